@@ -1,11 +1,23 @@
 //! The decisions of fillgate. Nothing here does I/O or reads a clock.
 
+mod control;
 mod field;
+mod item;
 mod origin;
 mod placeholder;
+mod refusal;
 mod secret;
+mod verdict;
 
+pub mod cdp;
+pub mod guard;
+pub mod typing;
+
+pub use control::Control;
 pub use field::{Field, Kind};
+pub use item::{Ask, Item};
 pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
+pub use refusal::{Code, Refusal};
 pub use secret::{Secret, Strength};
+pub use verdict::{Grant, Place, Presence, choose, judge};

@@ -1,0 +1,107 @@
+//! One level of a JSON object, with its keys decoded and its values left raw.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+#[derive(Default)]
+pub struct Members<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Members<'a> {
+    /// `None` unless `json` is one valid object.
+    pub fn parse(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    /// The last member of that name, since that is the one that Chrome keeps.
+    pub fn raw(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.get())
+    }
+
+    pub fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.raw(key)?).ok()
+    }
+
+    /// A string member, with U+FFFD for a lone surrogate.
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.get::<LossyString>(key).map(|text| text.0)
+    }
+
+    /// An int32 in any spelling that Chrome takes, `1.0` and `1e2` included.
+    pub fn integer(&self, key: &str) -> Option<i32> {
+        let number: f64 = self.get(key)?;
+        (f64::from(number as i32) == number).then_some(number as i32)
+    }
+
+    /// An object member; empty if there is none.
+    pub fn object(&self, key: &str) -> Members<'a> {
+        self.get(key).unwrap_or_default()
+    }
+
+    /// The objects in an array member.
+    pub fn objects(&self, key: &str) -> Vec<Members<'a>> {
+        self.get(key).unwrap_or_default()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.get()))
+    }
+
+    /// The object's text, with the member `key` set to the JSON text `value`.
+    pub fn with(&self, key: &str, value: &str) -> String {
+        let others = self.iter().filter(|(name, _)| *name != key);
+        let members: Vec<_> = others
+            .chain([(key, value)])
+            .map(|(name, value)| format!("{}:{value}", super::quoted(name)))
+            .collect();
+        format!("{{{}}}", members.join(","))
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct ObjectVisitor;
+
+        impl<'de> Visitor<'de> for ObjectVisitor {
+            type Value = Members<'de>;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut members = Vec::new();
+                while let Some((LossyString(key), value)) = map.next_entry()? {
+                    members.push((key, value));
+                }
+                Ok(Members(members))
+            }
+        }
+
+        deserializer.deserialize_map(ObjectVisitor)
+    }
+}
+
+struct LossyString(String);
+
+impl<'de> Deserialize<'de> for LossyString {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct BytesVisitor;
+
+        impl Visitor<'_> for BytesVisitor {
+            type Value = LossyString;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<LossyString, E> {
+                Ok(LossyString(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+
+        // Only as bytes does serde_json let a lone surrogate through.
+        deserializer.deserialize_bytes(BytesVisitor)
+    }
+}

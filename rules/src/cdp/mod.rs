@@ -1,0 +1,26 @@
+//! The envelope of the Chrome DevTools Protocol, read as Chrome reads it.
+//!
+//! Payloads stay raw text: they can be hundreds of megabytes, and can hold lone surrogates,
+//! which no JSON tree accepts.
+
+mod command;
+mod members;
+mod message;
+
+pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};
+pub use members::Members;
+pub use message::{BadMessage, Message};
+
+/// JSON-RPC error codes, as Chrome uses them.
+pub mod error_code {
+    pub const PARSE_ERROR: i32 = -32700;
+    pub const INVALID_REQUEST: i32 = -32600;
+    pub const METHOD_NOT_FOUND: i32 = -32601;
+    pub const INVALID_PARAMS: i32 = -32602;
+    pub const SERVER_ERROR: i32 = -32000;
+    pub const SESSION_NOT_FOUND: i32 = -32001;
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

@@ -1,0 +1,76 @@
+//! What may be known about a vault item without opening its secrets.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Field, Kind, Origin, Placeholder};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Item {
+    pub handle: String,
+    pub name: String,
+    pub kind: Kind,
+    /// The top pages on which it may be filled.
+    pub origins: Vec<Origin>,
+    /// Further origins whose frames may get it, inside one of those pages.
+    pub frame_origins: Vec<Origin>,
+    /// The fields that a placeholder can name.
+    pub fields: Vec<Field>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub ask: Ask,
+    pub sealed: bool,
+}
+
+/// When a person must agree to a fill. Cards always ask, whatever this says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ask {
+    #[default]
+    Never,
+    Session,
+    Always,
+}
+
+impl Ask {
+    pub const ALL: [Self; 3] = [Self::Never, Self::Session, Self::Always];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Never => "never",
+            Self::Session => "session",
+            Self::Always => "always",
+        }
+    }
+}
+
+impl Item {
+    pub fn answers_to(&self, name_or_handle: &str) -> bool {
+        self.handle == name_or_handle || Self::same_name(&self.name, name_or_handle)
+    }
+
+    /// Names ignore letter case.
+    pub fn same_name(one: &str, other: &str) -> bool {
+        one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+    }
+
+    /// What stands in for one of this item's secrets. It is the text that was `typed`, so that a
+    /// client reads back what it wrote, unless the name would break the markup, URL or string
+    /// around the mask: then the handle serves.
+    pub fn mask(&self, typed: &Placeholder) -> Placeholder {
+        match &typed.item {
+            Some(name) if name.contains(['"', '\'', '\\', '<', '>', '&', '%']) => {
+                Placeholder::new(&self.handle, typed.field)
+            }
+            _ => typed.clone(),
+        }
+    }
+
+    /// The command that edits this item, safe to paste into a shell.
+    pub(crate) fn edit_command(&self, flag: &str, value: &str) -> String {
+        shlex::try_join(["fillgate", "vault", "edit", &self.name, flag, value]).unwrap_or_default()
+    }
+}

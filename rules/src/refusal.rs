@@ -1,0 +1,47 @@
+//! Why fillgate said no, in the words that a client and a person see.
+
+use std::fmt;
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    BadPlaceholder,
+    UnknownItem,
+    UnknownField,
+    AmbiguousItem,
+    OriginMismatch,
+    OriginChanged,
+    WrongField,
+    NoField,
+    FillRejected,
+    HeadlessCardRefused,
+    PromptUnavailable,
+    UnavailableInThisSession,
+    VaultUnavailable,
+    PageUnavailable,
+    Blocked,
+    LimitExceeded,
+    Unscrubbable,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("fillgate: {code}: {detail}")]
+pub struct Refusal {
+    pub code: Code,
+    /// What happened and what to do. It never holds a secret.
+    pub detail: String,
+}
+
+impl Code {
+    pub fn because(self, detail: impl Into<String>) -> Refusal {
+        Refusal { code: self, detail: detail.into() }
+    }
+}

@@ -1,0 +1,179 @@
+//! The rules of a fill. A [`Grant`] is made here and nowhere else.
+
+use crate::{Ask, Code, Control, Field, Item, Kind, Origin, Placeholder, Refusal};
+
+/// Where a value would go. `None` is a document with no web origin of its own: sandboxed,
+/// `about:blank`, `srcdoc`, `blob:`, `data:`, `file:` or an error page.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub page: Option<Origin>,
+    pub frame: Option<Origin>,
+}
+
+/// Whether a person stands behind a client's session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Presence {
+    pub attended: bool,
+    pub headless_browser: bool,
+}
+
+/// Permission to put one field of one item into one origin's document. The vault consumes it.
+#[must_use]
+#[derive(Debug)]
+pub struct Grant {
+    handle: String,
+    field: Field,
+    page: Origin,
+    frame: Origin,
+}
+
+impl Grant {
+    pub fn handle(&self) -> &str {
+        &self.handle
+    }
+
+    pub fn field(&self) -> Field {
+        self.field
+    }
+
+    pub fn page(&self) -> &Origin {
+        &self.page
+    }
+
+    pub fn frame(&self) -> &Origin {
+        &self.frame
+    }
+}
+
+/// Finds the item that a placeholder means on a page.
+pub fn choose<'a>(
+    items: impl IntoIterator<Item = &'a Item>,
+    placeholder: &Placeholder,
+    page: Option<&Origin>,
+) -> Result<&'a Item, Refusal> {
+    let mut items = items.into_iter();
+    let field = placeholder.field;
+    if let Some(name) = &placeholder.item {
+        return items.find(|item| item.answers_to(name)).ok_or_else(|| {
+            Code::UnknownItem.because(format!(
+                "no item is named {name:?}; `fillgate vault list` shows the names"
+            ))
+        });
+    }
+    let page = page.ok_or_else(|| no_origin("page"))?;
+    let candidates: Vec<_> =
+        items.filter(|item| item.fields.contains(&field) && item.origins.contains(page)).collect();
+    match candidates[..] {
+        [item] => Ok(item),
+        [] => Err(Code::UnknownItem.because(format!(
+            "no item has a {field} for {page}; a person can add one with `fillgate vault add`"
+        ))),
+        _ => {
+            let choices: Vec<_> = candidates
+                .iter()
+                .map(|item| Placeholder::new(&item.name, field).to_string())
+                .collect();
+            Err(Code::AmbiguousItem.because(format!(
+                "several items have a {field} for {page}; use one of {}",
+                choices.join(", ")
+            )))
+        }
+    }
+}
+
+/// Decides whether `field` of `item` may go into `control` at `place`.
+pub fn judge(
+    item: &Item,
+    field: Field,
+    place: &Place,
+    control: &Control,
+    presence: Presence,
+) -> Result<Grant, Refusal> {
+    check_field(item, field)?;
+    let (page, frame) = check_place(item, place)?;
+    check_presence(item, presence)?;
+    control.admits(field)?;
+    if item.sealed && field == Field::Password {
+        return Err(Code::UnavailableInThisSession.because(format!(
+            "{:?} is sealed, and this version fills only directly; a person can allow that with `{}`",
+            item.name,
+            item.edit_command("--sealed", "false")
+        )));
+    }
+    Ok(Grant { handle: item.handle.clone(), field, page: page.clone(), frame: frame.clone() })
+}
+
+fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
+    if field == Field::Totp {
+        return Err(Code::BadPlaceholder
+            .because("an authenticator key is never filled; `otp` names its current code"));
+    }
+    if item.fields.contains(&field) {
+        return Ok(());
+    }
+    let fields: Vec<_> = item.fields.iter().map(|field| field.name()).collect();
+    Err(Code::UnknownField.because(format!(
+        "{:?} has no {field}; it has {}",
+        item.name,
+        fields.join(", ")
+    )))
+}
+
+fn check_place<'a>(item: &Item, place: &'a Place) -> Result<(&'a Origin, &'a Origin), Refusal> {
+    let page = place.page.as_ref().ok_or_else(|| no_origin("page"))?;
+    if !item.origins.contains(page) {
+        return Err(mismatch(item, "page", page, "--add-origin"));
+    }
+    let frame = place.frame.as_ref().ok_or_else(|| no_origin("field's frame"))?;
+    if !item.origins.contains(frame) && !item.frame_origins.contains(frame) {
+        return Err(mismatch(item, "field's frame", frame, "--add-frame-origin"));
+    }
+    Ok((page, frame))
+}
+
+fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
+    let is_card = item.kind == Kind::Payment;
+    if is_card && !presence.attended {
+        return Err(Code::HeadlessCardRefused
+            .because("no person attends this session, so it can't pay; leave that to a person"));
+    }
+    if is_card && presence.headless_browser {
+        return Err(Code::HeadlessCardRefused
+            .because("the browser is headless, so no person can see what would be paid for"));
+    }
+    if is_card || item.ask != Ask::Never {
+        return Err(Code::PromptUnavailable.because(format!(
+            "{:?} needs a person's approval, and nobody can be asked",
+            item.name
+        )));
+    }
+    Ok(())
+}
+
+fn no_origin(what: &str) -> Refusal {
+    Code::OriginMismatch.because(format!(
+        "the {what} has no web origin of its own (it is sandboxed, blank, local or an error page)"
+    ))
+}
+
+/// Only a near miss is told how to add the origin: a look-alike must not be coached in, and
+/// neither must a downgrade to http.
+fn mismatch(item: &Item, what: &str, found: &Origin, flag: &str) -> Refusal {
+    let saved: Vec<_> = item.origins.iter().map(Origin::to_string).collect();
+    let mut same_site = item.origins.iter().filter(|saved| saved.site() == found.site()).peekable();
+    let advice = if same_site.peek().is_none() {
+        "that is another site, so do not enter it there".to_owned()
+    } else if !found.is_secure() && same_site.all(Origin::is_secure) {
+        "use the https page".to_owned()
+    } else {
+        format!(
+            "it is the same site, so if that is right a person can run `{}`",
+            item.edit_command(flag, &found.to_string())
+        )
+    };
+    Code::OriginMismatch.because(format!(
+        "the {what} is {found}, and {:?} is saved for {}; {advice}",
+        item.name,
+        saved.join(", ")
+    ))
+}

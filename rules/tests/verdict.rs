@@ -1,0 +1,151 @@
+mod common;
+
+use fillgate_rules::{
+    Ask, Code, Control, Field, Item, Kind, Origin, Place, Placeholder, Presence, Refusal, choose,
+    judge,
+};
+use proptest::prelude::*;
+
+const NOBODY: Presence = Presence { attended: false, headless_browser: true };
+
+fn item(name: &str, kind: Kind, origin: &str) -> Item {
+    Item {
+        handle: format!("vault_{name}"),
+        name: name.into(),
+        kind,
+        origins: vec![origin.parse().unwrap()],
+        frame_origins: vec!["https://frames.test".parse().unwrap()],
+        fields: kind.stored_fields().iter().copied().filter(|f| *f != Field::Totp).collect(),
+        username: None,
+        label: None,
+        note: None,
+        ask: Ask::Never,
+        sealed: false,
+    }
+}
+
+fn login() -> Item {
+    item("github", Kind::Login, "https://github.com")
+}
+
+fn place(page: &str, frame: &str) -> Place {
+    Place { page: Origin::of_url(page), frame: Origin::of_url(frame) }
+}
+
+fn control(kind: &str) -> Control {
+    Control { kind: kind.into(), visible: true, enabled: true, ..Control::default() }
+}
+
+fn password_at(item: &Item, page: &str, frame: &str) -> Result<(), Refusal> {
+    judge(item, Field::Password, &place(page, frame), &control("password"), NOBODY).map(drop)
+}
+
+#[test]
+fn a_frame_origin_serves_only_inside_the_items_page() {
+    let (own, frames) = ("https://github.com/a", "https://frames.test/b");
+    assert_eq!(password_at(&login(), own, frames), Ok(()));
+    for (page, frame) in
+        [(frames, frames), (frames, own), (own, "https://x.test"), (own, "about:srcdoc")]
+    {
+        assert_eq!(password_at(&login(), page, frame).unwrap_err().code, Code::OriginMismatch);
+    }
+}
+
+#[test]
+fn only_a_near_miss_names_the_command() {
+    let detail = |item: &Item, url| password_at(item, url, url).unwrap_err().detail;
+    let command = "`fillgate vault edit github --add-origin https://www.github.com`";
+    assert!(detail(&login(), "https://www.github.com").contains(command));
+    for url in ["https://github.com.evil.test", "https://githuub.com", "http://github.com"] {
+        assert!(!detail(&login(), url).contains("--add-origin"), "{url}");
+    }
+    let pages = item("pages", Kind::Login, "https://me.github.io");
+    assert!(!detail(&pages, "https://you.github.io").contains("--add-origin"));
+}
+
+#[test]
+fn a_pages_host_stays_text_in_the_command() {
+    let url = "https://$(id).github.com";
+    let detail = password_at(&login(), url, url).unwrap_err().detail;
+    assert!(detail.contains("--add-origin 'https://$(id).github.com'"), "{detail}");
+}
+
+#[test]
+fn a_password_needs_a_usable_password_box() {
+    let here = place("https://github.com", "https://github.com");
+    let hidden = Control { visible: false, ..control("password") };
+    let disabled = Control { enabled: false, ..control("password") };
+    for control in [control("text"), control("textarea"), control("div"), hidden, disabled] {
+        let refusal = judge(&login(), Field::Password, &here, &control, NOBODY).unwrap_err();
+        assert_eq!(refusal.code, Code::WrongField, "{control:?}");
+    }
+}
+
+#[test]
+fn a_headless_session_or_browser_fills_no_field_of_a_card() {
+    let card = item("visa", Kind::Payment, "https://shop.test");
+    let here = place("https://shop.test", "https://shop.test");
+    for (attended, headless_browser) in [(false, false), (false, true), (true, true)] {
+        for field in &card.fields {
+            let presence = Presence { attended, headless_browser };
+            let refusal = judge(&card, *field, &here, &control("text"), presence).unwrap_err();
+            assert_eq!(refusal.code, Code::HeadlessCardRefused);
+        }
+    }
+}
+
+#[test]
+fn an_item_that_asks_or_is_sealed_is_never_filled_silently() {
+    let url = "https://github.com";
+    let code = |item: Item| password_at(&item, url, url).unwrap_err().code;
+    assert_eq!(code(Item { ask: Ask::Session, ..login() }), Code::PromptUnavailable);
+    assert_eq!(code(Item { ask: Ask::Always, ..login() }), Code::PromptUnavailable);
+    assert_eq!(code(Item { sealed: true, ..login() }), Code::UnavailableInThisSession);
+}
+
+#[test]
+fn a_bare_field_means_the_one_item_for_the_page() {
+    let items = [login(), item("a", Kind::Login, "two.test"), item("b", Kind::Login, "two.test")];
+    let chosen = |text, url| {
+        let chosen =
+            choose(&items, &Placeholder::parse(text).unwrap(), Origin::of_url(url).as_ref());
+        chosen.map(|item| item.name.as_str()).map_err(|refusal| refusal.code)
+    };
+    assert_eq!(chosen("{{vault:password}}", "https://github.com"), Ok("github"));
+    assert_eq!(chosen("{{vault:password}}", "https://two.test"), Err(Code::AmbiguousItem));
+    assert_eq!(chosen("{{vault:password}}", "https://none.test"), Err(Code::UnknownItem));
+    assert_eq!(chosen("{{vault:GitHub.password}}", "https://none.test"), Ok("github"));
+    assert_eq!(chosen("{{vault:vault_b.password}}", "https://two.test"), Ok("b"));
+}
+
+fn origin_parts() -> impl Strategy<Value = (String, String, u16)> {
+    ("https?", r"(www\.)?[ab]\.(com|co\.uk)\.?", prop::sample::select(&[80, 443, 8443][..]))
+}
+
+proptest! {
+    #![proptest_config(common::seeded())]
+
+    #[test]
+    fn a_grant_needs_the_same_scheme_host_and_port(
+        saved in origin_parts(),
+        other in origin_parts(),
+        keep in any::<[bool; 3]>(),
+        path in "[a-z@:/.?#]{0,12}",
+    ) {
+        let visited = (
+            if keep[0] { saved.0.clone() } else { other.0 },
+            if keep[1] { saved.1.clone() } else { other.1 },
+            if keep[2] { saved.2 } else { other.2 },
+        );
+        let login = item("x", Kind::Login, &format!("{}://{}:{}", saved.0, saved.1, saved.2));
+        let url = format!("{}://{}:{}/{path}", visited.0, visited.1.to_uppercase(), visited.2);
+        prop_assert_eq!(password_at(&login, &url, &url).is_ok(), saved == visited);
+    }
+
+    #[test]
+    fn an_origin_reads_back_from_its_own_text(text in r"(https?://)?[a-zA-Zü0-9.:\[\]-]{1,16}") {
+        if let Ok(origin) = text.parse::<Origin>() {
+            prop_assert_eq!(origin.to_string().parse(), Ok(origin));
+        }
+    }
+}
