@@ -11,6 +11,7 @@ mod verdict;
 
 pub mod cdp;
 pub mod guard;
+pub mod scrub;
 pub mod typing;
 
 pub use control::Control;

@@ -1,0 +1,238 @@
+//! Tells a secret from text that only looks like it, by what stands around a hit.
+//!
+//! A whole, distinctive secret is masked wherever it is. The rules here are for hits that turn up
+//! by chance: short or common values, everyday words, and plain fragments.
+
+use super::index::Index;
+use super::matcher::Hit;
+use super::{Reach, escape, vocabulary};
+use crate::Placeholder;
+
+/// How many bytes on each side of a hit are looked at.
+const SURROUNDINGS: usize = 128;
+/// A name of 64 four-byte characters, with the longest field.
+pub const MAX_PLACEHOLDER: usize = 288;
+/// From this length, a whole secret is in no id or timestamp by chance.
+const BEYOND_CHANCE: usize = 12;
+
+/// What a text is to the protocol.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Content,
+    /// A key in page data: content, but no whole value.
+    PageKey,
+    /// A tag or attribute name, a value of `type`, an enum.
+    Markup,
+    /// An id, or a number that the protocol gives.
+    Id,
+}
+
+/// What is known of a text from outside it.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub role: Role,
+    /// The text is the inside of a JSON string, with its escapes.
+    pub in_json_string: bool,
+    /// How many layers of base64 were opened to get it.
+    pub depth: usize,
+    pub picture: bool,
+    /// The text may be an accident of decoding.
+    pub doubtful: bool,
+    /// More follows, which is not in view.
+    pub open_ended: bool,
+    /// What ends before this offset has already been dealt with.
+    pub from: usize,
+}
+
+impl Place {
+    pub const TEXT: Self = Self {
+        role: Role::Content,
+        in_json_string: false,
+        depth: 0,
+        picture: false,
+        doubtful: false,
+        open_ended: false,
+        from: 0,
+    };
+}
+
+pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
+    if hit.span.end <= place.from || is_in_placeholder(index, text, hit) {
+        return false;
+    }
+    let (needle, mask) = (&index.needles[hit.needle], index.mask_of(hit.needle));
+    let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
+    let whole = hit.part.len() == needle.bytes.len();
+    let mut part = zeroize::Zeroizing::new(needle.bytes[hit.part.clone()].to_vec());
+    part.retain(|&byte| byte != 0);
+
+    if whole && !whole_value && !mask.everyday {
+        return place.role != Role::Id || part.len() >= BEYOND_CHANCE;
+    }
+    if place.role == Role::Id {
+        return false;
+    }
+    if !whole && is_distinctive(&part) {
+        return true;
+    }
+    let (start, end) = (hit.span.start, hit.span.end);
+    let near = &text[start.saturating_sub(16)..text.len().min(end + 16)];
+    if place.role == Role::Markup
+        || place.picture
+        || place.doubtful
+        || is_binary(near, needle.utf16)
+    {
+        return false;
+    }
+    let plain = |text| {
+        let mut plain = escape::unescaped(text);
+        plain.retain(|&byte| byte != 0);
+        plain
+    };
+    let left = plain(&text[start.saturating_sub(SURROUNDINGS)..start]);
+    let right = plain(&text[end..text.len().min(end + SURROUNDINGS / 4)]);
+    if whole_value {
+        return place.role == Role::Content && is_whole_value(&left, &right, place.depth > 0);
+    }
+    if is_markup(&left, &right) {
+        return false;
+    }
+    if whole {
+        return true;
+    }
+    let (from_start, to_end) = (hit.part.start == 0, hit.part.end == needle.bytes.len());
+    // A card of more than 16 digits loses its last ones as a number.
+    let rounded_card = from_start
+        && part.len() >= 15
+        && part.iter().all(u8::is_ascii_digit)
+        && !left.last().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'.');
+    rounded_card
+        || ((from_start || is_cut(left.iter().rev()))
+            && (to_end || is_cut(right.iter()))
+            && !vocabulary::is_everyday(trim_to_word(&part)))
+}
+
+/// A secret such as `password` is a part of its own placeholder.
+fn is_in_placeholder(index: &Index, text: &[u8], hit: &Hit) -> bool {
+    let from = hit.span.start.saturating_sub(MAX_PLACEHOLDER);
+    let until = text.len().min(hit.span.start + Placeholder::OPEN.len());
+    let Some(open) = memchr::memmem::rfind(&text[from..until], Placeholder::OPEN.as_bytes()) else {
+        return false;
+    };
+    let rest = &text[from + open..text.len().min(from + open + MAX_PLACEHOLDER)];
+    memchr::memmem::find(rest, Placeholder::CLOSE.as_bytes()).is_some_and(|close| {
+        let len = close + Placeholder::CLOSE.len();
+        hit.span.end <= from + open + len && index.placeholders.contains(&rest[..len])
+    })
+}
+
+/// Whether a fragment is unlike a word, a phrase or a number, and so is no accident.
+fn is_distinctive(part: &[u8]) -> bool {
+    let class = |byte: &u8| match byte {
+        b'a'..=b'z' | b' ' | b'-' | b'_' | 0x80.. => 0,
+        b'A'..=b'Z' => 1,
+        b'0'..=b'9' => 2,
+        _ => 3,
+    };
+    if !part.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()) {
+        return !part.iter().all(|byte| byte.is_ascii_digit() || b" -.".contains(byte))
+            && part.windows(2).filter(|pair| pair[0] != pair[1]).count() >= 5;
+    }
+    let characters = part.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+    let changes = part.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
+    (changes >= 3 || characters >= 16) && !vocabulary::is_everyday(trim_to_word(part))
+}
+
+fn trim_to_word(part: &[u8]) -> &[u8] {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let start = part.iter().position(is_word).unwrap_or(0);
+    &part[start..part.iter().rposition(is_word).map_or(start, |last| last + 1)]
+}
+
+/// Whether the text, read away from a fragment, ends or has a mark that Chrome leaves at a cut.
+fn is_cut<'a>(outward: impl Iterator<Item = &'a u8>) -> bool {
+    let next: Vec<u8> = outward.take(3).copied().collect();
+    matches!(
+        next[..],
+        [] | [b'"' | b'\'' | b'\r' | b'\n', ..]
+            | [b'.', b'.', b'.']
+            | [0xe2, 0x80, 0xa6]
+            | [0xa6, 0x80, 0xe2]
+    )
+}
+
+/// A tag, an attribute's name, or the value of an attribute such as `type`.
+fn is_markup(left: &[u8], right: &[u8]) -> bool {
+    if left.ends_with(b"<") || left.ends_with(b"</") {
+        return true;
+    }
+    if left.ends_with(b" ") && right.starts_with(b"=\"") {
+        return true;
+    }
+    let unquoted = left.strip_suffix(b"\"").or(left.strip_suffix(b"'")).unwrap_or(left);
+    matches!(unquoted.split_last(), Some((b'=' | b':', name)) if names_markup(name))
+}
+
+/// Whether the hit fills a string, a line, an element, or the value of a member.
+fn is_whole_value(left: &[u8], right: &[u8], in_base64: bool) -> bool {
+    let next = right.first().copied();
+    let ends_line = matches!(next, None | Some(b'\r' | b'\n'));
+    let Some((&last, rest)) = left.split_last() else { return ends_line };
+    match last {
+        b'"' | b'\'' => next == Some(last) && right.get(1) != Some(&b':') && quotes_value(rest),
+        b'=' => {
+            let ends_member = ends_line || next.is_some_and(|next| b"&;#\"' ".contains(&next));
+            ends_member && !last_name(rest).is_empty() && !names_markup(rest)
+        }
+        b':' if next == Some(b'@') || (in_base64 && next.is_none()) => true,
+        _ => match left.trim_ascii_end().split_last() {
+            Some((b'>', _)) if right.trim_ascii_start().starts_with(b"<") => true,
+            // A bare JSON number is nearly always a size, a count or a price.
+            Some((b':', key)) if matches!(next, Some(b',' | b'}')) => {
+                vocabulary::names_secret(last_name(key))
+            }
+            Some((b':', key)) if last == b' ' => {
+                (ends_line || next == Some(b'"')) && !names_markup(key)
+            }
+            _ => ends_line && matches!(last, b'\r' | b'\n'),
+        },
+    }
+}
+
+/// Whether a quoted string that follows `left` is a value, not a label or an operand.
+fn quotes_value(left: &[u8]) -> bool {
+    match left.trim_ascii_end().split_last() {
+        None | Some((b'[', _)) => true,
+        Some((b'=', name)) => {
+            let name = name.trim_ascii_end();
+            !last_name(name).is_empty() && !names_markup(name)
+        }
+        Some((b':' | b',', name)) => !name.ends_with(b" ") && !names_markup(name),
+        Some(_) => false,
+    }
+}
+
+fn names_markup(left: &[u8]) -> bool {
+    vocabulary::holds_markup(last_name(left))
+}
+
+/// The name that `left` ends with, quoted or not.
+fn last_name(left: &[u8]) -> &[u8] {
+    let left = left.strip_suffix(b"\"").or(left.strip_suffix(b"]")).unwrap_or(left);
+    let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte) || **byte > 127;
+    &left[left.len() - left.iter().rev().take_while(in_name).count()..]
+}
+
+fn is_binary(bytes: &[u8], utf16: bool) -> bool {
+    bytes.iter().any(|&byte| byte < 0x20 && !b"\t\r\n\x1b".contains(&byte) && !(utf16 && byte == 0))
+}
+
+pub fn is_text(bytes: &[u8]) -> bool {
+    !is_binary(bytes, false) && str::from_utf8(bytes).is_ok()
+}
+
+pub fn is_picture(bytes: &[u8]) -> bool {
+    let signatures: [&[u8]; 5] = [b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"%PDF-"];
+    signatures.iter().any(|signature| bytes.starts_with(signature))
+        || bytes.get(4..8) == Some(b"ftyp")
+}

@@ -1,0 +1,217 @@
+//! Rewrites a CDP message token by token, so that its shape can't change.
+//!
+//! The message is first searched as flat text. Only if that finds something is it walked, and only
+//! the tokens under a hit are searched again, each knowing what it is to the protocol.
+
+use std::ops::Range;
+
+use super::context::{Place, Role};
+use super::edit::{self, Edit};
+use super::search::Search;
+use super::{Unscrubbable, json, snapshot, vocabulary};
+
+/// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
+const MAX_DEPTH: usize = 10_000;
+
+/// The methods that carry a picture, and its key. Pictures are masked in the page.
+const PICTURES: [(&str, &str); 3] = [
+    ("Page.captureScreenshot", "\"data\":\""),
+    ("Page.screencastFrame", "\"data\":\""),
+    ("HeadlessExperimental.beginFrame", "\"screenshotData\":\""),
+];
+
+/// The scrubbed frame, or `None` if it needs no change.
+pub fn scrub(
+    search: &Search<'_>,
+    frame: &str,
+    method: &str,
+) -> Result<Option<String>, Unscrubbable> {
+    let text = frame.as_bytes();
+    let picture = picture(text, method).unwrap_or(text.len()..text.len());
+    let mut spans = search.locate(&text[..picture.start], 0);
+    if picture.end < text.len() {
+        let after = search.locate(&text[picture.end..], 0).into_iter();
+        spans.extend(after.map(|span| span.start + picture.end..span.end + picture.end));
+    }
+    let mut edits = Vec::new();
+    if !spans.is_empty() {
+        edits = Walk { search, text, spans: &spans, open: Vec::new(), edits }.run()?;
+    }
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    let scrubbed = edit::apply_to_str(frame, &edits);
+    Ok(Some(match method {
+        "DOMSnapshot.captureSnapshot" => snapshot::restore_markup(search, frame, scrubbed),
+        _ => scrubbed,
+    }))
+}
+
+fn picture(text: &[u8], method: &str) -> Option<Range<usize>> {
+    let (_, key) = PICTURES.iter().find(|(name, _)| *name == method)?;
+    let start = memchr::memmem::find(text, key.as_bytes())? + key.len();
+    // An error's `data` is text. These are the signatures of PNG, JPEG and WebP.
+    let is_picture = ["iVBOR", "/9j/", "UklGR"].map(|it| text[start..].starts_with(it.as_bytes()));
+    is_picture.contains(&true).then_some(start..json::string_end(text, start)?)
+}
+
+/// An object or array that the walk is inside of.
+#[derive(Default)]
+struct Container<'a> {
+    is_array: bool,
+    /// The page chose its keys.
+    page_data: bool,
+    /// The key of the current member or, in an array, the array's own.
+    key: &'a [u8],
+    /// How many keys and values have gone by.
+    tokens: usize,
+    /// The `type` member, and the `name` member or previous element.
+    kind: &'a [u8],
+    name: &'a [u8],
+}
+
+struct Walk<'a> {
+    search: &'a Search<'a>,
+    text: &'a [u8],
+    /// The located spans that the walk has not passed yet.
+    spans: &'a [Range<usize>],
+    open: Vec<Container<'a>>,
+    edits: Vec<Edit>,
+}
+
+impl<'a> Walk<'a> {
+    fn run(mut self) -> Result<Vec<Edit>, Unscrubbable> {
+        let text = self.text;
+        let mut at = 0;
+        while let Some(&byte) = text.get(at).filter(|_| !self.spans.is_empty()) {
+            at = match byte {
+                b'"' => {
+                    let end = json::string_end(text, at + 1).ok_or(Unscrubbable)?;
+                    self.token(at + 1..end, true);
+                    end + 1
+                }
+                b'{' | b'[' => {
+                    self.enter(byte == b'[')?;
+                    at + 1
+                }
+                b'}' | b']' => {
+                    self.open.pop().ok_or(Unscrubbable)?;
+                    at + 1
+                }
+                b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => at + 1,
+                _ => self.scalar(at)?,
+            };
+        }
+        // A hit that spans tokens is masked in none. That is right only if they really are tokens.
+        serde_json::from_slice::<serde::de::IgnoredAny>(text).map_err(|_| Unscrubbable)?;
+        Ok(self.edits)
+    }
+
+    fn enter(&mut self, is_array: bool) -> Result<(), Unscrubbable> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(Unscrubbable);
+        }
+        let mut container = Container { is_array, ..Container::default() };
+        if let Some(parent) = self.open.last_mut() {
+            parent.tokens += 1;
+            container.key = parent.key;
+            container.page_data = parent.page_data
+                || (parent.key == b"value" && parent.kind == b"object")
+                || (!is_array && !parent.is_array && parent.key.ends_with(b"eaders"));
+        }
+        self.open.push(container);
+        Ok(())
+    }
+
+    fn scalar(&mut self, at: usize) -> Result<usize, Unscrubbable> {
+        let in_scalar = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+        let end = at + self.text[at..].iter().take_while(in_scalar).count();
+        if end == at {
+            return Err(Unscrubbable);
+        }
+        self.token(at..end, false);
+        Ok(end)
+    }
+
+    fn token(&mut self, span: Range<usize>, is_string: bool) {
+        let token = &self.text[span.clone()];
+        while self.spans.first().is_some_and(|first| first.end <= span.start) {
+            self.spans = &self.spans[1..];
+        }
+        if self.spans.first().is_some_and(|first| first.start < span.end) {
+            if is_string {
+                self.scrub_string(span);
+            } else {
+                self.scrub_number(span);
+            }
+        }
+        let Some(container) = self.open.last_mut() else { return };
+        if container.is_array {
+            container.name = token;
+        } else if container.tokens.is_multiple_of(2) {
+            container.key = token;
+        } else if container.key == b"type" {
+            container.kind = token;
+        } else if matches!(container.key, b"name" | b"k") {
+            container.name = token;
+        }
+        container.tokens += 1;
+    }
+
+    fn scrub_string(&mut self, span: Range<usize>) {
+        let token = &self.text[span.clone()];
+        let Some(role) = self.string_role(token) else { return };
+        let place = Place { role, in_json_string: true, ..Place::TEXT };
+        self.edits.extend(self.search.edits(token, place).into_iter().map(|edit| Edit {
+            span: edit.span.start + span.start..edit.span.end + span.start,
+            ..edit
+        }));
+    }
+
+    /// A number that holds a secret becomes a string. A short value is never looked for in one.
+    fn scrub_number(&mut self, span: Range<usize>) {
+        let token = &self.text[span.clone()];
+        if token[0].is_ascii_alphabetic() || self.is_envelope() {
+            return;
+        }
+        let is_page_value = self.open.last().is_some_and(|it| it.page_data || it.key == b"value");
+        let role = if is_page_value { Role::PageKey } else { Role::Id };
+        let edits = self.search.edits(token, Place { role, ..Place::TEXT });
+        if let Some(&mask) = edits.first().and_then(|edit| edit.masks.first()) {
+            let with = format!("\"{}\"", self.search.index.masks[mask].placeholder).into_bytes();
+            self.edits.push(Edit { span, with, masks: vec![mask] });
+        }
+    }
+
+    fn is_envelope(&self) -> bool {
+        matches!(&self.open[..], [top] if !top.is_array
+            && top.tokens % 2 == 1
+            && matches!(top.key, b"id" | b"method" | b"sessionId"))
+    }
+
+    /// `None` for a string that is never rewritten.
+    fn string_role(&self, token: &[u8]) -> Option<Role> {
+        let Some(container) = self.open.last() else { return Some(Role::Content) };
+        let Container { is_array, page_data, key, kind, name, .. } = *container;
+        let even = container.tokens.is_multiple_of(2);
+        if !is_array && even {
+            return (page_data || !vocabulary::is_protocol_key(token)).then_some(Role::PageKey);
+        }
+        if self.is_envelope() || (!page_data && vocabulary::is_enum_value(key, token)) {
+            return None;
+        }
+        let is_id = key == b"id" || key.ends_with(b"Id") || key.ends_with(b"Ids") || key == b"guid";
+        let looks_made_up = token.iter().all(|b| b.is_ascii_hexdigit() || b".-:".contains(b));
+        Some(match key {
+            _ if is_id && looks_made_up && !page_data => Role::Id,
+            b"attributes" if is_array && (even || vocabulary::holds_markup(name)) => Role::Markup,
+            b"value" if matches!(kind, b"role" | b"internalRole" | b"token") => Role::Markup,
+            b"value" | b"v" if vocabulary::holds_markup(name) => Role::PageKey,
+            b"value" | b"description" if kind == b"number" => Role::PageKey,
+            b"name" | b"k" => Role::PageKey,
+            _ if !is_id && !vocabulary::holds_markup(key) => Role::Content,
+            _ if page_data => Role::PageKey,
+            _ => Role::Markup,
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! Keeps JSON valid around a replacement, without parsing it.
+
+use std::ops::Range;
+
+/// The end of the string whose content begins at `at`: the position of its closing quote.
+pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr(b'"', text.get(at..)?)?;
+        if !is_escaped(text, at) {
+            return Some(at);
+        }
+        at += 1;
+    }
+}
+
+/// Widens a span so that it cuts no escape in two. Outside a JSON string a backslash at the end
+/// may be just a backslash, so the end stays.
+pub fn widen_to_escapes(text: &[u8], span: Range<usize>, in_json_string: bool) -> Range<usize> {
+    let start = escape_around(text, span.start).map_or(span.start, |escape| escape.start);
+    let end = escape_around(text, span.end).filter(|_| in_json_string);
+    start..end.map_or(span.end, |escape| escape.end)
+}
+
+/// A fragment may run on into the quote of the string that it was cut to. That quote stays.
+pub fn without_outer_quotes(text: &[u8], span: Range<usize>) -> Range<usize> {
+    let is_edge = |byte: &&u8| matches!(byte, b'"' | b'\\');
+    let own = &text[span.clone()];
+    let leading = own.iter().take_while(is_edge).count();
+    let leading = own[..leading].iter().rposition(|&byte| byte == b'"').map_or(0, |at| at + 1);
+    let trailing = own.iter().rev().take_while(is_edge).count();
+    if leading + trailing >= own.len() { span } else { span.start + leading..span.end - trailing }
+}
+
+/// The quote to put around a placeholder that replaces a JSON number, and nothing elsewhere.
+pub fn quote_for_number<'a>(text: &'a [u8], span: &Range<usize>, in_json_string: bool) -> &'a [u8] {
+    let (before, after) = (text[..span.start].trim_ascii_end(), &text[span.end..]);
+    let ends_value = matches!(after.first(), Some(b',' | b'}' | b']' | b'\r' | b'\n'))
+        || (after.starts_with(b"\\") && super::escape::line_break(text, span.end).is_some());
+    if !ends_value || !text[span.clone()].iter().all(u8::is_ascii_digit) {
+        return b"";
+    }
+    match before.split_last() {
+        // The key's own quote shows how deep the JSON is nested.
+        Some((b':', key)) if key.ends_with(b"\"") && !is_yaml(text, span) => {
+            &key[key.len() - 1 - backslashes_before(key, key.len() - 1)..]
+        }
+        Some((b'[', _)) if in_json_string => b"\\\"",
+        Some((b'[', _)) => b"\"",
+        _ => b"",
+    }
+}
+
+/// In `- textbox "Card": 4242…` the quote closes a label, which follows a word and a space.
+fn is_yaml(text: &[u8], span: &Range<usize>) -> bool {
+    let line = super::escape::unescaped(&text[span.start.saturating_sub(128)..span.start]);
+    let before_key = line.rsplit(|&byte| byte == b'"').nth(2).unwrap_or_default();
+    matches!(before_key, [.., letter, b' '] if letter.is_ascii_alphabetic())
+}
+
+/// The escape that `at` is strictly inside of.
+fn escape_around(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let start = (at.saturating_sub(5)..at).rfind(|&at| text[at] == b'\\')?;
+    let len = match text.get(start + 1..)? {
+        _ if is_escaped(text, start) => return None,
+        [b'u', digits @ ..] if digits.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+        [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+        _ => return None,
+    };
+    (at < start + len).then_some(start..start + len)
+}
+
+fn is_escaped(text: &[u8], at: usize) -> bool {
+    backslashes_before(text, at) % 2 == 1
+}
+
+fn backslashes_before(text: &[u8], at: usize) -> usize {
+    text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count()
+}

@@ -1,0 +1,138 @@
+//! Finds secrets in any spelling and puts their placeholders in their place.
+//!
+//! A secret becomes a few byte strings (`needle`), whose first bytes go into filters (`index`).
+//! One pass over the text (`sweep`) yields the places where a needle may begin, and the runs that
+//! may be base64 (`base64`). Each place is checked byte by byte, trying every reading of every
+//! escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell a
+//! secret from markup and protocol that happen to look like it, and `edit` rewrites it.
+
+mod base64;
+mod context;
+mod edit;
+mod escape;
+mod filter;
+mod frame;
+mod index;
+mod json;
+mod matcher;
+mod needle;
+mod search;
+mod snapshot;
+mod stream;
+mod sweep;
+mod vocabulary;
+
+use std::fmt;
+
+use self::context::{Place, Role};
+use self::index::Index;
+use self::search::Search;
+pub use self::stream::Stream;
+use crate::{Placeholder, Secret};
+
+/// A secret to hide, and what stands in for it.
+#[derive(Debug)]
+pub struct Armed {
+    pub secret: Secret,
+    pub placeholder: Placeholder,
+    pub reach: Reach,
+}
+
+/// How much of a secret is looked for, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Never written into a page: the whole secret, anywhere. A masked fragment would let a client
+    /// guess the secret a character at a time.
+    Stored,
+    /// Written into a page: the whole secret, and fragments of 8 characters or more.
+    Released,
+    /// Short or common: only where it stands as a whole value, in page content, in these tabs.
+    WholeValue { tabs: Vec<String> },
+}
+
+/// Where a frame comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    /// The page's target id, if the frame belongs to a tab.
+    pub tab: Option<&'a str>,
+    /// The event's name or, for a reply, the command's.
+    pub method: &'a str,
+}
+
+pub struct Scrubber {
+    index: Index,
+}
+
+impl Scrubber {
+    pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
+        Self { index: Index::new(armed) }
+    }
+
+    /// Scrubs one whole CDP message. One that holds no secret comes back as it is, with no copy.
+    pub fn frame(&self, frame: String, source: Source<'_>) -> Result<Scrubbed, Unscrubbable> {
+        if self.is_empty() {
+            return Ok(Scrubbed::untouched(frame));
+        }
+        let search = Search::new(&self.index, source.tab);
+        Ok(match frame::scrub(&search, &frame, source.method)? {
+            Some(text) => Scrubbed { text, changed: true },
+            None => Scrubbed::untouched(frame),
+        })
+    }
+
+    /// Scrubs any other text. It belongs to no tab, so short and common secrets stay.
+    pub fn text(&self, text: String) -> Scrubbed {
+        let edits = Search::new(&self.index, None).edits(text.as_bytes(), Place::TEXT);
+        if edits.is_empty() {
+            return Scrubbed::untouched(text);
+        }
+        Scrubbed { text: edit::apply_to_str(&text, &edits), changed: true }
+    }
+
+    /// Whether a decoded page string holds something that would be masked in that tab.
+    pub fn finds(&self, text: &str, tab: Option<&str>) -> bool {
+        let place = Place { role: Role::Content, ..Place::TEXT };
+        !Search::new(&self.index, tab).edits(text.as_bytes(), place).is_empty()
+    }
+
+    /// True when nothing is armed.
+    pub fn is_empty(&self) -> bool {
+        self.index.masks.is_empty()
+    }
+}
+
+impl fmt::Debug for Scrubber {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Scrubber({} secrets)", self.index.masks.len())
+    }
+}
+
+/// Text that has been through the scrubber, which alone can make one.
+#[derive(Clone, Debug)]
+pub struct Scrubbed {
+    text: String,
+    changed: bool,
+}
+
+impl Scrubbed {
+    fn untouched(text: String) -> Self {
+        Self { text, changed: false }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_string(self) -> String {
+        self.text
+    }
+
+    /// Whether anything was masked.
+    pub fn changed(&self) -> bool {
+        self.changed
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the browser's message may hold a secret and is not JSON that can be rewritten")]
+pub struct Unscrubbable;

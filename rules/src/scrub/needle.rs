@@ -1,0 +1,181 @@
+//! The byte strings that one secret can be, before any escaping.
+//!
+//! Escapes vary from character to character, so the matcher reads them. What changes a value as a
+//! whole is listed here: its charset, its letter case, and how a page or a client reformats it.
+
+use zeroize::Zeroizing;
+
+use super::{Armed, Reach};
+use crate::Field;
+
+/// The shortest piece of a released secret that is masked, in characters.
+pub const MIN_FRAGMENT: usize = 8;
+
+/// What windows-1252 has at 0x80 to 0x9f, where Latin-1 has control characters.
+const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+
+const GROUP_SEPARATORS: [&str; 8] = [" ", "-", ".", "  ", " - ", "\u{a0}", "\u{2009}", "\u{202f}"];
+
+pub struct Needle {
+    pub bytes: Zeroizing<Vec<u8>>,
+    /// Its secret's place in `Index::masks`.
+    pub mask: usize,
+    pub utf16: bool,
+    /// The offset of each character, and of the end. Empty unless fragments are looked for.
+    pub boundaries: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Charset {
+    Utf8,
+    Utf16,
+    /// One byte for each character that has one. The others arrive as escapes, which read as UTF-8.
+    Narrow(CodePage),
+    /// UTF-8 that was taken for a code page.
+    Misread(CodePage),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum CodePage {
+    Latin1,
+    Windows1252,
+}
+
+const CHARSETS: [Charset; 6] = [
+    Charset::Utf8,
+    Charset::Utf16,
+    Charset::Narrow(CodePage::Latin1),
+    Charset::Narrow(CodePage::Windows1252),
+    Charset::Misread(CodePage::Latin1),
+    Charset::Misread(CodePage::Windows1252),
+];
+
+/// Appends the distinct needles of one secret.
+pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
+    let first = needles.len();
+    for wording in wordings(armed) {
+        let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
+        let fragments = armed.reach == Reach::Released && wording.chars().count() > MIN_FRAGMENT;
+        for &charset in charsets {
+            let needle = encode(&wording, charset, mask, fragments);
+            if !needles[first..].iter().any(|known| known.bytes == needle.bytes) {
+                needles.push(needle);
+            }
+        }
+    }
+}
+
+fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
+    let secret = armed.secret.expose();
+    let mut wordings: Vec<Zeroizing<String>> = Vec::new();
+    let mut add = |wording: String| {
+        let wording = Zeroizing::new(wording);
+        if !wording.is_empty() && !wordings.contains(&wording) {
+            wordings.push(wording);
+        }
+    };
+    add(secret.to_owned());
+    if matches!(armed.reach, Reach::WholeValue { .. }) {
+        return wordings;
+    }
+    // The matcher folds ASCII case by itself.
+    if !secret.is_ascii() {
+        add(secret.to_uppercase());
+        add(secret.to_lowercase());
+    }
+    // Doubled quotes are YAML's and CSV's, the slash is a URL path's, and CRLF is a form's.
+    for (from, to) in [('\'', "''"), ('"', "\"\""), ('\\', "/"), ('\n', "\r\n")] {
+        if secret.contains(from) {
+            add(secret.replace(from, to));
+        }
+    }
+    // Rendered text and accessibility snapshots collapse white space.
+    if secret.contains(char::is_whitespace) {
+        let collapsed = secret.split_whitespace().collect::<Vec<_>>().join(" ");
+        if collapsed.chars().count() >= MIN_FRAGMENT {
+            add(collapsed);
+        }
+    }
+    if matches!(armed.placeholder.field, Field::Number | Field::Totp) {
+        let bare = Zeroizing::new(secret.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+        add(bare.to_string());
+        if armed.placeholder.field == Field::Totp {
+            add(grouped(&bare, &[], " "));
+            add(grouped(&bare, &[], "-"));
+        } else {
+            for separator in GROUP_SEPARATORS {
+                add(grouped(&bare, &[], separator));
+                add(grouped(&bare, &[4, 6, 9], separator));
+            }
+        }
+    }
+    wordings
+}
+
+/// Splits ASCII text into groups of the given sizes, and of four after those.
+fn grouped(text: &str, sizes: &[usize], separator: &str) -> String {
+    let mut groups = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let size = sizes.get(groups.len()).copied().unwrap_or(4);
+        let (group, tail) = rest.split_at(size.min(rest.len()));
+        groups.push(group);
+        rest = tail;
+    }
+    groups.join(separator)
+}
+
+fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Needle {
+    // Sized for the longest charset, so that growing never leaves a copy behind unwiped.
+    let mut bytes = Zeroizing::new(Vec::with_capacity(wording.len() * 3));
+    let mut boundaries = Vec::new();
+    for character in wording.chars() {
+        if fragments {
+            boundaries.push(bytes.len());
+        }
+        match charset {
+            Charset::Utf8 => push_utf8(&mut bytes, character),
+            Charset::Utf16 => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    bytes.extend(unit.to_le_bytes());
+                }
+            }
+            Charset::Narrow(page) => match page.byte(character) {
+                Some(byte) => bytes.push(byte),
+                None => push_utf8(&mut bytes, character),
+            },
+            Charset::Misread(page) => {
+                for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+                    push_utf8(&mut bytes, page.character(byte));
+                }
+            }
+        }
+    }
+    if fragments {
+        boundaries.push(bytes.len());
+    }
+    Needle { bytes, mask, utf16: charset == Charset::Utf16, boundaries }
+}
+
+fn push_utf8(bytes: &mut Vec<u8>, character: char) {
+    bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+}
+
+impl CodePage {
+    fn byte(self, character: char) -> Option<u8> {
+        u8::try_from(character).ok().or_else(|| match self {
+            Self::Latin1 => None,
+            Self::Windows1252 => {
+                (0x80..).zip(WINDOWS_1252.chars()).find(|pair| pair.1 == character).map(|p| p.0)
+            }
+        })
+    }
+
+    fn character(self, byte: u8) -> char {
+        let special = match (self, byte) {
+            (Self::Windows1252, 0x80..) => WINDOWS_1252.chars().nth(usize::from(byte - 0x80)),
+            _ => None,
+        };
+        special.unwrap_or(char::from(byte))
+    }
+}

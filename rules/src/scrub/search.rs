@@ -1,0 +1,131 @@
+//! One search of one text: from hits to edits.
+
+use std::ops::Range;
+
+use super::Reach;
+use super::base64::{self, MIN_WRAPPED_LINE, Runs, Suspect};
+use super::context::{self, Place};
+use super::edit::{self, Edit};
+use super::index::{Index, Mask};
+use super::matcher::Hit;
+use super::sweep::sweep;
+use super::{escape, json};
+
+/// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
+const MAX_BASE64_DEPTH: usize = 3;
+
+/// The index, narrowed to what applies in one tab.
+pub struct Search<'a> {
+    pub index: &'a Index,
+    tab: Option<&'a str>,
+    /// The short needles that apply, and their folded first bytes.
+    pub short: Vec<usize>,
+    pub short_starts: Vec<u8>,
+    /// The fewest base64 characters that can hold a hit.
+    pub min_run: usize,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(index: &'a Index, tab: Option<&'a str>) -> Self {
+        let mut search =
+            Self { index, tab, short: Vec::new(), short_starts: Vec::new(), min_run: 0 };
+        let mut shortest = index.shortest.min(MIN_WRAPPED_LINE);
+        for &number in &index.short {
+            if search.reaches(index.mask_of(number)) {
+                let bytes = &index.needles[number].bytes;
+                shortest = shortest.min(bytes.len());
+                search.short.push(number);
+                if !search.short_starts.contains(&(bytes[0] | 0x20)) {
+                    search.short_starts.push(bytes[0] | 0x20);
+                }
+            }
+        }
+        search.min_run = (shortest * 4).div_ceil(3).clamp(4, MIN_WRAPPED_LINE);
+        search
+    }
+
+    pub fn reaches(&self, mask: &Mask) -> bool {
+        match &mask.reach {
+            Reach::WholeValue { tabs } => tabs.iter().any(|tab| Some(tab.as_str()) == self.tab),
+            Reach::Stored | Reach::Released => true,
+        }
+    }
+
+    /// The spans that may need an edit, in order of their starts. Empty for nearly all traffic.
+    pub fn locate(&self, text: &[u8], depth: usize) -> Vec<Range<usize>> {
+        let (hits, suspects) = self.scan(text, depth);
+        let mut spans: Vec<_> = hits
+            .into_iter()
+            .map(|hit| hit.span)
+            .chain(suspects.into_iter().map(|s| s.span))
+            .collect();
+        spans.sort_by_key(|span| span.start);
+        spans
+    }
+
+    /// The edits that make `text` clean, in order and disjoint.
+    pub fn edits(&self, text: &[u8], place: Place) -> Vec<Edit> {
+        let (mut hits, suspects) = self.scan(text, place.depth);
+        hits.retain(|hit| context::admits(self.index, text, hit, place));
+        hits.sort_by_cached_key(|hit| self.precedence(text, hit));
+        let plain = hits.iter().map(|hit| self.replacement(text, hit, place)).collect();
+        let mut edits = edit::settle(plain);
+
+        let mut encoded = Vec::new();
+        for offsets in suspects.chunk_by(|a, b| a.span == b.span) {
+            let run = &offsets[0].span;
+            let next = edits.get(edits.partition_point(|edit| edit.span.end <= run.start));
+            let no_plain = next.is_none_or(|edit| edit.span.start >= run.end);
+            let rewrite = |suspect, alone| base64::edits(self, text, suspect, place, alone);
+            let mut real: Vec<&Suspect> = offsets.iter().collect();
+            if real.len() > 1 {
+                real.retain(|suspect| !rewrite(suspect, false).is_empty());
+            }
+            encoded.extend(real.iter().flat_map(|&run| rewrite(run, no_plain && real.len() == 1)));
+        }
+        if encoded.is_empty() {
+            return edits;
+        }
+        for edit in &mut encoded {
+            edit.span = json::widen_to_escapes(text, edit.span.clone(), place.in_json_string);
+        }
+        edits.append(&mut encoded);
+        edit::settle(edits)
+    }
+
+    fn scan(&self, text: &[u8], depth: usize) -> (Vec<Hit>, Vec<Suspect>) {
+        if self.index.needles.is_empty() {
+            return Default::default();
+        }
+        if depth == MAX_BASE64_DEPTH {
+            return (sweep(self, text, None), Vec::new());
+        }
+        let mut runs = Runs::new(self, text, depth);
+        (sweep(self, text, Some(&mut runs)), runs.finish())
+    }
+
+    /// Of secrets that match the same text, the one that the agent typed names it.
+    fn precedence(&self, text: &[u8], hit: &Hit) -> (bool, bool, bool) {
+        let needle = &self.index.needles[hit.needle];
+        let is_fragment = hit.part.len() < needle.bytes.len();
+        let other_case = escape::unescaped(&text[hit.span.clone()]) != *needle.bytes;
+        (is_fragment, other_case, self.index.mask_of(hit.needle).reach == Reach::Stored)
+    }
+
+    fn replacement(&self, text: &[u8], hit: &Hit, place: Place) -> Edit {
+        let needle = &self.index.needles[hit.needle];
+        let placeholder = &self.index.masks[needle.mask].placeholder;
+        let mut span = hit.span.clone();
+        if hit.part.len() < needle.bytes.len() {
+            span = json::without_outer_quotes(text, span);
+        }
+        let span = json::widen_to_escapes(text, span, place.in_json_string);
+        let with = if needle.utf16 && text[span.clone()].contains(&0) {
+            placeholder.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else {
+            let quote = json::quote_for_number(text, &span, place.in_json_string);
+            [quote, placeholder.as_bytes(), quote].concat()
+        };
+        Edit { span, with, masks: vec![needle.mask] }
+    }
+}
