@@ -1,1 +1,26 @@
-fn main() {}
+//! The fillgate binary: all I/O but the vault's own.
+
+mod browser;
+mod cli;
+mod client;
+mod demo;
+mod fill;
+mod front;
+mod gate;
+mod logging;
+mod refusals;
+mod secrets;
+mod server;
+mod terminal;
+mod traffic;
+mod unix;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    logging::init();
+    cli::run().unwrap_or_else(|error| {
+        eprintln!("fillgate: {}", terminal::lines(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}

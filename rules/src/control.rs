@@ -22,6 +22,9 @@ const TEXT_KINDS: [&str; 6] = ["text", "email", "tel", "search", "url", "textare
 impl Control {
     pub(crate) fn admits(&self, field: Field) -> Result<(), Refusal> {
         let wrong = |detail: &str| Err(Code::WrongField.because(detail));
+        if matches!(self.kind.as_str(), "body" | "html") {
+            return Err(Code::NoField.because("no field has the focus; focus one and try again"));
+        }
         if field == Field::Password && self.kind != "password" {
             return wrong("a password goes only into a password box; focus one and try again");
         }

@@ -1,1 +1,22 @@
 //! The encrypted store of logins, cards and addresses.
+//!
+//! A value leaves it in two ways only: for a page, against a [`fillgate_rules::Grant`], and for
+//! the scrubber, to be masked.
+
+mod cipher;
+mod contents;
+mod draft;
+mod entry;
+mod error;
+mod home;
+mod store;
+mod strength;
+mod totp;
+mod values;
+
+pub use contents::{Contents, Released};
+pub use draft::Draft;
+pub use error::{Invalid, VaultError};
+pub use home::Home;
+pub use store::{Revision, Vault};
+pub use values::{check_name, check_value, is_required};

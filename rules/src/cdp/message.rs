@@ -49,6 +49,12 @@ impl Message {
         close(format!(r#"{{"method":{},"params":{params}"#, quoted(method)), session)
     }
 
+    /// The id and session of text that this type wrote.
+    pub fn address_of(text: &str) -> (Option<i32>, Option<String>) {
+        let session = find_session(text).map(|range| text[range].to_owned());
+        (find_head(text).and_then(|(id, _)| id), session)
+    }
+
     /// `None` for an event.
     pub fn id(&self) -> Option<i32> {
         self.id

@@ -6,10 +6,12 @@
 mod command;
 mod members;
 mod message;
+mod surrogates;
 
 pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};
 pub use members::Members;
 pub use message::{BadMessage, Message};
+pub use surrogates::without_lone_surrogates;
 
 /// JSON-RPC error codes, as Chrome uses them.
 pub mod error_code {

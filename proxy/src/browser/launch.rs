@@ -1,0 +1,171 @@
+//! A browser of fillgate's own, on a pipe, so that it has no debug port to go round the proxy.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::{StreamExt, sink, stream};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::{CallError, MAX_MESSAGE_BYTES, Transport, find};
+use crate::cli::environment;
+use crate::unix::{self, Pipe};
+
+const FLAGS: [&str; 8] = [
+    "--remote-debugging-pipe",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    // Agents work in tabs and windows that are not in front.
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+];
+
+/// The browser must not keep its own copy of what is filled.
+const PREFERENCES: &str = r#"{
+    "credentials_enable_service": false,
+    "profile": { "password_manager_enabled": false, "password_manager_leak_detection": false },
+    "autofill": { "credit_card_enabled": false, "profile_enabled": false }
+}"#;
+
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+const KEPT_STDERR_BYTES: u64 = 4096;
+
+pub struct Launch {
+    pub executable: Option<PathBuf>,
+    pub headless: bool,
+    pub arguments: Vec<String>,
+}
+
+pub struct Process {
+    child: Child,
+    group: u32,
+    profile: Option<TempDir>,
+    first_words: oneshot::Receiver<Vec<u8>>,
+}
+
+impl Launch {
+    pub(super) fn spawn(self) -> Result<(Transport, Process)> {
+        let executable = find::executable(self.executable.as_deref())?;
+        let mut command = Command::new(&executable);
+        command.args(FLAGS);
+        let profile = (!self.has_flag("--user-data-dir")).then(temporary_profile).transpose();
+        let profile = profile.context("can't make a temporary browser profile")?;
+        if let Some(profile) = &profile {
+            command.arg(format!("--user-data-dir={}", profile.path().display()));
+            // Keeps a throw-away profile from asking for the person's keychain.
+            command.args(["--password-store=basic", "--use-mock-keychain"]);
+        }
+        if self.headless {
+            command.arg("--headless");
+        }
+        if unix::is_root() {
+            tracing::warn!("running as root, where Chrome starts only without its sandbox");
+            command.arg("--no-sandbox");
+        }
+        if self.has_flag("--remote-debugging-port") {
+            tracing::warn!("--remote-debugging-port opens a way round fillgate");
+        }
+        command.args(&self.arguments);
+        if self.arguments.iter().all(|argument| argument.starts_with('-')) {
+            command.arg("about:blank");
+        }
+        environment::remove_credentials(&mut command);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let (writer, reader) = unix::wire_browser(&mut command)?;
+        let mut child =
+            command.spawn().with_context(|| format!("can't start {}", executable.display()))?;
+        let group = child.id().context("the browser ended at once")?;
+        let first_words = keep_first_words(child.stderr.take());
+        Ok((transport(writer, reader), Process { child, group, profile, first_words }))
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.arguments.iter().any(|argument| argument.starts_with(flag))
+    }
+}
+
+impl Process {
+    pub async fn explain_failure(&mut self, error: CallError) -> String {
+        let _ = timeout(Duration::from_secs(1), self.child.wait()).await;
+        unix::kill_group(self.group);
+        let said = timeout(Duration::from_secs(1), &mut self.first_words).await;
+        let said = said.ok().and_then(Result::ok).unwrap_or_default();
+        let said = String::from_utf8_lossy(&said);
+        let hint = if said.contains("DISPLAY") { "; with no display, add --headless" } else { "" };
+        format!("the browser did not start ({error}){hint}\n{}", said.trim())
+    }
+
+    /// Waits for a browser that was asked to close. Dropping it then ends what is left.
+    pub async fn stop(mut self) {
+        if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
+            let _ = self.child.kill().await;
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        unix::kill_group(self.group);
+        let Some(profile) = &self.profile else { return };
+        // A browser that was killed leaves its socket's folder, outside the profile.
+        if let Ok(socket) = fs::read_link(profile.path().join("SingletonSocket")) {
+            let _ = fs::remove_file(&socket);
+            let _ = fs::remove_file(socket.with_file_name("SingletonCookie"));
+            let _ = socket.parent().map(fs::remove_dir);
+        }
+        // Its helpers may go on writing for a moment after the signal.
+        for _ in 0..50 {
+            if fs::remove_dir_all(profile.path()).is_ok() || !profile.path().exists() {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+fn temporary_profile() -> std::io::Result<TempDir> {
+    let profile = unix::private_temp_folder("fillgate-profile-")?;
+    fs::create_dir(profile.path().join("Default"))?;
+    fs::write(profile.path().join("Default/Preferences"), PREFERENCES)?;
+    Ok(profile)
+}
+
+/// Keeps enough of stderr to explain a failed start. The rest can quote pages, and is dropped.
+fn keep_first_words(stderr: Option<ChildStderr>) -> oneshot::Receiver<Vec<u8>> {
+    let (sender, receiver) = oneshot::channel();
+    tokio::spawn(async move {
+        let Some(mut stderr) = stderr else { return };
+        let mut words = Vec::new();
+        let _ = (&mut stderr).take(KEPT_STDERR_BYTES).read_to_end(&mut words).await;
+        let _ = sender.send(words);
+        let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+    });
+    receiver
+}
+
+/// On the pipe, each message ends in a NUL.
+fn transport(writer: Pipe, reader: Pipe) -> Transport {
+    let reader = BufReader::with_capacity(256 << 10, reader);
+    let incoming = stream::unfold(reader, |mut reader| async {
+        let mut bytes = Vec::new();
+        (&mut reader).take(MAX_MESSAGE_BYTES as u64).read_until(0, &mut bytes).await.ok()?;
+        bytes.pop().filter(|last| *last == 0)?;
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        Some((text, reader))
+    });
+    let outgoing = sink::unfold(writer, |mut writer, mut text: String| async move {
+        text.push('\0');
+        writer.write_all(text.as_bytes()).await.map(|()| writer).map_err(drop)
+    });
+    Transport { incoming: incoming.boxed(), outgoing: Box::pin(outgoing) }
+}

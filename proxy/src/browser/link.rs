@@ -1,0 +1,231 @@
+//! The one connection to the browser, shared by all clients and by fillgate itself.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use fillgate_rules::cdp::{Command, Members, Message};
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::Transport;
+use super::routes::{Recipient, Routes, SessionInfo, Waiter};
+
+/// How long fillgate waits for its own calls. A page with a dialog open answers none.
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// Clients are not read from while this much waits to be written to the browser.
+const MAX_BACKLOG_BYTES: usize = 64 << 20;
+const MAX_UNANSWERED: usize = 1_000_000;
+
+pub struct Link {
+    routes: Mutex<Routes>,
+    outgoing: mpsc::UnboundedSender<String>,
+    backlog_bytes: watch::Sender<usize>,
+    closed: watch::Sender<bool>,
+    own_session: OnceLock<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("the link or the session has closed")]
+    Closed,
+    #[error("no answer came in time")]
+    Timeout,
+    #[error("the answer could not be read")]
+    Malformed,
+    /// Chrome's message is dropped, since it can quote the call's arguments.
+    #[error("the browser refused a call")]
+    Refused,
+}
+
+impl Link {
+    pub(super) async fn open(transport: Transport) -> Result<Arc<Self>, CallError> {
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        let link = Arc::new(Self {
+            routes: Mutex::default(),
+            outgoing,
+            backlog_bytes: watch::Sender::new(0),
+            closed: watch::Sender::new(false),
+            own_session: OnceLock::new(),
+        });
+        tokio::spawn(link.clone().pump(transport, queue));
+        let own = link.attach_to_browser().await?;
+        link.own_session.get_or_init(|| own);
+        Ok(link)
+    }
+
+    /// fillgate's own browser-level session.
+    pub fn own_session(&self) -> &str {
+        self.own_session.get().map_or("", String::as_str)
+    }
+
+    pub async fn closed(&self) {
+        let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
+    }
+
+    /// Waits until the browser has taken most of what was sent.
+    pub async fn has_room(&self) {
+        if *self.backlog_bytes.borrow() >= MAX_BACKLOG_BYTES {
+            let _ = self.backlog_bytes.subscribe().wait_for(|size| *size < MAX_BACKLOG_BYTES).await;
+        }
+    }
+
+    /// A new browser-level session. Detaching it undoes all that was done through it.
+    pub async fn attach_to_browser(&self) -> Result<String, CallError> {
+        let reply = self.request(None, "Target.attachToBrowserTarget", "{}").await?;
+        let id = session_of(&result_of(&reply)?)?;
+        self.routes.lock().register(&id, None, &Members::default());
+        Ok(id)
+    }
+
+    pub async fn attach(&self, parent: &str, target: &str) -> Result<String, CallError> {
+        let params = json!({ "targetId": target, "flatten": true });
+        session_of(&self.call(parent, "Target.attachToTarget", params).await?)
+    }
+
+    /// fillgate's own session on a target, which no client can address.
+    pub async fn own_session_on(&self, target: &str) -> Result<String, CallError> {
+        let own = self.own_session();
+        let known = self.routes.lock().sessions.values().find_map(|session| {
+            let is_match =
+                session.parent.as_deref() == Some(own) && *session.info.target == *target;
+            is_match.then(|| session.info.id.to_string())
+        });
+        match known {
+            Some(id) => Ok(id),
+            None => self.attach(own, target).await,
+        }
+    }
+
+    /// Gives a session, and all that are attached through it from now on, to a client.
+    pub fn hand_over(&self, session: &str, owner: Arc<dyn Recipient>) {
+        match self.routes.lock().sessions.get_mut(session) {
+            Some(session) => (session.owner, session.info.is_root) = (Some(owner), true),
+            None => owner.root_detached(),
+        }
+    }
+
+    pub fn detach_from_browser(&self, session: &str) {
+        let params = json!({ "sessionId": session }).to_string();
+        self.send(None, "Target.detachFromTarget", &params, Waiter::Nobody);
+        self.routes.lock().forget(session);
+    }
+
+    /// `None` unless the session exists and is this client's.
+    pub fn session(&self, id: &str, client: &impl Recipient) -> Option<SessionInfo> {
+        let routes = self.routes.lock();
+        let session = routes.sessions.get(id)?;
+        std::ptr::addr_eq(Arc::as_ptr(session.owner.as_ref()?), client)
+            .then(|| session.info.clone())
+    }
+
+    /// Whether any session still belongs to a tab.
+    pub fn knows(&self, tab: &str) -> bool {
+        self.routes.lock().sessions.values().any(|session| session.info.tab.as_deref() == Some(tab))
+    }
+
+    /// Passes on a client's command. False if its session has ended or too many are unanswered.
+    pub fn forward(&self, session: &str, command: &Command) -> bool {
+        let waiter = Waiter::Client { id: command.id, method: command.method.clone() };
+        let has_room = self.routes.lock().unanswered() < MAX_UNANSWERED;
+        has_room && self.send(Some(session), &command.method, command.raw_params(), waiter)
+    }
+
+    /// A call of fillgate's own whose answer does not matter.
+    pub fn notify(&self, session: &str, method: &str, params: &str) {
+        self.send(Some(session), method, params, Waiter::Nobody);
+    }
+
+    /// A call of fillgate's own. Gives its `result`.
+    pub async fn call(
+        &self,
+        session: &str,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, CallError> {
+        let params = params.to_string();
+        let answer =
+            tokio::time::timeout(CALL_TIMEOUT, self.call_patiently(session, method, &params));
+        answer.await.unwrap_or(Err(CallError::Timeout))
+    }
+
+    /// The same with no time limit, and `params` as JSON text.
+    pub async fn call_patiently(
+        &self,
+        session: &str,
+        method: &str,
+        params: &str,
+    ) -> Result<Value, CallError> {
+        result_of(&self.request(Some(session), method, params).await?)
+    }
+
+    /// The whole reply, unread. The command is sent before this returns, so that calls which are
+    /// awaited together go out in the order of their making.
+    pub fn request(
+        &self,
+        session: Option<&str>,
+        method: &str,
+        params: &str,
+    ) -> impl Future<Output = Result<Message, CallError>> + use<> {
+        let (sender, reply) = oneshot::channel();
+        self.send(session, method, params, Waiter::Fillgate(sender));
+        async { reply.await.map_err(|_| CallError::Closed) }
+    }
+
+    fn send(&self, session: Option<&str>, method: &str, params: &str, waiter: Waiter) -> bool {
+        if *self.closed.borrow() {
+            return false;
+        }
+        let Some(id) = self.routes.lock().expect(session, waiter) else { return false };
+        let text = Command::encode(id, method, params, session);
+        self.backlog_bytes.send_if_modified(|size| {
+            *size += text.len();
+            false
+        });
+        self.outgoing.send(text).is_ok()
+    }
+
+    async fn pump(
+        self: Arc<Self>,
+        transport: Transport,
+        mut queue: mpsc::UnboundedReceiver<String>,
+    ) {
+        let Transport { mut incoming, mut outgoing } = transport;
+        let read = async {
+            while let Some(text) = incoming.next().await {
+                match Message::parse(text) {
+                    Ok(message) => self.routes.lock().route(message),
+                    Err(error) => tracing::debug!("{error}"),
+                }
+            }
+        };
+        let write = async {
+            while let Some(text) = queue.recv().await {
+                let length = text.len();
+                outgoing.feed(text).await?;
+                if queue.is_empty() {
+                    outgoing.flush().await?;
+                }
+                self.backlog_bytes.send_modify(|size| *size -= length);
+            }
+            Ok::<(), ()>(())
+        };
+        tokio::select! {
+            () = read => {}
+            _ = write => {}
+        }
+        self.closed.send_replace(true);
+        *self.routes.lock() = Routes::default();
+    }
+}
+
+fn result_of(reply: &Message) -> Result<Value, CallError> {
+    let result = reply.members().raw("result").ok_or(CallError::Refused)?;
+    serde_json::from_str(&fillgate_rules::cdp::without_lone_surrogates(result))
+        .map_err(|_| CallError::Malformed)
+}
+
+fn session_of(result: &Value) -> Result<String, CallError> {
+    result["sessionId"].as_str().map(str::to_owned).ok_or(CallError::Malformed)
+}

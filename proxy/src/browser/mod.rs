@@ -1,0 +1,111 @@
+//! The browser: launched or attached to, and the one link to it.
+
+mod find;
+mod launch;
+mod link;
+mod routes;
+mod upstream;
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use fillgate_rules::Secret;
+use futures_util::stream::BoxStream;
+use futures_util::{Sink, TryFutureExt};
+use serde::Deserialize;
+use serde_json::json;
+
+pub use launch::Launch;
+use launch::Process;
+pub use link::{CallError, Link};
+pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
+pub use upstream::Upstream;
+
+/// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
+const MAX_MESSAGE_BYTES: usize = 512 << 20;
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub enum Source {
+    Launch(Launch),
+    Upstream(Upstream),
+}
+
+struct Transport {
+    incoming: BoxStream<'static, String>,
+    outgoing: Pin<Box<dyn Sink<String, Error = ()> + Send>>,
+}
+
+pub struct Browser {
+    pub link: Arc<Link>,
+    process: Option<Process>,
+}
+
+/// What the browser says of itself.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct About {
+    pub product: String,
+    #[serde(default)]
+    pub protocol_version: String,
+    #[serde(default)]
+    pub revision: String,
+    #[serde(default)]
+    pub user_agent: String,
+    #[serde(default)]
+    pub js_version: String,
+    /// True also if the browser won't say.
+    #[serde(skip)]
+    pub headless: bool,
+    #[serde(skip)]
+    pub upstream: Option<Upstream>,
+}
+
+impl Source {
+    pub fn credentials(&self) -> Vec<Secret> {
+        match self {
+            Self::Launch(_) => Vec::new(),
+            Self::Upstream(upstream) => upstream.credentials(),
+        }
+    }
+}
+
+impl Browser {
+    pub async fn start(source: Source) -> Result<(Self, About)> {
+        let (transport, mut process, upstream) = match source {
+            Source::Launch(launch) => {
+                launch.spawn().map(|(pipe, child)| (pipe, Some(child), None))?
+            }
+            Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
+        };
+        let greeting = Link::open(transport).and_then(async |link| Ok((greet(&link).await?, link)));
+        let greeted = tokio::time::timeout(START_TIMEOUT, greeting).await;
+        match (greeted.unwrap_or(Err(CallError::Timeout)), &mut process) {
+            (Ok((about, link)), _) => Ok((Self { link, process }, About { upstream, ..about })),
+            (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
+            (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
+        }
+    }
+
+    /// Ends a browser that fillgate launched. An upstream one lives on.
+    pub async fn stop(self) {
+        if let Some(process) = self.process {
+            self.link.notify(self.link.own_session(), "Browser.close", "{}");
+            process.stop().await;
+        }
+    }
+}
+
+async fn greet(link: &Link) -> Result<About, CallError> {
+    let session = link.own_session();
+    let version = link.call_patiently(session, "Browser.getVersion", "{}").await?;
+    let mut about: About = serde_json::from_value(version).map_err(|_| CallError::Malformed)?;
+    let system = link.call(session, "SystemInfo.getInfo", json!({})).await.unwrap_or_default();
+    let command_line = system["commandLine"].as_str().filter(|line| !line.is_empty());
+    about.headless = about.user_agent.contains("Headless")
+        || about.product.contains("Headless")
+        || command_line
+            .is_none_or(|line| line.contains("--headless") || line.contains("=headless"));
+    Ok(about)
+}

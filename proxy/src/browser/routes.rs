@@ -1,0 +1,177 @@
+//! Who owns each session on the link, and who waits for each reply.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fillgate_rules::cdp::{Members, Message, error_code};
+use tokio::sync::oneshot;
+
+/// A client, as the link knows it.
+pub trait Recipient: Send + Sync {
+    fn deliver(&self, delivery: Delivery);
+    /// The session that the client takes for its root has ended.
+    fn root_detached(&self);
+}
+
+/// A reply or an event on its way to a client, not yet scrubbed.
+pub struct Delivery {
+    pub text: String,
+    /// The event's name, or the name of the command that is answered.
+    pub method: String,
+    pub tab: Option<Arc<str>>,
+}
+
+#[derive(Clone)]
+pub struct SessionInfo {
+    pub id: Arc<str>,
+    pub target: Arc<str>,
+    /// The page target that this one belongs to, if any.
+    pub tab: Option<Arc<str>>,
+    /// The client addresses it with no `sessionId`.
+    pub is_root: bool,
+}
+
+pub(super) struct Session {
+    pub info: SessionInfo,
+    /// `None` for fillgate's own sessions, and for one that only carries a per-page socket.
+    pub owner: Option<Arc<dyn Recipient>>,
+    pub parent: Option<Arc<str>>,
+}
+
+pub(super) enum Waiter {
+    Fillgate(oneshot::Sender<Message>),
+    Client { id: i32, method: String },
+    Nobody,
+}
+
+/// Commands get ids that are unique on the link, because Chrome answers a command for a session
+/// that has just ended without naming the session.
+#[derive(Default)]
+pub(super) struct Routes {
+    last_id: i32,
+    pending: HashMap<i32, (Option<Arc<str>>, Waiter)>,
+    pub sessions: HashMap<Arc<str>, Session>,
+}
+
+impl Routes {
+    /// The id under which to send a command. `None` if its session has ended.
+    pub fn expect(&mut self, session: Option<&str>, waiter: Waiter) -> Option<i32> {
+        let session = match session {
+            Some(id) => Some(self.sessions.get(id)?.info.id.clone()),
+            None => None,
+        };
+        loop {
+            self.last_id = self.last_id % i32::MAX + 1;
+            if !self.pending.contains_key(&self.last_id) {
+                self.pending.insert(self.last_id, (session, waiter));
+                return Some(self.last_id);
+            }
+        }
+    }
+
+    pub fn unanswered(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn route(&mut self, message: Message) {
+        match (message.id(), message.method()) {
+            (Some(id), _) => self.answer(id, message),
+            (_, Some("Target.attachedToTarget")) => {
+                self.attached(message.session(), &message.members().object("params"));
+                self.announce(message);
+            }
+            (_, Some("Target.detachedFromTarget")) => {
+                let ended = message.members().object("params").text("sessionId");
+                self.announce(message);
+                self.forget(&ended.unwrap_or_default());
+            }
+            _ => self.announce(message),
+        }
+    }
+
+    /// Drops a session and those below it, and fails what they still wait for.
+    pub fn forget(&mut self, id: &str) {
+        let below = self.sessions.values().filter(|session| session.parent.as_deref() == Some(id));
+        for child in below.map(|session| session.info.id.clone()).collect::<Vec<_>>() {
+            self.forget(&child);
+        }
+        let Some(session) = self.sessions.remove(id) else { return };
+        let orphans = self.pending.extract_if(|_, (session, _)| session.as_deref() == Some(id));
+        for (_, (_, waiter)) in orphans {
+            if let (Waiter::Client { id, method }, Some(owner)) = (waiter, &session.owner) {
+                owner.deliver(Delivery { text: session_not_found(id), method, tab: None });
+            }
+        }
+        if let Some(owner) = session.owner.filter(|_| session.info.is_root) {
+            owner.root_detached();
+        }
+    }
+
+    pub fn register(&mut self, id: &str, parent: Option<&str>, target: &Members<'_>) {
+        let parent = parent.and_then(|parent| self.sessions.get(parent));
+        let target_id: Arc<str> = target.text("targetId").unwrap_or_default().into();
+        let tab = match target.text("type").as_deref() {
+            Some("page") => Some(target_id.clone()),
+            _ => {
+                parent.and_then(|parent| parent.info.tab.clone()).or_else(|| self.tab_above(target))
+            }
+        };
+        let session = Session {
+            info: SessionInfo { id: id.into(), target: target_id, tab, is_root: false },
+            owner: parent.and_then(|parent| parent.owner.clone()),
+            parent: parent.map(|parent| parent.info.id.clone()),
+        };
+        self.sessions.entry(session.info.id.clone()).or_insert(session);
+    }
+
+    /// For a frame or worker that a client attached to from the browser level.
+    fn tab_above(&self, target: &Members<'_>) -> Option<Arc<str>> {
+        let above = target.text("parentId").or_else(|| target.text("parentFrameId"))?;
+        let known = self.sessions.values().find(|session| *session.info.target == *above);
+        known.and_then(|session| session.info.tab.clone()).or(Some(above.into()))
+    }
+
+    fn attached(&mut self, parent: Option<&str>, params: &Members<'_>) {
+        if let Some(id) = params.text("sessionId") {
+            self.register(&id, parent, &params.object("targetInfo"));
+        }
+    }
+
+    fn answer(&mut self, id: i32, message: Message) {
+        let Some((session, waiter)) = self.pending.remove(&id) else { return };
+        match waiter {
+            Waiter::Fillgate(sender) => drop(sender.send(message)),
+            Waiter::Nobody => {}
+            Waiter::Client { id, method } => {
+                if method.starts_with("Target.attachTo") {
+                    self.attached(session.as_deref(), &message.members().object("result"));
+                }
+                self.deliver(session.as_deref(), message, Some(id), method);
+            }
+        }
+    }
+
+    fn announce(&self, event: Message) {
+        let session = event.session().and_then(|id| self.sessions.get(id));
+        let method = event.method().unwrap_or_default().to_owned();
+        self.deliver(session.map(|session| &*session.info.id), event, None, method);
+    }
+
+    fn deliver(&self, session: Option<&str>, message: Message, id: Option<i32>, method: String) {
+        let session = session.and_then(|id| self.sessions.get(id));
+        if let Some(Session { info, owner: Some(owner), .. }) = session {
+            let text = message.readdress(id, !info.is_root);
+            owner.deliver(Delivery { text, method, tab: info.tab.clone() });
+        }
+    }
+}
+
+/// Chrome's own answer, which Playwright and Puppeteer know to expect.
+pub fn session_not_found(id: i32) -> String {
+    Message::error(
+        Some(id),
+        None,
+        error_code::SESSION_NOT_FOUND,
+        "Session with given id not found.",
+    )
+}

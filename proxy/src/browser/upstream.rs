@@ -1,0 +1,158 @@
+//! A browser that someone else runs, reached over ws or wss.
+//!
+//! Its URL may hold an API key, so no message shows more than the host and port.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::Secret;
+use futures_util::{SinkExt, StreamExt};
+use percent_encoding::percent_decode_str;
+use rustls::ClientConfig;
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::{Connector, connect_async_tls_with_config};
+use url::Url;
+
+use super::{MAX_MESSAGE_BYTES, Transport};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_DISCOVERY_BYTES: usize = 16 << 20;
+/// Shorter parts of a URL are options and ordinary words, not keys.
+const MIN_KEY_LENGTH: usize = 12;
+
+pub struct Upstream {
+    url: Url,
+}
+
+impl Upstream {
+    pub fn parse(text: &str) -> Option<Self> {
+        let url = Url::parse(text).ok()?;
+        matches!(url.scheme(), "http" | "https" | "ws" | "wss").then_some(Self { url })
+    }
+
+    /// The parts of the URL that could be a key.
+    pub fn credentials(&self) -> Vec<Secret> {
+        let query = self.url.query().unwrap_or_default().split('&');
+        let values = query.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let account = [self.url.username(), self.url.password().unwrap_or_default()];
+        let parts = values.chain(self.url.path().split('/')).chain(account);
+        parts
+            .filter(|part| part.len() >= MIN_KEY_LENGTH)
+            .flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()])
+            .map(Secret::new)
+            .collect()
+    }
+
+    /// The browser's own description of its protocol.
+    pub async fn protocol(&self) -> Result<String> {
+        self.fetch("protocol").await
+    }
+
+    pub(super) async fn connect(&self) -> Result<Transport> {
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.open_socket()).await;
+        connected.unwrap_or_else(|_| Err(anyhow!("it did not answer"))).with_context(|| {
+            let host = self.url.host_str().unwrap_or_default();
+            let port = self.url.port_or_known_default().unwrap_or_default();
+            format!("can't connect to the upstream at {host}:{port}")
+        })
+    }
+
+    async fn open_socket(&self) -> Result<Transport> {
+        let url = match self.url.scheme() {
+            "ws" | "wss" => self.url.clone(),
+            _ => self.discover().await?,
+        };
+        let mut request = url.as_str().into_client_request().context("its URL is not valid")?;
+        if self.url.password().is_some() || !self.url.username().is_empty() {
+            let pair = [self.url.username(), self.url.password().unwrap_or_default()].join(":");
+            let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
+            request.headers_mut().insert("authorization", format!("Basic {pair}").parse()?);
+        }
+        let limit = Some(MAX_MESSAGE_BYTES);
+        let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
+        let connector = match url.scheme() {
+            "wss" => Connector::Rustls(Arc::new(tls(&url)?)),
+            _ => Connector::Plain,
+        };
+        let connected = connect_async_tls_with_config(request, Some(config), true, Some(connector));
+        let (socket, _) = connected.await.map_err(|error| match error {
+            Error::Url(_) => anyhow!("its URL is not valid"),
+            other => anyhow!("{other}"),
+        })?;
+
+        let (sink, stream) = socket.split();
+        let incoming = stream.take_while(|frame| ready(frame.is_ok())).filter_map(|frame| {
+            ready(match frame {
+                Ok(Message::Text(text)) => Some(text.as_str().to_owned()),
+                _ => None,
+            })
+        });
+        let outgoing = sink.sink_map_err(drop).with(|text| ready(Ok(Message::text(text))));
+        Ok(Transport { incoming: incoming.boxed(), outgoing: Box::pin(outgoing) })
+    }
+
+    /// Takes only the path from the answer. Behind a gateway the browser names a host that can't
+    /// be reached, and the key must go to no host but the one that it was given for.
+    async fn discover(&self) -> Result<Url> {
+        let version = self.fetch("version").await?;
+        let version: serde_json::Value = serde_json::from_str(&version).unwrap_or_default();
+        let named = version["webSocketDebuggerUrl"].as_str().and_then(|url| Url::parse(url).ok());
+        let named = named.context("its /json/version names no webSocketDebuggerUrl")?;
+        let mut url = self.url.clone();
+        let _ = url.set_scheme(if url.scheme() == "https" { "wss" } else { "ws" });
+        url.set_path(named.path());
+        for (key, value) in named.query_pairs() {
+            if self.url.query_pairs().all(|(given, _)| given != key) {
+                url.query_pairs_mut().append_pair(&key, &value);
+            }
+        }
+        Ok(url)
+    }
+
+    async fn fetch(&self, route: &str) -> Result<String> {
+        let mut url = self.url.clone();
+        let _ = url.set_scheme(if is_secure(&url) { "https" } else { "http" });
+        let prefix = self.url.path().split("/devtools/").next().unwrap_or_default();
+        let prefix = prefix.trim_end_matches('/').trim_end_matches("/json/version");
+        url.set_path(&format!("{prefix}/json/{route}"));
+        let client = reqwest::Client::builder()
+            .use_preconfigured_tls(tls(&url)?)
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(CONNECT_TIMEOUT)
+            .build()?;
+        let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
+        let mut response = response.map_err(reqwest::Error::without_url)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_DISCOVERY_BYTES {
+                bail!("its /json/{route} is over {} MiB", MAX_DISCOVERY_BYTES >> 20);
+            }
+        }
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
+}
+
+fn is_secure(url: &Url) -> bool {
+    matches!(url.scheme(), "https" | "wss")
+}
+
+/// Offers no ALPN, because a WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no
+/// roots, so it works on a machine that has none.
+fn tls(url: &Url) -> Result<ClientConfig> {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder = match is_secure(url) {
+        true => builder.with_platform_verifier()?,
+        false => builder.with_root_certificates(rustls::RootCertStore::empty()),
+    };
+    Ok(builder.with_no_client_auth())
+}

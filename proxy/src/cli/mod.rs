@@ -1,0 +1,97 @@
+//! The command line. Exit status: 0 done, 1 failed, 2 misuse.
+
+mod agent;
+pub mod environment;
+mod scrub;
+mod serve;
+mod vault;
+mod wizard;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+use fillgate_vault::{Home, Vault};
+
+/// Lets browser agents fill in secrets that they never see.
+#[derive(Parser)]
+#[command(name = "fillgate", version, after_help = "Start with: fillgate demo")]
+struct Cli {
+    /// Use a separate vault, token and log
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the proxy, and print its endpoint
+    #[command(after_help = "Example:\n  fillgate serve --headless -- --lang=de")]
+    Serve(serve::Serve),
+    /// Run the proxy for one agent, which finds the endpoint in CDP_URL
+    #[command(after_help = "Example:\n  fillgate run --headless -- node agent.js")]
+    Run(agent::Run),
+    /// Show a sign-in and two refusals, on a built-in site and a throw-away vault
+    #[command(after_help = "Example:\n  fillgate demo")]
+    Demo(crate::demo::Demo),
+    /// Add, list, edit and remove logins, cards and addresses
+    #[command(subcommand, after_help = "Example:\n  fillgate vault add")]
+    Vault(vault::Command),
+    /// Mask the vault's secrets in a log
+    #[command(after_help = "Example:\n  fillgate scrub protocol.log > clean.log")]
+    Scrub(scrub::Scrub),
+}
+
+pub fn run() -> Result<ExitCode> {
+    let Cli { profile, command } = Cli::parse();
+    let home = Home::locate(profile.as_deref())?;
+    let outcome = match command {
+        Command::Serve(serve) => block_on(serve.run(home)),
+        Command::Run(agent) => block_on(agent.run(home)),
+        Command::Demo(demo) => block_on(demo.run()),
+        Command::Vault(command) => command.run(&Vault::new(home)).map(|()| ExitCode::SUCCESS),
+        Command::Scrub(scrub) => scrub.run(&Vault::new(home)),
+    };
+    // A reader such as `head` may stop early.
+    outcome.or_else(|error| match error.downcast_ref::<io::Error>().map(io::Error::kind) {
+        Some(io::ErrorKind::BrokenPipe) => Ok(ExitCode::SUCCESS),
+        _ => Err(error),
+    })
+}
+
+/// One thread: a message then crosses the proxy without waking another.
+fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Ends the process as clap does for a bad argument.
+fn misuse(message: &str) -> ! {
+    Cli::command().error(ErrorKind::ValueValidation, message).exit()
+}
+
+/// Unlike `println!`, does not panic on a closed stdout.
+pub fn print_line(line: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example() {
+        let mut commands = vec![Cli::command()];
+        commands[0].clone().debug_assert();
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.contains("fillgate "), "{}", command.get_name());
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! `fillgate serve`, and the options that it shares with `run`.
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use fillgate_vault::Home;
+
+use super::{misuse, print_line};
+use crate::browser::{Launch, Source, Upstream};
+use crate::server::{Server, Settings};
+use crate::unix::StopSignals;
+
+const DEFAULT_PORT: u16 = 9223;
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    options: Options,
+    /// Flags for the browser that is launched
+    #[arg(last = true, value_name = "BROWSER_ARGS")]
+    browser_arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Where clients connect; port 0 is any free one [default: 127.0.0.1:9223; for run, any port]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Attach to a running browser at this http(s):// or ws(s):// URL. If the URL holds a key, give
+    /// it in the variable
+    #[arg(long, value_name = "URL", env = "FILLGATE_UPSTREAM", hide_env_values = true)]
+    upstream: Option<String>,
+    /// The Chrome or Chromium to launch [default: found on PATH or in the usual places]
+    #[arg(long, value_name = "PATH", conflicts_with = "upstream")]
+    browser: Option<PathBuf>,
+    /// Launch the browser with no window
+    #[arg(long)]
+    headless: bool,
+    /// Never ask a person, so never fill a card
+    #[arg(long)]
+    unattended: bool,
+    /// Let clients in with no token (loopback only)
+    #[arg(long)]
+    no_token: bool,
+    /// Listen off loopback, though the token and all traffic then cross the network unencrypted
+    #[arg(long)]
+    allow_plaintext: bool,
+    /// Append each frame, scrubbed, to this file as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    log_traffic: Option<PathBuf>,
+}
+
+impl Serve {
+    pub async fn run(self, home: Home) -> Result<ExitCode> {
+        let settings = self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments);
+        let mut signals = StopSignals::catch()?;
+        let server = tokio::select! {
+            server = Server::start(settings) => server?,
+            _ = signals.next() => return Ok(ExitCode::SUCCESS),
+        };
+        let outcome = async {
+            print_line(&server.endpoint)?;
+            tokio::select! {
+                _ = signals.next() => Ok(ExitCode::SUCCESS),
+                () = server.browser_gone() => Err(anyhow!("the browser has gone")),
+            }
+        };
+        let outcome = outcome.await;
+        server.stop().await;
+        outcome
+    }
+}
+
+impl Options {
+    pub fn into_settings(self, home: Home, default_port: u16, arguments: Vec<String>) -> Settings {
+        let listen = self.listen.unwrap_or((Ipv4Addr::LOCALHOST, default_port).into());
+        if !listen.ip().is_loopback() && self.no_token {
+            misuse("--no-token works only on a loopback address");
+        }
+        if !listen.ip().is_loopback() && !self.allow_plaintext {
+            misuse(
+                "off loopback the traffic is not encrypted; to accept that, add --allow-plaintext",
+            );
+        }
+        let source = match self.upstream {
+            None => Source::Launch(Launch {
+                executable: self.browser,
+                headless: self.headless,
+                arguments,
+            }),
+            Some(_) if !arguments.is_empty() => {
+                misuse("an upstream browser takes no browser flags")
+            }
+            Some(url) => Source::Upstream(Upstream::parse(&url).unwrap_or_else(|| {
+                misuse("--upstream takes a URL that starts with http://, https://, ws:// or wss://")
+            })),
+        };
+        Settings {
+            home,
+            listen,
+            source,
+            unattended: self.unattended,
+            require_token: !self.no_token,
+            traffic_log: self.log_traffic,
+        }
+    }
+}
+
+/// `HOST:PORT`, or a port alone for loopback.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("expected an address such as 127.0.0.1:9223")
+}

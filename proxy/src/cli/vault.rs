@@ -1,0 +1,219 @@
+//! `fillgate vault`. It prints metadata only, and no secret is ever an argument.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
+use fillgate_vault::{Draft, Vault};
+use zeroize::Zeroizing;
+
+use super::{print_line, wizard};
+use crate::terminal::{self, plain};
+
+const MAX_INPUT_BYTES: u64 = 64 << 20;
+
+const ADD_HELP: &str = r#"Keys for --stdin:
+  any item  kind, name, origins, frame_origins, label, note, ask
+  login     username, password, totp, sealed
+  payment   number, exp_month, exp_year, cvc, holder, postal_code
+  address   line1, line2, city, state, postal_code, country
+
+Examples:
+  fillgate vault add
+  fillgate vault add --stdin < items.jsonl
+      {"name":"github","origins":["github.com"],"username":"octo","password":"..."}"#;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add an item: asks for each part, with secrets hidden
+    #[command(after_help = ADD_HELP)]
+    Add {
+        /// [default: login]
+        #[arg(long, value_parser = one_of(Kind::ALL, Kind::name))]
+        kind: Option<Kind>,
+        /// Read items as JSON Lines; all are added, or none
+        #[arg(long)]
+        stdin: bool,
+    },
+    /// List the items, without their secrets
+    #[command(after_help = "Example:\n  fillgate vault list --json")]
+    List {
+        /// Print {"items":[...]}
+        #[arg(long)]
+        json: bool,
+    },
+    /// Change an item: by flags, or else by asking for each part
+    #[command(after_help = "Example:\n  fillgate vault edit github --add-origin gist.github.com")]
+    Edit(Edit),
+    /// Remove an item
+    #[command(after_help = "Example:\n  fillgate vault rm github")]
+    Rm {
+        /// Its name or handle
+        item: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Edit {
+    /// Its name or handle
+    item: String,
+    #[command(flatten)]
+    flags: Option<EditFlags>,
+    /// Read the changes as one JSON object, with the keys of `vault add --stdin`
+    #[arg(long, conflicts_with = "EditFlags")]
+    stdin: bool,
+}
+
+#[derive(Args)]
+struct EditFlags {
+    /// A further site on which it may be filled
+    #[arg(long, value_name = "ORIGIN")]
+    add_origin: Vec<Origin>,
+    /// A further origin whose frames may get it, inside one of its sites
+    #[arg(long, value_name = "ORIGIN")]
+    add_frame_origin: Vec<Origin>,
+    /// Take away a site or a frame origin
+    #[arg(long, value_name = "ORIGIN")]
+    remove_origin: Vec<Origin>,
+    /// The name that placeholders use
+    #[arg(long)]
+    name: Option<String>,
+    /// A title for people
+    #[arg(long)]
+    label: Option<String>,
+    /// A remark that agents can read too
+    #[arg(long)]
+    note: Option<String>,
+    /// When a person must agree to a fill
+    #[arg(long, value_parser = one_of(Ask::ALL, Ask::name))]
+    ask: Option<Ask>,
+    /// Keep the password out of the page
+    #[arg(long, value_name = "BOOL")]
+    sealed: Option<bool>,
+}
+
+impl Command {
+    pub fn run(self, vault: &Vault) -> Result<()> {
+        match self {
+            Self::Add { kind, stdin: true } => add_from_stdin(vault, kind),
+            Self::Add { kind, stdin: false } => {
+                let draft = wizard::new_item(kind.unwrap_or(Kind::Login), &vault.load()?.items())?;
+                announce(&vault.update(|contents| Ok(contents.add(draft)?))?)
+            }
+            Self::List { json } => list(&vault.load()?.items(), json),
+            Self::Edit(edit) => edit.run(vault),
+            Self::Rm { item } => {
+                let removed = vault.update(|contents| contents.remove(&item))?;
+                Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
+            }
+        }
+    }
+}
+
+impl Edit {
+    fn run(self, vault: &Vault) -> Result<()> {
+        let item = vault.load()?.find(&self.item)?;
+        let edited = if let Some(flags) = self.flags {
+            let known = [&item.origins[..], &item.frame_origins].concat();
+            if let Some(stranger) =
+                flags.remove_origin.iter().find(|origin| !known.contains(origin))
+            {
+                bail!("{} has no origin {stranger}", item.name);
+            }
+            // Origins are read again under the lock, so that two edits at once both count.
+            vault.update(|contents| {
+                contents.edit(&item.handle, flags.applied_to(contents.find(&item.handle)?))
+            })?
+        } else {
+            let draft = if self.stdin { only_draft()? } else { wizard::changes_to(&item)? };
+            vault.update(|contents| contents.edit(&item.handle, draft))?
+        };
+        Ok(print_line(format_args!("Changed {}.", plain(&edited.name)))?)
+    }
+}
+
+impl EditFlags {
+    fn applied_to(self, item: Item) -> Draft {
+        let merged = |mut origins: Vec<Origin>, added: Vec<Origin>| {
+            origins.retain(|origin| !self.remove_origin.contains(origin));
+            Some([origins, added].concat())
+        };
+        Draft {
+            origins: merged(item.origins, self.add_origin),
+            frame_origins: merged(item.frame_origins, self.add_frame_origin),
+            name: self.name,
+            label: self.label,
+            note: self.note,
+            ask: self.ask,
+            sealed: self.sealed,
+            ..Draft::default()
+        }
+    }
+}
+
+fn add_from_stdin(vault: &Vault, kind: Option<Kind>) -> Result<()> {
+    let drafts = read_drafts()?;
+    ensure!(!drafts.is_empty(), "stdin holds no item");
+    let added = vault.update(|contents| {
+        let add = |(line, draft): (usize, Draft)| {
+            let added = contents.add(Draft { kind: draft.kind.or(kind), ..draft });
+            added.map_err(|invalid| invalid.at(format_args!("line {line}")).into())
+        };
+        drafts.into_iter().map(add).collect::<Result<Vec<_>, _>>()
+    })?;
+    added.iter().try_for_each(announce)
+}
+
+fn only_draft() -> Result<Draft> {
+    match <[_; 1]>::try_from(read_drafts()?) {
+        Ok([(_, draft)]) => Ok(draft),
+        Err(_) => bail!("stdin must hold one JSON object"),
+    }
+}
+
+fn read_drafts() -> Result<Vec<(usize, Draft)>> {
+    let mut bytes = Zeroizing::new(Vec::new());
+    io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_INPUT_BYTES, "stdin is over {} MiB", MAX_INPUT_BYTES >> 20);
+    Ok(Draft::read_all(&bytes)?)
+}
+
+fn announce(item: &Item) -> Result<()> {
+    let field = match item.kind {
+        Kind::Login => Field::Password,
+        Kind::Payment => Field::Number,
+        Kind::Address => Field::Line1,
+    };
+    let placeholder = Placeholder::new(&item.name, field);
+    let line = format!("Added {} for {}. An agent types {placeholder}", item.name, sites(item));
+    Ok(print_line(plain(&line))?)
+}
+
+fn list(items: &[Item], json: bool) -> Result<()> {
+    if json {
+        return Ok(print_line(terminal::json(&serde_json::json!({ "items": items })))?);
+    }
+    if items.is_empty() {
+        eprintln!("The vault is empty. Add a login with `fillgate vault add`.");
+        return Ok(());
+    }
+    let rows = items.iter().map(|item| {
+        let username = item.username.clone().unwrap_or_default();
+        [item.name.clone(), item.kind.name().into(), username, sites(item), item.handle.clone()]
+    });
+    Ok(print_line(terminal::table(["NAME", "KIND", "USERNAME", "ORIGINS", "HANDLE"], rows))?)
+}
+
+fn sites(item: &Item) -> String {
+    item.origins.iter().map(Origin::to_string).collect::<Vec<_>>().join(" ")
+}
+
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    all: [T; N],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.map(name))
+        .try_map(move |text| all.into_iter().find(|value| name(*value) == text).ok_or("unknown"))
+}

@@ -1,0 +1,250 @@
+//! A client's typing, tab by tab: holds what may be a placeholder, and turns one into a fill.
+//!
+//! While a tab's keys are being replayed or its fill is under way, its later input waits in order.
+//! Other tabs, and commands that the page may be stalled on, go straight through.
+
+use std::collections::HashMap;
+use std::future::pending;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fillgate_rules::cdp::error_code;
+use fillgate_rules::typing::{self, Action, Intent, Step, Stroke, Typing};
+use fillgate_rules::{Code, Refusal};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::aim::{Aim, AimTracker, Sighting};
+use super::{Client, Request};
+use crate::fill;
+
+/// Held keys reach the page after this long with no further key.
+const IDLE: Duration = Duration::from_secs(1);
+/// Keys that arrive before a refusal is answered were sent blind. This gives them time to arrive.
+const BURST: Duration = Duration::from_millis(20);
+const MAX_WAITING: usize = 10_000;
+
+pub struct Keyboards {
+    client: Arc<Client>,
+    tabs: HashMap<Arc<str>, Keyboard>,
+    jobs: JoinSet<(Arc<str>, Outcome)>,
+}
+
+#[derive(Default)]
+struct Keyboard {
+    typing: Typing<Request>,
+    aims: AimTracker,
+    release_at: Option<Instant>,
+    job: Option<Job>,
+    waiting: Vec<Request>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Job {
+    Replay,
+    Fill,
+}
+
+enum Outcome {
+    Replayed,
+    Filled(Request, Result<(), Refusal>),
+}
+
+impl Keyboards {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client, tabs: HashMap::new(), jobs: JoinSet::new() }
+    }
+
+    /// Gives the request back if it should be carried out now.
+    pub fn intercept(&mut self, request: Request) -> Option<Request> {
+        let Some(tab) = request.session.tab.clone() else { return Some(request) };
+        if !self.tabs.contains_key(&tab) {
+            self.tabs
+                .retain(|tab, keyboard| keyboard.job.is_some() || self.client.gate.link.knows(tab));
+        }
+        let keyboard = self.tabs.entry(tab.clone()).or_default();
+        let method = request.command.method.as_str();
+        let is_input = method.starts_with("Input.");
+
+        if keyboard.job.is_none() && keyboard.typing.is_holding() && typing::observes_page(method) {
+            let held = keyboard.typing.release();
+            keyboard.waiting.push(request);
+            self.replay(tab, held, None);
+            return None;
+        }
+        if keyboard
+            .job
+            .is_some_and(|job| is_input || job == Job::Replay && !typing::unblocks_page(method))
+        {
+            match keyboard.waiting.len() < MAX_WAITING {
+                true => keyboard.waiting.push(request),
+                false => self.client.refuse(
+                    &request,
+                    &Code::LimitExceeded.because(format!(
+                        "{MAX_WAITING} commands are waiting for this tab's typing"
+                    )),
+                ),
+            }
+            return None;
+        }
+        if is_input {
+            return self.type_in(tab, request);
+        }
+        match keyboard.aims.watch(&request) {
+            Sighting::Nothing => {}
+            Sighting::NewAim => drop(keyboard.typing.reset()),
+            Sighting::Retry(exception) => {
+                self.client.reply(&request, &exception);
+                return None;
+            }
+        }
+        Some(request)
+    }
+
+    /// Waits for a job to end or a keyboard to go idle. Gives the requests that no longer wait.
+    pub async fn next_freed(&mut self) -> Vec<Request> {
+        let due =
+            self.tabs.iter().filter_map(|(tab, keyboard)| Some((keyboard.release_at?, tab))).min();
+        let due = due.map(|(at, tab)| (at, tab.clone()));
+        let idle = async {
+            let Some((at, tab)) = due else { return pending().await };
+            sleep_until(at).await;
+            tab
+        };
+        tokio::select! {
+            Some(Ok((tab, outcome))) = self.jobs.join_next() => self.finish(&tab, outcome),
+            tab = idle => {
+                let held = self.keyboard(&tab).typing.release();
+                self.replay(tab, held, None);
+                Vec::new()
+            }
+        }
+    }
+
+    fn type_in(&mut self, tab: Arc<str>, request: Request) -> Option<Request> {
+        let keyboard = self.keyboard(&tab);
+        let stroke = Stroke::of(&request.command);
+        let may_move_focus = matches!(stroke, Stroke::Text(_) | Stroke::Other);
+        let Step { replay, action } = keyboard.typing.feed(stroke, &request);
+        match action {
+            Action::Hold => {
+                keyboard.release_at = Some(Instant::now() + IDLE);
+                self.client.reply(&request, "{}");
+            }
+            Action::Forward => {
+                if may_move_focus {
+                    keyboard.aims.clear();
+                }
+                if replay.is_empty() {
+                    return Some(request);
+                }
+                self.replay(tab, replay, Some(request));
+            }
+            Action::Fill(intent) => {
+                let aim = keyboard.aims.current().cloned();
+                let client = self.client.clone();
+                self.start(tab.clone(), Job::Fill, async move {
+                    send_in_turn(&client, replay).await;
+                    let result = fill_or_erase(&client, &tab, &request, intent, aim).await;
+                    Outcome::Filled(request, result)
+                });
+            }
+        }
+        None
+    }
+
+    fn replay(&mut self, tab: Arc<str>, held: Vec<Request>, then: Option<Request>) {
+        let client = self.client.clone();
+        self.start(tab, Job::Replay, async move {
+            send_in_turn(&client, held).await;
+            if let Some(request) = then {
+                client.forward(&request);
+            }
+            Outcome::Replayed
+        });
+    }
+
+    fn start(
+        &mut self,
+        tab: Arc<str>,
+        job: Job,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
+        let keyboard = self.keyboard(&tab);
+        (keyboard.job, keyboard.release_at) = (Some(job), None);
+        self.jobs.spawn(async { (tab, work.await) });
+    }
+
+    fn finish(&mut self, tab: &Arc<str>, outcome: Outcome) -> Vec<Request> {
+        let keyboard = self.keyboard(tab);
+        keyboard.job = None;
+        let waiting = mem::take(&mut keyboard.waiting);
+        match outcome {
+            Outcome::Replayed => {}
+            Outcome::Filled(request, Ok(())) => {
+                keyboard.aims.clear();
+                self.client.reply(&request, "{}");
+            }
+            Outcome::Filled(request, Err(refusal)) => {
+                keyboard.aims.refused(&refusal);
+                self.client.refuse(&request, &refusal);
+                self.fail_burst(waiting, &refusal);
+                return Vec::new();
+            }
+        }
+        waiting
+    }
+
+    /// An Enter that was sent blind after a refused placeholder must not submit the form.
+    fn fail_burst(&self, burst: Vec<Request>, refusal: &Refusal) {
+        for request in burst {
+            let Request { command, session } = &request;
+            if Stroke::of(command) == Stroke::Shift {
+                self.client.gate.link.notify(&session.id, &command.method, command.raw_params());
+            }
+            self.client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string());
+        }
+    }
+
+    fn keyboard(&mut self, tab: &Arc<str>) -> &mut Keyboard {
+        self.tabs.entry(tab.clone()).or_default()
+    }
+}
+
+/// Sends events that were already acknowledged, each when the page has taken the last.
+async fn send_in_turn(client: &Client, events: Vec<Request>) {
+    for Request { command, session } in events {
+        let _ = client
+            .gate
+            .link
+            .request(Some(&session.id), &command.method, command.raw_params())
+            .await;
+    }
+}
+
+/// A refusal leaves nothing behind, not even the start of the placeholder.
+async fn fill_or_erase(
+    client: &Client,
+    tab: &str,
+    request: &Request,
+    intent: Intent,
+    aim: Option<Aim>,
+) -> Result<(), Refusal> {
+    let result = match intent.placeholder {
+        Ok(placeholder) => fill::focused_field(client, tab, &placeholder, aim.as_ref()).await,
+        Err(refusal) => Err(refusal),
+    };
+    if result.is_err() {
+        for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
+            let key = serde_json::json!({
+                "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,
+            });
+            let _ = client.gate.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
+        }
+        if request.command.method == "Input.dispatchKeyEvent" {
+            sleep(BURST).await;
+        }
+    }
+    result
+}

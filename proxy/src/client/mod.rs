@@ -1,0 +1,131 @@
+//! One connected client: its socket, its commands and what goes back to it.
+
+mod aim;
+mod commands;
+mod connection;
+mod keyboard;
+mod vault_domain;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use fillgate_rules::cdp::{Command, Message, error_code};
+use fillgate_rules::{Presence, Refusal};
+use tokio::sync::{mpsc, watch};
+
+pub use aim::Aim;
+use connection::{Connection, Ending};
+
+use crate::browser::{CallError, Delivery, Recipient, SessionInfo, session_not_found};
+use crate::gate::Gate;
+
+/// A client that lets this much pile up unread is dropped, so that it can't stall the others.
+const MAX_UNREAD_BYTES: usize = 512 << 20;
+
+pub struct Client {
+    pub gate: Arc<Gate>,
+    /// For logs and prompts.
+    pub name: String,
+    /// The session that the client's commands with no `sessionId` go to.
+    root: String,
+    outbox: mpsc::UnboundedSender<Delivery>,
+    unread_bytes: AtomicUsize,
+    ending: watch::Sender<Option<Ending>>,
+}
+
+/// A command, and the session of this client's that it is for.
+#[derive(Clone)]
+pub struct Request {
+    pub command: Command,
+    pub session: SessionInfo,
+}
+
+impl Client {
+    /// Gives a new client its own browser session, or with `page` one on that target alone.
+    pub async fn attach(
+        gate: Arc<Gate>,
+        page: Option<&str>,
+        user_agent: Option<&str>,
+    ) -> Result<Connection, CallError> {
+        let lease = connection::Lease::take(gate.link.clone()).await?;
+        let root = match page {
+            Some(target) => gate.link.attach(&lease.session, target).await?,
+            None => lease.session.clone(),
+        };
+        let (outbox, deliveries) = mpsc::unbounded_channel();
+        let client = Arc::new(Self {
+            gate,
+            name: name(user_agent),
+            root,
+            outbox,
+            unread_bytes: AtomicUsize::new(0),
+            ending: watch::Sender::new(None),
+        });
+        client.gate.link.hand_over(&client.root, client.clone());
+        Ok(Connection { client, deliveries, _lease: lease })
+    }
+
+    /// No way to attend a session exists, so each one is headless.
+    pub fn presence(&self) -> Presence {
+        Presence { attended: false, headless_browser: self.gate.browser.headless }
+    }
+
+    fn forward(&self, request: &Request) {
+        if !self.gate.link.forward(&request.session.id, &request.command) {
+            self.send(request, session_not_found(request.command.id));
+        }
+    }
+
+    /// Answers in the browser's place. `result` is JSON text.
+    fn reply(&self, request: &Request, result: &str) {
+        let Command { id, session, .. } = &request.command;
+        self.send(request, Message::reply(*id, session.as_deref(), result));
+    }
+
+    fn fail(&self, request: &Request, code: i32, message: &str) {
+        let Command { id, session, .. } = &request.command;
+        self.send(request, Message::error(Some(*id), session.as_deref(), code, message));
+    }
+
+    fn refuse(&self, request: &Request, refusal: &Refusal) {
+        self.gate.refusals.report(self, request.session.tab.as_deref(), refusal);
+        self.fail(request, error_code::SERVER_ERROR, &refusal.to_string());
+    }
+
+    fn send(&self, request: &Request, text: String) {
+        let method = request.command.method.clone();
+        self.deliver(Delivery { text, method, tab: request.session.tab.clone() });
+    }
+
+    /// The first reason stands.
+    fn end(&self, ending: Ending) {
+        self.ending.send_modify(|known| *known = known.or(Some(ending)));
+    }
+}
+
+impl Recipient for Client {
+    fn deliver(&self, delivery: Delivery) {
+        if self.unread_bytes.load(Ordering::Relaxed) > MAX_UNREAD_BYTES {
+            return self.end(Ending::NotReading);
+        }
+        self.unread_bytes.fetch_add(delivery.text.len(), Ordering::Relaxed);
+        let _ = self.outbox.send(delivery);
+    }
+
+    fn root_detached(&self) {
+        self.end(Ending::TargetClosed);
+    }
+}
+
+/// A number, and the product that the client claims to be.
+fn name(user_agent: Option<&str>) -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(1);
+    let number = COUNT.fetch_add(1, Ordering::Relaxed);
+    let claim = user_agent.unwrap_or_default().chars();
+    let product: String =
+        claim.take_while(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+    match product.is_empty() {
+        true => format!("client {number}"),
+        false => format!("client {number} ({product})"),
+    }
+}

@@ -1,0 +1,175 @@
+//! One frame's document, entered through a fresh isolated world that the page can't touch.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fillgate_rules::Origin;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::browser::{CallError, Link};
+
+/// Evaluates to the object whose methods are called below. It defines no global.
+const PAGE_SCRIPT: &str = concat!(
+    "(() => {'use strict';\n",
+    include_str!("page/inspect.js"),
+    include_str!("page/write.js"),
+    "return { ownOrigin, focusedIn, describe, write };})()"
+);
+
+pub struct Document {
+    link: Arc<Link>,
+    /// The target whose process holds this frame.
+    pub target: String,
+    session: String,
+    pub frame: String,
+    pub is_top: bool,
+    /// Set only if the browser and the document agree on an http(s) origin.
+    pub origin: Option<Origin>,
+    context: Value,
+    script: String,
+    /// Holds each remote object that was made here.
+    group: String,
+}
+
+pub enum Argument<'a> {
+    Object(&'a str),
+    Value(Value),
+}
+
+impl Document {
+    /// Enters `frame`, which lies in the process of `target` or is a target itself.
+    pub async fn enter(link: &Arc<Link>, target: &str, frame: &str) -> Result<Self, CallError> {
+        static GROUPS: AtomicU64 = AtomicU64::new(0);
+        let mut document = Self {
+            link: link.clone(),
+            target: target.to_owned(),
+            session: link.own_session_on(target).await?,
+            frame: frame.to_owned(),
+            is_top: false,
+            origin: None,
+            context: Value::Null,
+            script: String::new(),
+            group: format!("fillgate-{}", GROUPS.fetch_add(1, Ordering::Relaxed)),
+        };
+        let mut before = document.frame_record().await?;
+        if before.is_null() && target != frame {
+            document.target = frame.to_owned();
+            document.session = link.own_session_on(frame).await?;
+            before = document.frame_record().await?;
+        }
+
+        let world = document.call("Page.createIsolatedWorld", json!({ "frameId": frame })).await?;
+        document.context = world["executionContextId"].clone();
+        let params = json!({
+            "expression": PAGE_SCRIPT, "contextId": document.context, "objectGroup": document.group,
+        });
+        let script = document.call("Runtime.evaluate", params).await?;
+        document.script = object_id(&script["result"]).ok_or(CallError::Refused)?;
+
+        // Context ids are reused after a navigation, so the script could have run in another
+        // document's main world. It did not if the loader is still the same. From here on only
+        // object ids are used, and those die with their document.
+        let (after, own_origin) = tokio::try_join!(
+            document.frame_record(),
+            document.value::<Option<String>>("ownOrigin", []),
+        )?;
+        if after.is_null() || after["loaderId"] != before["loaderId"] {
+            return Err(CallError::Refused);
+        }
+        let claims =
+            [after["url"].as_str(), after["securityOrigin"].as_str(), own_origin.as_deref()];
+        let [by_url, by_browser, by_page] = claims.map(|claim| claim.and_then(Origin::of_url));
+        document.origin = by_url
+            .filter(|origin| [by_browser, by_page].iter().all(|o| o.as_ref() == Some(origin)));
+        document.is_top = after["parentId"].is_null();
+        Ok(document)
+    }
+
+    /// Calls a function of the page script for its value.
+    pub async fn value<T: DeserializeOwned>(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+    ) -> Result<T, CallError> {
+        let mut result = self.run(function, arguments, true).await?;
+        serde_json::from_value(result["value"].take()).map_err(|_| CallError::Malformed)
+    }
+
+    /// Calls a function of the page script for the id of the object that it returns, if any.
+    pub async fn object(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+    ) -> Result<Option<String>, CallError> {
+        Ok(object_id(&self.run(function, arguments, false).await?))
+    }
+
+    /// The browser's description of a node, which shows what scripts can't see.
+    pub async fn node(&self, object: &str) -> Result<Value, CallError> {
+        let params = json!({ "objectId": object, "depth": 0, "pierce": true });
+        Ok(self.call("DOM.describeNode", params).await?["node"].take())
+    }
+
+    pub async fn resolve(&self, backend_node_id: &Value) -> Result<String, CallError> {
+        let params = json!({
+            "backendNodeId": backend_node_id,
+            "executionContextId": self.context,
+            "objectGroup": self.group,
+        });
+        object_id(&self.call("DOM.resolveNode", params).await?["object"]).ok_or(CallError::Refused)
+    }
+
+    async fn run(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+        by_value: bool,
+    ) -> Result<Value, CallError> {
+        let arguments = arguments.into_iter().map(|argument| match argument {
+            Argument::Object(id) => json!({ "objectId": id }),
+            Argument::Value(value) => json!({ "value": value }),
+        });
+        let params = json!({
+            "objectId": self.script,
+            "functionDeclaration": format!("function (...all) {{ return this.{function}(...all); }}"),
+            "arguments": arguments.collect::<Value>(),
+            "returnByValue": by_value,
+            "objectGroup": self.group,
+            "silent": true,
+        });
+        let mut answer = self.call("Runtime.callFunctionOn", params).await?;
+        answer["exceptionDetails"]
+            .is_null()
+            .then(|| answer["result"].take())
+            .ok_or(CallError::Refused)
+    }
+
+    /// Null if the frame is not in this target's process.
+    async fn frame_record(&self) -> Result<Value, CallError> {
+        let answer = self.call("Page.getFrameTree", json!({})).await?;
+        let mut trees = vec![&answer["frameTree"]];
+        while let Some(tree) = trees.pop() {
+            if tree["frame"]["id"] == self.frame {
+                return Ok(tree["frame"].clone());
+            }
+            trees.extend(tree["childFrames"].as_array().into_iter().flatten());
+        }
+        Ok(Value::Null)
+    }
+
+    async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
+        self.link.call(&self.session, method, params).await
+    }
+}
+
+impl Drop for Document {
+    fn drop(&mut self) {
+        let params = json!({ "objectGroup": self.group }).to_string();
+        self.link.notify(&self.session, "Runtime.releaseObjectGroup", &params);
+    }
+}
+
+fn object_id(remote_object: &Value) -> Option<String> {
+    remote_object["objectId"].as_str().map(str::to_owned)
+}

@@ -1,0 +1,82 @@
+//! A fill: inspect the page, judge, resolve the value, arm the scrubber, write.
+
+mod document;
+mod focus;
+
+use fillgate_rules::{Code, Placeholder, Refusal, choose, judge};
+use fillgate_vault::Released;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::browser::CallError;
+use crate::client::{Aim, Client};
+use crate::terminal;
+use document::Argument;
+use focus::Focused;
+
+/// What the page script's `write` reports.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Written {
+    Filled,
+    OriginChanged,
+    FieldChanged,
+    TooShort,
+    Altered,
+    Late,
+}
+
+/// Fills the field that has the focus in `tab`.
+pub async fn focused_field(
+    client: &Client,
+    tab: &str,
+    placeholder: &Placeholder,
+    aim: Option<&Aim>,
+) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let Focused { tab, document, element, place, control } =
+        focus::find(&gate.link, tab, aim).await.map_err(page_trouble)?;
+
+    let vault = gate.secrets.snapshot()?;
+    let item = choose(&vault.items, placeholder, place.page.as_ref())?;
+    let grant = judge(item, placeholder.field, &place, &control, client.presence())?;
+    let (page, frame) = (grant.page().to_string(), grant.frame().to_string());
+    let Released { value, strength } = (vault.contents.release(grant))
+        .ok_or_else(|| Code::VaultUnavailable.because("the item changed; try again"))?;
+    if let Some(strength) = strength {
+        gate.secrets.arm(&value, strength, item.mask(placeholder), &tab);
+    }
+
+    let order =
+        json!({ "value": value.expose(), "page": page, "frame": frame, "kind": control.kind });
+    let written = document.value("write", [Argument::Object(&element), Argument::Value(order)]);
+    written.await.map_err(page_trouble).and_then(Written::into_result)?;
+    let (name, field) = (terminal::plain(&item.name), placeholder.field);
+    tracing::info!("{}: filled {name}.{field} on {page}", client.name);
+    Ok(())
+}
+
+impl Written {
+    fn into_result(self) -> Result<(), Refusal> {
+        Err(match self {
+            Self::Filled => return Ok(()),
+            Self::OriginChanged => page_trouble(CallError::Refused),
+            Self::Late => page_trouble(CallError::Timeout),
+            Self::FieldChanged => Code::WrongField
+                .because("the field changed or lost the focus before the write; try again"),
+            Self::TooShort => Code::WrongField.because("the field is too short for the value"),
+            Self::Altered => Code::FillRejected
+                .because("the page did not keep the value as written, so it was taken out again"),
+        })
+    }
+}
+
+/// Calls on a document fail once it has been replaced.
+fn page_trouble(error: CallError) -> Refusal {
+    match error {
+        CallError::Timeout => Code::PageUnavailable
+            .because("the page did not answer; close its dialog or let it load, and try again"),
+        _ => Code::OriginChanged
+            .because("the page navigated or closed during the fill; check it and try again"),
+    }
+}

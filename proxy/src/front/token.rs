@@ -1,0 +1,39 @@
+//! The secret in the endpoint's URL. It is kept in the state folder, so the URL outlives a restart.
+
+use anyhow::{Result, ensure};
+use fillgate_rules::Secret;
+use fillgate_vault::Home;
+use subtle::ConstantTimeEq;
+
+const FILE: &str = "token";
+const MIN_LENGTH: usize = 16;
+
+pub struct Token(Secret);
+
+impl Token {
+    pub fn load(home: &Home) -> Result<Self> {
+        if home.read(FILE)?.is_none() {
+            let lock = home.lock()?;
+            if home.read(FILE)?.is_none() {
+                lock.write(FILE, hex::encode(rand::random::<[u8; 24]>()).as_bytes())?;
+            }
+        }
+        let bytes = home.read(FILE)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(bytes.trim_ascii());
+        let is_url_safe = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        ensure!(
+            text.len() >= MIN_LENGTH && text.chars().all(is_url_safe),
+            "{} must hold {MIN_LENGTH} or more letters and digits; delete it to get a new token",
+            home.path(FILE).display()
+        );
+        Ok(Self(Secret::new(text)))
+    }
+
+    pub fn matches(&self, offered: &str) -> bool {
+        self.0.expose().as_bytes().ct_eq(offered.as_bytes()).into()
+    }
+
+    pub fn to_secret(&self) -> Secret {
+        Secret::new(self.0.expose())
+    }
+}

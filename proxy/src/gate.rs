@@ -1,0 +1,22 @@
+//! What all clients of one running proxy share.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::browser::{About, Link};
+use crate::refusals::Refusals;
+use crate::secrets::Secrets;
+use crate::traffic::TrafficLog;
+
+pub struct Gate {
+    pub link: Arc<Link>,
+    pub browser: About,
+    /// No session is ever attended.
+    pub unattended: bool,
+    pub secrets: Secrets,
+    pub refusals: Refusals,
+    pub traffic: Option<TrafficLog>,
+    /// Turns true at shutdown. Each connected client holds a receiver.
+    pub stopping: watch::Sender<bool>,
+}

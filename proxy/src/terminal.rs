@@ -1,0 +1,39 @@
+//! Other people's text, made safe to print.
+
+use comfy_table::{Table, presets};
+
+/// One line of text in which nothing can move the cursor, recolour or reorder.
+pub fn plain(text: &str) -> String {
+    escaped(text, |c| c.escape_default().collect())
+}
+
+/// The same, keeping line breaks.
+pub fn lines(text: &str) -> String {
+    text.lines().map(plain).collect::<Vec<_>>().join("\n")
+}
+
+/// One line of JSON. serde_json itself escapes only the ASCII controls.
+pub fn json(value: &serde_json::Value) -> String {
+    escaped(&value.to_string(), |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header);
+    table.add_rows(rows.map(|row| row.map(|cell| plain(&cell))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders {
+            safe += &escape(c);
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}

@@ -1,0 +1,84 @@
+//! What the binary needs from Unix: signals, process groups, file modes and inherited sockets.
+
+use std::fs::{File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use command_fds::{CommandFdExt, FdMapping};
+pub use rustix::process::Signal;
+use rustix::process::{self, Pid};
+pub use tokio::net::UnixStream as Pipe;
+use tokio::process::Command;
+use tokio::signal::unix::{self, SignalKind};
+
+/// The signals that ask fillgate to stop. They are caught from the moment that this is made.
+pub struct StopSignals([unix::Signal; 3]);
+
+impl StopSignals {
+    pub fn catch() -> io::Result<Self> {
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        let [interrupt, terminate, hangup] = kinds.map(unix::signal);
+        Ok(Self([interrupt?, terminate?, hangup?]))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::INT,
+            _ = terminate.recv() => Signal::TERM,
+            _ = hangup.recv() => Signal::HUP,
+        }
+    }
+}
+
+pub fn is_root() -> bool {
+    process::geteuid().is_root()
+}
+
+/// Whether Ctrl-C on the terminal reaches this process's whole group by itself.
+pub fn is_in_foreground() -> bool {
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == process::getpgrp())
+}
+
+pub fn signal(child: u32, signal: Signal) {
+    if let Some(child) = Pid::from_raw(child as i32) {
+        let _ = process::kill_process(child, signal);
+    }
+}
+
+pub fn kill_group(leader: u32) {
+    if let Some(group) = Pid::from_raw(leader as i32) {
+        let _ = process::kill_process_group(group, Signal::KILL);
+    }
+}
+
+/// An exit status as a shell reports it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+pub fn append_privately(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Gives a browser the descriptors 3 and 4 that `--remote-debugging-pipe` uses, and a process
+/// group of its own, so that Ctrl-C reaches fillgate alone. Returns our ends: write, then read.
+pub fn wire_browser(command: &mut Command) -> io::Result<(Pipe, Pipe)> {
+    let mut mappings = Vec::new();
+    let mut connect = |child_fd| {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        mappings.push(FdMapping { parent_fd: theirs.into(), child_fd });
+        ours.set_nonblocking(true)?;
+        Pipe::from_std(ours)
+    };
+    let ends = (connect(3)?, connect(4)?);
+    command.process_group(0).fd_mappings(mappings).map_err(io::Error::other)?;
+    Ok(ends)
+}
+
+pub fn private_temp_folder(prefix: &str) -> io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir()
+}

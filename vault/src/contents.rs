@@ -1,0 +1,119 @@
+//! The opened vault.
+
+use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::{Field, Grant, Item, Placeholder, Secret, Strength};
+use serde::{Deserialize, Serialize};
+
+use crate::cipher::Document;
+use crate::entry::Entry;
+use crate::totp::Totp;
+use crate::{Draft, Invalid, VaultError};
+
+const MAX_ITEMS: usize = 100_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Contents {
+    #[serde(rename = "items")]
+    entries: Vec<Entry>,
+}
+
+impl Document for Contents {
+    const FILE: &'static str = "vault.enc";
+    const VERSION: u32 = 1;
+}
+
+/// A value on its way to a page.
+#[derive(Debug)]
+pub struct Released {
+    pub value: Secret,
+    /// `None` if the field is no secret.
+    pub strength: Option<Strength>,
+}
+
+impl Contents {
+    pub fn items(&self) -> Vec<Item> {
+        self.entries.iter().map(Entry::item).collect()
+    }
+
+    pub fn find(&self, name_or_handle: &str) -> Result<Item, VaultError> {
+        Ok(self.entries[self.position(name_or_handle)?].item())
+    }
+
+    pub fn add(&mut self, draft: Draft) -> Result<Item, Invalid> {
+        if self.entries.len() >= MAX_ITEMS {
+            return Err(Invalid::new(format!("a vault holds at most {MAX_ITEMS} items")));
+        }
+        let entry = Entry::new(draft)?;
+        self.check_unique(&entry)?;
+        let item = entry.item();
+        self.entries.push(entry);
+        Ok(item)
+    }
+
+    pub fn edit(&mut self, name_or_handle: &str, draft: Draft) -> Result<Item, VaultError> {
+        let index = self.position(name_or_handle)?;
+        let entry = self.entries[index].clone().with(draft)?;
+        self.check_unique(&entry)?;
+        self.entries[index] = entry;
+        Ok(self.entries[index].item())
+    }
+
+    pub fn remove(&mut self, name_or_handle: &str) -> Result<Item, VaultError> {
+        Ok(self.entries.remove(self.position(name_or_handle)?).item())
+    }
+
+    /// The value that a grant is for. `None` if the grant was not judged on these contents.
+    pub fn release(&self, grant: Grant) -> Option<Released> {
+        let entry = self.entries.iter().find(|entry| entry.handle == grant.handle())?;
+        let value = Secret::new(entry.values.get(&grant.field())?.as_str());
+        Some(Released { value, strength: entry.strengths.get(&grant.field()).copied() })
+    }
+
+    /// What a proxy masks before any fill: only what is too strong to guess, because a mask
+    /// confirms a guess.
+    pub fn armed_from_start(&self) -> Vec<Armed> {
+        self.armed(|strength| (strength == Strength::Strong).then_some(Reach::Stored))
+    }
+
+    /// What is masked in a log, where any secret may have been filled and no client can probe.
+    pub fn armed_for_logs(&self) -> Vec<Armed> {
+        self.armed(|strength| match strength {
+            Strength::Common => Some(Reach::WholeValue { tabs: Vec::new() }),
+            Strength::Guessable | Strength::Strong => Some(Reach::Released),
+        })
+    }
+
+    fn armed(&self, reach: impl Fn(Strength) -> Option<Reach>) -> Vec<Armed> {
+        let mut armed = Vec::new();
+        for entry in &self.entries {
+            let item = entry.item();
+            for (&field, &strength) in &entry.strengths {
+                let (Some(reach), Some(value)) = (reach(strength), entry.values.get(&field)) else {
+                    continue;
+                };
+                let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
+                let secret =
+                    Secret::new(totp.as_ref().map_or(value.as_str(), |t| t.key().expose()));
+                let placeholder = item.mask(&Placeholder::new(&item.name, field));
+                armed.push(Armed { secret, placeholder, reach });
+            }
+        }
+        armed
+    }
+
+    fn position(&self, name_or_handle: &str) -> Result<usize, VaultError> {
+        let found = self.entries.iter().position(|entry| entry.item().answers_to(name_or_handle));
+        found.ok_or(VaultError::NoSuchItem)
+    }
+
+    fn check_unique(&self, entry: &Entry) -> Result<(), Invalid> {
+        let mut others = self.entries.iter().filter(|other| other.handle != entry.handle);
+        match others.find(|other| Item::same_name(&other.name, &entry.name)) {
+            Some(other) => Err(Invalid::new(format!(
+                "an item named {:?} is already there; edit it, or choose another name",
+                other.name
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! One item as it is stored, and how a draft becomes one.
+
+use std::collections::BTreeMap;
+
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Strength};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::values::{check_name, check_text, is_required, normalise};
+use crate::{Draft, Invalid, strength};
+
+const MAX_ORIGINS: usize = 256;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub handle: String,
+    pub name: String,
+    pub kind: Kind,
+    pub origins: Vec<Origin>,
+    pub frame_origins: Vec<Origin>,
+    pub label: Option<String>,
+    pub note: Option<String>,
+    pub ask: Ask,
+    pub sealed: bool,
+    pub values: BTreeMap<Field, Zeroizing<String>>,
+    /// Judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
+    pub strengths: BTreeMap<Field, Strength>,
+}
+
+impl Entry {
+    pub fn new(draft: Draft) -> Result<Self, Invalid> {
+        let blank = Self {
+            handle: format!("vault_{}", hex::encode(rand::random::<[u8; 6]>())),
+            name: String::new(),
+            kind: draft.kind.unwrap_or(Kind::Login),
+            origins: Vec::new(),
+            frame_origins: Vec::new(),
+            label: None,
+            note: None,
+            ask: Ask::default(),
+            sealed: false,
+            values: BTreeMap::new(),
+            strengths: BTreeMap::new(),
+        };
+        blank.with(draft)
+    }
+
+    /// This entry with what the draft sets, if the result is a valid item.
+    pub fn with(mut self, draft: Draft) -> Result<Self, Invalid> {
+        if draft.kind.is_some_and(|kind| kind != self.kind) {
+            return Err(Invalid::new("an item's kind can't be changed; add a new item"));
+        }
+        self.name = draft.name.map_or(self.name, |name| name.trim().to_owned());
+        self.origins = draft.origins.map_or(self.origins, without_repeats);
+        self.frame_origins = draft.frame_origins.map_or(self.frame_origins, without_repeats);
+        self.label = draft.label.or(self.label).filter(|text| !text.is_empty());
+        self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
+        self.ask = draft.ask.unwrap_or(self.ask);
+        self.sealed = draft.sealed.unwrap_or(self.sealed);
+        for (field, value) in draft.values {
+            self.set(field, value.expose())?;
+        }
+        self.check()?;
+        Ok(self)
+    }
+
+    fn set(&mut self, field: Field, value: &str) -> Result<(), Invalid> {
+        self.values.remove(&field);
+        self.strengths.remove(&field);
+        let Some(value) = normalise(field, value)? else { return Ok(()) };
+        if !self.kind.stored_fields().contains(&field) {
+            let kind = self.kind.name();
+            return Err(Invalid::new(format!("an item of kind {kind} has no {field}")));
+        }
+        if field.is_secret() {
+            self.strengths.insert(field, strength::judge(field, &value));
+        }
+        self.values.insert(field, value);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        check_name(&self.name)?;
+        check_text("label", self.label.as_deref())?;
+        check_text("note", self.note.as_deref())?;
+        if self.origins.is_empty() {
+            return Err(Invalid::new("origins is missing: an item needs a site to be filled on"));
+        }
+        if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
+            return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
+        }
+        if self.sealed && self.kind != Kind::Login {
+            return Err(Invalid::new("only a login can be sealed"));
+        }
+        let mut fields = self.kind.stored_fields().iter();
+        match fields.find(|field| is_required(**field) && !self.values.contains_key(field)) {
+            Some(field) => Err(Invalid::new(format!("{field} is missing"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn item(&self) -> Item {
+        let mut fields: Vec<_> = self.values.keys().copied().collect();
+        fields.retain(|field| *field != Field::Totp);
+        if self.kind == Kind::Payment {
+            fields.push(Field::Expiry);
+        }
+        fields.sort();
+        Item {
+            handle: self.handle.clone(),
+            name: self.name.clone(),
+            kind: self.kind,
+            origins: self.origins.clone(),
+            frame_origins: self.frame_origins.clone(),
+            fields,
+            username: self.values.get(&Field::Username).map(|name| name.to_string()),
+            label: self.label.clone(),
+            note: self.note.clone(),
+            ask: self.ask,
+            sealed: self.sealed,
+        }
+    }
+}
+
+fn without_repeats(mut origins: Vec<Origin>) -> Vec<Origin> {
+    let mut seen = std::collections::HashSet::new();
+    origins.retain(|origin| seen.insert(origin.clone()));
+    origins
+}

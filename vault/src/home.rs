@@ -1,0 +1,114 @@
+//! The state folder: owner-only files, replaced atomically under a lock.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use zeroize::Zeroizing;
+
+use crate::VaultError;
+
+const FOLDER_MODE: u32 = 0o700;
+const FILE_MODE: u32 = 0o600;
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    folder: PathBuf,
+}
+
+/// The right to write in the folder, among all processes, until it is dropped.
+pub struct Lock<'a> {
+    home: &'a Home,
+    folder: File,
+}
+
+impl Home {
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// `$FILLGATE_HOME` or the platform's data folder, or a profile's own folder below it.
+    pub fn locate(profile: Option<&str>) -> Result<Self, VaultError> {
+        let root = match std::env::var_os("FILLGATE_HOME").filter(|path| !path.is_empty()) {
+            Some(path) => PathBuf::from(path),
+            None => directories::BaseDirs::new()
+                .map(|dirs| dirs.data_dir().join("fillgate"))
+                .ok_or(VaultError::NoHome)?,
+        };
+        let Some(profile) = profile else { return Ok(Self::at(root)) };
+        let is_plain = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
+        if !(1..=64).contains(&profile.chars().count()) || !profile.chars().all(is_plain) {
+            return Err(VaultError::BadProfile);
+        }
+        Ok(Self::at(root.join("profiles").join(profile)))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// A file's bytes, or `None` if there is no such file.
+    pub fn read(&self, name: &str) -> Result<Option<Zeroizing<Vec<u8>>>, VaultError> {
+        let path = self.path(name);
+        let mut file = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(at(&path))?,
+        };
+        require_mode(&self.folder, fs::metadata(&self.folder), FOLDER_MODE)?;
+        require_mode(&path, file.metadata(), FILE_MODE)?;
+        let mut bytes = Zeroizing::new(Vec::new());
+        file.read_to_end(&mut bytes).map_err(at(&path))?;
+        Ok(Some(bytes))
+    }
+
+    /// Waits for other writers, and makes the folder if there is none.
+    pub fn lock(&self) -> Result<Lock<'_>, VaultError> {
+        let folder = self.open_folder().map_err(at(&self.folder))?;
+        require_mode(&self.folder, folder.metadata(), FOLDER_MODE)?;
+        Ok(Lock { home: self, folder })
+    }
+
+    fn open_folder(&self) -> io::Result<File> {
+        DirBuilder::new().recursive(true).mode(FOLDER_MODE).create(&self.folder)?;
+        let folder = File::open(&self.folder)?;
+        folder.lock()?;
+        // A folder that the user made for fillgate, with no secret in it yet, can just be closed.
+        let mut names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name());
+        if names.all(|name| name == "profiles" || name == "config.toml") {
+            folder.set_permissions(Permissions::from_mode(FOLDER_MODE))?;
+        }
+        Ok(folder)
+    }
+}
+
+impl Lock<'_> {
+    /// After a crash at any point, the file is whole: the old one or the new.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), VaultError> {
+        let path = self.home.path(name);
+        // The lock makes one fixed name safe, and then crashes leave no pile of drafts.
+        let draft = self.home.path(&format!("{name}.new"));
+        let replace = || {
+            let _ = fs::remove_file(&draft);
+            let mut file =
+                OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(&draft)?;
+            file.write_all(bytes)?;
+            file.sync_all()?;
+            fs::rename(&draft, &path)?;
+            self.folder.sync_all()
+        };
+        replace().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(at(&path))
+    }
+}
+
+fn require_mode(path: &Path, found: io::Result<Metadata>, wanted: u32) -> Result<(), VaultError> {
+    let found = found.map_err(at(path))?.permissions().mode() & 0o777;
+    if found & 0o077 != 0 {
+        return Err(VaultError::LoosePermissions { path: path.into(), found, wanted });
+    }
+    Ok(())
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> VaultError {
+    move |cause| VaultError::Io { path: path.into(), cause }
+}

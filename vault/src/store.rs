@@ -1,0 +1,43 @@
+//! The vault on disk.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::cipher::{self, Document};
+use crate::{Contents, Home, VaultError};
+
+#[derive(Clone, Debug)]
+pub struct Vault {
+    home: Home,
+}
+
+/// Differs whenever the vault's file was replaced or touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision(Option<(u64, u64, i64, i64)>);
+
+impl Vault {
+    pub fn new(home: Home) -> Self {
+        Self { home }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn load(&self) -> Result<Contents, VaultError> {
+        cipher::load(&self.home)
+    }
+
+    /// Applies all of `change` or none of it.
+    pub fn update<R>(
+        &self,
+        change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
+    ) -> Result<R, VaultError> {
+        cipher::update(&self.home, change)
+    }
+
+    /// One `stat`, cheap enough to ask often.
+    pub fn revision(&self) -> Revision {
+        let found = self.home.path(Contents::FILE).metadata().ok();
+        Revision(found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+    }
+}
