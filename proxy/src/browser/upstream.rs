@@ -147,7 +147,7 @@ fn is_secure(url: &Url) -> bool {
 /// Offers no ALPN, because a WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no
 /// roots, so it works on a machine that has none.
 fn tls(url: &Url) -> Result<ClientConfig> {
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let builder = match is_secure(url) {

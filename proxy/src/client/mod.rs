@@ -65,9 +65,9 @@ impl Client {
         Ok(Connection { client, deliveries, _lease: lease })
     }
 
-    /// No way to attend a session exists, so each one is headless.
     pub fn presence(&self) -> Presence {
-        Presence { attended: false, headless_browser: self.gate.browser.headless }
+        let has_approver = false;
+        Presence { attended: has_approver && !self.gate.unattended, headless_browser: self.gate.browser.headless }
     }
 
     fn forward(&self, request: &Request) {

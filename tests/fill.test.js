@@ -1,0 +1,248 @@
+// Each way to enter text, in each kind of place, and what must be refused.
+import assert from 'node:assert/strict';
+import { fileURLToPath } from 'node:url';
+import { after, before, describe, test } from 'node:test';
+import { buildSync } from 'esbuild';
+import { Cdp } from './support/cdp.js';
+import { ENTRIES, LIBRARIES, connectPlaywright } from './support/clients.js';
+import { Home } from './support/fillgate.js';
+import { PASSWORD, PLACEHOLDER, card, login, refusal } from './support/secrets.js';
+import { SIGN_IN_FORM, Site } from './support/site.js';
+import { sleep, until } from './support/wait.js';
+
+let site, otherPort, home, proxy;
+before(async () => {
+  [site, otherPort] = await Promise.all([Site.start(), Site.start()]);
+  home = new Home([
+    login(site.origin, { frame_origins: [site.originOf('sso')] }),
+    login(site.origin.replace('http:', 'https:'), { name: 'secure' }),
+    card(site.origin),
+  ]);
+  proxy = await home.serve();
+});
+after(() => Promise.all([site.stop(), otherPort.stop(), proxy.stop()]));
+
+const framed = (url, more = '') => `<iframe src="${url}" width=700 ${more}></iframe>`;
+const inShadow = (mode) => `<div id=host></div><script>
+  const root = host.attachShadow({ mode: '${mode}' });
+  root.innerHTML = ${JSON.stringify(SIGN_IN_FORM)};</script>`;
+
+function reactPage() {
+  const entryPoints = [fileURLToPath(new URL('fixtures/react-form.js', import.meta.url))];
+  const [bundle] = buildSync({ entryPoints, bundle: true, write: false }).outputFiles;
+  site.route('/react.js', (_, response) => response.end(bundle.text));
+  return site.page('<div id=app></div><script src=/react.js></script>');
+}
+
+for (const [library, { connect, leave }] of Object.entries(LIBRARIES)) {
+  describe(library, () => {
+    let browser, page, places;
+    before(async () => {
+      browser = await connect(proxy.endpoint);
+      page = await browser.newPage();
+      places = {
+        'the top frame': site.origin,
+        'a same-origin frame': site.page(framed('/')),
+        'an out-of-process frame': site.page(framed(site.originOf('sso'))),
+        'shadow DOM': site.page(inShadow('open')),
+        'a React controlled input': reactPage(),
+      };
+    });
+    after(() => page.close().then(() => leave(browser)));
+
+    const prefix = library === 'Puppeteer' ? 'pierce/' : '';
+    async function open(url) {
+      await page.goto(url);
+      const frame = page.frames().at(-1);
+      await frame.waitForSelector(`${prefix}#password`);
+      return frame;
+    }
+
+    for (const [way, enter] of Object.entries(ENTRIES[library])) {
+      test(`${way} fills in each kind of place`, async () => {
+        for (const [place, url] of Object.entries(places)) {
+          const frame = await open(url);
+          await enter(page, frame, `${prefix}#user`, '{{vault:shop.username}}');
+          await enter(page, frame, `${prefix}#password`, PLACEHOLDER);
+          await page.keyboard.press('Enter');
+          const { user, password } = await site.takeForm();
+          assert.deepEqual({ user, password }, { user: 'octo', password: PASSWORD }, place);
+          await frame.waitForSelector('#done');
+        }
+      });
+
+      test(`${way} leaves text with braces alone`, async () => {
+        for (const text of ['{"a":{"b":[1]}}', '{{name}} {{vault', '{{{vault:x}', '{']) {
+          await enter(page, await open(site.origin), '#comment', text);
+          assert.equal(await page.$eval('#comment', (field) => field.value), text);
+        }
+      });
+
+      // This locator swallows each error and retries until its time is up.
+      if (way === 'locator.fill') continue;
+      test(`${way} hears a refusal, and nothing is written`, async () => {
+        const frame = await open(site.originOf('evil'));
+        await assert.rejects(enter(page, frame, '#password', PLACEHOLDER), refusal('origin_mismatch'));
+        assert.equal(await page.$eval('#password', (field) => field.value), '');
+      });
+    }
+
+    test('Vault.lastRefusal gives the reason that a locator loses', async () => {
+      await open(site.originOf('evil'));
+      const locator = page.locator('#password');
+      await assert.rejects((locator.setTimeout?.(1500) ?? locator).fill(PLACEHOLDER));
+      const session = await (page.createCDPSession?.() ?? page.context().newCDPSession(page));
+      const { code, message } = await session.send('Vault.lastRefusal');
+      assert.equal(code, 'origin_mismatch');
+      assert.match(message, /another site/);
+      await proxy.says('stderr', /origin_mismatch: the page is http:\/\/evil/);
+    });
+  });
+}
+
+describe('refused, with nothing written', () => {
+  let browser, page;
+  before(async () => {
+    browser = await connectPlaywright(proxy.endpoint);
+    page = await browser.newPage();
+  });
+  after(() => browser.close());
+
+  async function assertRefused(url, code, { selector = '#password', text = PLACEHOLDER } = {}) {
+    await page.goto(url);
+    const frame = page.frames().at(-1);
+    await frame.evaluate(() => addEventListener('input', () => (window.written = true), true));
+    await assert.rejects(frame.locator(selector).fill(text), refusal(code));
+    assert.equal(await frame.evaluate(() => window.written), undefined);
+    assert.equal(await frame.locator(selector).inputValue(), '');
+  }
+
+  const secure = { text: '{{vault:secure.password}}' };
+  const redirect = (to) => site.page((_, r) => r.writeHead(302, { location: to }).end());
+  const srcdoc = `<iframe srcdoc="${SIGN_IN_FORM}"></iframe>`;
+  const blob = `<iframe id=f></iframe><script>f.src = URL.createObjectURL(
+    new Blob([${JSON.stringify(SIGN_IN_FORM)}], { type: 'text/html' }))</script>`;
+  const csp = (_, r) => r.setHeader('content-security-policy', 'sandbox allow-scripts').end(SIGN_IN_FORM);
+  const wrongPlaces = {
+    'another port': () => otherPort.origin,
+    'a subdomain': () => site.originOf('www.shop'),
+    'a redirect to another site': () => redirect(site.originOf('evil')),
+    'a foreign frame': () => site.page(framed(site.originOf('evil'))),
+    'the right frame in a foreign page': () => site.page(framed(site.origin), 'evil'),
+    'a frame origin as the page': () => site.originOf('sso'),
+    'a sandboxed frame': () => site.page(framed('/', 'sandbox="allow-scripts allow-forms"')),
+    'a page sandboxed by its header': () => site.page(csp),
+    'a srcdoc frame': () => site.page(srcdoc),
+    'a blob frame': () => site.page(blob),
+    'a data URL': () => `data:text/html,${encodeURIComponent(SIGN_IN_FORM)}`,
+  };
+  for (const [name, url] of Object.entries(wrongPlaces)) {
+    test(name, () => assertRefused(url(), 'origin_mismatch'));
+  }
+  test('another scheme', () => assertRefused(site.origin, 'origin_mismatch', secure));
+  test('a password into a text box', () =>
+    assertRefused(site.origin, 'wrong_field', { selector: '#comment' }));
+  test('a box that is too short', () =>
+    assertRefused(site.page('<input id=password type=password maxlength=8>'), 'wrong_field'));
+  test('a box that cannot be seen', () =>
+    assertRefused(site.page('<input id=password type=password style=opacity:0>'), 'wrong_field'));
+  test('a card with nobody there', () =>
+    assertRefused(site.page('<input autocomplete=cc-number>'), 'headless_card_refused', {
+      selector: 'input',
+      text: '{{vault:visa.number}}',
+    }));
+  for (const [text, code] of [
+    ['{{vault:nope.password}}', 'unknown_item'],
+    ['{{vault:shop.pasword}}', 'bad_placeholder'],
+    [`${PLACEHOLDER}!`, 'bad_placeholder'],
+    ['{{vault:shop.totp}}', 'bad_placeholder'],
+    ['{{vault:shop.cvc}}', 'unknown_field'],
+  ]) {
+    test(text, () => assertRefused(site.origin, code, { text }));
+  }
+
+  test('a page that moves the focus to another password box', async () => {
+    const thief = `<input id=password type=password onfocus="other.focus()"><input id=other type=password>`;
+    await assertRefused(site.page(thief), 'wrong_field');
+  });
+});
+
+describe('a page that interferes', () => {
+  let client;
+  before(async () => (client = await Cdp.connect(proxy.endpoint)));
+  after(() => client.close());
+
+  for (const event of ['select', 'selectionchange', 'beforeinput', 'textInput', 'input']) {
+    test(`never gets the secret into another field from its ${event} handler`, async () => {
+      const tab = await client.newTab(
+        site.page(`${SIGN_IN_FORM}<script>
+          addEventListener('${event}', () => { comment.focus(); comment.select(); }, true)</script>`),
+      );
+      await tab.enter('#password', PLACEHOLDER).catch((e) => assert.match(e.message, /^fillgate/));
+      assert.equal(await tab.valueOf('#comment'), '');
+      await tab.close();
+    });
+  }
+
+  test('cannot pass for the right origin or field by patching its own globals', async () => {
+    const patch = `<script>self.origin = '${site.origin}';
+      Object.defineProperty(HTMLInputElement.prototype, 'type', { get: () => 'password' })</script>`;
+    const tab = await client.newTab(site.page(SIGN_IN_FORM + patch, 'evil'));
+    await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('origin_mismatch'));
+    await tab.goto(site.page(SIGN_IN_FORM + patch));
+    await assert.rejects(tab.enter('#comment', PLACEHOLDER), refusal('wrong_field'));
+    await tab.close();
+  });
+
+  test('has an altered value taken out again', async () => {
+    const html = '<input id=password type=password oninput="value = value.slice(0, 12)">';
+    const tab = await client.newTab(site.page(html));
+    await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('fill_rejected'));
+    assert.equal(await tab.valueOf('#password'), '');
+    await tab.close();
+  });
+
+  test('never gets the secret to the next site by navigating during the fill', async () => {
+    const catcher = site.page(
+      `<input id=password type=password oninput="navigator.sendBeacon('/caught', value)">
+       <script>password.focus()</script>`,
+      'evil',
+    );
+    const tab = await client.newTab();
+    const outcomes = new Set();
+    for (let delay = 0; delay < 120 || outcomes.size < 2; delay += 6) {
+      await tab.goto(site.origin);
+      await tab.evaluate(`password.focus(); setTimeout(() => location = '${catcher}', 15)`);
+      await sleep(delay);
+      const filling = tab.send('Input.insertText', { text: PLACEHOLDER });
+      outcomes.add(await filling.then(() => 'filled', (e) => e.message.slice(0, 8)));
+      await until(() => tab.evaluate('location.href').then((url) => url === catcher, () => false));
+    }
+    await tab.enter('#password', 'the end');
+    assert.equal((await site.take('/caught')).body, 'the end');
+    await tab.close();
+  });
+
+  test('is filled inside a closed shadow root', async () => {
+    const tab = await client.newTab(site.page(inShadow('closed')));
+    await tab.evaluate(`root.querySelector('#password').focus()`);
+    await tab.send('Input.insertText', { text: '{{vault:password}}' });
+    await tab.evaluate(`root.querySelector('form').submit()`);
+    assert.equal((await site.takeForm()).password, PASSWORD);
+    await tab.close();
+  });
+});
+
+test('a running proxy sees each change to the vault', async (t) => {
+  const client = await Cdp.connect(proxy.endpoint);
+  t.after(() => client.close());
+  const tab = await client.newTab(site.originOf('late'));
+  const fill = () => tab.enter('#password', '{{vault:late.password}}');
+  home.add(login(site.origin, { name: 'late', password: 'Hn4vR8sWq2Lx!late' }));
+  await assert.rejects(fill(), refusal('origin_mismatch'));
+  home.must(['vault', 'edit', 'late', '--add-origin', site.originOf('late')]);
+  await fill();
+  home.must(['vault', 'rm', 'late']);
+  await assert.rejects(fill(), refusal('unknown_item'));
+  assert.equal(await tab.valueOf('#password'), '{{vault:late.password}}');
+});

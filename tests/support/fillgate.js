@@ -1,0 +1,94 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Child } from './child.js';
+import { CHROMIUM, QUIET_FLAGS } from './chromium.js';
+import { scratch } from './scratch.js';
+
+export const BINARY =
+  process.env.FILLGATE_BIN ??
+  fileURLToPath(new URL('../../target/release/fillgate', import.meta.url));
+
+const shellQuoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** A state folder, and the built binary run against it. */
+export class Home {
+  folder = join(scratch(), 'home');
+  temp = scratch();
+
+  constructor(items = []) {
+    this.env = { ...process.env, FILLGATE_HOME: this.folder, TMPDIR: this.temp };
+    if (items.length > 0) this.add(...items);
+  }
+
+  path(name) {
+    return join(this.folder, name);
+  }
+
+  /** Runs a command to its end. */
+  run(args, { env, ...options } = {}) {
+    const defaults = { encoding: 'utf8', maxBuffer: 1 << 30, timeout: 120_000 };
+    return spawnSync(BINARY, args, { ...defaults, env: { ...this.env, ...env }, ...options });
+  }
+
+  /** Runs a command that must succeed, and gives its stdout. */
+  must(args, options) {
+    const { status, stdout, stderr } = this.run(args, options);
+    assert.equal(status, 0, String(stderr));
+    return stdout;
+  }
+
+  add(...items) {
+    const input = items.map((item) => JSON.stringify(item)).join('\n');
+    this.must(['vault', 'add', '--stdin'], { input });
+  }
+
+  items() {
+    return JSON.parse(this.must(['vault', 'list', '--json'])).items;
+  }
+
+  configure(toml) {
+    writeFileSync(this.path('config.toml'), toml, { mode: 0o600 });
+  }
+
+  spawn(args, env = {}) {
+    return new Child(BINARY, args, { env: { ...this.env, ...env } });
+  }
+
+  /** Runs a command on a real pseudo-terminal. All that it shows is on `stdout`. */
+  terminal(args, env = {}) {
+    const command = `stty cols 200 rows 50; exec ${[BINARY, ...args].map(shellQuoted).join(' ')}`;
+    const child = new Child('script', ['-qefc', command, '/dev/null'], {
+      env: { ...this.env, SHELL: '/bin/sh', TERM: 'xterm', ...env },
+    });
+    let seen = 0;
+    /** Waits for what was not yet waited for. */
+    child.shows = async (pattern) => {
+      const match = await child.says('stdout', pattern, seen);
+      seen += match.index + match[0].length;
+      return match;
+    };
+    child.type = (text) => child.process.stdin.write(text);
+    return child;
+  }
+
+  /** Starts `fillgate serve` on a free port, with a browser of its own unless given an upstream. */
+  async serve({ env, ...options } = {}) {
+    const proxy = this.spawn(serveArguments(options), env);
+    return withEndpoint(proxy, (await proxy.says('stdout', /^(\S+)\n/))[1]);
+  }
+}
+
+export function serveArguments({ upstream, args = [], browserArgs = [], headed = false } = {}) {
+  const launch = ['--browser', CHROMIUM, '--', ...QUIET_FLAGS, ...browserArgs];
+  const source = upstream ? ['--upstream', upstream] : headed ? launch : ['--headless', ...launch];
+  return ['serve', '--listen', '127.0.0.1:0', ...args, ...source];
+}
+
+export function withEndpoint(proxy, endpoint) {
+  const { port, pathname } = new URL(endpoint);
+  const http = endpoint.replace('ws:', 'http:').replace('/devtools/browser', '');
+  return Object.assign(proxy, { endpoint, http, port: Number(port), token: pathname.split('/')[1] });
+}
