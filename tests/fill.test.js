@@ -82,7 +82,10 @@ for (const [library, { connect, leave }] of Object.entries(LIBRARIES)) {
       if (way === 'locator.fill') continue;
       test(`${way} hears a refusal, and nothing is written`, async () => {
         const frame = await open(site.originOf('evil'));
-        await assert.rejects(enter(page, frame, '#password', PLACEHOLDER), refusal('origin_mismatch'));
+        await assert.rejects(
+          enter(page, frame, '#password', PLACEHOLDER),
+          refusal('origin_mismatch'),
+        );
         assert.equal(await page.$eval('#password', (field) => field.value), '');
       });
     }
@@ -122,7 +125,8 @@ describe('refused, with nothing written', () => {
   const srcdoc = `<iframe srcdoc="${SIGN_IN_FORM}"></iframe>`;
   const blob = `<iframe id=f></iframe><script>f.src = URL.createObjectURL(
     new Blob([${JSON.stringify(SIGN_IN_FORM)}], { type: 'text/html' }))</script>`;
-  const csp = (_, r) => r.setHeader('content-security-policy', 'sandbox allow-scripts').end(SIGN_IN_FORM);
+  const csp = (_, r) =>
+    r.setHeader('content-security-policy', 'sandbox allow-scripts').end(SIGN_IN_FORM);
   const wrongPlaces = {
     'another port': () => otherPort.origin,
     'a subdomain': () => site.originOf('www.shop'),
@@ -209,14 +213,19 @@ describe('a page that interferes', () => {
       'evil',
     );
     const tab = await client.newTab();
-    const outcomes = new Set();
-    for (let delay = 0; delay < 120 || outcomes.size < 2; delay += 6) {
+    for (let lead = -24; lead <= 48; lead += 3) {
       await tab.goto(site.origin);
-      await tab.evaluate(`password.focus(); setTimeout(() => location = '${catcher}', 15)`);
-      await sleep(delay);
-      const filling = tab.send('Input.insertText', { text: PLACEHOLDER });
-      outcomes.add(await filling.then(() => 'filled', (e) => e.message.slice(0, 8)));
-      await until(() => tab.evaluate('location.href').then((url) => url === catcher, () => false));
+      await tab.evaluate(`password.focus(); setTimeout(() => location = '${catcher}', ${-lead})`);
+      await sleep(Math.max(lead, 0));
+      await tab
+        .send('Input.insertText', { text: PLACEHOLDER })
+        .catch((error) => assert.match(error.message, refusal('origin_(changed|mismatch)')));
+      await until(() =>
+        tab.evaluate('location.href').then(
+          (url) => url === catcher,
+          () => false,
+        ),
+      );
     }
     await tab.enter('#password', 'the end');
     assert.equal((await site.take('/caught')).body, 'the end');

@@ -85,7 +85,8 @@ describe('an upstream behind TLS and an API key', () => {
 
   test('is refused if its certificate is not trusted', async () => {
     const url = `wss://127.0.0.1:${gateway.port}/?apiKey=${KEY}`;
-    const { status, stderr } = await home.spawn(['serve', '--listen', '0', '--upstream', url]).ended;
+    const { status, stderr } = await home.spawn(['serve', '--listen', '0', '--upstream', url])
+      .ended;
     assert.equal(status, 1);
     assert.match(stderr, /can't connect to the upstream.*certificate/);
     assertNoLeak(stderr, KEY);
@@ -109,7 +110,8 @@ test('RUST_LOG=trace and the traffic log hold no password and no token', async (
   assertNoLeak([proxy.stderr, text]);
   assertNoLeak([proxy.stderr, text], proxy.token);
   const rows = text.trimEnd().split('\n').map(JSON.parse);
-  for (const row of rows) assert.deepEqual(Object.keys(row), ['time', 'client', 'direction', 'frame']);
+  for (const row of rows)
+    assert.deepEqual(Object.keys(row), ['time', 'client', 'direction', 'frame']);
   const typed = rows.findLast((row) => row.frame.method === 'Input.insertText');
   assert.deepEqual([typed.direction, typed.frame.params.text], ['from_client', PLACEHOLDER]);
   assert.ok(rows.some((row) => row.direction === 'to_client' && row.frame.id === typed.frame.id));
@@ -118,5 +120,8 @@ test('RUST_LOG=trace and the traffic log hold no password and no token', async (
 test('the demo tells its story', async () => {
   const { status, stdout } = await new Home().spawn(['demo']).ended;
   assert.equal(status, 0);
-  assert.match(stdout, /signed in[^]*It sees: \{\{vault:[^]*origin_mismatch[^]*headless_card_refused/);
+  assert.match(
+    stdout,
+    /signed in[^]*It sees: \{\{vault:[^]*origin_mismatch[^]*headless_card_refused/,
+  );
 });

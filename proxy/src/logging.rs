@@ -4,7 +4,7 @@ use tracing::Level;
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
-pub fn init() {
+pub fn init(default: Level) {
     let wanted = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
     let wanted = wanted.and_then(|text| text.parse::<Targets>().ok());
     // Libraries log whole messages and URLs at their lower levels, so none of them is ever heard.
@@ -13,7 +13,7 @@ pub fn init() {
         .with_writer(std::io::stderr)
         .log_internal_errors(false)
         .with_target(false)
-        .with_filter(wanted.unwrap_or_else(|| Targets::new().with_default(Level::INFO)))
+        .with_filter(wanted.unwrap_or_else(|| Targets::new().with_default(default)))
         .with_filter(ours);
     tracing_subscriber::registry().with(layer).init();
 }

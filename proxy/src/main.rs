@@ -18,7 +18,6 @@ mod unix;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    logging::init();
     cli::run().unwrap_or_else(|error| {
         eprintln!("fillgate: {}", terminal::lines(&format!("{error:#}")));
         ExitCode::FAILURE

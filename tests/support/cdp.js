@@ -10,7 +10,11 @@ export class Cdp extends EventEmitter {
 
   static async connect(endpoint, options = {}) {
     const client = new Cdp();
-    client.socket = new WebSocket(endpoint, { maxPayload: 0, perMessageDeflate: false, ...options });
+    client.socket = new WebSocket(endpoint, {
+      maxPayload: 0,
+      perMessageDeflate: false,
+      ...options,
+    });
     client.socket.on('message', (data) => client.#receive(data.toString()));
     client.closed = new Promise((resolve) => {
       client.socket.on('close', (code, reason) => {

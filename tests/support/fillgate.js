@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Child } from './child.js';
 import { CHROMIUM, QUIET_FLAGS } from './chromium.js';
 import { scratch } from './scratch.js';
+import { sleep } from './wait.js';
 
 export const BINARY =
   process.env.FILLGATE_BIN ??
@@ -21,6 +22,15 @@ export class Home {
   constructor(items = []) {
     this.env = { ...process.env, FILLGATE_HOME: this.folder, TMPDIR: this.temp };
     if (items.length > 0) this.add(...items);
+  }
+
+  /** A copy of a state folder that an earlier release wrote. */
+  static fromFixture(name) {
+    const home = new Home();
+    cpSync(new URL(`../fixtures/${name}`, import.meta.url), home.folder, { recursive: true });
+    chmodSync(home.folder, 0o700);
+    for (const file of readdirSync(home.folder)) chmodSync(home.path(file), 0o600);
+    return home;
   }
 
   path(name) {
@@ -71,6 +81,12 @@ export class Home {
       return match;
     };
     child.type = (text) => child.process.stdin.write(text);
+    child.answer = async (pattern, text) => {
+      await child.shows(pattern);
+      // A prompt shows a moment before the echo goes off, which also discards early input.
+      await sleep(150);
+      child.type(`${text}\r`);
+    };
     return child;
   }
 
@@ -90,5 +106,10 @@ export function serveArguments({ upstream, args = [], browserArgs = [], headed =
 export function withEndpoint(proxy, endpoint) {
   const { port, pathname } = new URL(endpoint);
   const http = endpoint.replace('ws:', 'http:').replace('/devtools/browser', '');
-  return Object.assign(proxy, { endpoint, http, port: Number(port), token: pathname.split('/')[1] });
+  return Object.assign(proxy, {
+    endpoint,
+    http,
+    port: Number(port),
+    token: pathname.split('/')[1],
+  });
 }

@@ -14,6 +14,7 @@ use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use fillgate_vault::{Home, Vault};
+use tracing::Level;
 
 /// Lets browser agents fill in secrets that they never see.
 #[derive(Parser)]
@@ -47,6 +48,12 @@ enum Command {
 
 pub fn run() -> Result<ExitCode> {
     let Cli { profile, command } = Cli::parse();
+    // The demo tells its own story.
+    crate::logging::init(if matches!(command, Command::Demo(_)) {
+        Level::ERROR
+    } else {
+        Level::INFO
+    });
     let home = Home::locate(profile.as_deref())?;
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(home)),

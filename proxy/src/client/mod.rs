@@ -67,7 +67,10 @@ impl Client {
 
     pub fn presence(&self) -> Presence {
         let has_approver = false;
-        Presence { attended: has_approver && !self.gate.unattended, headless_browser: self.gate.browser.headless }
+        Presence {
+            attended: has_approver && !self.gate.unattended,
+            headless_browser: self.gate.browser.headless,
+        }
     }
 
     fn forward(&self, request: &Request) {

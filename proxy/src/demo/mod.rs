@@ -34,7 +34,10 @@ impl Demo {
     pub async fn run(self) -> Result<ExitCode> {
         let mut signals = StopSignals::catch()?;
         let password = format!("{} &\"ü%", Alphanumeric.sample_string(&mut rand::rng(), 16));
-        let (shop, copy) = (Site::start(&password).await?, Site::start(&password).await?);
+        let (shop, copy) = (
+            Site::start("127.0.0.1", &password).await?,
+            Site::start("localhost", &password).await?,
+        );
         let folder = unix::private_temp_folder("fillgate-demo-")?;
         let home = Home::at(folder.path());
         stock(&Vault::new(home.clone()), &shop.origin, &password)?;

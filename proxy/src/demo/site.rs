@@ -15,7 +15,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn start(password: &str) -> Result<Self> {
+    pub async fn start(host: &str, password: &str) -> Result<Self> {
         let password = password.to_owned();
         let sign_in = async move |form: String| {
             let mut members = url::form_urlencoded::parse(form.as_bytes());
@@ -25,7 +25,7 @@ impl Site {
             .route("/", get(Html(include_str!("shop.html"))))
             .route("/sign-in", post(sign_in));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let origin = format!("http://{}", listener.local_addr()?);
+        let origin = format!("http://{host}:{}", listener.local_addr()?.port());
         tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(Self { origin })
     }

@@ -1,0 +1,43 @@
+# Sourced by the other scripts: installs what is missing.
+
+# need PROGRAM DEBIAN_PACKAGE [PROGRAM DEBIAN_PACKAGE ...]
+need() {
+  local missing=() as_root=()
+  while (($#)); do
+    command -v "$1" >/dev/null || missing+=("$2")
+    shift 2
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install these first: ${missing[*]}" >&2
+    exit 1
+  fi
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_rust() {
+  if ! command -v cargo >/dev/null; then
+    echo "Install Rust 1.89 or later first: https://rustup.rs" >&2
+    exit 1
+  fi
+  need cc build-essential
+}
+
+need_browser() {
+  for name in chromium chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    if command -v "$name" >/dev/null; then return; fi
+  done
+  need chromium chromium
+}
+
+# need_npm_packages FOLDER
+need_npm_packages() {
+  need npm npm
+  if [[ ! "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ]]; then
+    (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund)
+  fi
+}
