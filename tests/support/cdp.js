@@ -91,10 +91,9 @@ export class Tab {
   }
 
   async goto(url) {
-    const loaded = this.next('Page.loadEventFired');
-    loaded.catch(() => {});
     await this.send('Page.navigate', { url });
-    await loaded;
+    await this.evaluate(`document.readyState === 'complete' ||
+      new Promise((resolve) => addEventListener('load', () => resolve()))`);
   }
 
   async evaluate(expression) {
