@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::browser::{About, Link};
+use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::traffic::TrafficLog;
@@ -16,6 +17,7 @@ pub struct Gate {
     pub unattended: bool,
     pub secrets: Secrets,
     pub refusals: Refusals,
+    pub tabs: Tabs,
     pub traffic: Option<TrafficLog>,
     /// Turns true at shutdown. Each connected client holds a receiver.
     pub stopping: watch::Sender<bool>,

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::scrub::{Armed, Reach, Scrubber};
-use fillgate_rules::{Code, Item, Placeholder, Refusal, Secret, Strength};
-use fillgate_vault::{Contents, Revision, Vault, VaultError};
+use fillgate_rules::scrub::{Armed, Scrubber};
+use fillgate_rules::{Code, Item, Refusal};
+use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
 
 /// How stale the scrubber's view of the vault may be. A fill always looks afresh.
 const RECHECK: Duration = Duration::from_millis(2);
 
 pub struct Secrets {
-    vault: Vault,
+    pub vault: Vault,
     state: Mutex<State>,
 }
 
@@ -27,7 +27,9 @@ struct State {
     /// `None` while the vault can't be read. What was armed stays armed.
     snapshot: Option<Arc<Snapshot>>,
     stored: Vec<Armed>,
-    released: Vec<Armed>,
+    released: Releases,
+    /// An upstream browser, which may outlive this process or be shared with another.
+    upstream: Option<(BrowserRun, Revision)>,
     scrubber: Arc<Scrubber>,
 }
 
@@ -38,11 +40,26 @@ impl Secrets {
             checked: Instant::now(),
             snapshot: None,
             stored: Vec::new(),
-            released: Vec::new(),
+            released: Releases::default(),
+            upstream: None,
             scrubber: Arc::new(Scrubber::new([])),
         };
         state.adopt(vault.load()?);
         Ok(Self { vault, state: Mutex::new(state) })
+    }
+
+    /// Arms what this browser was given before, and records what it is given from now on.
+    pub fn follow(&self, run: BrowserRun) -> Result<(), VaultError> {
+        if self.vault.releases_revision().exists() {
+            self.vault.record_releases(&run, Releases::default())?;
+        }
+        let mut state = self.state.lock();
+        let revision = self.vault.releases_revision();
+        if state.released.absorb(self.vault.released_to(&run)?) {
+            state.rebuild();
+        }
+        state.upstream = Some((run, revision));
+        Ok(())
     }
 
     pub fn scrubber(&self) -> Arc<Scrubber> {
@@ -62,35 +79,35 @@ impl Secrets {
         })
     }
 
+    /// Whether a secret was released in a browser context, or with `None` in any.
+    pub fn reached(&self, context: Option<&str>) -> bool {
+        self.state.lock().released.reached(context)
+    }
+
     /// Masks a secret from now on, for every client, whatever becomes of its item.
-    pub fn arm(&self, value: &Secret, strength: Strength, mask: Placeholder, tab: &str) {
+    pub fn arm(&self, release: Releases) -> Result<(), Refusal> {
         let mut state = self.state.lock();
-        let index = state.released.iter().position(|armed| armed.secret == *value);
-        let earlier = index.map(|index| state.released.remove(index));
-        let reach = match (strength, earlier.as_ref().map(|armed| armed.reach.clone())) {
-            (Strength::Common, None) => Reach::WholeValue { tabs: vec![tab.to_owned()] },
-            (Strength::Common, Some(Reach::WholeValue { mut tabs })) => {
-                tabs.retain(|known| known != tab);
-                tabs.push(tab.to_owned());
-                Reach::WholeValue { tabs }
-            }
-            _ => Reach::Released,
-        };
-        let is_known = earlier.is_some_and(|e| e.placeholder == mask && e.reach == reach);
-        state.released.push(Armed {
-            secret: Secret::new(value.expose()),
-            placeholder: mask,
-            reach,
-        });
-        if !is_known {
-            state.rebuild();
+        let mut released = state.released.clone();
+        if !released.absorb(release.clone()) {
+            return Ok(());
         }
+        if let Some((run, _)) = &state.upstream {
+            self.vault.record_releases(run, release).map_err(|error| {
+                tracing::error!("{error}");
+                Code::VaultUnavailable
+                    .because("what must stay masked can't be saved; fillgate's log says why")
+            })?;
+        }
+        state.released = released;
+        state.rebuild();
+        Ok(())
     }
 }
 
 impl State {
     fn refresh(&mut self, vault: &Vault, even_if_unchanged: bool) {
         self.checked = Instant::now();
+        self.refresh_released(vault);
         let revision = vault.revision();
         if revision == self.revision && !even_if_unchanged {
             return;
@@ -105,6 +122,19 @@ impl State {
         }
     }
 
+    fn refresh_released(&mut self, vault: &Vault) {
+        let Some((run, known)) = &mut self.upstream else { return };
+        let revision = vault.releases_revision();
+        if std::mem::replace(known, revision) == revision {
+            return;
+        }
+        match vault.released_to(run).map(|releases| self.released.absorb(releases)) {
+            Ok(true) => self.rebuild(),
+            Ok(false) => {}
+            Err(error) => tracing::error!("{error}"),
+        }
+    }
+
     fn adopt(&mut self, contents: Contents) {
         self.stored = contents.armed_from_start();
         self.snapshot = Some(Arc::new(Snapshot { items: contents.items(), contents }));
@@ -113,8 +143,9 @@ impl State {
 
     /// A released secret is masked as it was last typed, not under its stored name.
     fn rebuild(&mut self) {
-        let is_released = |stored: &Armed| self.released.iter().any(|r| r.secret == stored.secret);
+        let released = self.released.armed();
+        let is_released = |stored: &Armed| released.iter().any(|r| r.secret == stored.secret);
         let stored = self.stored.iter().filter(|stored| !is_released(stored));
-        self.scrubber = Arc::new(Scrubber::new(self.released.iter().chain(stored)));
+        self.scrubber = Arc::new(Scrubber::new(released.iter().chain(stored)));
     }
 }

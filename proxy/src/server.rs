@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 use crate::browser::{Browser, Source};
 use crate::front::{self, Door, Token};
 use crate::gate::Gate;
+use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::traffic::TrafficLog;
@@ -52,12 +53,14 @@ impl Server {
         let door = Door::new(listener.local_addr()?, token);
 
         let (browser, about) = Browser::start(source).await?;
+        about.run().map(|run| secrets.follow(run)).transpose()?;
         let gate = Arc::new(Gate {
             link: browser.link.clone(),
             browser: about,
             unattended,
             secrets,
             refusals: Refusals::default(),
+            tabs: Tabs::default(),
             traffic,
             stopping: watch::Sender::new(false),
         });

@@ -77,9 +77,15 @@ pub fn observes_page(method: &str) -> bool {
 
 /// Whether a page may be stalled until it gets this command, so that it must never wait for keys.
 pub fn unblocks_page(method: &str) -> bool {
-    const UNBLOCKERS: [&str; 4] =
-        ["Fetch.", "Debugger.", "Page.handleJavaScriptDialog", "Runtime.runIfWaitingForDebugger"];
-    UNBLOCKERS.iter().any(|prefix| method.starts_with(prefix))
+    answers_page(method)
+        || method.starts_with("Debugger.")
+        || method == "Runtime.runIfWaitingForDebugger"
+}
+
+/// Whether the command answers something that the page has asked, so that its order is no matter.
+pub fn answers_page(method: &str) -> bool {
+    method == "Page.handleJavaScriptDialog"
+        || method.starts_with("Fetch.") && !method.ends_with("able")
 }
 
 /// What to do for one event: first send `replay` to the page, then take the `action`.

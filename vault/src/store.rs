@@ -1,6 +1,7 @@
 //! The vault on disk.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use crate::cipher::{self, Document};
 use crate::{Contents, Home, VaultError};
@@ -37,7 +38,17 @@ impl Vault {
 
     /// One `stat`, cheap enough to ask often.
     pub fn revision(&self) -> Revision {
-        let found = self.home.path(Contents::FILE).metadata().ok();
-        Revision(found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+        Revision::of(&self.home.path(Contents::FILE))
+    }
+}
+
+impl Revision {
+    pub(crate) fn of(path: &Path) -> Self {
+        let found = path.metadata().ok();
+        Self(found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_some()
     }
 }

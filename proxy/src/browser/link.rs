@@ -1,5 +1,6 @@
 //! The one connection to the browser, shared by all clients and by fillgate itself.
 
+use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::Transport;
-use super::routes::{Recipient, Routes, SessionInfo, Waiter};
+use super::routes::{Keep, Recipient, Routes, SessionInfo, Waiter};
+use super::{Debugger, Transport};
 
 /// How long fillgate waits for its own calls. A page with a dialog open answers none.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -101,7 +102,10 @@ impl Link {
     /// Gives a session, and all that are attached through it from now on, to a client.
     pub fn hand_over(&self, session: &str, owner: Arc<dyn Recipient>) {
         match self.routes.lock().sessions.get_mut(session) {
-            Some(session) => (session.owner, session.info.is_root) = (Some(owner), true),
+            Some(session) => {
+                session.owner = Some(owner);
+                Arc::make_mut(&mut session.info).is_root = true;
+            }
             None => owner.root_detached(),
         }
     }
@@ -109,11 +113,11 @@ impl Link {
     pub fn detach_from_browser(&self, session: &str) {
         let params = json!({ "sessionId": session }).to_string();
         self.send(None, "Target.detachFromTarget", &params, Waiter::Nobody);
-        self.routes.lock().forget(session);
+        self.change_routes(|routes| routes.forget(session));
     }
 
     /// `None` unless the session exists and is this client's.
-    pub fn session(&self, id: &str, client: &impl Recipient) -> Option<SessionInfo> {
+    pub fn session(&self, id: &str, client: &impl Recipient) -> Option<Arc<SessionInfo>> {
         let routes = self.routes.lock();
         let session = routes.sessions.get(id)?;
         std::ptr::addr_eq(Arc::as_ptr(session.owner.as_ref()?), client)
@@ -125,11 +129,37 @@ impl Link {
         self.routes.lock().sessions.values().any(|session| session.info.tab.as_deref() == Some(tab))
     }
 
+    /// The browser context of a page that someone is attached to.
+    pub fn context_of_page(&self, page: &str) -> Option<Arc<str>> {
+        let routes = self.routes.lock();
+        let mut infos = routes.sessions.values().map(|session| &session.info);
+        infos
+            .find(|info| *info.target == *page && info.tab.as_deref() == Some(page))?
+            .context
+            .clone()
+    }
+
+    /// The clients' sessions in a tab that have the debugger on.
+    pub fn debuggers_in(&self, tab: &str) -> Vec<(Arc<str>, Debugger)> {
+        let routes = self.routes.lock();
+        let in_tab = routes.sessions.values().filter(|s| s.info.tab.as_deref() == Some(tab));
+        in_tab.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
+    }
+
     /// Passes on a client's command. False if its session has ended or too many are unanswered.
-    pub fn forward(&self, session: &str, command: &Command) -> bool {
-        let waiter = Waiter::Client { id: command.id, method: command.method.clone() };
-        let has_room = self.routes.lock().unanswered() < MAX_UNANSWERED;
-        has_room && self.send(Some(session), &command.method, command.raw_params(), waiter)
+    pub fn forward(&self, session: &str, command: &Command, keep: Keep) -> bool {
+        let mut routes = self.routes.lock();
+        if routes.unanswered() >= MAX_UNANSWERED {
+            return false;
+        }
+        if command.method.starts_with("Debugger.")
+            && let Some(session) = routes.sessions.get_mut(session)
+        {
+            session.debugger = Debugger::after(session.debugger, command);
+        }
+        drop(routes);
+        let waiter = Waiter::Client { id: command.id, method: command.method.clone(), keep };
+        self.send(Some(session), &command.method, command.raw_params(), waiter)
     }
 
     /// A call of fillgate's own whose answer does not matter.
@@ -177,7 +207,8 @@ impl Link {
         if *self.closed.borrow() {
             return false;
         }
-        let Some(id) = self.routes.lock().expect(session, waiter) else { return false };
+        let expected = self.routes.lock().expect(session, waiter);
+        let Ok(id) = expected else { return false };
         let text = Command::encode(id, method, params, session);
         self.backlog_bytes.send_if_modified(|size| {
             *size += text.len();
@@ -195,7 +226,7 @@ impl Link {
         let read = async {
             while let Some(text) = incoming.next().await {
                 match Message::parse(text) {
-                    Ok(message) => self.routes.lock().route(message),
+                    Ok(message) => self.change_routes(|routes| routes.route(message)),
                     Err(error) => tracing::debug!("{error}"),
                 }
             }
@@ -216,7 +247,16 @@ impl Link {
             _ = write => {}
         }
         self.closed.send_replace(true);
-        *self.routes.lock() = Routes::default();
+        let routes = mem::take(&mut *self.routes.lock());
+        drop(routes);
+    }
+
+    fn change_routes(&self, change: impl FnOnce(&mut Routes)) {
+        let mut routes = self.routes.lock();
+        change(&mut routes);
+        let spent = mem::take(&mut routes.spent);
+        drop(routes);
+        drop(spent);
     }
 }
 

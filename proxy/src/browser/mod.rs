@@ -1,5 +1,6 @@
 //! The browser: launched or attached to, and the one link to it.
 
+mod debugger;
 mod find;
 mod launch;
 mod link;
@@ -12,15 +13,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fillgate_rules::Secret;
+use fillgate_vault::BrowserRun;
 use futures_util::stream::BoxStream;
 use futures_util::{Sink, TryFutureExt};
 use serde::Deserialize;
 use serde_json::json;
 
+pub use debugger::Debugger;
 pub use launch::Launch;
 use launch::Process;
 pub use link::{CallError, Link};
-pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
+pub use routes::{Delivery, Keep, Recipient, SessionInfo, session_not_found};
 pub use upstream::Upstream;
 
 /// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
@@ -58,8 +61,22 @@ pub struct About {
     /// True also if the browser won't say.
     #[serde(skip)]
     pub headless: bool,
+    /// Differs for each run of a browser.
+    #[serde(skip)]
+    default_context: Option<String>,
     #[serde(skip)]
     pub upstream: Option<Upstream>,
+}
+
+impl About {
+    /// `None` for a launched browser, which ends with fillgate.
+    pub fn run(&self) -> Option<BrowserRun> {
+        let upstream = self.upstream.as_ref()?;
+        Some(BrowserRun {
+            id: self.default_context.clone().unwrap_or_else(|| upstream.address()),
+            sole_address: upstream.is_sole_browser().then(|| upstream.address()),
+        })
+    }
 }
 
 impl Source {
@@ -107,5 +124,8 @@ async fn greet(link: &Link) -> Result<About, CallError> {
         || about.product.contains("Headless")
         || command_line
             .is_none_or(|line| line.contains("--headless") || line.contains("=headless"));
+    let contexts = link.call(session, "Target.getBrowserContexts", json!({})).await;
+    about.default_context =
+        contexts.unwrap_or_default()["defaultBrowserContextId"].as_str().map(str::to_owned);
     Ok(about)
 }

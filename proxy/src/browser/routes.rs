@@ -6,6 +6,8 @@ use std::sync::Arc;
 use fillgate_rules::cdp::{Members, Message, error_code};
 use tokio::sync::oneshot;
 
+use super::Debugger;
+
 /// A client, as the link knows it.
 pub trait Recipient: Send + Sync {
     fn deliver(&self, delivery: Delivery);
@@ -18,7 +20,7 @@ pub struct Delivery {
     pub text: String,
     /// The event's name, or the name of the command that is answered.
     pub method: String,
-    pub tab: Option<Arc<str>>,
+    pub session: Option<Arc<SessionInfo>>,
 }
 
 #[derive(Clone)]
@@ -27,20 +29,27 @@ pub struct SessionInfo {
     pub target: Arc<str>,
     /// The page target that this one belongs to, if any.
     pub tab: Option<Arc<str>>,
+    /// The browser context. `None` at the browser's level.
+    pub context: Option<Arc<str>>,
     /// The client addresses it with no `sessionId`.
     pub is_root: bool,
 }
 
 pub(super) struct Session {
-    pub info: SessionInfo,
+    pub info: Arc<SessionInfo>,
     /// `None` for fillgate's own sessions, and for one that only carries a per-page socket.
     pub owner: Option<Arc<dyn Recipient>>,
     pub parent: Option<Arc<str>>,
+    /// Set while the owner has the debugger on.
+    pub debugger: Option<Debugger>,
 }
+
+/// What a command keeps alive until it is answered.
+pub type Keep = Option<Arc<dyn Send + Sync>>;
 
 pub(super) enum Waiter {
     Fillgate(oneshot::Sender<Message>),
-    Client { id: i32, method: String },
+    Client { id: i32, method: String, keep: Keep },
     Nobody,
 }
 
@@ -51,20 +60,22 @@ pub(super) struct Routes {
     last_id: i32,
     pending: HashMap<i32, (Option<Arc<str>>, Waiter)>,
     pub sessions: HashMap<Arc<str>, Session>,
+    /// To be dropped once the routes are unlocked, since that may use the link.
+    pub spent: Vec<Arc<dyn Send + Sync>>,
 }
 
 impl Routes {
-    /// The id under which to send a command. `None` if its session has ended.
-    pub fn expect(&mut self, session: Option<&str>, waiter: Waiter) -> Option<i32> {
-        let session = match session {
-            Some(id) => Some(self.sessions.get(id)?.info.id.clone()),
-            None => None,
+    /// The id under which to send a command, or the waiter back if its session has ended.
+    pub fn expect(&mut self, session: Option<&str>, waiter: Waiter) -> Result<i32, Waiter> {
+        let session = match session.map(|id| self.sessions.get(id)) {
+            Some(None) => return Err(waiter),
+            known => known.flatten().map(|session| session.info.id.clone()),
         };
         loop {
             self.last_id = self.last_id % i32::MAX + 1;
             if !self.pending.contains_key(&self.last_id) {
                 self.pending.insert(self.last_id, (session, waiter));
-                return Some(self.last_id);
+                return Ok(self.last_id);
             }
         }
     }
@@ -98,8 +109,9 @@ impl Routes {
         let Some(session) = self.sessions.remove(id) else { return };
         let orphans = self.pending.extract_if(|_, (session, _)| session.as_deref() == Some(id));
         for (_, (_, waiter)) in orphans {
-            if let (Waiter::Client { id, method }, Some(owner)) = (waiter, &session.owner) {
-                owner.deliver(Delivery { text: session_not_found(id), method, tab: None });
+            if let (Waiter::Client { id, method, keep }, Some(owner)) = (waiter, &session.owner) {
+                self.spent.extend(keep);
+                owner.deliver(Delivery { text: session_not_found(id), method, session: None });
             }
         }
         if let Some(owner) = session.owner.filter(|_| session.info.is_root) {
@@ -117,7 +129,14 @@ impl Routes {
             }
         };
         let session = Session {
-            info: SessionInfo { id: id.into(), target: target_id, tab, is_root: false },
+            info: Arc::new(SessionInfo {
+                id: id.into(),
+                target: target_id,
+                tab,
+                context: target.text("browserContextId").map(Into::into),
+                is_root: false,
+            }),
+            debugger: None,
             owner: parent.and_then(|parent| parent.owner.clone()),
             parent: parent.map(|parent| parent.info.id.clone()),
         };
@@ -142,7 +161,8 @@ impl Routes {
         match waiter {
             Waiter::Fillgate(sender) => drop(sender.send(message)),
             Waiter::Nobody => {}
-            Waiter::Client { id, method } => {
+            Waiter::Client { id, method, keep } => {
+                self.spent.extend(keep);
                 if method.starts_with("Target.attachTo") {
                     self.attached(session.as_deref(), &message.members().object("result"));
                 }
@@ -161,7 +181,7 @@ impl Routes {
         let session = session.and_then(|id| self.sessions.get(id));
         if let Some(Session { info, owner: Some(owner), .. }) = session {
             let text = message.readdress(id, !info.is_root);
-            owner.deliver(Delivery { text, method, tab: info.tab.clone() });
+            owner.deliver(Delivery { text, method, session: Some(info.clone()) });
         }
     }
 }

@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{Connector, connect_async_tls_with_config};
-use url::Url;
+use url::{Host, Url};
 
 use super::{MAX_MESSAGE_BYTES, Transport};
 
@@ -56,11 +56,29 @@ impl Upstream {
 
     pub(super) async fn connect(&self) -> Result<Transport> {
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.open_socket()).await;
-        connected.unwrap_or_else(|_| Err(anyhow!("it did not answer"))).with_context(|| {
-            let host = self.url.host_str().unwrap_or_default();
-            let port = self.url.port_or_known_default().unwrap_or_default();
-            format!("can't connect to the upstream at {host}:{port}")
-        })
+        let connected = connected.unwrap_or_else(|_| Err(anyhow!("it did not answer")));
+        connected.with_context(|| format!("can't connect to the upstream at {}", self.address()))
+    }
+
+    pub fn address(&self) -> String {
+        let host = self.url.host_str().unwrap_or_default();
+        format!("{host}:{}", self.url.port_or_known_default().unwrap_or_default())
+    }
+
+    pub fn is_local(&self) -> bool {
+        match self.url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            name => name == Some(Host::Domain("localhost")),
+        }
+    }
+
+    /// Whether this is a browser's own debug port, and no gateway to many.
+    pub fn is_sole_browser(&self) -> bool {
+        let path = self.url.path();
+        self.is_local()
+            && self.url.query().is_none()
+            && (path == "/" || path.starts_with("/devtools/"))
     }
 
     async fn open_socket(&self) -> Result<Transport> {

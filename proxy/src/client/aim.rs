@@ -4,6 +4,7 @@
 //! before. Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
 //! refusal: its locators swallow a protocol error and retry, and report only a script's exception.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::Refusal;
@@ -18,7 +19,7 @@ const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Aim {
-    pub session: SessionInfo,
+    pub session: Arc<SessionInfo>,
     /// The client's own handle on the element.
     pub object_id: String,
     is_playwright: bool,

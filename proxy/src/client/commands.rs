@@ -8,18 +8,23 @@ use fillgate_rules::scrub::Source;
 
 use super::connection::Ending;
 use super::keyboard::Keyboards;
-use super::{Client, Request, vault_domain};
+use super::lanes::Lanes;
+use super::streams::Streams;
+use super::{Client, Request, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::traffic::Direction;
 
 pub struct Commands {
     client: Arc<Client>,
     keyboards: Keyboards,
+    lanes: Lanes,
+    streams: Streams,
 }
 
 impl Commands {
     pub fn new(client: Arc<Client>) -> Self {
-        Self { keyboards: Keyboards::new(client.clone()), client }
+        let keyboards = Keyboards::new(client.clone());
+        Self { client, keyboards, lanes: Lanes::default(), streams: Streams::default() }
     }
 
     pub fn receive(&mut self, text: &str) {
@@ -28,24 +33,45 @@ impl Commands {
         let request = match request {
             Ok(request) => request,
             Err(text) => {
-                return self.client.deliver(Delivery { text, method: String::new(), tab: None });
+                return self.client.deliver(Delivery {
+                    text,
+                    method: String::new(),
+                    session: None,
+                });
             }
         };
         if let Err(refusal) = guard::check(&request.command) {
             return self.client.refuse(&request, &refusal);
         }
-        if let Some(request) = self.keyboards.intercept(request) {
-            self.execute(&request);
-        }
+        self.advance(request);
     }
 
     /// Waits for work that was put off, and carries out the commands that it was holding up.
     /// Safe to cancel.
     pub async fn make_progress(&mut self) {
-        for request in self.keyboards.next_freed().await {
-            if let Some(request) = self.keyboards.intercept(request) {
-                self.execute(&request);
+        tokio::select! {
+            freed = self.lanes.next_freed() => freed.into_iter().for_each(|r| self.advance(r)),
+            freed = self.keyboards.next_freed() => {
+                for request in freed {
+                    // Keys that waited are older than any that a lane holds.
+                    match request.command.method.starts_with("Input.") {
+                        true => self.type_or_execute(request),
+                        false => self.advance(request),
+                    }
+                }
             }
+        }
+    }
+
+    fn advance(&mut self, request: Request) {
+        if let Some(request) = self.lanes.admit(&self.client, request) {
+            self.type_or_execute(request);
+        }
+    }
+
+    fn type_or_execute(&mut self, request: Request) {
+        if let Some(request) = self.keyboards.intercept(request) {
+            self.execute(request);
         }
     }
 
@@ -62,14 +88,44 @@ impl Commands {
         }
     }
 
-    fn execute(&mut self, request: &Request) {
-        match request.command.method.as_str() {
+    fn execute(&mut self, mut request: Request) {
+        let client = &self.client;
+        let Request { command, session } = &request;
+        match command.method.as_str() {
             "Browser.close" => {
-                self.client.reply(request, "{}");
-                self.client.end(Ending::AskedToClose);
+                client.reply(&request, "{}");
+                return client.end(Ending::AskedToClose);
             }
-            method if method.starts_with("Vault.") => vault_domain::answer(&self.client, request),
-            _ => self.client.forward(request),
+            "IO.read" => {
+                return self.lanes.spawn(client, &request, self.streams.read(client, &request));
+            }
+            "IO.close" => self.streams.close(&request),
+            "Network.streamResourceContent" => {
+                let request_id = command.params().text("requestId").unwrap_or_default();
+                client.bodies.lock().ask(session, command.id, request_id);
+            }
+            method if method.starts_with("Vault.") => {
+                return vault_domain::answer(client, &request);
+            }
+            method if method.starts_with("Fetch.") => {
+                let restored = client.paused.lock().restore(&mut request);
+                if let Err(refusal) = restored {
+                    return client.refuse(&request, &refusal);
+                }
+            }
+            _ => {}
+        }
+        match prepare::work_for(client, &request) {
+            Ok(None) => client.forward(&request),
+            Ok(Some(work)) => {
+                let client = client.clone();
+                self.lanes.hold(request.session.id.clone(), async move {
+                    if let Err(refusal) = work.await {
+                        client.refuse(&request, &refusal);
+                    }
+                });
+            }
+            Err(refusal) => client.refuse(&request, &refusal),
         }
     }
 

@@ -1,12 +1,9 @@
-//! A client's WebSocket. Only a [`Scrubbed`] is ever written to it.
+//! A client's WebSocket. Only a `Scrubbed` is ever written to it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use fillgate_rules::Code;
-use fillgate_rules::cdp::{Message, error_code};
-use fillgate_rules::scrub::{Scrubbed, Source};
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -16,8 +13,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message as Frame};
 
-use super::Client;
 use super::commands::Commands;
+use super::{Client, outflow};
 use crate::browser::{CallError, Delivery, Link};
 use crate::traffic::Direction;
 
@@ -139,24 +136,13 @@ impl<S: Socket> Writer<S> {
 
     async fn feed(&mut self, delivery: Delivery) -> Result<(), Error> {
         self.client.unread_bytes.fetch_sub(delivery.text.len(), Ordering::Relaxed);
-        let Some(frame) = self.scrub(delivery) else { return Ok(()) };
-        if let Some(log) = &self.client.gate.traffic {
-            log.record(&self.client.name, Direction::ToClient, &frame);
+        for frame in outflow::pass(&self.client, delivery).into_iter().flatten() {
+            if let Some(log) = &self.client.gate.traffic {
+                log.record(&self.client.name, Direction::ToClient, &frame);
+            }
+            self.sink.feed(Frame::text(frame.into_string())).await?;
         }
-        self.sink.feed(Frame::text(frame.into_string())).await
-    }
-
-    /// A reply that can't be scrubbed becomes an error on its id. Such an event is dropped.
-    fn scrub(&self, Delivery { text, method, tab }: Delivery) -> Option<Scrubbed> {
-        let scrubber = self.client.gate.secrets.scrubber();
-        let (id, session) = Message::address_of(&text);
-        let scrubbed = scrubber.frame(text, Source { tab: tab.as_deref(), method: &method });
-        scrubbed.ok().or_else(|| {
-            let refusal = Code::Unscrubbable.because("the answer could not be cleared of secrets");
-            self.client.gate.refusals.report(&self.client, tab.as_deref(), &refusal);
-            let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());
-            Some(scrubber.text(Message::error(Some(id?), session.as_deref(), code, &message)))
-        })
+        Ok(())
     }
 }
 

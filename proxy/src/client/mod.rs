@@ -4,6 +4,11 @@ mod aim;
 mod commands;
 mod connection;
 mod keyboard;
+mod lanes;
+mod outflow;
+mod paused;
+mod prepare;
+mod streams;
 mod vault_domain;
 
 use std::sync::Arc;
@@ -11,12 +16,13 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use fillgate_rules::cdp::{Command, Message, error_code};
 use fillgate_rules::{Presence, Refusal};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 pub use aim::Aim;
 use connection::{Connection, Ending};
 
-use crate::browser::{CallError, Delivery, Recipient, SessionInfo, session_not_found};
+use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
 use crate::gate::Gate;
 
 /// A client that lets this much pile up unread is dropped, so that it can't stall the others.
@@ -31,13 +37,15 @@ pub struct Client {
     outbox: mpsc::UnboundedSender<Delivery>,
     unread_bytes: AtomicUsize,
     ending: watch::Sender<Option<Ending>>,
+    paused: Mutex<paused::PausedRequests>,
+    bodies: Mutex<outflow::Bodies>,
 }
 
 /// A command, and the session of this client's that it is for.
 #[derive(Clone)]
 pub struct Request {
     pub command: Command,
-    pub session: SessionInfo,
+    pub session: Arc<SessionInfo>,
 }
 
 impl Client {
@@ -60,6 +68,8 @@ impl Client {
             outbox,
             unread_bytes: AtomicUsize::new(0),
             ending: watch::Sender::new(None),
+            paused: Mutex::default(),
+            bodies: Mutex::default(),
         });
         client.gate.link.hand_over(&client.root, client.clone());
         Ok(Connection { client, deliveries, _lease: lease })
@@ -74,7 +84,11 @@ impl Client {
     }
 
     fn forward(&self, request: &Request) {
-        if !self.gate.link.forward(&request.session.id, &request.command) {
+        self.forward_keeping(request, None);
+    }
+
+    fn forward_keeping(&self, request: &Request, keep: Keep) {
+        if !self.gate.link.forward(&request.session.id, &request.command, keep) {
             self.send(request, session_not_found(request.command.id));
         }
     }
@@ -97,7 +111,7 @@ impl Client {
 
     fn send(&self, request: &Request, text: String) {
         let method = request.command.method.clone();
-        self.deliver(Delivery { text, method, tab: request.session.tab.clone() });
+        self.deliver(Delivery { text, method, session: Some(request.session.clone()) });
     }
 
     /// The first reason stands.

@@ -1,18 +1,15 @@
 //! A fill: inspect the page, judge, resolve the value, arm the scrubber, write.
 
-mod document;
-mod focus;
-
 use fillgate_rules::{Code, Placeholder, Refusal, choose, judge};
-use fillgate_vault::Released;
+use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::browser::CallError;
 use crate::client::{Aim, Client};
+use crate::page::focus::{self, Focused};
+use crate::page::{Argument, trouble as page_trouble};
 use crate::terminal;
-use document::Argument;
-use focus::Focused;
 
 /// What the page script's `write` reports.
 #[derive(Deserialize)]
@@ -34,8 +31,9 @@ pub async fn focused_field(
     aim: Option<&Aim>,
 ) -> Result<(), Refusal> {
     let gate = &client.gate;
-    let Focused { tab, document, element, place, control } =
-        focus::find(&gate.link, tab, aim).await.map_err(page_trouble)?;
+    let visit = gate.tabs.visit(&gate.link, tab).await.map_err(page_trouble)?;
+    let Focused { document, element, place, control } =
+        focus::find(&visit, aim).await.map_err(page_trouble)?;
 
     let vault = gate.secrets.snapshot()?;
     let item = choose(&vault.items, placeholder, place.page.as_ref())?;
@@ -44,11 +42,16 @@ pub async fn focused_field(
     let Released { value, strength } = (vault.contents.release(grant))
         .ok_or_else(|| Code::VaultUnavailable.because("the item changed; try again"))?;
     if let Some(strength) = strength {
-        gate.secrets.arm(&value, strength, item.mask(placeholder), &tab);
+        gate.secrets.arm(Releases::of(
+            &value,
+            strength,
+            item.mask(placeholder),
+            &visit.id,
+            &visit.browser_context,
+        ))?;
     }
 
-    let order =
-        json!({ "value": value.expose(), "page": page, "frame": frame, "kind": control.kind });
+    let order = json!({ "value": value.expose(), "page": page, "frame": frame, "kind": control.kind, "maskSignal": strength.map(|_| "fillgate-mask") });
     let written = document.value("write", [Argument::Object(&element), Argument::Value(order)]);
     written.await.map_err(page_trouble).and_then(Written::into_result)?;
     let (name, field) = (terminal::plain(&item.name), placeholder.field);
@@ -68,15 +71,5 @@ impl Written {
             Self::Altered => Code::FillRejected
                 .because("the page did not keep the value as written, so it was taken out again"),
         })
-    }
-}
-
-/// Calls on a document fail once it has been replaced.
-fn page_trouble(error: CallError) -> Refusal {
-    match error {
-        CallError::Timeout => Code::PageUnavailable
-            .because("the page did not answer; close its dialog or let it load, and try again"),
-        _ => Code::OriginChanged
-            .because("the page navigated or closed during the fill; check it and try again"),
     }
 }

@@ -84,6 +84,11 @@ impl Command {
         &self.params
     }
 
+    /// Replaces the parameters with the JSON text of an object.
+    pub fn set_params(&mut self, params: String) {
+        self.params = params;
+    }
+
     /// Sets one parameter to the JSON text `value`.
     pub fn set_param(&mut self, key: &str, value: &str) {
         self.params = self.params().with(key, value);

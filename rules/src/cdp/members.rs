@@ -50,9 +50,9 @@ impl<'a> Members<'a> {
 
     /// The object's text, with the member `key` set to the JSON text `value`.
     pub fn with(&self, key: &str, value: &str) -> String {
-        let others = self.iter().filter(|(name, _)| *name != key);
-        let members: Vec<_> = others
-            .chain([(key, value)])
+        let replaced = self.iter().map(|(name, old)| (name, if name == key { value } else { old }));
+        let members: Vec<_> = replaced
+            .chain(self.raw(key).is_none().then_some((key, value)))
             .map(|(name, value)| format!("{}:{value}", super::quoted(name)))
             .collect();
         format!("{{{}}}", members.join(","))

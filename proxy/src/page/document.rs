@@ -1,20 +1,21 @@
 //! One frame's document, entered through a fresh isolated world that the page can't touch.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use fillgate_rules::Origin;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Visit;
 use crate::browser::{CallError, Link};
 
-/// Evaluates to the object whose methods are called below. It defines no global.
+/// Gives the object whose methods are called below. Its one global marks the world as fillgate's.
 const PAGE_SCRIPT: &str = concat!(
-    "(() => {'use strict';\n",
-    include_str!("page/inspect.js"),
-    include_str!("page/write.js"),
-    "return { ownOrigin, focusedIn, describe, write };})()"
+    "((mark) => {'use strict'; self[mark] = true;\n",
+    include_str!("scripts/inspect.js"),
+    include_str!("scripts/mask.js"),
+    include_str!("scripts/write.js"),
+    "return { ownOrigin, focusedIn, describe, write, conceal, reveal };})"
 );
 
 pub struct Document {
@@ -23,10 +24,12 @@ pub struct Document {
     pub target: String,
     session: String,
     pub frame: String,
-    pub is_top: bool,
+    pub parent_frame: Option<String>,
+    /// Differs for each document that the frame has held.
+    pub loader: String,
     /// Set only if the browser and the document agree on an http(s) origin.
     pub origin: Option<Origin>,
-    context: Value,
+    context: i32,
     script: String,
     /// Holds each remote object that was made here.
     group: String,
@@ -39,18 +42,19 @@ pub enum Argument<'a> {
 
 impl Document {
     /// Enters `frame`, which lies in the process of `target` or is a target itself.
-    pub async fn enter(link: &Arc<Link>, target: &str, frame: &str) -> Result<Self, CallError> {
-        static GROUPS: AtomicU64 = AtomicU64::new(0);
+    pub async fn enter(visit: &Visit, target: &str, frame: &str) -> Result<Self, CallError> {
+        let link = &visit.link;
         let mut document = Self {
             link: link.clone(),
             target: target.to_owned(),
             session: link.own_session_on(target).await?,
             frame: frame.to_owned(),
-            is_top: false,
+            parent_frame: None,
+            loader: String::new(),
             origin: None,
-            context: Value::Null,
+            context: 0,
             script: String::new(),
-            group: format!("fillgate-{}", GROUPS.fetch_add(1, Ordering::Relaxed)),
+            group: String::new(),
         };
         let mut before = document.frame_record().await?;
         if before.is_null() && target != frame {
@@ -59,10 +63,12 @@ impl Document {
             before = document.frame_record().await?;
         }
 
-        let world = document.call("Page.createIsolatedWorld", json!({ "frameId": frame })).await?;
-        document.context = world["executionContextId"].clone();
+        (document.context, document.group) =
+            visit.new_world(&document.session, &document.target, frame).await?;
         let params = json!({
-            "expression": PAGE_SCRIPT, "contextId": document.context, "objectGroup": document.group,
+            "expression": format!("{PAGE_SCRIPT}('{}')", document.group),
+            "contextId": document.context,
+            "objectGroup": document.group,
         });
         let script = document.call("Runtime.evaluate", params).await?;
         document.script = object_id(&script["result"]).ok_or(CallError::Refused)?;
@@ -82,7 +88,8 @@ impl Document {
         let [by_url, by_browser, by_page] = claims.map(|claim| claim.and_then(Origin::of_url));
         document.origin = by_url
             .filter(|origin| [by_browser, by_page].iter().all(|o| o.as_ref() == Some(origin)));
-        document.is_top = after["parentId"].is_null();
+        document.parent_frame = after["parentId"].as_str().map(str::to_owned);
+        document.loader = after["loaderId"].as_str().unwrap_or_default().to_owned();
         Ok(document)
     }
 
@@ -111,7 +118,7 @@ impl Document {
         Ok(self.call("DOM.describeNode", params).await?["node"].take())
     }
 
-    pub async fn resolve(&self, backend_node_id: &Value) -> Result<String, CallError> {
+    pub async fn resolve(&self, backend_node_id: i64) -> Result<String, CallError> {
         let params = json!({
             "backendNodeId": backend_node_id,
             "executionContextId": self.context,
@@ -126,23 +133,38 @@ impl Document {
         arguments: impl IntoIterator<Item = Argument<'_>>,
         by_value: bool,
     ) -> Result<Value, CallError> {
+        let params = self.invocation(function, arguments, by_value);
+        let mut answer = self.call("Runtime.callFunctionOn", params).await?;
+        answer["exceptionDetails"]
+            .is_null()
+            .then(|| answer["result"].take())
+            .ok_or(CallError::Refused)
+    }
+
+    /// Calls a function of the page script, and does not wait.
+    pub fn tell(&self, function: &str) {
+        let params = self.invocation(function, [], true).to_string();
+        self.link.notify(&self.session, "Runtime.callFunctionOn", &params);
+    }
+
+    fn invocation<'a>(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+        by_value: bool,
+    ) -> Value {
         let arguments = arguments.into_iter().map(|argument| match argument {
             Argument::Object(id) => json!({ "objectId": id }),
             Argument::Value(value) => json!({ "value": value }),
         });
-        let params = json!({
+        json!({
             "objectId": self.script,
             "functionDeclaration": format!("function (...all) {{ return this.{function}(...all); }}"),
             "arguments": arguments.collect::<Value>(),
             "returnByValue": by_value,
             "objectGroup": self.group,
             "silent": true,
-        });
-        let mut answer = self.call("Runtime.callFunctionOn", params).await?;
-        answer["exceptionDetails"]
-            .is_null()
-            .then(|| answer["result"].take())
-            .ok_or(CallError::Refused)
+        })
     }
 
     /// Null if the frame is not in this target's process.

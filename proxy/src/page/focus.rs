@@ -5,25 +5,22 @@ use std::sync::Arc;
 use fillgate_rules::{Control, Place};
 use serde_json::{Value, json};
 
-use super::document::{Argument, Document};
+use super::{Argument, Document, MAX_DEPTH, Visit};
 use crate::browser::{CallError, Link};
 use crate::client::Aim;
 
-/// Frames and closed shadow roots, one inside the other.
-const MAX_DEPTH: usize = 32;
-
 pub struct Focused {
-    pub tab: String,
     pub document: Document,
     pub element: String,
     pub place: Place,
     pub control: Control,
 }
 
-pub async fn find(link: &Arc<Link>, tab: &str, aim: Option<&Aim>) -> Result<Focused, CallError> {
-    let (top, aimed) = tokio::join!(top_document(link, tab), aimed_field(link, aim));
+pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<Focused, CallError> {
+    let top = Document::enter(visit, &visit.id, &visit.id);
+    let (top, aimed) = tokio::join!(top, aimed_field(&visit.link, aim));
     let mut document = top?;
-    let (tab, page) = (document.target.clone(), document.origin.clone());
+    let page = document.origin.clone();
     let mut element = focused_in(&document).await?;
     let mut frames_are_visible = true;
     for _ in 0..MAX_DEPTH {
@@ -33,7 +30,7 @@ pub async fn find(link: &Arc<Link>, tab: &str, aim: Option<&Aim>) -> Result<Focu
         )?;
         if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
             frames_are_visible &= control.visible;
-            document = Document::enter(link, &document.target, frame).await?;
+            document = Document::enter(visit, &document.target, frame).await?;
             element = focused_in(&document).await?;
         } else if let Some(inner) = focused_in_closed_root(&document, &node).await? {
             element = inner;
@@ -43,25 +40,8 @@ pub async fn find(link: &Arc<Link>, tab: &str, aim: Option<&Aim>) -> Result<Focu
                 *target != *document.target || id != node["backendNodeId"]
             });
             let place = Place { page, frame: document.origin.clone() };
-            return Ok(Focused { tab, document, element, place, control });
+            return Ok(Focused { document, element, place, control });
         }
-    }
-    Err(CallError::Refused)
-}
-
-/// A client that attached straight to a nested frame is known only by a frame above that one.
-async fn top_document(link: &Arc<Link>, tab: &str) -> Result<Document, CallError> {
-    let mut target = tab.to_owned();
-    for _ in 0..MAX_DEPTH {
-        let document = Document::enter(link, &target, &target).await?;
-        if document.is_top {
-            return Ok(document);
-        }
-        let params = json!({ "targetId": target });
-        let found = link.call(link.own_session(), "Target.getTargetInfo", params).await?;
-        let info = &found["targetInfo"];
-        let above = info["parentId"].as_str().or(info["parentFrameId"].as_str());
-        target = above.ok_or(CallError::Refused)?.to_owned();
     }
     Err(CallError::Refused)
 }
@@ -76,7 +56,7 @@ async fn focused_in_closed_root(
 ) -> Result<Option<String>, CallError> {
     let mut roots = host["shadowRoots"].as_array().into_iter().flatten();
     let Some(root) = roots.find(|root| root["shadowRootType"] == "closed") else { return Ok(None) };
-    let root = document.resolve(&root["backendNodeId"]).await?;
+    let root = document.resolve(root["backendNodeId"].as_i64().unwrap_or_default()).await?;
     document.object("focusedIn", [Argument::Object(&root)]).await
 }
 

@@ -1,5 +1,5 @@
 // Puts a value into a field that was already judged.
-/* global ownOrigin, describe */
+/* global ownOrigin, describe, keepMasked */
 /* exported write */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
@@ -8,11 +8,11 @@ const WRITE_DEADLINE = performance.now() + 9000;
 /**
  * Checks, selects and inserts in one synchronous run, so that no script of the page can move the
  * focus or the selection in between.
- * @param {HTMLInputElement | HTMLTextAreaElement} field
- * @param {{value: string, page: string, frame: string, kind: string}} order
+ * @param {HTMLInputElement} field
+ * @param {{value: string, page: string, frame: string, kind: string, maskSignal: string}} order
  * @returns {'filled' | 'origin_changed' | 'field_changed' | 'too_short' | 'altered' | 'late'}
  */
-function write(field, { value, page, frame, kind }) {
+function write(field, { value, page, frame, kind, maskSignal }) {
   if (performance.now() > WRITE_DEADLINE) return 'late';
   if (ownOrigin() !== frame || !isBelow(page)) return 'origin_changed';
   if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
@@ -21,6 +21,7 @@ function write(field, { value, page, frame, kind }) {
   field.select();
   if (!isReady(field, kind)) return 'field_changed';
 
+  if (maskSignal) keepMasked(field, value, maskSignal);
   const previous = field.value;
   document.execCommand('insertText', false, value);
   if (field.value === value) return 'filled';

@@ -1,0 +1,99 @@
+//! Commands that need a look at the page before they go to the browser.
+
+use std::sync::Arc;
+
+use fillgate_rules::carriers::{self, Treatment};
+use fillgate_rules::{Code, Refusal, guard};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::{Client, Request};
+use crate::page::{pictures, trouble};
+
+/// It passes the command on by itself, unless it ends in a refusal.
+pub type Work = BoxFuture<'static, Result<(), Refusal>>;
+
+/// `None` for the usual command, which can go at once.
+pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>, Refusal> {
+    let Request { command, session } = request;
+    let gate = &client.gate;
+    let owned = || (client.clone(), request.clone());
+    let is_exposed = || gate.secrets.reached(session.context.as_deref());
+    let treatment = carriers::treatment(&command.method);
+    // A trace covers the whole browser.
+    if treatment == Treatment::Refuse && is_exposed()
+        || carriers::starts_binary_trace(command) && gate.secrets.reached(None)
+    {
+        return Err(unscrubbable(&command.method));
+    }
+    let Some(tab) = &session.tab else { return Ok(None) };
+    if carriers::takes_picture(&command.method) && is_exposed() {
+        return Ok(Some(capture(owned(), tab.clone()).boxed()));
+    }
+    if command.method == "DOM.performSearch" && is_exposed() {
+        return Ok(Some(search(owned(), tab.clone()).boxed()));
+    }
+    let Some(tab) = gate.tabs.find(tab) else { return Ok(None) };
+    let world = guard::context_named_by(command);
+    let must_wait = match world {
+        Some(id) => tab.is_visited() || tab.made_world(&session.target, id),
+        None => guard::disturbs_visit(&command.method) && tab.is_visited(),
+    };
+    Ok(must_wait.then(|| {
+        let (client, request) = owned();
+        let work = async move {
+            let _turn = tab.turn().await;
+            if let Some(id) = world
+                && tab.owns_world(&client.gate.link, &request.session.target, id).await
+            {
+                return Err(guard::OWN_WORLD.refusal(&request.command.method));
+            }
+            client.forward(&request);
+            Ok(())
+        };
+        work.boxed()
+    }))
+}
+
+pub fn unscrubbable(what: &str) -> Refusal {
+    Code::Unscrubbable.because(format!(
+        "{what} could give away a secret that was filled here, and can't be scrubbed; \
+         do it before a fill, or in a browser that has had none"
+    ))
+}
+
+async fn capture((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    let is_pdf = request.command.method == "Page.printToPDF";
+    let scrubber = gate.secrets.scrubber();
+    let concealed = match pictures::conceal(&visit, &scrubber, is_pdf).await {
+        // A capture during a navigation works on a direct connection.
+        Err(refusal) if refusal.code == Code::OriginChanged => {
+            pictures::conceal(&visit, &scrubber, is_pdf).await?
+        }
+        outcome => outcome?,
+    };
+    client.forward_keeping(&request, Some(concealed));
+    Ok(())
+}
+
+async fn search(
+    (client, mut request): (Arc<Client>, Request),
+    tab: Arc<str>,
+) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    if pictures::holds_secret(&visit, &gate.secrets.scrubber()).await? {
+        let query = request.command.params().text("query").unwrap_or_default();
+        let query = carriers::as_element_search(&query, rand::random()).ok_or_else(|| {
+            Code::Unscrubbable.because(
+                "a search for text could spell out a secret in this page; use a selector or XPath",
+            )
+        })?;
+        request.command.set_param("query", &Value::from(query).to_string());
+    }
+    client.forward(&request);
+    Ok(())
+}

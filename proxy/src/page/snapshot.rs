@@ -1,0 +1,102 @@
+//! A flat copy of each document in a tab. It shows closed shadow roots, which no script can enter.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Visit;
+use crate::browser::CallError;
+
+/// The documents of one target. Each text is an index into `strings`, or -1.
+#[derive(Deserialize)]
+pub struct Snapshot {
+    #[serde(skip)]
+    pub target: String,
+    pub documents: Vec<Sheet>,
+    strings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Sheet {
+    pub frame_id: isize,
+    #[serde(rename = "documentURL")]
+    pub url: isize,
+    pub title: isize,
+    pub nodes: Nodes,
+    pub layout: Layout,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Nodes {
+    pub parent_index: Vec<isize>,
+    pub node_name: Vec<isize>,
+    pub node_value: Vec<isize>,
+    pub backend_node_id: Vec<i64>,
+    /// Names and values in turn.
+    pub attributes: Vec<Vec<isize>>,
+    pub input_value: Sparse,
+    pub text_value: Sparse,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Sparse {
+    pub index: Vec<usize>,
+    pub value: Vec<isize>,
+}
+
+/// The nodes that are drawn.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    pub node_index: Vec<usize>,
+    pub text: Vec<isize>,
+}
+
+impl Snapshot {
+    /// The page's own target first, then each out-of-process frame below it.
+    pub async fn of_tab(visit: &Visit) -> Result<Vec<Self>, CallError> {
+        let link = &visit.link;
+        let filter = json!({ "filter": [{ "type": "iframe" }] });
+        let (top, mut found) = tokio::try_join!(
+            Self::of_target(visit, &visit.id),
+            link.call(link.own_session(), "Target.getTargets", filter),
+        )?;
+        let mut frames: Vec<Value> =
+            serde_json::from_value(found["targetInfos"].take()).unwrap_or_default();
+        let mut snapshots = vec![top];
+        while let Some(index) = frames.iter().position(|frame| {
+            snapshots
+                .iter()
+                .any(|above| frame["parentFrameId"].as_str().is_some_and(|id| above.has_frame(id)))
+        }) {
+            let frame = frames.remove(index);
+            match Self::of_target(visit, frame["targetId"].as_str().unwrap_or_default()).await {
+                Ok(snapshot) => snapshots.push(snapshot),
+                Err(CallError::Closed | CallError::Refused) => {} // The frame has gone.
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(snapshots)
+    }
+
+    async fn of_target(visit: &Visit, target: &str) -> Result<Self, CallError> {
+        let session = visit.link.own_session_on(target).await?;
+        let params = json!({ "computedStyles": [] });
+        let answer = visit.link.call(&session, "DOMSnapshot.captureSnapshot", params).await?;
+        let snapshot: Self = serde_json::from_value(answer).map_err(|_| CallError::Malformed)?;
+        Ok(Self { target: target.to_owned(), ..snapshot })
+    }
+
+    pub fn strings(&self) -> &[String] {
+        &self.strings
+    }
+
+    pub fn text(&self, index: isize) -> &str {
+        self.strings.get(index as usize).map_or("", String::as_str)
+    }
+
+    pub fn has_frame(&self, frame: &str) -> bool {
+        self.documents.iter().any(|sheet| self.text(sheet.frame_id) == frame)
+    }
+}

@@ -1,0 +1,151 @@
+//! Sole use of a tab. While it lasts no client can stop in fillgate's scripts or enter its worlds.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Weak};
+
+use fillgate_rules::guard::WORLD_PREFIX;
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::OwnedMutexGuard;
+
+use super::MAX_DEPTH;
+use super::pictures::Concealed;
+use crate::browser::{CallError, Debugger, Link};
+
+/// Older worlds are no longer guarded. None is ever used twice.
+const REMEMBERED_WORLDS: usize = 4096;
+
+#[derive(Default)]
+pub struct Tabs(Mutex<HashMap<String, Arc<Tab>>>);
+
+#[derive(Default)]
+pub struct Tab {
+    turn: Arc<tokio::sync::Mutex<()>>,
+    worlds: Mutex<VecDeque<World>>,
+    pub(super) concealed: Mutex<Weak<Concealed>>,
+}
+
+struct World {
+    target: String,
+    id: i32,
+    name: String,
+}
+
+pub struct Visit {
+    pub link: Arc<Link>,
+    /// The page's target id, which is also its top frame's id.
+    pub id: String,
+    pub browser_context: String,
+    pub(super) tab: Arc<Tab>,
+    muted: Vec<(Arc<str>, Debugger)>,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Tabs {
+    /// `None` if fillgate has never been in the tab.
+    pub fn find(&self, tab: &str) -> Option<Arc<Tab>> {
+        self.0.lock().get(tab).cloned()
+    }
+
+    /// Waits for the turn in the tab that `target` is, or is a frame of.
+    pub async fn visit(&self, link: &Arc<Link>, target: &str) -> Result<Visit, CallError> {
+        let (id, browser_context) = page_above(link, target).await?;
+        let tab = self.find(&id).unwrap_or_else(|| {
+            let mut tabs = self.0.lock();
+            tabs.retain(|id, _| link.knows(id));
+            tabs.entry(id.clone()).or_default().clone()
+        });
+        let turn = tab.turn().await;
+        let muted = link.debuggers_in(&id);
+        let visit = Visit { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
+        // Skipping pauses is not enough: a breakpoint's condition would still run.
+        let calls = visit.muted.iter().flat_map(|(session, _)| {
+            Debugger::MUTED.commands().map(|(method, params)| link.call(session, method, params))
+        });
+        try_join_all(calls).await?;
+        Ok(visit)
+    }
+}
+
+impl Tab {
+    pub fn is_visited(&self) -> bool {
+        self.turn.try_lock().is_err()
+    }
+
+    pub async fn turn(&self) -> OwnedMutexGuard<()> {
+        self.turn.clone().lock_owned().await
+    }
+
+    pub fn made_world(&self, target: &str, id: i32) -> bool {
+        self.worlds.lock().iter().any(|world| world.id == id && world.target == target)
+    }
+
+    /// Ids are reused after a navigation, so only the context itself can say if it is still ours.
+    pub async fn owns_world(&self, link: &Link, target: &str, id: i32) -> bool {
+        let is_it = |world: &World| world.id == id && world.target == target;
+        let name = self.worlds.lock().iter().rfind(|world| is_it(world)).map(|w| w.name.clone());
+        let (Some(name), Ok(session)) = (name, link.own_session_on(target).await) else {
+            return false;
+        };
+        let expression = format!("Object.hasOwn(self, '{name}')");
+        let params = json!({ "expression": expression, "contextId": id, "disableBreaks": true });
+        let owned = match link.call(&session, "Runtime.evaluate", params).await {
+            Ok(answer) => answer["result"]["value"] == true,
+            Err(error) => matches!(error, CallError::Timeout),
+        };
+        self.worlds.lock().retain(|world| owned || !is_it(world));
+        owned
+    }
+}
+
+impl Visit {
+    /// Makes a world that nothing has run in, and gives its context id and name.
+    pub(super) async fn new_world(
+        &self,
+        session: &str,
+        target: &str,
+        frame: &str,
+    ) -> Result<(i32, String), CallError> {
+        let name = format!("{WORLD_PREFIX}{:032x}", rand::random::<u128>());
+        let params = json!({ "frameId": frame, "worldName": name });
+        let mut world = self.link.call(session, "Page.createIsolatedWorld", params).await?;
+        let id = serde_json::from_value(world["executionContextId"].take());
+        let id = id.map_err(|_| CallError::Malformed)?;
+        let mut worlds = self.tab.worlds.lock();
+        if worlds.len() == REMEMBERED_WORLDS {
+            worlds.pop_front();
+        }
+        worlds.push_back(World { target: target.to_owned(), id, name: name.clone() });
+        Ok((id, name))
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        for (session, debugger) in &self.muted {
+            for (method, params) in debugger.commands() {
+                self.link.notify(session, method, &params.to_string());
+            }
+        }
+    }
+}
+
+/// A client that attached straight to a nested frame is known only by a frame above that one.
+async fn page_above(link: &Link, target: &str) -> Result<(String, String), CallError> {
+    if let Some(context) = link.context_of_page(target) {
+        return Ok((target.to_owned(), context.to_string()));
+    }
+    let mut target = target.to_owned();
+    for _ in 0..MAX_DEPTH {
+        let params = json!({ "targetId": target });
+        let found = link.call(link.own_session(), "Target.getTargetInfo", params).await?;
+        let info = &found["targetInfo"];
+        if info["type"] == "page" {
+            return Ok((target, info["browserContextId"].as_str().unwrap_or_default().to_owned()));
+        }
+        let above = info["parentId"].as_str().or(info["parentFrameId"].as_str());
+        target = above.ok_or(CallError::Refused)?.to_owned();
+    }
+    Err(CallError::Refused)
+}
