@@ -1,113 +1,14 @@
-//! Secrets inside base64: finding the runs that hold one, and rewriting them so that they decode.
-//!
-//! Nothing marks where base64 begins (`/path/c2Vj…`, `token_c2Vj…`), so every long enough run of
-//! its alphabet is decoded at all four offsets and searched like any other text.
+//! Rewrites a run of base64 that holds a secret, so that it still decodes.
 
 use std::ops::Range;
 
 use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
-use wide::u8x16;
 
 use super::context::{self, Place};
 use super::edit::{self, Edit};
-use super::escape::{self, Reading};
+use super::escape;
+use super::runs::{Suspect, decode_quads, read_run};
 use super::search::Search;
-
-/// Short runs are decoded together, this many characters at a time.
-const BATCH: usize = 16 << 10;
-/// A long run is decoded in pieces that fit the cache, each overlapping the next.
-const PIECE: usize = 512 << 10;
-const OVERLAP: usize = 32 << 10;
-/// A line break ends a run unless the line is this long, which ordinary words are not.
-pub const MIN_WRAPPED_LINE: usize = 16;
-
-/// A run that holds a hit when it is decoded from `skip` characters in.
-#[derive(Clone, PartialEq)]
-pub struct Suspect {
-    pub span: Range<usize>,
-    skip: usize,
-}
-
-/// Collects a text's runs, and keeps those that hold a hit.
-pub struct Runs<'a> {
-    search: &'a Search<'a>,
-    text: &'a [u8],
-    depth: usize,
-    /// Where the last run ended.
-    pub resume: usize,
-    batch: Vec<u8>,
-    /// Each batched run: its offset in the batch, and its span in the text.
-    members: Vec<(usize, Range<usize>)>,
-    decoded: Vec<u8>,
-    suspects: Vec<Suspect>,
-}
-
-impl<'a> Runs<'a> {
-    pub fn new(search: &'a Search<'a>, text: &'a [u8], depth: usize) -> Self {
-        let (batch, members, decoded, suspects) = Default::default();
-        Self { search, text, depth, resume: 0, batch, members, decoded, suspects }
-    }
-
-    /// Takes the run that reaches back to `start` at least, and includes `seed`.
-    pub fn gather(&mut self, start: usize, seed: usize) {
-        let mut start = start.max(self.resume);
-        while start > self.resume && is_alphabet(self.text[start - 1]) {
-            start -= 1;
-        }
-        let offset = self.batch.len();
-        let end = read_run(self.text, start, |_, piece| self.batch.extend_from_slice(piece));
-        self.resume = end.max(seed + 1);
-        if self.batch.len() - offset < self.search.min_run {
-            self.batch.truncate(offset);
-            return;
-        }
-        self.members.push((offset, start..end));
-        // Zero bits between runs end a short value that fills its run.
-        if !self.search.short.is_empty() {
-            self.batch.extend_from_slice(b"AAA");
-        }
-        if self.batch.len() >= BATCH {
-            self.flush();
-        }
-    }
-
-    pub fn finish(mut self) -> Vec<Suspect> {
-        self.flush();
-        self.suspects.sort_by_key(|suspect| (suspect.span.start, suspect.skip));
-        self.suspects.dedup();
-        self.suspects
-    }
-
-    fn flush(&mut self) {
-        if self.members.is_empty() {
-            return;
-        }
-        self.batch.extend_from_slice(b"AAA");
-        to_standard(&mut self.batch);
-        for piece in (0..self.batch.len()).step_by(PIECE) {
-            for start in piece..self.batch.len().min(piece + 4) {
-                let characters = &self.batch[start..self.batch.len().min(start + PIECE + OVERLAP)];
-                self.decoded.clear();
-                decode_quads(characters, &mut self.decoded);
-                for span in self.search.locate(&self.decoded, self.depth + 1) {
-                    let (from, to) =
-                        (start + span.start * 4 / 3, start + (span.end * 4).div_ceil(3));
-                    let first = self.members.partition_point(|member| member.0 <= from);
-                    let touched = self.members[first.saturating_sub(1)..].iter();
-                    for (offset, span) in touched.take_while(|member| member.0 < to) {
-                        let skip = (start % 4 + 4 - offset % 4) % 4;
-                        let suspect = Suspect { span: span.clone(), skip };
-                        if self.suspects.last() != Some(&suspect) {
-                            self.suspects.push(suspect);
-                        }
-                    }
-                }
-            }
-        }
-        self.batch.clear();
-        self.members.clear();
-    }
-}
 
 /// The edits of one suspect run. `alone` says that nothing else in the run is rewritten.
 pub fn edits(
@@ -191,9 +92,8 @@ impl Run {
             && memchr::memchr2(b'+', b'/', own).is_none();
         let (len, decoded_len) = (characters.len(), own.len() * 3 / 4);
         characters.extend_from_slice(b"AAA");
-        to_standard(&mut characters);
         let mut decoded = Vec::new();
-        decode_quads(&characters[suspect.skip..], &mut decoded);
+        decode_quads(&mut characters[suspect.skip..], &mut decoded);
         decoded.truncate(decoded_len);
         let percent_encoded = text[suspect.span.clone()].contains(&b'%')
             || text[end..].starts_with(b"%3")
@@ -244,93 +144,4 @@ fn padding_end(text: &[u8], mut at: usize) -> usize {
         at = end.unwrap_or(at);
     }
     at
-}
-
-/// Reads a run through its escapes and line breaks, and returns its end.
-#[inline]
-fn read_run(text: &[u8], mut at: usize, mut take: impl FnMut(Range<usize>, &[u8])) -> usize {
-    let (mut end, mut line) = (at, 0);
-    loop {
-        let len = alphabet_len(&text[at..]);
-        if len > 0 {
-            take(at..at + len, &text[at..at + len]);
-            (at, end, line) = (at + len, at + len, line + len);
-        }
-        let Some(&next) = text.get(at) else { return end };
-        if !escape::is_introducer(next) && next != b'\r' && next != b'\n' {
-            return end;
-        }
-        let mut joined = None;
-        escape::readings(text, at, |reading| {
-            joined = joined.or(continues_run(next, reading).then_some(reading));
-        });
-        if let Some(reading) = joined {
-            if reading.single().is_some() {
-                take(at..reading.end, reading.bytes());
-                (end, line) = (reading.end, line + 1);
-            }
-            at = reading.end;
-        } else if line >= MIN_WRAPPED_LINE
-            && let Some(next_line) = escape::line_break(text, at)
-        {
-            (at, line) = (next_line, 0);
-        } else {
-            return end;
-        }
-    }
-}
-
-/// Whether an escape stands for a base64 character or a soft line break. Quoted-printable never
-/// escapes the alphabet, so `key=4F…` is a key and a run.
-#[inline]
-pub fn continues_run(introducer: u8, reading: Reading) -> bool {
-    match reading.bytes() {
-        [] => true,
-        &[byte] => introducer != b'=' && is_alphabet(byte),
-        _ => false,
-    }
-}
-
-#[inline]
-fn alphabet_len(text: &[u8]) -> usize {
-    let (chunks, tail) = text.as_chunks::<16>();
-    for (number, &chunk) in chunks.iter().enumerate() {
-        let len = alphabet_lanes(chunk.into()).to_bitmask().trailing_ones() as usize;
-        if len < 16 {
-            return number * 16 + len;
-        }
-    }
-    chunks.len() * 16 + tail.iter().take_while(|&&byte| is_alphabet(byte)).count()
-}
-
-/// Both alphabets at once: the standard one and the URL-safe one.
-#[inline]
-fn is_alphabet(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
-}
-
-#[inline]
-pub fn alphabet_lanes(lane: u8x16) -> u8x16 {
-    let within = |lane: u8x16, first: u8, last: u8| {
-        let distance = lane - u8x16::splat(first);
-        distance.min(u8x16::splat(last - first)).simd_eq(distance)
-    };
-    let is = |byte| lane.simd_eq(u8x16::splat(byte));
-    within(lane | u8x16::splat(0x20), b'a', b'z')
-        | within(lane, b'/', b'9')
-        | is(b'+')
-        | is(b'-')
-        | is(b'_')
-}
-
-fn to_standard(characters: &mut [u8]) {
-    for byte in characters {
-        *byte -= u8::from(*byte == b'-') * (b'-' - b'+') + u8::from(*byte == b'_') * (b'_' - b'/');
-    }
-}
-
-fn decode_quads(characters: &[u8], decoded: &mut Vec<u8>) {
-    STANDARD
-        .decode_append(&characters[..characters.len() / 4 * 4], decoded)
-        .expect("whole quads of the standard alphabet always decode");
 }

@@ -3,6 +3,8 @@
 //! A whole, distinctive secret is masked wherever it is. The rules here are for hits that turn up
 //! by chance: short or common values, everyday words, and plain fragments.
 
+use std::ops::Range;
+
 use super::index::Index;
 use super::matcher::Hit;
 use super::{Reach, escape, vocabulary};
@@ -110,6 +112,31 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         || ((from_start || is_cut(left.iter().rev()))
             && (to_end || is_cut(right.iter()))
             && !vocabulary::is_everyday(trim_to_word(&part)))
+}
+
+/// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
+/// a word, a longer number or a list of numbers. It holds for a whole frame as for one string.
+pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
+    let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
+    let next = text.get(span.end);
+    if next.is_some_and(|next| next.is_ascii_alphanumeric() || b".]".contains(next)) {
+        return false;
+    }
+    match before.split_last() {
+        Some((b',' | b'.' | b'[' | b'-', _)) => false,
+        Some((b':', key)) if matches!(next, Some(b',' | b'}')) && key.ends_with(b"\"") => {
+            let key = key
+                .iter()
+                .rposition(|byte| !b"\"\\".contains(byte))
+                .map_or(key, |end| &key[..=end]);
+            vocabulary::names_secret(last_name(key))
+        }
+        // A letter or a digit may be the end of an escape.
+        Some((last, _)) if last.is_ascii_alphanumeric() => {
+            before.iter().rev().take(16).any(|&byte| escape::is_introducer(byte))
+        }
+        _ => true,
+    }
 }
 
 /// A secret such as `password` is a part of its own placeholder.

@@ -35,6 +35,11 @@ impl Reading {
         &self.bytes[..usize::from(self.len)]
     }
 
+    /// The bytes, the first lowest.
+    pub fn word(&self) -> u64 {
+        u32::from_le_bytes(self.bytes).into()
+    }
+
     pub fn single(&self) -> Option<u8> {
         (self.len == 1).then_some(self.bytes[0])
     }
@@ -56,6 +61,17 @@ pub fn is_introducer(byte: u8) -> bool {
     TABLE[usize::from(byte)]
 }
 
+/// How many of a word's bytes, the lowest first, come before its first introducer.
+#[inline]
+pub fn literal_len(word: u64) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    let found = INTRODUCERS.iter().fold(0, |found, &introducer| {
+        let difference = word ^ (ONES * u64::from(introducer));
+        found | difference.wrapping_sub(ONES) & !difference
+    });
+    (found & ONES << 7).trailing_zeros() as usize / 8
+}
+
 /// Offers each reading of the text at `at` other than the literal one, shallowest first.
 #[inline]
 pub fn readings(text: &[u8], at: usize, mut offer: impl FnMut(Reading)) {
@@ -69,7 +85,7 @@ pub fn readings(text: &[u8], at: usize, mut offer: impl FnMut(Reading)) {
                 && let Some(next) = expect(text, end, b'\\')
             {
                 (count, end) = (count + 1, next);
-                if count.is_multiple_of(2) {
+                if count.is_power_of_two() {
                     offer(Reading::byte(b'\\', end));
                 }
             }
@@ -160,9 +176,12 @@ fn percent(text: &[u8], at: usize) -> Option<Reading> {
 
 fn quoted_printable(text: &[u8], at: usize) -> Option<Reading> {
     if let Some(end) = line_break(text, at) {
-        return Some(Reading { bytes: [0; 4], len: 0, end });
+        // No encoder writes an empty line, and a run of them would be read again from each.
+        let is_repeated = text.get(end) == Some(&b'=') && line_break(text, end + 1).is_some();
+        return (!is_repeated).then_some(Reading { bytes: [0; 4], len: 0, end });
     }
-    hex(text, at, 2).map(|(code, end)| Reading::byte(code as u8, end))
+    let is_upper_case = !text.get(at..at + 2)?.iter().any(u8::is_ascii_lowercase);
+    hex(text, at, 2).filter(|_| is_upper_case).map(|(code, end)| Reading::byte(code as u8, end))
 }
 
 /// The four digits after `\u` or `%u`, and the second half of a surrogate pair.

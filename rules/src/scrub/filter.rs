@@ -1,46 +1,83 @@
-//! A Bloom filter whose cost per look-up doesn't depend on how much it holds.
+//! Sets that are quick to ask, however much they hold.
 
 use zeroize::Zeroizing;
 
-/// 32 KiB. Larger has fewer false hits and leaves the first-level cache.
-const WORDS: usize = 1 << 12;
-const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+const MAX_WORDS: usize = 1 << 16;
+const MIN_WORDS: usize = 1 << 8;
+pub const MULTIPLIER: u32 = 0x9e37_79b1;
+/// Where in a hash the numbers of a key's three bits are.
+pub const BIT_FIELDS: [u32; 3] = [3, 8, 13];
 
-/// Each key sets two bits of one word, so that a look-up is one load.
+/// A Bloom filter in which a key sets three bits of one word, so that a look-up is one load.
 pub struct Filter {
-    words: Zeroizing<Vec<u64>>,
+    words: Zeroizing<Vec<u32>>,
+    shift: u32,
 }
 
+/// A filter with its size in its type, which takes the bounds check out of hot loops.
 #[derive(Clone, Copy)]
-pub struct View<'a>(&'a [u64; WORDS]);
+pub struct View<'a> {
+    pub words: &'a [u32; MAX_WORDS],
+    /// Takes a hash to its word. A filter with few keys uses few words, which stay in the cache.
+    pub shift: u32,
+}
 
 impl Filter {
-    pub fn new() -> Self {
-        Self { words: Zeroizing::new(vec![0; WORDS]) }
+    pub fn for_keys(count: usize) -> Self {
+        let used = count.next_power_of_two().clamp(MIN_WORDS, MAX_WORDS);
+        Self { words: Zeroizing::new(vec![0; MAX_WORDS]), shift: 32 - used.ilog2() }
     }
 
-    pub fn insert(&mut self, key: u64) {
-        let (word, first, second) = slots(key);
-        self.words[word] |= 1 << first | 1 << second;
+    pub fn insert(&mut self, hash: u32) {
+        self.words[(hash >> self.shift) as usize] |= bits(hash);
     }
 
-    /// The filter with its size in its type, which takes the bounds check out of hot loops.
     pub fn view(&self) -> View<'_> {
-        View(self.words.first_chunk().expect("the filter is made with this size"))
+        let words = self.words.first_chunk().expect("the filter is made with this size");
+        View { words, shift: self.shift }
     }
 }
 
 impl View<'_> {
     #[inline]
-    pub fn may_hold(self, key: u64) -> bool {
-        let (word, first, second) = slots(key);
-        let word = self.0[word];
-        (word >> first) & (word >> second) & 1 != 0
+    pub fn may_hold(self, hash: u32) -> bool {
+        bits(hash) & !self.words[usize::from((hash >> self.shift) as u16)] == 0
     }
 }
 
 #[inline]
-fn slots(key: u64) -> (usize, u64, u64) {
-    let hash = key.wrapping_mul(MULTIPLIER);
-    ((hash >> 52) as usize, hash >> 46 & 63, hash >> 40 & 63)
+fn bits(hash: u32) -> u32 {
+    BIT_FIELDS.iter().fold(0, |bits, field| bits | 1 << (hash >> field & 31))
+}
+
+/// The hash of four bytes. `sieve` computes the same, sixteen at a time.
+pub fn hash_gram(gram: u32) -> u32 {
+    let product = gram.wrapping_mul(MULTIPLIER);
+    (product ^ product >> 15).wrapping_mul(MULTIPLIER)
+}
+
+#[inline]
+pub fn hash_prefix(key: u64) -> u32 {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
+/// A set of bytes, laid out for a vector shuffle: by top bit, then low nibble, one bit for each
+/// value of the three bits between.
+#[derive(Clone, Copy, Default)]
+pub struct ByteSet(pub [[u8; 16]; 2]);
+
+impl ByteSet {
+    pub const ALL: Self = Self([[0xff; 16]; 2]);
+
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte >> 7)][usize::from(byte & 15)] >> (byte >> 4 & 7) & 1 != 0
+    }
+}
+
+impl Extend<u8> for ByteSet {
+    fn extend<I: IntoIterator<Item = u8>>(&mut self, bytes: I) {
+        for byte in bytes {
+            self.0[usize::from(byte >> 7)][usize::from(byte & 15)] |= 1 << (byte >> 4 & 7);
+        }
+    }
 }

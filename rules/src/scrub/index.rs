@@ -2,16 +2,13 @@
 
 use std::collections::HashSet;
 
-use zeroize::Zeroizing;
+use zeroize::{DefaultIsZeroes, Zeroizing};
 
-use super::filter::Filter;
-use super::needle::{self, MIN_FRAGMENT, Needle};
+use super::filter::{self, ByteSet, Filter};
+use super::needle::{self, GROUP_SEPARATORS, MIN_FRAGMENT, Needle};
+use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::{Armed, Reach, vocabulary};
 
-/// How many bytes of a needle are indexed. Wherever they lie in a text, they cover one of the
-/// aligned four-byte groups that the sweep looks up.
-pub const PREFIX: usize = 7;
-pub const GRAM: usize = 4;
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
 const MAX_REPEATS: usize = 4;
 
@@ -24,11 +21,15 @@ pub struct Mask {
 }
 
 /// A place in a needle where a match may begin: its start or, for fragments, any character.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Anchor {
+    /// The folded prefix that the text has there, once its escapes are read.
+    pub key: u64,
     pub needle: usize,
     pub offset: usize,
 }
+
+impl DefaultIsZeroes for Anchor {}
 
 pub struct Index {
     pub masks: Vec<Mask>,
@@ -36,15 +37,14 @@ pub struct Index {
     pub needles: Vec<Needle>,
     /// The needles that are shorter than `PREFIX`, which the filters can't hold.
     pub short: Vec<usize>,
-    /// The length of the shortest match of any other needle.
-    pub shortest: usize,
+    /// Every byte that a spelling of a needle can have.
+    pub spelling: ByteSet,
     /// The four-byte groups of each anchor's prefix.
     pub grams: Filter,
     /// Each anchor's first byte, first two bytes, and so on up to `PREFIX`.
     pub prefixes: Filter,
-    /// The anchors' prefixes, sorted, and the anchors in the same order.
-    keys: Zeroizing<Vec<u64>>,
-    anchors: Vec<Anchor>,
+    /// Sorted.
+    anchors: Zeroizing<Vec<Anchor>>,
 }
 
 impl Index {
@@ -59,39 +59,45 @@ impl Index {
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
             });
         }
-
-        let (mut short, mut anchors, mut shortest) = (Vec::new(), Vec::new(), usize::MAX);
-        for (number, needle) in needles.iter().enumerate() {
-            if needle.bytes.len() < PREFIX {
-                short.push(number);
-                continue;
-            }
-            let starts = needle.boundaries.len().saturating_sub(MIN_FRAGMENT);
-            let offsets = if starts == 0 { &[0] } else { &needle.boundaries[..starts] };
-            anchors.extend(offsets.iter().map(|&offset| Anchor { needle: number, offset }));
-            shortest = shortest.min(if starts == 0 { needle.bytes.len() } else { MIN_FRAGMENT });
+        let mut spelling = ByteSet::default();
+        spelling.extend((b' '..=b'~').chain(*b"\r\n"));
+        spelling.extend(needles.iter().flat_map(|needle| needle.bytes.iter().copied()));
+        if needles.iter().any(|needle| needle.may_be_grouped) {
+            spelling.extend(GROUP_SEPARATORS.iter().flat_map(|separator| separator.bytes()));
         }
-        let key_of = |anchor: &Anchor| key(&needles[anchor.needle].bytes[anchor.offset..]);
-        anchors.sort_by_key(key_of);
-        let anchors: Vec<Anchor> = anchors
-            .chunk_by(|a, b| a.needle == b.needle && key_of(a) == key_of(b))
-            .flat_map(|repeats| repeats.iter().take(MAX_REPEATS).copied())
-            .collect();
-        let keys = Zeroizing::new(anchors.iter().map(key_of).collect::<Vec<_>>());
 
-        let (mut grams, mut prefixes) = (Filter::new(), Filter::new());
-        for &key in keys.iter() {
-            (0..=PREFIX - GRAM).for_each(|skip| grams.insert(first_bytes(key >> (8 * skip), GRAM)));
-            (1..=PREFIX).for_each(|len| prefixes.insert(first_bytes(key, len)));
-        }
+        // Counted first, so that no vector grows and leaves a copy behind unwiped.
+        let mut count = 0;
+        each_anchor(&needles, |_, _, _| count += 1);
+        let mut anchors = Zeroizing::new(Vec::with_capacity(count));
+        let (mut grams, mut prefixes) = (Filter::for_keys(count * 4), Filter::for_keys(count * 4));
+        each_anchor(&needles, |needle, offset, prefix| {
+            anchors.push(Anchor { key: first_bytes(prefix | FOLD, PREFIX), needle, offset });
+            prefix::surfaces(prefix, &mut |key| {
+                for skip in 0..=PREFIX - GRAM {
+                    grams.insert(filter::hash_gram((key >> (8 * skip)) as u32));
+                }
+                for len in 1..=PREFIX {
+                    prefixes.insert(filter::hash_prefix(first_bytes(key, len)));
+                }
+            });
+        });
+        anchors.sort_unstable();
+        let mut repeats = 0;
+        anchors.dedup_by(|next, kept| {
+            let is_repeat = (next.key, next.needle) == (kept.key, kept.needle);
+            repeats = if is_repeat { repeats + 1 } else { 0 };
+            repeats >= MAX_REPEATS
+        });
+
+        let short = (0..needles.len()).filter(|&it| needles[it].bytes.len() < PREFIX).collect();
         let placeholders = masks.iter().map(|mask| mask.placeholder.clone().into()).collect();
-        Self { masks, placeholders, needles, short, shortest, grams, prefixes, keys, anchors }
+        Self { masks, placeholders, needles, short, spelling, grams, prefixes, anchors }
     }
 
-    pub fn anchors(&self, key: u64) -> &[Anchor] {
-        let start = self.keys.partition_point(|&known| known < key);
-        let len = self.keys[start..].iter().take_while(|&&known| known == key).count();
-        &self.anchors[start..start + len]
+    pub fn anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {
+        let start = self.anchors.partition_point(|anchor| anchor.key < key);
+        self.anchors[start..].iter().copied().take_while(move |anchor| anchor.key == key)
     }
 
     pub fn mask_of(&self, needle: usize) -> &Mask {
@@ -99,26 +105,22 @@ impl Index {
     }
 }
 
-/// Setting this bit in every byte folds ASCII case, and keeps keys of different lengths apart.
-pub const FOLD: u64 = 0x2020_2020_2020_2020;
-
-/// The first `PREFIX` bytes, folded, the first in the lowest byte.
-#[inline]
-pub fn key(bytes: &[u8]) -> u64 {
-    first_bytes(word(bytes) | FOLD, PREFIX)
-}
-
-/// The first eight bytes, padded with zeros.
-#[inline]
-pub fn word(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(&chunk) => u64::from_le_bytes(chunk),
-        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+/// Visits each anchor's needle, offset and unfolded prefix.
+fn each_anchor(needles: &[Needle], mut visit: impl FnMut(usize, usize, u64)) {
+    for (number, needle) in needles.iter().enumerate().filter(|it| it.1.bytes.len() >= PREFIX) {
+        let starts = needle.boundaries.len().saturating_sub(MIN_FRAGMENT);
+        for &offset in if starts == 0 { &[0] } else { &needle.boundaries[..starts] } {
+            let prefix = prefix::word(&needle.bytes[offset..]);
+            visit(number, offset, prefix);
+            if needle.may_be_grouped {
+                // A fragment is looked for with only the two usual separators.
+                let separators =
+                    if offset == 0 { &GROUP_SEPARATORS } else { &GROUP_SEPARATORS[..2] };
+                for separator in separators {
+                    let visit = &mut |grouped| visit(number, offset, grouped);
+                    prefix::groupings(prefix, separator.as_bytes(), visit);
+                }
+            }
+        }
     }
-}
-
-/// `len` is at most seven.
-#[inline]
-pub fn first_bytes(word: u64, len: usize) -> u64 {
-    word & ((1 << (8 * len)) - 1)
 }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::Reach;
 use super::escape::{self, Reading};
-use super::index::{Anchor, PREFIX};
-use super::needle::MIN_FRAGMENT;
+use super::filter::hash_prefix;
+use super::index::Anchor;
+use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
+use super::prefix::{self, PREFIX};
 use super::search::Search;
+use super::{Reach, context};
 
 /// How many readings of the text so far are followed at once. Only runs of backslashes in both the
 /// secret and the text give more than a few.
@@ -37,6 +39,10 @@ impl<'a> Matcher<'a> {
     /// Tries the indexed needles whose prefix can be read at `start`.
     pub fn try_indexed(&mut self, start: usize) {
         let index = self.search.index;
+        let rest = &self.text[start..];
+        if escape::literal_len(prefix::word(rest)) >= PREFIX {
+            return index.anchors(prefix::key(rest)).for_each(|it| self.try_anchor(it, start));
+        }
         let prefixes = index.prefixes.view();
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
@@ -45,7 +51,7 @@ impl<'a> Matcher<'a> {
         while let Some(&(key, len, at)) = walks.get(next) {
             next += 1;
             if len == PREFIX {
-                index.anchors(key).iter().for_each(|&anchor| self.try_anchor(anchor, start));
+                index.anchors(key).for_each(|anchor| self.try_anchor(anchor, start));
                 continue;
             }
             every_reading(self.text, at, |reading| {
@@ -55,7 +61,8 @@ impl<'a> Matcher<'a> {
                     len += 1;
                 }
                 let walk = (key, len, if len == PREFIX { 0 } else { reading.end });
-                if prefixes.may_hold(key)
+                if len > 0
+                    && prefixes.may_hold(hash_prefix(key))
                     && walks.len() < MAX_STATES * PREFIX
                     && !walks.contains(&walk)
                 {
@@ -68,11 +75,12 @@ impl<'a> Matcher<'a> {
 
     /// Tries the needles that are too short for the index.
     pub fn try_short(&mut self, start: usize) {
-        let first = self.text[start];
+        let rest = self.text.get(start..).unwrap_or_default();
+        let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
         for &needle in &self.search.short {
-            let wanted = self.search.index.needles[needle].bytes[0];
-            if first.eq_ignore_ascii_case(&wanted) || escape::is_introducer(first) {
-                self.try_anchor(Anchor { needle, offset: 0 }, start);
+            let bytes = &self.search.index.needles[needle].bytes;
+            if bytes.iter().zip(&rest[..literal]).all(|(a, b)| a.eq_ignore_ascii_case(b)) {
+                self.try_anchor(Anchor { needle, ..Anchor::default() }, start);
             }
         }
     }
@@ -86,8 +94,7 @@ impl<'a> Matcher<'a> {
         let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
         let long_enough = if anchor.offset == 0 && reached == needle.bytes.len() {
-            // Most chance hits of a short value are in the middle of a word or a number.
-            !whole_value || !self.text.get(end).is_some_and(u8::is_ascii_alphanumeric)
+            !whole_value || context::may_be_whole_value(self.text, start..end)
         } else {
             let characters = |offset| needle.boundaries.partition_point(|&at| at < offset);
             characters(reached) - characters(anchor.offset) >= MIN_FRAGMENT
@@ -127,27 +134,58 @@ impl<'a> Matcher<'a> {
                 let literal = (bytes[offset..].iter().zip(&text[at..]))
                     .take_while(|&(&a, &b)| same(&[a], &[b]) && !escape::is_introducer(b))
                     .count();
-                (literal.saturating_sub(12)..literal).for_each(|n| note(offset + n, at + n));
+                // The literal bytes may stop inside a character, which is at most 12 bytes long.
+                if needle.boundaries.binary_search(&(offset + literal)).is_err()
+                    && !needle.boundaries.is_empty()
+                {
+                    (literal.saturating_sub(12)..literal).for_each(|n| note(offset + n, at + n));
+                }
                 (offset, at) = (offset + literal, at + literal);
             }
             note(offset, at);
             if offset == bytes.len() {
                 continue;
             }
+            let mut add = |state: (usize, usize)| {
+                if states.len() < MAX_STATES
+                    && let Err(place) = states.binary_search_by(|known| state.cmp(known))
+                {
+                    states.insert(place, state);
+                }
+            };
+            if needle.may_be_grouped && offset > anchor.offset {
+                for end in separator_ends(text, at) {
+                    every_reading(text, end, |reading| {
+                        if reading.single() == Some(bytes[offset]) {
+                            add((offset + 1, reading.end));
+                        }
+                    });
+                }
+            }
             every_reading(text, at, |reading| {
                 let state = (offset + reading.bytes().len(), reading.end);
                 let leading_break = state.0 == anchor.offset;
                 if bytes.get(offset..state.0).is_some_and(|wanted| same(wanted, reading.bytes()))
                     && !leading_break
-                    && states.len() < MAX_STATES
-                    && let Err(place) = states.binary_search_by(|known| state.cmp(known))
                 {
-                    states.insert(place, state);
+                    add(state);
                 }
             });
         }
         best
     }
+}
+
+/// Where a separator between groups of digits ends, if one is at `at` in any spelling.
+fn separator_ends(text: &[u8], at: usize) -> impl Iterator<Item = usize> {
+    GROUP_SEPARATORS.iter().filter_map(move |separator| {
+        let (mut wanted, mut end) = (separator.as_bytes(), at);
+        while !wanted.is_empty() {
+            let reading = escape::deepest(text, end)?;
+            (wanted, end) = (wanted.strip_prefix(reading.bytes())?, reading.end);
+        }
+        Some(escape::deepest(text, end).filter(|it| it.bytes().is_empty()).map_or(end, |it| it.end))
+    })
 }
 
 #[inline]

@@ -1,10 +1,10 @@
 //! Finds secrets in any spelling and puts their placeholders in their place.
 //!
 //! A secret becomes a few byte strings (`needle`), whose first bytes go into filters (`index`).
-//! One pass over the text (`sweep`) yields the places where a needle may begin, and the runs that
-//! may be base64 (`base64`). Each place is checked byte by byte, trying every reading of every
-//! escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell a
-//! secret from markup and protocol that happen to look like it, and `edit` rewrites it.
+//! One pass over the text (`sieve`, `sweep`) yields the places where a needle may begin, and the
+//! runs that may be base64 (`runs`). Each place is checked byte by byte, trying every reading of
+//! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell
+//! a secret from markup and protocol that happen to look like it, and `edit` and `base64` rewrite it.
 
 mod base64;
 mod context;
@@ -16,7 +16,10 @@ mod index;
 mod json;
 mod matcher;
 mod needle;
+mod prefix;
+mod runs;
 mod search;
+mod sieve;
 mod snapshot;
 mod stream;
 mod sweep;
@@ -47,6 +50,7 @@ pub enum Reach {
     /// Written into a page: the whole secret, and fragments of 8 characters or more.
     Released,
     /// Short or common: only where it stands as a whole value, in page content, in these tabs.
+    /// With no tabs it applies everywhere, which is for logs.
     WholeValue { tabs: Vec<String> },
 }
 
@@ -80,7 +84,7 @@ impl Scrubber {
         })
     }
 
-    /// Scrubs any other text. It belongs to no tab, so short and common secrets stay.
+    /// Scrubs any other text. It belongs to no tab, so values that are armed for some tabs stay.
     pub fn text(&self, text: String) -> Scrubbed {
         let edits = Search::new(&self.index, None).edits(text.as_bytes(), Place::TEXT);
         if edits.is_empty() {

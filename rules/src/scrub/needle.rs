@@ -14,13 +14,17 @@ pub const MIN_FRAGMENT: usize = 8;
 /// What windows-1252 has at 0x80 to 0x9f, where Latin-1 has control characters.
 const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
-const GROUP_SEPARATORS: [&str; 8] = [" ", "-", ".", "  ", " - ", "\u{a0}", "\u{2009}", "\u{202f}"];
+/// What a page may put between the digits of a card number.
+pub const GROUP_SEPARATORS: [&str; 8] =
+    [" ", "-", ".", "  ", " - ", "\u{a0}", "\u{2009}", "\u{202f}"];
 
 pub struct Needle {
     pub bytes: Zeroizing<Vec<u8>>,
     /// Its secret's place in `Index::masks`.
     pub mask: usize,
     pub utf16: bool,
+    /// A card number, which may have a separator after any digit.
+    pub may_be_grouped: bool,
     /// The offset of each character, and of the end. Empty unless fragments are looked for.
     pub boundaries: Vec<usize>,
 }
@@ -57,7 +61,9 @@ pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
         let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
         let fragments = armed.reach == Reach::Released && wording.chars().count() > MIN_FRAGMENT;
         for &charset in charsets {
-            let needle = encode(&wording, charset, mask, fragments);
+            let mut needle = encode(&wording, charset, mask, fragments);
+            needle.may_be_grouped = armed.placeholder.field == Field::Number
+                && needle.bytes.iter().all(u8::is_ascii_digit);
             if !needles[first..].iter().any(|known| known.bytes == needle.bytes) {
                 needles.push(needle);
             }
@@ -83,8 +89,17 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         add(secret.to_uppercase());
         add(secret.to_lowercase());
     }
-    // Doubled quotes are YAML's and CSV's, the slash is a URL path's, and CRLF is a form's.
-    for (from, to) in [('\'', "''"), ('"', "\"\""), ('\\', "/"), ('\n', "\r\n")] {
+    // Doubled quotes are YAML's and CSV's. At an end, the second may be the text's own quote.
+    for (quote, doubled) in [('\'', "''"), ('"', "\"\"")] {
+        let start = usize::from(secret.starts_with(quote));
+        let inner = secret[start..].strip_suffix(quote).unwrap_or(&secret[start..]);
+        if inner.contains(quote) {
+            let inner_doubled = Zeroizing::new(inner.replace(quote, doubled));
+            add([&secret[..start], &inner_doubled, &secret[start + inner.len()..]].concat());
+        }
+    }
+    // The slash is a URL path's, and CRLF is a form's.
+    for (from, to) in [('\\', "/"), ('\n', "\r\n")] {
         if secret.contains(from) {
             add(secret.replace(from, to));
         }
@@ -100,29 +115,16 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         let bare = Zeroizing::new(secret.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
         add(bare.to_string());
         if armed.placeholder.field == Field::Totp {
-            add(grouped(&bare, &[], " "));
-            add(grouped(&bare, &[], "-"));
-        } else {
-            for separator in GROUP_SEPARATORS {
-                add(grouped(&bare, &[], separator));
-                add(grouped(&bare, &[4, 6, 9], separator));
-            }
+            add(in_fours(&bare, b' '));
+            add(in_fours(&bare, b'-'));
         }
     }
     wordings
 }
 
-/// Splits ASCII text into groups of the given sizes, and of four after those.
-fn grouped(text: &str, sizes: &[usize], separator: &str) -> String {
-    let mut groups = Vec::new();
-    let mut rest = text;
-    while !rest.is_empty() {
-        let size = sizes.get(groups.len()).copied().unwrap_or(4);
-        let (group, tail) = rest.split_at(size.min(rest.len()));
-        groups.push(group);
-        rest = tail;
-    }
-    groups.join(separator)
+fn in_fours(ascii: &str, separator: u8) -> String {
+    let groups: Vec<_> = ascii.as_bytes().chunks(4).collect();
+    String::from_utf8(groups.join(&separator)).unwrap_or_default()
 }
 
 fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Needle {
@@ -154,7 +156,7 @@ fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Need
     if fragments {
         boundaries.push(bytes.len());
     }
-    Needle { bytes, mask, utf16: charset == Charset::Utf16, boundaries }
+    Needle { bytes, mask, utf16: charset == Charset::Utf16, may_be_grouped: false, boundaries }
 }
 
 fn push_utf8(bytes: &mut Vec<u8>, character: char) {

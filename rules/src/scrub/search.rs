@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::Reach;
-use super::base64::{self, MIN_WRAPPED_LINE, Runs, Suspect};
 use super::context::{self, Place};
 use super::edit::{self, Edit};
+use super::filter::ByteSet;
 use super::index::{Index, Mask};
 use super::matcher::Hit;
+use super::prefix::PREFIX;
+use super::runs::{Runs, Suspect};
 use super::sweep::sweep;
-use super::{escape, json};
+use super::{base64, escape, json};
 
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
@@ -18,37 +20,39 @@ const MAX_BASE64_DEPTH: usize = 3;
 pub struct Search<'a> {
     pub index: &'a Index,
     tab: Option<&'a str>,
-    /// The short needles that apply, and their folded first bytes.
+    /// The short needles that apply.
     pub short: Vec<usize>,
-    pub short_starts: Vec<u8>,
-    /// The fewest base64 characters that can hold a hit.
-    pub min_run: usize,
+    /// What the text can have as the first three bytes of one of them.
+    pub short_starts: Option<[ByteSet; 3]>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tab: Option<&'a str>) -> Self {
-        let mut search =
-            Self { index, tab, short: Vec::new(), short_starts: Vec::new(), min_run: 0 };
-        let mut shortest = index.shortest.min(MIN_WRAPPED_LINE);
+        let mut search = Self { index, tab, short: Vec::new(), short_starts: None };
         for &number in &index.short {
             if search.reaches(index.mask_of(number)) {
-                let bytes = &index.needles[number].bytes;
-                shortest = shortest.min(bytes.len());
                 search.short.push(number);
-                if !search.short_starts.contains(&(bytes[0] | 0x20)) {
-                    search.short_starts.push(bytes[0] | 0x20);
-                }
+                add_start(
+                    search.short_starts.get_or_insert_default(),
+                    &index.needles[number].bytes,
+                );
             }
         }
-        search.min_run = (shortest * 4).div_ceil(3).clamp(4, MIN_WRAPPED_LINE);
         search
     }
 
     pub fn reaches(&self, mask: &Mask) -> bool {
         match &mask.reach {
-            Reach::WholeValue { tabs } => tabs.iter().any(|tab| Some(tab.as_str()) == self.tab),
+            Reach::WholeValue { tabs } => {
+                tabs.is_empty() || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
+            }
             Reach::Stored | Reach::Released => true,
         }
+    }
+
+    /// The fewest base64 characters that can hold a hit.
+    pub fn min_run(&self) -> usize {
+        if self.short.is_empty() { (PREFIX * 4).div_ceil(3) } else { 4 }
     }
 
     /// The spans that may need an edit, in order of their starts. Empty for nearly all traffic.
@@ -127,5 +131,21 @@ impl<'a> Search<'a> {
             [quote, placeholder.as_bytes(), quote].concat()
         };
         Edit { span, with, masks: vec![needle.mask] }
+    }
+}
+
+/// Adds how a short needle can begin, unless it begins with an escape that the sweep stops at.
+fn add_start(starts: &mut [ByteSet; 3], needle: &[u8]) {
+    let cases = |byte: u8| [byte.to_ascii_lowercase(), byte.to_ascii_uppercase()];
+    starts[0].extend(cases(needle[0]));
+    if matches!(needle, [b'"' | b' ' | ..0x20, ..] | [_]) {
+        starts[0].extend(*b"\\+");
+        starts[1..].fill(ByteSet::ALL);
+        return;
+    }
+    starts[1].extend(cases(needle[1]).into_iter().chain(escape::INTRODUCERS));
+    match needle.get(2) {
+        Some(&third) => starts[2].extend(cases(third).into_iter().chain(escape::INTRODUCERS)),
+        None => starts[2] = ByteSet::ALL,
     }
 }

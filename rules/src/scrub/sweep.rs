@@ -1,64 +1,41 @@
-//! The one pass that every byte goes through.
+//! One pass over a text, from the sieve's marks to the places where a needle may begin.
 //!
 //! A needle's first seven bytes are either all literal, or hold a first escape with only literal
-//! bytes before it. The first kind covers an aligned group of four bytes, which is looked up in a
-//! filter. The second is found from the escape. Nothing else can begin a match.
+//! bytes before it. The first kind covers an aligned group of four bytes, which the sieve looks up.
+//! The second is found from the escape. Nothing else can begin a match.
 
-use wide::u8x16;
-
-use super::base64::{self, Runs};
-use super::escape::{self, INTRODUCERS, MAX_BACKSLASHES, Reading};
-use super::filter::View;
-use super::index::{self, FOLD, GRAM, PREFIX};
+use super::escape::{self, MAX_BACKSLASHES, Reading};
+use super::filter::{View, hash_prefix};
 use super::matcher::{Hit, Matcher};
+use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
+use super::runs::{self, Runs};
 use super::search::Search;
-
-const BLOCK: usize = 64;
+use super::sieve::{Marks, Previous, Sieve};
 
 /// Finds every hit that is not in base64, and hands the runs that may be base64 to `runs`.
 pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) -> Vec<Hit> {
-    let grams = search.index.grams.view();
-    let mut sweep = Sweep {
-        search,
-        text,
-        prefixes: search.index.prefixes.view(),
-        matcher: Matcher::new(search, text),
+    let index = search.index;
+    let mut sieve = Sieve {
+        grams: index.grams.view(),
+        spelling: &index.spelling,
+        short: search.short_starts.as_ref(),
+        previous: Previous::default(),
     };
-    let (blocks, tail) = text.as_chunks::<BLOCK>();
-    let mut padded = [0; BLOCK];
-    padded[..tail.len()].copy_from_slice(tail);
-
-    let mut previous_alphabet = 0;
-    for (number, block) in blocks.iter().chain([&padded]).enumerate() {
-        let base = number * BLOCK;
-        let lanes = lanes(block);
-
-        for group in bits(gram_hits(grams, block)) {
-            sweep.literal(base + group * GRAM);
-        }
-        if !search.short_starts.is_empty() {
-            let starts =
-                mask(lanes, |lane| any_of(lane | u8x16::splat(0x20), &search.short_starts));
-            for at in bits(starts).map(|bit| base + bit).filter(|&at| at < text.len()) {
-                sweep.matcher.try_short(at);
-            }
-        }
-
-        let escapes = mask(lanes, |lane| any_of(lane, &INTRODUCERS));
-        let mut long_runs = 0;
-        if runs.as_ref().is_some_and(|runs| runs.resume < base + BLOCK) {
-            let alphabet = mask(lanes, base64::alphabet_lanes);
-            long_runs = run_ends(previous_alphabet, alphabet, search.min_run);
-            previous_alphabet = alphabet;
-        }
-        for bit in bits(escapes | long_runs) {
-            let at = base + bit;
-            let joins_run = escapes >> bit & 1 != 0 && sweep.escape(at);
-            if let Some(runs) = runs.as_deref_mut().filter(|runs| runs.resume <= at) {
-                if long_runs >> bit & 1 != 0 {
-                    runs.gather(at + 1 - search.min_run, at);
-                } else if joins_run {
-                    runs.gather(at, at);
+    let matcher = Matcher::new(search, text);
+    let mut sweep = Sweep { search, text, prefixes: index.prefixes.view(), matcher };
+    let (mut sifted, mut found) = (0, [Marks::default(); 16]);
+    while sifted < text.len() {
+        for &Marks { base, grams, escapes, base64, short } in
+            sieve.sift(text, &mut sifted, &mut found)
+        {
+            bits(grams).for_each(|group| sweep.literal(base + group * GRAM));
+            bits(short).for_each(|bit| sweep.matcher.try_short(base + bit));
+            let joints = bits(escapes)
+                .fold(0, |joints, bit| joints | u64::from(sweep.escape(base + bit)) << bit);
+            if let Some(runs) = runs.as_deref_mut() {
+                let mut seeds = base64 | joints;
+                while let Some(seed) = next_seed(&mut seeds, base, runs.resume) {
+                    runs.gather(seed);
                 }
             }
         }
@@ -78,7 +55,7 @@ impl Sweep<'_> {
     fn literal(&mut self, group: usize) {
         for start in group.saturating_sub(PREFIX - GRAM)..=group {
             if let Some(rest) = self.text.get(start..)
-                && self.prefixes.may_hold(index::key(rest))
+                && self.prefixes.may_hold(hash_prefix(prefix::key(rest)))
             {
                 self.matcher.try_indexed(start);
             }
@@ -89,11 +66,8 @@ impl Sweep<'_> {
     fn escape(&mut self, mut at: usize) -> bool {
         let text = self.text;
         if text[at] == b'\\' {
-            // The readings of a run of backslashes are all offered from its first.
-            if at > 0 && text[at - 1] == b'\\' {
-                return false;
-            }
             let run = text[at..].iter().take_while(|&&byte| byte == b'\\').count();
+            // A run too long to read as one escape can still end one match and begin another.
             if run >= MAX_BACKSLASHES {
                 self.try_starts(at, (1 << PREFIX) - 1);
                 at += run - MAX_BACKSLASHES / 2;
@@ -102,9 +76,12 @@ impl Sweep<'_> {
         let (mut distances, mut joins_run, mut short) = (0, false, false);
         escape::readings(text, at, |reading| {
             distances |= self.distances(at, reading);
-            joins_run |= base64::continues_run(text[at], reading);
-            short |= (reading.bytes().first())
-                .is_some_and(|byte| self.search.short_starts.contains(&(byte | 0x20)));
+            joins_run |= runs::continues_run(text[at], reading);
+            if let (Some([starts, ..]), Some(&byte)) =
+                (&self.search.short_starts, reading.bytes().first())
+            {
+                short |= starts.contains(byte);
+            }
         });
         self.try_starts(at, distances);
         if short {
@@ -113,10 +90,11 @@ impl Sweep<'_> {
         joins_run
     }
 
-    fn try_starts(&mut self, at: usize, distances: u64) {
-        if distances != 0 {
-            for distance in (0..PREFIX.min(at + 1)).rev().filter(|d| distances >> d & 1 != 0) {
-                self.matcher.try_indexed(at - distance);
+    fn try_starts(&mut self, at: usize, mut distances: u64) {
+        while let Some(distance) = distances.checked_ilog2() {
+            distances ^= 1 << distance;
+            if let Some(start) = at.checked_sub(distance as usize) {
+                self.matcher.try_indexed(start);
             }
         }
     }
@@ -129,62 +107,24 @@ impl Sweep<'_> {
             None => self.text[..at].iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
         };
         // What is certain from the escape on: its reading, and the bytes up to the next escape.
-        let after = index::word(&self.text[reading.end..]);
-        let literal = literal_len(after);
+        let after = prefix::word(&self.text[reading.end..]);
         let own = reading.bytes().len();
-        let known = index::word(reading.bytes()) | after << (8 * own);
+        let certain = own + escape::literal_len(after);
+        let known = reading.word() | after << (8 * own);
         let window = u128::from(known | FOLD) << 64 | u128::from(before | FOLD);
         (0..PREFIX).fold(0, |found, distance| {
             let key = (window >> (64 - 8 * distance)) as u64;
-            let len = (distance + own + literal).min(PREFIX);
-            found | u64::from(self.prefixes.may_hold(index::first_bytes(key, len))) << distance
+            let key = first_bytes(key, (distance + certain).min(PREFIX));
+            found | u64::from(self.prefixes.may_hold(hash_prefix(key))) << distance
         })
     }
 }
 
-/// How many of a word's bytes come before its first introducer.
+/// Takes the first of a block's seeds that is not before `resume`.
 #[inline]
-fn literal_len(word: u64) -> usize {
-    let lane = u8x16::from(u128::from(word).to_le_bytes());
-    (any_of(lane, &INTRODUCERS).to_bitmask() | 1 << 8).trailing_zeros() as usize
-}
-
-/// Bit n is set if the block's nth group of four bytes may be in a prefix.
-#[inline]
-fn gram_hits(grams: View<'_>, block: &[u8; BLOCK]) -> u64 {
-    block.as_chunks::<GRAM>().0.iter().rev().fold(0, |hits, &group| {
-        let key = u32::from_le_bytes(group) | FOLD as u32;
-        hits << 1 | u64::from(grams.may_hold(key.into()))
-    })
-}
-
-/// Marks where a run of set bits first reaches `len`, which is at most 16.
-#[inline]
-fn run_ends(previous: u64, current: u64, len: usize) -> u64 {
-    let mut ends = u128::from(current) << 64 | u128::from(previous);
-    let mut covered = 1;
-    while covered < len {
-        let step = covered.min(len - covered);
-        ends &= ends << step;
-        covered += step;
-    }
-    ((ends & !(ends << 1)) >> 64) as u64
-}
-
-#[inline]
-fn lanes(block: &[u8; BLOCK]) -> [u8x16; 4] {
-    let chunks = block.as_chunks::<16>().0;
-    std::array::from_fn(|lane| u8x16::from(chunks[lane]))
-}
-
-#[inline]
-fn mask(lanes: [u8x16; 4], test: impl Fn(u8x16) -> u8x16) -> u64 {
-    lanes.iter().rev().fold(0, |mask, &lane| mask << 16 | u64::from(test(lane).to_bitmask()))
-}
-
-#[inline]
-fn any_of(lane: u8x16, bytes: &[u8]) -> u8x16 {
-    bytes.iter().fold(u8x16::ZERO, |found, &byte| found | lane.simd_eq(u8x16::splat(byte)))
+fn next_seed(seeds: &mut u64, base: usize, resume: usize) -> Option<usize> {
+    *seeds &= u64::MAX.unbounded_shl(resume.saturating_sub(base).min(64) as u32);
+    (*seeds != 0).then(|| base + seeds.trailing_zeros() as usize)
 }
 
 #[inline]

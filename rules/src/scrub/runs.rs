@@ -1,0 +1,208 @@
+//! Finds the runs of base64 that hold a secret.
+//!
+//! Nothing marks where base64 begins (`/path/c2Vj…`, `token_c2Vj…`), so a run of its alphabet is
+//! decoded at all four offsets and searched like any other text.
+
+use std::ops::Range;
+
+use base64_simd::STANDARD;
+
+use super::escape::{self, Reading};
+use super::search::Search;
+
+/// Short runs are decoded together, this many characters at a time.
+const BATCH: usize = 16 << 10;
+/// A long run is decoded in pieces that fit the cache, each overlapping the next.
+const PIECE: usize = 512 << 10;
+const OVERLAP: usize = 32 << 10;
+/// A line break ends a run unless the line is this long, which ordinary words are not.
+const MIN_WRAPPED_LINE: usize = 16;
+/// From this length, a run of whole quads that fills a string is decoded from its start only.
+const MIN_BODY: usize = 256;
+
+/// A run that holds a hit when it is decoded from `skip` characters in.
+#[derive(Clone, PartialEq)]
+pub struct Suspect {
+    pub span: Range<usize>,
+    pub skip: usize,
+}
+
+/// Collects a text's runs, and keeps those that hold a hit.
+pub struct Runs<'a> {
+    search: &'a Search<'a>,
+    text: &'a [u8],
+    depth: usize,
+    /// Where the last run ended.
+    pub resume: usize,
+    batch: Vec<u8>,
+    /// Each batched run: its offset in the batch, and its span in the text.
+    members: Vec<(usize, Range<usize>)>,
+    decoded: Vec<u8>,
+    suspects: Vec<Suspect>,
+}
+
+impl<'a> Runs<'a> {
+    pub fn new(search: &'a Search<'a>, text: &'a [u8], depth: usize) -> Self {
+        let (batch, members, decoded, suspects) = Default::default();
+        Self { search, text, depth, resume: 0, batch, members, decoded, suspects }
+    }
+
+    /// Takes the run that includes `seed`.
+    pub fn gather(&mut self, seed: usize) {
+        let before = self.text[self.resume..seed].iter().rev();
+        let start = seed - before.take_while(|&&byte| is_alphabet(byte)).count();
+        let offset = self.batch.len();
+        let end = read_run(self.text, start, |_, piece| self.batch.extend_from_slice(piece));
+        self.resume = end.max(seed + 1);
+        let len = self.batch.len() - offset;
+        if len < self.search.min_run() {
+            self.batch.truncate(offset);
+        } else if len >= MIN_BODY && self.fills_string(start..end, len) {
+            self.search_body(offset, start..end);
+        } else {
+            self.members.push((offset, start..end));
+            // Zero bits between runs end a short value that fills its run.
+            self.batch.extend_from_slice(b"AAA");
+            if self.batch.len() >= BATCH {
+                self.flush();
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<Suspect> {
+        self.flush();
+        self.suspects.sort_by_key(|suspect| (suspect.span.start, suspect.skip));
+        self.suspects.dedup();
+        self.suspects
+    }
+
+    /// A prefix or a suffix that is not base64 would nearly always spoil the count of quads, and
+    /// a run with URL-safe characters may be several values joined by them.
+    fn fills_string(&self, run: Range<usize>, len: usize) -> bool {
+        let (before, after) = (&self.text[..run.start], &self.text[run.end..]);
+        let padding = after.iter().take(2).take_while(|&&byte| byte == b'=').count();
+        (before.ends_with(b"\"") || before.ends_with(b";base64,"))
+            && matches!(after[padding..], [b'"', ..] | [b'\\', b'"', ..])
+            && (len + padding).is_multiple_of(4)
+            && memchr::memchr2(b'-', b'_', &self.text[run]).is_none()
+            && (padding > 0 || !self.batch[self.batch.len() - len..].starts_with(b"/"))
+    }
+
+    /// Searches the run that ends the batch, and takes it out.
+    fn search_body(&mut self, offset: usize, span: Range<usize>) {
+        self.batch.extend_from_slice(b"AAA");
+        let holds_hit = (offset..self.batch.len())
+            .step_by(PIECE)
+            .any(|start| !self.hits_from(start).is_empty());
+        if holds_hit {
+            self.suspects.push(Suspect { span, skip: 0 });
+        }
+        self.batch.truncate(offset);
+    }
+
+    fn flush(&mut self) {
+        for piece in (0..self.batch.len()).step_by(PIECE) {
+            for start in piece..self.batch.len().min(piece + 4) {
+                for span in self.hits_from(start) {
+                    let (from, to) =
+                        (start + span.start * 4 / 3, start + (span.end * 4).div_ceil(3));
+                    let first = self.members.partition_point(|member| member.0 <= from);
+                    let touched = self.members[first.saturating_sub(1)..].iter();
+                    for (offset, span) in touched.take_while(|member| member.0 < to) {
+                        let skip = (start % 4 + 4 - offset % 4) % 4;
+                        let suspect = Suspect { span: span.clone(), skip };
+                        if self.suspects.last() != Some(&suspect) {
+                            self.suspects.push(suspect);
+                        }
+                    }
+                }
+            }
+        }
+        self.batch.clear();
+        self.members.clear();
+    }
+
+    /// The hits in one piece of the batch, as offsets in its decoded bytes.
+    fn hits_from(&mut self, start: usize) -> Vec<Range<usize>> {
+        let end = self.batch.len().min(start + PIECE + OVERLAP);
+        self.decoded.clear();
+        decode_quads(&mut self.batch[start..end], &mut self.decoded);
+        self.search.locate(&self.decoded, self.depth + 1)
+    }
+}
+
+/// Reads a run through its escapes and line breaks, and returns its end.
+#[inline]
+pub fn read_run(text: &[u8], mut at: usize, mut take: impl FnMut(Range<usize>, &[u8])) -> usize {
+    let (mut end, mut line) = (at, 0);
+    loop {
+        let len = alphabet_len(&text[at..]);
+        if len > 0 {
+            take(at..at + len, &text[at..at + len]);
+            (at, end, line) = (at + len, at + len, line + len);
+        }
+        let Some(&next) = text.get(at) else { return end };
+        if !escape::is_introducer(next) && next != b'\r' && next != b'\n' {
+            return end;
+        }
+        let mut joined = None;
+        escape::readings(text, at, |reading| {
+            joined = joined.or(continues_run(next, reading).then_some(reading));
+        });
+        if let Some(reading) = joined {
+            if reading.single().is_some() {
+                take(at..reading.end, reading.bytes());
+                (end, line) = (reading.end, line + 1);
+            }
+            at = reading.end;
+        } else if line >= MIN_WRAPPED_LINE
+            && let Some(next_line) = escape::line_break(text, at)
+        {
+            (at, line) = (next_line, 0);
+        } else {
+            return end;
+        }
+    }
+}
+
+/// Whether an escape stands for a base64 character or a soft line break. Quoted-printable never
+/// escapes the alphabet, so `key=4F…` is a key and a run.
+#[inline]
+pub fn continues_run(introducer: u8, reading: Reading) -> bool {
+    match reading.bytes() {
+        [] => true,
+        &[byte] => introducer != b'=' && is_alphabet(byte),
+        _ => false,
+    }
+}
+
+#[inline]
+fn alphabet_len(text: &[u8]) -> usize {
+    // With no early exit inside a chunk, the compiler tests it as a vector.
+    let is_all = |chunk: &&[u8; 32]| chunk.iter().fold(true, |all, &byte| all & is_alphabet(byte));
+    let len = text.as_chunks().0.iter().take_while(is_all).count() * 32;
+    len + text[len..].iter().take_while(|&&byte| is_alphabet(byte)).count()
+}
+
+/// Both alphabets at once: the standard one and the URL-safe one.
+#[inline]
+fn is_alphabet(byte: u8) -> bool {
+    ((byte | 0x20).wrapping_sub(b'a') < 26)
+        | (byte.wrapping_sub(b'/') < 11)
+        | (byte == b'+')
+        | (byte == b'-')
+        | (byte == b'_')
+}
+
+/// Decodes the whole quads of `characters`, which it turns into the standard alphabet.
+pub fn decode_quads(characters: &mut [u8], decoded: &mut Vec<u8>) {
+    if memchr::memchr2(b'-', b'_', characters).is_some() {
+        for byte in characters.iter_mut() {
+            *byte -=
+                u8::from(*byte == b'-') * (b'-' - b'+') + u8::from(*byte == b'_') * (b'_' - b'/');
+        }
+    }
+    STANDARD
+        .decode_append(&characters[..characters.len() / 4 * 4], decoded)
+        .expect("whole quads of the standard alphabet always decode");
+}
