@@ -79,13 +79,16 @@ pub fn readings(text: &[u8], at: usize, mut offer: impl FnMut(Reading)) {
     let mut end = at + 1;
     for _ in 0..MAX_NESTING {
         if introducer == b'\\' {
-            // Each layer of JSON doubles a backslash.
-            let mut count = 1_usize;
+            // Each layer of JSON doubles a backslash, and later layers spell both alike. One that is
+            // spelled otherwise belongs to what follows.
+            let is_raw = |end: usize| text[end - 1] == b'\\';
+            let (first_is_raw, mut alike, mut count) = (is_raw(end), true, 1_usize);
             while count < MAX_BACKSLASHES
                 && let Some(next) = expect(text, end, b'\\')
             {
                 (count, end) = (count + 1, next);
-                if count.is_power_of_two() {
+                alike &= is_raw(end) == first_is_raw;
+                if alike && count.is_power_of_two() {
                     offer(Reading::byte(b'\\', end));
                 }
             }
@@ -161,7 +164,7 @@ fn backslash(text: &[u8], at: usize) -> Option<Reading> {
         b'f' => 0x0c,
         b'v' => 0x0b,
         b' ' => b' ',
-        _ if letter.is_ascii_punctuation() => letter,
+        _ if letter.is_ascii_punctuation() && letter != b'\\' => letter,
         _ => return None,
     };
     Some(Reading::byte(byte, end))

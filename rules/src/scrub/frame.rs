@@ -59,6 +59,8 @@ fn picture(text: &[u8], method: &str) -> Option<Range<usize>> {
 #[derive(Default)]
 struct Container<'a> {
     is_array: bool,
+    /// An array of `"o"`, then keys and values in turn, which is how Playwright returns an object.
+    is_pairs: bool,
     /// The page chose its keys.
     page_data: bool,
     /// The key of the current member or, in an array, the array's own.
@@ -68,6 +70,13 @@ struct Container<'a> {
     /// The `type` member, and the `name` member or previous element.
     kind: &'a [u8],
     name: &'a [u8],
+}
+
+impl Container<'_> {
+    fn expects_key(&self) -> bool {
+        let even = self.tokens.is_multiple_of(2);
+        if self.is_array { self.is_pairs && !even } else { even }
+    }
 }
 
 struct Walk<'a> {
@@ -146,10 +155,12 @@ impl<'a> Walk<'a> {
             }
         }
         let Some(container) = self.open.last_mut() else { return };
-        if container.is_array {
-            container.name = token;
-        } else if container.tokens.is_multiple_of(2) {
+        if container.is_array && container.tokens == 0 && container.page_data && token == b"o" {
+            container.is_pairs = true;
+        } else if container.expects_key() {
             container.key = token;
+        } else if container.is_array && !container.is_pairs {
+            container.name = token;
         } else if container.key == b"type" {
             container.kind = token;
         } else if matches!(container.key, b"name" | b"k") {
@@ -168,14 +179,18 @@ impl<'a> Walk<'a> {
         }));
     }
 
-    /// A number that holds a secret becomes a string. A short value is never looked for in one.
+    /// A number that holds a secret becomes a string. A short value counts only under a name such
+    /// as `cvc`.
     fn scrub_number(&mut self, span: Range<usize>) {
         let token = &self.text[span.clone()];
         if token[0].is_ascii_alphabetic() || self.is_envelope() {
             return;
         }
-        let is_page_value = self.open.last().is_some_and(|it| it.page_data || it.key == b"value");
-        let role = if is_page_value { Role::PageKey } else { Role::Id };
+        let role = match self.open.last() {
+            Some(it) if it.page_data && vocabulary::names_secret(it.key) => Role::Content,
+            Some(it) if it.page_data || it.key == b"value" => Role::PageKey,
+            _ => Role::Id,
+        };
         let edits = self.search.edits(token, Place { role, ..Place::TEXT });
         if let Some(&mask) = edits.first().and_then(|edit| edit.masks.first()) {
             let with = format!("\"{}\"", self.search.index.masks[mask].placeholder).into_bytes();
@@ -194,7 +209,10 @@ impl<'a> Walk<'a> {
         let Some(container) = self.open.last() else { return Some(Role::Content) };
         let Container { is_array, page_data, key, kind, name, .. } = *container;
         let even = container.tokens.is_multiple_of(2);
-        if !is_array && even {
+        if page_data && is_array && container.tokens == 0 && matches!(token, b"o" | b"a") {
+            return None;
+        }
+        if container.expects_key() {
             return (page_data || !vocabulary::is_protocol_key(token)).then_some(Role::PageKey);
         }
         if self.is_envelope() || (!page_data && vocabulary::is_enum_value(key, token)) {

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// How far before a number the JSON around it is looked at.
+const MAX_LOOKBACK: usize = 256;
+
 /// The end of the string whose content begins at `at`: the position of its closing quote.
 pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
     loop {
@@ -13,12 +16,16 @@ pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-/// Widens a span so that it cuts no escape in two. Outside a JSON string a backslash at the end
-/// may be just a backslash, so the end stays.
-pub fn widen_to_escapes(text: &[u8], span: Range<usize>, in_json_string: bool) -> Range<usize> {
+/// Moves the ends of a span so that it cuts no escape in two.
+pub fn align_to_escapes(text: &[u8], span: Range<usize>, in_json_string: bool) -> Range<usize> {
     let start = escape_around(text, span.start).map_or(span.start, |escape| escape.start);
-    let end = escape_around(text, span.end).filter(|_| in_json_string);
-    start..end.map_or(span.end, |escape| escape.end)
+    let end = match escape_around(text, span.end) {
+        Some(escape) if in_json_string => escape.end,
+        // Elsewhere a backslash may be just that, but without it a quote might end a string.
+        Some(escape) if text[span.end] == b'"' => escape.start,
+        _ => span.end,
+    };
+    start..end
 }
 
 /// A fragment may run on into the quote of the string that it was cut to. That quote stays.
@@ -32,21 +39,36 @@ pub fn without_outer_quotes(text: &[u8], span: Range<usize>) -> Range<usize> {
 }
 
 /// The quote to put around a placeholder that replaces a JSON number, and nothing elsewhere.
-pub fn quote_for_number<'a>(text: &'a [u8], span: &Range<usize>, in_json_string: bool) -> &'a [u8] {
-    let (before, after) = (text[..span.start].trim_ascii_end(), &text[span.end..]);
+pub fn quote_for_number(text: &[u8], span: &Range<usize>, in_json_string: bool) -> Vec<u8> {
+    let after = &text[span.end..];
     let ends_value = matches!(after.first(), Some(b',' | b'}' | b']' | b'\r' | b'\n'))
         || (after.starts_with(b"\\") && super::escape::line_break(text, span.end).is_some());
-    if !ends_value || !text[span.clone()].iter().all(u8::is_ascii_digit) {
-        return b"";
+    let is_number = ends_value && text[span.clone()].iter().all(u8::is_ascii_digit);
+    match is_number.then(|| backslashes_of_a_quote(text, span, in_json_string)).flatten() {
+        Some(backslashes) => [&b"\\".repeat(backslashes)[..], b"\""].concat(),
+        None => Vec::new(),
     }
-    match before.split_last() {
-        // The key's own quote shows how deep the JSON is nested.
-        Some((b':', key)) if key.ends_with(b"\"") && !is_yaml(text, span) => {
-            &key[key.len() - 1 - backslashes_before(key, key.len() - 1)..]
+}
+
+/// The nearest quote before a number shows how deep its JSON is nested. `None` if it is in none.
+fn backslashes_of_a_quote(text: &[u8], span: &Range<usize>, in_json_string: bool) -> Option<usize> {
+    let before = text[span.start.saturating_sub(MAX_LOOKBACK)..span.start].trim_ascii_end();
+    let in_list = |byte: &&u8| byte.is_ascii_digit() || b"[,.- ".contains(byte);
+    let (rest, list) =
+        before.split_at(before.len() - before.iter().rev().take_while(in_list).count());
+    let opens_list = list.contains(&b'[');
+    let of_last_quote = |text: &[u8]| backslashes_before(text, text.len() - 1);
+    match (rest, list.last()) {
+        ([.., b'"', b':'], None) if !is_yaml(text, span) => {
+            Some(of_last_quote(&rest[..rest.len() - 1]))
         }
-        Some((b'[', _)) if in_json_string => b"\\\"",
-        Some((b'[', _)) => b"\"",
-        _ => b"",
+        ([.., b'"', b':'], Some(b'[' | b',')) if opens_list => {
+            Some(of_last_quote(&rest[..rest.len() - 1]))
+        }
+        ([.., b'"'], Some(b'[' | b',')) if list[0] == b'[' => Some(of_last_quote(rest) * 2 + 1),
+        ([.., b'"'], Some(b'[' | b',')) if list[0] == b',' => Some(of_last_quote(rest)),
+        ([] | [.., b'\n'], Some(b'[' | b',')) if opens_list => Some(in_json_string.into()),
+        _ => None,
     }
 }
 
@@ -58,7 +80,7 @@ fn is_yaml(text: &[u8], span: &Range<usize>) -> bool {
 }
 
 /// The escape that `at` is strictly inside of.
-fn escape_around(text: &[u8], at: usize) -> Option<Range<usize>> {
+pub fn escape_around(text: &[u8], at: usize) -> Option<Range<usize>> {
     let start = (at.saturating_sub(5)..at).rfind(|&at| text[at] == b'\\')?;
     let len = match text.get(start + 1..)? {
         _ if is_escaped(text, start) => return None,

@@ -8,10 +8,9 @@ use super::index::Anchor;
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
 use super::prefix::{self, PREFIX};
 use super::search::Search;
-use super::{Reach, context};
+use super::{Reach, context, json};
 
-/// How many readings of the text so far are followed at once. Only runs of backslashes in both the
-/// secret and the text give more than a few.
+/// How many readings of the text so far are followed at once. Real text gives a few.
 const MAX_STATES: usize = 64;
 
 pub struct Hit {
@@ -21,12 +20,21 @@ pub struct Hit {
     pub part: Range<usize>,
 }
 
+/// A needle is matched up to `offset`, by the text up to `at`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct State {
+    offset: usize,
+    at: usize,
+    /// How many backslashes stood for the last byte, if it was one. Its neighbours take as many.
+    backslash_width: usize,
+}
+
 pub struct Matcher<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
     pub hits: Vec<Hit>,
-    /// Pairs of a needle offset and a text position that are yet to be followed.
-    states: Vec<(usize, usize)>,
+    /// What is yet to be followed.
+    states: Vec<State>,
     /// Partial keys: the key, its length and the text position.
     walks: Vec<(u64, usize, usize)>,
 }
@@ -93,13 +101,14 @@ impl<'a> Matcher<'a> {
         }
         let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
-        let long_enough = if anchor.offset == 0 && reached == needle.bytes.len() {
+        let is_hit = if anchor.offset == 0 && reached == needle.bytes.len() {
             !whole_value || context::may_be_whole_value(self.text, start..end)
         } else {
-            let characters = |offset| needle.boundaries.partition_point(|&at| at < offset);
-            characters(reached) - characters(anchor.offset) >= MIN_FRAGMENT
+            // The `6` of `\u2026` is no part of the fragment after it, which has its own anchor.
+            needle.characters(anchor.offset..reached) >= MIN_FRAGMENT
+                && json::escape_around(self.text, start).is_none_or(|escape| escape.len() == 2)
         };
-        if long_enough {
+        if is_hit {
             let part = anchor.offset..reached;
             self.hits.push(Hit { span: start..end, needle: anchor.needle, part });
         }
@@ -121,56 +130,45 @@ impl<'a> Matcher<'a> {
         let same = |a: &[u8], b: &[u8]| if exact_case { a == b } else { a.eq_ignore_ascii_case(b) };
         let states = &mut self.states;
         states.clear();
-        states.push((anchor.offset, start));
+        states.push(State { offset: anchor.offset, at: start, backslash_width: 0 });
         let mut best = (anchor.offset, start);
         // The states are kept in descending order, so each is followed once, after all before it.
-        while let Some((mut offset, mut at)) = states.pop() {
-            let mut note = |offset: usize, at: usize| {
-                if offset == bytes.len() || needle.boundaries.binary_search(&offset).is_ok() {
-                    best = best.max((offset, at));
-                }
-            };
+        while let Some(State { mut offset, mut at, mut backslash_width }) = states.pop() {
             if states.is_empty() {
                 let literal = (bytes[offset..].iter().zip(&text[at..]))
                     .take_while(|&(&a, &b)| same(&[a], &[b]) && !escape::is_introducer(b))
                     .count();
-                // The literal bytes may stop inside a character, which is at most 12 bytes long.
-                if needle.boundaries.binary_search(&(offset + literal)).is_err()
-                    && !needle.boundaries.is_empty()
-                {
-                    (literal.saturating_sub(12)..literal).for_each(|n| note(offset + n, at + n));
+                if let Some(len) = (1..=literal).rfind(|len| needle.can_end_at(offset + len)) {
+                    best = best.max((offset + len, at + len));
                 }
                 (offset, at) = (offset + literal, at + literal);
+                backslash_width *= usize::from(literal == 0);
             }
-            note(offset, at);
+            if needle.can_end_at(offset) {
+                best = best.max((offset, at));
+            }
             if offset == bytes.len() {
                 continue;
             }
-            let mut add = |state: (usize, usize)| {
-                if states.len() < MAX_STATES
+            let mut advance = |reading: Reading| {
+                let reached = offset + reading.bytes().len();
+                let spelling = &text[at..reading.end];
+                let width =
+                    if spelling.iter().all(|&byte| byte == b'\\') { spelling.len() } else { 0 };
+                let state = State { offset: reached, at: reading.end, backslash_width: width };
+                if bytes.get(offset..reached).is_some_and(|wanted| same(wanted, reading.bytes()))
+                    && reached > anchor.offset
+                    && (width == 0 || backslash_width == 0 || width == backslash_width)
+                    && states.len() < MAX_STATES
                     && let Err(place) = states.binary_search_by(|known| state.cmp(known))
                 {
                     states.insert(place, state);
                 }
             };
+            every_reading(text, at, &mut advance);
             if needle.may_be_grouped && offset > anchor.offset {
-                for end in separator_ends(text, at) {
-                    every_reading(text, end, |reading| {
-                        if reading.single() == Some(bytes[offset]) {
-                            add((offset + 1, reading.end));
-                        }
-                    });
-                }
+                separator_ends(text, at).for_each(|end| every_reading(text, end, &mut advance));
             }
-            every_reading(text, at, |reading| {
-                let state = (offset + reading.bytes().len(), reading.end);
-                let leading_break = state.0 == anchor.offset;
-                if bytes.get(offset..state.0).is_some_and(|wanted| same(wanted, reading.bytes()))
-                    && !leading_break
-                {
-                    add(state);
-                }
-            });
         }
         best
     }

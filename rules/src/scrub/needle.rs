@@ -3,6 +3,8 @@
 //! Escapes vary from character to character, so the matcher reads them. What changes a value as a
 //! whole is listed here: its charset, its letter case, and how a page or a client reformats it.
 
+use std::ops::Range;
+
 use zeroize::Zeroizing;
 
 use super::{Armed, Reach};
@@ -27,6 +29,19 @@ pub struct Needle {
     pub may_be_grouped: bool,
     /// The offset of each character, and of the end. Empty unless fragments are looked for.
     pub boundaries: Vec<usize>,
+}
+
+impl Needle {
+    /// Whether a match can stop here: at the end or, for fragments, between two characters.
+    pub fn can_end_at(&self, offset: usize) -> bool {
+        offset == self.bytes.len() || self.boundaries.binary_search(&offset).is_ok()
+    }
+
+    /// How many characters a part has. Zero unless fragments are looked for.
+    pub fn characters(&self, part: Range<usize>) -> usize {
+        let before = |offset| self.boundaries.partition_point(|&at| at < offset);
+        before(part.end) - before(part.start)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
             return edits;
         }
         for edit in &mut encoded {
-            edit.span = json::widen_to_escapes(text, edit.span.clone(), place.in_json_string);
+            edit.span = json::align_to_escapes(text, edit.span.clone(), place.in_json_string);
         }
         edits.append(&mut encoded);
         edit::settle(edits)
@@ -123,12 +123,12 @@ impl<'a> Search<'a> {
         if hit.part.len() < needle.bytes.len() {
             span = json::without_outer_quotes(text, span);
         }
-        let span = json::widen_to_escapes(text, span, place.in_json_string);
+        let span = json::align_to_escapes(text, span, place.in_json_string);
         let with = if needle.utf16 && text[span.clone()].contains(&0) {
             placeholder.encode_utf16().flat_map(u16::to_le_bytes).collect()
         } else {
             let quote = json::quote_for_number(text, &span, place.in_json_string);
-            [quote, placeholder.as_bytes(), quote].concat()
+            [&quote, placeholder.as_bytes(), &quote].concat()
         };
         Edit { span, with, masks: vec![needle.mask] }
     }

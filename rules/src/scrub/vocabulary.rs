@@ -27,6 +27,8 @@ const MARKUP_NAMES: &str = "\
 const SECRET_NAME_PARTS: [&str; 9] =
     ["cvc", "cvv", "csc", "code", "otp", "pass", "pin", "pw", "secret"];
 
+const OTHER_NAME_PARTS: [&str; 5] = ["status", "error", "zip", "postal", "ping"];
+
 struct Words {
     keys: HashSet<&'static [u8]>,
     enum_values: HashSet<(&'static [u8], &'static [u8])>,
@@ -66,8 +68,9 @@ pub fn holds_markup(name: &[u8]) -> bool {
 }
 
 pub fn names_secret(name: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    SECRET_NAME_PARTS.iter().any(|part| name.contains(part))
+    let holds =
+        |part: &str| name.windows(part.len()).any(|it| it.eq_ignore_ascii_case(part.as_bytes()));
+    SECRET_NAME_PARTS.into_iter().any(holds) && !OTHER_NAME_PARTS.into_iter().any(holds)
 }
 
 pub fn is_everyday(text: &[u8]) -> bool {

@@ -1,0 +1,73 @@
+//! The scrubber, through its public interface.
+
+#![allow(clippy::unwrap_used, reason = "the helpers of tests")]
+
+mod chromium;
+mod encoders;
+mod harmless;
+mod properties;
+mod spellings;
+mod streams;
+
+use fillgate_rules::scrub::{Armed, Reach, Scrubber, Source, Stream};
+use fillgate_rules::{Field, Placeholder, Secret};
+use serde_json::{Value, json};
+
+const TAB: &str = "tab-1";
+const PASSWORD: &str = "Zq7\"k' &%41<é\\+€Ж😀>#=Wm9";
+const MASK: &str = "{{vault:site.password}}";
+const CARD: &str = "4539148803436467";
+
+fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
+    Armed { secret: Secret::new(secret), placeholder: Placeholder::new(item, field), reach }
+}
+
+fn password(secret: &str, reach: Reach) -> Scrubber {
+    Scrubber::new(&[armed("site", Field::Password, secret, reach)])
+}
+
+fn in_this_tab() -> Reach {
+    Reach::WholeValue { tabs: vec![TAB.to_owned()] }
+}
+
+fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {
+    scrubber.frame(frame.to_owned(), Source { tab: Some(TAB), method }).unwrap().into_string()
+}
+
+/// A page's string, as a client reads it from a scrubbed reply.
+fn read_back(scrubber: &Scrubber, value: &str) -> String {
+    let frame = format!(r#"{{"id":1,"result":{{"value":{}}}}}"#, encoders::chrome_string(value));
+    let reply: Value =
+        serde_json::from_str(&scrub_frame(scrubber, "Runtime.evaluate", &frame)).unwrap();
+    reply["result"]["value"].as_str().unwrap().to_owned()
+}
+
+fn scrub_result(scrubber: &Scrubber, result: &Value) -> Value {
+    let frame = json!({ "id": 123, "result": result }).to_string();
+    let mut reply: Value =
+        serde_json::from_str(&scrub_frame(scrubber, "Any.method", &frame)).unwrap();
+    assert_eq!(reply["id"], 123);
+    reply["result"].take()
+}
+
+fn stream<'a>(scrubber: &Scrubber, chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut stream = Stream::new(Some(TAB));
+    let mut output: Vec<u8> = chunks.into_iter().flat_map(|it| stream.push(scrubber, it)).collect();
+    output.extend(stream.finish(scrubber));
+    output
+}
+
+/// Whether two values differ only in their strings and keys, or in a number that became a string.
+fn same_shape(before: &Value, after: &Value) -> bool {
+    match (before, after) {
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_shape(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            let kept = |(key, a)| b.get::<String>(key).is_none_or(|b| same_shape(a, b));
+            a.len() == b.len() && a.iter().all(kept)
+        }
+        (Value::String(_) | Value::Number(_), Value::String(_)) => true,
+        _ => before == after,
+    }
+}
