@@ -6,7 +6,7 @@ use super::escape::{self, Reading};
 use super::filter::hash_prefix;
 use super::index::Anchor;
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
-use super::prefix::{self, PREFIX};
+use super::prefix::{self, FOLD, PREFIX};
 use super::search::Search;
 use super::{Reach, context, json};
 
@@ -29,14 +29,30 @@ struct State {
     backslash_width: usize,
 }
 
+impl State {
+    fn start(offset: usize, at: usize) -> Self {
+        Self { offset, at, backslash_width: 0 }
+    }
+
+    fn after(self, text: &[u8], reading: Reading) -> Option<Self> {
+        let spelling = &text[self.at..reading.end];
+        let width = if spelling.iter().all(|&byte| byte == b'\\') { spelling.len() } else { 0 };
+        (width == 0 || self.backslash_width == 0 || width == self.backslash_width).then_some(Self {
+            offset: self.offset + reading.bytes().len(),
+            at: reading.end,
+            backslash_width: width,
+        })
+    }
+}
+
 pub struct Matcher<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
     pub hits: Vec<Hit>,
     /// What is yet to be followed.
     states: Vec<State>,
-    /// Partial keys: the key, its length and the text position.
-    walks: Vec<(u64, usize, usize)>,
+    /// Partial keys, and how far each has come.
+    walks: Vec<(u64, State)>,
 }
 
 impl<'a> Matcher<'a> {
@@ -54,25 +70,24 @@ impl<'a> Matcher<'a> {
         let prefixes = index.prefixes.view();
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
-        walks.push((0, 0, start));
+        walks.push((0, State::start(0, start)));
         let mut next = 0;
-        while let Some(&(key, len, at)) = walks.get(next) {
+        while let Some(&(key, state)) = walks.get(next) {
             next += 1;
-            if len == PREFIX {
+            if state.offset == PREFIX {
                 index.anchors(key).for_each(|anchor| self.try_anchor(anchor, start));
                 continue;
             }
-            every_reading(self.text, at, |reading| {
-                let (mut key, mut len) = (key, len);
-                for &byte in reading.bytes().iter().take(PREFIX - len) {
-                    key |= u64::from(byte | 0x20) << (8 * len);
-                    len += 1;
-                }
-                let walk = (key, len, if len == PREFIX { 0 } else { reading.end });
-                if len > 0
+            every_reading(self.text, state.at, |reading| {
+                let Some(after) = state.after(self.text, reading) else { return };
+                let key = key | (reading.word() | FOLD) << (8 * state.offset);
+                let key = prefix::first_bytes(key, after.offset.min(PREFIX));
+                let walk =
+                    (key, if after.offset < PREFIX { after } else { State::start(PREFIX, 0) });
+                if after.offset > 0
                     && prefixes.may_hold(hash_prefix(key))
                     && walks.len() < MAX_STATES * PREFIX
-                    && !walks.contains(&walk)
+                    && !walks[next..].contains(&walk)
                 {
                     walks.push(walk);
                 }
@@ -130,39 +145,40 @@ impl<'a> Matcher<'a> {
         let same = |a: &[u8], b: &[u8]| if exact_case { a == b } else { a.eq_ignore_ascii_case(b) };
         let states = &mut self.states;
         states.clear();
-        states.push(State { offset: anchor.offset, at: start, backslash_width: 0 });
-        let mut best = (anchor.offset, start);
+        states.push(State::start(anchor.offset, start));
+        let mut best = (anchor.offset, true, start);
         // The states are kept in descending order, so each is followed once, after all before it.
-        while let Some(State { mut offset, mut at, mut backslash_width }) = states.pop() {
+        while let Some(mut state) = states.pop() {
             if states.is_empty() {
+                let State { offset, at, .. } = state;
                 let literal = (bytes[offset..].iter().zip(&text[at..]))
                     .take_while(|&(&a, &b)| same(&[a], &[b]) && !escape::is_introducer(b))
                     .count();
-                if let Some(len) = (1..=literal).rfind(|len| needle.can_end_at(offset + len)) {
-                    best = best.max((offset + len, at + len));
+                let mut shorter = (1..literal).filter(|_| !needle.boundaries.is_empty());
+                if let Some(len) = shorter.rfind(|len| needle.can_end_at(offset + len)) {
+                    best = best.max((offset + len, true, at + len));
                 }
-                (offset, at) = (offset + literal, at + literal);
-                backslash_width *= usize::from(literal == 0);
+                if literal > 0 {
+                    state = State::start(offset + literal, at + literal);
+                }
             }
+            let State { offset, at, backslash_width } = state;
             if needle.can_end_at(offset) {
-                best = best.max((offset, at));
+                // A lone backslash at the end may belong to the next escape.
+                best = best.max((offset, backslash_width != 1, at));
             }
             if offset == bytes.len() {
                 continue;
             }
             let mut advance = |reading: Reading| {
-                let reached = offset + reading.bytes().len();
-                let spelling = &text[at..reading.end];
-                let width =
-                    if spelling.iter().all(|&byte| byte == b'\\') { spelling.len() } else { 0 };
-                let state = State { offset: reached, at: reading.end, backslash_width: width };
-                if bytes.get(offset..reached).is_some_and(|wanted| same(wanted, reading.bytes()))
-                    && reached > anchor.offset
-                    && (width == 0 || backslash_width == 0 || width == backslash_width)
+                let wanted = bytes.get(offset..offset + reading.bytes().len());
+                if wanted.is_some_and(|wanted| same(wanted, reading.bytes()))
+                    && let Some(after) = state.after(text, reading)
+                    && after.offset > anchor.offset
                     && states.len() < MAX_STATES
-                    && let Err(place) = states.binary_search_by(|known| state.cmp(known))
+                    && let Err(place) = states.binary_search_by(|known| after.cmp(known))
                 {
-                    states.insert(place, state);
+                    states.insert(place, after);
                 }
             };
             every_reading(text, at, &mut advance);
@@ -170,7 +186,7 @@ impl<'a> Matcher<'a> {
                 separator_ends(text, at).for_each(|end| every_reading(text, end, &mut advance));
             }
         }
-        best
+        (best.0, best.2)
     }
 }
 

@@ -28,7 +28,7 @@ fn document(secret: String) -> impl Strategy<Value = Value> {
         (spelling(), 0..12_usize, 6..30_usize, 0..4).prop_map(move |(layers, skip, take, form)| {
             match form {
                 0 => secret.chars().skip(skip).take(take).collect(),
-                1 => base64(spell(&secret, &layers)),
+                1 => base64(spell(&secret, &layers)) + " ",
                 _ => spell(&secret, &layers),
             }
         });
