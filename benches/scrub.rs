@@ -6,6 +6,7 @@
 //! The rivals of a comparison take turns, and each keeps its best round, so that a busy machine
 //! slows both or neither.
 
+use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -145,16 +146,19 @@ fn recorded(kind: &str) -> Vec<Frame> {
     frames.map(|(method, text)| Frame { method: method.into(), text: text.into() }).collect()
 }
 
-/// A vault as a password manager fills it: mostly generated passwords, and some made of words.
+/// A vault as a password manager fills it: nine in ten are random characters, and the rest are
+/// words. These are the words of the recorded pages, so that they keep turning up in the traffic.
 fn stored(count: usize) -> Vec<Armed> {
-    const WORDS: [&str; 16] = [
-        "correct", "horse", "battery", "staple", "window", "summer", "content", "orange", "string",
-        "value", "children", "garden", "request", "yellow", "monkey", "frame",
-    ];
+    let pages = recorded("scripting");
+    let words = pages.iter().flat_map(|frame| frame.text.split(' '));
+    let is_plain = |word: &&str| {
+        (4..10).contains(&word.len()) && word.bytes().all(|it| it.is_ascii_lowercase())
+    };
+    let words = Vec::from_iter(BTreeSet::from_iter(words.filter(is_plain)));
     let mut random = StdRng::seed_from_u64(1);
     let password = |number: usize| -> String {
         if number % 10 == 9 {
-            WORDS.choose_multiple(&mut random, 4).copied().collect::<Vec<_>>().join("-")
+            words.choose_multiple(&mut random, 4).copied().collect::<Vec<_>>().join("-")
         } else {
             (0..random.random_range(12..=24)).map(|_| random.random_range('!'..='~')).collect()
         }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::index::Index;
 use super::matcher::Hit;
+use super::needle::Needle;
 use super::{Reach, escape, vocabulary};
 use crate::Placeholder;
 
@@ -137,6 +138,23 @@ pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
         }
         _ => true,
     }
+}
+
+/// A quick look at a fragment, which rules out the words that a passphrase shares with a page.
+pub fn may_be_fragment(
+    text: &[u8],
+    span: Range<usize>,
+    needle: &Needle,
+    part: Range<usize>,
+) -> bool {
+    let goes_on = |byte: &u8| byte.is_ascii_alphabetic() || b" -_".contains(byte);
+    let is_uncut = (part.end < needle.bytes.len() && text.get(span.end).is_some_and(goes_on))
+        || (part.start > 0 && matches!(text[..span.start], [.., b' ' | b'-' | b'_']));
+    let part = &needle.bytes[part];
+    needle.utf16
+        || part.len() >= 15
+        || is_distinctive(part)
+        || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
 }
 
 /// A secret such as `password` is a part of its own placeholder.

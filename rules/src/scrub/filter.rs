@@ -1,4 +1,4 @@
-//! Sets that are quick to ask, however much they hold.
+//! A set that is quick to ask, however much it holds.
 
 use zeroize::Zeroizing;
 
@@ -17,9 +17,9 @@ pub struct Filter {
 /// A filter with its size in its type, which takes the bounds check out of hot loops.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub words: &'a [u32; MAX_WORDS],
+    words: &'a [u32; MAX_WORDS],
     /// Takes a hash to its word. A filter with few keys uses few words, which stay in the cache.
-    pub shift: u32,
+    shift: u32,
 }
 
 impl Filter {
@@ -41,7 +41,12 @@ impl Filter {
 impl View<'_> {
     #[inline]
     pub fn may_hold(self, hash: u32) -> bool {
-        bits(hash) & !self.words[usize::from((hash >> self.shift) as u16)] == 0
+        bits(hash) & !self.word(hash) == 0
+    }
+
+    #[inline(always)]
+    pub fn word(self, hash: u32) -> u32 {
+        self.words[usize::from((hash >> self.shift) as u16)]
     }
 }
 
@@ -59,25 +64,4 @@ pub fn hash_gram(gram: u32) -> u32 {
 #[inline]
 pub fn hash_prefix(key: u64) -> u32 {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
-}
-
-/// A set of bytes, laid out for a vector shuffle: by top bit, then low nibble, one bit for each
-/// value of the three bits between.
-#[derive(Clone, Copy, Default)]
-pub struct ByteSet(pub [[u8; 16]; 2]);
-
-impl ByteSet {
-    pub const ALL: Self = Self([[0xff; 16]; 2]);
-
-    pub fn contains(&self, byte: u8) -> bool {
-        self.0[usize::from(byte >> 7)][usize::from(byte & 15)] >> (byte >> 4 & 7) & 1 != 0
-    }
-}
-
-impl Extend<u8> for ByteSet {
-    fn extend<I: IntoIterator<Item = u8>>(&mut self, bytes: I) {
-        for byte in bytes {
-            self.0[usize::from(byte >> 7)][usize::from(byte & 15)] |= 1 << (byte >> 4 & 7);
-        }
-    }
 }

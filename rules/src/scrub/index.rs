@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
-use super::filter::{self, ByteSet, Filter};
-use super::needle::{self, GROUP_SEPARATORS, MIN_FRAGMENT, Needle};
+use super::classes::Classes;
+use super::filter::{self, Filter};
+use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::{Armed, Reach, vocabulary};
 
@@ -37,8 +38,7 @@ pub struct Index {
     pub needles: Vec<Needle>,
     /// The needles that are shorter than `PREFIX`, which the filters can't hold.
     pub short: Vec<usize>,
-    /// Every byte that a spelling of a needle can have.
-    pub spelling: ByteSet,
+    pub classes: Classes,
     /// The four-byte groups of each anchor's prefix.
     pub grams: Filter,
     /// Each anchor's first byte, first two bytes, and so on up to `PREFIX`.
@@ -59,12 +59,10 @@ impl Index {
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
             });
         }
-        let mut spelling = ByteSet::default();
-        spelling.extend((b' '..=b'~').chain(*b"\r\n"));
-        spelling.extend(needles.iter().flat_map(|needle| needle.bytes.iter().copied()));
-        if needles.iter().any(|needle| needle.may_be_grouped) {
-            spelling.extend(GROUP_SEPARATORS.iter().flat_map(|separator| separator.bytes()));
-        }
+        let short: Vec<_> =
+            (0..needles.len()).filter(|&it| needles[it].bytes.len() < PREFIX).collect();
+        let mut classes = Classes::new(&spelling(&needles));
+        short.iter().for_each(|&needle| classes.add_short(&needles[needle].bytes));
 
         // Counted first, so that no vector grows and leaves a copy behind unwiped.
         let mut count = 0;
@@ -90,9 +88,8 @@ impl Index {
             repeats >= MAX_REPEATS
         });
 
-        let short = (0..needles.len()).filter(|&it| needles[it].bytes.len() < PREFIX).collect();
         let placeholders = masks.iter().map(|mask| mask.placeholder.clone().into()).collect();
-        Self { masks, placeholders, needles, short, spelling, grams, prefixes, anchors }
+        Self { masks, placeholders, needles, short, classes, grams, prefixes, anchors }
     }
 
     pub fn anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {
@@ -105,11 +102,22 @@ impl Index {
     }
 }
 
+/// Which bytes a needle can have, however it is escaped.
+fn spelling(needles: &[Needle]) -> [bool; 256] {
+    let mut spelling = [false; 256];
+    let mut allow = |byte: u8| spelling[usize::from(byte)] = true;
+    (b' '..=b'~').chain(*b"\r\n").for_each(&mut allow);
+    needles.iter().flat_map(|needle| needle.bytes.iter().copied()).for_each(&mut allow);
+    if needles.iter().any(|needle| needle.may_be_grouped) {
+        GROUP_SEPARATORS.into_iter().flat_map(str::bytes).for_each(allow);
+    }
+    spelling
+}
+
 /// Visits each anchor's needle, offset and unfolded prefix.
 fn each_anchor(needles: &[Needle], mut visit: impl FnMut(usize, usize, u64)) {
     for (number, needle) in needles.iter().enumerate().filter(|it| it.1.bytes.len() >= PREFIX) {
-        let starts = needle.boundaries.len().saturating_sub(MIN_FRAGMENT);
-        for &offset in if starts == 0 { &[0] } else { &needle.boundaries[..starts] } {
+        for offset in needle.starts() {
             let prefix = prefix::word(&needle.bytes[offset..]);
             visit(number, offset, prefix);
             if needle.may_be_grouped {

@@ -122,6 +122,7 @@ impl<'a> Matcher<'a> {
             // The `6` of `\u2026` is no part of the fragment after it, which has its own anchor.
             needle.characters(anchor.offset..reached) >= MIN_FRAGMENT
                 && json::escape_around(self.text, start).is_none_or(|escape| escape.len() == 2)
+                && context::may_be_fragment(self.text, start..end, needle, anchor.offset..reached)
         };
         if is_hit {
             let part = anchor.offset..reached;
@@ -154,16 +155,15 @@ impl<'a> Matcher<'a> {
                 let literal = (bytes[offset..].iter().zip(&text[at..]))
                     .take_while(|&(&a, &b)| same(&[a], &[b]) && !escape::is_introducer(b))
                     .count();
-                let mut shorter = (1..literal).filter(|_| !needle.boundaries.is_empty());
-                if let Some(len) = shorter.rfind(|len| needle.can_end_at(offset + len)) {
-                    best = best.max((offset + len, true, at + len));
+                if let Some(len) = needle.last_end(offset + literal).checked_sub(offset + 1) {
+                    best = best.max((offset + len + 1, true, at + len + 1));
                 }
                 if literal > 0 {
                     state = State::start(offset + literal, at + literal);
                 }
             }
             let State { offset, at, backslash_width } = state;
-            if needle.can_end_at(offset) {
+            if needle.last_end(offset) == offset {
                 // A lone backslash at the end may belong to the next escape.
                 best = best.max((offset, backslash_width != 1, at));
             }

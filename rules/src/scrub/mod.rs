@@ -7,6 +7,7 @@
 //! a secret from markup and protocol that happen to look like it, and `edit` and `base64` rewrite it.
 
 mod base64;
+mod classes;
 mod context;
 mod edit;
 mod escape;

@@ -27,20 +27,50 @@ pub struct Needle {
     pub utf16: bool,
     /// A card number, which may have a separator after any digit.
     pub may_be_grouped: bool,
-    /// The offset of each character, and of the end. Empty unless fragments are looked for.
-    pub boundaries: Vec<usize>,
+    cuts: Cuts,
+}
+
+/// Where a fragment of a needle can begin or end.
+enum Cuts {
+    /// Fragments are not looked for.
+    Nowhere,
+    /// Each character is one byte, shifted left by this.
+    Even(u32),
+    /// The offset of each character, and of the end.
+    Listed(Vec<usize>),
 }
 
 impl Needle {
-    /// Whether a match can stop here: at the end or, for fragments, between two characters.
-    pub fn can_end_at(&self, offset: usize) -> bool {
-        offset == self.bytes.len() || self.boundaries.binary_search(&offset).is_ok()
+    /// The offsets at which a match can begin.
+    pub fn starts(&self) -> impl Iterator<Item = usize> {
+        let last = self.characters(0..self.bytes.len()).saturating_sub(MIN_FRAGMENT);
+        (0..=last).map(|character| match &self.cuts {
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => character << shift,
+            Cuts::Listed(offsets) => offsets[character],
+        })
+    }
+
+    /// The last offset, up to `offset`, at which a match can end.
+    pub fn last_end(&self, offset: usize) -> usize {
+        match &self.cuts {
+            _ if offset == self.bytes.len() => offset,
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => offset >> shift << shift,
+            Cuts::Listed(offsets) => offsets[offsets.partition_point(|&at| at <= offset) - 1],
+        }
     }
 
     /// How many characters a part has. Zero unless fragments are looked for.
     pub fn characters(&self, part: Range<usize>) -> usize {
-        let before = |offset| self.boundaries.partition_point(|&at| at < offset);
-        before(part.end) - before(part.start)
+        match &self.cuts {
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => part.len() >> shift,
+            Cuts::Listed(offsets) => {
+                let before = |offset| offsets.partition_point(|&at| at < offset);
+                before(part.end) - before(part.start)
+            }
+        }
     }
 }
 
@@ -106,8 +136,8 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
     }
     // Doubled quotes are YAML's and CSV's. At an end, the second may be the text's own quote.
     for (quote, doubled) in [('\'', "''"), ('"', "\"\"")] {
-        let start = usize::from(secret.starts_with(quote));
-        let inner = secret[start..].strip_suffix(quote).unwrap_or(&secret[start..]);
+        let start = secret.len() - secret.trim_start_matches(quote).len();
+        let inner = secret.trim_matches(quote);
         if inner.contains(quote) {
             let inner_doubled = Zeroizing::new(inner.replace(quote, doubled));
             add([&secret[..start], &inner_doubled, &secret[start + inner.len()..]].concat());
@@ -146,8 +176,9 @@ fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Need
     // Sized for the longest charset, so that growing never leaves a copy behind unwiped.
     let mut bytes = Zeroizing::new(Vec::with_capacity(wording.len() * 3));
     let mut boundaries = Vec::new();
+    let is_listed = fragments && !wording.is_ascii();
     for character in wording.chars() {
-        if fragments {
+        if is_listed {
             boundaries.push(bytes.len());
         }
         match charset {
@@ -168,10 +199,16 @@ fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Need
             }
         }
     }
-    if fragments {
+    let utf16 = charset == Charset::Utf16;
+    let cuts = if is_listed {
         boundaries.push(bytes.len());
-    }
-    Needle { bytes, mask, utf16: charset == Charset::Utf16, may_be_grouped: false, boundaries }
+        Cuts::Listed(boundaries)
+    } else if fragments {
+        Cuts::Even(utf16.into())
+    } else {
+        Cuts::Nowhere
+    };
+    Needle { bytes, mask, utf16, may_be_grouped: false, cuts }
 }
 
 fn push_utf8(bytes: &mut Vec<u8>, character: char) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Reach;
 use super::context::{self, Place};
 use super::edit::{self, Edit};
-use super::filter::ByteSet;
+use super::escape::Reading;
 use super::index::{Index, Mask};
 use super::matcher::Hit;
 use super::prefix::PREFIX;
@@ -22,22 +22,13 @@ pub struct Search<'a> {
     tab: Option<&'a str>,
     /// The short needles that apply.
     pub short: Vec<usize>,
-    /// What the text can have as the first three bytes of one of them.
-    pub short_starts: Option<[ByteSet; 3]>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tab: Option<&'a str>) -> Self {
-        let mut search = Self { index, tab, short: Vec::new(), short_starts: None };
-        for &number in &index.short {
-            if search.reaches(index.mask_of(number)) {
-                search.short.push(number);
-                add_start(
-                    search.short_starts.get_or_insert_default(),
-                    &index.needles[number].bytes,
-                );
-            }
-        }
+        let mut search = Self { index, tab, short: Vec::new() };
+        search.short =
+            index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
         search
     }
 
@@ -48,6 +39,14 @@ impl<'a> Search<'a> {
             }
             Reach::Stored | Reach::Released => true,
         }
+    }
+
+    /// Whether an escape may stand for the first or the second byte of a short needle.
+    pub fn may_begin_short(&self, reading: Reading) -> bool {
+        self.short.iter().any(|&needle| {
+            let mut start = self.index.needles[needle].bytes.iter().take(2);
+            reading.bytes().first().is_none_or(|byte| start.any(|it| it.eq_ignore_ascii_case(byte)))
+        })
     }
 
     /// The fewest base64 characters that can hold a hit.
@@ -131,21 +130,5 @@ impl<'a> Search<'a> {
             [&quote, placeholder.as_bytes(), &quote].concat()
         };
         Edit { span, with, masks: vec![needle.mask] }
-    }
-}
-
-/// Adds how a short needle can begin, unless it begins with an escape that the sweep stops at.
-fn add_start(starts: &mut [ByteSet; 3], needle: &[u8]) {
-    let cases = |byte: u8| [byte.to_ascii_lowercase(), byte.to_ascii_uppercase()];
-    starts[0].extend(cases(needle[0]));
-    if matches!(needle, [b'"' | b' ' | ..0x20, ..] | [_]) {
-        starts[0].extend(*b"\\+");
-        starts[1..].fill(ByteSet::ALL);
-        return;
-    }
-    starts[1].extend(cases(needle[1]).into_iter().chain(escape::INTRODUCERS));
-    match needle.get(2) {
-        Some(&third) => starts[2].extend(cases(third).into_iter().chain(escape::INTRODUCERS)),
-        None => starts[2] = ByteSet::ALL,
     }
 }

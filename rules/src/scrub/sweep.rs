@@ -10,30 +10,26 @@ use super::matcher::{Hit, Matcher};
 use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::runs::{self, Runs};
 use super::search::Search;
-use super::sieve::{Marks, Previous, Sieve};
+use super::sieve::{BLOCK, CHUNK, Marks, Sieve};
 
 /// Finds every hit that is not in base64, and hands the runs that may be base64 to `runs`.
 pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) -> Vec<Hit> {
     let index = search.index;
-    let mut sieve = Sieve {
-        grams: index.grams.view(),
-        spelling: &index.spelling,
-        short: search.short_starts.as_ref(),
-        previous: Previous::default(),
-    };
+    let mut sieve = Sieve::new(index.grams.view(), &index.classes, !search.short.is_empty());
     let matcher = Matcher::new(search, text);
     let mut sweep = Sweep { search, text, prefixes: index.prefixes.view(), matcher };
-    let (mut sifted, mut found) = (0, [Marks::default(); 16]);
-    while sifted < text.len() {
-        for &Marks { base, grams, escapes, base64, short } in
-            sieve.sift(text, &mut sifted, &mut found)
-        {
-            bits(grams).for_each(|group| sweep.literal(base + group * GRAM));
-            bits(short).for_each(|bit| sweep.matcher.try_short(base + bit));
-            let joints = bits(escapes)
-                .fold(0, |joints, bit| joints | u64::from(sweep.escape(base + bit)) << bit);
+    for chunk in (0..text.len()).step_by(CHUNK) {
+        let blocks = sieve.sift(&text[chunk..]);
+        let Marks { grams, escapes, base64, short } = &sieve.marks;
+        let is_marked = |it: usize| grams[it] | escapes[it] | base64[it] | short[it] != 0;
+        for block in bits((0..blocks).fold(0, |found, it| found | u64::from(is_marked(it)) << it)) {
+            let base = chunk + block * BLOCK;
+            bits(grams[block]).for_each(|group| sweep.literal(base + group * GRAM));
+            bits(short[block]).for_each(|bit| sweep.matcher.try_short(base + bit));
+            let mut seeds = base64[block];
+            bits(escapes[block])
+                .for_each(|bit| seeds |= u64::from(sweep.escape(base + bit)) << bit);
             if let Some(runs) = runs.as_deref_mut() {
-                let mut seeds = base64 | joints;
                 while let Some(seed) = next_seed(&mut seeds, base, runs.resume) {
                     runs.gather(seed);
                 }
@@ -66,6 +62,10 @@ impl Sweep<'_> {
     fn escape(&mut self, mut at: usize) -> bool {
         let text = self.text;
         if text[at] == b'\\' {
+            // The readings of a run of backslashes are all offered from its first.
+            if text[..at].ends_with(b"\\") {
+                return false;
+            }
             let run = text[at..].iter().take_while(|&&byte| byte == b'\\').count();
             // A run too long to read as one escape can still end one match and begin another.
             if run >= MAX_BACKSLASHES {
@@ -77,15 +77,11 @@ impl Sweep<'_> {
         escape::readings(text, at, |reading| {
             distances |= self.distances(at, reading);
             joins_run |= runs::continues_run(text[at], reading);
-            if let (Some([starts, ..]), Some(&byte)) =
-                (&self.search.short_starts, reading.bytes().first())
-            {
-                short |= starts.contains(byte);
-            }
+            short |= self.search.may_begin_short(reading);
         });
         self.try_starts(at, distances);
         if short {
-            self.matcher.try_short(at);
+            (at.saturating_sub(1)..=at).for_each(|start| self.matcher.try_short(start));
         }
         joins_run
     }

@@ -29,6 +29,8 @@ const SECRET_NAME_PARTS: [&str; 9] =
 
 const OTHER_NAME_PARTS: [&str; 5] = ["status", "error", "zip", "postal", "ping"];
 
+const LONGEST_EVERYDAY_WORD: usize = 24;
+
 struct Words {
     keys: HashSet<&'static [u8]>,
     enum_values: HashSet<(&'static [u8], &'static [u8])>,
@@ -74,5 +76,10 @@ pub fn names_secret(name: &[u8]) -> bool {
 }
 
 pub fn is_everyday(text: &[u8]) -> bool {
-    WORDS.everyday.contains(&*zeroize::Zeroizing::new(text.to_ascii_lowercase()))
+    let mut buffer = zeroize::Zeroizing::new([0; LONGEST_EVERYDAY_WORD]);
+    buffer.get_mut(..text.len()).is_some_and(|lower| {
+        lower.copy_from_slice(text);
+        lower.make_ascii_lowercase();
+        WORDS.everyday.contains(&*lower)
+    })
 }
