@@ -3,8 +3,11 @@
 //! A whole, distinctive secret is masked wherever it is. The rules here are for hits that turn up
 //! by chance: short or common values, everyday words, and plain fragments.
 
+use std::ops::Range;
+
 use super::index::Index;
 use super::matcher::Hit;
+use super::needle::Needle;
 use super::{Reach, escape, vocabulary};
 use crate::Placeholder;
 
@@ -110,6 +113,48 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         || ((from_start || is_cut(left.iter().rev()))
             && (to_end || is_cut(right.iter()))
             && !vocabulary::is_everyday(trim_to_word(&part)))
+}
+
+/// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
+/// a word, a longer number or a list of numbers. It holds for a whole frame as for one string.
+pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
+    let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
+    let next = text.get(span.end);
+    if next.is_some_and(|next| next.is_ascii_alphanumeric() || b".]".contains(next)) {
+        return false;
+    }
+    match before.split_last() {
+        Some((b',' | b'.' | b'[' | b'-', _)) => false,
+        Some((b':', key)) if matches!(next, Some(b',' | b'}')) && key.ends_with(b"\"") => {
+            let key = key
+                .iter()
+                .rposition(|byte| !b"\"\\".contains(byte))
+                .map_or(key, |end| &key[..=end]);
+            vocabulary::names_secret(last_name(key))
+        }
+        // A letter or a digit may be the end of an escape.
+        Some((last, _)) if last.is_ascii_alphanumeric() => {
+            before.iter().rev().take(16).any(|&byte| escape::is_introducer(byte))
+        }
+        _ => true,
+    }
+}
+
+/// A quick look at a fragment, which rules out the words that a passphrase shares with a page.
+pub fn may_be_fragment(
+    text: &[u8],
+    span: Range<usize>,
+    needle: &Needle,
+    part: Range<usize>,
+) -> bool {
+    let goes_on = |byte: &u8| byte.is_ascii_alphabetic() || b" -_".contains(byte);
+    let is_uncut = (part.end < needle.bytes.len() && text.get(span.end).is_some_and(goes_on))
+        || (part.start > 0 && matches!(text[..span.start], [.., b' ' | b'-' | b'_']));
+    let part = &needle.bytes[part];
+    needle.utf16
+        || part.len() >= 15
+        || is_distinctive(part)
+        || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
 }
 
 /// A secret such as `password` is a part of its own placeholder.

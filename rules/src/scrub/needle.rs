@@ -3,6 +3,8 @@
 //! Escapes vary from character to character, so the matcher reads them. What changes a value as a
 //! whole is listed here: its charset, its letter case, and how a page or a client reformats it.
 
+use std::ops::Range;
+
 use zeroize::Zeroizing;
 
 use super::{Armed, Reach};
@@ -14,15 +16,62 @@ pub const MIN_FRAGMENT: usize = 8;
 /// What windows-1252 has at 0x80 to 0x9f, where Latin-1 has control characters.
 const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
-const GROUP_SEPARATORS: [&str; 8] = [" ", "-", ".", "  ", " - ", "\u{a0}", "\u{2009}", "\u{202f}"];
+/// What a page may put between the digits of a card number.
+pub const GROUP_SEPARATORS: [&str; 8] =
+    [" ", "-", ".", "  ", " - ", "\u{a0}", "\u{2009}", "\u{202f}"];
 
 pub struct Needle {
     pub bytes: Zeroizing<Vec<u8>>,
     /// Its secret's place in `Index::masks`.
     pub mask: usize,
     pub utf16: bool,
-    /// The offset of each character, and of the end. Empty unless fragments are looked for.
-    pub boundaries: Vec<usize>,
+    /// A card number, which may have a separator after any digit.
+    pub may_be_grouped: bool,
+    cuts: Cuts,
+}
+
+/// Where a fragment of a needle can begin or end.
+enum Cuts {
+    /// Fragments are not looked for.
+    Nowhere,
+    /// Each character is one byte, shifted left by this.
+    Even(u32),
+    /// The offset of each character, and of the end.
+    Listed(Vec<usize>),
+}
+
+impl Needle {
+    /// The offsets at which a match can begin.
+    pub fn starts(&self) -> impl Iterator<Item = usize> {
+        let last = self.characters(0..self.bytes.len()).saturating_sub(MIN_FRAGMENT);
+        (0..=last).map(|character| match &self.cuts {
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => character << shift,
+            Cuts::Listed(offsets) => offsets[character],
+        })
+    }
+
+    /// The last offset, up to `offset`, at which a match can end.
+    pub fn last_end(&self, offset: usize) -> usize {
+        match &self.cuts {
+            _ if offset == self.bytes.len() => offset,
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => offset >> shift << shift,
+            Cuts::Listed(offsets) => offsets[offsets.partition_point(|&at| at <= offset) - 1],
+        }
+    }
+
+    /// How many characters a part has. Zero unless fragments are looked for.
+    pub fn characters(&self, part: Range<usize>) -> usize {
+        match &self.cuts {
+            Cuts::Nowhere => 0,
+            Cuts::Even(shift) => part.len() >> shift,
+            Cuts::Listed(offsets) => {
+                let before = |offset| offsets.partition_point(|&at| at < offset);
+                before(part.end) - before(part.start)
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +106,9 @@ pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
         let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
         let fragments = armed.reach == Reach::Released && wording.chars().count() > MIN_FRAGMENT;
         for &charset in charsets {
-            let needle = encode(&wording, charset, mask, fragments);
+            let mut needle = encode(&wording, charset, mask, fragments);
+            needle.may_be_grouped = armed.placeholder.field == Field::Number
+                && needle.bytes.iter().all(u8::is_ascii_digit);
             if !needles[first..].iter().any(|known| known.bytes == needle.bytes) {
                 needles.push(needle);
             }
@@ -83,8 +134,17 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         add(secret.to_uppercase());
         add(secret.to_lowercase());
     }
-    // Doubled quotes are YAML's and CSV's, the slash is a URL path's, and CRLF is a form's.
-    for (from, to) in [('\'', "''"), ('"', "\"\""), ('\\', "/"), ('\n', "\r\n")] {
+    // Doubled quotes are YAML's and CSV's. At an end, the second may be the text's own quote.
+    for (quote, doubled) in [('\'', "''"), ('"', "\"\"")] {
+        let start = secret.len() - secret.trim_start_matches(quote).len();
+        let inner = secret.trim_matches(quote);
+        if inner.contains(quote) {
+            let inner_doubled = Zeroizing::new(inner.replace(quote, doubled));
+            add([&secret[..start], &inner_doubled, &secret[start + inner.len()..]].concat());
+        }
+    }
+    // The slash is a URL path's, and CRLF is a form's.
+    for (from, to) in [('\\', "/"), ('\n', "\r\n")] {
         if secret.contains(from) {
             add(secret.replace(from, to));
         }
@@ -100,37 +160,25 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         let bare = Zeroizing::new(secret.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
         add(bare.to_string());
         if armed.placeholder.field == Field::Totp {
-            add(grouped(&bare, &[], " "));
-            add(grouped(&bare, &[], "-"));
-        } else {
-            for separator in GROUP_SEPARATORS {
-                add(grouped(&bare, &[], separator));
-                add(grouped(&bare, &[4, 6, 9], separator));
-            }
+            add(in_fours(&bare, b' '));
+            add(in_fours(&bare, b'-'));
         }
     }
     wordings
 }
 
-/// Splits ASCII text into groups of the given sizes, and of four after those.
-fn grouped(text: &str, sizes: &[usize], separator: &str) -> String {
-    let mut groups = Vec::new();
-    let mut rest = text;
-    while !rest.is_empty() {
-        let size = sizes.get(groups.len()).copied().unwrap_or(4);
-        let (group, tail) = rest.split_at(size.min(rest.len()));
-        groups.push(group);
-        rest = tail;
-    }
-    groups.join(separator)
+fn in_fours(ascii: &str, separator: u8) -> String {
+    let groups: Vec<_> = ascii.as_bytes().chunks(4).collect();
+    String::from_utf8(groups.join(&separator)).unwrap_or_default()
 }
 
 fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Needle {
     // Sized for the longest charset, so that growing never leaves a copy behind unwiped.
     let mut bytes = Zeroizing::new(Vec::with_capacity(wording.len() * 3));
     let mut boundaries = Vec::new();
+    let is_listed = fragments && !wording.is_ascii();
     for character in wording.chars() {
-        if fragments {
+        if is_listed {
             boundaries.push(bytes.len());
         }
         match charset {
@@ -151,10 +199,16 @@ fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Need
             }
         }
     }
-    if fragments {
+    let utf16 = charset == Charset::Utf16;
+    let cuts = if is_listed {
         boundaries.push(bytes.len());
-    }
-    Needle { bytes, mask, utf16: charset == Charset::Utf16, boundaries }
+        Cuts::Listed(boundaries)
+    } else if fragments {
+        Cuts::Even(utf16.into())
+    } else {
+        Cuts::Nowhere
+    };
+    Needle { bytes, mask, utf16, may_be_grouped: false, cuts }
 }
 
 fn push_utf8(bytes: &mut Vec<u8>, character: char) {

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::Reach;
-use super::base64::{self, MIN_WRAPPED_LINE, Runs, Suspect};
 use super::context::{self, Place};
 use super::edit::{self, Edit};
+use super::escape::Reading;
 use super::index::{Index, Mask};
 use super::matcher::Hit;
+use super::prefix::PREFIX;
+use super::runs::{Runs, Suspect};
 use super::sweep::sweep;
-use super::{escape, json};
+use super::{base64, escape, json};
 
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
@@ -18,37 +20,38 @@ const MAX_BASE64_DEPTH: usize = 3;
 pub struct Search<'a> {
     pub index: &'a Index,
     tab: Option<&'a str>,
-    /// The short needles that apply, and their folded first bytes.
+    /// The short needles that apply.
     pub short: Vec<usize>,
-    pub short_starts: Vec<u8>,
-    /// The fewest base64 characters that can hold a hit.
-    pub min_run: usize,
 }
 
 impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tab: Option<&'a str>) -> Self {
-        let mut search =
-            Self { index, tab, short: Vec::new(), short_starts: Vec::new(), min_run: 0 };
-        let mut shortest = index.shortest.min(MIN_WRAPPED_LINE);
-        for &number in &index.short {
-            if search.reaches(index.mask_of(number)) {
-                let bytes = &index.needles[number].bytes;
-                shortest = shortest.min(bytes.len());
-                search.short.push(number);
-                if !search.short_starts.contains(&(bytes[0] | 0x20)) {
-                    search.short_starts.push(bytes[0] | 0x20);
-                }
-            }
-        }
-        search.min_run = (shortest * 4).div_ceil(3).clamp(4, MIN_WRAPPED_LINE);
+        let mut search = Self { index, tab, short: Vec::new() };
+        search.short =
+            index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
         search
     }
 
     pub fn reaches(&self, mask: &Mask) -> bool {
         match &mask.reach {
-            Reach::WholeValue { tabs } => tabs.iter().any(|tab| Some(tab.as_str()) == self.tab),
+            Reach::WholeValue { tabs } => {
+                tabs.is_empty() || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
+            }
             Reach::Stored | Reach::Released => true,
         }
+    }
+
+    /// Whether an escape may stand for the first or the second byte of a short needle.
+    pub fn may_begin_short(&self, reading: Reading) -> bool {
+        self.short.iter().any(|&needle| {
+            let mut start = self.index.needles[needle].bytes.iter().take(2);
+            reading.bytes().first().is_none_or(|byte| start.any(|it| it.eq_ignore_ascii_case(byte)))
+        })
+    }
+
+    /// The fewest base64 characters that can hold a hit.
+    pub fn min_run(&self) -> usize {
+        if self.short.is_empty() { (PREFIX * 4).div_ceil(3) } else { 4 }
     }
 
     /// The spans that may need an edit, in order of their starts. Empty for nearly all traffic.
@@ -87,7 +90,7 @@ impl<'a> Search<'a> {
             return edits;
         }
         for edit in &mut encoded {
-            edit.span = json::widen_to_escapes(text, edit.span.clone(), place.in_json_string);
+            edit.span = json::align_to_escapes(text, edit.span.clone(), place.in_json_string);
         }
         edits.append(&mut encoded);
         edit::settle(edits)
@@ -119,12 +122,12 @@ impl<'a> Search<'a> {
         if hit.part.len() < needle.bytes.len() {
             span = json::without_outer_quotes(text, span);
         }
-        let span = json::widen_to_escapes(text, span, place.in_json_string);
+        let span = json::align_to_escapes(text, span, place.in_json_string);
         let with = if needle.utf16 && text[span.clone()].contains(&0) {
             placeholder.encode_utf16().flat_map(u16::to_le_bytes).collect()
         } else {
             let quote = json::quote_for_number(text, &span, place.in_json_string);
-            [quote, placeholder.as_bytes(), quote].concat()
+            [&quote, placeholder.as_bytes(), &quote].concat()
         };
         Edit { span, with, masks: vec![needle.mask] }
     }

@@ -27,6 +27,10 @@ const MARKUP_NAMES: &str = "\
 const SECRET_NAME_PARTS: [&str; 9] =
     ["cvc", "cvv", "csc", "code", "otp", "pass", "pin", "pw", "secret"];
 
+const OTHER_NAME_PARTS: [&str; 5] = ["status", "error", "zip", "postal", "ping"];
+
+const LONGEST_EVERYDAY_WORD: usize = 24;
+
 struct Words {
     keys: HashSet<&'static [u8]>,
     enum_values: HashSet<(&'static [u8], &'static [u8])>,
@@ -66,10 +70,16 @@ pub fn holds_markup(name: &[u8]) -> bool {
 }
 
 pub fn names_secret(name: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    SECRET_NAME_PARTS.iter().any(|part| name.contains(part))
+    let holds =
+        |part: &str| name.windows(part.len()).any(|it| it.eq_ignore_ascii_case(part.as_bytes()));
+    SECRET_NAME_PARTS.into_iter().any(holds) && !OTHER_NAME_PARTS.into_iter().any(holds)
 }
 
 pub fn is_everyday(text: &[u8]) -> bool {
-    WORDS.everyday.contains(&*zeroize::Zeroizing::new(text.to_ascii_lowercase()))
+    let mut buffer = zeroize::Zeroizing::new([0; LONGEST_EVERYDAY_WORD]);
+    buffer.get_mut(..text.len()).is_some_and(|lower| {
+        lower.copy_from_slice(text);
+        lower.make_ascii_lowercase();
+        WORDS.everyday.contains(&*lower)
+    })
 }
