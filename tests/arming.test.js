@@ -74,8 +74,8 @@ for (const password of ['password', '1234']) {
       site.page(`${SIGN_IN_FORM}<p id=x1234>Your password costs $1234.50, or 12345 points</p>`),
     );
     const look = async () => [
-      await page.content(),
       await page.locator('p').screenshot(),
+      await page.content(),
       await page.evaluate(() => ({ password: 1 })),
     ];
     const before = await look();

@@ -51,7 +51,7 @@ const nothing = () => {};
 const shown = script(`document.body.append(v); document.body.title = v`);
 const asText = script(`password.type = 'text'`);
 const post = (body, path = '/echo') =>
-  `await (await fetch('${path}', { method: 'POST', body: ${body} })).blob()`;
+  `await (await fetch('${path}', { method: 'POST', body: ${body} })).arrayBuffer()`;
 const utf8 = 'new TextEncoder().encode(v)';
 
 /** Posts `body`, and asks for `method` on that request. Gives the answer. */

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::approval::Desk;
 use crate::browser::{About, Link};
+use crate::config::Config;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
@@ -13,6 +15,8 @@ use crate::traffic::TrafficLog;
 pub struct Gate {
     pub link: Arc<Link>,
     pub browser: About,
+    pub config: Config,
+    pub desk: Arc<Desk>,
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,

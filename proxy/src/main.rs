@@ -1,8 +1,12 @@
 //! The fillgate binary: all I/O but the vault's own.
 
+mod approval;
+mod audit;
 mod browser;
 mod cli;
 mod client;
+mod config;
+mod control;
 mod demo;
 mod fill;
 mod front;

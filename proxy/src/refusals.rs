@@ -1,40 +1,82 @@
-//! The side channels for a refusal, since some clients lose the error: stderr and
+//! Where outcomes go besides the client, which may lose an error: stderr, the audit log and
 //! `Vault.lastRefusal`.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::Refusal;
+use fillgate_rules::{Code, Refusal};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::audit::{Audit, Row, Subject};
 use crate::client::Client;
 use crate::terminal;
 
 const REMEMBERED: usize = 1024;
 /// The same refusal again within this time is a client's retry, and no news.
-const RETRY_WINDOW: Duration = Duration::from_secs(5);
+pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub struct Refusals(Mutex<VecDeque<Record>>);
+pub struct Refusals {
+    audit: Audit,
+    records: Mutex<VecDeque<Record>>,
+}
 
 struct Record {
     client: String,
     tab: Option<String>,
     refusal: Refusal,
     time: SystemTime,
-    last_seen: Instant,
+    subject: Subject,
+    /// `None` once a fill has come between it and any retry.
+    last_seen: Option<Instant>,
 }
 
 impl Refusals {
-    pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal) {
-        let mut records = self.0.lock();
-        let index = records.iter().position(|r| r.client == client.name && r.tab.as_deref() == tab);
-        let previous = index.and_then(|index| records.remove(index));
-        if !previous.is_some_and(|p| p.refusal == *refusal && p.last_seen.elapsed() < RETRY_WINDOW)
-        {
-            let line = client.gate.secrets.scrubber().text(refusal.to_string());
-            tracing::warn!("{}: {}", client.name, terminal::plain(line.as_str()));
+    pub fn new(audit: Audit) -> Self {
+        Self { audit, records: Mutex::default() }
+    }
+
+    /// Comes before the write, so that no fill goes unrecorded.
+    pub fn record_fill(
+        &self,
+        client: &Client,
+        tab: &str,
+        subject: &Subject,
+    ) -> Result<(), Refusal> {
+        let row = Row::new(&client.name, subject, None, &client.gate.secrets.scrubber());
+        self.audit.record(&row).map_err(|error| {
+            tracing::error!("can't write the audit log: {error}");
+            Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
+        })?;
+        let [item, field, origin] =
+            [row.item, row.field, row.origin].map(Option::unwrap_or_default);
+        tracing::info!("{}: filling {}.{field} on {origin}", client.name, terminal::plain(&item));
+        let mut records = self.records.lock();
+        if let Some(record) = records.iter_mut().find(|record| record.is_of(client, Some(tab))) {
+            record.last_seen = None;
+        }
+        Ok(())
+    }
+
+    pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
+        let mut records = self.records.lock();
+        let index = records.iter().position(|record| record.is_of(client, tab));
+        let is_retry = index.and_then(|index| records.remove(index)).is_some_and(|last| {
+            let is_recent = last.last_seen.is_some_and(|seen| seen.elapsed() < RETRY_WINDOW);
+            is_recent && last.refusal == *refusal && last.subject == *subject
+        });
+        if !is_retry {
+            let scrubber = client.gate.secrets.scrubber();
+            tracing::warn!(
+                "{}: {}",
+                client.name,
+                terminal::plain(scrubber.text(refusal.to_string()).as_str())
+            );
+            if let Err(error) =
+                self.audit.record(&Row::new(&client.name, subject, Some(refusal), &scrubber))
+            {
+                tracing::error!("can't write the audit log: {error}");
+            }
         }
         records.truncate(REMEMBERED - 1);
         records.push_front(Record {
@@ -42,13 +84,14 @@ impl Refusals {
             tab: tab.map(str::to_owned),
             refusal: refusal.clone(),
             time: SystemTime::now(),
-            last_seen: Instant::now(),
+            subject: subject.clone(),
+            last_seen: Some(Instant::now()),
         });
     }
 
     /// The latest in a tab, whichever client met it; outside a tab, the client's own latest.
     pub fn last(&self, client: &Client, tab: Option<&str>) -> Value {
-        let records = self.0.lock();
+        let records = self.records.lock();
         let last = records.iter().find(|record| match tab {
             Some(_) => record.tab.as_deref() == tab,
             None => record.client == client.name,
@@ -57,5 +100,11 @@ impl Refusals {
             let time = humantime::format_rfc3339_millis(*time).to_string();
             json!({ "code": refusal.code, "message": refusal.to_string(), "time": time })
         })
+    }
+}
+
+impl Record {
+    fn is_of(&self, client: &Client, tab: Option<&str>) -> bool {
+        self.client == client.name && self.tab.as_deref() == tab
     }
 }

@@ -11,7 +11,11 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use crate::approval::Desk;
+use crate::audit::Audit;
 use crate::browser::{Browser, Source};
+use crate::config::Config;
+use crate::control::ControlSocket;
 use crate::front::{self, Door, Token};
 use crate::gate::Gate;
 use crate::page::Tabs;
@@ -33,7 +37,8 @@ pub struct Settings {
 
 pub struct Server {
     pub endpoint: String,
-    gate: Arc<Gate>,
+    pub gate: Arc<Gate>,
+    _control: Option<ControlSocket>,
     browser: Browser,
     listener: JoinHandle<()>,
 }
@@ -42,6 +47,7 @@ impl Server {
     /// Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
         let Settings { home, listen, source, unattended, require_token, traffic_log } = settings;
+        let config = Config::load(&home)?;
         let secrets = Secrets::open(Vault::new(home.clone()))?;
         let token = require_token.then(|| Token::load(&home)).transpose()?;
         let mut credentials = source.credentials();
@@ -52,14 +58,21 @@ impl Server {
             .with_context(|| format!("can't listen on {listen}; choose another with --listen"))?;
         let door = Door::new(listener.local_addr()?, token);
 
+        let desk = Desk::new();
+        let control = ControlSocket::open(&home, desk.clone()).inspect_err(|error| {
+            tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
+        });
+
         let (browser, about) = Browser::start(source).await?;
         about.run().map(|run| secrets.follow(run)).transpose()?;
         let gate = Arc::new(Gate {
             link: browser.link.clone(),
             browser: about,
+            config,
+            desk,
             unattended,
             secrets,
-            refusals: Refusals::default(),
+            refusals: Refusals::new(Audit::new(home)),
             tabs: Tabs::default(),
             traffic,
             stopping: watch::Sender::new(false),
@@ -67,7 +80,7 @@ impl Server {
         let endpoint = door.endpoint();
         tracing::info!("{} is ready behind {}", gate.browser.product, listener.local_addr()?);
         let listener = tokio::spawn(front::serve(listener, door, gate.clone()));
-        Ok(Self { endpoint, gate, browser, listener })
+        Ok(Self { endpoint, gate, _control: control.ok(), browser, listener })
     }
 
     pub async fn browser_gone(&self) {

@@ -10,7 +10,8 @@ pub struct Rule(&'static str, &'static str);
 
 impl Rule {
     pub fn refusal(&self, what: &str) -> Refusal {
-        Code::Blocked.because(format!("rule {}: {what} is refused: {}", self.0, self.1))
+        let detail = format!("rule {}: {what} is refused: {}", self.0, self.1);
+        Refusal { rule: Some(self.0), ..Code::Blocked.because(detail) }
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Item {
     pub note: Option<String>,
     pub ask: Ask,
     pub sealed: bool,
+    /// Whether one-time codes may be entered for a login.
+    pub codes: bool,
 }
 
 /// When a person must agree to a fill. Cards always ask, whatever this says.

@@ -1,6 +1,6 @@
 //! The decisions of fillgate. Nothing here does I/O or reads a clock.
 
-mod control;
+mod consent;
 mod field;
 mod item;
 mod origin;
@@ -11,15 +11,16 @@ mod verdict;
 
 pub mod carriers;
 pub mod cdp;
+pub mod form;
 pub mod guard;
 pub mod scrub;
 pub mod typing;
 
-pub use control::Control;
+pub use consent::{Approved, Consents};
 pub use field::{Field, Kind};
 pub use item::{Ask, Item};
 pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
 pub use refusal::{Code, Refusal};
 pub use secret::{Secret, Strength};
-pub use verdict::{Grant, Place, Presence, choose, judge};
+pub use verdict::{Grant, Place, Presence, Verdict, check_place, choose, judge};

@@ -63,6 +63,10 @@ impl Origin {
         }
     }
 
+    pub fn host(&self) -> String {
+        self.host.to_string()
+    }
+
     pub fn is_secure(&self) -> bool {
         self.secure
     }

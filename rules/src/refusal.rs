@@ -17,9 +17,14 @@ pub enum Code {
     NoField,
     FillRejected,
     HeadlessCardRefused,
+    Declined,
+    ApprovalTimeout,
+    Abandoned,
+    SaveDeclined,
     PromptUnavailable,
     UnavailableInThisSession,
     VaultUnavailable,
+    AuditUnavailable,
     PageUnavailable,
     Blocked,
     LimitExceeded,
@@ -38,10 +43,12 @@ pub struct Refusal {
     pub code: Code,
     /// What happened and what to do. It never holds a secret.
     pub detail: String,
+    /// For `blocked`, the rule's name.
+    pub rule: Option<&'static str>,
 }
 
 impl Code {
     pub fn because(self, detail: impl Into<String>) -> Refusal {
-        Refusal { code: self, detail: detail.into() }
+        Refusal { code: self, detail: detail.into(), rule: None }
     }
 }

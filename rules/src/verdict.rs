@@ -1,6 +1,7 @@
 //! The rules of a fill. A [`Grant`] is made here and nowhere else.
 
-use crate::{Ask, Code, Control, Field, Item, Kind, Origin, Placeholder, Refusal};
+use crate::form::Control;
+use crate::{Approved, Ask, Code, Field, Item, Kind, Origin, Placeholder, Refusal};
 
 /// Where a value would go. `None` is a document with no web origin of its own: sandboxed,
 /// `about:blank`, `srcdoc`, `blob:`, `data:`, `file:` or an error page.
@@ -17,14 +18,20 @@ pub struct Presence {
     pub headless_browser: bool,
 }
 
-/// Permission to put one field of one item into one origin's document. The vault consumes it.
+#[must_use]
+#[derive(Debug)]
+pub enum Verdict {
+    Allow(Grant),
+    /// Allowed once a person says yes.
+    Ask,
+}
+
+/// Permission to put one field of one item into the control that was judged. The vault consumes it.
 #[must_use]
 #[derive(Debug)]
 pub struct Grant {
     handle: String,
     field: Field,
-    page: Origin,
-    frame: Origin,
 }
 
 impl Grant {
@@ -34,14 +41,6 @@ impl Grant {
 
     pub fn field(&self) -> Field {
         self.field
-    }
-
-    pub fn page(&self) -> &Origin {
-        &self.page
-    }
-
-    pub fn frame(&self) -> &Origin {
-        &self.frame
     }
 }
 
@@ -61,8 +60,13 @@ pub fn choose<'a>(
         });
     }
     let page = page.ok_or_else(|| no_origin("page"))?;
-    let candidates: Vec<_> =
-        items.filter(|item| item.fields.contains(&field) && item.origins.contains(page)).collect();
+    let mut candidates: Vec<_> = items.filter(|item| item.origins.contains(page)).collect();
+    // With no stored key, a login's code comes from the person.
+    let is_stored =
+        field != Field::Otp || candidates.iter().any(|item| item.fields.contains(&field));
+    candidates.retain(|item| {
+        if is_stored { item.fields.contains(&field) } else { item.kind == Kind::Login }
+    });
     match candidates[..] {
         [item] => Ok(item),
         [] => Err(Code::UnknownItem.because(format!(
@@ -88,11 +92,12 @@ pub fn judge(
     place: &Place,
     control: &Control,
     presence: Presence,
-) -> Result<Grant, Refusal> {
+    approved: Option<Approved>,
+) -> Result<Verdict, Refusal> {
     check_field(item, field)?;
-    let (page, frame) = check_place(item, place)?;
+    check_place(item, place)?;
     check_presence(item, presence)?;
-    control.admits(field)?;
+    control.admits(item.kind, field)?;
     if item.sealed && field == Field::Password {
         return Err(Code::UnavailableInThisSession.because(format!(
             "{:?} is sealed, and this version fills only directly; a person can allow that with `{}`",
@@ -100,7 +105,10 @@ pub fn judge(
             item.edit_command("--sealed", "false")
         )));
     }
-    Ok(Grant { handle: item.handle.clone(), field, page: page.clone(), frame: frame.clone() })
+    if (item.kind == Kind::Payment || item.ask != Ask::Never) && approved.is_none() {
+        return Ok(Verdict::Ask);
+    }
+    Ok(Verdict::Allow(Grant { handle: item.handle.clone(), field }))
 }
 
 fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
@@ -108,7 +116,14 @@ fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
         return Err(Code::BadPlaceholder
             .because("an authenticator key is never filled; `otp` names its current code"));
     }
-    if item.fields.contains(&field) {
+    let is_code = field == Field::Otp && item.kind == Kind::Login;
+    if is_code && !item.codes {
+        return Err(Code::UnavailableInThisSession.because(format!(
+            "codes are turned off for {:?}, so the person must finish the sign-in",
+            item.name
+        )));
+    }
+    if is_code || item.fields.contains(&field) {
         return Ok(());
     }
     let fields: Vec<_> = item.fields.iter().map(|field| field.name()).collect();
@@ -119,7 +134,7 @@ fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
     )))
 }
 
-fn check_place<'a>(item: &Item, place: &'a Place) -> Result<(&'a Origin, &'a Origin), Refusal> {
+pub fn check_place(item: &Item, place: &Place) -> Result<(), Refusal> {
     let page = place.page.as_ref().ok_or_else(|| no_origin("page"))?;
     if !item.origins.contains(page) {
         return Err(mismatch(item, "page", page, "--add-origin"));
@@ -128,7 +143,7 @@ fn check_place<'a>(item: &Item, place: &'a Place) -> Result<(&'a Origin, &'a Ori
     if !item.origins.contains(frame) && !item.frame_origins.contains(frame) {
         return Err(mismatch(item, "field's frame", frame, "--add-frame-origin"));
     }
-    Ok((page, frame))
+    Ok(())
 }
 
 fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
@@ -140,12 +155,6 @@ fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
     if is_card && presence.headless_browser {
         return Err(Code::HeadlessCardRefused
             .because("the browser is headless, so no person can see what would be paid for"));
-    }
-    if is_card || item.ask != Ask::Never {
-        return Err(Code::PromptUnavailable.because(format!(
-            "{:?} needs a person's approval, and nobody can be asked",
-            item.name
-        )));
     }
     Ok(())
 }

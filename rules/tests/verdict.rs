@@ -1,8 +1,11 @@
 mod common;
 
+use std::time::{Duration, Instant};
+
+use fillgate_rules::form::Control;
 use fillgate_rules::{
-    Ask, Code, Control, Field, Item, Kind, Origin, Place, Placeholder, Presence, Refusal, choose,
-    judge,
+    Ask, Code, Consents, Field, Item, Kind, Origin, Place, Placeholder, Presence, Refusal, Verdict,
+    choose, judge,
 };
 use proptest::prelude::*;
 
@@ -21,6 +24,7 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
         note: None,
         ask: Ask::Never,
         sealed: false,
+        codes: true,
     }
 }
 
@@ -37,7 +41,7 @@ fn control(kind: &str) -> Control {
 }
 
 fn password_at(item: &Item, page: &str, frame: &str) -> Result<(), Refusal> {
-    judge(item, Field::Password, &place(page, frame), &control("password"), NOBODY).map(drop)
+    judge(item, Field::Password, &place(page, frame), &control("password"), NOBODY, None).map(drop)
 }
 
 #[test]
@@ -76,7 +80,7 @@ fn a_password_needs_a_usable_password_box() {
     let hidden = Control { visible: false, ..control("password") };
     let disabled = Control { enabled: false, ..control("password") };
     for control in [control("text"), control("textarea"), control("div"), hidden, disabled] {
-        let refusal = judge(&login(), Field::Password, &here, &control, NOBODY).unwrap_err();
+        let refusal = judge(&login(), Field::Password, &here, &control, NOBODY, None).unwrap_err();
         assert_eq!(refusal.code, Code::WrongField, "{control:?}");
     }
 }
@@ -88,19 +92,54 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
     for (attended, headless_browser) in [(false, false), (false, true), (true, true)] {
         for field in &card.fields {
             let presence = Presence { attended, headless_browser };
-            let refusal = judge(&card, *field, &here, &control("text"), presence).unwrap_err();
+            let (mut consents, now) = (Consents::default(), Instant::now());
+            consents.give(&card, "page", now);
+            let yes = consents.find(&card, *field, "page", now);
+            let refusal = judge(&card, *field, &here, &control("text"), presence, yes).unwrap_err();
             assert_eq!(refusal.code, Code::HeadlessCardRefused);
         }
     }
 }
 
 #[test]
-fn an_item_that_asks_or_is_sealed_is_never_filled_silently() {
-    let url = "https://github.com";
-    let code = |item: Item| password_at(&item, url, url).unwrap_err().code;
-    assert_eq!(code(Item { ask: Ask::Session, ..login() }), Code::PromptUnavailable);
-    assert_eq!(code(Item { ask: Ask::Always, ..login() }), Code::PromptUnavailable);
-    assert_eq!(code(Item { sealed: true, ..login() }), Code::UnavailableInThisSession);
+fn a_card_or_an_item_that_asks_is_never_filled_silently() {
+    let (url, person) =
+        ("https://github.com", Presence { attended: true, headless_browser: false });
+    let asks = |item: Item, field, kind| {
+        let verdict = judge(&item, field, &place(url, url), &control(kind), person, None);
+        matches!(verdict.unwrap(), Verdict::Ask)
+    };
+    assert!(!asks(login(), Field::Password, "password"));
+    assert!(asks(Item { ask: Ask::Session, ..login() }, Field::Password, "password"));
+    assert!(asks(Item { ask: Ask::Always, ..login() }, Field::Username, "text"));
+    assert!(asks(item("visa", Kind::Payment, url), Field::Holder, "text"));
+}
+
+#[test]
+fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
+    let card = item("visa", Kind::Payment, "https://shop.test");
+    let (mut consents, start) = (Consents::default(), Instant::now());
+    consents.give(&card, "page", start);
+    consents.spend(&card, Field::Number, "page");
+    let covers = |item, field, page, seconds| {
+        consents.find(item, field, page, start + Duration::from_secs(seconds)).is_some()
+    };
+    assert!(covers(&card, Field::Cvc, "page", 119));
+    assert!(!covers(&card, Field::Cvc, "page", 120));
+    assert!(!covers(&card, Field::Cvc, "next page", 0));
+    assert!(!covers(&card, Field::Number, "page", 0));
+    assert!(!covers(&item("amex", Kind::Payment, "https://shop.test"), Field::Cvc, "page", 0));
+}
+
+#[test]
+fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
+    let card = Item { ask: Ask::Session, ..item("visa", Kind::Payment, "https://shop.test") };
+    let [session, always] = [Ask::Session, Ask::Always].map(|ask| Item { ask, ..login() });
+    for (item, lasts) in [(session, true), (always, false), (card, false)] {
+        let mut consents = Consents::default();
+        consents.give_for_session(&item);
+        assert_eq!(consents.find(&item, item.fields[0], "page", Instant::now()).is_some(), lasts);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Child } from './child.js';
@@ -59,7 +59,13 @@ export class Home {
     return JSON.parse(this.must(['vault', 'list', '--json'])).items;
   }
 
+  audit() {
+    const lines = this.must(['audit', '--json']).split('\n').filter(Boolean);
+    return lines.map((line) => JSON.parse(line));
+  }
+
   configure(toml) {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     writeFileSync(this.path('config.toml'), toml, { mode: 0o600 });
   }
 

@@ -1,5 +1,7 @@
 //! The opened vault.
 
+use std::time::{Duration, SystemTime};
+
 use fillgate_rules::scrub::{Armed, Reach};
 use fillgate_rules::{Field, Grant, Item, Placeholder, Secret, Strength};
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,8 @@ pub struct Released {
     pub value: Secret,
     /// `None` if the field is no secret.
     pub strength: Option<Strength>,
+    /// Set for a code that is about to expire: ask again after this long.
+    pub wait: Option<Duration>,
 }
 
 impl Contents {
@@ -63,10 +67,9 @@ impl Contents {
     }
 
     /// The value that a grant is for. `None` if the grant was not judged on these contents.
-    pub fn release(&self, grant: Grant) -> Option<Released> {
+    pub fn release(&self, grant: Grant, now: SystemTime) -> Option<Released> {
         let entry = self.entries.iter().find(|entry| entry.handle == grant.handle())?;
-        let value = Secret::new(entry.values.get(&grant.field())?.as_str());
-        Some(Released { value, strength: entry.strengths.get(&grant.field()).copied() })
+        entry.release(grant.field(), now)
     }
 
     /// What a proxy masks before any fill: only what is too strong to guess, because a mask

@@ -19,6 +19,7 @@ pub struct Draft {
     pub note: Option<String>,
     pub ask: Option<Ask>,
     pub sealed: Option<bool>,
+    pub codes: Option<bool>,
     pub values: BTreeMap<Field, Secret>,
 }
 
@@ -72,6 +73,9 @@ impl Draft {
                 }
                 "sealed" => {
                     draft.sealed = Some(value.as_bool().ok_or_else(|| must_be("true or false"))?);
+                }
+                "codes" => {
+                    draft.codes = Some(value.as_bool().ok_or_else(|| must_be("true or false"))?);
                 }
                 "name" => draft.name = Some(text(value)?),
                 "label" => draft.label = Some(text(value)?),

@@ -1,13 +1,15 @@
 //! One item as it is stored, and how a draft becomes one.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
-use fillgate_rules::{Ask, Field, Item, Kind, Origin, Strength};
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::totp::Totp;
 use crate::values::{check_name, check_text, is_required, normalise};
-use crate::{Draft, Invalid, strength};
+use crate::{Draft, Invalid, Released, strength};
 
 const MAX_ORIGINS: usize = 256;
 
@@ -22,6 +24,8 @@ pub(crate) struct Entry {
     pub note: Option<String>,
     pub ask: Ask,
     pub sealed: bool,
+    #[serde(default)]
+    pub no_codes: bool,
     pub values: BTreeMap<Field, Zeroizing<String>>,
     /// Judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
     pub strengths: BTreeMap<Field, Strength>,
@@ -39,6 +43,7 @@ impl Entry {
             note: None,
             ask: Ask::default(),
             sealed: false,
+            no_codes: false,
             values: BTreeMap::new(),
             strengths: BTreeMap::new(),
         };
@@ -57,6 +62,7 @@ impl Entry {
         self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
         self.ask = draft.ask.unwrap_or(self.ask);
         self.sealed = draft.sealed.unwrap_or(self.sealed);
+        self.no_codes = draft.codes.map_or(self.no_codes, |codes| !codes);
         for (field, value) in draft.values {
             self.set(field, value.expose())?;
         }
@@ -99,11 +105,36 @@ impl Entry {
         }
     }
 
+    /// The value of a field that is stored, or that follows from those that are.
+    pub fn release(&self, field: Field, now: SystemTime) -> Option<Released> {
+        let stored = |field| self.values.get(&field).map(|value| value.as_str());
+        let mut released = Released {
+            value: Secret::new(""),
+            strength: self.strengths.get(&field).copied(),
+            wait: None,
+        };
+        match field {
+            Field::Otp => {
+                (released.value, released.wait) = Totp::parse(stored(Field::Totp)?).ok()?.code(now);
+                released.strength = Some(Strength::Common);
+            }
+            Field::Expiry => {
+                released.value =
+                    Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-"));
+            }
+            _ => released.value = Secret::new(stored(field)?),
+        }
+        Some(released)
+    }
+
     pub fn item(&self) -> Item {
         let mut fields: Vec<_> = self.values.keys().copied().collect();
         fields.retain(|field| *field != Field::Totp);
         if self.kind == Kind::Payment {
             fields.push(Field::Expiry);
+        }
+        if self.values.contains_key(&Field::Totp) {
+            fields.push(Field::Otp);
         }
         fields.sort();
         Item {
@@ -118,6 +149,7 @@ impl Entry {
             note: self.note.clone(),
             ask: self.ask,
             sealed: self.sealed,
+            codes: !self.no_codes,
         }
     }
 }

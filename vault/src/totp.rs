@@ -1,15 +1,26 @@
-//! Authenticator keys, as people paste them.
+//! Authenticator keys, as people paste them, and their codes (RFC 6238).
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use fillgate_rules::Secret;
+use totp_lite::{Sha1, Sha256, Sha512, totp_custom};
 use url::Url;
 use zeroize::Zeroizing;
 
 /// Many sites hand out 80-bit keys, though RFC 4226 asks for 128.
 const MIN_KEY_BYTES: usize = 10;
+/// A code with less time left than this may expire before the form is sent.
+const LAST_SECONDS: Duration = Duration::from_secs(5);
+
+/// Takes the period, the number of digits, the key and the time.
+type Algorithm = fn(u64, u32, &[u8], u64) -> String;
 
 pub(crate) struct Totp {
     /// Upper-case base32 with no padding.
     key: Secret,
+    algorithm: Algorithm,
+    digits: u32,
+    period: u32,
 }
 
 impl Totp {
@@ -21,8 +32,39 @@ impl Totp {
         {
             return Err("must be a base32 key or an otpauth://totp/ URI");
         }
-        let key = uri.query_pairs().find(|(name, _)| name.eq_ignore_ascii_case("secret"));
-        Self::of_key(&key.ok_or("has no secret= in its URI")?.1)
+        let option = |wanted: &str| {
+            let pair = uri.query_pairs().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            pair.map(|(_, value)| value).filter(|value| !value.is_empty())
+        };
+        let number = |name, default| option(name).map_or(Some(default), |text| text.parse().ok());
+        let algorithm = option("algorithm").map(|name| name.replace('-', "").to_uppercase());
+        Ok(Self {
+            algorithm: match algorithm.as_deref() {
+                None | Some("SHA1") => totp_custom::<Sha1>,
+                Some("SHA256") => totp_custom::<Sha256>,
+                Some("SHA512") => totp_custom::<Sha512>,
+                Some(_) => return Err("must use SHA1, SHA256 or SHA512"),
+            },
+            digits: number("digits", 6)
+                .filter(|n| (6..=8).contains(n))
+                .ok_or("must have 6 to 8 digits")?,
+            period: number("period", 30)
+                .filter(|n| *n > 0)
+                .ok_or("must have a period of a second or more")?,
+            ..Self::of_key(&option("secret").ok_or("has no secret= in its URI")?)?
+        })
+    }
+
+    /// The code at `now` and, if that is in its last seconds, the time until the next.
+    pub fn code(&self, now: SystemTime) -> (Secret, Option<Duration>) {
+        let time = now.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let (period, key) = (u64::from(self.period), decode(self.key.expose()).unwrap_or_default());
+        let left = Duration::from_secs((time.as_secs() / period + 1) * period) - time;
+        let is_ending = left < LAST_SECONDS.min(Duration::from_secs(period) / 3);
+        (
+            Secret::new((self.algorithm)(period, self.digits, &key, time.as_secs())),
+            is_ending.then_some(left),
+        )
     }
 
     fn of_key(text: &str) -> Result<Self, &'static str> {
@@ -33,7 +75,7 @@ impl Totp {
             Some(bytes) if bytes.len() < MIN_KEY_BYTES => {
                 Err("is under 16 characters: is it whole?")
             }
-            Some(_) => Ok(Self { key }),
+            Some(_) => Ok(Self { key, algorithm: totp_custom::<Sha1>, digits: 6, period: 30 }),
         }
     }
 
@@ -49,4 +91,47 @@ fn decode(base32: &str) -> Option<Zeroizing<Vec<u8>>> {
     let mut bytes = Zeroizing::new(data_encoding::BASE32.decode(padded.as_bytes()).ok()?);
     bytes.truncate(base32.len() * 5 / 8);
     Some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str, seconds: u64) -> (String, Option<Duration>) {
+        let (code, wait) =
+            Totp::parse(text).unwrap().code(UNIX_EPOCH + Duration::from_secs(seconds));
+        (code.expose().to_owned(), wait)
+    }
+
+    #[test]
+    fn gives_the_codes_of_rfc_6238_appendix_b() {
+        for (seconds, codes) in [
+            (59, ["94287082", "46119246", "90693936"]),
+            (1111111109, ["07081804", "68084774", "25091201"]),
+            (1234567890, ["89005924", "91819424", "93441116"]),
+            (20000000000, ["65353130", "77737706", "47863826"]),
+        ] {
+            for ((algorithm, length), code) in
+                [("SHA1", 20), ("sha256", 32), ("SHA-512", 64)].into_iter().zip(codes)
+            {
+                let key = data_encoding::BASE32.encode(&b"1234567890".repeat(7)[..length]);
+                let uri = format!("otpauth://totp/x?secret={key}&algorithm={algorithm}&digits=8");
+                assert_eq!(at(&uri, seconds).0, code);
+            }
+        }
+    }
+
+    #[test]
+    fn a_code_in_its_last_seconds_is_waited_out() {
+        let wait = |seconds| at("jbsw y3dp-ehpk 3pxp==", seconds).1;
+        assert_eq!([wait(25), wait(26), wait(30)], [None, Some(Duration::from_secs(4)), None]);
+    }
+
+    #[test]
+    fn refuses_options_that_would_give_wrong_codes() {
+        for option in ["algorithm=MD5", "digits=9", "digits=x", "period=0"] {
+            let uri = format!("otpauth://totp/x?secret=JBSWY3DPEHPK3PXP&{option}");
+            assert!(Totp::parse(&uri).is_err(), "{option}");
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! The command line. Exit status: 0 done, 1 failed, 2 misuse.
 
 mod agent;
+mod approve;
+mod audit;
 pub mod environment;
 mod scrub;
 mod serve;
@@ -41,6 +43,12 @@ enum Command {
     /// Add, list, edit and remove logins, cards and addresses
     #[command(subcommand, after_help = "Example:\n  fillgate vault add")]
     Vault(vault::Command),
+    /// Answer the running proxy's questions on this terminal
+    #[command(after_help = "Example:\n  fillgate approve --wait")]
+    Approve(approve::Approve),
+    /// List the fills and refusals
+    #[command(after_help = "Example:\n  fillgate audit --json")]
+    Audit(audit::Show),
     /// Mask the vault's secrets in a log
     #[command(after_help = "Example:\n  fillgate scrub protocol.log > clean.log")]
     Scrub(scrub::Scrub),
@@ -60,6 +68,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Run(agent) => block_on(agent.run(home)),
         Command::Demo(demo) => block_on(demo.run()),
         Command::Vault(command) => command.run(&Vault::new(home)).map(|()| ExitCode::SUCCESS),
+        Command::Approve(approve) => block_on(approve.run(home)),
+        Command::Audit(show) => show.run(home).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(home)),
     };
     // A reader such as `head` may stop early.

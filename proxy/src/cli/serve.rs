@@ -9,9 +9,10 @@ use clap::Args;
 use fillgate_vault::Home;
 
 use super::{misuse, print_line};
+use crate::approval;
 use crate::browser::{Launch, Source, Upstream};
 use crate::server::{Server, Settings};
-use crate::unix::StopSignals;
+use crate::unix::{StopSignals, Tty};
 
 const DEFAULT_PORT: u16 = 9223;
 
@@ -62,8 +63,15 @@ impl Serve {
             _ = signals.next() => return Ok(ExitCode::SUCCESS),
         };
         let outcome = async {
+            let attend = async {
+                if let Some(tty) = Tty::open().filter(|_| !server.gate.unattended) {
+                    approval::terminal::attend(server.gate.desk.clone(), tty).await;
+                }
+                std::future::pending().await
+            };
             print_line(&server.endpoint)?;
             tokio::select! {
+                never = attend => never,
                 _ = signals.next() => Ok(ExitCode::SUCCESS),
                 () = server.browser_gone() => Err(anyhow!("the browser has gone")),
             }

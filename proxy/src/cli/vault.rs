@@ -16,7 +16,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
   any item  kind, name, origins, frame_origins, label, note, ask
-  login     username, password, totp, sealed
+  login     username, password, totp, sealed, codes
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
 
@@ -47,6 +47,9 @@ pub enum Command {
     /// Change an item: by flags, or else by asking for each part
     #[command(after_help = "Example:\n  fillgate vault edit github --add-origin gist.github.com")]
     Edit(Edit),
+    /// List an item's uses
+    #[command(after_help = "Example:\n  fillgate vault history github")]
+    History(super::audit::History),
     /// Remove an item
     #[command(after_help = "Example:\n  fillgate vault rm github")]
     Rm {
@@ -92,6 +95,9 @@ struct EditFlags {
     /// Keep the password out of the page
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
+    /// Let agents enter one-time codes for this login
+    #[arg(long, value_name = "BOOL")]
+    codes: Option<bool>,
 }
 
 impl Command {
@@ -104,6 +110,7 @@ impl Command {
             }
             Self::List { json } => list(&vault.load()?.items(), json),
             Self::Edit(edit) => edit.run(vault),
+            Self::History(history) => history.run(vault),
             Self::Rm { item } => {
                 let removed = vault.update(|contents| contents.remove(&item))?;
                 Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
@@ -148,6 +155,7 @@ impl EditFlags {
             note: self.note,
             ask: self.ask,
             sealed: self.sealed,
+            codes: self.codes,
             ..Draft::default()
         }
     }

@@ -42,6 +42,8 @@ struct Unheard {
 pub enum Sighting {
     Nothing,
     NewAim,
+    /// The client has let go of the element that it aimed at.
+    Release,
     /// The command begins a retry: answer it with this result instead.
     Retry(String),
 }
@@ -62,9 +64,11 @@ impl AimTracker {
             "Runtime.evaluate" | "DOM.focus" => self.clear(),
             "Runtime.releaseObject" if self.aim.is_some() || self.unheard.is_some() => {
                 let released = request.command.params().text("objectId").unwrap_or_default();
-                self.aim.take_if(|aim| aim.object_id == released);
                 if let Some(unheard) = &mut self.unheard {
                     unheard.will_retry |= unheard.object_id == released;
+                }
+                if self.aim.take_if(|aim| aim.object_id == released).is_some() {
+                    return Sighting::Release;
                 }
             }
             _ => {}
@@ -105,13 +109,26 @@ impl Aim {
         if !is_playwright && !script.contains(PUPPETEER_SCRIPT) {
             return None;
         }
-        let arguments = request.command.params().objects("arguments");
-        let object_id = arguments.iter().rev().find_map(|argument| argument.text("objectId"))?;
-        Some(Self { session: request.session.clone(), object_id, is_playwright })
+        Some(Self {
+            session: request.session.clone(),
+            object_id: element_of(request)?,
+            is_playwright,
+        })
     }
 }
 
-fn exception(refusal: &Refusal) -> String {
+/// Both libraries pass the element as the last object among a script's arguments.
+pub fn element_of(request: &Request) -> Option<String> {
+    let arguments = request.command.params().objects("arguments");
+    arguments.iter().rev().find_map(|argument| argument.text("objectId"))
+}
+
+pub fn is_playwright_fill(request: &Request) -> bool {
+    request.command.raw_params().contains(PLAYWRIGHT_SCRIPTS[0])
+}
+
+/// The result of a script that threw the refusal.
+pub fn exception(refusal: &Refusal) -> String {
     let error = json!({
         "type": "object", "subtype": "error", "className": "Error",
         "description": refusal.to_string(),

@@ -105,7 +105,8 @@ impl Commands {
                 client.bodies.lock().ask(session, command.id, request_id);
             }
             method if method.starts_with("Vault.") => {
-                return vault_domain::answer(client, &request);
+                let answer = vault_domain::answer(client.clone(), request.clone());
+                return self.lanes.spawn(client, &request, answer);
             }
             method if method.starts_with("Fetch.") => {
                 let restored = client.paused.lock().restore(&mut request);

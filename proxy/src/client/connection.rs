@@ -74,6 +74,7 @@ impl Connection {
             () = client.gate.link.closed() => Ending::BrowserGone,
             _ = stopping.wait_for(|stopping| *stopping) => Ending::Stopping,
         };
+        client.end(ending);
         drop(lease);
         match ending {
             Ending::NotReading | Ending::NotText | Ending::TooBig => {

@@ -12,17 +12,21 @@ use std::time::Duration;
 use fillgate_rules::cdp::error_code;
 use fillgate_rules::typing::{self, Action, Intent, Step, Stroke, Typing};
 use fillgate_rules::{Code, Refusal};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::aim::{Aim, AimTracker, Sighting};
 use super::{Client, Request};
-use crate::fill;
+use crate::audit::Subject;
+use crate::fill::{self, Order};
 
 /// Held keys reach the page after this long with no further key.
 const IDLE: Duration = Duration::from_secs(1);
 /// Keys that arrive before a refusal is answered were sent blind. This gives them time to arrive.
 const BURST: Duration = Duration::from_millis(20);
+/// Keys that arrive later than this into a fill were not sent along with it.
+const BLIND: Duration = Duration::from_millis(250);
 const MAX_WAITING: usize = 10_000;
 
 pub struct Keyboards {
@@ -38,6 +42,15 @@ struct Keyboard {
     release_at: Option<Instant>,
     job: Option<Job>,
     waiting: Vec<Request>,
+    patience: Option<Patience>,
+}
+
+/// Tells a fill that waits for a person when its client has given up on it.
+struct Patience {
+    since: Instant,
+    moved_on: watch::Sender<bool>,
+    /// How many of the waiting requests were sent before that.
+    sent_blind: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +90,9 @@ impl Keyboards {
             .job
             .is_some_and(|job| is_input || job == Job::Replay && !typing::unblocks_page(method))
         {
+            if keyboard.patience.as_ref().is_some_and(|patience| patience.since.elapsed() > BLIND) {
+                keyboard.move_on();
+            }
             match keyboard.waiting.len() < MAX_WAITING {
                 true => keyboard.waiting.push(request),
                 false => self.client.refuse(
@@ -93,7 +109,11 @@ impl Keyboards {
         }
         match keyboard.aims.watch(&request) {
             Sighting::Nothing => {}
-            Sighting::NewAim => drop(keyboard.typing.reset()),
+            Sighting::Release => keyboard.move_on(),
+            Sighting::NewAim => {
+                keyboard.move_on();
+                keyboard.typing.reset();
+            }
             Sighting::Retry(exception) => {
                 self.client.reply(&request, &exception);
                 return None;
@@ -143,10 +163,13 @@ impl Keyboards {
             }
             Action::Fill(intent) => {
                 let aim = keyboard.aims.current().cloned();
+                let (moved_on, signal) = watch::channel(false);
+                keyboard.patience =
+                    Some(Patience { since: Instant::now(), moved_on, sent_blind: 0 });
                 let client = self.client.clone();
                 self.start(tab.clone(), Job::Fill, async move {
                     send_in_turn(&client, replay).await;
-                    let result = fill_or_erase(&client, &tab, &request, intent, aim).await;
+                    let result = fill_or_erase(&client, &tab, &request, intent, aim, signal).await;
                     Outcome::Filled(request, result)
                 });
             }
@@ -179,18 +202,25 @@ impl Keyboards {
     fn finish(&mut self, tab: &Arc<str>, outcome: Outcome) -> Vec<Request> {
         let keyboard = self.keyboard(tab);
         keyboard.job = None;
-        let waiting = mem::take(&mut keyboard.waiting);
+        let mut waiting = mem::take(&mut keyboard.waiting);
+        let moved_on = keyboard.patience.take().filter(|patience| *patience.moved_on.borrow());
         match outcome {
             Outcome::Replayed => {}
             Outcome::Filled(request, Ok(())) => {
-                keyboard.aims.clear();
+                if moved_on.is_none() {
+                    keyboard.aims.clear();
+                }
                 self.client.reply(&request, "{}");
             }
             Outcome::Filled(request, Err(refusal)) => {
-                keyboard.aims.refused(&refusal);
-                self.client.refuse(&request, &refusal);
+                let abandoned = moved_on.filter(|_| refusal.code == Code::Abandoned);
+                if abandoned.is_none() {
+                    keyboard.aims.refused(&refusal);
+                }
+                let later = waiting.split_off(abandoned.map_or(waiting.len(), |it| it.sent_blind));
+                waiting.insert(0, request);
                 self.fail_burst(waiting, &refusal);
-                return Vec::new();
+                return later;
             }
         }
         waiting
@@ -212,6 +242,15 @@ impl Keyboards {
     }
 }
 
+impl Keyboard {
+    fn move_on(&mut self) {
+        if let Some(patience) = self.patience.as_mut().filter(|it| !it.moved_on.send_replace(true))
+        {
+            patience.sent_blind = self.waiting.len();
+        }
+    }
+}
+
 /// Sends events that were already acknowledged, each when the page has taken the last.
 async fn send_in_turn(client: &Client, events: Vec<Request>) {
     for Request { command, session } in events {
@@ -225,17 +264,23 @@ async fn send_in_turn(client: &Client, events: Vec<Request>) {
 
 /// A refusal leaves nothing behind, not even the start of the placeholder.
 async fn fill_or_erase(
-    client: &Client,
+    client: &Arc<Client>,
     tab: &str,
     request: &Request,
     intent: Intent,
     aim: Option<Aim>,
+    moved_on: watch::Receiver<bool>,
 ) -> Result<(), Refusal> {
     let result = match intent.placeholder {
-        Ok(placeholder) => fill::focused_field(client, tab, &placeholder, aim.as_ref()).await,
-        Err(refusal) => Err(refusal),
+        Ok(placeholder) => {
+            fill::run(client, tab, Order::Typed { placeholder, aim }, moved_on).await.map(drop)
+        }
+        Err(refusal) => {
+            client.gate.refusals.report(client, Some(tab), &refusal, &Subject::default());
+            Err(refusal)
+        }
     };
-    if result.is_err() {
+    if result.as_ref().is_err_and(|refusal| refusal.code != Code::Abandoned) {
         for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
             let key = serde_json::json!({
                 "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,

@@ -8,6 +8,7 @@ mod lanes;
 mod outflow;
 mod paused;
 mod prepare;
+mod scripted;
 mod streams;
 mod vault_domain;
 
@@ -15,14 +16,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use fillgate_rules::cdp::{Command, Message, error_code};
-use fillgate_rules::{Presence, Refusal};
+use fillgate_rules::{Consents, Presence, Refusal};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 pub use aim::Aim;
 use connection::{Connection, Ending};
 
+use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
+use crate::fill::Inquiries;
 use crate::gate::Gate;
 
 /// A client that lets this much pile up unread is dropped, so that it can't stall the others.
@@ -32,6 +35,10 @@ pub struct Client {
     pub gate: Arc<Gate>,
     /// For logs and prompts.
     pub name: String,
+    /// It connected with `?unattended`.
+    unattended: bool,
+    pub consents: Mutex<Consents>,
+    pub inquiries: Mutex<Inquiries>,
     /// The session that the client's commands with no `sessionId` go to.
     root: String,
     outbox: mpsc::UnboundedSender<Delivery>,
@@ -54,6 +61,7 @@ impl Client {
         gate: Arc<Gate>,
         page: Option<&str>,
         user_agent: Option<&str>,
+        unattended: bool,
     ) -> Result<Connection, CallError> {
         let lease = connection::Lease::take(gate.link.clone()).await?;
         let root = match page {
@@ -64,6 +72,9 @@ impl Client {
         let client = Arc::new(Self {
             gate,
             name: name(user_agent),
+            unattended,
+            consents: Mutex::default(),
+            inquiries: Mutex::default(),
             root,
             outbox,
             unread_bytes: AtomicUsize::new(0),
@@ -76,11 +87,15 @@ impl Client {
     }
 
     pub fn presence(&self) -> Presence {
-        let has_approver = false;
+        let Gate { desk, unattended, browser, config, .. } = &*self.gate;
         Presence {
-            attended: has_approver && !self.gate.unattended,
-            headless_browser: self.gate.browser.headless,
+            attended: desk.is_attended() && !unattended && !self.unattended,
+            headless_browser: browser.headless && !config.cards.allow_headless_browser,
         }
+    }
+
+    pub async fn ended(&self) {
+        let _ = self.ending.subscribe().wait_for(Option::is_some).await;
     }
 
     fn forward(&self, request: &Request) {
@@ -105,7 +120,12 @@ impl Client {
     }
 
     fn refuse(&self, request: &Request, refusal: &Refusal) {
-        self.gate.refusals.report(self, request.session.tab.as_deref(), refusal);
+        self.gate.refusals.report(
+            self,
+            request.session.tab.as_deref(),
+            refusal,
+            &Subject::default(),
+        );
         self.fail(request, error_code::SERVER_ERROR, &refusal.to_string());
     }
 

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::Client;
 use super::streams::REFUSED_HANDLE;
+use crate::audit::Subject;
 use crate::browser::{Delivery, SessionInfo};
 
 /// Response bodies that arrive in events, by session and request id.
@@ -70,7 +71,7 @@ fn scrub(
     let (id, session) = Message::address_of(&text);
     scrubber.frame(text, source).ok().or_else(|| {
         let refusal = Code::Unscrubbable.because("the answer could not be cleared of secrets");
-        client.gate.refusals.report(client, source.tab, &refusal);
+        client.gate.refusals.report(client, source.tab, &refusal, &Subject::default());
         let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());
         Some(scrubber.text(Message::error(Some(id?), session.as_deref(), code, &message)))
     })

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use fillgate_rules::carriers::{self, Treatment};
-use fillgate_rules::{Code, Refusal, guard};
+use fillgate_rules::{Code, Placeholder, Refusal, guard};
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
-use super::{Client, Request};
-use crate::page::{pictures, trouble};
+use super::{Client, Request, scripted};
+use crate::page::{Tab, pictures, trouble};
 
 /// It passes the command on by itself, unless it ends in a refusal.
 pub type Work = BoxFuture<'static, Result<(), Refusal>>;
@@ -34,26 +34,35 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     if command.method == "DOM.performSearch" && is_exposed() {
         return Ok(Some(search(owned(), tab.clone()).boxed()));
     }
-    let Some(tab) = gate.tabs.find(tab) else { return Ok(None) };
+    let placeholder = scripted::placeholder_in(request);
+    let tab = gate.tabs.find(tab);
     let world = guard::context_named_by(command);
-    let must_wait = match world {
+    let tab = tab.filter(|tab| match world {
         Some(id) => tab.is_visited() || tab.made_world(&session.target, id),
         None => guard::disturbs_visit(&command.method) && tab.is_visited(),
-    };
-    Ok(must_wait.then(|| {
-        let (client, request) = owned();
-        let work = async move {
-            let _turn = tab.turn().await;
-            if let Some(id) = world
-                && tab.owns_world(&client.gate.link, &request.session.target, id).await
-            {
-                return Err(guard::OWN_WORLD.refusal(&request.command.method));
-            }
-            client.forward(&request);
-            Ok(())
-        };
-        work.boxed()
-    }))
+    });
+    let has_work = tab.is_some() || placeholder.is_some();
+    Ok(has_work.then(|| in_turn(owned(), tab, world, placeholder).boxed()))
+}
+
+/// Waits until fillgate has left the tab, and keeps the client out of the worlds that it made.
+async fn in_turn(
+    (client, request): (Arc<Client>, Request),
+    tab: Option<Arc<Tab>>,
+    world: Option<i32>,
+    placeholder: Option<Placeholder>,
+) -> Result<(), Refusal> {
+    let _turn = OptionFuture::from(tab.as_ref().map(|tab| tab.turn())).await;
+    if let Some((tab, id)) = tab.as_ref().zip(world)
+        && tab.owns_world(&client.gate.link, &request.session.target, id).await
+    {
+        return Err(guard::OWN_WORLD.refusal(&request.command.method));
+    }
+    match placeholder {
+        Some(placeholder) => scripted::forward(&client, request, placeholder).await,
+        None => client.forward(&request),
+    }
+    Ok(())
 }
 
 pub fn unscrubbable(what: &str) -> Refusal {

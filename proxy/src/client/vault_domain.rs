@@ -1,22 +1,53 @@
 //! The `Vault.*` commands, which fillgate answers itself.
 
+use std::sync::Arc;
+
+use fillgate_rules::Code;
 use fillgate_rules::cdp::error_code;
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::{Client, Request};
+use crate::fill::{self, Order};
 
-pub fn answer(client: &Client, request: &Request) {
+const MAX_NAME_BYTES: usize = 512;
+
+pub async fn answer(client: Arc<Client>, request: Request) {
     let gate = &client.gate;
-    let result = match request.command.method.as_str() {
-        "Vault.list" => gate.secrets.snapshot().map(|vault| json!({ "items": vault.items })),
-        "Vault.lastRefusal" => Ok(gate.refusals.last(client, request.session.tab.as_deref())),
+    let params = request.command.params();
+    let item = params.text("item").filter(|name| name.len() <= MAX_NAME_BYTES);
+    if item.is_none() && params.raw("item").is_some_and(|raw| raw != "null") {
+        return client.fail(
+            &request,
+            error_code::INVALID_PARAMS,
+            "item must be a name or a handle",
+        );
+    }
+    let order = match request.command.method.as_str() {
+        "Vault.fill" => Order::Form { item },
+        "Vault.enterCode" => Order::Code { item },
+        "Vault.saveLogin" => Order::Form { item: None },
+        "Vault.list" => {
+            return match gate.secrets.snapshot() {
+                Ok(vault) => client.reply(&request, &json!({ "items": vault.items }).to_string()),
+                Err(refusal) => client.refuse(&request, &refusal),
+            };
+        }
+        "Vault.lastRefusal" => {
+            let last = gate.refusals.last(&client, request.session.tab.as_deref());
+            return client.reply(&request, &last.to_string());
+        }
         method => {
             let message = format!("'{method}' wasn't found");
-            return client.fail(request, error_code::METHOD_NOT_FOUND, &message);
+            return client.fail(&request, error_code::METHOD_NOT_FOUND, &message);
         }
     };
-    match result {
-        Ok(result) => client.reply(request, &result.to_string()),
-        Err(refusal) => client.refuse(request, &refusal),
+    let Some(tab) = &request.session.tab else {
+        return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
+    };
+    let (_patience, moved_on) = watch::channel(false);
+    match fill::run(&client, tab, order, moved_on).await {
+        Ok(filled) => client.reply(&request, &json!(filled).to_string()),
+        Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
     }
 }

@@ -1,75 +1,116 @@
-//! A fill: inspect the page, judge, resolve the value, arm the scrubber, write.
+//! A fill: inspect the page, judge, ask a person if need be, then arm the scrubber and write.
+//!
+//! The tab is let go while a person is asked. Afterwards all is inspected and judged afresh.
 
-use fillgate_rules::{Code, Placeholder, Refusal, choose, judge};
-use fillgate_vault::{Released, Releases};
-use serde::Deserialize;
-use serde_json::json;
+mod asking;
+mod first_login;
+mod pass;
+mod scene;
+mod write;
 
-use crate::browser::CallError;
+use std::sync::Arc;
+
+use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal};
+use serde::Serialize;
+use tokio::sync::watch;
+
+pub use asking::Inquiries;
+use pass::Next;
+
+use crate::audit::Subject;
 use crate::client::{Aim, Client};
-use crate::page::focus::{self, Focused};
-use crate::page::{Argument, trouble as page_trouble};
-use crate::terminal;
 
-/// What the page script's `write` reports.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Written {
-    Filled,
-    OriginChanged,
-    FieldChanged,
-    TooShort,
-    Altered,
-    Late,
+/// Saving, approving, a code and a second look at the form each take one.
+const MAX_PASSES: usize = 8;
+
+pub enum Order {
+    /// Into the field that has the focus.
+    Typed {
+        placeholder: Placeholder,
+        aim: Option<Aim>,
+    },
+    /// All of an item, into fields that fillgate finds. With no name, the page's one login.
+    Form {
+        item: Option<String>,
+    },
+    Code {
+        item: Option<String>,
+    },
 }
 
-/// Fills the field that has the focus in `tab`.
-pub async fn focused_field(
-    client: &Client,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Filled {
+    filled_fields: usize,
+    origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    missing: Vec<Field>,
+}
+
+struct Fill<'a> {
+    client: &'a Arc<Client>,
+    tab: &'a str,
+    order: Order,
+    subject: Subject,
+    /// What the first pass saw. A later one must see the same.
+    identity: Option<scene::Identity>,
+    done: Vec<Field>,
+    missing: Vec<Field>,
+}
+
+/// Carries out an order, and reports a refusal. `moved_on` turns true if the client gives up.
+pub async fn run(
+    client: &Arc<Client>,
     tab: &str,
-    placeholder: &Placeholder,
-    aim: Option<&Aim>,
-) -> Result<(), Refusal> {
-    let gate = &client.gate;
-    let visit = gate.tabs.visit(&gate.link, tab).await.map_err(page_trouble)?;
-    let Focused { document, element, place, control } =
-        focus::find(&visit, aim).await.map_err(page_trouble)?;
-
-    let vault = gate.secrets.snapshot()?;
-    let item = choose(&vault.items, placeholder, place.page.as_ref())?;
-    let grant = judge(item, placeholder.field, &place, &control, client.presence())?;
-    let (page, frame) = (grant.page().to_string(), grant.frame().to_string());
-    let Released { value, strength } = (vault.contents.release(grant))
-        .ok_or_else(|| Code::VaultUnavailable.because("the item changed; try again"))?;
-    if let Some(strength) = strength {
-        gate.secrets.arm(Releases::of(
-            &value,
-            strength,
-            item.mask(placeholder),
-            &visit.id,
-            &visit.browser_context,
-        ))?;
+    order: Order,
+    moved_on: watch::Receiver<bool>,
+) -> Result<Filled, Refusal> {
+    let (item, field) = match &order {
+        Order::Typed { placeholder, .. } => (placeholder.item.clone(), Some(placeholder.field)),
+        Order::Form { item } => (item.clone(), None),
+        Order::Code { item } => (item.clone(), Some(Field::Otp)),
+    };
+    let subject = Subject { item, field, ..Subject::default() };
+    let (done, missing) = (Vec::new(), Vec::new());
+    let mut fill = Fill { client, tab, order, subject, identity: None, done, missing };
+    match fill.complete(moved_on).await {
+        Err(refusal) if fill.done.is_empty() => {
+            client.gate.refusals.report(client, Some(tab), &refusal, &fill.subject);
+            Err(refusal)
+        }
+        _ => Ok(Filled {
+            filled_fields: fill.done.len(),
+            origin: fill.subject.origin,
+            missing: fill.missing,
+        }),
     }
-
-    let order = json!({ "value": value.expose(), "page": page, "frame": frame, "kind": control.kind, "maskSignal": strength.map(|_| "fillgate-mask") });
-    let written = document.value("write", [Argument::Object(&element), Argument::Value(order)]);
-    written.await.map_err(page_trouble).and_then(Written::into_result)?;
-    let (name, field) = (terminal::plain(&item.name), placeholder.field);
-    tracing::info!("{}: filled {name}.{field} on {page}", client.name);
-    Ok(())
 }
 
-impl Written {
-    fn into_result(self) -> Result<(), Refusal> {
-        Err(match self {
-            Self::Filled => return Ok(()),
-            Self::OriginChanged => page_trouble(CallError::Refused),
-            Self::Late => page_trouble(CallError::Timeout),
-            Self::FieldChanged => Code::WrongField
-                .because("the field changed or lost the focus before the write; try again"),
-            Self::TooShort => Code::WrongField.because("the field is too short for the value"),
-            Self::Altered => Code::FillRejected
-                .because("the page did not keep the value as written, so it was taken out again"),
-        })
+impl Fill<'_> {
+    async fn complete(&mut self, mut moved_on: watch::Receiver<bool>) -> Result<(), Refusal> {
+        for _ in 0..MAX_PASSES {
+            let next = self.pass().await?;
+            let wait = async {
+                match next {
+                    Next::Done => return Ok(true),
+                    Next::Ask(inquiry) => asking::ask(self.client, *inquiry).await?,
+                    Next::After(pause) => tokio::time::sleep(pause).await,
+                }
+                Ok(false)
+            };
+            let is_done = tokio::select! {
+                biased;
+                is_done = wait => is_done?,
+                Ok(_) = moved_on.wait_for(|moved_on| *moved_on) => {
+                    return Err(Code::Abandoned.because(
+                        "the client moved on while a person was asked; a yes will serve its next try",
+                    ));
+                }
+            };
+            if is_done {
+                return Ok(());
+            }
+        }
+        Err(Code::PageUnavailable.because("the page or the item kept changing; try again"))
     }
 }

@@ -22,6 +22,7 @@ pub struct Visit {
     pub query: String,
     /// What the socket URLs that are given to this client start with.
     pub socket_base: String,
+    pub unattended: bool,
 }
 
 impl Door {
@@ -73,6 +74,7 @@ impl Door {
             segments: segments.map(str::to_owned).collect(),
             query: others.join("&"),
             socket_base,
+            unattended,
         })
     }
 

@@ -100,7 +100,7 @@ impl Front {
             )
         })?;
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
-        let attached = Client::attach(self.gate.clone(), page, agent).await;
+        let attached = Client::attach(self.gate.clone(), page, agent, visit.unattended).await;
         let connection = attached.map_err(|_| match page {
             Some(_) => failure(StatusCode::NOT_FOUND, "there is no such target"),
             None => failure(StatusCode::BAD_GATEWAY, "the browser does not answer"),

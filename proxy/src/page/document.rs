@@ -14,8 +14,10 @@ const PAGE_SCRIPT: &str = concat!(
     "((mark) => {'use strict'; self[mark] = true;\n",
     include_str!("scripts/inspect.js"),
     include_str!("scripts/mask.js"),
+    include_str!("scripts/options.js"),
+    include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
-    "return { ownOrigin, focusedIn, describe, write, conceal, reveal };})"
+    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };})"
 );
 
 pub struct Document {
@@ -116,6 +118,12 @@ impl Document {
     pub async fn node(&self, object: &str) -> Result<Value, CallError> {
         let params = json!({ "objectId": object, "depth": 0, "pierce": true });
         Ok(self.call("DOM.describeNode", params).await?["node"].take())
+    }
+
+    /// The element in this document that holds a frame.
+    pub async fn owner_of(&self, frame: &str) -> Result<String, CallError> {
+        let owner = self.call("DOM.getFrameOwner", json!({ "frameId": frame })).await?;
+        self.resolve(owner["backendNodeId"].as_i64().ok_or(CallError::Malformed)?).await
     }
 
     pub async fn resolve(&self, backend_node_id: i64) -> Result<String, CallError> {

@@ -2,25 +2,19 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::{Control, Place};
+use fillgate_rules::form::Control;
 use serde_json::{Value, json};
 
-use super::{Argument, Document, MAX_DEPTH, Visit};
+use super::{Argument, Document, MAX_DEPTH, Spot, Visit};
 use crate::browser::{CallError, Link};
 use crate::client::Aim;
 
-pub struct Focused {
-    pub document: Document,
-    pub element: String,
-    pub place: Place,
-    pub control: Control,
-}
-
-pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<Focused, CallError> {
+/// Gives the top document too.
+pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Spot), CallError> {
     let top = Document::enter(visit, &visit.id, &visit.id);
     let (top, aimed) = tokio::join!(top, aimed_field(&visit.link, aim));
-    let mut document = top?;
-    let page = document.origin.clone();
+    let top = Arc::new(top?);
+    let mut document = top.clone();
     let mut element = focused_in(&document).await?;
     let mut frames_are_visible = true;
     for _ in 0..MAX_DEPTH {
@@ -30,7 +24,7 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<Focused, CallError
         )?;
         if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
             frames_are_visible &= control.visible;
-            document = Document::enter(visit, &document.target, frame).await?;
+            document = Arc::new(Document::enter(visit, &document.target, frame).await?);
             element = focused_in(&document).await?;
         } else if let Some(inner) = focused_in_closed_root(&document, &node).await? {
             element = inner;
@@ -39,8 +33,9 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<Focused, CallError
             control.displaced = aimed.is_some_and(|(target, id)| {
                 *target != *document.target || id != node["backendNodeId"]
             });
-            let place = Place { page, frame: document.origin.clone() };
-            return Ok(Focused { document, element, place, control });
+            control.typed_into = true;
+            let node = node["backendNodeId"].as_i64().unwrap_or_default();
+            return Ok((top, Spot { document, element, node, control }));
         }
     }
     Err(CallError::Refused)

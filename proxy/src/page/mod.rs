@@ -4,17 +4,36 @@ mod document;
 pub mod focus;
 pub mod pictures;
 pub mod snapshot;
+pub mod survey;
 mod visit;
 
+use std::sync::Arc;
+
+use fillgate_rules::form::Control;
 use fillgate_rules::{Code, Refusal};
 
 pub use document::{Argument, Document};
-pub use visit::{Tabs, Visit};
+pub use visit::{Tab, Tabs, Visit};
 
 use crate::browser::CallError;
 
 /// Frames and closed shadow roots, one inside the other.
 const MAX_DEPTH: usize = 32;
+
+/// A control, and where it is.
+pub struct Spot {
+    pub document: Arc<Document>,
+    pub element: String,
+    pub node: i64,
+    pub control: Control,
+}
+
+impl Spot {
+    /// The same for one element on each visit.
+    pub fn key(&self) -> (&str, i64) {
+        (&self.document.target, self.node)
+    }
+}
 
 /// Calls on a document fail once it has been replaced.
 pub fn trouble(error: CallError) -> Refusal {

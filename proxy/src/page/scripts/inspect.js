@@ -1,5 +1,8 @@
 // Looks at a document from fillgate's isolated world.
-/* exported ownOrigin, focusedIn, describe */
+/* global isVisible */
+/* exported ownOrigin, focusedIn, describe, describeAll */
+
+const MAX_TEXT = 200;
 
 /**
  * The document's origin, if its URL and its security context agree on one. They differ in
@@ -25,25 +28,94 @@ function focusedIn(root = document) {
 /**
  * What the rules need to know about a control.
  * @param {Element} element
- * @returns {{kind: string, visible: boolean, enabled: boolean}}
  */
 function describe(element) {
+  const input = element instanceof HTMLInputElement ? element : null;
+  const options = element instanceof HTMLSelectElement ? [...element.options] : [];
+  const text = (/** @type {string} */ name) => brief(element.getAttribute(name));
+  const group = element.closest('fieldset, [role=group]');
   return {
-    kind: element instanceof HTMLInputElement ? element.type : element.localName,
+    kind: input?.type ?? element.localName,
     visible: isVisible(element),
     enabled: !element.matches(':disabled, [readonly]'),
+    autocomplete: text('autocomplete'),
+    name: text('name'),
+    id: text('id'),
+    label: labelOf(element) || textBefore(element),
+    hint: text('placeholder'),
+    group: group ? brief(group.querySelector('legend')?.textContent) || labelOf(group) : '',
+    numeric: element.matches(
+      '[type=number], [type=tel], [inputmode=numeric], [pattern*="0-9"], [pattern*="\\\\d"]',
+    ),
+    maxLength: input && input.maxLength >= 0 ? input.maxLength : null,
+    options: options.length,
+    lastOption: brief(options.at(-1)?.text),
+    top: Math.round(element.getBoundingClientRect().top) | 0,
   };
 }
 
+/** @param {HTMLInputElement[]} elements */
+function describeAll(...elements) {
+  const forms = elements.map(formAround);
+  return elements.map((element, at) => ({ ...describe(element), form: forms.indexOf(forms[at]) }));
+}
+
 /**
- * Whether a person could see the element, perhaps after scrolling.
  * @param {Element} element
- * @returns {boolean}
+ * @returns {Element | null}
  */
-function isVisible(element) {
-  if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return false;
-  const box = element.getBoundingClientRect();
-  const isRightToLeft = getComputedStyle(document.documentElement).direction === 'rtl';
-  const isOffPage = box.bottom + scrollY <= 0 || (!isRightToLeft && box.right + scrollX <= 0);
-  return box.width > 2 && box.height > 2 && !isOffPage;
+function formAround(element) {
+  const root = element.getRootNode();
+  const own = ('form' in element && element.form) || element.closest('form');
+  if (own instanceof Element) return own;
+  return root instanceof ShadowRoot ? formAround(root.host) : null;
+}
+
+/**
+ * @param {Element} element
+ * @returns {string}
+ */
+function labelOf(element) {
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  const ids = element.getAttribute('aria-labelledby')?.split(/\s+/) ?? [];
+  const labels = /** @type {HTMLInputElement} */ (element).labels ?? [];
+  const texts = [...labels, ...ids.map((id) => root.getElementById(id))].map(ownText);
+  return brief(
+    [...texts, element.getAttribute('aria-label'), element.getAttribute('title')].join(' '),
+  );
+}
+
+/**
+ * The words just before a control that has no label.
+ * @param {Element} element
+ * @returns {string}
+ */
+function textBefore(element) {
+  const first = element.previousSibling ?? element.parentElement?.previousSibling;
+  for (let node = first; node; node = node.previousSibling) {
+    const controls = 'input, select, textarea, button';
+    if (node instanceof Element && (node.matches(controls) || node.querySelector(controls))) break;
+    const text = brief(ownText(node));
+    if (text) return text.length <= 40 ? text : '';
+  }
+  return '';
+}
+
+/**
+ * A node's text, less that of the options and scripts in it.
+ * @param {Node | null} node
+ * @returns {string}
+ */
+function ownText(node) {
+  if (node instanceof Text) return node.data;
+  if (!(node instanceof Element) || node.matches('select, textarea, script, style')) return '';
+  return [...node.childNodes].map(ownText).join(' ');
+}
+
+/**
+ * @param {string | null | undefined} text
+ * @returns {string}
+ */
+function brief(text) {
+  return (text ?? '').replace(/\s+/g, ' ').trim().slice(0, MAX_TEXT);
 }

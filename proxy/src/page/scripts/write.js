@@ -1,33 +1,76 @@
 // Puts a value into a field that was already judged.
-/* global ownOrigin, describe, keepMasked */
-/* exported write */
+/* global ownOrigin, describe, keepMasked, optionFor, folded */
+/* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
 const WRITE_DEADLINE = performance.now() + 9000;
 
 /**
+ * @typedef {object} Order
+ * @property {string} value
+ * @property {string} field the name of the item's field
+ * @property {string[]} spellings for a list
+ * @property {string} page the origin that the top frame must have
+ * @property {string} frame the origin that this document must have
+ * @property {string} kind the kind of control that was judged
+ * @property {boolean} focus whether to focus the field, or to require that it has the focus
+ * @property {string | null} maskSignal set for a secret
+ */
+
+/**
  * Checks, selects and inserts in one synchronous run, so that no script of the page can move the
  * focus or the selection in between.
- * @param {HTMLInputElement} field
- * @param {{value: string, page: string, frame: string, kind: string, maskSignal: string}} order
- * @returns {'filled' | 'origin_changed' | 'field_changed' | 'too_short' | 'altered' | 'late'}
+ * @param {HTMLInputElement | HTMLSelectElement} field
+ * @param {Order} order
+ * @returns {'filled' | 'origin_changed' | 'field_changed' | 'too_short' | 'no_option' | 'altered' | 'late'}
  */
-function write(field, { value, page, frame, kind, maskSignal }) {
+function write(field, order) {
+  const { value, kind } = order;
   if (performance.now() > WRITE_DEADLINE) return 'late';
-  if (ownOrigin() !== frame || !isBelow(page)) return 'origin_changed';
-  if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
-  if (!isReady(field, kind)) return 'field_changed';
-  // Insertion follows the selection, not the focus. Selecting can run the page's handlers.
-  field.select();
+  if (ownOrigin() !== order.frame || !isBelow(order.page)) return 'origin_changed';
+  if (order.focus) field.focus();
   if (!isReady(field, kind)) return 'field_changed';
 
-  if (maskSignal) keepMasked(field, value, maskSignal);
+  if (field instanceof HTMLSelectElement) {
+    const option = optionFor(field, order.field, order.spellings);
+    if (!option) return 'no_option';
+    option.selected = true;
+    announce(field);
+    return option.selected ? 'filled' : 'altered';
+  }
+  if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
   const previous = field.value;
-  document.execCommand('insertText', false, value);
-  if (field.value === value) return 'filled';
+  if (kind === 'month') {
+    field.value = value;
+    announce(field);
+  } else {
+    // Insertion follows the selection, not the focus. Selecting can run the page's handlers.
+    field.select();
+    if (!isReady(field, kind)) return 'field_changed';
+    if (order.maskSignal) keepMasked(field, value, order.maskSignal);
+    document.execCommand('insertText', false, value);
+  }
+  // A page may regroup a card number or a date as it is typed.
+  const isKept =
+    order.field === 'password' ? field.value === value : folded(field.value) === folded(value);
+  if (isKept) return 'filled';
   field.value = previous;
-  field.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
+  announce(field);
   return 'altered';
+}
+
+/** @param {HTMLInputElement[]} fields */
+function erase(...fields) {
+  for (const field of fields) {
+    field.value = '';
+    announce(field);
+  }
+}
+
+/** @param {Element} field */
+function announce(field) {
+  field.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
+  field.dispatchEvent(new Event('change', { bubbles: true }));
 }
 
 /**

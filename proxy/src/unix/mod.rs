@@ -1,5 +1,8 @@
 //! What the binary needs from Unix: signals, process groups, file modes and inherited sockets.
 
+mod sockets;
+mod tty;
+
 use std::fs::{File, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -13,6 +16,9 @@ use rustix::process::{self, Pid};
 pub use tokio::net::UnixStream as Pipe;
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
+
+pub use sockets::SocketFolder;
+pub use tty::Tty;
 
 /// The signals that ask fillgate to stop. They are caught from the moment that this is made.
 pub struct StopSignals([unix::Signal; 3]);
@@ -61,7 +67,7 @@ pub fn exit_code(status: ExitStatus) -> u8 {
 }
 
 pub fn append_privately(path: &Path) -> io::Result<File> {
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
 }
 
 /// Gives a browser the descriptors 3 and 4 that `--remote-debugging-pipe` uses, and a process

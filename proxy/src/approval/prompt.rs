@@ -1,0 +1,63 @@
+//! What is asked and answered, as it also travels to an approver in another process.
+
+use std::time::SystemTime;
+
+use fillgate_rules::Origin;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prompt {
+    /// Random, so that an answer can't land on a later prompt, or another proxy's.
+    pub id: u32,
+    pub question: Question,
+    pub page: Origin,
+    /// The origins of the fields' frames, where they differ from the page's.
+    pub frames: Vec<Origin>,
+    pub client: String,
+    #[serde(with = "humantime_serde")]
+    pub expires: SystemTime,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Question {
+    Approve { item: String, is_card: bool, may_last: bool },
+    Code { item: String },
+    SaveLogin,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Answer {
+    No,
+    Yes,
+    /// Yes, for the rest of the client's session.
+    Session,
+    Text {
+        text: Zeroizing<String>,
+    },
+    Login {
+        username: String,
+        password: Zeroizing<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reply {
+    pub id: u32,
+    pub answer: Answer,
+}
+
+impl Question {
+    pub fn takes(&self, answer: &Answer) -> bool {
+        match (self, answer) {
+            (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
+            (_, Answer::No)
+            | (Self::Approve { .. }, Answer::Yes)
+            | (Self::Code { .. }, Answer::Text { .. })
+            | (Self::SaveLogin, Answer::Login { .. }) => true,
+            _ => false,
+        }
+    }
+}

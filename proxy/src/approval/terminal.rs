@@ -1,0 +1,114 @@
+//! Puts prompts to a person on a terminal, one at a time.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fillgate_rules::Origin;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use super::{Answer, Desk, Prompt, Question, Reply};
+use crate::terminal::plain;
+use crate::unix::{self, Tty};
+
+/// An answer that was meant for a withdrawn prompt must not land on the next.
+const PAUSE_AFTER_WITHDRAWAL: Duration = Duration::from_millis(1500);
+const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
+
+/// Attends for as long as this process has its terminal's foreground, and Ctrl-D is not typed.
+pub async fn attend(desk: Arc<Desk>, tty: Tty) {
+    let until_foreground_is = async |wanted| {
+        while unix::is_in_foreground() != wanted {
+            sleep(FOREGROUND_CHECK).await;
+        }
+    };
+    loop {
+        until_foreground_is(true).await;
+        let approver = desk.attend();
+        tokio::select! {
+            _ = converse(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
+            () = until_foreground_is(false) => {}
+        }
+    }
+}
+
+/// Ends when the terminal or the prompts' source closes.
+pub async fn converse(
+    tty: &Tty,
+    mut prompts: watch::Receiver<Vec<Prompt>>,
+    mut send: impl FnMut(Reply),
+) -> io::Result<()> {
+    loop {
+        let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
+        let Ok(prompt) = first else { return Ok(()) };
+        let is_gone = |open: &Vec<Prompt>| open.iter().all(|other| other.id != prompt.id);
+        let answer = tokio::select! {
+            biased;
+            _ = prompts.wait_for(is_gone) => None,
+            answer = ask(tty, &prompt) => Some(answer?),
+        };
+        match answer {
+            Some(answer) => {
+                send(Reply { id: prompt.id, answer });
+                let _ = prompts.wait_for(is_gone).await;
+            }
+            None => {
+                tty.say(
+                    "\nThat question was withdrawn, has expired, or was answered elsewhere.\n",
+                )?;
+                sleep(PAUSE_AFTER_WITHDRAWAL).await;
+            }
+        }
+    }
+}
+
+async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
+    tty.discard_input()?;
+    tty.say(&describe(prompt))?;
+    Ok(match &prompt.question {
+        Question::Approve { may_last, .. } => loop {
+            let choices = if *may_last { "y = once, s = this session, n = no" } else { "y/n" };
+            match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
+                "y" | "yes" => break Answer::Yes,
+                "s" | "session" if *may_last => break Answer::Session,
+                "n" | "no" => break Answer::No,
+                _ => {}
+            }
+        },
+        Question::Code { .. } => match tty.hidden_line("Code (hidden; empty declines): ").await? {
+            text if text.trim().is_empty() => Answer::No,
+            text => Answer::Text { text },
+        },
+        Question::SaveLogin => {
+            let username = tty.line("Username (n declines): ").await?.trim().to_owned();
+            if username.eq_ignore_ascii_case("n") {
+                return Ok(Answer::No);
+            }
+            match tty.hidden_line("Password (hidden; empty declines): ").await? {
+                password if password.is_empty() => Answer::No,
+                password => Answer::Login { username, password },
+            }
+        }
+    })
+}
+
+fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
+    let wish = match question {
+        Question::Approve { item, is_card: true, .. } => {
+            format!("wants to PAY with the card \"{item}\"")
+        }
+        Question::Approve { item, .. } => format!("wants to fill \"{item}\""),
+        Question::Code { item } => format!("needs a one-time code for \"{item}\""),
+        Question::SaveLogin => "needs a login, and none is saved for this page".to_owned(),
+    };
+    let mut text =
+        format!("\n{}\n  page:  {}\n", plain(&format!("{client} {wish}")), set_off(page));
+    text.extend(frames.iter().map(|frame| format!("  frame: {}\n", set_off(frame))));
+    text
+}
+
+/// The registrable domain stands apart, since a look-alike hides behind a long host name.
+fn set_off(origin: &Origin) -> String {
+    plain(&format!("{origin}   [site: {}]", origin.site()))
+}

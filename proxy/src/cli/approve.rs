@@ -1,0 +1,123 @@
+//! `fillgate approve`: answers for each proxy that runs on this state folder.
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use fillgate_vault::Home;
+use tokio::sync::{mpsc, watch};
+
+use crate::approval::{Prompt, Reply, terminal};
+use crate::control::{Channel, Hello, Proxies};
+use crate::unix::{StopSignals, Tty};
+
+const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
+
+#[derive(Args)]
+pub struct Approve {
+    /// Stay while no proxy runs, and attend each one that starts
+    #[arg(long)]
+    wait: bool,
+}
+
+/// A proxy's name, and its open prompts or `None` when it has gone.
+type News = (String, Option<Vec<Prompt>>);
+
+struct Attended {
+    prompts: Vec<Prompt>,
+    replies: mpsc::UnboundedSender<Reply>,
+}
+
+impl Approve {
+    pub async fn run(self, home: Home) -> Result<ExitCode> {
+        let tty = Tty::open().context("there is no terminal to ask on")?;
+        let mut signals = StopSignals::catch()?;
+        let (all_prompts, shown) = watch::channel(Vec::new());
+        let (answer, replies) = mpsc::unbounded_channel();
+        tokio::select! {
+            outcome = self.attend(&home, &tty, all_prompts, replies) => outcome?,
+            _ = terminal::converse(&tty, shown, |reply| _ = answer.send(reply)) => {}
+            _ = signals.next() => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn attend(
+        &self,
+        home: &Home,
+        tty: &Tty,
+        all_prompts: watch::Sender<Vec<Prompt>>,
+        mut replies: mpsc::UnboundedReceiver<Reply>,
+    ) -> Result<()> {
+        let proxies = Proxies::of(home).context("can't look for a running proxy")?;
+        let mut attended = HashMap::<String, Attended>::new();
+        let (tell, mut news) = mpsc::unbounded_channel();
+        let mut tick = tokio::time::interval(LOOK_FOR_PROXIES);
+        if self.wait {
+            tty.say("Waiting for a proxy. Ctrl-C leaves.\n")?;
+        }
+        loop {
+            tokio::select! {
+                _ = tick.tick() => {
+                    for name in proxies.names()? {
+                        if !attended.contains_key(&name)
+                            && let Some(channel) = proxies.call(&name, Hello::Approve).await
+                        {
+                            let (replies, queue) = mpsc::unbounded_channel();
+                            tokio::spawn(relay(name.clone(), channel, queue, tell.clone()));
+                            attended.insert(name, Attended { prompts: Vec::new(), replies });
+                            tty.say("This terminal now answers for the proxy. Ctrl-C leaves.\n")?;
+                        }
+                    }
+                    if attended.is_empty() && !self.wait {
+                        bail!("no proxy is running; start one, or add --wait");
+                    }
+                }
+                Some((name, prompts)) = news.recv() => {
+                    match (attended.get_mut(&name), prompts) {
+                        (Some(proxy), Some(prompts)) => proxy.prompts = prompts,
+                        _ => {
+                            attended.remove(&name);
+                            tty.say("\nThe proxy has stopped.\n")?;
+                        }
+                    }
+                    if attended.is_empty() && !self.wait {
+                        return Ok(());
+                    }
+                    let mut all: Vec<_> = attended.values().flat_map(|p| p.prompts.clone()).collect();
+                    all.sort_by_key(|prompt| prompt.expires);
+                    all_prompts.send_replace(all);
+                }
+                Some(reply) = replies.recv() => {
+                    let asked = |proxy: &&Attended| proxy.prompts.iter().any(|p| p.id == reply.id);
+                    if let Some(proxy) = attended.values().find(asked) {
+                        let _ = proxy.replies.send(reply);
+                    }
+                }
+            }
+        }
+    }
+}
+
+async fn relay(
+    name: String,
+    mut channel: Channel,
+    mut replies: mpsc::UnboundedReceiver<Reply>,
+    tell: mpsc::UnboundedSender<News>,
+) {
+    loop {
+        tokio::select! {
+            prompts = channel.receive() => {
+                let has_gone = Option::is_none(&prompts);
+                if tell.send((name.clone(), prompts)).is_err() || has_gone {
+                    return;
+                }
+            }
+            Some(reply) = replies.recv() => {
+                channel.send(&reply).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The owner-only socket of a running proxy, by which other `fillgate` commands reach it.
+//!
+//! It speaks JSON Lines. The caller says [`Hello`]. An approver then gets the open prompts each
+//! time that they change, and sends replies.
+
+use std::io;
+use std::sync::Arc;
+
+use fillgate_vault::Home;
+use futures_util::{SinkExt, StreamExt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio_util::codec::{Framed, LinesCodec};
+use zeroize::Zeroizing;
+
+use crate::approval::Desk;
+use crate::unix::{Pipe, SocketFolder};
+
+const FOLDER: &str = "run";
+const MAX_LINE_BYTES: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hello {
+    Approve,
+}
+
+pub struct Channel(Framed<Pipe, LinesCodec>);
+
+/// Listens until it is dropped.
+pub struct ControlSocket {
+    folder: SocketFolder,
+    name: String,
+    task: JoinHandle<()>,
+}
+
+/// The proxies that run on one state folder.
+pub struct Proxies(SocketFolder);
+
+impl ControlSocket {
+    pub fn open(home: &Home, desk: Arc<Desk>) -> io::Result<Self> {
+        let folder = SocketFolder::open(home.path(FOLDER))?;
+        let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
+        let listener = folder.listen(&name)?;
+        let task = tokio::spawn(async move {
+            let mut callers = JoinSet::new();
+            while let Ok((pipe, _)) = listener.accept().await {
+                while callers.try_join_next().is_some() {}
+                callers.spawn(serve(Channel::new(pipe), desk.clone()));
+            }
+        });
+        Ok(Self { folder, name, task })
+    }
+}
+
+impl Drop for ControlSocket {
+    fn drop(&mut self) {
+        self.task.abort();
+        self.folder.remove(&self.name);
+    }
+}
+
+async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
+    let Hello::Approve = channel.receive().await?;
+    let approver = desk.attend();
+    let mut prompts = approver.prompts();
+    loop {
+        let open = prompts.borrow_and_update().clone();
+        channel.send(&open).await?;
+        tokio::select! {
+            changed = prompts.changed() => changed.ok()?,
+            reply = channel.receive() => {
+                approver.answer(reply?);
+            }
+        }
+    }
+}
+
+impl Proxies {
+    pub fn of(home: &Home) -> io::Result<Self> {
+        SocketFolder::open(home.path(FOLDER)).map(Self)
+    }
+
+    /// Some may have died.
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        self.0.names()
+    }
+
+    pub async fn call(&self, name: &str, hello: Hello) -> Option<Channel> {
+        let mut channel = Channel::new(self.0.connect(name).await.ok()?);
+        channel.send(&hello).await.map(|()| channel)
+    }
+}
+
+impl Channel {
+    fn new(pipe: Pipe) -> Self {
+        Self(Framed::new(pipe, LinesCodec::new_with_max_length(MAX_LINE_BYTES)))
+    }
+
+    /// `None` once the other side has gone.
+    pub async fn send(&mut self, message: &impl Serialize) -> Option<()> {
+        let line = Zeroizing::new(serde_json::to_string(message).ok()?);
+        self.0.send(line.as_str()).await.ok()
+    }
+
+    /// `None` once the other side has gone, or has sent something else. Safe to cancel.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
+        serde_json::from_str(&Zeroizing::new(self.0.next().await?.ok()?)).ok()
+    }
+}

@@ -1,0 +1,215 @@
+//! Asks a person on behalf of one client. A retry joins the open prompt, or gets the same no.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use fillgate_rules::form::Step;
+use fillgate_rules::{Code, Item, Origin, Refusal, Secret};
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::first_login;
+use super::scene::Scene;
+use crate::approval::{Answer, Prompt, Question, Unanswered};
+use crate::browser::CallError;
+use crate::client::Client;
+use crate::page::{Visit, trouble};
+use crate::refusals::RETRY_WINDOW;
+
+const PAGE_CHECK: Duration = Duration::from_millis(200);
+const GIVEN_CODE_LASTS: Duration = Duration::from_secs(120);
+const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
+
+pub struct Inquiry {
+    question: Question,
+    item: Item,
+    tab: String,
+    document: String,
+    page: Origin,
+    frames: Vec<Origin>,
+}
+
+#[derive(Default)]
+pub struct Inquiries {
+    /// By question and document.
+    recent: HashMap<(Question, String), State>,
+    /// By handle and document.
+    codes: HashMap<(String, String), (Secret, Instant)>,
+    not_to_be_saved: HashSet<Origin>,
+}
+
+enum State {
+    Open(watch::Receiver<Result<(), Refusal>>),
+    Refused(Refusal, Instant),
+}
+
+/// `Ok` means that the fill should be judged again.
+pub async fn ask(client: &Arc<Client>, inquiry: Inquiry) -> Result<(), Refusal> {
+    let mut outcome = {
+        let mut inquiries = client.inquiries.lock();
+        if inquiry.question == Question::SaveLogin
+            && inquiries.not_to_be_saved.contains(&inquiry.page)
+        {
+            return Err(inquiry.declined());
+        }
+        if !client.presence().attended {
+            return Err(inquiry.nobody_to_ask());
+        }
+        inquiries.recent.retain(
+            |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
+        );
+        let state = inquiries.recent.entry(inquiry.key()).or_insert_with(|| {
+            // A task of its own, so that the prompt outlives a client's patience.
+            let (tell, outcome) = watch::channel(Ok(()));
+            let client = client.clone();
+            tokio::spawn(async move { tell.send(inquiry.settle(client).await) });
+            State::Open(outcome)
+        });
+        match state {
+            State::Open(outcome) => outcome.clone(),
+            State::Refused(refusal, last_tried) => {
+                *last_tried = Instant::now();
+                return Err(refusal.clone());
+            }
+        }
+    };
+    let _ = outcome.changed().await;
+    outcome.borrow().clone()
+}
+
+impl Inquiries {
+    /// The code that a person gave for this item on this page.
+    pub fn code(&mut self, item: &Item, document: &str) -> Option<Secret> {
+        self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
+        let (code, _) = self.codes.get(&(item.handle.clone(), document.to_owned()))?;
+        Some(Secret::new(code.expose()))
+    }
+
+    pub fn forget_code(&mut self, item: &Item, document: &str) {
+        self.codes.remove(&(item.handle.clone(), document.to_owned()));
+    }
+}
+
+impl Inquiry {
+    pub fn new(
+        question: Question,
+        item: &Item,
+        visit: &Visit,
+        scene: &Scene,
+        steps: &[Step],
+    ) -> Result<Box<Self>, Refusal> {
+        let page = scene.page().ok_or_else(|| trouble(CallError::Closed))?.clone();
+        let mut frames = Vec::new();
+        for frame in steps.iter().filter_map(|step| scene.place(step).frame) {
+            if frame != page && !frames.contains(&frame) {
+                frames.push(frame);
+            }
+        }
+        let (tab, document) = (visit.id.clone(), scene.top.loader.clone());
+        Ok(Box::new(Self { question, item: item.clone(), tab, document, page, frames }))
+    }
+
+    fn key(&self) -> (Question, String) {
+        (self.question.clone(), self.document.clone())
+    }
+
+    async fn settle(self, client: Arc<Client>) -> Result<(), Refusal> {
+        let prompt = Prompt {
+            id: rand::random(),
+            question: self.question.clone(),
+            page: self.page.clone(),
+            frames: self.frames.clone(),
+            client: client.name.clone(),
+            expires: SystemTime::now() + client.gate.config.approval_timeout,
+        };
+        let outcome = tokio::select! {
+            answer = client.gate.desk.ask(prompt) => self.take(&client, answer),
+            () = self.page_gone(&client) => Err(trouble(CallError::Closed)),
+            () = client.ended() => Ok(()),
+        };
+        let recent = &mut client.inquiries.lock().recent;
+        match &outcome {
+            Ok(()) => recent.remove(&self.key()),
+            Err(refusal) => {
+                recent.insert(self.key(), State::Refused(refusal.clone(), Instant::now()))
+            }
+        };
+        outcome
+    }
+
+    fn take(&self, client: &Client, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
+        let Self { item, document, .. } = self;
+        match answer {
+            Ok(Answer::Yes) => client.consents.lock().give(item, document, Instant::now()),
+            Ok(Answer::Session) => client.consents.lock().give_for_session(item),
+            Ok(Answer::Login { username, password }) => {
+                first_login::save(&client.gate.secrets.vault, item, &username, &password)?;
+            }
+            Ok(Answer::Text { text }) => {
+                let code = Secret::new(text.replace(char::is_whitespace, ""));
+                if !CODE_LENGTH.contains(&code.expose().len()) {
+                    return Err(
+                        Code::Declined.because("what the person gave is no code; try again")
+                    );
+                }
+                let key = (item.handle.clone(), document.clone());
+                client.inquiries.lock().codes.insert(key, (code, Instant::now()));
+            }
+            Ok(Answer::No) => {
+                if self.question == Question::SaveLogin {
+                    client.inquiries.lock().not_to_be_saved.insert(self.page.clone());
+                }
+                return Err(self.declined());
+            }
+            Err(Unanswered::Unattended) => {}
+            Err(Unanswered::TimedOut) => {
+                return Err(Code::ApprovalTimeout
+                    .because("nobody answered in time; tell the person, then try again"));
+            }
+            Err(Unanswered::TooMany) => {
+                return Err(
+                    Code::LimitExceeded.because("too many questions are waiting for the person")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    async fn page_gone(&self, client: &Client) {
+        let link = &client.gate.link;
+        let Ok(session) = link.own_session_on(&self.tab).await else { return };
+        loop {
+            tokio::time::sleep(PAGE_CHECK).await;
+            match link.call(&session, "Page.getFrameTree", json!({})).await {
+                Ok(tree) if tree["frameTree"]["frame"]["loaderId"] == self.document => {}
+                Err(CallError::Timeout) => {}
+                _ => return,
+            }
+        }
+    }
+
+    fn declined(&self) -> Refusal {
+        match self.question {
+            Question::SaveLogin => Code::SaveDeclined.because(format!(
+                "the person chose not to save a login for {}; do not ask again",
+                self.page
+            )),
+            _ => Code::Declined.because("the person said no; do not try again unless they ask"),
+        }
+    }
+
+    fn nobody_to_ask(&self) -> Refusal {
+        Code::PromptUnavailable.because(match self.question {
+            Question::SaveLogin => format!(
+                "no login is saved for {}, and nobody can be asked for one; a person can run \
+                 `fillgate vault add` or `fillgate approve`",
+                self.page
+            ),
+            _ => format!(
+                "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve`",
+                self.item.name
+            ),
+        })
+    }
+}

@@ -1,0 +1,45 @@
+//! Saves the login that a person gives for a site with none.
+
+use fillgate_rules::{Ask, Code, Field, Item, Kind, Origin, Refusal, Secret};
+use fillgate_vault::{Draft, Vault};
+
+/// Leaves room for a number within a name's limit.
+const MAX_STEM_CHARS: usize = 56;
+
+/// The item as it would be saved, to judge the page by before anyone is asked.
+pub fn unsaved(page: &Origin) -> Item {
+    let host = page.host();
+    let stem = host.trim_start_matches("www.").trim_start_matches('-').replace(['{', '}'], "");
+    Item {
+        handle: page.to_string(),
+        name: stem.chars().take(MAX_STEM_CHARS).collect(),
+        kind: Kind::Login,
+        origins: vec![page.clone()],
+        frame_origins: Vec::new(),
+        fields: vec![Field::Username, Field::Password],
+        username: None,
+        label: None,
+        note: None,
+        ask: Ask::Never,
+        sealed: false,
+        codes: true,
+    }
+}
+
+pub fn save(vault: &Vault, item: &Item, username: &str, password: &str) -> Result<(), Refusal> {
+    let saved = vault.update(|contents| {
+        let numbered = (2..).map(|number| format!("{}-{number}", item.name));
+        let name = [item.name.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| contents.find(name).is_err());
+        let values =
+            [(Field::Username, Secret::new(username)), (Field::Password, Secret::new(password))];
+        let origins = Some(item.origins.clone());
+        Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?)
+    });
+    saved.map(|item| tracing::info!("saved the login {}", item.name)).map_err(|error| {
+        tracing::error!("{error}");
+        Code::VaultUnavailable.because("the login could not be saved; fillgate's log says why")
+    })
+}

@@ -1,0 +1,124 @@
+//! The last step of a fill: arm the scrubber, record it, and put the value in the page.
+
+use std::sync::{Arc, LazyLock};
+
+use fillgate_rules::form::{self, Step};
+use fillgate_rules::{Code, Item, Placeholder, Refusal};
+use fillgate_vault::{Released, Releases};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::scene::Scene;
+use crate::audit::Subject;
+use crate::browser::CallError;
+use crate::client::Client;
+use crate::page::{Argument, Spot, Visit, trouble};
+
+/// A page that knew this event's name could switch a field's mask off.
+static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
+
+pub struct Job<'a> {
+    pub client: &'a Arc<Client>,
+    pub visit: &'a Visit,
+    pub scene: &'a Scene,
+    pub step: &'a Step,
+    pub item: &'a Item,
+    /// What a secret will read back as.
+    pub typed: Placeholder,
+    pub subject: &'a Subject,
+}
+
+/// What the page script's `write` reports.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Written {
+    Filled,
+    OriginChanged,
+    FieldChanged,
+    TooShort,
+    NoOption,
+    Altered,
+    Late,
+}
+
+impl Job<'_> {
+    pub async fn write(&self, Released { value, strength, .. }: Released) -> Result<(), Refusal> {
+        let Self { client, visit, step, .. } = self;
+        let spots = &self.scene.spots[step.controls.clone()];
+        let formatted = form::in_format_of(&spots[0].control, step.field, value.expose());
+        let text = formatted.as_deref().unwrap_or(value.expose());
+        let pieces = pieces_for(spots, text)?;
+        if let Some(strength) = strength {
+            let mask = self.item.mask(&self.typed);
+            client.gate.secrets.arm(Releases::of(
+                &value,
+                strength,
+                mask,
+                &visit.id,
+                &visit.browser_context,
+            ))?;
+        }
+        client.gate.refusals.record_fill(client, &visit.id, self.subject)?;
+
+        for (index, (spot, piece)) in spots.iter().zip(pieces).enumerate() {
+            let is_list = spot.control.kind == "select";
+            let order = json!({
+                "value": piece,
+                "field": step.field,
+                "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
+                "page": self.scene.page(),
+                "frame": spot.document.origin,
+                "kind": spot.control.kind,
+                "focus": !spot.control.typed_into || spots.len() > 1,
+                "maskSignal": strength.map(|_| &*MASK_SIGNAL),
+            });
+            let arguments = [Argument::Object(&spot.element), Argument::Value(order)];
+            let written = spot.document.value("write", arguments).await.map_err(trouble);
+            if let Err(refusal) = written.and_then(Written::into_result) {
+                if index > 0 {
+                    let earlier: Vec<_> =
+                        spots[..index].iter().map(|spot| Argument::Object(&spot.element)).collect();
+                    let _ = spot.document.value::<()>("erase", earlier).await;
+                }
+                return Err(refusal);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The whole text for one control, or a character for each box of a row.
+fn pieces_for<'a>(spots: &[Spot], text: &'a str) -> Result<Vec<&'a str>, Refusal> {
+    if let [only] = spots {
+        let fits = only.control.max_length.is_none_or(|room| text.encode_utf16().count() <= room);
+        return if fits { Ok(vec![text]) } else { Err(too_short()) };
+    }
+    let characters: Vec<_> = text.split_inclusive(|_| true).collect();
+    if characters.len() != spots.len() {
+        return Err(Code::WrongField.because(format!(
+            "the page has {} boxes, which is not the length of the code",
+            spots.len()
+        )));
+    }
+    Ok(characters)
+}
+
+fn too_short() -> Refusal {
+    Code::WrongField.because("the field is too short for the value")
+}
+
+impl Written {
+    fn into_result(self) -> Result<(), Refusal> {
+        Err(match self {
+            Self::Filled => return Ok(()),
+            Self::OriginChanged => trouble(CallError::Refused),
+            Self::Late => trouble(CallError::Timeout),
+            Self::FieldChanged => Code::WrongField
+                .because("the field changed or lost the focus before the write; try again"),
+            Self::TooShort => too_short(),
+            Self::NoOption => Code::FillRejected.because("the list has no option for the value"),
+            Self::Altered => Code::FillRejected
+                .because("the page did not keep the value as written, so it was taken out again"),
+        })
+    }
+}

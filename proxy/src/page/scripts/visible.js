@@ -1,0 +1,79 @@
+// Tells a field that a person could see from a decoy.
+/* exported isVisible */
+
+/** No page asks a person to scroll this far to the side. */
+const FAR_ASIDE = 5000;
+
+/**
+ * Whether a person could see the element, perhaps after scrolling.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isVisible(element) {
+  if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return false;
+  const box = element.getBoundingClientRect();
+  const isRightToLeft = getComputedStyle(document.documentElement).direction === 'rtl';
+  const inset = isRightToLeft ? innerWidth - box.left - scrollX : box.right + scrollX;
+  const isOffPage = box.bottom + scrollY <= 0 || inset <= 0 || inset - box.width > FAR_ASIDE;
+  return box.width > 2 && box.height > 2 && !isOffPage && !isHiddenByStyle(element, box);
+}
+
+/**
+ * @param {Element} element
+ * @param {DOMRect} box
+ * @returns {boolean}
+ */
+function isHiddenByStyle(element, box) {
+  let opacity = 1;
+  let position = 'static';
+  let scrolls = false;
+  for (let /** @type {Element | null} */ at = element; at; at = parentOf(at)) {
+    const style = getComputedStyle(at);
+    opacity *= Number(style.opacity);
+    if (opacity < 0.05 || isClippedAway(style)) return true;
+    // A positioned box escapes the overflow of those above it that don't contain it.
+    const contains = position === 'absolute' ? style.position !== 'static' : position !== 'fixed';
+    if (!contains) continue;
+    const isRoot = at === document.body || at === document.documentElement;
+    if (at !== element && !isRoot && style.display !== 'contents' && style.display !== 'inline') {
+      const frame = at.getBoundingClientRect();
+      const cuts = style.overflow !== 'visible';
+      if (cuts && (frame.width <= 2 || frame.height <= 2)) return true;
+      scrolls ||= /auto|scroll/.test(style.overflow);
+      if (cuts && !scrolls && !overlaps(box, frame)) return true;
+    }
+    position = style.position;
+  }
+  const viewport = new DOMRect(0, 0, innerWidth, innerHeight);
+  return position === 'fixed' && !scrolls && !overlaps(box, viewport);
+}
+
+/**
+ * @param {CSSStyleDeclaration} style
+ * @returns {boolean}
+ */
+function isClippedAway(style) {
+  const clips =
+    /absolute|fixed/.test(style.position) && /^rect\(([01]px,? ?){4}\)$/.test(style.clip);
+  return clips || /^(inset\((50|100)%\)|circle\(0(px|%))/.test(style.clipPath);
+}
+
+/**
+ * @param {DOMRect} one
+ * @param {DOMRect} other
+ * @returns {boolean}
+ */
+function overlaps(one, other) {
+  const isBeside = one.right <= other.left || one.left >= other.right;
+  return !isBeside && one.bottom > other.top && one.top < other.bottom;
+}
+
+/**
+ * @param {Element} element
+ * @returns {Element | null}
+ */
+function parentOf({ assignedSlot, parentElement, parentNode }) {
+  return (
+    assignedSlot ?? parentElement ?? (parentNode instanceof ShadowRoot ? parentNode.host : null)
+  );
+}

@@ -1,0 +1,56 @@
+//! A folder of sockets that only its owner can reach.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::PathBuf;
+
+use tokio::net::{UnixListener, UnixStream};
+
+pub struct SocketFolder {
+    path: PathBuf,
+    handle: File,
+}
+
+impl SocketFolder {
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+        Ok(Self { handle: File::open(&path)?, path })
+    }
+
+    /// Under a hidden name until it listens, so that nobody takes it for abandoned.
+    pub fn listen(&self, name: &str) -> io::Result<UnixListener> {
+        let hidden = self.address(&format!(".{name}"));
+        let listener = UnixListener::bind(&hidden)?;
+        fs::set_permissions(&hidden, Permissions::from_mode(0o600))?;
+        fs::rename(hidden, self.address(name)).map(|()| listener)
+    }
+
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        let names = fs::read_dir(&self.path)?.flatten().flat_map(|e| e.file_name().into_string());
+        Ok(names.filter(|name| !name.starts_with('.')).collect())
+    }
+
+    /// Removes the socket if its process has died.
+    pub async fn connect(&self, name: &str) -> io::Result<UnixStream> {
+        UnixStream::connect(self.address(name)).await.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::ConnectionRefused {
+                self.remove(name);
+            }
+        })
+    }
+
+    pub fn remove(&self, name: &str) {
+        let _ = fs::remove_file(self.path.join(name));
+    }
+
+    /// A socket's address holds about 100 bytes, which a deep folder would overrun.
+    fn address(&self, name: &str) -> PathBuf {
+        match cfg!(target_os = "linux") {
+            true => format!("/proc/self/fd/{}/{name}", self.handle.as_raw_fd()).into(),
+            false => self.path.join(name),
+        }
+    }
+}

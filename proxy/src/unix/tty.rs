@@ -1,0 +1,80 @@
+//! A terminal whose reads can be abandoned, which no prompt library offers.
+
+use std::io::{self, IsTerminal, Write};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
+use tokio::net::unix::pipe::Receiver;
+use zeroize::Zeroizing;
+
+/// The kernel's limit on a line that is being edited.
+const MAX_LINE_BYTES: usize = 4096;
+
+pub struct Tty(Receiver);
+
+impl Tty {
+    /// `None` unless both stdin and stderr are a terminal.
+    pub fn open() -> Option<Self> {
+        let name = termios::ttyname(io::stdin(), Vec::new())
+            .ok()
+            .filter(|_| io::stderr().is_terminal())?;
+        // Opened afresh, because making stdin non-blocking would do the same to the shell's.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let open = |path| rustix::fs::open(path, flags, Mode::empty());
+        // After `sudo -u` the device is another user's, and only this alias opens it.
+        let file = open(&*name).or_else(|_| open(c"/dev/tty")).ok()?;
+        Receiver::from_owned_fd_unchecked(file).ok().map(Self)
+    }
+
+    pub fn say(&self, text: &str) -> io::Result<()> {
+        io::stderr().write_all(text.as_bytes())
+    }
+
+    /// What was typed before a question showed is no answer to it.
+    pub fn discard_input(&self) -> io::Result<()> {
+        Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)
+    }
+
+    pub async fn line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+        self.set_echo(true)?;
+        self.say(prompt)?;
+        self.read_line().await
+    }
+
+    /// If this is abandoned the echo stays off, since the rest of a password may still be coming.
+    pub async fn hidden_line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+        self.set_echo(false)?;
+        self.say(prompt)?;
+        let line = self.read_line().await;
+        self.set_echo(true)?;
+        self.say("\n").and(line)
+    }
+
+    async fn read_line(&self) -> io::Result<Zeroizing<String>> {
+        let mut bytes = Zeroizing::new([0; MAX_LINE_BYTES]);
+        let length = loop {
+            self.0.readable().await?;
+            match self.0.try_read(&mut *bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                read => break read?,
+            }
+        };
+        let line = bytes[..length].strip_suffix(b"\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(Zeroizing::new(String::from_utf8_lossy(line).into_owned()))
+    }
+
+    fn set_echo(&self, echo: bool) -> io::Result<()> {
+        let mut modes = termios::tcgetattr(&self.0)?;
+        if modes.local_modes.contains(LocalModes::ECHO) != echo && super::is_in_foreground() {
+            modes.local_modes.set(LocalModes::ECHO, echo);
+            termios::tcsetattr(&self.0, OptionalActions::Flush, &modes)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        let _ = self.set_echo(true);
+    }
+}

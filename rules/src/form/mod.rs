@@ -1,0 +1,12 @@
+//! Forms: what each control is for, which of them an item fills, and in what format.
+
+mod control;
+mod format;
+mod plan;
+mod purpose;
+mod series;
+
+pub use control::Control;
+pub use format::{in_format_of, spellings};
+pub use plan::{Step, code_step, essential_fields, plan};
+pub use series::series_around;
