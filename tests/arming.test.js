@@ -74,7 +74,6 @@ for (const password of ['password', '1234']) {
       site.page(`${SIGN_IN_FORM}<p id=x1234>Your password costs $1234.50, or 12345 points</p>`),
     );
     const look = async () => [
-      await page.locator('p').screenshot(),
       await page.content(),
       await page.evaluate(() => ({ password: 1 })),
     ];
@@ -82,6 +81,11 @@ for (const password of ['password', '1234']) {
     await page.fill('#password', PLACEHOLDER);
     assert.equal(await page.inputValue('#password'), PLACEHOLDER);
     assert.deepEqual(await look(), before);
+    const session = await page.context().newCDPSession(page);
+    const { targetInfo } = await session.send('Target.getTargetInfo');
+    const direct = await (await Cdp.connect(chromium.endpoint)).attach(targetInfo.targetId);
+    const picture = await session.send('Page.captureScreenshot');
+    assert.deepEqual(await direct.send('Page.captureScreenshot'), picture);
     assert.match(
       await page.locator('body').ariaSnapshot(),
       /textbox.*\{\{vault:shop\.password\}\}/,

@@ -1,20 +1,34 @@
 //! `config.toml`. A file that can't be read stops the start.
 
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
 use fillgate_vault::Home;
 use serde::Deserialize;
 
-const FILE: &str = "config.toml";
+use crate::disk::Disk;
 
-#[derive(Deserialize)]
+const FILE: &str = "config.toml";
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(with = "humantime_serde")]
-    pub approval_timeout: Duration,
+    approval_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Option<Duration>,
+    pub sealed_by_default: bool,
+    pub hide_credentials: bool,
+    restrict_evaluate: bool,
+    denied_methods: Vec<Method>,
     pub cards: Cards,
+    sites: Sites,
+    files: FileUrls,
 }
 
 #[derive(Default, Deserialize)]
@@ -23,13 +37,83 @@ pub struct Cards {
     pub allow_headless_browser: bool,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self { approval_timeout: Duration::from_secs(60), cards: Cards::default() }
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sites {
+    allow: Option<Vec<SitePattern>>,
+    deny: Vec<SitePattern>,
+    block_private: Option<bool>,
+    private_exceptions: Vec<SitePattern>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FileUrls {
+    folders: Vec<Folder>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Method(String);
+
+#[derive(Deserialize)]
+#[serde(try_from = "PathBuf")]
+struct Folder(PathBuf);
+
+impl TryFrom<String> for Method {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_name =
+            |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
+        match text.split_once('.') {
+            Some((domain, name)) if is_name(domain) && (name == "*" || is_name(name)) => {
+                Ok(Self(text))
+            }
+            _ => Err("a method is written as Network.getCookies or Network.*"),
+        }
+    }
+}
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let home = std::env::home_dir().map(|home| Disk.real(&home));
+        let path = path
+            .strip_prefix("~")
+            .ok()
+            .zip(home.as_ref())
+            .map(|(rest, home)| home.join(rest))
+            .unwrap_or(path);
+        if path.is_relative() {
+            return Err("a folder must be an absolute path");
+        }
+        let real = Disk.real(&path);
+        match may_be_listed(&real, home.as_deref()) {
+            true => Ok(Self(real)),
+            false => Err("/, the home folder and its parents can't be listed"),
+        }
     }
 }
 
 impl Config {
+    pub fn approval_timeout(&self) -> Duration {
+        self.approval_timeout.unwrap_or(APPROVAL_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
+    }
+
+    pub fn policy(&self, browser_is_remote: bool) -> Policy {
+        Policy {
+            allow: self.sites.allow.clone(),
+            deny: self.sites.deny.clone(),
+            block_private: self.sites.block_private.unwrap_or(browser_is_remote),
+            private_exceptions: self.sites.private_exceptions.clone(),
+            file_folders: self.files.folders.iter().map(|folder| folder.0.clone()).collect(),
+            denied_methods: self.denied_methods.iter().map(|method| method.0.clone()).collect(),
+            restrict_evaluate: self.restrict_evaluate,
+        }
+    }
+
     pub fn load(home: &Home) -> Result<Self> {
         let path = home.path(FILE);
         let bytes = match std::fs::read(&path) {

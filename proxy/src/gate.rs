@@ -2,20 +2,26 @@
 
 use std::sync::Arc;
 
+use fillgate_rules::guard::Guard;
 use tokio::sync::watch;
 
 use crate::approval::Desk;
 use crate::browser::{About, Link};
 use crate::config::Config;
+use crate::network::Seals;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::traffic::TrafficLog;
+use crate::trust::Trust;
 
 pub struct Gate {
     pub link: Arc<Link>,
     pub browser: About,
     pub config: Config,
+    pub guard: Guard,
+    pub trust: Trust,
+    pub seals: Seals,
     pub desk: Arc<Desk>,
     /// No session is ever attended.
     pub unattended: bool,

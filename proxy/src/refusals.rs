@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::audit::{Audit, Row, Subject};
 use crate::client::Client;
+use crate::gate::Gate;
 use crate::terminal;
 
 const REMEMBERED: usize = 1024;
@@ -52,13 +53,26 @@ impl Refusals {
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
         tracing::info!("{}: filling {}.{field} on {origin}", client.name, terminal::plain(&item));
         let mut records = self.records.lock();
-        if let Some(record) = records.iter_mut().find(|record| record.is_of(client, Some(tab))) {
+        if let Some(record) =
+            records.iter_mut().find(|record| record.is_of(&client.name, Some(tab)))
+        {
             record.last_seen = None;
         }
         Ok(())
     }
 
     pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
+        self.report_for(&client.gate, &client.name, tab, refusal, subject);
+    }
+
+    pub fn report_for(
+        &self,
+        gate: &Gate,
+        client: &str,
+        tab: Option<&str>,
+        refusal: &Refusal,
+        subject: &Subject,
+    ) {
         let mut records = self.records.lock();
         let index = records.iter().position(|record| record.is_of(client, tab));
         let is_retry = index.and_then(|index| records.remove(index)).is_some_and(|last| {
@@ -66,21 +80,21 @@ impl Refusals {
             is_recent && last.refusal == *refusal && last.subject == *subject
         });
         if !is_retry {
-            let scrubber = client.gate.secrets.scrubber();
+            let scrubber = gate.secrets.scrubber();
             tracing::warn!(
                 "{}: {}",
-                client.name,
+                client,
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
             if let Err(error) =
-                self.audit.record(&Row::new(&client.name, subject, Some(refusal), &scrubber))
+                self.audit.record(&Row::new(client, subject, Some(refusal), &scrubber))
             {
                 tracing::error!("can't write the audit log: {error}");
             }
         }
         records.truncate(REMEMBERED - 1);
         records.push_front(Record {
-            client: client.name.clone(),
+            client: client.to_owned(),
             tab: tab.map(str::to_owned),
             refusal: refusal.clone(),
             time: SystemTime::now(),
@@ -104,7 +118,7 @@ impl Refusals {
 }
 
 impl Record {
-    fn is_of(&self, client: &Client, tab: Option<&str>) -> bool {
-        self.client == client.name && self.tab.as_deref() == tab
+    fn is_of(&self, client: &str, tab: Option<&str>) -> bool {
+        self.client == client && self.tab.as_deref() == tab
     }
 }

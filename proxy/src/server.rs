@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use fillgate_rules::guard::{Files, Guard};
 use fillgate_vault::{Home, Vault};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -13,15 +14,18 @@ use tokio::task::JoinHandle;
 
 use crate::approval::Desk;
 use crate::audit::Audit;
-use crate::browser::{Browser, Source};
+use crate::browser::{About, Browser, Source};
 use crate::config::Config;
 use crate::control::ControlSocket;
+use crate::disk::{self, Disk};
 use crate::front::{self, Door, Token};
 use crate::gate::Gate;
+use crate::network::{self, Seals};
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::traffic::TrafficLog;
+use crate::trust::Trust;
 
 /// How long clients get to take their closing frame.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -65,7 +69,12 @@ impl Server {
 
         let (browser, about) = Browser::start(source).await?;
         about.run().map(|run| secrets.follow(run)).transpose()?;
+        let own_ports = vec![listener.local_addr()?.port()];
+        let guard = guard(&config, &home, &about, own_ports);
         let gate = Arc::new(Gate {
+            guard,
+            trust: Trust::default(),
+            seals: Seals::default(),
             link: browser.link.clone(),
             browser: about,
             config,
@@ -77,6 +86,7 @@ impl Server {
             traffic,
             stopping: watch::Sender::new(false),
         });
+        network::start(&gate).await.context("the browser does not let its requests be guarded")?;
         let endpoint = door.endpoint();
         tracing::info!("{} is ready behind {}", gate.browser.product, listener.local_addr()?);
         let listener = tokio::spawn(front::serve(listener, door, gate.clone()));
@@ -92,5 +102,20 @@ impl Server {
         self.gate.stopping.send_replace(true);
         let _ = tokio::time::timeout(FAREWELL, self.gate.stopping.closed()).await;
         self.browser.stop().await;
+    }
+}
+
+/// The browser can reach none of `own_ports`.
+fn guard(config: &Config, home: &Home, browser: &About, own_ports: Vec<u16>) -> Guard {
+    let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
+    let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
+        .into_iter()
+        .chain(all_profiles);
+    let upstream = browser.upstream.as_ref();
+    Guard {
+        policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),
+        closed_paths: state.chain(browser.profile()).map(|path| Disk.real(&path)).collect(),
+        closed_ports: [own_ports, browser.debug_ports()].concat(),
+        upstream_host: upstream.map(|upstream| upstream.host().to_owned()),
     }
 }

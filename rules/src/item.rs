@@ -23,6 +23,12 @@ pub struct Item {
     pub note: Option<String>,
     pub ask: Ask,
     pub sealed: bool,
+    /// The person has chosen a direct fill, whatever the config's default.
+    #[serde(skip)]
+    pub direct: bool,
+    /// The one path that may receive a sealed password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed_path: Option<String>,
     /// Whether one-time codes may be entered for a login.
     pub codes: bool,
 }
@@ -72,7 +78,7 @@ impl Item {
     }
 
     /// The command that edits this item, safe to paste into a shell.
-    pub(crate) fn edit_command(&self, flag: &str, value: &str) -> String {
+    pub fn edit_command(&self, flag: &str, value: &str) -> String {
         shlex::try_join(["fillgate", "vault", "edit", &self.name, flag, value]).unwrap_or_default()
     }
 }

@@ -14,6 +14,7 @@ pub mod cdp;
 pub mod form;
 pub mod guard;
 pub mod scrub;
+pub mod seal;
 pub mod typing;
 
 pub use consent::{Approved, Consents};

@@ -55,10 +55,7 @@ impl Origin {
     /// never widens a match.
     pub fn site(&self) -> String {
         match &self.host {
-            Host::Domain(name) => match SUFFIXES.domain(name.as_bytes()) {
-                Some(domain) => String::from_utf8_lossy(domain.trim().as_bytes()).into_owned(),
-                None => name.clone(),
-            },
+            Host::Domain(name) => registrable_domain(name).unwrap_or_else(|| name.clone()),
             address => address.to_string(),
         }
     }
@@ -70,6 +67,12 @@ impl Origin {
     pub fn is_secure(&self) -> bool {
         self.secure
     }
+}
+
+/// `None` for a public suffix.
+pub(crate) fn registrable_domain(name: &str) -> Option<String> {
+    let domain = SUFFIXES.domain(name.as_bytes())?;
+    Some(String::from_utf8_lossy(domain.trim().as_bytes()).into_owned())
 }
 
 /// Reads an origin as a person writes it: the scheme defaults to https, and a path is dropped.

@@ -26,6 +26,8 @@ pub enum Code {
     VaultUnavailable,
     AuditUnavailable,
     PageUnavailable,
+    UntrustedDocument,
+    StandInNotFound,
     Blocked,
     LimitExceeded,
     Unscrubbable,

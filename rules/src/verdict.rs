@@ -98,13 +98,6 @@ pub fn judge(
     check_place(item, place)?;
     check_presence(item, presence)?;
     control.admits(item.kind, field)?;
-    if item.sealed && field == Field::Password {
-        return Err(Code::UnavailableInThisSession.because(format!(
-            "{:?} is sealed, and this version fills only directly; a person can allow that with `{}`",
-            item.name,
-            item.edit_command("--sealed", "false")
-        )));
-    }
     if (item.kind == Kind::Payment || item.ask != Ask::Never) && approved.is_none() {
         return Ok(Verdict::Ask);
     }

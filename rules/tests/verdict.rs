@@ -24,6 +24,8 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
         note: None,
         ask: Ask::Never,
         sealed: false,
+        direct: false,
+        sealed_path: None,
         codes: true,
     }
 }

@@ -19,6 +19,7 @@ pub struct Draft {
     pub note: Option<String>,
     pub ask: Option<Ask>,
     pub sealed: Option<bool>,
+    pub sealed_path: Option<String>,
     pub codes: Option<bool>,
     pub values: BTreeMap<Field, Secret>,
 }
@@ -77,6 +78,7 @@ impl Draft {
                 "codes" => {
                     draft.codes = Some(value.as_bool().ok_or_else(|| must_be("true or false"))?);
                 }
+                "sealed_path" => draft.sealed_path = Some(text(value)?),
                 "name" => draft.name = Some(text(value)?),
                 "label" => draft.label = Some(text(value)?),
                 "note" => draft.note = Some(text(value)?),

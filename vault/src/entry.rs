@@ -23,7 +23,10 @@ pub(crate) struct Entry {
     pub label: Option<String>,
     pub note: Option<String>,
     pub ask: Ask,
-    pub sealed: bool,
+    /// `None` follows the config.
+    pub sealed: Option<bool>,
+    #[serde(default)]
+    pub sealed_path: Option<String>,
     #[serde(default)]
     pub no_codes: bool,
     pub values: BTreeMap<Field, Zeroizing<String>>,
@@ -42,7 +45,8 @@ impl Entry {
             label: None,
             note: None,
             ask: Ask::default(),
-            sealed: false,
+            sealed: None,
+            sealed_path: None,
             no_codes: false,
             values: BTreeMap::new(),
             strengths: BTreeMap::new(),
@@ -61,7 +65,8 @@ impl Entry {
         self.label = draft.label.or(self.label).filter(|text| !text.is_empty());
         self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
         self.ask = draft.ask.unwrap_or(self.ask);
-        self.sealed = draft.sealed.unwrap_or(self.sealed);
+        self.sealed = draft.sealed.or(self.sealed);
+        self.sealed_path = draft.sealed_path.or(self.sealed_path).filter(|path| !path.is_empty());
         self.no_codes = draft.codes.map_or(self.no_codes, |codes| !codes);
         for (field, value) in draft.values {
             self.set(field, value.expose())?;
@@ -95,7 +100,15 @@ impl Entry {
         if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
             return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
         }
-        if self.sealed && self.kind != Kind::Login {
+        check_text("sealed_path", self.sealed_path.as_deref())?;
+        if self
+            .sealed_path
+            .as_ref()
+            .is_some_and(|path| !path.starts_with('/') || path.contains(['?', '#']))
+        {
+            return Err(Invalid::new("sealed_path must be a path such as /session, with no query"));
+        }
+        if self.sealed == Some(true) && self.kind != Kind::Login {
             return Err(Invalid::new("only a login can be sealed"));
         }
         let mut fields = self.kind.stored_fields().iter();
@@ -148,7 +161,9 @@ impl Entry {
             label: self.label.clone(),
             note: self.note.clone(),
             ask: self.ask,
-            sealed: self.sealed,
+            sealed: self.sealed == Some(true),
+            direct: self.sealed == Some(false),
+            sealed_path: self.sealed_path.clone(),
             codes: !self.no_codes,
         }
     }

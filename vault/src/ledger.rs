@@ -36,6 +36,9 @@ struct Release {
     mask: Placeholder,
     /// Only for a common value, which is masked in these tabs alone.
     tabs: Option<BTreeSet<String>>,
+    /// It went only into a request, so no part of it is masked.
+    #[serde(default)]
+    sealed: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -64,8 +67,15 @@ impl Releases {
         context: &str,
     ) -> Self {
         let tabs = (strength == Strength::Common).then(|| [tab.to_owned()].into());
-        let release = Release { value: Zeroizing::new(value.expose().to_owned()), mask, tabs };
+        let release =
+            Release { value: Zeroizing::new(value.expose().to_owned()), mask, tabs, sealed: false };
         Self { secrets: vec![release], contexts: [context.to_owned()].into() }
+    }
+
+    /// For a password that never enters the page.
+    pub fn sealed(mut self) -> Self {
+        self.secrets.iter_mut().for_each(|release| release.sealed = true);
+        self
     }
 
     /// Takes in `newer`, whose masks win. True if that changed anything.
@@ -81,6 +91,7 @@ impl Releases {
                 continue;
             };
             release.tabs = release.tabs.zip(known.tabs.as_ref()).map(|(new, old)| &new | old);
+            release.sealed &= known.sealed;
             changed |= *known != release;
             *known = release;
         }
@@ -93,12 +104,14 @@ impl Releases {
     }
 
     pub fn armed(&self) -> Vec<Armed> {
-        let arm = |Release { value, mask, tabs }: &Release| Armed {
+        let arm = |Release { value, mask, tabs, sealed }: &Release| Armed {
             secret: Secret::new(value.as_str()),
             placeholder: mask.clone(),
-            reach: tabs.as_ref().map_or(Reach::Released, |tabs| Reach::WholeValue {
-                tabs: tabs.iter().cloned().collect(),
-            }),
+            reach: match tabs {
+                Some(tabs) => Reach::WholeValue { tabs: tabs.iter().cloned().collect() },
+                None if *sealed => Reach::Stored,
+                None => Reach::Released,
+            },
         };
         self.secrets.iter().map(arm).collect()
     }

@@ -139,6 +139,36 @@ impl Link {
             .clone()
     }
 
+    /// The tab of a frame that is a target of its own.
+    pub fn tab_of(&self, frame: &str) -> Option<Arc<str>> {
+        self.routes
+            .lock()
+            .sessions
+            .values()
+            .find(|session| *session.info.target == *frame)?
+            .info
+            .tab
+            .clone()
+    }
+
+    /// Whether a client's interception could come after fillgate's own.
+    pub fn is_intercepted_by_client(&self) -> bool {
+        self.routes
+            .lock()
+            .sessions
+            .values()
+            .any(|session| session.intercepts && session.info.is_browser())
+    }
+
+    /// The events of one of fillgate's own sessions, from now on.
+    pub fn listen(&self, session: &str) -> mpsc::UnboundedReceiver<Message> {
+        let (listener, events) = mpsc::unbounded_channel();
+        if let Some(session) = self.routes.lock().sessions.get_mut(session) {
+            session.listener = Some(listener);
+        }
+        events
+    }
+
     /// The clients' sessions in a tab that have the debugger on.
     pub fn debuggers_in(&self, tab: &str) -> Vec<(Arc<str>, Debugger)> {
         let routes = self.routes.lock();
@@ -152,10 +182,12 @@ impl Link {
         if routes.unanswered() >= MAX_UNANSWERED {
             return false;
         }
-        if command.method.starts_with("Debugger.")
+        if (command.method.starts_with("Debugger.") || command.method.starts_with("Fetch."))
             && let Some(session) = routes.sessions.get_mut(session)
         {
             session.debugger = Debugger::after(session.debugger, command);
+            session.intercepts = command.method == "Fetch.enable"
+                || session.intercepts && command.method != "Fetch.disable";
         }
         drop(routes);
         let waiter = Waiter::Client { id: command.id, method: command.method.clone(), keep };

@@ -7,6 +7,7 @@ mod link;
 mod routes;
 mod upstream;
 
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,6 +62,8 @@ pub struct About {
     /// True also if the browser won't say.
     #[serde(skip)]
     pub headless: bool,
+    #[serde(skip)]
+    command_line: String,
     /// Differs for each run of a browser.
     #[serde(skip)]
     default_context: Option<String>,
@@ -69,6 +72,38 @@ pub struct About {
 }
 
 impl About {
+    /// What follows a flag's name on the browser's command line, up to the next flag.
+    pub fn flag(&self, name: &str) -> Option<&str> {
+        let mut rests = self.command_line.rsplit(" --").filter_map(|flag| flag.strip_prefix(name));
+        rests.next().map(|rest| rest.trim_start_matches('='))
+    }
+
+    pub fn profile(&self) -> Option<PathBuf> {
+        // The command line has lost its quotes, so a start page may follow the last flag.
+        let text = self.flag("user-data-dir")?;
+        let cuts = text.rmatch_indices(' ').map(|(at, _)| &text[..at]);
+        let existing = [text].into_iter().chain(cuts).find(|path| Path::new(path).is_dir());
+        Some(existing.unwrap_or(text).into())
+    }
+
+    /// As far as they are known. Port 0 leaves the real one in the profile.
+    pub fn debug_ports(&self) -> Vec<u16> {
+        let number = |text: &str| {
+            text.split_whitespace().next()?.parse::<u16>().ok().filter(|port| *port != 0)
+        };
+        let asked = self.flag("remote-debugging-port");
+        let file = self
+            .profile()
+            .filter(|_| asked.is_some())
+            .map(|profile| profile.join("DevToolsActivePort"));
+        let taken = file.and_then(|file| std::fs::read_to_string(file).ok());
+        let reached = self.upstream.as_ref().and_then(Upstream::own_port);
+        [asked.and_then(number), taken.as_deref().and_then(number), reached]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
     /// `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
@@ -124,6 +159,7 @@ async fn greet(link: &Link) -> Result<About, CallError> {
         || about.product.contains("Headless")
         || command_line
             .is_none_or(|line| line.contains("--headless") || line.contains("=headless"));
+    about.command_line = command_line.unwrap_or_default().to_owned();
     let contexts = link.call(session, "Target.getBrowserContexts", json!({})).await;
     about.default_context =
         contexts.unwrap_or_default()["defaultBrowserContextId"].as_str().map(str::to_owned);

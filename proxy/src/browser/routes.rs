@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{Members, Message, error_code};
-use tokio::sync::oneshot;
+use fillgate_rules::guard;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
 
@@ -31,8 +32,15 @@ pub struct SessionInfo {
     pub tab: Option<Arc<str>>,
     /// The browser context. `None` at the browser's level.
     pub context: Option<Arc<str>>,
+    pub is_privileged: bool,
     /// The client addresses it with no `sessionId`.
     pub is_root: bool,
+}
+
+impl SessionInfo {
+    pub fn is_browser(&self) -> bool {
+        self.context.is_none() && self.tab.is_none()
+    }
 }
 
 pub(super) struct Session {
@@ -42,6 +50,10 @@ pub(super) struct Session {
     pub parent: Option<Arc<str>>,
     /// Set while the owner has the debugger on.
     pub debugger: Option<Debugger>,
+    /// The owner has `Fetch` on.
+    pub intercepts: bool,
+    /// Takes the events of one of fillgate's own sessions.
+    pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
 
 /// What a command keeps alive until it is answered.
@@ -134,9 +146,15 @@ impl Routes {
                 target: target_id,
                 tab,
                 context: target.text("browserContextId").map(Into::into),
+                is_privileged: guard::is_privileged(
+                    &target.text("type").unwrap_or_default(),
+                    &target.text("url").unwrap_or_default(),
+                ),
                 is_root: false,
             }),
             debugger: None,
+            intercepts: false,
+            listener: None,
             owner: parent.and_then(|parent| parent.owner.clone()),
             parent: parent.map(|parent| parent.info.id.clone()),
         };
@@ -173,6 +191,9 @@ impl Routes {
 
     fn announce(&self, event: Message) {
         let session = event.session().and_then(|id| self.sessions.get(id));
+        if let Some(listener) = session.and_then(|session| session.listener.as_ref()) {
+            return drop(listener.send(event));
+        }
         let method = event.method().unwrap_or_default().to_owned();
         self.deliver(session.map(|session| &*session.info.id), event, None, method);
     }

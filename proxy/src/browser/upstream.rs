@@ -61,8 +61,16 @@ impl Upstream {
     }
 
     pub fn address(&self) -> String {
-        let host = self.url.host_str().unwrap_or_default();
-        format!("{host}:{}", self.url.port_or_known_default().unwrap_or_default())
+        format!("{}:{}", self.host(), self.url.port_or_known_default().unwrap_or_default())
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// `None` for the web's usual ports, which a gateway shares with each site.
+    pub fn own_port(&self) -> Option<u16> {
+        self.url.port()
     }
 
     pub fn is_local(&self) -> bool {

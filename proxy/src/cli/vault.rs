@@ -16,7 +16,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
   any item  kind, name, origins, frame_origins, label, note, ask
-  login     username, password, totp, sealed, codes
+  login     username, password, totp, codes, sealed, sealed_path
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
 
@@ -95,6 +95,9 @@ struct EditFlags {
     /// Keep the password out of the page
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
+    /// The one path that may receive a sealed password; empty for any
+    #[arg(long, value_name = "PATH")]
+    sealed_path: Option<String>,
     /// Let agents enter one-time codes for this login
     #[arg(long, value_name = "BOOL")]
     codes: Option<bool>,
@@ -155,6 +158,7 @@ impl EditFlags {
             note: self.note,
             ask: self.ask,
             sealed: self.sealed,
+            sealed_path: self.sealed_path,
             codes: self.codes,
             ..Draft::default()
         }

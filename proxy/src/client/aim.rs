@@ -123,6 +123,12 @@ pub fn element_of(request: &Request) -> Option<String> {
     arguments.iter().rev().find_map(|argument| argument.text("objectId"))
 }
 
+/// Playwright takes any error on such a command for a navigation.
+pub fn is_playwright_script(Request { command, .. }: &Request) -> bool {
+    command.method == "Runtime.callFunctionOn"
+        && command.raw_params().contains("utilityScript.evaluate(")
+}
+
 pub fn is_playwright_fill(request: &Request) -> bool {
     request.command.raw_params().contains(PLAYWRIGHT_SCRIPTS[0])
 }

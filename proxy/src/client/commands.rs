@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{BadCommand, Command, Message};
-use fillgate_rules::guard;
 use fillgate_rules::scrub::Source;
+use fillgate_rules::{Refusal, guard};
 
 use super::connection::Ending;
 use super::keyboard::Keyboards;
@@ -12,7 +12,9 @@ use super::lanes::Lanes;
 use super::streams::Streams;
 use super::{Client, Request, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
+use crate::disk::Disk;
 use crate::traffic::Direction;
+use crate::trust::Taint;
 
 pub struct Commands {
     client: Arc<Client>,
@@ -40,7 +42,7 @@ impl Commands {
                 });
             }
         };
-        if let Err(refusal) = guard::check(&request.command) {
+        if let Err(refusal) = self.check(&request) {
             return self.client.refuse(&request, &refusal);
         }
         self.advance(request);
@@ -61,6 +63,13 @@ impl Commands {
                 }
             }
         }
+    }
+
+    fn check(&self, Request { command, session }: &Request) -> Result<(), Refusal> {
+        if session.is_privileged && !guard::is_greeting(&command.method) {
+            return Err(guard::PRIVILEGED.refusal(&command.method));
+        }
+        self.client.gate.guard.check(command, &Disk)
     }
 
     fn advance(&mut self, request: Request) {
@@ -99,6 +108,23 @@ impl Commands {
             "IO.read" => {
                 return self.lanes.spawn(client, &request, self.streams.read(client, &request));
             }
+            "Input.dispatchMouseEvent" | "Input.dispatchKeyEvent" => {
+                client.gate.seals.note_input(session.tab.as_deref().unwrap_or_default());
+            }
+            "Security.setIgnoreCertificateErrors" | "Security.setOverrideCertificateErrors" => {
+                let params = command.params();
+                if params.get("ignore") == Some(true) || params.get("override") == Some(true) {
+                    client
+                        .gate
+                        .trust
+                        .note(Taint::UncheckedTls(session.context.as_deref().map(Into::into)));
+                }
+            }
+            "Fetch.enable" if session.is_browser() && client.gate.seals.are_in_use() => {
+                let refusal =
+                    guard::SEALED.refusal("intercepting the whole browser during a sealed sign-in");
+                return client.refuse(&request, &refusal);
+            }
             "IO.close" => self.streams.close(&request),
             "Network.streamResourceContent" => {
                 let request_id = command.params().text("requestId").unwrap_or_default();
@@ -109,7 +135,7 @@ impl Commands {
                 return self.lanes.spawn(client, &request, answer);
             }
             method if method.starts_with("Fetch.") => {
-                let restored = client.paused.lock().restore(&mut request);
+                let restored = client.paused.lock().restore(&mut request, &client.gate.trust);
                 if let Err(refusal) = restored {
                     return client.refuse(&request, &refusal);
                 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use fillgate_rules::guard;
+use futures_util::future::OptionFuture;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,6 +17,7 @@ use tokio_tungstenite::tungstenite::{Error, Message as Frame};
 
 use super::commands::Commands;
 use super::{Client, outflow};
+use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Link};
 use crate::traffic::Direction;
 
@@ -44,6 +47,7 @@ pub enum Ending {
     NotReading,
     NotText,
     TooBig,
+    Idle,
 }
 
 trait Socket: AsyncRead + AsyncWrite + Unpin {}
@@ -108,6 +112,11 @@ async fn read<S: Socket>(
                 Some(Ok(_)) => {}
             },
             () = commands.make_progress() => {}
+            Some(()) = OptionFuture::from(client.gate.config.idle_timeout.map(tokio::time::sleep)) => {
+                let refusal = guard::IDLE.refusal("the connection");
+                client.gate.refusals.report(client, None, &refusal, &Subject::default());
+                return Ending::Idle;
+            }
         }
     }
 }
@@ -156,6 +165,7 @@ impl Ending {
             Self::Stopping => (CloseCode::Away, "the proxy is stopping"),
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
             Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
+            Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),
             Self::TooBig => (CloseCode::Size, "a frame was too big"),
         }
     }

@@ -126,7 +126,10 @@ impl Client {
             refusal,
             &Subject::default(),
         );
-        self.fail(request, error_code::SERVER_ERROR, &refusal.to_string());
+        match aim::is_playwright_script(request) {
+            true => self.reply(request, &aim::exception(refusal)),
+            false => self.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),
+        }
     }
 
     fn send(&self, request: &Request, text: String) {

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Code;
 use fillgate_rules::carriers::{self, Treatment};
 use fillgate_rules::cdp::{Members, Message, error_code};
-use fillgate_rules::guard::WORLD_PREFIX;
+use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use serde_json::json;
 
@@ -42,7 +42,7 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         }
         "Fetch.requestPaused" => {
             let shown = scrub(text.clone());
-            if let Some(shown) = shown.as_ref().filter(|shown| shown.as_str() != text) {
+            if let Some(shown) = &shown {
                 client.paused.lock().note(session, &text, shown.as_str());
             }
             [None, shown]
@@ -69,7 +69,11 @@ fn scrub(
     source: Source<'_>,
 ) -> Option<Scrubbed> {
     let (id, session) = Message::address_of(&text);
-    scrubber.frame(text, source).ok().or_else(|| {
+    let hidden = match client.gate.config.hide_credentials {
+        true => without_credentials(&text, source.method),
+        false => Ok(None),
+    };
+    hidden.and_then(|hidden| scrubber.frame(hidden.unwrap_or(text), source)).ok().or_else(|| {
         let refusal = Code::Unscrubbable.because("the answer could not be cleared of secrets");
         client.gate.refusals.report(client, source.tab, &refusal, &Subject::default());
         let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());

@@ -6,107 +6,151 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{Members, without_lone_surrogates};
-use fillgate_rules::{Code, Origin, Refusal};
+use fillgate_rules::{Origin, Refusal, guard};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Request;
 use crate::browser::SessionInfo;
+use crate::trust::{Taint, Trust};
 
-/// Past this many, those that the page has given up are not worth keeping.
-const MAX_PAUSED: usize = 10_000;
+/// Requests that a page gives up are never answered. Past this many, all are forgotten.
+const MAX_PAUSED: usize = 100_000;
 
-/// By session and request id. Only those that the scrubber changed are kept.
+/// By session and request id. A client can answer only those that it was shown.
 #[derive(Default)]
 pub struct PausedRequests(HashMap<(Arc<str>, String), Paused>);
 
 struct Paused {
-    real: Parts,
-    shown: Parts,
+    /// For a navigation, the loader's id, or else the frame's.
+    document: Option<String>,
+    url: String,
+    /// The event before and after scrubbing, if that changed it.
+    versions: Option<Box<(Event, Event)>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    request: Parts,
+    response_headers: Vec<Header>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Parts {
     url: String,
-    headers: HashMap<String, String>,
+    headers: std::collections::BTreeMap<String, String>,
     post_data: Option<String>,
     post_data_entries: Vec<Value>,
 }
 
+#[derive(Deserialize)]
+struct Header {
+    name: String,
+    value: String,
+}
+
 impl PausedRequests {
     /// Takes a `Fetch.requestPaused` event before and after scrubbing.
-    pub fn note(&mut self, session: &SessionInfo, real: &str, shown: &str) {
-        let read = |event| {
-            let params = Members::parse(event)?.object("params");
-            let request = without_lone_surrogates(params.raw("request")?);
-            Some((params.text("requestId")?, serde_json::from_str::<Parts>(&request).ok()?))
-        };
-        if let (Some((id, real)), Some((_, shown))) = (read(real), read(shown)) {
-            if self.0.len() >= MAX_PAUSED {
-                self.0.clear();
-            }
-            self.0.insert((session.id.clone(), id), Paused { real, shown });
+    pub fn note(&mut self, session: &SessionInfo, real: &str, shown: &str) -> Option<()> {
+        if self.0.len() >= MAX_PAUSED {
+            self.0.clear();
         }
+        let params = Members::parse(real)?.object("params");
+        let read = |event| {
+            serde_json::from_str(&without_lone_surrogates(Members::parse(event)?.raw("params")?))
+                .ok()
+        };
+        let is_document = params.text("resourceType").is_some_and(|kind| kind == "Document");
+        let paused = Paused {
+            document: params.text("networkId").or(params.text("frameId")).filter(|_| is_document),
+            url: params.object("request").text("url")?,
+            versions: if real == shown {
+                None
+            } else {
+                Some(Box::new((read(real)?, read(shown)?)))
+            },
+        };
+        self.0.insert((session.id.clone(), params.text("requestId")?), paused);
+        Some(())
     }
 
     /// Takes each `Fetch` command.
-    pub fn restore(&mut self, request: &mut Request) -> Result<(), Refusal> {
+    pub fn restore(&mut self, request: &mut Request, trust: &Trust) -> Result<(), Refusal> {
         let command = &mut request.command;
-        if self.0.is_empty() || !command.method.ends_with("Request") {
+        if !command.method.ends_with("Request") && command.method != "Fetch.continueResponse" {
             return Ok(());
         }
-        let id = command.params().text("requestId").unwrap_or_default();
-        let key = (request.session.id.clone(), id);
-        if let Some(paused) = self.0.get(&key).filter(|_| command.method == "Fetch.continueRequest")
-            && let Ok(mut params) =
-                serde_json::from_str(&without_lone_surrogates(command.raw_params()))
-        {
-            paused.restore(&mut params)?;
+        let key =
+            (request.session.id.clone(), command.params().text("requestId").unwrap_or_default());
+        let Some(paused) = self.0.get(&key) else {
+            // Ids can be guessed. Chrome's own error for an unknown one is what clients expect.
+            command.set_param("requestId", r#""unknown""#);
+            return Ok(());
+        };
+        if let Some((real, shown)) = paused.versions.as_deref() {
+            let params = serde_json::from_str(&without_lone_surrogates(command.raw_params()));
+            let mut params =
+                params.map_err(|_| guard::SECRET_IN_REQUEST.refusal(&command.method))?;
+            restore(&mut params, real, shown)?;
             command.set_params(Value::Object(params).to_string());
+        }
+        let params = command.params();
+        let is_redirect = matches!(params.integer("responseCode"), Some(301..=303 | 307 | 308))
+            && params.objects("responseHeaders").iter().any(|header| {
+                header.text("name").is_some_and(|name| name.eq_ignore_ascii_case("location"))
+            });
+        let is_authored = command.method == "Fetch.fulfillRequest" && !is_redirect
+            || params.text("url").is_some_and(|url| url != paused.url);
+        if let Some(document) = paused.document.clone().filter(|_| is_authored) {
+            trust.note(Taint::Authored(document));
         }
         self.0.remove(&key);
         Ok(())
     }
 }
 
-impl Paused {
-    fn restore(&self, params: &mut serde_json::Map<String, Value>) -> Result<(), Refusal> {
-        let Self { real, shown } = self;
-        match params.get("url").and_then(Value::as_str) {
-            Some(url) if url == shown.url => drop(params.remove("url")),
-            // Chrome would send the real body and headers there.
-            Some(url) if Origin::of_url(url) != Origin::of_url(&real.url) => {
-                return Err(Code::Blocked.because(
-                    "rule secret_in_request: this request holds a secret, so it can't go to another origin",
-                ));
-            }
-            _ => {}
+fn restore(params: &mut Map<String, Value>, real: &Event, shown: &Event) -> Result<(), Refusal> {
+    match params.get("url").and_then(Value::as_str) {
+        Some(url) if url == shown.request.url => drop(params.remove("url")),
+        // Chrome would send the real body and headers there.
+        Some(url) if Origin::of_url(url) != Origin::of_url(&real.request.url) => {
+            return Err(guard::SECRET_IN_REQUEST.refusal("this change of URL"));
         }
-        let body = params.get("postData").and_then(Value::as_str);
-        let body = body.and_then(|body| BASE64_STANDARD.decode(body).ok());
-        if body.is_some_and(|body| shown.has_body(&body)) {
-            params.remove("postData");
+        _ => {}
+    }
+    let body = params.get("postData").and_then(Value::as_str);
+    let body = body.and_then(|body| BASE64_STANDARD.decode(body).ok());
+    if body.is_some_and(|body| shown.request.has_body(&body)) {
+        params.remove("postData");
+    }
+    let of_request = shown
+        .request
+        .headers
+        .iter()
+        .filter_map(|(name, value)| Some((name, value, real.request.headers.get(name)?)));
+    restore_headers(params.get_mut("headers"), of_request.collect());
+    let of_response = shown.response_headers.iter().zip(&real.response_headers);
+    let of_response = of_response.map(|(shown, real)| (&shown.name, &shown.value, &real.value));
+    restore_headers(params.get_mut("responseHeaders"), of_response.collect());
+    Ok(())
+}
+
+/// Each of `known` is a name, the value that was shown, and the real one.
+fn restore_headers(sent: Option<&mut Value>, mut known: Vec<(&String, &String, &String)>) {
+    for header in sent.and_then(Value::as_array_mut).into_iter().flatten() {
+        let is_it = |(name, shown, _): &(&String, &String, &String)| {
+            header["name"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(name))
+                && header["value"] == **shown
+        };
+        if let Some(index) = known.iter().position(is_it) {
+            header["value"] = known.remove(index).2.as_str().into();
         }
-        for header in params.get_mut("headers").and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            let name = header["name"].as_str().unwrap_or_default();
-            if let Some(value) =
-                real.header(name).filter(|_| shown.header(name) == header["value"].as_str())
-            {
-                header["value"] = value.into();
-            }
-        }
-        Ok(())
     }
 }
 
 impl Parts {
-    fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.as_str())
-    }
-
     /// Clients take the body from either of its two forms.
     fn has_body(&self, body: &[u8]) -> bool {
         let pieces = self.post_data_entries.iter().filter_map(|entry| entry["bytes"].as_str());

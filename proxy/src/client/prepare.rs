@@ -9,7 +9,8 @@ use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
 use super::{Client, Request, scripted};
-use crate::page::{Tab, pictures, trouble};
+use crate::page::{Tab, frame_record, pictures, trouble};
+use crate::trust::Taint;
 
 /// It passes the command on by itself, unless it ends in a refusal.
 pub type Work = BoxFuture<'static, Result<(), Refusal>>;
@@ -27,7 +28,15 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     {
         return Err(unscrubbable(&command.method));
     }
+    if command.method == "Target.createBrowserContext"
+        && command.params().raw("proxyServer").is_some()
+    {
+        return Ok(Some(create_proxied_context(owned()).boxed()));
+    }
     let Some(tab) = &session.tab else { return Ok(None) };
+    if guard::authors_document(command) {
+        return Ok(Some(author(owned(), tab.clone()).boxed()));
+    }
     if carriers::takes_picture(&command.method) && is_exposed() {
         return Ok(Some(capture(owned(), tab.clone()).boxed()));
     }
@@ -62,6 +71,37 @@ async fn in_turn(
         Some(placeholder) => scripted::forward(&client, request, placeholder).await,
         None => client.forward(&request),
     }
+    Ok(())
+}
+
+async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Result<(), Refusal> {
+    let Request { command, session } = &request;
+    let reply = client.gate.link.request(Some(&session.id), &command.method, command.raw_params());
+    // A task of its own, because the context outlives a client that leaves at once.
+    tokio::spawn(async move {
+        let Ok(reply) = reply.await else { return };
+        if let Some(context) = reply.members().object("result").text("browserContextId") {
+            client.gate.trust.note(Taint::Proxied(context));
+        }
+        client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
+    });
+    Ok(())
+}
+
+/// The new document keeps the loader of the one that it replaces. That is noted before and after,
+/// since the frame may be navigating.
+async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let _visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    let frame = request.command.params().text("frameId");
+    let frame = frame.as_deref().unwrap_or(&request.session.target);
+    let note_loader = async || {
+        let record = frame_record(&gate.link, &request.session.id, frame).await.unwrap_or_default();
+        gate.trust.note(Taint::Authored(record["loaderId"].as_str().unwrap_or(frame).to_owned()));
+    };
+    note_loader().await;
+    client.forward(&request);
+    note_loader().await;
     Ok(())
 }
 

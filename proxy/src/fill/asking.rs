@@ -121,7 +121,7 @@ impl Inquiry {
             page: self.page.clone(),
             frames: self.frames.clone(),
             client: client.name.clone(),
-            expires: SystemTime::now() + client.gate.config.approval_timeout,
+            expires: SystemTime::now() + client.gate.config.approval_timeout(),
         };
         let outcome = tokio::select! {
             answer = client.gate.desk.ask(prompt) => self.take(&client, answer),

@@ -22,6 +22,8 @@ pub fn unsaved(page: &Origin) -> Item {
         note: None,
         ask: Ask::Never,
         sealed: false,
+        direct: false,
+        sealed_path: None,
         codes: true,
     }
 }

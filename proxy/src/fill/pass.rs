@@ -14,6 +14,7 @@ use super::{Fill, Order, first_login, write};
 use crate::approval::Question;
 use crate::page::{Visit, trouble};
 use crate::secrets::Snapshot;
+use crate::trust;
 
 /// Lets a page swap the fields that depend on one that was just filled.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -34,7 +35,7 @@ impl Fill<'_> {
         let wanted = self.wanted();
         let item = match choose(&vault.items, &wanted, scene.page()) {
             Ok(item) => item,
-            Err(refusal) => return self.offer_to_save(&visit, &scene, &wanted, refusal),
+            Err(refusal) => return self.offer_to_save(&visit, &scene, &wanted, refusal).await,
         };
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
@@ -45,12 +46,15 @@ impl Fill<'_> {
             self.note_missing(item, &steps);
             steps.retain(|step| item.fields.contains(&step.field));
         }
+        let mut must_ask = false;
         for step in &steps {
-            if let Verdict::Ask = self.judge(item, &scene, step)? {
-                let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
-                let question = Question::Approve { item: item.name.clone(), is_card, may_last };
-                return Inquiry::new(question, item, &visit, &scene, &steps).map(Next::Ask);
-            }
+            must_ask |= matches!(self.judge(item, &scene, step)?, Verdict::Ask);
+        }
+        self.require_genuine(&visit, &scene, &steps).await?;
+        if must_ask {
+            let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
+            let question = Question::Approve { item: item.name.clone(), is_card, may_last };
+            return Inquiry::new(question, item, &visit, &scene, &steps).map(Next::Ask);
         }
         self.write_all(&vault, item, &visit, &scene, &steps).await
     }
@@ -132,6 +136,20 @@ impl Fill<'_> {
         judge(item, step.field, &place, &scene.control(step), self.client.presence(), approved)
     }
 
+    async fn require_genuine(
+        &self,
+        visit: &Visit,
+        scene: &Scene,
+        steps: &[Step],
+    ) -> Result<(), Refusal> {
+        let gate = &self.client.gate;
+        gate.trust.check(&visit.browser_context, &scene.top)?;
+        for step in steps {
+            gate.trust.check(&visit.browser_context, &scene.spots[step.controls.start].document)?;
+        }
+        trust::check_certificate(gate, visit, &scene.top).await
+    }
+
     fn require_same(&mut self, scene: &Scene) -> Result<(), Refusal> {
         let now = scene.identity();
         let first = self.identity.get_or_insert_with(|| now.clone());
@@ -158,7 +176,7 @@ impl Fill<'_> {
     }
 
     /// Asks only if the login could then be filled.
-    fn offer_to_save(
+    async fn offer_to_save(
         &self,
         visit: &Visit,
         scene: &Scene,
@@ -185,6 +203,7 @@ impl Fill<'_> {
                 None,
             )?;
         }
+        self.require_genuine(visit, scene, &steps).await?;
         Inquiry::new(Question::SaveLogin, &item, visit, scene, &steps).map(Next::Ask)
     }
 

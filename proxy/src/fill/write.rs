@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use fillgate_rules::form::{self, Step};
-use fillgate_rules::{Code, Item, Placeholder, Refusal};
+use fillgate_rules::seal::Seal;
+use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
@@ -12,6 +13,7 @@ use super::scene::Scene;
 use crate::audit::Subject;
 use crate::browser::CallError;
 use crate::client::Client;
+use crate::network::{Pending, Seals};
 use crate::page::{Argument, Spot, Visit, trouble};
 
 /// A page that knew this event's name could switch a field's mask off.
@@ -42,21 +44,21 @@ enum Written {
 }
 
 impl Job<'_> {
-    pub async fn write(&self, Released { value, strength, .. }: Released) -> Result<(), Refusal> {
-        let Self { client, visit, step, .. } = self;
+    pub async fn write(
+        &self,
+        Released { mut value, strength, .. }: Released,
+    ) -> Result<(), Refusal> {
+        let Self { client, visit, step, item, .. } = self;
+        let is_sealed = item.sealed || client.gate.config.sealed_by_default && !item.direct;
+        if let Some(strength) = strength.filter(|_| is_sealed && step.field == Field::Password) {
+            value = self.seal(value, strength).await?;
+        }
         let spots = &self.scene.spots[step.controls.clone()];
         let formatted = form::in_format_of(&spots[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(spots, text)?;
         if let Some(strength) = strength {
-            let mask = self.item.mask(&self.typed);
-            client.gate.secrets.arm(Releases::of(
-                &value,
-                strength,
-                mask,
-                &visit.id,
-                &visit.browser_context,
-            ))?;
+            client.gate.secrets.arm(self.release(&value, strength))?;
         }
         client.gate.refusals.record_fill(client, &visit.id, self.subject)?;
 
@@ -84,6 +86,32 @@ impl Job<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the stand-in.
+    async fn seal(&self, password: Secret, strength: Strength) -> Result<Secret, Refusal> {
+        let Spot { control, document, .. } = &self.scene.spots[self.step.controls.start];
+        let release = self.release(&password, strength).sealed();
+        let seal = Seal::new(self.item, password, control, document.origin.clone(), |n| {
+            rand::random_range(..n)
+        });
+        let stand_in = Secret::new(seal.stand_in.expose());
+        let pending = Pending {
+            seal,
+            release,
+            client: self.client.name.clone(),
+            subject: self.subject.clone(),
+            tab: self.visit.id.clone(),
+            context: self.visit.browser_context.clone(),
+            document: document.clone(),
+            way_out: self.item.edit_command("--sealed", "false"),
+        };
+        Seals::open(&self.client.gate, pending).await.map(|()| stand_in)
+    }
+
+    fn release(&self, value: &Secret, strength: Strength) -> Releases {
+        let Visit { id, browser_context, .. } = self.visit;
+        Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context)
     }
 }
 

@@ -1,12 +1,15 @@
 //! Chrome's `/json` routes, answered over the link so that they never name the upstream.
 
+use fillgate_rules::cdp::Command;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::door::Visit;
 use super::{Answer, failure};
+use crate::audit::Subject;
 use crate::browser::CallError;
+use crate::disk::Disk;
 use crate::gate::Gate;
 
 pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
@@ -14,12 +17,23 @@ pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
     let result = match visit.route()[..] {
         ["json", "version"] => Ok(pretty(version(gate, visit))),
         ["json"] | ["json", "list"] => list(gate, visit).await.map(pretty),
-        ["json", "new"] if method == Method::PUT => open(gate, visit).await.map(pretty),
+        ["json", "new"] if method == Method::PUT => {
+            let url = percent_decode_str(visit.query.split('&').next().unwrap_or_default());
+            let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
+            let params = json!({ "url": url.unwrap_or("about:blank".into()) });
+            if let Err(answer) = check(gate, "Target.createTarget", &params) {
+                return answer;
+            }
+            open(gate, visit, params).await.map(pretty)
+        }
         ["json", "new"] => return failure(StatusCode::METHOD_NOT_ALLOWED, "/json/new takes PUT"),
         ["json", "activate", target] => on_target(gate, "Target.activateTarget", target)
             .await
             .map(|_| "Target activated".into()),
         ["json", "close", target] => {
+            if let Err(answer) = check(gate, "Target.closeTarget", &json!({})) {
+                return answer;
+            }
             on_target(gate, "Target.closeTarget", target).await.map(|_| "Target is closing".into())
         }
         ["json", "protocol"] => return protocol(gate).await,
@@ -53,10 +67,17 @@ async fn list(gate: &Gate, visit: &Visit) -> Result<Value, CallError> {
     Ok(targets.into_iter().map(|target| describe(target, visit)).collect())
 }
 
-async fn open(gate: &Gate, visit: &Visit) -> Result<Value, CallError> {
-    let url = percent_decode_str(visit.query.split('&').next().unwrap_or_default());
-    let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
-    let params = json!({ "url": url.unwrap_or("about:blank".into()) });
+/// A route is held to the same rules as the command that it stands for.
+fn check(gate: &Gate, method: &str, params: &Value) -> Result<(), Answer> {
+    let command = Command::parse(&Command::encode(0, method, &params.to_string(), None));
+    let command = command.map_err(|bad| failure(StatusCode::BAD_REQUEST, &bad.message))?;
+    gate.guard.check(&command, &Disk).map_err(|refusal| {
+        gate.refusals.report_for(gate, "http client", None, &refusal, &Subject::default());
+        (StatusCode::FORBIDDEN, format!("{refusal}\n"))
+    })
+}
+
+async fn open(gate: &Gate, visit: &Visit, params: Value) -> Result<Value, CallError> {
     let created = gate.link.call(gate.link.own_session(), "Target.createTarget", params).await?;
     let target = created["targetId"].as_str().ok_or(CallError::Malformed)?;
     Ok(describe(&on_target(gate, "Target.getTargetInfo", target).await?["targetInfo"], visit))

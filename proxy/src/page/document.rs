@@ -17,7 +17,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/options.js"),
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
-    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };})"
+    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, complain, conceal, reveal };})"
 );
 
 pub struct Document {
@@ -150,8 +150,8 @@ impl Document {
     }
 
     /// Calls a function of the page script, and does not wait.
-    pub fn tell(&self, function: &str) {
-        let params = self.invocation(function, [], true).to_string();
+    pub fn tell<'a>(&self, function: &str, arguments: impl IntoIterator<Item = Argument<'a>>) {
+        let params = self.invocation(function, arguments, true).to_string();
         self.link.notify(&self.session, "Runtime.callFunctionOn", &params);
     }
 
@@ -175,17 +175,8 @@ impl Document {
         })
     }
 
-    /// Null if the frame is not in this target's process.
     async fn frame_record(&self) -> Result<Value, CallError> {
-        let answer = self.call("Page.getFrameTree", json!({})).await?;
-        let mut trees = vec![&answer["frameTree"]];
-        while let Some(tree) = trees.pop() {
-            if tree["frame"]["id"] == self.frame {
-                return Ok(tree["frame"].clone());
-            }
-            trees.extend(tree["childFrames"].as_array().into_iter().flatten());
-        }
-        Ok(Value::Null)
+        frame_record(&self.link, &self.session, &self.frame).await
     }
 
     async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
@@ -198,6 +189,19 @@ impl Drop for Document {
         let params = json!({ "objectGroup": self.group }).to_string();
         self.link.notify(&self.session, "Runtime.releaseObjectGroup", &params);
     }
+}
+
+/// The browser's word on a frame. Null if it is not in the process of the session's target.
+pub async fn frame_record(link: &Link, session: &str, frame: &str) -> Result<Value, CallError> {
+    let answer = link.call(session, "Page.getFrameTree", json!({})).await?;
+    let mut trees = vec![&answer["frameTree"]];
+    while let Some(tree) = trees.pop() {
+        if tree["frame"]["id"] == frame {
+            return Ok(tree["frame"].clone());
+        }
+        trees.extend(tree["childFrames"].as_array().into_iter().flatten());
+    }
+    Ok(Value::Null)
 }
 
 fn object_id(remote_object: &Value) -> Option<String> {

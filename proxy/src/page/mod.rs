@@ -12,7 +12,7 @@ use std::sync::Arc;
 use fillgate_rules::form::Control;
 use fillgate_rules::{Code, Refusal};
 
-pub use document::{Argument, Document};
+pub use document::{Argument, Document, frame_record};
 pub use visit::{Tab, Tabs, Visit};
 
 use crate::browser::CallError;

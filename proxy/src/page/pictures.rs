@@ -97,6 +97,6 @@ fn element_at(snapshot: &Snapshot, sheet: &Sheet, mut node: usize) -> Option<i64
 
 impl Drop for Concealed {
     fn drop(&mut self) {
-        self.0.get_mut().iter().for_each(|document| document.tell("reveal"));
+        self.0.get_mut().iter().for_each(|document| document.tell("reveal", []));
     }
 }

@@ -28,6 +28,13 @@ impl<'a> Members<'a> {
         self.get::<LossyString>(key).map(|text| text.0)
     }
 
+    /// The strings in an array member, read in the same way.
+    pub fn texts(&self, key: &str) -> Vec<String> {
+        let all: Vec<&RawValue> = self.get(key).unwrap_or_default();
+        let texts = all.iter().flat_map(|raw| serde_json::from_str::<LossyString>(raw.get()));
+        texts.map(|text| text.0).collect()
+    }
+
     /// An int32 in any spelling that Chrome takes, `1.0` and `1e2` included.
     pub fn integer(&self, key: &str) -> Option<i32> {
         let number: f64 = self.get(key)?;

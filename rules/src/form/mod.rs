@@ -9,4 +9,5 @@ mod series;
 pub use control::Control;
 pub use format::{in_format_of, spellings};
 pub use plan::{Step, code_step, essential_fields, plan};
+pub(crate) use purpose::Words;
 pub use series::series_around;

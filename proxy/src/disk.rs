@@ -1,0 +1,47 @@
+//! The file system, as the guard asks about it.
+
+use std::path::{Component, Path, PathBuf};
+
+use fillgate_rules::guard::Files;
+
+/// Its links lead elsewhere for the browser than for fillgate, so they are never followed.
+pub const PROCESSES: &str = "/proc";
+/// The kernel gives up here too.
+const MAX_LINKS: usize = 40;
+const MAX_ENTRIES: usize = 100_000;
+
+pub struct Disk;
+
+impl Files for Disk {
+    fn real(&self, path: &Path) -> PathBuf {
+        let mut rest = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        let (mut real, mut links) = (PathBuf::new(), 0);
+        while let Some(step) = rest.components().next().filter(|_| !real.starts_with(PROCESSES)) {
+            match step {
+                Component::ParentDir => drop(real.pop()),
+                Component::CurDir => {}
+                other => real.push(other),
+            }
+            rest = rest.components().skip(1).collect();
+            if let Some(target) = real.read_link().ok().filter(|_| links < MAX_LINKS) {
+                real.pop();
+                (rest, links) = (target.join(rest), links + 1);
+            }
+        }
+        real
+    }
+
+    fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>> {
+        let entries = walkdir::WalkDir::new(folder).follow_links(true).into_iter().flatten();
+        let mut targets = Vec::new();
+        for (count, entry) in entries.enumerate() {
+            if count == MAX_ENTRIES {
+                return None;
+            }
+            if entry.path_is_symlink() {
+                targets.push(self.real(entry.path()));
+            }
+        }
+        Some(targets)
+    }
+}

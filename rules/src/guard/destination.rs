@@ -1,0 +1,60 @@
+//! Where the browser may be sent. A refusal names no path or query.
+
+use url::Url;
+
+use super::{ALLOWLIST, CLOSED_PORT, DENYLIST, Files, Guard, PRIVATE, PRIVILEGED, sites};
+use crate::Refusal;
+
+impl Guard {
+    pub fn check_url(&self, text: &str, files: &dyn Files) -> Result<(), Refusal> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        // Chrome may make sense of what this parser can't.
+        let mut url =
+            Url::parse(text).map_err(|_| PRIVILEGED.refusal("text that is no valid URL"))?;
+        if url.scheme() == "view-source" {
+            url = Url::parse(&url[url::Position::BeforeUsername..])
+                .map_err(|_| PRIVILEGED.refusal("this view-source: URL"))?;
+        }
+        match (url.scheme(), url.host_str().unwrap_or(url.path())) {
+            ("http" | "https" | "ws" | "wss", _) => self.check_site(&url),
+            ("file", _) => self.check_file_url(&url, files),
+            ("data" | "blob" | "javascript", _)
+            | ("about", "blank" | "srcdoc")
+            | ("chrome", "newtab" | "new-tab-page") => Ok(()),
+            (scheme, _) => Err(PRIVILEGED.refusal(&format!("this {scheme:.32}: URL"))),
+        }
+    }
+
+    fn check_site(&self, url: &Url) -> Result<(), Refusal> {
+        let policy = &self.policy;
+        let is_private = sites::is_private(url);
+        // Chrome and fillgate both refuse any other name in `Host`.
+        let may_be_ours =
+            is_private || url.domain().is_none() || url.host_str() == self.upstream_host.as_deref();
+        let is_excepted = || policy.private_exceptions.iter().any(|site| site.vouches_for(url));
+        let rule = if may_be_ours
+            && url.port_or_known_default().is_some_and(|p| self.closed_ports.contains(&p))
+        {
+            CLOSED_PORT
+        } else if policy.deny.iter().any(|site| site.covers(url)) {
+            DENYLIST
+        } else if policy.block_private && is_private && !is_excepted() {
+            PRIVATE
+        } else if policy
+            .allow
+            .as_ref()
+            .is_some_and(|all| !all.iter().any(|site| site.vouches_for(url)))
+        {
+            ALLOWLIST
+        } else {
+            return Ok(());
+        };
+        Err(rule.refusal(&url.origin().ascii_serialization()))
+    }
+}
+
+pub(super) fn is_script(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| url.scheme() == "javascript")
+}

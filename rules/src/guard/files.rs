@@ -1,0 +1,65 @@
+//! Which files the browser may read and write.
+
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::{CLOSED_FOLDER, FILE_URL, Guard};
+use crate::Refusal;
+
+/// The file system, as far as the guard must know it.
+pub trait Files {
+    /// The absolute path with no link and no `..` in it, whether or not it exists.
+    fn real(&self, path: &Path) -> PathBuf;
+    /// Where the links below a folder lead. `None` if there is too much to look through.
+    fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>>;
+}
+
+/// Whether `file:` URLs may be opened to a folder. Both paths are real.
+pub fn may_be_listed(folder: &Path, home: Option<&Path>) -> bool {
+    folder.parent().is_some() && home.is_none_or(|home| !is_within(home, folder))
+}
+
+impl Guard {
+    pub(super) fn check_file_url(&self, url: &Url, files: &dyn Files) -> Result<(), Refusal> {
+        let what = "this file: URL";
+        let path = files.real(&url.to_file_path().map_err(|()| FILE_URL.refusal(what))?);
+        if self.is_closed(&path) {
+            return Err(CLOSED_FOLDER.refusal(what));
+        }
+        match self.policy.file_folders.iter().any(|folder| path.starts_with(folder)) {
+            true => Ok(()),
+            false => Err(FILE_URL.refusal(what)),
+        }
+    }
+
+    /// A folder is uploaded with all that is in it.
+    pub(super) fn check_upload(&self, path: &str, files: &dyn Files) -> Result<(), Refusal> {
+        let is_open = |path: &PathBuf| {
+            !self.is_closed(path) && !self.closed_paths.iter().any(|closed| is_within(closed, path))
+        };
+        let path = files.real(Path::new(path));
+        match is_open(&path) && files.linked_from(&path).is_some_and(|all| all.iter().all(is_open))
+        {
+            true => Ok(()),
+            false => Err(CLOSED_FOLDER.refusal("this upload")),
+        }
+    }
+
+    pub(super) fn check_download(&self, folder: &str, files: &dyn Files) -> Result<(), Refusal> {
+        match self.is_closed(&files.real(Path::new(folder))) {
+            true => Err(CLOSED_FOLDER.refusal("this download folder")),
+            false => Ok(()),
+        }
+    }
+
+    fn is_closed(&self, path: &Path) -> bool {
+        self.closed_paths.iter().any(|closed| is_within(path, closed))
+    }
+}
+
+/// Ignores letter case, as some file systems do.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let folded = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
+    folded(path).starts_with(folded(folder))
+}

@@ -1,0 +1,184 @@
+//! Closes the ways round the proxy, and applies the person's own policy.
+
+mod credentials;
+mod destination;
+mod files;
+mod policy;
+mod scripts;
+mod sites;
+
+use std::path::PathBuf;
+
+pub use credentials::without_credentials;
+pub use files::{Files, may_be_listed};
+pub use policy::Policy;
+pub use sites::SitePattern;
+
+use crate::cdp::Command;
+use crate::{Code, Refusal};
+
+/// Starts the name of each of fillgate's own isolated worlds.
+pub const WORLD_PREFIX: &str = "fillgate-world-";
+
+/// What is checked, for each method that needs it.
+fn check_for(method: &str) -> Option<Check> {
+    Some(match method {
+        "Target.exposeDevToolsProtocol"
+        | "Target.sendMessageToTarget"
+        | "Target.openDevTools"
+        | "Target.setRemoteLocations"
+        | "Tethering.bind" => Check::Refuse(RAW_CHANNEL),
+
+        "Extensions.getExtensions" | "PWA.getOsAppState" => return None,
+        "Browser.executeBrowserCommand"
+        | "Cast.startDesktopMirroring"
+        | "Cast.startTabMirroring"
+        | "Page.addCompilationCache" => Check::Refuse(PRIVILEGED),
+        _ if method.starts_with("Extensions.") || method.starts_with("PWA.") => {
+            Check::Refuse(PRIVILEGED)
+        }
+
+        "Browser.crash" | "Browser.crashGpuProcess" => Check::Refuse(SHARED_BROWSER),
+
+        "Page.navigate"
+        | "Target.createTarget"
+        | "Fetch.continueRequest"
+        | "Network.loadNetworkResource" => Check::Url,
+
+        "DOM.setFileInputFiles" | "Input.dispatchDragEvent" => Check::Uploads,
+        "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" => Check::Downloads,
+
+        "Page.createIsolatedWorld"
+        | "Page.addScriptToEvaluateOnNewDocument"
+        | "Runtime.addBinding" => Check::WorldName,
+
+        _ => return None,
+    })
+}
+
+enum Check {
+    Refuse(Rule),
+    Url,
+    Uploads,
+    Downloads,
+    WorldName,
+}
+
+/// A name, and why.
+#[derive(Clone, Copy)]
+pub struct Rule(&'static str, &'static str);
+
+const RAW_CHANNEL: Rule =
+    Rule("raw_channel", "it opens a protocol channel that fillgate can't check");
+pub const PRIVILEGED: Rule =
+    Rule("privileged", "it reaches the browser's own pages, extensions or apps");
+const SHARED_BROWSER: Rule = Rule("shared_browser", "other clients share this browser");
+pub const OWN_WORLD: Rule = Rule("own_world", "that execution context is fillgate's own");
+const CLOSED_FOLDER: Rule =
+    Rule("closed_folder", "the path leads to fillgate's state, the browser's profile or /proc");
+const CLOSED_PORT: Rule =
+    Rule("closed_port", "the port is fillgate's own, or the browser's debug port");
+const FILE_URL: Rule =
+    Rule("file_url", "file: URLs work only in the folders that `files.folders` lists");
+pub const SECRET_IN_REQUEST: Rule =
+    Rule("secret_in_request", "the request holds a secret, so it can't go to another origin");
+pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the wrong place");
+const ALLOWLIST: Rule = Rule("sites.allow", "the site is not on the person's list");
+const DENYLIST: Rule = Rule("sites.deny", "the person has ruled out this site");
+const PRIVATE: Rule = Rule("sites.block_private", "the address is private, loopback or link-local");
+const DENIED_METHOD: Rule = Rule("denied_methods", "the person has ruled out this method");
+const RESTRICTED_SCRIPT: Rule =
+    Rule("restrict_evaluate", "scripts may not use cookies, storage, the clipboard or the network");
+pub const IDLE: Rule = Rule("idle_timeout", "the client sent nothing for too long");
+
+impl Rule {
+    pub fn refusal(self, what: &str) -> Refusal {
+        let Self(name, why) = self;
+        let detail = format!("{what} is refused by the rule {name}: {why}");
+        Refusal { rule: Some(name), ..Code::Blocked.because(detail) }
+    }
+}
+
+#[derive(Default)]
+pub struct Guard {
+    pub policy: Policy,
+    /// Real paths that the browser must neither read nor write, with all below them.
+    pub closed_paths: Vec<PathBuf>,
+    pub closed_ports: Vec<u16>,
+    /// The name under which fillgate reaches an upstream browser.
+    pub upstream_host: Option<String>,
+}
+
+impl Guard {
+    pub fn check(&self, command: &Command, files: &dyn Files) -> Result<(), Refusal> {
+        let method = command.method.as_str();
+        if self.policy.denies(method) {
+            return Err(DENIED_METHOD.refusal(method));
+        }
+        if self.policy.restrict_evaluate
+            && let Some(name) = scripts::restricted_name_in(command)
+        {
+            return Err(RESTRICTED_SCRIPT.refusal(&format!("a script that names {name}")));
+        }
+        let Some(check) = check_for(method) else { return Ok(()) };
+        let params = command.params();
+        match check {
+            Check::Refuse(rule) => Err(rule.refusal(method)),
+            Check::Url => params.text("url").map_or(Ok(()), |url| self.check_url(&url, files)),
+            Check::Uploads => {
+                let paths = [params.texts("files"), params.object("data").texts("files")].concat();
+                paths.iter().try_for_each(|path| self.check_upload(path, files))
+            }
+            Check::Downloads => {
+                params.text("downloadPath").map_or(Ok(()), |path| self.check_download(&path, files))
+            }
+            Check::WorldName => {
+                let name = params.text("worldName").or(params.text("executionContextName"));
+                match name.is_some_and(|name| name.starts_with(WORLD_PREFIX)) {
+                    true => Err(OWN_WORLD.refusal(method)),
+                    false => Ok(()),
+                }
+            }
+        }
+    }
+}
+
+/// Whether scripts in a target could reach the whole browser: DevTools, or an extension's worker.
+pub fn is_privileged(kind: &str, url: &str) -> bool {
+    url.starts_with("devtools:")
+        || kind != "page" && kind != "tab" && url.starts_with("chrome-extension:")
+}
+
+/// What clients send to each target that they find, so even a privileged one must take it.
+pub fn is_greeting(method: &str) -> bool {
+    let (domain, name) = method.split_once('.').unwrap_or_default();
+    matches!(name, "enable" | "disable") && !matches!(domain, "Fetch" | "Debugger")
+        || matches!(domain, "Target" | "Emulation")
+        || matches!(name, "runIfWaitingForDebugger" | "getFrameTree" | "setLifecycleEventsEnabled")
+}
+
+/// The execution context that a command names by a number, which a client could guess.
+pub fn context_named_by(command: &Command) -> Option<i32> {
+    match command.method.as_str() {
+        "Runtime.evaluate" => command.params().integer("contextId"),
+        "DOM.resolveNode" => command.params().integer("executionContextId"),
+        method if method.starts_with("Runtime.") => command.params().integer("executionContextId"),
+        _ => None,
+    }
+}
+
+/// Whether a command must wait while fillgate's own scripts run in its tab.
+pub fn disturbs_visit(method: &str) -> bool {
+    method.starts_with("Debugger.")
+}
+
+/// Whether a command replaces a frame's document with one of the client's making.
+pub fn authors_document(command: &Command) -> bool {
+    match command.method.as_str() {
+        "Page.setDocumentContent" => true,
+        "Page.navigate" => {
+            destination::is_script(&command.params().text("url").unwrap_or_default())
+        }
+        _ => false,
+    }
+}
