@@ -35,7 +35,8 @@ pub fn scrub(
     }
     let mut edits = Vec::new();
     if !spans.is_empty() {
-        edits = Walk { search, text, spans: &spans, open: Vec::new(), edits }.run()?;
+        edits =
+            Walk { search, text, spans: &spans, in_strings: 0, open: Vec::new(), edits }.run()?;
     }
     if edits.is_empty() {
         return Ok(None);
@@ -84,6 +85,8 @@ struct Walk<'a> {
     text: &'a [u8],
     /// The located spans that the walk has not passed yet.
     spans: &'a [Range<usize>],
+    /// How many of the passed ones lay inside one string.
+    in_strings: usize,
     open: Vec<Container<'a>>,
     edits: Vec<Edit>,
 }
@@ -91,7 +94,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn run(mut self) -> Result<Vec<Edit>, Unscrubbable> {
         let text = self.text;
-        let mut at = 0;
+        let (located, mut at) = (self.spans.len(), 0);
         while let Some(&byte) = text.get(at).filter(|_| !self.spans.is_empty()) {
             at = match byte {
                 b'"' => {
@@ -112,7 +115,9 @@ impl<'a> Walk<'a> {
             };
         }
         // A hit that spans tokens is masked in none. That is right only if they really are tokens.
-        serde_json::from_slice::<serde::de::IgnoredAny>(text).map_err(|_| Unscrubbable)?;
+        if self.in_strings < located {
+            serde_json::from_slice::<serde::de::IgnoredAny>(text).map_err(|_| Unscrubbable)?;
+        }
         Ok(self.edits)
     }
 
@@ -149,6 +154,9 @@ impl<'a> Walk<'a> {
         }
         if self.spans.first().is_some_and(|first| first.start < span.end) {
             if is_string {
+                let touching = self.spans.iter().take_while(|it| it.start < span.end);
+                self.in_strings +=
+                    touching.filter(|it| span.start <= it.start && it.end <= span.end).count();
                 self.scrub_string(span);
             } else {
                 self.scrub_number(span);

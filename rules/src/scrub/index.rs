@@ -7,7 +7,7 @@ use zeroize::{DefaultIsZeroes, Zeroizing};
 use super::classes::Classes;
 use super::filter::{self, Filter};
 use super::needle::{self, GROUP_SEPARATORS, Needle};
-use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
+use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
 use super::{Armed, Reach, vocabulary};
 
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
@@ -41,7 +41,7 @@ pub struct Index {
     pub classes: Classes,
     /// The four-byte groups of each anchor's prefix.
     pub grams: Filter,
-    /// Each anchor's first byte, first two bytes, and so on up to `PREFIX`.
+    /// Each anchor's first byte, first two bytes, and so on up to eight.
     pub prefixes: Filter,
     /// Sorted.
     anchors: Zeroizing<Vec<Anchor>>,
@@ -71,6 +71,11 @@ impl Index {
         let (mut grams, mut prefixes) = (Filter::for_keys(count * 4), Filter::for_keys(count * 4));
         each_anchor(&needles, |needle, offset, prefix| {
             anchors.push(Anchor { key: first_bytes(prefix | FOLD, PREFIX), needle, offset });
+            let is_open =
+                needles[needle].may_be_grouped || needles[needle].bytes.len() == offset + PREFIX;
+            let longer =
+                if is_open { first_bytes(prefix | FOLD, PREFIX) | ANY_BYTE } else { prefix | FOLD };
+            prefixes.insert(filter::hash_prefix(longer));
             prefix::surfaces(prefix, &mut |key| {
                 for skip in 0..=PREFIX - GRAM {
                     grams.insert(filter::hash_gram((key >> (8 * skip)) as u32));

@@ -8,7 +8,10 @@ const MAX_LOOKBACK: usize = 256;
 /// The end of the string whose content begins at `at`: the position of its closing quote.
 pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        at += memchr::memchr(b'"', text.get(at..)?)?;
+        // Most strings end before a call to `memchr` would pay.
+        let rest = text.get(at..)?;
+        let near = rest.iter().take(16).position(|&byte| byte == b'"');
+        at += near.or_else(|| memchr::memchr(b'"', rest))?;
         if !is_escaped(text, at) {
             return Some(at);
         }

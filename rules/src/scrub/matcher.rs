@@ -6,7 +6,7 @@ use super::escape::{self, Reading};
 use super::filter::hash_prefix;
 use super::index::Anchor;
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
-use super::prefix::{self, FOLD, PREFIX};
+use super::prefix::{self, ANY_BYTE, FOLD, PREFIX};
 use super::search::Search;
 use super::{Reach, context, json};
 
@@ -63,11 +63,17 @@ impl<'a> Matcher<'a> {
     /// Tries the indexed needles whose prefix can be read at `start`.
     pub fn try_indexed(&mut self, start: usize) {
         let index = self.search.index;
-        let rest = &self.text[start..];
-        if escape::literal_len(prefix::word(rest)) >= PREFIX {
-            return index.anchors(prefix::key(rest)).for_each(|it| self.try_anchor(it, start));
-        }
         let prefixes = index.prefixes.view();
+        let word = prefix::word(self.text.get(start..).unwrap_or_default());
+        if escape::literal_len(word) > PREFIX {
+            let key = prefix::first_bytes(word | FOLD, PREFIX);
+            if prefixes.may_hold(hash_prefix(word | FOLD))
+                || prefixes.may_hold(hash_prefix(key | ANY_BYTE))
+            {
+                index.anchors(key).for_each(|anchor| self.try_anchor(anchor, start));
+            }
+            return;
+        }
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
         walks.push((0, State::start(0, start)));

@@ -7,11 +7,8 @@ pub const GRAM: usize = 4;
 /// Setting this bit in every byte folds ASCII case, and keeps keys of different lengths apart.
 pub const FOLD: u64 = 0x2020_2020_2020_2020;
 
-/// The folded prefix of `bytes`.
-#[inline]
-pub fn key(bytes: &[u8]) -> u64 {
-    first_bytes(word(bytes) | FOLD, PREFIX)
-}
+/// As the eighth byte of a key, which folding never gives: a match needs no certain byte there.
+pub const ANY_BYTE: u64 = 1 << (8 * PREFIX);
 
 /// The first eight bytes, padded with zeros.
 #[inline]

@@ -17,7 +17,7 @@ const PIECE: usize = 512 << 10;
 const OVERLAP: usize = 32 << 10;
 /// A line break ends a run unless the line is this long, which ordinary words are not.
 const MIN_WRAPPED_LINE: usize = 16;
-/// From this length, a run of whole quads that fills a string is decoded from its start only.
+/// From this length, strict base64 that fills a string is decoded from its start only.
 const MIN_BODY: usize = 256;
 
 /// A run that holds a hit when it is decoded from `skip` characters in.
@@ -47,18 +47,20 @@ impl<'a> Runs<'a> {
         Self { search, text, depth, resume: 0, batch, members, decoded, suspects }
     }
 
-    /// Takes the run that includes `seed`.
+    /// Takes the run that includes `seed`, or ends there.
     pub fn gather(&mut self, seed: usize) {
         let before = self.text[self.resume..seed].iter().rev();
         let start = seed - before.take_while(|&&byte| is_alphabet(byte)).count();
+        if let Some(end) = self.search_body(start) {
+            self.resume = end.max(seed + 1);
+            return;
+        }
         let offset = self.batch.len();
         let end = read_run(self.text, start, |_, piece| self.batch.extend_from_slice(piece));
         self.resume = end.max(seed + 1);
         let len = self.batch.len() - offset;
         if len < self.search.min_run() {
             self.batch.truncate(offset);
-        } else if len >= MIN_BODY && self.fills_string(start..end, len) {
-            self.search_body(offset, start..end);
         } else {
             self.members.push((offset, start..end));
             // Zero bits between runs end a short value that fills its run.
@@ -76,28 +78,29 @@ impl<'a> Runs<'a> {
         self.suspects
     }
 
-    /// A prefix or a suffix that is not base64 would nearly always spoil the count of quads, and
-    /// a run with URL-safe characters may be several values joined by them.
-    fn fills_string(&self, run: Range<usize>, len: usize) -> bool {
-        let (before, after) = (&self.text[..run.start], &self.text[run.end..]);
-        let padding = after.iter().take(2).take_while(|&&byte| byte == b'=').count();
-        (before.ends_with(b"\"") || before.ends_with(b";base64,"))
-            && matches!(after[padding..], [b'"', ..] | [b'\\', b'"', ..])
-            && (len + padding).is_multiple_of(4)
-            && memchr::memchr2(b'-', b'_', &self.text[run]).is_none()
-            && (padding > 0 || !self.batch[self.batch.len() - len..].starts_with(b"/"))
-    }
-
-    /// Searches the run that ends the batch, and takes it out.
-    fn search_body(&mut self, offset: usize, span: Range<usize>) {
-        self.batch.extend_from_slice(b"AAA");
-        let holds_hit = (offset..self.batch.len())
-            .step_by(PIECE)
-            .any(|start| !self.hits_from(start).is_empty());
-        if holds_hit {
-            self.suspects.push(Suspect { span, skip: 0 });
+    /// Searches a body at `start`, which is strict base64 up to the end of its string, and returns
+    /// its end. A prefix that is not base64 would nearly always spoil the count of quads.
+    fn search_body(&mut self, start: usize) -> Option<usize> {
+        let (before, rest) = self.text.split_at(start);
+        let opens = before.ends_with(b"\"") || before.ends_with(b";base64,");
+        if !opens || alphabet_len(rest.get(..MIN_BODY)?) < MIN_BODY {
+            return None;
         }
-        self.batch.truncate(offset);
+        let body = &rest[..memchr::memchr3(b'"', b'\\', b',', rest)?];
+        let may_be_path = body.starts_with(b"/") && !body.starts_with(b"/9j/");
+        if may_be_path || !matches!(rest[body.len()..], [b'"', ..] | [b'\\', b'"', ..]) {
+            return None;
+        }
+        let mut holds_hit = false;
+        for piece in (0..body.len()).step_by(PIECE) {
+            self.decoded.clear();
+            let quads = &body[piece..body.len().min(piece + PIECE + OVERLAP)];
+            STANDARD.decode_append(quads, &mut self.decoded).ok()?;
+            holds_hit = holds_hit || !self.search.locate(&self.decoded, self.depth + 1).is_empty();
+        }
+        let end = start + body.len() - body.iter().rev().take_while(|&&byte| byte == b'=').count();
+        self.suspects.extend(holds_hit.then_some(Suspect { span: start..end, skip: 0 }));
+        Some(end)
     }
 
     fn flush(&mut self) {

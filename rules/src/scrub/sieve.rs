@@ -4,7 +4,7 @@
 //! Each step runs over a whole chunk before the next begins. Short loops overlap in the processor,
 //! and together take less than half the time of one long loop.
 
-use std::ops::{BitAnd, Shl};
+use std::ops::{BitAnd, Not, Shl};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64, u32x16};
@@ -22,11 +22,11 @@ const PEEK: usize = 2;
 /// What was found in a chunk: a word for each block, in which bit n stands for its nth byte.
 #[derive(Default)]
 pub struct Marks {
-    /// Bit n stands for the nth group of four bytes, which may be in a needle's prefix.
-    pub grams: [u64; BLOCKS],
+    /// Here a bit stands for a group of four bytes, which may be in a needle's prefix.
+    pub grams: [u64; BLOCKS / GRAM],
     /// An escape may begin here.
     pub escapes: [u64; BLOCKS],
-    /// This may be in base64 that holds a needle.
+    /// This may be in or just after base64 that holds a needle.
     pub base64: [u64; BLOCKS],
     /// A short needle may begin here.
     pub short: [u64; BLOCKS],
@@ -40,19 +40,23 @@ pub struct Sieve<'a> {
     /// These begin with the last block of the chunk before.
     alphabet: [u64; BLOCKS + 1],
     decodable: [[u64; BLOCKS + 1]; 3],
+    /// Each group of four bytes: its hash, and its word of the filter.
+    hashes: [[u32; BLOCK / GRAM]; BLOCKS],
+    words: [[u32; BLOCK / GRAM]; BLOCKS],
     pub marks: Marks,
 }
 
 impl<'a> Sieve<'a> {
     pub fn new(grams: View<'a>, classes: &'a Classes, wants_short: bool) -> Self {
-        let (alphabet, decodable, marks) = Default::default();
+        let (alphabet, decodable, hashes, words, marks) = Default::default();
         let wants_short = if wants_short { u64::MAX } else { 0 };
-        Self { grams, classes, wants_short, alphabet, decodable, marks }
+        Self { grams, classes, wants_short, alphabet, decodable, hashes, words, marks }
     }
 
-    /// Marks the chunk that `rest` begins with, and returns how many blocks it has.
+    /// Marks the chunk that `rest` begins with, and returns how many blocks it has. The end of
+    /// the text counts as a byte.
     pub fn sift(&mut self, rest: &[u8]) -> usize {
-        let blocks = rest.len().div_ceil(BLOCK).min(BLOCKS);
+        let blocks = (rest.len() / BLOCK + 1).min(BLOCKS);
         let mut padded;
         let chunk = match rest.first_chunk() {
             Some(chunk) => chunk,
@@ -69,27 +73,28 @@ impl<'a> Sieve<'a> {
     #[inline(always)]
     fn sift_with<S: Simd>(&mut self, simd: S, chunk: &[u8; CHUNK + PEEK], blocks: usize) {
         let blocks = blocks.min(BLOCKS);
-        let mut hashes = [[0; BLOCK / GRAM]; BLOCKS];
+        let Self { hashes, words, .. } = self;
         for (hashes, block) in hashes[..blocks].iter_mut().zip(chunk.as_chunks::<BLOCK>().0) {
             let grams: u32x16<S> = u8x64::load_array_ref(simd, block).bitcast();
             let product = (grams | FOLD as u32) * MULTIPLIER;
             ((product ^ product >> 15) * MULTIPLIER).store_array(hashes);
         }
-        let mut words = [[0; BLOCK / GRAM]; BLOCKS];
         for (word, &hash) in
             words[..blocks].as_flattened_mut().iter_mut().zip(hashes.as_flattened())
         {
             *word = self.grams.word(hash);
         }
         self.classify(simd, chunk, blocks);
+        self.marks.grams = [0; _];
         for block in 0..blocks {
-            let hashes = u32x16::load_array_ref(simd, &hashes[block]);
-            let words = u32x16::load_array_ref(simd, &words[block]);
+            let hashes = u32x16::load_array_ref(simd, &self.hashes[block]);
+            let words = u32x16::load_array_ref(simd, &self.words[block]);
             let mut held = u32x16::splat(simd, 1);
             for field in BIT_FIELDS {
                 held &= words >> (hashes >> field & 31);
             }
-            self.marks.grams[block] = held.simd_eq(1).to_bitmask();
+            let held = held.simd_eq(1).to_bitmask();
+            self.marks.grams[block / GRAM] |= held << (block % GRAM * BLOCK / GRAM);
         }
         self.find_base64();
     }
@@ -133,8 +138,13 @@ impl<'a> Sieve<'a> {
             let needles = (quads << 6 & quads << 2 & first).own
                 | (second << 8 & third << 7 & quads << 3 & first << 1 & second).own
                 | (third << 8 & quads << 4 & quads).own;
-            // A short value and its name may be under seven bytes, but then they begin a run.
-            let short = quads.own & !(alphabet << 3).own & self.wants_short;
+            // A short value and its name may be under seven bytes, but then they fill their run.
+            let opening = quads & !(alphabet << 3);
+            let filled = (opening << 2).own
+                | (opening << 4 & first << 2).own
+                | (opening << 5 & first << 3 & second << 2).own
+                | (opening << 6 & quads << 2).own;
+            let short = filled & !alphabet.own & self.wants_short;
             // A needle may go on in the next line, if this one has 16 characters or more.
             let long = [1, 2, 4, 8].into_iter().fold(alphabet, |bits, step| bits & bits << step);
             let stops = self.marks.escapes[block];
@@ -164,6 +174,15 @@ impl Shl<u32> for Bits {
     #[inline(always)]
     fn shl(self, by: u32) -> Self {
         Self { before: self.before << by, own: self.own << by | self.before >> (64 - by) }
+    }
+}
+
+impl Not for Bits {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self { before: !self.before, own: !self.own }
     }
 }
 

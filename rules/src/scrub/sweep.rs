@@ -18,13 +18,15 @@ pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) 
     let mut sieve = Sieve::new(index.grams.view(), &index.classes, !search.short.is_empty());
     let matcher = Matcher::new(search, text);
     let mut sweep = Sweep { search, text, prefixes: index.prefixes.view(), matcher };
-    for chunk in (0..text.len()).step_by(CHUNK) {
+    for chunk in (0..=text.len()).step_by(CHUNK) {
         let blocks = sieve.sift(&text[chunk..]);
         let Marks { grams, escapes, base64, short } = &sieve.marks;
-        let is_marked = |it: usize| grams[it] | escapes[it] | base64[it] | short[it] != 0;
+        for (number, &groups) in grams.iter().enumerate() {
+            bits(groups).for_each(|group| sweep.literal(chunk + (number * 64 + group) * GRAM));
+        }
+        let is_marked = |it: usize| escapes[it] | base64[it] | short[it] != 0;
         for block in bits((0..blocks).fold(0, |found, it| found | u64::from(is_marked(it)) << it)) {
             let base = chunk + block * BLOCK;
-            bits(grams[block]).for_each(|group| sweep.literal(base + group * GRAM));
             bits(short[block]).for_each(|bit| sweep.matcher.try_short(base + bit));
             let mut seeds = base64[block];
             bits(escapes[block])
@@ -49,12 +51,18 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     /// Tries the starts whose literal prefix would cover the group at `group`.
     fn literal(&mut self, group: usize) {
-        for start in group.saturating_sub(PREFIX - GRAM)..=group {
-            if let Some(rest) = self.text.get(start..)
-                && self.prefixes.may_hold(hash_prefix(prefix::key(rest)))
-            {
-                self.matcher.try_indexed(start);
-            }
+        let first = group.saturating_sub(PREFIX - GRAM);
+        let rest = self.text.get(first..).unwrap_or_default();
+        let window = match rest.first_chunk() {
+            Some(&chunk) => u128::from_le_bytes(chunk),
+            None => rest.iter().rev().fold(0, |window, &byte| window << 8 | u128::from(byte)),
+        };
+        let starts = (0..GRAM).fold(0, |starts, skip| {
+            let key = first_bytes((window >> (8 * skip)) as u64 | FOLD, PREFIX);
+            starts | u64::from(self.prefixes.may_hold(hash_prefix(key))) << skip
+        });
+        for start in bits(starts).map(|skip| first + skip).filter(|&start| start <= group) {
+            self.matcher.try_indexed(start);
         }
     }
 
