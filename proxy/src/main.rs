@@ -8,6 +8,7 @@ mod fill;
 mod front;
 mod gate;
 mod logging;
+mod page;
 mod refusals;
 mod secrets;
 mod server;
@@ -18,7 +19,6 @@ mod unix;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    logging::init();
     cli::run().unwrap_or_else(|error| {
         eprintln!("fillgate: {}", terminal::lines(&format!("{error:#}")));
         ExitCode::FAILURE
