@@ -57,7 +57,9 @@ function shop(page) {
 }
 
 function article(number) {
-  const paragraphs = readmes.slice(number * 8, number * 8 + 8).flatMap((text) => text.split('\n\n'));
+  const paragraphs = readmes
+    .slice(number * 8, number * 8 + 8)
+    .flatMap((text) => text.split('\n\n'));
   const body = paragraphs.map((text) => `<p>${escaped(text)}</p>`).join('\n');
   return `<!doctype html><meta charset="utf-8"><title>Article ${number}</title>${body}`;
 }

@@ -22,9 +22,13 @@ const FLAGS = [
 /** Calls `onFrame(method, text)` for each reply and event. A reply has its command's method. */
 export async function tappedBrowser(onFrame) {
   const profile = mkdtempSync(join(tmpdir(), 'fillgate-tap-'));
-  const child = spawn(process.env.CHROMIUM ?? 'chromium', [...FLAGS, `--user-data-dir=${profile}`], {
-    stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'],
-  });
+  const child = spawn(
+    process.env.CHROMIUM ?? 'chromium',
+    [...FLAGS, `--user-data-dir=${profile}`],
+    {
+      stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'],
+    },
+  );
   const [, , , toChromium, fromChromium] = child.stdio;
   const relay = new WebSocketServer({ host: '127.0.0.1', port: 0 });
   relay.on('connection', (socket) => {

@@ -8,6 +8,7 @@ mod fill;
 mod front;
 mod gate;
 mod logging;
+mod logs;
 mod page;
 mod refusals;
 mod secrets;

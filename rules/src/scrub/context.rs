@@ -79,11 +79,10 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         return true;
     }
     let (start, end) = (hit.span.start, hit.span.end);
-    let near = &text[start.saturating_sub(16)..text.len().min(end + 16)];
     if place.role == Role::Markup
         || place.picture
         || place.doubtful
-        || is_binary(near, needle.utf16)
+        || is_in_binary(text, &hit.span, needle.utf16)
     {
         return false;
     }
@@ -258,7 +257,8 @@ fn quotes_value(left: &[u8]) -> bool {
 }
 
 fn names_markup(left: &[u8]) -> bool {
-    vocabulary::holds_markup(last_name(left))
+    let name = last_name(left);
+    vocabulary::holds_markup(name) || name.ends_with(b"Id")
 }
 
 /// The name that `left` ends with, quoted or not.
@@ -266,6 +266,10 @@ fn last_name(left: &[u8]) -> &[u8] {
     let left = left.strip_suffix(b"\"").or(left.strip_suffix(b"]")).unwrap_or(left);
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte) || **byte > 127;
     &left[left.len() - left.iter().rev().take_while(in_name).count()..]
+}
+
+pub fn is_in_binary(text: &[u8], span: &Range<usize>, utf16: bool) -> bool {
+    is_binary(&text[span.start.saturating_sub(16)..text.len().min(span.end + 16)], utf16)
 }
 
 fn is_binary(bytes: &[u8], utf16: bool) -> bool {

@@ -34,6 +34,8 @@ impl DefaultIsZeroes for Anchor {}
 
 pub struct Index {
     pub masks: Vec<Mask>,
+    /// The mask of credentials that are known by their names, if those are looked for.
+    pub credentials: Option<usize>,
     pub placeholders: HashSet<Vec<u8>>,
     pub needles: Vec<Needle>,
     /// The needles that are shorter than `PREFIX`, which the filters can't hold.
@@ -94,7 +96,17 @@ impl Index {
         });
 
         let placeholders = masks.iter().map(|mask| mask.placeholder.clone().into()).collect();
-        Self { masks, placeholders, needles, short, classes, grams, prefixes, anchors }
+        Self {
+            masks,
+            credentials: None,
+            placeholders,
+            needles,
+            short,
+            classes,
+            grams,
+            prefixes,
+            anchors,
+        }
     }
 
     pub fn anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {

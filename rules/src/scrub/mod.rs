@@ -9,6 +9,7 @@
 mod base64;
 mod classes;
 mod context;
+mod credentials;
 mod edit;
 mod escape;
 mod filter;
@@ -29,7 +30,7 @@ mod vocabulary;
 use std::fmt;
 
 use self::context::{Place, Role};
-use self::index::Index;
+use self::index::{Index, Mask};
 use self::search::Search;
 pub use self::stream::Stream;
 use crate::{Placeholder, Secret};
@@ -71,6 +72,14 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
         Self { index: Index::new(armed) }
+    }
+
+    /// Makes `text` and streams also mask what stands under a name such as `Cookie` or `password`.
+    pub fn and_credentials(mut self) -> Self {
+        let placeholder = credentials::REDACTED.to_owned();
+        self.index.credentials = Some(self.index.masks.len());
+        self.index.masks.push(Mask { placeholder, reach: Reach::Stored, everyday: false });
+        self
     }
 
     /// Scrubs one whole CDP message. One that holds no secret comes back as it is, with no copy.

@@ -11,7 +11,7 @@ use super::matcher::Hit;
 use super::prefix::PREFIX;
 use super::runs::{Runs, Suspect};
 use super::sweep::sweep;
-use super::{base64, escape, json};
+use super::{base64, credentials, escape, json};
 
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
@@ -61,6 +61,7 @@ impl<'a> Search<'a> {
             .into_iter()
             .map(|hit| hit.span)
             .chain(suspects.into_iter().map(|s| s.span))
+            .chain(self.index.credentials.iter().flat_map(|_| credentials::find(text)))
             .collect();
         spans.sort_by_key(|span| span.start);
         spans
@@ -71,8 +72,8 @@ impl<'a> Search<'a> {
         let (mut hits, suspects) = self.scan(text, place.depth);
         hits.retain(|hit| context::admits(self.index, text, hit, place));
         hits.sort_by_cached_key(|hit| self.precedence(text, hit));
-        let plain = hits.iter().map(|hit| self.replacement(text, hit, place)).collect();
-        let mut edits = edit::settle(plain);
+        let plain = hits.iter().map(|hit| self.replacement(text, hit, place));
+        let mut edits = edit::settle(plain.chain(self.redactions(text, place)).collect());
 
         let mut encoded = Vec::new();
         for offsets in suspects.chunk_by(|a, b| a.span == b.span) {
@@ -97,7 +98,7 @@ impl<'a> Search<'a> {
     }
 
     fn scan(&self, text: &[u8], depth: usize) -> (Vec<Hit>, Vec<Suspect>) {
-        if self.index.needles.is_empty() {
+        if self.index.masks.is_empty() {
             return Default::default();
         }
         if depth == MAX_BASE64_DEPTH {
@@ -105,6 +106,22 @@ impl<'a> Search<'a> {
         }
         let mut runs = Runs::new(self, text, depth);
         (sweep(self, text, Some(&mut runs)), runs.finish())
+    }
+
+    fn redactions(&self, text: &[u8], place: Place) -> Vec<Edit> {
+        let Some(mask) = self.index.credentials.filter(|_| !place.picture) else {
+            return Vec::new();
+        };
+        let redact = |span| {
+            let quote = json::quote_for_number(text, &span, place.in_json_string);
+            let with = [&quote, credentials::REDACTED.as_bytes(), &quote].concat();
+            Edit { span, with, masks: vec![mask] }
+        };
+        credentials::find(text)
+            .into_iter()
+            .filter(|span| span.start >= place.from && !context::is_in_binary(text, span, false))
+            .map(redact)
+            .collect()
     }
 
     /// Of secrets that match the same text, the one that the agent typed names it.

@@ -11,19 +11,20 @@ use zeroize::Zeroizing;
 
 use super::context::{self, Place};
 use super::search::Search;
-use super::{Scrubber, edit};
+use super::{Scrubber, credentials, edit};
 
 /// The longest spelling of a secret that is found across two blocks: 16 bytes for each of the
 /// longest secret's.
 const LOOKAHEAD: usize = 16 << 10;
 /// Enough for a placeholder, and for the surroundings of a hit under three layers of base64.
-const LOOKBEHIND: usize = 1 << 10;
+const LIVE_LOOKBEHIND: usize = 1 << 10;
 const LIVE_BLOCK: usize = 16 << 10;
-const FILE_BLOCK: usize = 1 << 20;
+const FILE_BLOCK: usize = 512 << 10;
 
 pub struct Stream {
     tab: Option<String>,
     block: usize,
+    lookbehind: usize,
     /// The end of the previous block, the current block, and what has come in after it.
     window: Zeroizing<Vec<u8>>,
     block_start: usize,
@@ -36,18 +37,19 @@ pub struct Stream {
 impl Stream {
     /// A stream that holds back between 16 and 32 KiB.
     pub fn new(tab: Option<&str>) -> Self {
-        Self::with_block(tab, LIVE_BLOCK)
+        Self::with_block(tab, LIVE_BLOCK, LIVE_LOOKBEHIND)
     }
 
-    /// A faster stream for when nobody waits for the output. It holds back up to about 1 MiB.
+    /// A faster stream for when nobody waits for the output. It holds back up to 528 KiB.
     pub fn for_file(tab: Option<&str>) -> Self {
-        Self::with_block(tab, FILE_BLOCK)
+        Self::with_block(tab, FILE_BLOCK, credentials::MAX_REACH)
     }
 
-    fn with_block(tab: Option<&str>, block: usize) -> Self {
+    fn with_block(tab: Option<&str>, block: usize, lookbehind: usize) -> Self {
         Self {
             tab: tab.map(str::to_owned),
             block,
+            lookbehind,
             window: Zeroizing::default(),
             block_start: 0,
             sent: 0,
@@ -67,9 +69,9 @@ impl Stream {
             chunk = later;
             if now.len() == room {
                 self.send(scrubber, block_end, &mut output);
-                let gone = block_end - LOOKBEHIND;
+                let gone = block_end - self.lookbehind;
                 self.window.drain(..gone);
-                (self.block_start, self.sent) = (LOOKBEHIND, self.sent - gone);
+                (self.block_start, self.sent) = (self.lookbehind, self.sent - gone);
             }
         }
         output

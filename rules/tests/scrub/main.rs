@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests")]
 
 mod chromium;
+mod credentials;
 mod encoders;
 mod harmless;
 mod properties;

@@ -55,9 +55,12 @@ const evaluate = (expression, options) =>
   cdp.send('Runtime.evaluate', { expression, awaitPromise: true, ...options });
 const P = JSON.stringify(password);
 const show = (text, style = '') =>
-  page.locator('#out').evaluate((out, [text, style]) => {
-    Object.assign(out, { textContent: text, style });
-  }, [text, style]);
+  page.locator('#out').evaluate(
+    (out, [text, style]) => {
+      Object.assign(out, { textContent: text, style });
+    },
+    [text, style],
+  );
 const snapshot = () => cdp.send('DOMSnapshot.captureSnapshot', { computedStyles: [] });
 const tree = () => cdp.send('Accessibility.getFullAXTree');
 const submit = async (attributes) => {
@@ -68,12 +71,15 @@ const submit = async (attributes) => {
 async function post(path, body) {
   const [response] = await Promise.all([
     page.waitForResponse(origin + path),
-    evaluate(`void await (await fetch('${path}', { method: 'POST', body: ${body} })).bytes()`, { replMode: true }),
+    evaluate(`void await (await fetch('${path}', { method: 'POST', body: ${body} })).bytes()`, {
+      replMode: true,
+    }),
   ]);
   await response.body();
 }
 const atEachAlignment = async (bytes) => {
-  for (const lead of ['', 'a', 'ab']) await post('/binary', `await new Blob(['${lead}', ${bytes}, '!']).bytes()`);
+  for (const lead of ['', 'a', 'ab'])
+    await post('/binary', `await new Blob(['${lead}', ${bytes}, '!']).bytes()`);
 };
 
 const SURFACES = {
@@ -94,7 +100,9 @@ const SURFACES = {
   'value and key': () => evaluate(`({ [${P}]: [${P}] })`, { returnByValue: true }),
   'card as a number': async () => {
     await evaluate(card);
-    await evaluate(`({ card: ${card}, text: JSON.stringify({ all: [1, ${card}] }) })`, { returnByValue: true });
+    await evaluate(`({ card: ${card}, text: JSON.stringify({ all: [1, ${card}] }) })`, {
+      returnByValue: true,
+    });
   },
   console: () => evaluate(`console.log('typed', ${P}, { ${P}: 1 })`),
   dialog: () => evaluate(`alert(${P})`),
@@ -111,7 +119,9 @@ const SURFACES = {
       socket.onmessage = ({ data }) => data.size && done();
     })`),
   'server-sent events': () =>
-    evaluate(`new Promise((done) => { new EventSource('/events').onmessage = (it) => done(it.target.close()) })`),
+    evaluate(
+      `new Promise((done) => { new EventSource('/events').onmessage = (it) => done(it.target.close()) })`,
+    ),
   'multipart form': () => submit({ enctype: 'multipart/form-data' }),
   form: () => submit({}),
   'form in a query': async () => {
@@ -129,7 +139,9 @@ const SURFACES = {
     await cdp.send('Target.getTargetInfo');
   },
   'percent encoders': () =>
-    evaluate(`[encodeURI, escape, encodeURIComponent].flatMap((f) => [f(${P}), f(f(${P})), f(JSON.stringify(${P}))]).join()`),
+    evaluate(
+      `[encodeURI, escape, encodeURIComponent].flatMap((f) => [f(${P}), f(f(${P})), f(JSON.stringify(${P}))]).join()`,
+    ),
   'JSON in JSON': () => post('/echo', `JSON.stringify({ inner: JSON.stringify({ it: ${P} }) })`),
   binding: async () => {
     await page.exposeFunction('report', () => {});
@@ -148,10 +160,14 @@ const SURFACES = {
     await cdp.send('DOM.getOuterHTML', { nodeId: root.nodeId });
   },
   'basic auth': () =>
-    evaluate(`fetch('/sink', { headers: { authorization: 'Basic ' + new TextEncoder().encode('octo:' + ${P}).toBase64() } }).then(() => {})`),
+    evaluate(
+      `fetch('/sink', { headers: { authorization: 'Basic ' + new TextEncoder().encode('octo:' + ${P}).toBase64() } }).then(() => {})`,
+    ),
   'base64 of UTF-8': () => atEachAlignment(P),
-  'base64 of UTF-16': () => atEachAlignment(`Uint16Array.from(${P}.split(''), (it) => it.charCodeAt())`),
-  'base64 of Latin-1': () => evaluate(`['', 'a', 'ab'].map((lead) => btoa(lead + ${JSON.stringify(long)})).join()`),
+  'base64 of UTF-16': () =>
+    atEachAlignment(`Uint16Array.from(${P}.split(''), (it) => it.charCodeAt())`),
+  'base64 of Latin-1': () =>
+    evaluate(`['', 'a', 'ab'].map((lead) => btoa(lead + ${JSON.stringify(long)})).join()`),
   'base64 of escapes': () => atEachAlignment(`encodeURIComponent(${P}), ' ', JSON.stringify(${P})`),
   'streamed body': async () => {
     await cdp.send('Network.enable');
@@ -165,7 +181,11 @@ const SURFACES = {
   'cache storage': async () => {
     await evaluate(`caches.open('c').then((cache) => cache.put('/kept', new Response(${P})))`);
     const { caches } = await cdp.send('CacheStorage.requestCacheNames', { securityOrigin: origin });
-    const request = { cacheId: caches[0].cacheId, requestURL: `${origin}/kept`, requestHeaders: [] };
+    const request = {
+      cacheId: caches[0].cacheId,
+      requestURL: `${origin}/kept`,
+      requestHeaders: [],
+    };
     await cdp.send('CacheStorage.requestCachedResponse', request);
   },
   'annotated page content': async () => {
@@ -222,7 +242,9 @@ for (const [surface, provoke] of Object.entries(SURFACES)) {
   const signs = surface === 'short values' ? [weak, `"${cvc}"`] : secrets.signs;
   // Playwright's session and ours get the same events.
   const distinct = new Map(frames.map((it) => [it[1].replace(/"sessionId":.*/, ''), it]));
-  const leaking = [...distinct.values()].filter(([, frame]) => frame.length < 30_000 && leaks(frame, signs));
+  const leaking = [...distinct.values()].filter(
+    ([, frame]) => frame.length < 30_000 && leaks(frame, signs),
+  );
   assert(leaking.length > 0, `no leak in: ${surface}`);
   lines.push(...leaking.map((it) => `${JSON.stringify([surface, ...it])}\n`));
 }
