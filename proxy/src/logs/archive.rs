@@ -15,7 +15,7 @@ const MAX_UNPACKED_GIB: u128 = 64;
 pub fn scrub(
     scrubber: &Scrubber,
     input: impl Read + Seek,
-    output: &mut dyn Write,
+    output: &mut (dyn Write + Send),
     report: &mut Report,
 ) -> Result<()> {
     let mut archive = ZipArchive::new(input).context("the zip is damaged")?;
@@ -40,7 +40,7 @@ fn scrub_file(
     scrubber: &Scrubber,
     archive: &mut ZipArchive<impl Read + Seek>,
     number: usize,
-    writer: &mut ZipWriter<impl Write + Seek>,
+    writer: &mut ZipWriter<impl Write + Seek + Send>,
     report: &mut Report,
 ) -> Result<()> {
     let mut file = archive.by_index(number)?;

@@ -131,10 +131,7 @@ pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
                 .map_or(key, |end| &key[..=end]);
             vocabulary::names_secret(last_name(key))
         }
-        // A letter or a digit may be the end of an escape.
-        Some((last, _)) if last.is_ascii_alphanumeric() => {
-            before.iter().rev().take(16).any(|&byte| escape::is_introducer(byte))
-        }
+        Some((last, rest)) if last.is_ascii_alphanumeric() => follows_escape(rest),
         _ => true,
     }
 }
@@ -146,14 +143,30 @@ pub fn may_be_fragment(
     needle: &Needle,
     part: Range<usize>,
 ) -> bool {
-    let goes_on = |byte: &u8| byte.is_ascii_alphabetic() || b" -_".contains(byte);
-    let is_uncut = (part.end < needle.bytes.len() && text.get(span.end).is_some_and(goes_on))
-        || (part.start > 0 && matches!(text[..span.start], [.., b' ' | b'-' | b'_']));
+    let may_be_mark =
+        |byte: &u8| escape::is_introducer(*byte) || !byte.is_ascii() || b"\"'\r\n.".contains(byte);
+    let cut_before = match text[..span.start].split_last() {
+        Some((last, rest)) if last.is_ascii_alphanumeric() || *last == b';' => follows_escape(rest),
+        other => other.is_none_or(|(last, _)| may_be_mark(last)),
+    };
+    let is_uncut = (part.start > 0 && !cut_before)
+        || (part.end < needle.bytes.len() && !text.get(span.end).is_none_or(may_be_mark));
     let part = &needle.bytes[part];
     needle.utf16
         || part.len() >= 15
         || is_distinctive(part)
         || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
+}
+
+/// Whether the byte after `before` may be the last of an escape.
+fn follows_escape(before: &[u8]) -> bool {
+    let in_escape = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
+    before
+        .iter()
+        .rev()
+        .take(16)
+        .find(|byte| !in_escape(byte))
+        .is_some_and(|&it| escape::is_introducer(it))
 }
 
 /// A secret such as `password` is a part of its own placeholder.

@@ -115,7 +115,11 @@ pub fn deepest(text: &[u8], at: usize) -> Option<Reading> {
 pub fn unescaped(text: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     let mut at = 0;
-    while let Some(mut reading) = deepest(text, at) {
+    loop {
+        let literal = text[at..].iter().take_while(|&&byte| !is_introducer(byte)).count();
+        plain.extend_from_slice(&text[at..at + literal]);
+        at += literal;
+        let Some(mut reading) = deepest(text, at) else { return plain };
         // `a=12` is a form's member far more often than it is quoted-printable.
         if text[at] == b'=' && reading.len > 0 && !text[at..].starts_with(b"=3D") {
             reading = Reading::byte(b'=', at + 1);
@@ -125,7 +129,6 @@ pub fn unescaped(text: &[u8]) -> Vec<u8> {
         plain.extend_from_slice(reading.bytes());
         at = reading.end;
     }
-    plain
 }
 
 /// The end of a line break at `at`, which may be written as `\r\n` at any depth of JSON.

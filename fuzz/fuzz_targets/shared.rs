@@ -1,0 +1,20 @@
+use fillgate_rules::scrub::{Armed, Reach, Scrubber};
+use fillgate_rules::{Field, Placeholder, Secret};
+
+pub fn split(input: &str) -> Option<(&str, &str)> {
+    input.split_once('\0').filter(|(secret, _)| (1..=1024).contains(&secret.len()))
+}
+
+/// The secret, with a card and its CVC.
+pub fn scrubber(secret: &str) -> Scrubber {
+    let armed = |field, secret: &str, reach| Armed {
+        secret: Secret::new(secret),
+        placeholder: Placeholder::new("a", field),
+        reach,
+    };
+    Scrubber::new(&[
+        armed(Field::Password, secret, Reach::Released),
+        armed(Field::Number, "4539148803436467", Reach::Released),
+        armed(Field::Cvc, "123", Reach::WholeValue { tabs: Vec::new() }),
+    ])
+}
