@@ -145,7 +145,7 @@ describe("Playwright's HAR and trace", () => {
     assert.equal(home.run(['scrub', '--check', trace]).status, 1);
   });
 
-  test('a zip that is cut short, or comes from a pipe, is refused', () => {
+  test('a zip that is cut short, comes from a pipe or would go to a terminal is refused', async () => {
     const bytes = readFileSync(trace);
     const output = join(folder, 'never.zip');
     const cut = home.run(['scrub', fileOf(bytes.subarray(0, -100)), '--output', output]);
@@ -156,6 +156,7 @@ describe("Playwright's HAR and trace", () => {
       [],
     );
     assert.match(home.run(['scrub'], { input: bytes }).stderr, /can't be read from a pipe/);
+    assert.match((await home.terminal(['scrub', trace]).ended).stdout, /give --output/);
   });
 });
 

@@ -32,7 +32,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     if secret.len() >= 8 && secret.contains("QZ") && !text.contains(['Q', 'Z']) {
         let [plain, encoded] = [0, 1].map(|at| reply["result"][at].as_str().expect("a string"));
         assert!(!plain.contains(secret));
-        if let Ok(body) = STANDARD.decode(encoded) {
+        if !encoded.contains("{{") {
+            let body = STANDARD.decode(encoded).expect("it is still base64");
             assert!(!String::from_utf8_lossy(&body).contains(secret));
         }
     }

@@ -1,7 +1,7 @@
 //! `fillgate scrub`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,8 +44,8 @@ impl Scrub {
             scrubber = scrubber.and_credentials();
         }
         let mut output = self.open_output()?;
-        let input = self.progress_bar(&input)?.wrap_read(input);
-        let report = logs::scrub(&scrubber, input, output.writer())?;
+        let input = progress_bar(&input, &output)?.wrap_read(input);
+        let report = logs::scrub(&scrubber, input, &mut output)?;
         output.finish().context("can't write the output")?;
         self.tell(&report);
         Ok(if self.check && !report.masked.is_empty() {
@@ -74,18 +74,6 @@ impl Scrub {
         }
     }
 
-    /// It draws only if stderr is a terminal.
-    fn progress_bar(&self, input: &File) -> Result<ProgressBar> {
-        let size = input.metadata()?.len();
-        let log_is_on_screen = !self.check && self.output.is_none() && io::stdout().is_terminal();
-        if size < BIG_FILE || log_is_on_screen {
-            return Ok(ProgressBar::hidden());
-        }
-        let style =
-            ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left")?;
-        Ok(ProgressBar::new(size).with_style(style).with_finish(ProgressFinish::AndClear))
-    }
-
     fn tell(&self, report: &Report) {
         let verb = if self.check { "would mask" } else { "masked" };
         for (placeholder, count) in &report.masked {
@@ -107,4 +95,14 @@ impl Scrub {
             "not looked for: past one-time codes, secrets that are not in the vault now{others}"
         );
     }
+}
+
+/// It draws only if stderr is a terminal, and the log itself is not going to one.
+fn progress_bar(input: &File, output: &Output) -> Result<ProgressBar> {
+    let size = input.metadata()?.len();
+    if size < BIG_FILE || output.is_terminal() {
+        return Ok(ProgressBar::hidden());
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left")?;
+    Ok(ProgressBar::new(size).with_style(style).with_finish(ProgressFinish::AndClear))
 }

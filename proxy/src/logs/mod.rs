@@ -5,7 +5,7 @@ mod output;
 mod text;
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 
 use anyhow::{Result, bail};
 use fillgate_rules::scrub::Scrubber;
@@ -47,16 +47,19 @@ const LONGEST_SIGNATURE: u64 = 10;
 pub fn scrub(
     scrubber: &Scrubber,
     mut input: impl Read + Seek,
-    output: &mut (dyn Write + Send),
+    output: &mut Output,
 ) -> Result<Report> {
     let (format, start) = Format::read(&mut input)?;
     let mut report = Report::default();
     match format {
-        Format::Text => report.add(text::scrub(scrubber, start.as_slice().chain(input), output)?),
+        Format::Text => {
+            report.add(text::scrub(scrubber, start.as_slice().chain(input), output.writer())?)
+        }
         Format::Zip if input.rewind().is_err() => {
             bail!("a zip can't be read from a pipe; name its file")
         }
-        Format::Zip => archive::scrub(scrubber, input, output, &mut report)?,
+        Format::Zip if output.is_terminal() => bail!("a zip can't be shown; give --output"),
+        Format::Zip => archive::scrub(scrubber, input, output.writer(), &mut report)?,
         Format::Opaque(name) => {
             bail!("the input is {name}, in which no secret can be seen; give a text log or a zip")
         }

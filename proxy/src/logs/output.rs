@@ -1,7 +1,7 @@
 //! Where a scrubbed log goes.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -28,6 +28,10 @@ impl Output {
         let temporary =
             NamedTempFile::with_prefix_in(".fillgate-", path.parent().unwrap_or(&path))?;
         Ok(Self::Replacing(temporary, path))
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Direct(file) if file.is_terminal())
     }
 
     pub fn writer(&mut self) -> &mut (dyn Write + Send) {

@@ -10,6 +10,9 @@ use super::escape;
 use super::runs::{Suspect, decode_quads, read_run};
 use super::search::Search;
 
+/// The lengths of line that MIME, PEM and their kin wrap at, with room for the `n` of a `\n`.
+const WRAP_WIDTHS: Range<usize> = 60..78;
+
 /// The edits of one suspect run. `alone` says that nothing else in the run is rewritten.
 pub fn edits(
     search: &Search<'_>,
@@ -31,6 +34,9 @@ pub fn edits(
     let mut inner = search.edits(&run.decoded, inside);
     inner.retain(|edit| run.position((edit.span.end * 4).div_ceil(3)) > place.from);
     let (Some(first), Some(last)) = (inner.first(), inner.last()) else { return Vec::new() };
+    if let Some(lines) = run.separate_lines(text, &inner) {
+        return lines.iter().flat_map(|line| edits(search, text, line, place, alone)).collect();
+    }
 
     // A placeholder of another length shifts all that follows it, so the rest of the run is encoded
     // again. That is right only if the rest is this same base64, and all of it is in view.
@@ -83,7 +89,7 @@ struct Run {
 impl Run {
     fn read(text: &[u8], suspect: &Suspect) -> Self {
         let (mut characters, mut pieces) = (Vec::new(), Vec::<(usize, Range<usize>)>::new());
-        let end = read_run(text, suspect.span.start, |span, piece| {
+        let end = read_run(&text[..suspect.span.end], suspect.span.start, |span, piece| {
             pieces.push((characters.len(), span));
             characters.extend_from_slice(piece);
         });
@@ -100,6 +106,32 @@ impl Run {
             || (text[..suspect.span.start].ends_with(b"=") && padding_end(text, end) == end);
         let wrapped = pieces.windows(2).any(|pair| pair[0].1.end != pair[1].1.start);
         Self { decoded, pieces, len, skip: suspect.skip, end, url_safe, percent_encoded, wrapped }
+    }
+
+    /// The lines that hold an edit, unless the run looks like one wrapped value. A line of a log
+    /// that ends in base64 must not be merged with the next.
+    fn separate_lines(&self, text: &[u8], inner: &[Edit]) -> Option<Vec<Suspect>> {
+        let lines = self.pieces.chunk_by(|a, b| a.1.end == b.1.start || text[a.1.end] == b'=');
+        let mut lines: Vec<_> =
+            lines.map(|it| (it[0].0, it[0].1.start..it[it.len() - 1].1.end)).collect();
+        if lines.windows(2).all(|pair| WRAP_WIDTHS.contains(&(pair[1].0 - pair[0].0))) {
+            return None;
+        }
+        let line_of =
+            |character: usize| lines.partition_point(|it| it.0 <= character + self.skip) - 1;
+        let mut edited = vec![false; lines.len()];
+        for edit in inner {
+            let line = line_of(edit.span.start * 4 / 3);
+            if line != line_of((edit.span.end * 4).div_ceil(3) - 1) {
+                return None;
+            }
+            edited[line] = true;
+        }
+        let mut edited = edited.into_iter();
+        lines.retain(|_| edited.next() == Some(true));
+        let suspect =
+            |(offset, span): (usize, _)| Suspect { span, skip: (self.skip + 4 - offset % 4) % 4 };
+        Some(lines.into_iter().map(suspect).collect())
     }
 
     /// Where the nth decoded character begins in the text.

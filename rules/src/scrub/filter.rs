@@ -1,6 +1,6 @@
 //! A set that is quick to ask, however much it holds.
 
-use zeroize::Zeroizing;
+use zeroize::Zeroize;
 
 const MAX_WORDS: usize = 1 << 16;
 const MIN_WORDS: usize = 1 << 8;
@@ -10,7 +10,7 @@ pub const BIT_FIELDS: [u32; 3] = [3, 8, 13];
 
 /// A Bloom filter in which a key sets three bits of one word, so that a look-up is one load.
 pub struct Filter {
-    words: Zeroizing<Vec<u32>>,
+    words: Vec<u32>,
     shift: u32,
 }
 
@@ -25,7 +25,7 @@ pub struct View<'a> {
 impl Filter {
     pub fn for_keys(count: usize) -> Self {
         let used = count.next_power_of_two().clamp(MIN_WORDS, MAX_WORDS);
-        Self { words: Zeroizing::new(vec![0; MAX_WORDS]), shift: 32 - used.ilog2() }
+        Self { words: vec![0; MAX_WORDS], shift: 32 - used.ilog2() }
     }
 
     pub fn insert(&mut self, hash: u32) {
@@ -35,6 +35,12 @@ impl Filter {
     pub fn view(&self) -> View<'_> {
         let words = self.words.first_chunk().expect("the filter is made with this size");
         View { words, shift: self.shift }
+    }
+}
+
+impl Drop for Filter {
+    fn drop(&mut self) {
+        self.words[..1 << (32 - self.shift)].zeroize();
     }
 }
 

@@ -64,7 +64,7 @@ impl<'a> Matcher<'a> {
     pub fn try_indexed(&mut self, start: usize) {
         let index = self.search.index;
         let prefixes = index.prefixes.view();
-        let word = prefix::word(self.text.get(start..).unwrap_or_default());
+        let word = prefix::word(&self.text[start..]);
         if escape::literal_len(word) > PREFIX {
             let key = prefix::first_bytes(word | FOLD, PREFIX);
             if prefixes.may_hold(hash_prefix(word | FOLD))

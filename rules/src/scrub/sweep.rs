@@ -61,8 +61,11 @@ impl Sweep<'_> {
             let key = first_bytes((window >> (8 * skip)) as u64 | FOLD, PREFIX);
             starts | u64::from(self.prefixes.may_hold(hash_prefix(key))) << skip
         });
-        for start in bits(starts).map(|skip| first + skip).filter(|&start| start <= group) {
-            self.matcher.try_indexed(start);
+        for start in bits(starts).map(|skip| first + skip) {
+            // The sieve pads the text, and its padding folds to spaces.
+            if start <= group && start + PREFIX <= self.text.len() {
+                self.matcher.try_indexed(start);
+            }
         }
     }
 

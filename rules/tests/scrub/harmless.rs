@@ -165,6 +165,14 @@ fn a_broken_frame_with_a_secret_is_refused() {
 }
 
 #[test]
+fn the_end_of_a_text_is_not_taken_for_spaces() {
+    let scrubber = password("a          b", Reach::Released);
+    for len in 0..70 {
+        assert!(!scrubber.text("a".repeat(len)).changed());
+    }
+}
+
+#[test]
 fn debug_shows_no_secret() {
     let scrubber = password("Kq2xWm9Tz", Reach::Stored);
     let mut stream = Stream::new(None);

@@ -51,6 +51,22 @@ fn other_bytes_stay_as_they_are() {
 }
 
 #[test]
+fn a_line_that_ends_in_base64_is_not_merged_with_the_next() {
+    let scrubber = password("Kq2xWm9Tz-Rv3p", Reach::Released);
+    for lead in ["a:", "ab:", "abc:"] {
+        let line = base64(format!("{lead}Kq2xWm9Tz-Rv3p")).replace('=', "");
+        let log = format!("{line}\n2026-01-01 next\n{line}\r\n{}\n", base64("some other text"));
+        let scrubbed = String::from_utf8(stream(&scrubber, [log.as_bytes()])).unwrap();
+        assert_eq!(scrubbed.lines().count(), 4, "{scrubbed}");
+        for (before, after) in log.lines().zip(scrubbed.lines()) {
+            let masked = base64(format!("{lead}{MASK}"));
+            let expected = if before == line { &masked } else { before };
+            assert_eq!(after.trim_end_matches('='), expected.trim_end_matches('='));
+        }
+    }
+}
+
+#[test]
 fn each_mask_is_counted_once() {
     let scrubber = password(PASSWORD, Reach::Released);
     let mut stream = Stream::for_file(None);
