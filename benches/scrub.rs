@@ -96,13 +96,17 @@ fn awkward() {
         ("Nothing but secrets", "4539148803436467 "),
         ("Nothing but a CVC, in prose", "a 737 "),
     ] {
-        let [small, large] = [1e6, 1e7].map(|size| {
+        let texts = [1e6, 1e7].map(|size| {
             let value = unit.repeat(size as usize / unit.len());
-            let text = format!(r#"{{"id":1,"result":{{"value":"{value}"}}}}"#);
-            let source = Source { tab: Some(TAB), method: "Runtime.evaluate" };
-            let round = |text| time(|| drop(black_box(scrubber.frame(text, source))));
-            (0..3).map(|_| round(text.clone()).as_secs_f64()).fold(f64::MAX, f64::min)
+            format!(r#"{{"id":1,"result":{{"value":"{value}"}}}}"#)
         });
+        let mut best = [f64::MAX; 2];
+        for size in [0, 1].repeat(5) {
+            let (text, source) = (texts[size].clone(), Source { tab: Some(TAB), method: "A.b" });
+            let elapsed = time(|| drop(black_box(scrubber.frame(text, source))));
+            best[size] = best[size].min(elapsed.as_secs_f64());
+        }
+        let [small, large] = best;
         println!("| {name} | {:.0} | {:.0} | {:.1} |", 1.0 / small, 10.0 / large, large / small);
     }
 }

@@ -115,7 +115,7 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
 }
 
 /// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
-/// a word, a longer number or a list of numbers. It holds for a whole frame as for one string.
+/// a word, a sentence or a list of numbers. It holds for a whole frame as for one string.
 pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let next = text.get(span.end);
@@ -124,6 +124,9 @@ pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     }
     match before.split_last() {
         Some((b',' | b'.' | b'[' | b'-', _)) => false,
+        Some((b' ', _)) if matches!(text[span.end..], [b' ', word, ..] if word.is_ascii_alphanumeric()) => {
+            false
+        }
         Some((b':', key)) if matches!(next, Some(b',' | b'}')) && key.ends_with(b"\"") => {
             let key = key
                 .iter()
