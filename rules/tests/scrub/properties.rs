@@ -66,6 +66,17 @@ proptest! {
     }
 
     #[test]
+    fn a_short_value_is_found_in_any_spelling(secret in "[!-~é€ ]{1,6}", layers in spelling(), lead in 0..70_usize) {
+        let scrubber = password(&secret, in_this_tab());
+        let text = |it: &str| format!("{}\nuser=octo&pw={it}&next=1", ".".repeat(lead));
+        let spelled = text(&spell(&secret, &layers));
+        let member = |text: &str| text.rsplit_once("&pw=").map(|it| it.1.to_owned());
+        prop_assert_eq!(member(&read_back(&scrubber, &spelled)), member(&text(MASK)));
+        let body = unbase64(read_back(&scrubber, &base64(spelled)));
+        prop_assert_eq!(member(&String::from_utf8_lossy(&body)), member(&text(MASK)));
+    }
+
+    #[test]
     fn output_is_json_of_the_same_shape((secret, document) in secret_and_document(), reach in reach()) {
         prop_assert!(same_shape(&document, &scrub_result(&password(&secret, reach), &document)));
     }

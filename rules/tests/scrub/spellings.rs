@@ -94,6 +94,18 @@ fn a_token_in_a_body_is_opened_too() {
 }
 
 #[test]
+fn nesting_is_followed_up_to_its_limits() {
+    let scrubber = password(PASSWORD, Reach::Stored);
+    let nested = |text: &str, layer: encoders::Encoder, depth| {
+        (0..depth).fold(text.to_owned(), |text, _| layer(&text))
+    };
+    let found = |layer, depth| scrubber.text(nested(PASSWORD, layer, depth)).changed();
+    assert!(found(LAYERS[4].1, 6) && !found(LAYERS[4].1, 7));
+    assert!(found(encoders::ascii_json, 6));
+    assert!(found(|it| base64(it), 3) && !found(|it| base64(it), 4));
+}
+
+#[test]
 fn other_charsets_are_read() {
     let secret = "pässwörd-€-9Xq";
     let scrubber = password(secret, Reach::Stored);
