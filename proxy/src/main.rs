@@ -13,6 +13,7 @@ mod fill;
 mod front;
 mod gate;
 mod logging;
+mod logs;
 mod network;
 mod page;
 mod refusals;

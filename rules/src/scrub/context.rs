@@ -79,11 +79,10 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         return true;
     }
     let (start, end) = (hit.span.start, hit.span.end);
-    let near = &text[start.saturating_sub(16)..text.len().min(end + 16)];
     if place.role == Role::Markup
         || place.picture
         || place.doubtful
-        || is_binary(near, needle.utf16)
+        || is_in_binary(text, &hit.span, needle.utf16)
     {
         return false;
     }
@@ -116,7 +115,7 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
 }
 
 /// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
-/// a word, a longer number or a list of numbers. It holds for a whole frame as for one string.
+/// a word, a sentence or a list of numbers. It holds for a whole frame as for one string.
 pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let next = text.get(span.end);
@@ -125,6 +124,9 @@ pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     }
     match before.split_last() {
         Some((b',' | b'.' | b'[' | b'-', _)) => false,
+        Some((b' ', _)) if matches!(text[span.end..], [b' ', word, ..] if word.is_ascii_alphanumeric()) => {
+            false
+        }
         Some((b':', key)) if matches!(next, Some(b',' | b'}')) && key.ends_with(b"\"") => {
             let key = key
                 .iter()
@@ -132,10 +134,7 @@ pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
                 .map_or(key, |end| &key[..=end]);
             vocabulary::names_secret(last_name(key))
         }
-        // A letter or a digit may be the end of an escape.
-        Some((last, _)) if last.is_ascii_alphanumeric() => {
-            before.iter().rev().take(16).any(|&byte| escape::is_introducer(byte))
-        }
+        Some((last, rest)) if last.is_ascii_alphanumeric() => follows_escape(rest),
         _ => true,
     }
 }
@@ -147,14 +146,30 @@ pub fn may_be_fragment(
     needle: &Needle,
     part: Range<usize>,
 ) -> bool {
-    let goes_on = |byte: &u8| byte.is_ascii_alphabetic() || b" -_".contains(byte);
-    let is_uncut = (part.end < needle.bytes.len() && text.get(span.end).is_some_and(goes_on))
-        || (part.start > 0 && matches!(text[..span.start], [.., b' ' | b'-' | b'_']));
+    let may_be_mark =
+        |byte: &u8| escape::is_introducer(*byte) || !byte.is_ascii() || b"\"'\r\n.".contains(byte);
+    let cut_before = match text[..span.start].split_last() {
+        Some((last, rest)) if last.is_ascii_alphanumeric() || *last == b';' => follows_escape(rest),
+        other => other.is_none_or(|(last, _)| may_be_mark(last)),
+    };
+    let is_uncut = (part.start > 0 && !cut_before)
+        || (part.end < needle.bytes.len() && !text.get(span.end).is_none_or(may_be_mark));
     let part = &needle.bytes[part];
     needle.utf16
         || part.len() >= 15
         || is_distinctive(part)
         || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
+}
+
+/// Whether the byte after `before` may be the last of an escape.
+fn follows_escape(before: &[u8]) -> bool {
+    let in_escape = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
+    before
+        .iter()
+        .rev()
+        .take(16)
+        .find(|byte| !in_escape(byte))
+        .is_some_and(|&it| escape::is_introducer(it))
 }
 
 /// A secret such as `password` is a part of its own placeholder.
@@ -258,7 +273,8 @@ fn quotes_value(left: &[u8]) -> bool {
 }
 
 fn names_markup(left: &[u8]) -> bool {
-    vocabulary::holds_markup(last_name(left))
+    let name = last_name(left);
+    vocabulary::holds_markup(name) || name.ends_with(b"Id")
 }
 
 /// The name that `left` ends with, quoted or not.
@@ -266,6 +282,10 @@ fn last_name(left: &[u8]) -> &[u8] {
     let left = left.strip_suffix(b"\"").or(left.strip_suffix(b"]")).unwrap_or(left);
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte) || **byte > 127;
     &left[left.len() - left.iter().rev().take_while(in_name).count()..]
+}
+
+pub fn is_in_binary(text: &[u8], span: &Range<usize>, utf16: bool) -> bool {
+    is_binary(&text[span.start.saturating_sub(16)..text.len().min(span.end + 16)], utf16)
 }
 
 fn is_binary(bytes: &[u8], utf16: bool) -> bool {

@@ -143,6 +143,7 @@ fn words_of_a_passphrase_stay_in_prose() {
     let scrubber = password("children-password-mountain-9", Reach::Released);
     let result = json!({ "children": [], "type": "password", "text": "The mountain-bike for children-only races" });
     assert_eq!(scrub_result(&scrubber, &result), result);
+    assert_eq!(read_back(&scrubber, "mountain"), MASK, "it may be a wrapped line");
 }
 
 #[test]
@@ -161,6 +162,14 @@ fn a_broken_frame_with_a_secret_is_refused() {
     for frame in [r#"{"a":"Kq2xWm9Tz"#, "Kq2xWm9Tz", r#"}"Kq2xWm9Tz""#, &too_deep] {
         let outcome = scrubber.frame(frame.to_owned(), Source { tab: None, method: "A.b" });
         assert_eq!(outcome.err(), Some(Unscrubbable));
+    }
+}
+
+#[test]
+fn the_end_of_a_text_is_not_taken_for_spaces() {
+    let scrubber = password("a          b", Reach::Released);
+    for len in 0..70 {
+        assert!(!scrubber.text("a".repeat(len)).changed());
     }
 }
 
