@@ -41,3 +41,14 @@ need_npm_packages() {
     (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund)
   fi
 }
+
+# need_python_packages FOLDER: installs its requirements.txt into its .venv.
+need_python_packages() {
+  need python3 python3
+  cmp -s "$1/requirements.txt" "$1/.venv/requirements.txt" && return
+  # Debian ships ensurepip apart, and it has no program to look for.
+  python3 -c 'import ensurepip' 2>/dev/null || need python3-venv python3-venv
+  python3 -m venv --clear "$1/.venv"
+  "$1/.venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r "$1/requirements.txt"
+  cp "$1/requirements.txt" "$1/.venv/"
+}

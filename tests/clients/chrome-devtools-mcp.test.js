@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { refusal } from '../support/secrets.js';
+import { startMcp } from './support/server.js';
+import { testClient } from './support/suite.js';
+
+const OFFLINE = {
+  CHROME_DEVTOOLS_MCP_NO_USAGE_STATISTICS: '1',
+  CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS: '1',
+  CHROME_DEVTOOLS_MCP_NO_CONFIG_DISCOVERY: '1',
+};
+
+async function connect(proxy) {
+  const args = ['--ws-endpoint', proxy.endpoint, '--no-performance-crux'];
+  const server = await startMcp('chrome-devtools-mcp', args, OFFLINE);
+  const pageId = Number((await server.tool('list_pages')).match(/^(\d+): /m)[1]);
+  const tool = (name, input) => server.tool(name, { pageId, ...input });
+  const read = () => tool('take_snapshot');
+  const uid = async (id) => (await read()).match(new RegExp(`uid=(\\S+) \\w+ "${id}"`))[1];
+  return {
+    tool,
+    uid,
+    open: (url) => tool('navigate_page', { type: 'url', url, timeout: 120_000 }),
+    click: async (id) => tool('click', { uid: await uid(id) }),
+    value: async (id) => {
+      const text = await tool('evaluate_script', { function: `() => ${id}.value` });
+      return JSON.parse(text.match(/^".*"$/m)[0]);
+    },
+    read,
+    output: () => server.output(),
+    stop: () => server.stop(),
+  };
+}
+
+/** Puppeteer's locator swallows each error, and retries until its time is up. */
+async function timesOutWithReasonInConsole(entry, client) {
+  await assert.rejects(entry, /did not become interactive/);
+  assert.match(await client.tool('list_console_messages'), refusal('origin_mismatch'));
+}
+
+testClient({
+  connect,
+  ways: {
+    fill: async (client, id, value) => client.tool('fill', { uid: await client.uid(id), value }),
+    fill_form: async (client, id, value) =>
+      client.tool('fill_form', { elements: [{ uid: await client.uid(id), value }] }),
+    type_text: async (client, id, text) => {
+      await client.click(id);
+      await client.tool('type_text', { text });
+    },
+  },
+  assertRefused: { fill: timesOutWithReasonInConsole, fill_form: timesOutWithReasonInConsole },
+});

@@ -1,0 +1,44 @@
+import sys
+
+from playwright.sync_api import sync_playwright
+from rpc import serve
+
+
+class Driver:
+    def connect(self):
+        self.playwright = sync_playwright().start()
+        browser = self.playwright.chromium.connect_over_cdp(sys.argv[1])
+        self.page = browser.contexts[0].new_page()
+        self.page.set_default_timeout(120_000)
+
+    def disconnect(self):
+        self.playwright.stop()
+
+    def open(self, url):
+        self.page.goto(url)
+
+    def click(self, name):
+        self.page.click(f"#{name}")
+
+    def value(self, name):
+        return self.page.input_value(f"#{name}")
+
+    def read(self):
+        return self.page.locator("body").aria_snapshot() + self.page.content()
+
+    def fill(self, name, text):
+        self.page.fill(f"#{name}", text)
+
+    def press_sequentially(self, name, text):
+        self.page.locator(f"#{name}").press_sequentially(text)
+
+    def keyboard_type(self, name, text):
+        self.click(name)
+        self.page.keyboard.type(text)
+
+    def keyboard_insert_text(self, name, text):
+        self.click(name)
+        self.page.keyboard.insert_text(text)
+
+
+serve(Driver())

@@ -1,0 +1,7 @@
+import { connectDriver, driverWays } from './support/driven.js';
+import { testClient } from './support/suite.js';
+
+testClient({
+  connect: (proxy) => connectDriver('with_playwright.py', proxy.endpoint),
+  ways: driverWays('fill', 'press_sequentially', 'keyboard_type', 'keyboard_insert_text'),
+});

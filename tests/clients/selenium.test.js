@@ -1,0 +1,33 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { PASSWORD, PLACEHOLDER, refusal } from '../support/secrets.js';
+import { connectDriver, driverWays } from './support/driven.js';
+import { onlyComment, submit, testClient } from './support/suite.js';
+
+const [TAB, ENTER] = ['\uE004', '\uE007'];
+const OFFLINE = { SE_OFFLINE: 'true', SE_AVOID_STATS: 'true' };
+const ways = driverWays('send_keys', 'action_chain');
+
+const running = testClient({
+  serveArgs: ['--no-token'],
+  connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`, OFFLINE),
+  ways,
+});
+
+for (const [way, enter] of Object.entries(ways)) {
+  test(`${way} signs in with one run of keys`, async () => {
+    const { site, client } = running;
+    await client.open(site.origin);
+    await enter(client, 'user', `{{vault:shop.username}}${TAB}${PLACEHOLDER}${ENTER}`);
+    const { user, password } = await site.takeForm();
+    assert.deepEqual({ user, password }, { user: 'octo', password: PASSWORD });
+  });
+
+  test(`${way} does not submit with the Enter that trails a refusal`, async () => {
+    const { site, client } = running;
+    await client.open(site.originOf('evil'));
+    await assert.rejects(enter(client, 'password', PLACEHOLDER + ENTER), refusal('origin_mismatch'));
+    await enter(client, 'comment', 'still here');
+    assert.deepEqual(await submit(running), onlyComment('still here'));
+  });
+}

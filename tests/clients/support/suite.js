@@ -1,0 +1,107 @@
+// What is asked of every client.
+import assert from 'node:assert/strict';
+import { after, afterEach, before, test } from 'node:test';
+import { Home } from '../../support/fillgate.js';
+import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from '../../support/secrets.js';
+import { Site } from '../../support/site.js';
+import { until } from '../../support/wait.js';
+
+export const POSTAL_CODE = '94107';
+
+/** `written` keeps each value that the password box has had, however briefly. */
+const FORM = `<form method=post action=/session>
+  <input id=user name=user aria-label=user>
+  <input id=password name=password aria-label=password type=password
+    oninput="written.value += value">
+  <input id=zip name=zip aria-label=zip type=number autocomplete=postal-code>
+  <input id=comment name=comment aria-label=comment>
+  <div id=editor aria-label=editor role=textbox contenteditable style="border: solid"></div>
+  <input id=written name=written type=hidden>
+  <button id=submit aria-label=submit>Sign in</button></form>`;
+
+/** A careless site, which shows the password back. */
+function welcome({ body }, response) {
+  const password = new URLSearchParams(body).get('password') ?? '';
+  response.end(`<p>Welcome, ${password.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</p>`);
+}
+
+/**
+ * Declares the common tests, and gives the running `{site, proxy, client}` for further ones.
+ *
+ * - `connect(proxy)` gives a client with `open(url)`, `click(id)`, `value(id)`, `read()` for the
+ *   page as an agent sees it, `output()` for all that it has returned or logged, and `stop()`.
+ * - `ways` holds each `(client, id, text)` that enters text, and throws what the client reports.
+ * - `assertRefused` holds, by way, a check of an entry whose error does not give the reason.
+ */
+export function testClient({ connect, ways, assertRefused = {}, serveArgs = [] }) {
+  const running = {};
+  before(async () => {
+    const site = (running.site = await Site.start());
+    site.route('/', FORM);
+    site.route('/session', welcome);
+    const address = {
+      kind: 'address',
+      name: 'home',
+      origins: [site.origin],
+      line1: '1 Main Street',
+      city: 'San Francisco',
+      postal_code: POSTAL_CODE,
+      country: 'US',
+    };
+    running.proxy = await new Home([login(site.origin), address]).serve({ args: serveArgs });
+    running.client = await connect(running.proxy);
+  });
+  afterEach(() => {
+    running.site.requests.length = 0;
+    assertNoLeak(running.client.output());
+  });
+  after(async () => {
+    try {
+      await running.client?.stop();
+    } finally {
+      await Promise.all([running.proxy?.stop(), running.site.stop()]);
+    }
+  });
+
+  for (const [way, enter] of Object.entries(ways)) {
+    test(`${way} signs in, and reads back only the placeholder`, async () => {
+      const { site, client } = running;
+      await client.open(site.origin);
+      await enter(client, 'user', '{{vault:shop.username}}');
+      await enter(client, 'password', PLACEHOLDER);
+      assert.equal(await client.value('password'), PLACEHOLDER);
+      assertNoLeak(await client.read());
+      const { user, password } = await submit(running);
+      assert.deepEqual({ user, password }, { user: 'octo', password: PASSWORD });
+      const isWelcome = (page) => page.includes('Welcome') && page;
+      const page = await until(() => client.read().then(isWelcome), 'the next page', 120_000);
+      assert.ok(page.includes(`Welcome, ${PLACEHOLDER}`), page);
+    });
+
+    test(`${way} shows a refusal, writes nothing, and types on`, async () => {
+      const { site, client } = running;
+      await client.open(site.originOf('evil'));
+      const entry = enter(client, 'password', PLACEHOLDER);
+      await (assertRefused[way]?.(entry, client) ??
+        assert.rejects(entry, refusal('origin_mismatch')));
+      await enter(client, 'comment', '{{a}}');
+      assert.deepEqual(await submit(running), onlyComment('{{a}}'));
+    });
+
+    test(`${way} fills a number box`, async () => {
+      const { site, client } = running;
+      await client.open(site.origin);
+      await enter(client, 'zip', '{{vault:home.postal_code}}');
+      assert.equal((await submit(running)).zip, POSTAL_CODE);
+    });
+  }
+  return running;
+}
+
+/** Gives the first form that the server has received in this test. */
+export async function submit({ client, site }) {
+  await client.click('submit');
+  return site.takeForm();
+}
+
+export const onlyComment = (comment) => ({ user: '', password: '', zip: '', comment, written: '' });
