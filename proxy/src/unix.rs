@@ -34,6 +34,16 @@ impl StopSignals {
     }
 }
 
+/// No core dump, here or in a child. On Linux, also no `ptrace` or `/proc/PID/mem` for other
+/// processes of the same user.
+pub fn keep_memory_private() -> io::Result<()> {
+    let none = process::Rlimit { current: Some(0), maximum: Some(0) };
+    process::setrlimit(process::Resource::Core, none)?;
+    #[cfg(target_os = "linux")]
+    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
+    Ok(())
+}
+
 pub fn is_root() -> bool {
     process::geteuid().is_root()
 }

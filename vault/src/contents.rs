@@ -40,14 +40,23 @@ impl Contents {
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<Item, Invalid> {
-        if self.entries.len() >= MAX_ITEMS {
-            return Err(Invalid::new(format!("a vault holds at most {MAX_ITEMS} items")));
-        }
+        self.check_room(1)?;
         let entry = Entry::new(draft)?;
         self.check_unique(&entry)?;
         let item = entry.item();
         self.entries.push(entry);
         Ok(item)
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Adds entries whose names are known to be free.
+    pub(crate) fn extend(&mut self, entries: Vec<Entry>) -> Result<(), Invalid> {
+        self.check_room(entries.len())?;
+        self.entries.extend(entries);
+        Ok(())
     }
 
     pub fn edit(&mut self, name_or_handle: &str, draft: Draft) -> Result<Item, VaultError> {
@@ -104,6 +113,13 @@ impl Contents {
     fn position(&self, name_or_handle: &str) -> Result<usize, VaultError> {
         let found = self.entries.iter().position(|entry| entry.item().answers_to(name_or_handle));
         found.ok_or(VaultError::NoSuchItem)
+    }
+
+    fn check_room(&self, more: usize) -> Result<(), Invalid> {
+        if self.entries.len() + more > MAX_ITEMS {
+            return Err(Invalid::new(format!("a vault holds at most {MAX_ITEMS} items")));
+        }
+        Ok(())
     }
 
     fn check_unique(&self, entry: &Entry) -> Result<(), Invalid> {

@@ -17,10 +17,18 @@ pub enum VaultError {
     MissingKey(PathBuf),
     #[error("{0} does not hold a key; restore it from a backup")]
     BadKey(PathBuf),
-    #[error(
-        "{0} can't be decrypted: it is damaged, or vault.key is the wrong key; restore the pair"
-    )]
+    #[error("{0} can't be decrypted: it is damaged, or this is the wrong key; restore the pair")]
     Undecryptable(PathBuf),
+    #[error("the vault's key was protected after fillgate started; start it again")]
+    Locked,
+    #[error("that is not the vault's passphrase")]
+    WrongPassphrase,
+    #[error("the OS keychain can't be used: {0}")]
+    Keychain(String),
+    #[error("the key has moved, but its old copy remains, so run this again later; {0}")]
+    CopyRemains(Box<Self>),
+    #[error("FILLGATE_KEY_FILE supplies the key, so fillgate can't move it")]
+    MountedKey,
     #[error("{0} is damaged; restore it from a backup")]
     Damaged(PathBuf),
     #[error("{path} has format version {version}, which needs a newer fillgate")]

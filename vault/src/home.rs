@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use zeroize::Zeroizing;
 
 use crate::VaultError;
+use crate::key::Held;
 
 const FOLDER_MODE: u32 = 0o700;
 const FILE_MODE: u32 = 0o600;
@@ -15,6 +16,7 @@ const FILE_MODE: u32 = 0o600;
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
+    pub(crate) key: Held,
 }
 
 /// The right to write in the folder, among all processes, until it is dropped.
@@ -25,7 +27,13 @@ pub struct Lock<'a> {
 
 impl Home {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self { folder: folder.into(), key: Held::default() }
+    }
+
+    /// Takes the key from this file, and from nowhere else.
+    pub fn with_mounted_key(mut self, path: Option<PathBuf>) -> Self {
+        self.key.mounted = path;
+        self
     }
 
     /// `$FILLGATE_HOME` or the platform's data folder, or a profile's own folder below it.
@@ -98,6 +106,17 @@ impl Lock<'_> {
             self.folder.sync_all()
         };
         replace().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(at(&path))
+    }
+
+    /// Removes a file, if it is there, and any draft of it that a crash left.
+    pub fn remove(&self, name: &str) -> Result<(), VaultError> {
+        for path in [self.home.path(&format!("{name}.new")), self.home.path(name)] {
+            match fs::remove_file(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed.and_then(|()| self.folder.sync_all()).map_err(at(&path))?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -8,15 +8,20 @@ mod contents;
 mod draft;
 mod entry;
 mod error;
+mod foreign;
 mod home;
+mod key;
 mod store;
 mod strength;
 mod totp;
 mod values;
 
+pub mod import;
+
 pub use contents::{Contents, Released};
 pub use draft::Draft;
 pub use error::{Invalid, VaultError};
 pub use home::Home;
+pub use key::{Destination, KeyPlace, check_passphrase, read_secret_file};
 pub use store::{Revision, Vault};
 pub use values::{check_name, check_value, is_required};

@@ -2,6 +2,8 @@
 
 mod agent;
 pub mod environment;
+mod import;
+mod key;
 mod scrub;
 mod serve;
 mod vault;
@@ -10,7 +12,7 @@ mod wizard;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use fillgate_vault::{Home, Vault};
@@ -47,6 +49,7 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
+    crate::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, command } = Cli::parse();
     // The demo tells its own story.
     crate::logging::init(if matches!(command, Command::Demo(_)) {
@@ -54,13 +57,14 @@ pub fn run() -> Result<ExitCode> {
     } else {
         Level::INFO
     });
-    let home = Home::locate(profile.as_deref())?;
+    let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
+    let home = Home::locate(profile.as_deref())?.with_mounted_key(mounted_key.map(Into::into));
     let outcome = match command {
-        Command::Serve(serve) => block_on(serve.run(home)),
-        Command::Run(agent) => block_on(agent.run(home)),
+        Command::Serve(serve) => block_on(serve.run(key::unlocked(home)?)),
+        Command::Run(agent) => block_on(agent.run(key::unlocked(home)?)),
         Command::Demo(demo) => block_on(demo.run()),
-        Command::Vault(command) => command.run(&Vault::new(home)).map(|()| ExitCode::SUCCESS),
-        Command::Scrub(scrub) => scrub.run(&Vault::new(home)),
+        Command::Vault(command) => command.run(home).map(|()| ExitCode::SUCCESS),
+        Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home)?)),
     };
     // A reader such as `head` may stop early.
     outcome.or_else(|error| match error.downcast_ref::<io::Error>().map(io::Error::kind) {

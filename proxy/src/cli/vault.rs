@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
-use fillgate_vault::{Draft, Vault};
+use fillgate_vault::{Draft, Home, Vault};
 use zeroize::Zeroizing;
 
-use super::{print_line, wizard};
+use super::{import, key, print_line, wizard};
 use crate::terminal::{self, plain};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
@@ -53,6 +53,12 @@ pub enum Command {
         /// Its name or handle
         item: String,
     },
+    /// Add the items that another program exported
+    #[command(after_help = import::HELP)]
+    Import(import::Import),
+    /// Move the vault's key to a file or the OS keychain, or put it under a passphrase
+    #[command(after_help = key::HELP)]
+    Key(key::Key),
 }
 
 #[derive(Args)]
@@ -95,19 +101,23 @@ struct EditFlags {
 }
 
 impl Command {
-    pub fn run(self, vault: &Vault) -> Result<()> {
+    pub fn run(self, home: Home) -> Result<()> {
+        let open = || key::unlocked(home.clone()).map(Vault::new);
         match self {
-            Self::Add { kind, stdin: true } => add_from_stdin(vault, kind),
+            Self::Add { kind, stdin: true } => add_from_stdin(&open()?, kind),
             Self::Add { kind, stdin: false } => {
+                let vault = open()?;
                 let draft = wizard::new_item(kind.unwrap_or(Kind::Login), &vault.load()?.items())?;
                 announce(&vault.update(|contents| Ok(contents.add(draft)?))?)
             }
-            Self::List { json } => list(&vault.load()?.items(), json),
-            Self::Edit(edit) => edit.run(vault),
+            Self::List { json } => list(&open()?.load()?.items(), json),
+            Self::Edit(edit) => edit.run(&open()?),
             Self::Rm { item } => {
-                let removed = vault.update(|contents| contents.remove(&item))?;
+                let removed = open()?.update(|contents| contents.remove(&item))?;
                 Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
             }
+            Self::Import(import) => import.run(&open()?),
+            Self::Key(key) => key.run(home),
         }
     }
 }

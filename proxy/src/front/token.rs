@@ -1,8 +1,10 @@
 //! The secret in the endpoint's URL. It is kept in the state folder, so the URL outlives a restart.
 
+use std::io::ErrorKind;
+
 use anyhow::{Result, ensure};
 use fillgate_rules::Secret;
-use fillgate_vault::Home;
+use fillgate_vault::{Home, VaultError};
 use subtle::ConstantTimeEq;
 
 const FILE: &str = "token";
@@ -13,9 +15,15 @@ pub struct Token(Secret);
 impl Token {
     pub fn load(home: &Home) -> Result<Self> {
         if home.read(FILE)?.is_none() {
-            let lock = home.lock()?;
-            if home.read(FILE)?.is_none() {
-                lock.write(FILE, hex::encode(rand::random::<[u8; 24]>()).as_bytes())?;
+            let token = Secret::new(hex::encode(rand::random::<[u8; 24]>()));
+            match save_first(home, &token) {
+                Err(VaultError::Io { cause, .. })
+                    if cause.kind() == ErrorKind::ReadOnlyFilesystem =>
+                {
+                    tracing::warn!("the state folder is read-only, so the token is for this run");
+                    return Ok(Self(token));
+                }
+                saved => saved?,
             }
         }
         let bytes = home.read(FILE)?.unwrap_or_default();
@@ -35,5 +43,14 @@ impl Token {
 
     pub fn to_secret(&self) -> Secret {
         Secret::new(self.0.expose())
+    }
+}
+
+/// Of two proxies that start at once, the first to get the lock sets the token.
+fn save_first(home: &Home, token: &Secret) -> Result<(), VaultError> {
+    let lock = home.lock()?;
+    match home.read(FILE)? {
+        None => lock.write(FILE, token.expose().as_bytes()),
+        Some(_) => Ok(()),
     }
 }

@@ -1,0 +1,49 @@
+//! Items as other programs keep them: what an import and a password manager have in common.
+
+pub mod bitwarden;
+mod names;
+mod saved_url;
+
+use std::collections::BTreeMap;
+
+use fillgate_rules::{Ask, Field, Kind, Origin, Secret};
+pub use names::Names;
+pub use saved_url::origin_of;
+
+/// Notes and custom fields have no place here: agents can read an item's note, and people keep
+/// recovery codes in theirs.
+pub struct Foreign {
+    pub title: String,
+    pub kind: Kind,
+    pub origins: Vec<Origin>,
+    pub ask: Ask,
+    pub values: BTreeMap<Field, Secret>,
+}
+
+impl Foreign {
+    pub fn new(kind: Kind, title: &str) -> Self {
+        let title = title.trim().to_owned();
+        Self { title, kind, origins: Vec::new(), ask: Ask::Never, values: BTreeMap::new() }
+    }
+
+    pub fn set(&mut self, field: Field, value: Option<&str>) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            self.values.insert(field, Secret::new(value));
+        }
+    }
+
+    /// Binds the item to the origin of a saved URL, if that has one.
+    pub fn bind(&mut self, url: &str) {
+        self.origins.extend(origin_of(url).filter(|origin| !self.origins.contains(origin)));
+    }
+
+    /// What a name is made from: the title, else the first site, else the kind.
+    pub fn name_source(&self) -> String {
+        if self.title.contains(char::is_alphanumeric) {
+            return self.title.clone();
+        }
+        let site = self.origins.first().map(Origin::to_string);
+        let host = site.as_deref().and_then(|site| site.split_once("://")).map(|(_, host)| host);
+        host.unwrap_or(self.kind.name()).to_owned()
+    }
+}

@@ -1,0 +1,42 @@
+//! The origin of a URL that another program saved with a login.
+
+use fillgate_rules::Origin;
+
+/// `None` for an app's address, and for a pattern: parsed as a URL, `a\.test` would be the host `a`.
+pub fn origin_of(url: &str) -> Option<Origin> {
+    let url = url.trim();
+    let scheme = url.find("://").filter(|end| !url[..*end].contains(['/', '?', '#']));
+    let start = scheme.map_or(0, |end| end + "://".len());
+    let end = url[start..].find(['/', '?', '#']).map_or(url.len(), |length| start + length);
+    let site = &url[..end];
+    let host = site.rsplit('@').next()?;
+    if site.contains('\\') || host.contains(['^', '$', '(', ')', '|', '+', '{', '}']) {
+        return None;
+    }
+    site.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_web_address_has_an_origin() {
+        for (url, origin) in [
+            ("https://A.test:443/a b?c=*", Some("https://a.test")),
+            ("http://a.test:8080", Some("http://a.test:8080")),
+            ("a.test/go?to=http://b.test", Some("https://a.test")),
+            ("https://me:pa$$@a.test/", Some("https://a.test")),
+            ("android://aGFzaA==@test.app/", None),
+            ("chrome://FirefoxAccounts", None),
+            ("^https://a", None),
+            (r"a\.test/", None),
+            ("https://(a|b).test", None),
+            ("https://*.a.test", None),
+            ("me@a.test", None),
+            ("", None),
+        ] {
+            assert_eq!(origin_of(url).map(|found| found.to_string()).as_deref(), origin, "{url}");
+        }
+    }
+}

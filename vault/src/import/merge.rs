@@ -1,0 +1,194 @@
+//! Which rows of an export are new to the vault.
+
+use std::collections::HashMap;
+
+use fillgate_rules::{Field, Kind, Origin};
+
+use super::{Export, Row};
+use crate::entry::Entry;
+use crate::foreign::{Foreign, Names};
+use crate::{Contents, Draft, Vault, VaultError, check_value, is_required};
+
+/// An export whose rows have been checked. That is the slow part, so it takes no lock.
+pub struct Import {
+    rows: Vec<Checked>,
+}
+
+/// What became of one row. It holds no value.
+pub struct Outcome {
+    pub place: String,
+    pub title: String,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    /// `left_out` says why each optional value that is missing from the item was refused.
+    Added {
+        name: String,
+        origins: Vec<Origin>,
+        left_out: Vec<String>,
+    },
+    AlreadyThere {
+        name: String,
+    },
+    Skipped {
+        reason: String,
+    },
+}
+
+struct Checked {
+    place: String,
+    title: String,
+    candidate: Result<Candidate, String>,
+}
+
+struct Candidate {
+    entry: Entry,
+    name_source: String,
+    left_out: Vec<String>,
+}
+
+impl Import {
+    /// Cards and addresses that name no site get `origins`. `progress` is called after each row.
+    pub fn check(export: Export, origins: &[Origin], progress: impl Fn()) -> Self {
+        let rows = export.rows.into_iter().map(|Row { place, title, item }| {
+            let candidate =
+                item.map_err(String::from).and_then(|item| Candidate::of(item, origins));
+            progress();
+            Checked { place, title, candidate }
+        });
+        Self { rows: rows.collect() }
+    }
+
+    pub fn preview(&self, vault: &Vault) -> Result<Vec<Outcome>, VaultError> {
+        self.merge_into(&mut vault.load()?)
+    }
+
+    /// Writes the vault once, or not at all if nothing is new.
+    pub fn apply(&self, vault: &Vault) -> Result<Vec<Outcome>, VaultError> {
+        let preview = self.preview(vault)?;
+        if !preview.iter().any(|outcome| matches!(outcome.verdict, Verdict::Added { .. })) {
+            return Ok(preview);
+        }
+        vault.update(|contents| self.merge_into(contents))
+    }
+
+    fn merge_into(&self, contents: &mut Contents) -> Result<Vec<Outcome>, VaultError> {
+        let mut merge = Merge::new(contents.entries());
+        let outcomes = self.rows.iter().map(|Checked { place, title, candidate }| Outcome {
+            place: place.clone(),
+            title: title.clone(),
+            verdict: match candidate {
+                Ok(candidate) => merge.offer(candidate),
+                Err(reason) => Verdict::Skipped { reason: reason.clone() },
+            },
+        });
+        let outcomes = outcomes.collect();
+        let added = merge.added;
+        contents.extend(added)?;
+        Ok(outcomes)
+    }
+}
+
+impl Candidate {
+    fn of(mut item: Foreign, origins: &[Origin]) -> Result<Self, String> {
+        let mut left_out = Vec::new();
+        item.values.retain(|field, value| {
+            let fault = check_value(*field, value).err().filter(|_| !is_required(*field));
+            left_out.extend(fault.as_ref().map(ToString::to_string));
+            fault.is_none()
+        });
+        let name_source = item.name_source();
+        if item.origins.is_empty() {
+            if item.kind == Kind::Login {
+                return Err("it has no http or https address".into());
+            }
+            if origins.is_empty() {
+                return Err("it names no site; give cards and addresses one with --origin".into());
+            }
+            item.origins = origins.to_vec();
+        }
+        let draft = Draft {
+            kind: Some(item.kind),
+            // The real name depends on what the vault holds when it is locked.
+            name: Some(item.kind.name().into()),
+            label: Some(item.title),
+            origins: Some(item.origins),
+            ask: Some(item.ask),
+            values: item.values,
+            ..Draft::default()
+        };
+        let entry = Entry::new(draft).map_err(|invalid| invalid.to_string())?;
+        Ok(Self { entry, name_source, left_out })
+    }
+}
+
+struct Merge<'a> {
+    names: Names,
+    /// Each entry, under each of its origins with its account.
+    known: HashMap<(&'a Origin, &'a str), Vec<Known<'a>>>,
+    added: Vec<Entry>,
+}
+
+struct Known<'a> {
+    entry: &'a Entry,
+    name: String,
+    is_from_export: bool,
+}
+
+impl<'a> Merge<'a> {
+    fn new(entries: &'a [Entry]) -> Self {
+        let names = Names::besides(entries.iter().map(|entry| entry.name.as_str()));
+        let mut merge = Self { names, known: HashMap::new(), added: Vec::new() };
+        entries.iter().for_each(|entry| merge.remember(entry, &entry.name, false));
+        merge
+    }
+
+    fn offer(&mut self, Candidate { entry, name_source, left_out }: &'a Candidate) -> Verdict {
+        let same_account = || {
+            let lists = entry.origins.iter().filter_map(|at| self.known.get(&(at, account(entry))));
+            lists.flatten().filter(|known| known.entry.kind == entry.kind)
+        };
+        if let Some(known) = same_account().find(|known| lacks(known.entry, entry).next().is_none())
+        {
+            return Verdict::AlreadyThere { name: known.name.clone() };
+        }
+        // Nothing says which of the two is newer, and keeping both would make the site ambiguous.
+        if let Some(known) = same_account().find(|known| !known.is_from_export) {
+            let parts = lacks(known.entry, entry).collect::<Vec<_>>().join(", ");
+            let reason = format!(
+                "{:?} is that account, and differs in: {parts}; edit it, or remove it and import again",
+                known.name
+            );
+            return Verdict::Skipped { reason };
+        }
+        let name = self.names.claim(name_source);
+        self.remember(entry, &name, true);
+        self.added.push(Entry { name: name.clone(), ..entry.clone() });
+        Verdict::Added { name, origins: entry.origins.clone(), left_out: left_out.clone() }
+    }
+
+    fn remember(&mut self, entry: &'a Entry, name: &str, is_from_export: bool) {
+        for origin in &entry.origins {
+            let known = Known { entry, name: name.to_owned(), is_from_export };
+            self.known.entry((origin, account(entry))).or_default().push(known);
+        }
+    }
+}
+
+/// What tells two items of one site apart.
+fn account(entry: &Entry) -> &str {
+    let field = match entry.kind {
+        Kind::Login => Field::Username,
+        Kind::Payment => Field::Number,
+        Kind::Address => Field::Line1,
+    };
+    entry.values.get(&field).map_or("", |value| value.as_str())
+}
+
+/// The names of the parts of `row` that `entry` does not have.
+fn lacks<'a>(entry: &'a Entry, row: &'a Entry) -> impl Iterator<Item = &'static str> + 'a {
+    let values = row.values.iter().filter(|(field, value)| entry.values.get(field) != Some(value));
+    let origins = row.origins.iter().any(|origin| !entry.origins.contains(origin));
+    values.map(|(field, _)| field.name()).chain(origins.then_some("origins"))
+}

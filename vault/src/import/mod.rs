@@ -1,0 +1,88 @@
+//! Reads what other password stores export, and adds it to the vault in one write.
+
+mod bitwarden_json;
+mod columns;
+mod hermes;
+mod merge;
+mod table;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+pub use merge::{Import, Outcome, Verdict};
+use zeroize::Zeroizing;
+
+use crate::foreign::Foreign;
+use crate::{Invalid, VaultError};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// An export, read but not yet checked.
+pub struct Export {
+    /// Such as "Firefox CSV".
+    pub format: &'static str,
+    /// What this format can't carry, if a person should know.
+    pub caveat: Option<&'static str>,
+    pub is_plaintext: bool,
+    rows: Vec<Row>,
+}
+
+struct Row {
+    /// Where a person finds it: "line 7" or "item 7".
+    place: String,
+    /// Empty where it can't be told from the values.
+    title: String,
+    /// The error says why the row is skipped.
+    item: Result<Foreign, &'static str>,
+}
+
+impl Export {
+    /// Tells the format from the content, never from the file's name.
+    pub fn read(path: &Path) -> Result<Self, VaultError> {
+        let export =
+            if path.is_dir() { hermes::read(path)? } else { Self::parse(&read_file(path)?)? };
+        if export.rows.is_empty() {
+            return Err(Invalid::new(format!("this {} holds no items", export.format)).into());
+        }
+        Ok(export)
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        if bytes.starts_with(b"PK\x03\x04") {
+            return Err(Invalid::new(
+                "this is a zip archive, such as .xlsx or .1pux; export or save it as CSV",
+            ));
+        }
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = Zeroizing::new(text.into_owned());
+        if is_malformed {
+            let line =
+                1 + text.chars().take_while(|c| *c != '\u{fffd}').filter(|c| *c == '\n').count();
+            return Err(Invalid::new(format!(
+                "line {line} is not UTF-8, and a guess at the encoding could change a password; \
+                 save the file as UTF-8 (in Excel, \"CSV UTF-8\")"
+            )));
+        }
+        match text.trim_start().chars().next() {
+            None => Err(Invalid::new("the file is empty")),
+            Some('{') => bitwarden_json::read(&text),
+            Some(_) => table::read(&text),
+        }
+    }
+}
+
+fn read_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
+    let mut bytes = Zeroizing::new(Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| VaultError::Io { path: path.into(), cause })?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Invalid::new(format!("the file is over {} MiB", MAX_FILE_BYTES >> 20)).into());
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,50 @@
+//! The key in the OS keychain: the Secret Service on Linux, the Keychain on macOS.
+
+use keyring::{Entry, Error};
+use zeroize::Zeroizing;
+
+use super::Key;
+use crate::VaultError;
+
+const SERVICE: &str = "fillgate";
+
+pub fn new_account() -> String {
+    format!("vault-{}", hex::encode(rand::random::<[u8; 8]>()))
+}
+
+pub(super) fn read(account: &str) -> Result<Key, VaultError> {
+    let bytes = Zeroizing::new(entry(account)?.get_secret().map_err(|error| trouble(&error))?);
+    Key::parse(&bytes).ok_or_else(|| VaultError::Keychain("its entry does not hold a key".into()))
+}
+
+/// Reads the entry back, because the caller goes on to remove the only other copy.
+pub(super) fn write(account: &str, key: &Key) -> Result<(), VaultError> {
+    entry(account)?.set_password(key.text.expose()).map_err(|error| trouble(&error))?;
+    match read(account)?.text == key.text {
+        true => Ok(()),
+        false => Err(VaultError::Keychain("it did not keep the key as written".into())),
+    }
+}
+
+pub fn remove(account: &str) -> Result<(), VaultError> {
+    match entry(account)?.delete_credential() {
+        Ok(()) | Err(Error::NoEntry) => Ok(()),
+        Err(error) => Err(trouble(&error)),
+    }
+}
+
+fn entry(account: &str) -> Result<Entry, VaultError> {
+    Entry::store_status().as_ref().map_err(trouble)?;
+    Entry::new(SERVICE, account).map_err(|error| trouble(&error))
+}
+
+fn trouble(error: &Error) -> VaultError {
+    VaultError::Keychain(match error {
+        Error::NoEntry => "it has no entry for this vault's key".into(),
+        Error::PlatformFailure(cause) | Error::NoStorageAccess(cause) => {
+            format!("it is not running, or is locked ({cause})")
+        }
+        // The other errors can carry the entry's bytes.
+        _ => "its entry can't be used".into(),
+    })
+}

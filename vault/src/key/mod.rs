@@ -1,0 +1,186 @@
+//! The vault's key, and the places where it can be kept.
+//!
+//! The first of these that is there is the one in use: a mounted file, `vault.key`, the
+//! passphrase in `vault.keyref`, the keychain entry that `vault.keyref` names.
+
+mod keychain;
+mod moving;
+mod passphrase;
+mod reference;
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fernet::Fernet;
+use fillgate_rules::Secret;
+pub use moving::Destination;
+use parking_lot::Mutex;
+pub use passphrase::check_passphrase;
+use reference::Reference;
+use zeroize::Zeroizing;
+
+use crate::cipher::Document;
+use crate::home::Lock;
+use crate::{Contents, Home, VaultError};
+
+const KEY_FILE: &str = "vault.key";
+const MAX_SECRET_FILE_BYTES: u64 = 4096;
+
+/// Fernet refuses a token dated after "now", which a clock set back would make of the vault.
+const END_OF_TIME: u64 = u64::MAX / 2;
+
+pub(crate) struct Key {
+    text: Secret,
+    fernet: Fernet,
+}
+
+/// The key as one process has it, shared by the clones of a [`Home`].
+#[derive(Clone, Default)]
+pub(crate) struct Held {
+    pub mounted: Option<PathBuf>,
+    key: Arc<Mutex<Option<Arc<Key>>>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum KeyPlace {
+    /// The first write makes one.
+    Nowhere,
+    Mounted(PathBuf),
+    File(PathBuf),
+    Passphrase,
+    Keychain,
+}
+
+impl Key {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?.trim();
+        Some(Self { fernet: Fernet::new(text)?, text: Secret::new(text) })
+    }
+
+    fn generate() -> Self {
+        let text = Zeroizing::new(Fernet::generate_key());
+        Self::parse(text.as_bytes()).expect("a generated key is valid")
+    }
+
+    pub fn encrypt(&self, plain: &[u8]) -> String {
+        self.fernet.encrypt(plain)
+    }
+
+    pub fn decrypt(&self, token: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        let token = str::from_utf8(token).ok()?.trim();
+        self.fernet.decrypt_at_time(token, None, END_OF_TIME).ok().map(Zeroizing::new)
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        self.text.expose().as_bytes()
+    }
+}
+
+impl Held {
+    fn keep(&self, key: Key) -> Arc<Key> {
+        self.key.lock().insert(Arc::new(key)).clone()
+    }
+}
+
+impl fmt::Debug for Held {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Held(..)")
+    }
+}
+
+impl Home {
+    pub fn key_place(&self) -> Result<KeyPlace, VaultError> {
+        if let Some(path) = &self.key.mounted {
+            return Ok(KeyPlace::Mounted(path.clone()));
+        }
+        if self.path(KEY_FILE).exists() {
+            return Ok(KeyPlace::File(self.path(KEY_FILE)));
+        }
+        Ok(match Reference::read(self)? {
+            Reference { passphrase: Some(_), .. } => KeyPlace::Passphrase,
+            Reference { keychain: Some(_), .. } => KeyPlace::Keychain,
+            _ => KeyPlace::Nowhere,
+        })
+    }
+
+    /// Fetches the key and keeps it for the life of the process. Nothing else waits for a keychain
+    /// or a person, so a running proxy never does. `passphrase` is called only if one is needed.
+    pub fn unlock<E: From<VaultError>>(
+        &self,
+        passphrase: impl FnOnce() -> Result<Secret, E>,
+    ) -> Result<(), E> {
+        match self.current_key() {
+            Err(VaultError::Locked) => {}
+            found => return Ok(found.map(drop)?),
+        }
+        self.key.keep(match Reference::read(self)? {
+            Reference { passphrase: Some(wrapped), .. } => wrapped.open(&passphrase()?, self)?,
+            Reference { keychain: Some(account), .. } => keychain::read(&account)?,
+            _ => return Err(self.missing_key().into()),
+        });
+        Ok(())
+    }
+
+    pub(crate) fn key_for_reading(&self) -> Result<Arc<Key>, VaultError> {
+        self.current_key()?.ok_or_else(|| self.missing_key())
+    }
+
+    pub(crate) fn key_for_writing(&self, lock: &Lock<'_>) -> Result<Arc<Key>, VaultError> {
+        if let Some(key) = self.current_key()? {
+            return Ok(key);
+        }
+        let key = self.first_key()?;
+        lock.write(KEY_FILE, key.as_bytes())?;
+        Ok(self.key.keep(key))
+    }
+
+    /// `vault.key` is read afresh, so that a restored backup counts at once. It is also kept, in
+    /// case another process moves it.
+    fn current_key(&self) -> Result<Option<Arc<Key>>, VaultError> {
+        let keep = |bytes: &[u8], path: PathBuf| {
+            Ok(Some(self.key.keep(Key::parse(bytes).ok_or(VaultError::BadKey(path))?)))
+        };
+        let held = self.key.key.lock().clone();
+        if let Some(path) = &self.key.mounted {
+            // It may be a pipe, which can be read only once.
+            return if held.is_some() {
+                Ok(held)
+            } else {
+                keep(&read_secret_file(path)?, path.clone())
+            };
+        }
+        if let Some(bytes) = self.read(KEY_FILE)? {
+            return keep(&bytes, self.path(KEY_FILE));
+        }
+        if !self.path(Reference::FILE).exists() {
+            return Ok(None);
+        }
+        held.map(Some).ok_or(VaultError::Locked)
+    }
+
+    /// A new key would strand a vault whose own key is only mislaid.
+    fn first_key(&self) -> Result<Key, VaultError> {
+        if self.path(Contents::FILE).exists() {
+            Err(self.missing_key())
+        } else {
+            Ok(Key::generate())
+        }
+    }
+
+    fn missing_key(&self) -> VaultError {
+        VaultError::MissingKey(self.path(KEY_FILE))
+    }
+}
+
+/// Reads a mounted key or passphrase. Its mode is not checked: container runtimes mount secrets
+/// readable by all inside the container.
+pub fn read_secret_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
+    let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_SECRET_FILE_BYTES as usize));
+    File::open(path)
+        .and_then(|file| file.take(MAX_SECRET_FILE_BYTES).read_to_end(&mut bytes))
+        .map_err(|cause| VaultError::Io { path: path.into(), cause })?;
+    Ok(bytes)
+}

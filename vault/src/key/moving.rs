@@ -1,0 +1,73 @@
+//! Moves the key from one place to another.
+//!
+//! Each step is atomic, and the new copy is whole before an old one goes, so a kill at any point
+//! leaves a vault that opens. `vault.keyref` names a keychain entry for as long as one may hold the
+//! key, so the next move clears up after one that was cut short.
+
+use std::sync::Arc;
+
+use fillgate_rules::Secret;
+
+use super::passphrase::Wrapped;
+use super::reference::Reference;
+use super::{KEY_FILE, Key, keychain};
+use crate::home::Lock;
+use crate::{Vault, VaultError};
+
+pub enum Destination {
+    File,
+    Keychain,
+    Passphrase(Secret),
+}
+
+impl Vault {
+    /// The key itself stays the same, so a running proxy carries on.
+    pub fn move_key(&self, destination: Destination) -> Result<(), VaultError> {
+        let home = self.home();
+        if home.key.mounted.is_some() {
+            return Err(VaultError::MountedKey);
+        }
+        let lock = home.lock()?;
+        // A wrong key must not replace what may be the last copy of the right one.
+        self.load()?;
+        let current = home.current_key()?;
+        let is_new = current.is_none();
+        let key = current.map_or_else(|| home.first_key().map(Arc::new), Ok)?;
+        let mut reference = Reference::read(home)?;
+        match destination {
+            Destination::Keychain => return to_keychain(&key, is_new, &reference, &lock),
+            Destination::File => {
+                lock.write(KEY_FILE, key.as_bytes())?;
+                reference.passphrase = None;
+            }
+            Destination::Passphrase(passphrase) => {
+                reference.passphrase = Some(Wrapped::new(&key, &passphrase)?);
+                reference.write(&lock)?;
+                lock.remove(KEY_FILE)?;
+            }
+        }
+        if let Some(account) = reference.keychain.take() {
+            keychain::remove(&account).map_err(|cause| VaultError::CopyRemains(cause.into()))?;
+        }
+        reference.write(&lock)
+    }
+}
+
+fn to_keychain(
+    key: &Key,
+    is_new: bool,
+    old: &Reference,
+    lock: &Lock<'_>,
+) -> Result<(), VaultError> {
+    let account = old.keychain.clone().unwrap_or_else(keychain::new_account);
+    // With no other copy to fall back on, the name of an entry that is not there would lock the vault.
+    if !is_new {
+        Reference { keychain: Some(account.clone()), ..old.clone() }.write(lock)?;
+    }
+    if let Err(error) = keychain::write(&account, key) {
+        old.write(lock)?;
+        return Err(error);
+    }
+    Reference { keychain: Some(account), passphrase: None }.write(lock)?;
+    lock.remove(KEY_FILE)
+}
