@@ -55,7 +55,7 @@ for (const [format, header, row, differences] of [
   [
     'Bitwarden',
     'folder,favorite,type,name,notes,fields,reprompt,archivedDate,login_uri,login_username,login_password,login_totp',
-    'Work,1,login,T,X,X,0,,U,N,P,S',
+    'Work,1,login,T,X,X,0.0,,U,N,P,S',
     { totp: SEED },
   ],
   [
@@ -83,6 +83,7 @@ for (const [format, header, row, differences] of [
     assert.deepEqual(items.map(summary), [
       { name: 'my shop', origins: [SITE], username: 'octo', password: AWKWARD, ...differences },
     ]);
+    assert.equal(items[0].ask, 'never');
     assertNoLeak(JSON.stringify(items), NOTE);
     assert.match(report, new RegExp(`${format} CSV: 1 added, 0 already there, 0 skipped`));
     assert.match(report, /export holds your passwords in plaintext: delete it/);
@@ -104,7 +105,7 @@ test('a file that went through a spreadsheet gives the same items', () => {
     semicolons: csv(all, { separator: ';' }),
     'a sep= line': `sep=;\n${csv(all, { separator: ';' })}`,
     'all quoted, with no last newline': csv(all, { quoteAll: true }).trimEnd(),
-    'header case': csv([['Name', 'URL ', 'User Name', 'PASSWORD', 'Note'], ...rows]),
+    'header case': csv([['Name', 'URL ', 'User Name', ' PASSWORD ', 'Note'], ...rows]),
     'blank rows': csv([[], CHROME, blank, rows[0], [], rows[1], blank]),
     'a title row': csv([['Passwords; March, 2026', '', '', '', ''], blank, ...all]),
     'moved and empty columns': csv(all.map((row) => ['', ...row.toReversed(), ''])),
@@ -208,7 +209,7 @@ test('names are unique, a dry run writes nothing, and a second import adds nothi
 
   const report = run(home, content).stdout;
   assert.match(report, /Already there: shop \(line 2\)\nAlready there: shop-2 \(line 4\)/);
-  assert.match(report, /Skipped line 6 \(Shop\): "shop" is that account, and differs in: password/);
+  assert.match(report, /Skipped line 6: "shop" is that account, and differs in: password/);
   assert.deepEqual(
     storedItems(home).map(({ name, values }) => [name, values.username, values.password]),
     [

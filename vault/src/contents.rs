@@ -48,6 +48,10 @@ impl Contents {
         Ok(item)
     }
 
+    pub(crate) fn of(entries: Vec<Entry>) -> Self {
+        Self { entries }
+    }
+
     pub(crate) fn entries(&self) -> &[Entry] {
         &self.entries
     }

@@ -29,10 +29,15 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn new(draft: Draft) -> Result<Self, Invalid> {
-        let blank = Self {
-            handle: format!("vault_{}", hex::encode(rand::random::<[u8; 6]>())),
+        let handle = format!("vault_{}", hex::encode(rand::random::<[u8; 6]>()));
+        Self::blank(handle, draft.kind.unwrap_or(Kind::Login)).with(draft)
+    }
+
+    pub fn blank(handle: String, kind: Kind) -> Self {
+        Self {
+            handle,
             name: String::new(),
-            kind: draft.kind.unwrap_or(Kind::Login),
+            kind,
             origins: Vec::new(),
             frame_origins: Vec::new(),
             label: None,
@@ -41,8 +46,7 @@ impl Entry {
             sealed: false,
             values: BTreeMap::new(),
             strengths: BTreeMap::new(),
-        };
-        blank.with(draft)
+        }
     }
 
     /// This entry with what the draft sets, if the result is a valid item.
@@ -64,7 +68,7 @@ impl Entry {
         Ok(self)
     }
 
-    fn set(&mut self, field: Field, value: &str) -> Result<(), Invalid> {
+    pub fn set(&mut self, field: Field, value: &str) -> Result<(), Invalid> {
         self.values.remove(&field);
         self.strengths.remove(&field);
         let Some(value) = normalise(field, value)? else { return Ok(()) };
@@ -102,7 +106,7 @@ impl Entry {
     pub fn item(&self) -> Item {
         let mut fields: Vec<_> = self.values.keys().copied().collect();
         fields.retain(|field| *field != Field::Totp);
-        if self.kind == Kind::Payment {
+        if fields.contains(&Field::ExpMonth) && fields.contains(&Field::ExpYear) {
             fields.push(Field::Expiry);
         }
         fields.sort();

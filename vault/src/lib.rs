@@ -17,11 +17,12 @@ mod totp;
 mod values;
 
 pub mod import;
+pub mod managers;
 
 pub use contents::{Contents, Released};
 pub use draft::Draft;
 pub use error::{Invalid, VaultError};
 pub use home::Home;
-pub use key::{Destination, KeyPlace, check_passphrase, read_secret_file};
+pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
 pub use store::{Revision, Vault};
 pub use values::{check_name, check_value, is_required};

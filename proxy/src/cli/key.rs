@@ -1,14 +1,13 @@
 //! `fillgate vault key`, and the unlocking of the key for each command that needs it.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use dialoguer::Password;
 use fillgate_rules::Secret;
 use fillgate_vault::{
-    Destination, Home, KeyPlace, Vault, VaultError, check_passphrase, read_secret_file,
+    Destination, Home, KeyPlace, Vault, VaultError, check_passphrase, read_secret, read_secret_file,
 };
 
 use super::{misuse, print_line};
@@ -55,7 +54,9 @@ impl Key {
             vault.move_key(match place {
                 Place::File => Destination::File,
                 Place::Keychain => Destination::Keychain,
-                Place::Passphrase if self.stdin => Destination::Passphrase(line_of("/dev/stdin")?),
+                Place::Passphrase if self.stdin => {
+                    Destination::Passphrase(line_of(&read_secret(io::stdin())?)?)
+                }
                 Place::Passphrase => Destination::Passphrase(ask_new_passphrase()?),
             })?;
         }
@@ -76,7 +77,7 @@ impl Key {
 /// `home`, with its key in memory. Call it before the proxy starts: it may wait for a person.
 pub fn unlocked(home: Home) -> Result<Home> {
     if let Some(path) = std::env::var_os(PASSPHRASE_FILE).filter(|path| !path.is_empty()) {
-        home.unlock(|| line_of(path).context(PASSPHRASE_FILE))?;
+        home.unlock(|| line_of(&read_secret_file(path.as_ref()).context(PASSPHRASE_FILE)?))?;
         return Ok(home);
     }
     for _ in 1..TRIES {
@@ -112,8 +113,7 @@ fn ask_new_passphrase() -> Result<Secret> {
 }
 
 /// The line break that an editor or `echo` adds is no part of a passphrase.
-fn line_of(path: impl AsRef<Path>) -> Result<Secret> {
-    let bytes = read_secret_file(path.as_ref())?;
-    let text = str::from_utf8(&bytes).context("the passphrase is not UTF-8")?;
+fn line_of(bytes: &[u8]) -> Result<Secret> {
+    let text = str::from_utf8(bytes).context("the passphrase is not UTF-8")?;
     Ok(Secret::new(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])))
 }

@@ -100,7 +100,9 @@ impl Columns {
         mut records: impl Iterator<Item = &'a StringRecord>,
     ) -> Result<(), Invalid> {
         let has_space = |record: &StringRecord| {
-            self.cell(record, PASSWORD).is_some_and(|password| password != password.trim())
+            let is_padded =
+                |meaning| self.cell(record, meaning).is_some_and(|cell| cell != cell.trim());
+            is_padded(PASSWORD) && (is_padded(URL) || is_padded(USERNAME))
         };
         if self.is_padded && records.any(has_space) {
             return Err(Invalid::new(
@@ -174,7 +176,7 @@ fn key(cell: &str) -> String {
 }
 
 fn is_set(flag: &str) -> bool {
-    !["", "0", "false", "no"].contains(&key(flag).as_str())
+    !["", "false", "no"].contains(&key(flag).as_str()) && flag.parse::<f64>() != Ok(0.0)
 }
 
 /// A formula's error, or a long number rounded to a form such as `1.23457E+11`.

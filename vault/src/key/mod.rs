@@ -10,7 +10,7 @@ mod reference;
 
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ use crate::home::Lock;
 use crate::{Contents, Home, VaultError};
 
 const KEY_FILE: &str = "vault.key";
-const MAX_SECRET_FILE_BYTES: u64 = 4096;
+const MAX_SECRET_BYTES: usize = 4096;
 
 /// Fernet refuses a token dated after "now", which a clock set back would make of the vault.
 const END_OF_TIME: u64 = u64::MAX / 2;
@@ -178,9 +178,15 @@ impl Home {
 /// Reads a mounted key or passphrase. Its mode is not checked: container runtimes mount secrets
 /// readable by all inside the container.
 pub fn read_secret_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
-    let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_SECRET_FILE_BYTES as usize));
     File::open(path)
-        .and_then(|file| file.take(MAX_SECRET_FILE_BYTES).read_to_end(&mut bytes))
-        .map_err(|cause| VaultError::Io { path: path.into(), cause })?;
+        .and_then(read_secret)
+        .map_err(|cause| VaultError::Io { path: path.into(), cause })
+}
+
+/// The buffer never grows, so it leaves no unwiped copy. What is cut off at its end was too long
+/// to be a key or a passphrase.
+pub fn read_secret(input: impl Read) -> io::Result<Zeroizing<Vec<u8>>> {
+    let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_SECRET_BYTES));
+    input.take(MAX_SECRET_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -1,0 +1,116 @@
+//! One run of a manager's program: a bare environment, a time limit, and output that stays private.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, io};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use zeroize::Zeroizing;
+
+use super::Trouble;
+
+const MAX_OUTPUT_MIB: u64 = 256;
+
+/// What any program needs to find its files, its desktop app and its server.
+const COMMON_VARIABLES: [&str; 20] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "TMPDIR",
+    "XDG_CONFIG_HOME",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
+
+pub type Output = Zeroizing<Vec<u8>>;
+
+pub struct Program {
+    pub path: PathBuf,
+    pub time_limit: Duration,
+    /// Whether this program gets a variable of ours, besides the common ones.
+    pub inherits: fn(&str) -> bool,
+    /// What it says on stderr when it fails, and what that means.
+    pub complaints: &'static [(&'static str, Trouble)],
+}
+
+impl Program {
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let is_allowed = |(name, _): &(OsString, OsString)| {
+            name.to_str()
+                .is_some_and(|name| COMMON_VARIABLES.contains(&name) || (self.inherits)(name))
+        };
+        let mut command = Command::new(&self.path);
+        command.args(arguments).env_clear().envs(env::vars_os().filter(is_allowed));
+        command
+    }
+
+    /// The program's stdout, if it succeeds.
+    pub async fn run(&self, mut command: Command, input: &[u8]) -> Result<Output, Trouble> {
+        // `op` reads item names from a pipe, even an empty one.
+        let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let mut group = Group(command.spawn().map_err(cannot_run)?);
+        drop(command);
+        let ended = tokio::time::timeout(self.time_limit, self.converse(&mut group.0, input));
+        ended.await.map_err(|_| Trouble::TimedOut(self.time_limit.as_secs()))?
+    }
+
+    async fn converse(&self, child: &mut Child, input: &[u8]) -> Result<Output, Trouble> {
+        let stdin = child.stdin.take();
+        let feed = async move {
+            // A program that stops reading says why by its exit.
+            if let Some(mut stdin) = stdin {
+                let _ = stdin.write_all(input).await;
+            }
+            Ok(())
+        };
+        let ((), stdout, stderr) =
+            tokio::try_join!(feed, drain(child.stdout.take()), drain(child.stderr.take()))?;
+        if child.wait().await.map_err(cannot_run)?.success() {
+            return Ok(stdout);
+        }
+        let is_said = |text: &str| memchr::memmem::find(&stderr, text.as_bytes()).is_some();
+        let known = self.complaints.iter().find(|(text, _)| is_said(text));
+        Err(known.map_or(Trouble::Failed, |(_, trouble)| *trouble))
+    }
+}
+
+/// Kills a program that is given up on, with all that it started: `bw` is often a wrapper script.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Result<Output, Trouble> {
+    let (mut bytes, limit) = (Output::default(), MAX_OUTPUT_MIB << 20);
+    if let Some(pipe) = pipe {
+        pipe.take(limit + 1).read_to_end(&mut bytes).await.map_err(cannot_run)?;
+    }
+    if bytes.len() as u64 > limit { Err(Trouble::TooMuchOutput(MAX_OUTPUT_MIB)) } else { Ok(bytes) }
+}
+
+fn cannot_run(error: io::Error) -> Trouble {
+    Trouble::CannotRun(error.kind())
+}

@@ -1,0 +1,107 @@
+//! The few things that fillgate asks of a manager, whichever it is.
+
+use std::time::Duration;
+
+use fillgate_rules::Secret;
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+use super::bitwarden::{self, Bitwarden};
+use super::child::Output;
+use super::listing::{Address, Found};
+use super::one_password::OnePassword;
+use super::session::Token;
+use super::{Listing, Settings, Source, Trouble, one_password_item};
+
+/// Long enough for a person to answer the desktop app's prompt.
+const DEFAULT_TIMEOUT_SECONDS: u16 = 60;
+
+pub enum Driver {
+    OnePassword(OnePassword),
+    Bitwarden(Bitwarden),
+}
+
+impl Driver {
+    /// A configured path is taken on trust, so that a wrong one shows as an error.
+    pub fn find(source: Source, settings: &Settings) -> Option<Self> {
+        let seconds = settings.timeout_seconds.map_or(DEFAULT_TIMEOUT_SECONDS, u16::from);
+        let limit = Duration::from_secs(seconds.into());
+        let or_on_path = |path: Option<_>| path.or_else(|| which::which(source.name()).ok());
+        Some(match source {
+            Source::OnePassword => {
+                let path = or_on_path(settings.op.path.clone())?;
+                Self::OnePassword(OnePassword::new(path, limit, &settings.op))
+            }
+            Source::Bitwarden => {
+                Self::Bitwarden(Bitwarden::new(or_on_path(settings.bw.path.clone())?, limit))
+            }
+        })
+    }
+
+    pub fn source(&self) -> Source {
+        match self {
+            Self::OnePassword(_) => Source::OnePassword,
+            Self::Bitwarden(_) => Source::Bitwarden,
+        }
+    }
+
+    pub async fn list(&self, token: Option<&Token>) -> Result<Listing, Trouble> {
+        let output = match self {
+            Self::OnePassword(op) => op.list(token).await,
+            Self::Bitwarden(bw) => bw.list(token).await,
+        };
+        self.listing_of(output?).await
+    }
+
+    /// The list with each item's values, which for 1Password costs a read of each.
+    pub async fn list_whole(&self, token: Option<&Token>) -> Result<Listing, Trouble> {
+        let Self::OnePassword(op) = self else { return self.list(token).await };
+        let list = op.list(token).await?;
+        let is_empty = split(&list)?.is_empty();
+        self.listing_of(if is_empty { list } else { op.get_each(&list, token).await? }).await
+    }
+
+    /// `None` if the item is gone, or was trashed or archived.
+    pub async fn get(&self, at: &Address, token: Option<&Token>) -> Result<Option<Found>, Trouble> {
+        let output = match self {
+            Self::OnePassword(op) => op.get(&at.id, &at.vault, token).await,
+            Self::Bitwarden(bw) => bw.get(&at.id, token).await,
+        };
+        match output {
+            Err(Trouble::NoSuchItem) => Ok(None),
+            // Both programs fall back on a search by title.
+            output => Ok(parse(self.source(), &output?)?.into_iter().find(|item| item.id == at.id)),
+        }
+    }
+
+    pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, Trouble> {
+        match self {
+            Self::OnePassword(op) => op.unlock(password).await,
+            Self::Bitwarden(bw) => bw.unlock(password).await,
+        }
+    }
+
+    async fn listing_of(&self, output: Output) -> Result<Listing, Trouble> {
+        let source = self.source();
+        let work = move || Ok(Listing::new(source, parse(source, &output)?));
+        tokio::task::spawn_blocking(work).await.unwrap_or(Err(Trouble::Unreadable))
+    }
+}
+
+fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, Trouble> {
+    let parse_item = match source {
+        Source::OnePassword => one_password_item::parse_item,
+        Source::Bitwarden => bitwarden::parse_item,
+    };
+    Ok(split(output)?.into_iter().filter_map(parse_item).collect())
+}
+
+/// The objects of an array, or one or more objects in a row.
+fn split(output: &[u8]) -> Result<Vec<&RawValue>, Trouble> {
+    match output.trim_ascii().first() {
+        Some(b'[') => serde_json::from_slice(output).ok(),
+        Some(b'{') => Deserializer::from_slice(output).into_iter().map(Result::ok).collect(),
+        _ => None,
+    }
+    .ok_or(Trouble::Unreadable)
+}

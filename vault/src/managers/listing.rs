@@ -1,0 +1,113 @@
+//! A manager's items, as they were when it was last asked.
+
+use std::collections::HashMap;
+
+use fillgate_rules::{Field, Item};
+
+use super::Source;
+use crate::Contents;
+use crate::entry::Entry;
+use crate::foreign::{Foreign, Names};
+
+/// One item of a manager's output.
+pub struct Found {
+    pub id: String,
+    /// 1Password needs it to find the item again.
+    pub vault: Option<String>,
+    pub created: String,
+    pub item: Foreign,
+    /// The fields that it may turn out to have, if it was listed without its values.
+    pub unread: Vec<Field>,
+}
+
+/// What a manager's program needs to be told to read an item.
+#[derive(Clone)]
+pub struct Address {
+    pub id: String,
+    pub vault: String,
+}
+
+pub struct Listing {
+    /// The values that came with the list. They leave as the vault's own do, against a grant.
+    pub contents: Contents,
+    pub items: Vec<Item>,
+    addresses: HashMap<String, Address>,
+}
+
+impl Listing {
+    /// Slow for a long list: it judges each password's strength.
+    pub(super) fn new(source: Source, mut found: Vec<Found>) -> Self {
+        found.retain(|found| is_plain(&found.id) && found.vault.as_deref().is_none_or(is_plain));
+        // A new item must not take over the name of an older one that has the same title.
+        found.sort_by(|one, other| (&one.created, &one.id).cmp(&(&other.created, &other.id)));
+        let mut names = Names::besides(found.iter().map(|found| found.id.as_str()));
+        let (mut entries, mut items, mut addresses) = (Vec::new(), Vec::new(), HashMap::new());
+        for found in found {
+            let name = source.prefixed(&names.claim(&found.item.name_source()));
+            let (entry, item) = found.to_entry(source.prefixed(&found.id), name);
+            let address = Address { id: found.id, vault: found.vault.unwrap_or_default() };
+            addresses.insert(item.handle.clone(), address);
+            entries.push(entry);
+            items.push(item);
+        }
+        Self { contents: Contents::of(entries), items, addresses }
+    }
+
+    pub(super) fn address(&self, handle: &str) -> Option<&Address> {
+        self.addresses.get(handle)
+    }
+
+    /// Whether the value came with the list, or with a later read.
+    pub fn has_value(&self, handle: &str, field: Field) -> bool {
+        let mut entries = self.contents.entries().iter();
+        entries.any(|entry| entry.handle == handle && entry.item().fields.contains(&field))
+    }
+
+    /// This listing with one item as it was just read, under the same name, or without it if it is
+    /// gone. `None` if that changes nothing.
+    pub(super) fn updated(&self, handle: &str, fresh: Option<Found>) -> Option<Self> {
+        let index = self.items.iter().position(|item| item.handle == handle)?;
+        let name = self.items[index].name.clone();
+        let (entry, item) = fresh.map(|found| found.to_entry(handle.to_owned(), name)).unzip();
+        let values = &self.contents.entries()[index].values;
+        if item.as_ref() == Some(&self.items[index])
+            && entry.as_ref().map(|e| &e.values) == Some(values)
+        {
+            return None;
+        }
+        let (mut entries, mut items) = (self.contents.entries().to_vec(), self.items.clone());
+        entries.splice(index..=index, entry);
+        items.splice(index..=index, item);
+        Some(Self { contents: Contents::of(entries), items, addresses: self.addresses.clone() })
+    }
+}
+
+impl Found {
+    fn to_entry(&self, handle: String, name: String) -> (Entry, Item) {
+        let Foreign { title, kind, origins, ask, values } = &self.item;
+        let label = Some(title.clone()).filter(|title| !title.is_empty());
+        let mut entry = Entry {
+            name,
+            label,
+            origins: origins.clone(),
+            ask: *ask,
+            ..Entry::blank(handle, *kind)
+        };
+        for (field, value) in values {
+            // A value that the vault would refuse is a field that the item does not have.
+            let _ = entry.set(*field, value.expose());
+        }
+        let mut item = entry.item();
+        item.fields.extend(&self.unread);
+        item.fields.sort();
+        item.fields.dedup();
+        (entry, item)
+    }
+}
+
+/// An id becomes an argument and part of a placeholder, so it must not look like a flag.
+fn is_plain(id: &str) -> bool {
+    id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.len() <= 60
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}

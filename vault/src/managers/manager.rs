@@ -1,0 +1,210 @@
+//! One manager as a process knows it: its session, and its list.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use fillgate_rules::Secret;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::driver::Driver;
+use super::session::{Idleness, Token};
+use super::{Listing, Settings, Source, Trouble};
+
+/// For this long, the answer to a request for the list stands, good or bad. It keeps a client's
+/// retries from starting the program again and again.
+const FRESH: Duration = Duration::from_secs(20);
+const IDLE_CHECK: Duration = Duration::from_secs(10);
+
+pub struct Manager {
+    driver: Driver,
+    /// One run at a time: `bw` rewrites its data file, and an unlock voids the token before it.
+    turn: tokio::sync::Mutex<()>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Only after an unlock by fillgate. A session from the environment is the person's to end.
+    session: Option<(Arc<Token>, Idleness)>,
+    listing: Option<Arc<Listing>>,
+    /// When the list was last asked for, and what came of it.
+    answer: Option<(Instant, Result<(), Trouble>)>,
+    asking_since: Option<Instant>,
+    revision: u64,
+}
+
+impl Manager {
+    pub(super) fn find(source: Source, settings: &Settings) -> Option<Self> {
+        let driver = Driver::find(source, settings)?;
+        Some(Self { driver, turn: Default::default(), state: Default::default() })
+    }
+
+    pub fn source(&self) -> Source {
+        self.driver.source()
+    }
+
+    /// Differs whenever [`Self::cached`] does.
+    pub fn revision(&self) -> u64 {
+        self.state.lock().revision
+    }
+
+    /// The list in memory, however old.
+    pub fn cached(&self) -> Option<Arc<Listing>> {
+        self.state.lock().listing.clone()
+    }
+
+    /// Marks the session as in use, unless it has lapsed already.
+    pub fn touch(&self) {
+        if let Some((_, idleness)) = &mut self.state_now().session {
+            *idleness = Idleness::since(SystemTime::now());
+        }
+    }
+
+    /// A fresh list. The request runs to its end even if the caller stops waiting.
+    pub async fn list(self: &Arc<Self>) -> Result<Arc<Listing>, Trouble> {
+        if let Some(answer) = self.state_now().fresh_answer() {
+            return answer;
+        }
+        self.state.lock().asking_since.get_or_insert_with(Instant::now);
+        let manager = self.clone();
+        let request = tokio::spawn(async move {
+            let _turn = manager.turn.lock().await;
+            let fresh = manager.state.lock().fresh_answer();
+            let answer = match fresh {
+                Some(answer) => answer,
+                None => manager.list_now().await,
+            };
+            manager.state.lock().asking_since = None;
+            answer
+        });
+        request.await.unwrap_or(Err(Trouble::Failed))
+    }
+
+    /// Gives up once the manager has taken `patience`, counted from when anyone asked it, so that
+    /// a hung one costs one wait and not one for each caller.
+    pub async fn list_within(
+        self: &Arc<Self>,
+        patience: Duration,
+    ) -> Result<Arc<Listing>, Trouble> {
+        let waited = self.state.lock().asking_since.map(|since| since.elapsed());
+        let rest = patience.saturating_sub(waited.unwrap_or_default());
+        tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(Trouble::Slow))
+    }
+
+    /// The list with all its secrets. It is not kept.
+    pub async fn list_whole(&self) -> Result<Listing, Trouble> {
+        let _turn = self.turn.lock().await;
+        self.driver.list_whole(self.token().as_deref()).await
+    }
+
+    /// Reads one item of the cached list again, with one call, and gives the list that results.
+    pub async fn read(&self, handle: &str) -> Result<Arc<Listing>, Trouble> {
+        let _turn = self.turn.lock().await;
+        let token = self.token();
+        let listing = self.cached().ok_or(Trouble::Locked)?;
+        let address = listing.address(handle).ok_or(Trouble::NoSuchItem)?;
+        let fresh = self.driver.get(address, token.as_deref()).await;
+        let fresh = fresh.inspect_err(|trouble| self.state.lock().note(*trouble))?;
+        let Some(updated) = listing.updated(handle, fresh).map(Arc::new) else {
+            return Ok(listing);
+        };
+        self.state.lock().keep(Some(updated.clone()));
+        Ok(updated)
+    }
+
+    pub async fn unlock(self: &Arc<Self>, password: Secret) -> Result<Arc<Listing>, Trouble> {
+        let _turn = self.turn.lock().await;
+        if let Some(token) = self.driver.unlock(password).await?.map(Arc::new) {
+            tokio::spawn(lapse_when_idle(Arc::downgrade(self), Arc::downgrade(&token)));
+            self.state.lock().session = Some((token, Idleness::since(SystemTime::now())));
+        }
+        self.list_now().await
+    }
+
+    /// Forgets the session and the items.
+    pub fn lock(&self) {
+        self.state.lock().forget();
+    }
+
+    async fn list_now(&self) -> Result<Arc<Listing>, Trouble> {
+        let listed = self.driver.list(self.token().as_deref()).await.map(Arc::new);
+        let mut state = self.state.lock();
+        match &listed {
+            Ok(listing) => state.keep(Some(listing.clone())),
+            Err(trouble) => state.note(*trouble),
+        }
+        state.answer = Some((Instant::now(), listed.clone().map(drop)));
+        listed
+    }
+
+    fn token(&self) -> Option<Arc<Token>> {
+        self.state_now().session.as_ref().map(|(token, _)| token.clone())
+    }
+
+    fn state_now(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.lapse_if_idle(SystemTime::now());
+        state
+    }
+}
+
+/// Wipes an idle token even if nothing asks for it again.
+async fn lapse_when_idle(manager: Weak<Manager>, token: Weak<Token>) {
+    while token.strong_count() > 0 {
+        tokio::time::sleep(IDLE_CHECK).await;
+        manager.upgrade().inspect(|manager| drop(manager.state_now()));
+    }
+}
+
+impl State {
+    fn fresh_answer(&self) -> Option<Result<Arc<Listing>, Trouble>> {
+        match self.answer.filter(|(time, _)| time.elapsed() < FRESH)? {
+            (_, Ok(())) => self.listing.clone().map(Ok),
+            (_, Err(trouble)) => Some(Err(trouble)),
+        }
+    }
+
+    fn keep(&mut self, listing: Option<Arc<Listing>>) {
+        self.revision += u64::from(self.listing.is_some() || listing.is_some());
+        self.listing = listing;
+    }
+
+    fn note(&mut self, trouble: Trouble) {
+        if trouble.ends_access() {
+            self.forget();
+            self.answer = Some((Instant::now(), Err(trouble)));
+        }
+    }
+
+    fn lapse_if_idle(&mut self, now: SystemTime) {
+        if self.session.as_ref().is_some_and(|(_, idleness)| idleness.is_over_limit(now)) {
+            self.forget();
+        }
+    }
+
+    fn forget(&mut self) {
+        (self.session, self.answer) = (None, None);
+        self.keep(None);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_and_the_items_go_after_thirty_idle_minutes() {
+        let start = SystemTime::now();
+        let token = Token::printed("BW_SESSION".into(), b"key").unwrap().unwrap();
+        let session = Some((Arc::new(token), Idleness::since(start)));
+        let mut state = State { session, ..State::default() };
+        state.keep(Some(Arc::new(Listing::new(Source::Bitwarden, Vec::new()))));
+        let revision = state.revision;
+
+        state.lapse_if_idle(start + Duration::from_secs(30 * 60 - 1));
+        assert!(state.session.is_some() && state.listing.is_some());
+        state.lapse_if_idle(start + Duration::from_secs(30 * 60));
+        assert!(state.session.is_none() && state.listing.is_none());
+        assert_ne!(state.revision, revision);
+    }
+}

@@ -1,0 +1,51 @@
+//! 1Password and Bitwarden, through their command-line programs.
+
+mod bitwarden;
+mod child;
+mod choices;
+mod driver;
+mod listing;
+mod manager;
+mod one_password;
+mod one_password_item;
+mod session;
+mod settings;
+mod source;
+mod trouble;
+
+use std::sync::Arc;
+
+pub use choices::Choices;
+pub use listing::Listing;
+pub use manager::Manager;
+pub use settings::Settings;
+pub use source::Source;
+pub use trouble::Trouble;
+
+/// The managers whose programs are installed.
+#[derive(Default)]
+pub struct Managers(Vec<Arc<Manager>>);
+
+impl Managers {
+    /// Looks for the programs, and starts none.
+    pub fn find(settings: &Settings) -> Self {
+        let found = Source::ALL.into_iter().filter_map(|source| Manager::find(source, settings));
+        Self(found.map(Arc::new).collect())
+    }
+
+    pub fn get(&self, source: Source) -> Option<&Arc<Manager>> {
+        self.0.iter().find(|manager| manager.source() == source)
+    }
+
+    pub fn installed(&self) -> &[Arc<Manager>] {
+        &self.0
+    }
+
+    /// Those that are turned on. The others forget their items and their sessions.
+    pub fn enabled(&self, choices: &Choices) -> Vec<Arc<Manager>> {
+        let (on, off): (Vec<_>, _) =
+            self.0.iter().cloned().partition(|manager| choices.is_enabled(manager.source()));
+        off.iter().for_each(|manager| manager.lock());
+        on
+    }
+}

@@ -1,0 +1,31 @@
+//! The `[sources]` tables of `config.toml`.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub op: OnePassword,
+    pub bw: Bitwarden,
+    /// How long one run of a manager's program may take.
+    pub timeout_seconds: Option<NonZeroU16>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OnePassword {
+    pub path: Option<PathBuf>,
+    /// What `op --account` takes.
+    pub account: Option<String>,
+    /// The name of the variable that holds a service account's token.
+    pub token_variable: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bitwarden {
+    pub path: Option<PathBuf>,
+}
