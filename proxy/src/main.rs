@@ -11,6 +11,7 @@ mod logging;
 mod refusals;
 mod secrets;
 mod server;
+mod sources;
 mod terminal;
 mod traffic;
 mod unix;

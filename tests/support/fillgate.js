@@ -20,7 +20,9 @@ export class Home {
   temp = scratch();
 
   constructor(items = []) {
-    this.env = { ...process.env, FILLGATE_HOME: this.folder, TMPDIR: this.temp };
+    // The `op` and `bw` on this machine, if any, hold somebody's real passwords.
+    const own = { FILLGATE_HOME: this.folder, TMPDIR: this.temp, FILLGATE_MANAGERS: 'off' };
+    this.env = { ...process.env, ...own };
     if (items.length > 0) this.add(...items);
   }
 

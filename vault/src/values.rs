@@ -4,6 +4,7 @@ use fillgate_rules::{Field, Secret};
 use zeroize::Zeroizing;
 
 use crate::Invalid;
+use crate::managers::Source;
 use crate::totp::Totp;
 
 /// Keeps a placeholder under 100 characters, from which Puppeteer assigns instead of typing.
@@ -17,8 +18,7 @@ pub fn is_required(field: Field) -> bool {
 }
 
 pub fn check_name(name: &str) -> Result<(), Invalid> {
-    let is_handle = name.starts_with("op:")
-        || name.starts_with("bw:")
+    let is_handle = Source::of_item(name).is_some()
         || name.strip_prefix("vault_").is_some_and(|id| id.len() == 12 && hex::decode(id).is_ok());
     let fault = if name.is_empty() {
         "is missing".into()

@@ -6,6 +6,7 @@ mod import;
 mod key;
 mod scrub;
 mod serve;
+mod sources;
 mod vault;
 mod wizard;
 
@@ -74,7 +75,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 /// One thread: a message then crosses the proxy without waking another.
-fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();

@@ -10,6 +10,7 @@ use clap::Args;
 use fillgate_rules::scrub::{Scrubber, Stream};
 use fillgate_vault::Vault;
 
+use super::sources;
 use crate::terminal;
 
 #[derive(Args)]
@@ -20,7 +21,9 @@ pub struct Scrub {
 
 impl Scrub {
     pub fn run(self, vault: &Vault) -> Result<ExitCode> {
-        let scrubber = Scrubber::new(&vault.load()?.armed_for_logs());
+        let mut armed = vault.load()?.armed_for_logs();
+        armed.extend(sources::armed_for_logs(vault.home())?);
+        let scrubber = Scrubber::new(&armed);
         let mut input: Box<dyn Read> = match &self.file {
             Some(path) => Box::new(
                 File::open(path).with_context(|| format!("can't read {}", path.display()))?,

@@ -6,10 +6,11 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
+use fillgate_vault::managers::Source;
 use fillgate_vault::{Draft, Home, Vault};
 use zeroize::Zeroizing;
 
-use super::{import, key, print_line, wizard};
+use super::{import, key, print_line, sources, wizard};
 use crate::terminal::{self, plain};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
@@ -43,6 +44,9 @@ pub enum Command {
         /// Print {"items":[...]}
         #[arg(long)]
         json: bool,
+        /// Ask for the master password of each manager that is locked
+        #[arg(long)]
+        unlock: bool,
     },
     /// Change an item: by flags, or else by asking for each part
     #[command(after_help = "Example:\n  fillgate vault edit github --add-origin gist.github.com")]
@@ -56,6 +60,9 @@ pub enum Command {
     /// Add the items that another program exported
     #[command(after_help = import::HELP)]
     Import(import::Import),
+    /// Show the state of 1Password and Bitwarden, or turn one on or off
+    #[command(after_help = "Example:\n  fillgate vault sources --disable bw")]
+    Sources(sources::Sources),
     /// Move the vault's key to a file or the OS keychain, or put it under a passphrase
     #[command(after_help = key::HELP)]
     Key(key::Key),
@@ -110,13 +117,20 @@ impl Command {
                 let draft = wizard::new_item(kind.unwrap_or(Kind::Login), &vault.load()?.items())?;
                 announce(&vault.update(|contents| Ok(contents.add(draft)?))?)
             }
-            Self::List { json } => list(&open()?.load()?.items(), json),
+            Self::List { json, unlock } => {
+                let own = open()?.load()?.items();
+                list(&[own, sources::items(&home, unlock)?].concat(), json)
+            }
             Self::Edit(edit) => edit.run(&open()?),
             Self::Rm { item } => {
+                if let Some(source) = Source::of_item(&item) {
+                    bail!("fillgate changes nothing in {source}; remove the item there");
+                }
                 let removed = open()?.update(|contents| contents.remove(&item))?;
                 Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
             }
             Self::Import(import) => import.run(&open()?),
+            Self::Sources(sources) => sources.run(open()?.home()),
             Self::Key(key) => key.run(home),
         }
     }
@@ -124,6 +138,13 @@ impl Command {
 
 impl Edit {
     fn run(self, vault: &Vault) -> Result<()> {
+        if let Some(source) = Source::of_item(&self.item) {
+            let Some(flags) = self.flags else {
+                bail!("this item is changed in {source}; flags add origins and rules to it");
+            };
+            let item = sources::edit(vault.home(), source, &self.item, |i| flags.applied_to(i))?;
+            return Ok(print_line(format_args!("Changed {}.", plain(&item.name)))?);
+        }
         let item = vault.load()?.find(&self.item)?;
         let edited = if let Some(flags) = self.flags {
             let known = [&item.origins[..], &item.frame_origins].concat();

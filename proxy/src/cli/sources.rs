@@ -1,0 +1,138 @@
+//! `fillgate vault sources`, and the managers' part in the other commands.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use dialoguer::Password;
+use fillgate_rules::scrub::Armed;
+use fillgate_rules::{Item, Secret};
+use fillgate_vault::managers::{Choices, Listing, Manager, Managers, Source, Trouble};
+use fillgate_vault::{Draft, Home, VaultError};
+use futures_util::future::join_all;
+
+use super::{block_on, print_line};
+use crate::sources::installed;
+use crate::terminal;
+
+/// How long a list waits for a manager before it goes on without.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Args)]
+pub struct Sources {
+    /// Use this manager again: op or bw
+    #[arg(long, value_name = "NAME", value_parser = source, conflicts_with = "disable")]
+    enable: Option<Source>,
+    /// Never run this manager's program
+    #[arg(long, value_name = "NAME", value_parser = source)]
+    disable: Option<Source>,
+}
+
+impl Sources {
+    pub fn run(self, home: &Home) -> Result<()> {
+        if let Some(source) = self.enable.or(self.disable) {
+            Choices::update(home, |choices| {
+                choices.set_enabled(source, self.enable.is_some());
+                Ok(())
+            })?;
+            let state = if self.enable.is_some() { "on" } else { "off" };
+            return Ok(print_line(format_args!("{source} is {state}."))?);
+        }
+        let (managers, choices) = (installed(home)?, Choices::load(home)?);
+        let states = Source::ALL.map(|source| state_of(source, &managers, &choices));
+        let states = block_on(async { Ok(join_all(states).await) })?;
+        let rows = Source::ALL.into_iter().zip(states);
+        let rows = rows.map(|(source, state)| [source.name().into(), source.to_string(), state]);
+        Ok(print_line(terminal::table(["NAME", "MANAGER", "STATE"], rows))?)
+    }
+}
+
+async fn state_of(source: Source, managers: &Managers, choices: &Choices) -> String {
+    match managers.get(source) {
+        _ if !choices.is_enabled(source) => "is off".into(),
+        None => "is not installed".into(),
+        Some(manager) => match manager.list().await {
+            Ok(listing) => format!("is unlocked, with {} items", listing.items.len()),
+            Err(trouble) => trouble.to_string(),
+        },
+    }
+}
+
+/// The items of each manager that answers. The others get a line on stderr.
+pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
+    let choices = Choices::load(home)?;
+    let managers = installed(home)?.enabled(&choices);
+    block_on(async {
+        let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
+        let mut items = Vec::new();
+        for (manager, mut answer) in managers.iter().zip(answers) {
+            if may_unlock && matches!(answer, Err(Trouble::Locked)) {
+                answer = unlock(manager).await?;
+            }
+            let source = manager.source();
+            match answer {
+                Ok(listing) => items.extend(listing.items.iter().map(|i| choices.applied_to(i))),
+                Err(Trouble::SignedOut) => {}
+                Err(Trouble::Locked) => eprintln!("{source} is locked; --unlock lists it too."),
+                Err(trouble) => eprintln!("Not listed: {source} {trouble}"),
+            }
+        }
+        Ok(items)
+    })
+}
+
+/// Stores what fillgate adds to a manager's item. `change` gets the item as it stands.
+pub fn edit(
+    home: &Home,
+    source: Source,
+    name_or_handle: &str,
+    change: impl FnOnce(Item) -> Draft,
+) -> Result<Item> {
+    let managers = installed(home)?;
+    let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
+    ensure!(
+        Choices::load(home)?.is_enabled(source),
+        "{source} is off; see `fillgate vault sources`"
+    );
+    let listing = block_on(async {
+        let answer = match manager.list().await {
+            Err(Trouble::Locked) => unlock(manager).await?,
+            answer => answer,
+        };
+        answer.map_err(|trouble| anyhow!("{source} {trouble}"))
+    })?;
+    let listed = listing.items.iter().find(|item| item.answers_to(name_or_handle));
+    let listed = listed.ok_or(VaultError::NoSuchItem)?;
+    Ok(Choices::update(home, |choices| {
+        choices.edit(listed, change(choices.applied_to(listed)))?;
+        Ok(choices.applied_to(listed))
+    })?)
+}
+
+/// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.
+pub fn armed_for_logs(home: &Home) -> Result<Vec<Armed>> {
+    let (managers, choices) = (installed(home)?, Choices::load(home)?);
+    let answers = managers.installed().iter().map(async |manager| {
+        let source = manager.source();
+        let answer = match choices.is_enabled(source) {
+            true => manager.list_whole().await.map_err(|trouble| trouble.to_string()),
+            false => Err("is off".to_owned()),
+        };
+        answer.inspect_err(|why| eprintln!("not masked: the secrets in {source}, which {why}"))
+    });
+    let listings = block_on(async { Ok(join_all(answers).await) })?;
+    Ok(listings.iter().flatten().flat_map(|listing| listing.contents.armed_for_logs()).collect())
+}
+
+async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, Trouble>> {
+    let source = manager.source();
+    ensure!(io::stderr().is_terminal(), "{source} is locked, and there is no terminal to ask on");
+    let prompt = Password::new().with_prompt(format!("Master password for {source}"));
+    Ok(manager.unlock(Secret::new(prompt.interact()?)).await)
+}
+
+fn source(name: &str) -> Result<Source, &'static str> {
+    Source::from_name(name).ok_or("expected op or bw")
+}
