@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use super::Reach;
 use super::escape::{self, Reading};
-use super::index::{Anchor, PREFIX};
-use super::needle::MIN_FRAGMENT;
+use super::filter::hash_prefix;
+use super::index::Anchor;
+use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
+use super::prefix::{self, FOLD, PREFIX};
 use super::search::Search;
+use super::{Reach, context, json};
 
-/// How many readings of the text so far are followed at once. Only runs of backslashes in both the
-/// secret and the text give more than a few.
+/// How many readings of the text so far are followed at once. Real text gives a few.
 const MAX_STATES: usize = 64;
 
 pub struct Hit {
@@ -19,14 +20,39 @@ pub struct Hit {
     pub part: Range<usize>,
 }
 
+/// A needle is matched up to `offset`, by the text up to `at`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct State {
+    offset: usize,
+    at: usize,
+    /// How many backslashes stood for the last byte, if it was one. Its neighbours take as many.
+    backslash_width: usize,
+}
+
+impl State {
+    fn start(offset: usize, at: usize) -> Self {
+        Self { offset, at, backslash_width: 0 }
+    }
+
+    fn after(self, text: &[u8], reading: Reading) -> Option<Self> {
+        let spelling = &text[self.at..reading.end];
+        let width = if spelling.iter().all(|&byte| byte == b'\\') { spelling.len() } else { 0 };
+        (width == 0 || self.backslash_width == 0 || width == self.backslash_width).then_some(Self {
+            offset: self.offset + reading.bytes().len(),
+            at: reading.end,
+            backslash_width: width,
+        })
+    }
+}
+
 pub struct Matcher<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
     pub hits: Vec<Hit>,
-    /// Pairs of a needle offset and a text position that are yet to be followed.
-    states: Vec<(usize, usize)>,
-    /// Partial keys: the key, its length and the text position.
-    walks: Vec<(u64, usize, usize)>,
+    /// What is yet to be followed.
+    states: Vec<State>,
+    /// Partial keys, and how far each has come.
+    walks: Vec<(u64, State)>,
 }
 
 impl<'a> Matcher<'a> {
@@ -37,27 +63,31 @@ impl<'a> Matcher<'a> {
     /// Tries the indexed needles whose prefix can be read at `start`.
     pub fn try_indexed(&mut self, start: usize) {
         let index = self.search.index;
+        let rest = &self.text[start..];
+        if escape::literal_len(prefix::word(rest)) >= PREFIX {
+            return index.anchors(prefix::key(rest)).for_each(|it| self.try_anchor(it, start));
+        }
         let prefixes = index.prefixes.view();
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
-        walks.push((0, 0, start));
+        walks.push((0, State::start(0, start)));
         let mut next = 0;
-        while let Some(&(key, len, at)) = walks.get(next) {
+        while let Some(&(key, state)) = walks.get(next) {
             next += 1;
-            if len == PREFIX {
-                index.anchors(key).iter().for_each(|&anchor| self.try_anchor(anchor, start));
+            if state.offset == PREFIX {
+                index.anchors(key).for_each(|anchor| self.try_anchor(anchor, start));
                 continue;
             }
-            every_reading(self.text, at, |reading| {
-                let (mut key, mut len) = (key, len);
-                for &byte in reading.bytes().iter().take(PREFIX - len) {
-                    key |= u64::from(byte | 0x20) << (8 * len);
-                    len += 1;
-                }
-                let walk = (key, len, if len == PREFIX { 0 } else { reading.end });
-                if prefixes.may_hold(key)
+            every_reading(self.text, state.at, |reading| {
+                let Some(after) = state.after(self.text, reading) else { return };
+                let key = key | (reading.word() | FOLD) << (8 * state.offset);
+                let key = prefix::first_bytes(key, after.offset.min(PREFIX));
+                let walk =
+                    (key, if after.offset < PREFIX { after } else { State::start(PREFIX, 0) });
+                if after.offset > 0
+                    && prefixes.may_hold(hash_prefix(key))
                     && walks.len() < MAX_STATES * PREFIX
-                    && !walks.contains(&walk)
+                    && !walks[next..].contains(&walk)
                 {
                     walks.push(walk);
                 }
@@ -68,11 +98,12 @@ impl<'a> Matcher<'a> {
 
     /// Tries the needles that are too short for the index.
     pub fn try_short(&mut self, start: usize) {
-        let first = self.text[start];
+        let rest = self.text.get(start..).unwrap_or_default();
+        let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
         for &needle in &self.search.short {
-            let wanted = self.search.index.needles[needle].bytes[0];
-            if first.eq_ignore_ascii_case(&wanted) || escape::is_introducer(first) {
-                self.try_anchor(Anchor { needle, offset: 0 }, start);
+            let bytes = &self.search.index.needles[needle].bytes;
+            if bytes.iter().zip(&rest[..literal]).all(|(a, b)| a.eq_ignore_ascii_case(b)) {
+                self.try_anchor(Anchor { needle, ..Anchor::default() }, start);
             }
         }
     }
@@ -85,14 +116,15 @@ impl<'a> Matcher<'a> {
         }
         let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
-        let long_enough = if anchor.offset == 0 && reached == needle.bytes.len() {
-            // Most chance hits of a short value are in the middle of a word or a number.
-            !whole_value || !self.text.get(end).is_some_and(u8::is_ascii_alphanumeric)
+        let is_hit = if anchor.offset == 0 && reached == needle.bytes.len() {
+            !whole_value || context::may_be_whole_value(self.text, start..end)
         } else {
-            let characters = |offset| needle.boundaries.partition_point(|&at| at < offset);
-            characters(reached) - characters(anchor.offset) >= MIN_FRAGMENT
+            // The `6` of `\u2026` is no part of the fragment after it, which has its own anchor.
+            needle.characters(anchor.offset..reached) >= MIN_FRAGMENT
+                && json::escape_around(self.text, start).is_none_or(|escape| escape.len() == 2)
+                && context::may_be_fragment(self.text, start..end, needle, anchor.offset..reached)
         };
-        if long_enough {
+        if is_hit {
             let part = anchor.offset..reached;
             self.hits.push(Hit { span: start..end, needle: anchor.needle, part });
         }
@@ -114,40 +146,60 @@ impl<'a> Matcher<'a> {
         let same = |a: &[u8], b: &[u8]| if exact_case { a == b } else { a.eq_ignore_ascii_case(b) };
         let states = &mut self.states;
         states.clear();
-        states.push((anchor.offset, start));
-        let mut best = (anchor.offset, start);
+        states.push(State::start(anchor.offset, start));
+        let mut best = (anchor.offset, true, start);
         // The states are kept in descending order, so each is followed once, after all before it.
-        while let Some((mut offset, mut at)) = states.pop() {
-            let mut note = |offset: usize, at: usize| {
-                if offset == bytes.len() || needle.boundaries.binary_search(&offset).is_ok() {
-                    best = best.max((offset, at));
-                }
-            };
+        while let Some(mut state) = states.pop() {
             if states.is_empty() {
+                let State { offset, at, .. } = state;
                 let literal = (bytes[offset..].iter().zip(&text[at..]))
                     .take_while(|&(&a, &b)| same(&[a], &[b]) && !escape::is_introducer(b))
                     .count();
-                (literal.saturating_sub(12)..literal).for_each(|n| note(offset + n, at + n));
-                (offset, at) = (offset + literal, at + literal);
+                if let Some(len) = needle.last_end(offset + literal).checked_sub(offset + 1) {
+                    best = best.max((offset + len + 1, true, at + len + 1));
+                }
+                if literal > 0 {
+                    state = State::start(offset + literal, at + literal);
+                }
             }
-            note(offset, at);
+            let State { offset, at, backslash_width } = state;
+            if needle.last_end(offset) == offset {
+                // A lone backslash at the end may belong to the next escape.
+                best = best.max((offset, backslash_width != 1, at));
+            }
             if offset == bytes.len() {
                 continue;
             }
-            every_reading(text, at, |reading| {
-                let state = (offset + reading.bytes().len(), reading.end);
-                let leading_break = state.0 == anchor.offset;
-                if bytes.get(offset..state.0).is_some_and(|wanted| same(wanted, reading.bytes()))
-                    && !leading_break
+            let mut advance = |reading: Reading| {
+                let wanted = bytes.get(offset..offset + reading.bytes().len());
+                if wanted.is_some_and(|wanted| same(wanted, reading.bytes()))
+                    && let Some(after) = state.after(text, reading)
+                    && after.offset > anchor.offset
                     && states.len() < MAX_STATES
-                    && let Err(place) = states.binary_search_by(|known| state.cmp(known))
+                    && let Err(place) = states.binary_search_by(|known| after.cmp(known))
                 {
-                    states.insert(place, state);
+                    states.insert(place, after);
                 }
-            });
+            };
+            every_reading(text, at, &mut advance);
+            if needle.may_be_grouped && offset > anchor.offset {
+                separator_ends(text, at).for_each(|end| every_reading(text, end, &mut advance));
+            }
         }
-        best
+        (best.0, best.2)
     }
+}
+
+/// Where a separator between groups of digits ends, if one is at `at` in any spelling.
+fn separator_ends(text: &[u8], at: usize) -> impl Iterator<Item = usize> {
+    GROUP_SEPARATORS.iter().filter_map(move |separator| {
+        let (mut wanted, mut end) = (separator.as_bytes(), at);
+        while !wanted.is_empty() {
+            let reading = escape::deepest(text, end)?;
+            (wanted, end) = (wanted.strip_prefix(reading.bytes())?, reading.end);
+        }
+        Some(escape::deepest(text, end).filter(|it| it.bytes().is_empty()).map_or(end, |it| it.end))
+    })
 }
 
 #[inline]
