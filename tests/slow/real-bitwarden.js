@@ -1,0 +1,93 @@
+// The real `bw`, logged in to a stand-in server. bitwarden.test.js starts this.
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { Child } from '../support/child.js';
+import { storedItems } from '../support/fernet.js';
+import { Home } from '../support/fillgate.js';
+import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from '../support/managers.js';
+import { scratch } from '../support/scratch.js';
+import { CARD_NUMBER, PASSWORD, assertNoLeak } from '../support/secrets.js';
+import { Site } from '../support/site.js';
+import { startBitwardenServer } from './bitwarden-server.js';
+
+assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'run bitwarden.test.js instead');
+
+const BW = fileURLToPath(new URL('node_modules/.bin/bw', import.meta.url));
+const EMAIL = 'octo@example.test';
+const SEED = 'JBSWY3DPEHPK3PXP';
+
+let site, server, home;
+
+async function bw(...args) {
+  const { PATH, HOME, BITWARDENCLI_APPDATA_DIR, NODE_EXTRA_CA_CERTS, BW_SESSION } = home.env;
+  const env = { PATH, HOME, BITWARDENCLI_APPDATA_DIR, NODE_EXTRA_CA_CERTS, BW_SESSION };
+  const child = new Child(BW, [...args, '--raw', '--nointeraction'], {
+    env: { ...env, MASTER_PASSWORD },
+  });
+  const { status, stdout, stderr } = await child.ended;
+  assert.equal(status, 0, stderr);
+  return stdout;
+}
+
+before(async () => {
+  site = await Site.start();
+  const uris = [
+    { uri: `${site.origin}/login`, match: 0 },
+    { uri: site.originOf('pattern'), match: 4 },
+    { uri: site.originOf('never'), match: 5 },
+  ];
+  server = await startBitwardenServer(EMAIL, MASTER_PASSWORD, [
+    bwLogin('Shop', '', { uris, username: 'octo', password: `${PASSWORD} `, totp: SEED }),
+    bwLogin('Guarded', 'bank.example', { password: 'x' }, { reprompt: 1 }),
+    bwLogin('Trashed', site.origin, { password: 'x' }, { deletedDate: '2026-01-01T00:00:00Z' }),
+    bwItem(3, 'Visa', { card: { number: CARD_NUMBER, expMonth: '3', expYear: '2030' } }),
+    bwItem(4, 'Home', { identity: { address1: '1 Main St', city: 'Town' } }),
+  ]);
+
+  // With no server in its data file, the very first command would try Bitwarden's own.
+  const data = scratch();
+  const environment = { region: 'Self-hosted', urls: { base: server.url } };
+  const state = { stateVersion: 85, global_environment_environment: environment };
+  writeFileSync(join(data, 'data.json'), JSON.stringify(state));
+
+  const managers = homeWithManagers();
+  home = managers.home;
+  writeFileSync(managers.bw.path, `#!/bin/sh\nexec '${BW}' "$@"\n`);
+  Object.assign(home.env, {
+    HOME: scratch(),
+    BITWARDENCLI_APPDATA_DIR: data,
+    NODE_EXTRA_CA_CERTS: server.authority,
+    BW_SESSION: undefined,
+  });
+});
+after(() => [site, server].forEach((each) => each.stop()));
+
+const fillgate = async (...args) => (await home.spawn(args).ended).stdout;
+
+test('it is signed out, and after a login its session lists the items', async () => {
+  assert.match(await fillgate('vault', 'sources'), /Bitwarden +is not signed in/);
+  home.env.BW_SESSION = await bw('login', EMAIL, '--passwordenv', 'MASTER_PASSWORD');
+  const listed = await fillgate('vault', 'list', '--json');
+  assertNoLeak(listed);
+  const items = JSON.parse(listed).items.map(({ name, origins, ask }) => [name, origins, ask]);
+  assert.deepEqual(items.sort(), [
+    ['bw:guarded', ['https://bank.example'], 'always'],
+    ['bw:home', [], 'never'],
+    ['bw:shop', [site.origin], 'never'],
+    ['bw:visa', [], 'never'],
+  ]);
+});
+
+for (const format of ['json', 'csv']) {
+  test(`its ${format} export imports`, async () => {
+    const [path, own] = [join(scratch(), 'export'), new Home()];
+    await bw('export', '--format', format, '--output', path);
+    own.must(['vault', 'import', path]);
+    const { values } = storedItems(own).find(({ name }) => name === 'shop');
+    assert.deepEqual(values, { username: 'octo', password: `${PASSWORD} `, totp: SEED });
+  });
+}
