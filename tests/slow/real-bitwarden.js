@@ -5,13 +5,16 @@ import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
+import { Cdp } from '../support/cdp.js';
 import { Child } from '../support/child.js';
 import { storedItems } from '../support/fernet.js';
 import { Home } from '../support/fillgate.js';
 import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from '../support/managers.js';
+import { attend } from '../support/person.js';
 import { scratch } from '../support/scratch.js';
-import { CARD_NUMBER, PASSWORD, assertNoLeak } from '../support/secrets.js';
+import { CARD_NUMBER, PASSWORD, assertNoLeak, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
+import { until } from '../support/wait.js';
 import { startBitwardenServer } from './bitwarden-server.js';
 
 assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'run bitwarden.test.js instead');
@@ -91,3 +94,30 @@ for (const format of ['json', 'csv']) {
     assert.deepEqual(values, { username: 'octo', password: `${PASSWORD} `, totp: SEED });
   });
 }
+
+test('locked, it is unlocked by a person, and then fills', async (t) => {
+  await bw('lock');
+  const proxy = await home.serve();
+  t.after(() => proxy.stop());
+  const client = await Cdp.connect(proxy.endpoint);
+  const tab = await client.newTab(site.origin);
+  const fill = () => tab.send('Vault.fill', { item: 'bw:shop' });
+  await assert.rejects(fill(), refusal('unavailable_in_this_session'));
+
+  const person = await attend(home);
+  t.after(() => person.leave());
+  const answer = async () => {
+    await person.answer(/Master password/, 'a slip');
+    await until(() => person.stdout.includes('did not take'), 'a second prompt', 120_000);
+    await person.shows(/did not take/);
+    await person.answer(/Master password/, MASTER_PASSWORD);
+  };
+  await Promise.all([fill(), answer()]);
+  await tab.evaluate('document.forms[0].submit()');
+  assert.deepEqual(await site.takeForm(), { user: 'octo', password: `${PASSWORD} `, comment: '' });
+  for (const name of ['never', 'pattern']) {
+    await tab.goto(site.originOf(name));
+    await assert.rejects(fill(), refusal('origin_mismatch'));
+  }
+  assertNoLeak([...client.frames, proxy.stderr]);
+});

@@ -14,7 +14,7 @@ use fillgate_vault::{Draft, Home, VaultError};
 use futures_util::future::join_all;
 
 use super::{block_on, print_line};
-use crate::sources::installed;
+use crate::config::Config;
 use crate::terminal;
 
 /// How long a list waits for a manager before it goes on without.
@@ -131,6 +131,10 @@ async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, Trouble>>
     ensure!(io::stderr().is_terminal(), "{source} is locked, and there is no terminal to ask on");
     let prompt = Password::new().with_prompt(format!("Master password for {source}"));
     Ok(manager.unlock(Secret::new(prompt.interact()?)).await)
+}
+
+fn installed(home: &Home) -> Result<Managers> {
+    Ok(crate::sources::installed(&Config::load(home)?.sources))
 }
 
 fn source(name: &str) -> Result<Source, &'static str> {

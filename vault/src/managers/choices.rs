@@ -67,6 +67,12 @@ impl Choices {
         item
     }
 
+    pub fn bind(&mut self, handle: &str, page: &Origin, frames: &[Origin]) {
+        let Additions { origins, frame_origins, .. } = self.items.entry(handle.into()).or_default();
+        origins.extend(beyond(origins, vec![page.clone()]));
+        frame_origins.extend(beyond(frame_origins, frames.to_vec()));
+    }
+
     /// Makes the item what `draft` says, as far as that is fillgate's to say.
     pub fn edit(&mut self, listed: &Item, draft: Draft) -> Result<(), Invalid> {
         let keeps_own =

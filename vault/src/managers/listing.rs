@@ -1,6 +1,7 @@
 //! A manager's items, as they were when it was last asked.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use fillgate_rules::{Field, Item};
 
@@ -8,6 +9,8 @@ use super::Source;
 use crate::Contents;
 use crate::entry::Entry;
 use crate::foreign::{Foreign, Names};
+
+const SERVES_FOR: Duration = Duration::from_secs(5 * 60);
 
 /// One item of a manager's output.
 pub struct Found {
@@ -32,6 +35,7 @@ pub struct Listing {
     pub contents: Contents,
     pub items: Vec<Item>,
     addresses: HashMap<String, Address>,
+    taken: Instant,
 }
 
 impl Listing {
@@ -50,17 +54,20 @@ impl Listing {
             entries.push(entry);
             items.push(item);
         }
-        Self { contents: Contents::of(entries), items, addresses }
+        Self { contents: Contents::of(entries), items, addresses, taken: Instant::now() }
     }
 
     pub(super) fn address(&self, handle: &str) -> Option<&Address> {
         self.addresses.get(handle)
     }
 
-    /// Whether the value came with the list, or with a later read.
-    pub fn has_value(&self, handle: &str, field: Field) -> bool {
+    /// Whether a field may be filled with no new read. A secret never may: the read is what shows
+    /// that the manager is still unlocked, and that the item still belongs to the site.
+    pub fn serves(&self, handle: &str, field: Field) -> bool {
         let mut entries = self.contents.entries().iter();
-        entries.any(|entry| entry.handle == handle && entry.item().fields.contains(&field))
+        !field.is_secret()
+            && self.taken.elapsed() < SERVES_FOR
+            && entries.any(|entry| entry.handle == handle && entry.item().fields.contains(&field))
     }
 
     /// This listing with one item as it was just read, under the same name, or without it if it is
@@ -78,7 +85,7 @@ impl Listing {
         let (mut entries, mut items) = (self.contents.entries().to_vec(), self.items.clone());
         entries.splice(index..=index, entry);
         items.splice(index..=index, item);
-        Some(Self { contents: Contents::of(entries), items, addresses: self.addresses.clone() })
+        Some(Self { contents: Contents::of(entries), items, addresses: self.addresses.clone(), ..*self })
     }
 }
 

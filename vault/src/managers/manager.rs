@@ -50,7 +50,14 @@ impl Manager {
 
     /// The list in memory, however old.
     pub fn cached(&self) -> Option<Arc<Listing>> {
-        self.state.lock().listing.clone()
+        self.state_now().listing.clone()
+    }
+
+    /// Why there is no list in memory, if there is none.
+    pub fn trouble(&self) -> Option<Trouble> {
+        let state = self.state_now();
+        let last = state.answer.and_then(|(_, answer)| answer.err());
+        state.listing.is_none().then_some(last.unwrap_or(Trouble::Slow))
     }
 
     /// Marks the session as in use, unless it has lapsed already.
@@ -97,19 +104,18 @@ impl Manager {
         self.driver.list_whole(self.token().as_deref()).await
     }
 
-    /// Reads one item of the cached list again, with one call, and gives the list that results.
-    pub async fn read(&self, handle: &str) -> Result<Arc<Listing>, Trouble> {
+    /// Reads one item of the cached list again, with one call.
+    pub async fn read(&self, handle: &str) -> Result<(), Trouble> {
         let _turn = self.turn.lock().await;
         let token = self.token();
         let listing = self.cached().ok_or(Trouble::Locked)?;
         let address = listing.address(handle).ok_or(Trouble::NoSuchItem)?;
         let fresh = self.driver.get(address, token.as_deref()).await;
         let fresh = fresh.inspect_err(|trouble| self.state.lock().note(*trouble))?;
-        let Some(updated) = listing.updated(handle, fresh).map(Arc::new) else {
-            return Ok(listing);
-        };
-        self.state.lock().keep(Some(updated.clone()));
-        Ok(updated)
+        if let Some(updated) = listing.updated(handle, fresh) {
+            self.state.lock().keep(Some(Arc::new(updated)));
+        }
+        Ok(())
     }
 
     pub async fn unlock(self: &Arc<Self>, password: Secret) -> Result<Arc<Listing>, Trouble> {
@@ -178,7 +184,7 @@ impl State {
 
     fn lapse_if_idle(&mut self, now: SystemTime) {
         if self.session.as_ref().is_some_and(|(_, idleness)| idleness.is_over_limit(now)) {
-            self.forget();
+            self.note(Trouble::Locked);
         }
     }
 

@@ -15,6 +15,8 @@ mod trouble;
 
 use std::sync::Arc;
 
+use fillgate_rules::scrub::Armed;
+
 pub use choices::Choices;
 pub use listing::Listing;
 pub use manager::Manager;
@@ -23,7 +25,7 @@ pub use source::Source;
 pub use trouble::Trouble;
 
 /// The managers whose programs are installed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Managers(Vec<Arc<Manager>>);
 
 impl Managers {
@@ -39,6 +41,16 @@ impl Managers {
 
     pub fn installed(&self) -> &[Arc<Manager>] {
         &self.0
+    }
+
+    /// Differs whenever [`Self::armed_from_start`] may.
+    pub fn revision(&self) -> u64 {
+        self.0.iter().map(|manager| manager.revision()).sum()
+    }
+
+    pub fn armed_from_start(&self) -> Vec<Armed> {
+        let listings = self.0.iter().filter_map(|manager| manager.cached());
+        listings.flat_map(|listing| listing.contents.armed_from_start()).collect()
     }
 
     /// Those that are turned on. The others forget their items and their sessions.
