@@ -1,7 +1,15 @@
 // Where the vault's key is kept, and who can read the process that holds it.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, readFileSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  readFileSync,
+  readdirSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
@@ -158,12 +166,13 @@ test('a read-only folder opens with a mounted key', async (t) => {
   home.add(login(site.origin, { name: 'second', password: 'another' }));
   assert.deepEqual(files(home), ['vault.enc']);
 
+  symlinkSync(join(scratch(), 'audit.jsonl'), home.path('audit.jsonl'));
   const script = 'mount --bind -o ro "$FILLGATE_HOME" "$FILLGATE_HOME" && exec "$@"';
   const command = ['--map-root-user', '--mount', 'sh', '-c', script, 'sh', BINARY];
   const proxy = new Child('unshare', [...command, ...serveArguments()], { env: home.env });
   t.after(() => proxy.stop());
   await assertFills(withEndpoint(proxy, (await proxy.says('stdout', /^(\S+)\n/))[1]));
-  assert.deepEqual(files(home), ['vault.enc']);
+  assert.deepEqual(files(home), ['audit.jsonl', 'vault.enc']);
 });
 
 test('format version 1 of vault.keyref opens, and a newer or absurd one is refused', () => {

@@ -92,7 +92,12 @@ for (const name of ['op', 'bw']) {
     const earlier = `@${Math.floor(Date.now() / 1000)}`;
     assert.equal(await callsOf(() => tab.enter('input', placeholder('otp'))), 1);
     const codes = execFileSync('oathtool', ['--totp', '-b', '-w2', '-N', earlier, SEED]);
-    assert.ok(String(codes).trim().split('\n').includes((await submitted(tab)).code));
+    assert.ok(
+      String(codes)
+        .trim()
+        .split('\n')
+        .includes((await submitted(tab)).code),
+    );
     assertNoLeak([...client.frames, proxy.stderr]);
   });
 
@@ -129,13 +134,18 @@ for (const name of ['op', 'bw']) {
     const { proxy, client, tab } = await start(t, home, { RUST_LOG: 'trace' });
     const assertUnavailable = async (headless) => {
       for (const text of [placeholder('password'), '{{vault:password}}']) {
-        await assert.rejects(headless.enter('#password', text), refusal('unavailable_in_this_session'));
+        await assert.rejects(
+          headless.enter('#password', text),
+          refusal('unavailable_in_this_session'),
+        );
       }
     };
     await assertUnavailable(tab);
     assert.match((await tab.send('Vault.list')).unlisted[0].reason, /is locked/);
     const person = await personAt(t, home);
-    await assertUnavailable(await (await Cdp.connect(`${proxy.endpoint}?unattended`)).newTab(site.origin));
+    await assertUnavailable(
+      await (await Cdp.connect(`${proxy.endpoint}?unattended`)).newTab(site.origin),
+    );
 
     const other = await Cdp.connect(proxy.endpoint);
     await Promise.all([
@@ -168,7 +178,10 @@ test('a manager that is locked later asks again, and a no is not asked twice', a
   await tab.send('Vault.unlock', { source: 'bw' });
   await fill();
   bw.set({ session: null });
-  await Promise.all([assert.rejects(fill(), refusal('declined')), person.answer(MASTER_PROMPT, '')]);
+  await Promise.all([
+    assert.rejects(fill(), refusal('declined')),
+    person.answer(MASTER_PROMPT, ''),
+  ]);
   await assert.rejects(fill(), refusal('declined'));
   assert.equal(person.stdout.match(/Master password/g).length, 1);
   assert.deepEqual((await tab.send('Vault.list')).items, []);
@@ -184,15 +197,23 @@ test("Bitwarden's strong passwords are masked before any fill, and its re-prompt
   await assert.rejects(tab.enter('#password', placeholder), refusal('prompt_unavailable'));
   const person = await personAt(t, home);
   await answering(person, 'y', tab.enter('#password', placeholder));
-  await assert.rejects(answering(person, 'n', tab.enter('#password', placeholder)), refusal('declined'));
+  await assert.rejects(
+    answering(person, 'n', tab.enter('#password', placeholder)),
+    refusal('declined'),
+  );
 });
 
 test("a manager's card gets its page and frame from the person, once", async (t) => {
   const fields = { ccnum: CARD_NUMBER, cvv: '123', expiry: '202907', cardholder: 'Octo Cat' };
-  const { home } = homeWithManagers({ local: [login('other.test')], op: [opItem('CREDIT_CARD', 'Visa', fields)] });
+  const { home } = homeWithManagers({
+    local: [login('other.test')],
+    op: [opItem('CREDIT_CARD', 'Visa', fields)],
+  });
   home.configure('[cards]\nallow_headless_browser = true');
   const { tab } = await start(t, home);
-  const inputs = ['number', 'csc', 'exp'].map((part) => `<input name=${part} autocomplete=cc-${part}>`);
+  const inputs = ['number', 'csc', 'exp'].map(
+    (part) => `<input name=${part} autocomplete=cc-${part}>`,
+  );
   const form = `<form method=post action=/session>${inputs.join('')}</form>
     <script>onmessage = () => document.forms[0].submit()</script>`;
   const checkout = site.page(`<iframe src="${site.page(form, 'pay')}" width=700></iframe>`);
@@ -242,7 +263,9 @@ test('a hung manager holds up only the fill that needs it', async (t) => {
   bw.set({ hangs: true });
   const { client, tab } = await start(t, home);
   let hasEnded = false;
-  const waiting = tab.enter('#password', '{{vault:bw:shop.password}}').finally(() => (hasEnded = true));
+  const waiting = tab
+    .enter('#password', '{{vault:bw:shop.password}}')
+    .finally(() => (hasEnded = true));
 
   const other = await client.newTab();
   for (const [origin, text, password] of [

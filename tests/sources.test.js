@@ -154,7 +154,7 @@ test("what a manager prints reaches no error, and the vault's own items are stil
 test('a hung manager is stopped at its time limit, with what it started', async () => {
   const { home, bw } = both();
   home.must(['vault', 'sources', '--disable', 'op']);
-  home.configure('[sources]\ntimeout_seconds = 3');
+  home.configure('[sources]\ntimeout = "3s"');
   bw.set({ hangs: true });
   assert.match(states(home), /Bitwarden +did not answer within 3 s/);
   const isRunning = (id) => {
@@ -210,7 +210,23 @@ test('format version 1 of sources.enc opens whole', () => {
   assert.deepEqual(
     home
       .items()
-      .map((item) => [item.name, item.origins, item.frame_origins, item.ask, item.sealed]),
-    [['bw:shop', [SITE, 'https://www.shop.example'], ['https://sso.example'], 'session', true]],
+      .map((item) => [
+        item.name,
+        item.origins,
+        item.frame_origins,
+        item.ask,
+        item.sealed,
+        item.codes,
+      ]),
+    [
+      [
+        'bw:shop',
+        [SITE, 'https://www.shop.example'],
+        ['https://sso.example'],
+        'session',
+        true,
+        false,
+      ],
+    ],
   );
 });

@@ -4,18 +4,24 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::approval::Desk;
 use crate::browser::{About, Link};
+use crate::config::Config;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
+use crate::sources::Sources;
 use crate::traffic::TrafficLog;
 
 pub struct Gate {
     pub link: Arc<Link>,
     pub browser: About,
+    pub config: Config,
+    pub desk: Arc<Desk>,
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,
+    pub sources: Sources,
     pub refusals: Refusals,
     pub tabs: Tabs,
     pub traffic: Option<TrafficLog>,

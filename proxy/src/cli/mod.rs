@@ -1,6 +1,8 @@
 //! The command line. Exit status: 0 done, 1 failed, 2 misuse.
 
 mod agent;
+mod approve;
+mod audit;
 pub mod environment;
 mod import;
 mod key;
@@ -44,6 +46,12 @@ enum Command {
     /// Add, list, edit and remove logins, cards and addresses
     #[command(subcommand, after_help = "Example:\n  fillgate vault add")]
     Vault(vault::Command),
+    /// Answer the running proxy's questions on this terminal
+    #[command(after_help = "Example:\n  fillgate approve --wait")]
+    Approve(approve::Approve),
+    /// List the fills and refusals
+    #[command(after_help = "Example:\n  fillgate audit --json")]
+    Audit(audit::Show),
     /// Mask the vault's secrets in a log
     #[command(after_help = "Example:\n  fillgate scrub protocol.log > clean.log")]
     Scrub(scrub::Scrub),
@@ -65,6 +73,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Run(agent) => block_on(agent.run(key::unlocked(home)?)),
         Command::Demo(demo) => block_on(demo.run()),
         Command::Vault(command) => command.run(home).map(|()| ExitCode::SUCCESS),
+        Command::Approve(approve) => block_on(approve.run(home)),
+        Command::Audit(show) => show.run(home).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home)?)),
     };
     // A reader such as `head` may stop early.

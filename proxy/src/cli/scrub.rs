@@ -41,6 +41,7 @@ impl Scrub {
         for (placeholder, count) in masked {
             eprintln!("masked {} {count} times", terminal::plain(&placeholder));
         }
+        eprintln!("not masked: one-time codes and past passwords, which are not kept");
         Ok(ExitCode::SUCCESS)
     }
 }

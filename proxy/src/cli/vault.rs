@@ -17,7 +17,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
   any item  kind, name, origins, frame_origins, label, note, ask
-  login     username, password, totp, sealed
+  login     username, password, totp, sealed, codes
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
 
@@ -51,6 +51,9 @@ pub enum Command {
     /// Change an item: by flags, or else by asking for each part
     #[command(after_help = "Example:\n  fillgate vault edit github --add-origin gist.github.com")]
     Edit(Edit),
+    /// List an item's uses
+    #[command(after_help = "Example:\n  fillgate vault history github")]
+    History(super::audit::History),
     /// Remove an item
     #[command(after_help = "Example:\n  fillgate vault rm github")]
     Rm {
@@ -105,6 +108,9 @@ struct EditFlags {
     /// Keep the password out of the page
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
+    /// Let agents enter one-time codes for this login
+    #[arg(long, value_name = "BOOL")]
+    codes: Option<bool>,
 }
 
 impl Command {
@@ -122,6 +128,7 @@ impl Command {
                 list(&[own, sources::items(&home, unlock)?].concat(), json)
             }
             Self::Edit(edit) => edit.run(&open()?),
+            Self::History(history) => history.run(&open()?),
             Self::Rm { item } => {
                 if let Some(source) = Source::of_item(&item) {
                     bail!("fillgate changes nothing in {source}; remove the item there");
@@ -179,6 +186,7 @@ impl EditFlags {
             note: self.note,
             ask: self.ask,
             sealed: self.sealed,
+            codes: self.codes,
             ..Draft::default()
         }
     }

@@ -10,9 +10,11 @@ use fillgate_vault::managers::{Choices, Manager, Managers, Settings, Source, Tro
 use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use serde::Serialize;
+use serde_json::{Value, json};
 
 pub use unlock::unlock;
+
+use crate::gate::Gate;
 
 /// How long a request that is not for one manager waits for any.
 pub const PATIENCE: Duration = Duration::from_secs(15);
@@ -21,13 +23,6 @@ pub struct Sources {
     home: Home,
     managers: Managers,
     unlocks: Mutex<unlock::Attempts>,
-}
-
-/// A manager whose items are missing from a list.
-#[derive(Serialize)]
-pub struct Unlisted {
-    source: Source,
-    reason: String,
 }
 
 /// None at all when `FILLGATE_MANAGERS` is `off`.
@@ -69,24 +64,6 @@ impl Sources {
         }
     }
 
-    pub async fn list(&self) -> Result<(Vec<Item>, Vec<Unlisted>), Refusal> {
-        let (managers, choices) = self.enabled()?;
-        let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
-        let (mut items, mut unlisted) = (Vec::new(), Vec::new());
-        for (manager, answer) in managers.iter().zip(answers) {
-            manager.touch();
-            let source = manager.source();
-            match answer.or_else(|trouble| manager.cached().ok_or(trouble)) {
-                Ok(listing) => items.extend(listing.items.iter().map(|i| choices.applied_to(i))),
-                Err(Trouble::SignedOut) => {}
-                Err(trouble) => {
-                    unlisted.push(Unlisted { source, reason: format!("{source} {trouble}") });
-                }
-            }
-        }
-        Ok((items, unlisted))
-    }
-
     /// Keeps a person's yes to a card or an address on a page.
     pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
         let bind = |choices: &mut Choices| {
@@ -95,6 +72,28 @@ impl Sources {
         };
         Choices::update(&self.home, bind).map_err(|error| unusable(&error))
     }
+}
+
+/// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
+pub async fn list(gate: &Gate) -> Result<Value, Refusal> {
+    let (managers, choices) = gate.sources.enabled()?;
+    let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
+    let (mut items, mut unlisted) = (gate.secrets.snapshot()?.items.clone(), Vec::new());
+    for (manager, answer) in managers.iter().zip(answers) {
+        manager.touch();
+        let source = manager.source();
+        match answer.or_else(|trouble| manager.cached().ok_or(trouble)) {
+            Ok(listing) => items.extend(listing.items.iter().map(|item| choices.applied_to(item))),
+            Err(Trouble::SignedOut) => {}
+            Err(trouble) => {
+                unlisted.push(json!({ "source": source, "reason": format!("{source} {trouble}") }));
+            }
+        }
+    }
+    Ok(match unlisted.is_empty() {
+        true => json!({ "items": items }),
+        false => json!({ "items": items, "unlisted": unlisted }),
+    })
 }
 
 pub fn refusal(source: Source, trouble: Trouble) -> Refusal {

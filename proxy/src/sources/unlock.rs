@@ -25,7 +25,11 @@ pub enum Attempt {
 }
 
 /// Asks only if the manager is locked. `page` is where the client wants to fill, if anywhere.
-pub async fn unlock(client: Arc<Client>, source: Source, page: Option<Origin>) -> Result<(), Refusal> {
+pub async fn unlock(
+    client: Arc<Client>,
+    source: Source,
+    page: Option<Origin>,
+) -> Result<(), Refusal> {
     let sources = &client.gate.sources;
     let (manager, _) = sources.one(source)?;
     match manager.list().await {
@@ -91,7 +95,9 @@ async fn ask(client: &Client, manager: &Arc<Manager>, page: Option<Origin>) -> R
                     .because(format!("nobody unlocked {source} in time; tell the person")));
             }
             Err(Unanswered::TooMany) => {
-                return Err(Code::LimitExceeded.because("too many questions are waiting for the person"));
+                return Err(
+                    Code::LimitExceeded.because("too many questions are waiting for the person")
+                );
             }
         };
         match manager.unlock(password).await {

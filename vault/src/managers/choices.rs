@@ -23,6 +23,7 @@ struct Additions {
     frame_origins: Vec<Origin>,
     ask: Ask,
     sealed: bool,
+    no_codes: bool,
 }
 
 impl Document for Choices {
@@ -54,12 +55,12 @@ impl Choices {
     /// An item as its manager listed it, with what a person has added. They never loosen its ask rule.
     pub fn applied_to(&self, listed: &Item) -> Item {
         let mut item = listed.clone();
-        if let Some(Additions { origins, frame_origins, ask, sealed }) =
+        if let Some(Additions { origins, frame_origins, ask, sealed, no_codes }) =
             self.items.get(&item.handle)
         {
             item.origins.extend(beyond(&listed.origins, origins.clone()));
             item.frame_origins = frame_origins.clone();
-            item.sealed = *sealed;
+            (item.sealed, item.codes) = (*sealed, !no_codes);
             if listed.ask != Ask::Always {
                 item.ask = *ask;
             }
@@ -104,6 +105,7 @@ impl Choices {
         }
         additions.ask = draft.ask.unwrap_or(additions.ask);
         additions.sealed = draft.sealed.unwrap_or(additions.sealed);
+        additions.no_codes = draft.codes.map_or(additions.no_codes, |codes| !codes);
         Ok(())
     }
 }

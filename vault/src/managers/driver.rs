@@ -14,7 +14,7 @@ use super::session::Token;
 use super::{Listing, Settings, Source, Trouble, one_password_item};
 
 /// Long enough for a person to answer the desktop app's prompt.
-const DEFAULT_TIMEOUT_SECONDS: u16 = 60;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Driver {
     OnePassword(OnePassword),
@@ -24,8 +24,7 @@ pub enum Driver {
 impl Driver {
     /// A configured path is taken on trust, so that a wrong one shows as an error.
     pub fn find(source: Source, settings: &Settings) -> Option<Self> {
-        let seconds = settings.timeout_seconds.map_or(DEFAULT_TIMEOUT_SECONDS, u16::from);
-        let limit = Duration::from_secs(seconds.into());
+        let limit = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let or_on_path = |path: Option<_>| path.or_else(|| which::which(source.name()).ok());
         Some(match source {
             Source::OnePassword => {

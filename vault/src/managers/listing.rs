@@ -85,7 +85,12 @@ impl Listing {
         let (mut entries, mut items) = (self.contents.entries().to_vec(), self.items.clone());
         entries.splice(index..=index, entry);
         items.splice(index..=index, item);
-        Some(Self { contents: Contents::of(entries), items, addresses: self.addresses.clone(), ..*self })
+        Some(Self {
+            contents: Contents::of(entries),
+            items,
+            addresses: self.addresses.clone(),
+            ..*self
+        })
     }
 }
 

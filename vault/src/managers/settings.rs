@@ -1,7 +1,7 @@
 //! The `[sources]` tables of `config.toml`.
 
-use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -11,7 +11,8 @@ pub struct Settings {
     pub op: OnePassword,
     pub bw: Bitwarden,
     /// How long one run of a manager's program may take.
-    pub timeout_seconds: Option<NonZeroU16>,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
