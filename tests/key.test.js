@@ -7,6 +7,7 @@ import {
   readFileSync,
   readdirSync,
   renameSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -188,6 +189,17 @@ test('format version 1 of vault.keyref opens, and a newer or absurd one is refus
     writeFileSync(home.path('vault.keyref'), spoiled);
     assert.match(home.run(['vault', 'list']).stderr, cause);
   }
+});
+
+test('format version 1 of vault.keyref finds its key in the keychain', () => {
+  const home = Home.fromFixture('vault-v1');
+  Object.assign(home.env, keyring.env);
+  const key = readFileSync(home.path('vault.key'), 'utf8');
+  rmSync(home.path('vault.key'));
+  writeFileSync(home.path('vault.keyref'), '{"version":1,"keychain":"vault-01"}', { mode: 0o600 });
+  assert.match(home.run(['vault', 'list']).stderr, /no entry for this vault's key/);
+  keyring.store('vault-01', key);
+  assertOpens(home);
 });
 
 test("the process leaves no core dump, and its user can't read its memory", () => {

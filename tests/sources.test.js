@@ -188,6 +188,7 @@ test("a person adds origins and rules to a manager's item, and changes nothing i
   for (const [args, cause] of [
     [['bw:shop', '--ask', 'never'], /always asks/],
     [['bw:shop', '--remove-origin', SITE], /remove it in its manager/],
+    [['bw:shop', '--remove-origin', 'b.test'], /has no origin/],
     [['bw:shop', '--name', 'other'], /are its manager's/],
     [['bw:absent', '--ask', 'always'], /no item has that name/],
   ]) {

@@ -183,6 +183,6 @@ fn mismatch(item: &Item, what: &str, found: &Origin, flag: &str) -> Refusal {
     Code::OriginMismatch.because(format!(
         "the {what} is {found}, and {:?} is saved for {}; {advice}",
         item.name,
-        saved.join(", ")
+        if saved.is_empty() { "no site".to_owned() } else { saved.join(", ") }
     ))
 }

@@ -29,6 +29,8 @@ export async function startKeyring() {
     env: reach,
     /** Whether an entry of fillgate's holds this text, by the word of libsecret's own tool. */
     holds: (text) => tool(['search', '--all', 'service', 'fillgate']).stdout.includes(text),
+    store: (account, text) =>
+      tool(['store', '--label=key', 'service', 'fillgate', 'username', account], text),
     stop: () => daemon.stop().then(() => bus.stop()),
   };
 }

@@ -88,7 +88,7 @@ pub fn edit(
     home: &Home,
     source: Source,
     name_or_handle: &str,
-    change: impl FnOnce(Item) -> Draft,
+    change: impl FnOnce(Item) -> Result<Draft>,
 ) -> Result<Item> {
     let managers = installed(home)?;
     let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
@@ -105,8 +105,9 @@ pub fn edit(
     })?;
     let listed = listing.items.iter().find(|item| item.answers_to(name_or_handle));
     let listed = listed.ok_or(VaultError::NoSuchItem)?;
+    let draft = change(Choices::load(home)?.applied_to(listed))?;
     Ok(Choices::update(home, |choices| {
-        choices.edit(listed, change(choices.applied_to(listed)))?;
+        choices.edit(listed, draft)?;
         Ok(choices.applied_to(listed))
     })?)
 }

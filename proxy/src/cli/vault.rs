@@ -149,17 +149,15 @@ impl Edit {
             let Some(flags) = self.flags else {
                 bail!("this item is changed in {source}; flags add origins and rules to it");
             };
-            let item = sources::edit(vault.home(), source, &self.item, |i| flags.applied_to(i))?;
+            let item = sources::edit(vault.home(), source, &self.item, |item| {
+                flags.check_removals(&item)?;
+                Ok(flags.applied_to(item))
+            })?;
             return Ok(print_line(format_args!("Changed {}.", plain(&item.name)))?);
         }
         let item = vault.load()?.find(&self.item)?;
         let edited = if let Some(flags) = self.flags {
-            let known = [&item.origins[..], &item.frame_origins].concat();
-            if let Some(stranger) =
-                flags.remove_origin.iter().find(|origin| !known.contains(origin))
-            {
-                bail!("{} has no origin {stranger}", item.name);
-            }
+            flags.check_removals(&item)?;
             // Origins are read again under the lock, so that two edits at once both count.
             vault.update(|contents| {
                 contents.edit(&item.handle, flags.applied_to(contents.find(&item.handle)?))
@@ -173,6 +171,14 @@ impl Edit {
 }
 
 impl EditFlags {
+    fn check_removals(&self, item: &Item) -> Result<()> {
+        let known = [&item.origins[..], &item.frame_origins].concat();
+        match self.remove_origin.iter().find(|origin| !known.contains(origin)) {
+            Some(stranger) => bail!("{} has no origin {stranger}", item.name),
+            None => Ok(()),
+        }
+    }
+
     fn applied_to(self, item: Item) -> Draft {
         let merged = |mut origins: Vec<Origin>, added: Vec<Origin>| {
             origins.retain(|origin| !self.remove_origin.contains(origin));
