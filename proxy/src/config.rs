@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
-use fillgate_vault::Home;
+use fillgate_vault::{Home, managers};
 use serde::Deserialize;
 
 use crate::disk::Disk;
@@ -29,6 +29,7 @@ pub struct Config {
     pub cards: Cards,
     sites: Sites,
     files: FileUrls,
+    pub sources: managers::Settings,
 }
 
 #[derive(Default, Deserialize)]

@@ -12,6 +12,7 @@ use crate::network::Seals;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
+use crate::sources::Sources;
 use crate::traffic::TrafficLog;
 use crate::trust::Trust;
 
@@ -26,6 +27,7 @@ pub struct Gate {
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,
+    pub sources: Sources,
     pub refusals: Refusals,
     pub tabs: Tabs,
     pub traffic: Option<TrafficLog>,

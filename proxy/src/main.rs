@@ -19,6 +19,7 @@ mod page;
 mod refusals;
 mod secrets;
 mod server;
+mod sources;
 mod terminal;
 mod traffic;
 mod trust;

@@ -15,6 +15,7 @@ use tokio::task::JoinHandle;
 use crate::approval::Desk;
 use crate::audit::Audit;
 use crate::browser::{About, Browser, Source};
+use crate::cli::environment;
 use crate::config::Config;
 use crate::control::ControlSocket;
 use crate::disk::{self, Disk};
@@ -24,6 +25,7 @@ use crate::network::{self, Seals};
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
+use crate::sources::{Sources, installed};
 use crate::traffic::TrafficLog;
 use crate::trust::Trust;
 
@@ -37,6 +39,7 @@ pub struct Settings {
     pub unattended: bool,
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
+    pub use_managers: bool,
 }
 
 pub struct Server {
@@ -50,9 +53,13 @@ pub struct Server {
 impl Server {
     /// Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let Settings { home, listen, source, unattended, require_token, traffic_log } = settings;
+        let Settings { home, listen, source, unattended, require_token, traffic_log, use_managers } =
+            settings;
         let config = Config::load(&home)?;
-        let secrets = Secrets::open(Vault::new(home.clone()))?;
+        environment::withhold(config.sources.op.token_variable.clone());
+        let managers = if use_managers { installed(&config.sources) } else { Default::default() };
+        let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
+        let sources = Sources::start(home.clone(), managers)?;
         let token = require_token.then(|| Token::load(&home)).transpose()?;
         let mut credentials = source.credentials();
         credentials.extend(token.iter().map(Token::to_secret));
@@ -81,6 +88,7 @@ impl Server {
             desk,
             unattended,
             secrets,
+            sources,
             refusals: Refusals::new(Audit::new(home)),
             tabs: Tabs::default(),
             traffic,

@@ -67,11 +67,12 @@ async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
     tty.discard_input()?;
     tty.say(&describe(prompt))?;
     Ok(match &prompt.question {
-        Question::Approve { may_last, .. } => loop {
-            let choices = if *may_last { "y = once, s = this session, n = no" } else { "y/n" };
+        Question::Approve { .. } | Question::Bind { .. } => loop {
+            let may_last = prompt.question.takes(&Answer::Session);
+            let choices = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
             match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
                 "y" | "yes" => break Answer::Yes,
-                "s" | "session" if *may_last => break Answer::Session,
+                "s" | "session" if may_last => break Answer::Session,
                 "n" | "no" => break Answer::No,
                 _ => {}
             }
@@ -80,6 +81,12 @@ async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
             text if text.trim().is_empty() => Answer::No,
             text => Answer::Text { text },
         },
+        Question::Unlock { .. } => {
+            match tty.hidden_line("Master password (hidden; empty declines): ").await? {
+                text if text.is_empty() => Answer::No,
+                text => Answer::Text { text },
+            }
+        }
         Question::SaveLogin => {
             let username = tty.line("Username (n declines): ").await?.trim().to_owned();
             if username.eq_ignore_ascii_case("n") {
@@ -101,9 +108,14 @@ fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
         Question::Approve { item, .. } => format!("wants to fill \"{item}\""),
         Question::Code { item } => format!("needs a one-time code for \"{item}\""),
         Question::SaveLogin => "needs a login, and none is saved for this page".to_owned(),
+        Question::Unlock { source, was_wrong: false } => format!("needs {source} unlocked"),
+        Question::Unlock { source, .. } => {
+            format!("needs {source} unlocked, and it did not take that password")
+        }
+        Question::Bind { item } => format!("wants to tie \"{item}\" to this site, from now on"),
     };
-    let mut text =
-        format!("\n{}\n  page:  {}\n", plain(&format!("{client} {wish}")), set_off(page));
+    let mut text = format!("\n{}\n", plain(&format!("{client} {wish}")));
+    text.extend(page.iter().map(|page| format!("  page:  {}\n", set_off(page))));
     text.extend(frames.iter().map(|frame| format!("  frame: {}\n", set_off(frame))));
     text
 }

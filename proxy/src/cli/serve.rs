@@ -113,6 +113,7 @@ impl Options {
             unattended: self.unattended,
             require_token: !self.no_token,
             traffic_log: self.log_traffic,
+            use_managers: true,
         }
     }
 }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::Code;
 use fillgate_rules::cdp::error_code;
-use serde_json::json;
+use fillgate_rules::{Code, Refusal};
+use fillgate_vault::managers::Source;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{Client, Request};
 use crate::fill::{self, Order};
+use crate::sources;
 
 const MAX_NAME_BYTES: usize = 512;
 
@@ -27,11 +29,17 @@ pub async fn answer(client: Arc<Client>, request: Request) {
         "Vault.fill" => Order::Form { item },
         "Vault.enterCode" => Order::Code { item },
         "Vault.saveLogin" => Order::Form { item: None },
-        "Vault.list" => {
-            return match gate.secrets.snapshot() {
-                Ok(vault) => client.reply(&request, &json!({ "items": vault.items }).to_string()),
-                Err(refusal) => client.refuse(&request, &refusal),
+        "Vault.list" => return client.conclude(&request, sources::list(gate).await),
+        "Vault.unlock" => {
+            let Some(source) = params.text("source").as_deref().and_then(Source::from_name) else {
+                return client.fail(
+                    &request,
+                    error_code::INVALID_PARAMS,
+                    "source must be op or bw",
+                );
             };
+            let unlocked = sources::unlock(client.clone(), source, None).await;
+            return client.conclude(&request, unlocked.map(|()| json!({})));
         }
         "Vault.lastRefusal" => {
             let last = gate.refusals.last(&client, request.session.tab.as_deref());
@@ -49,5 +57,14 @@ pub async fn answer(client: Arc<Client>, request: Request) {
     match fill::run(&client, tab, order, moved_on).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
+    }
+}
+
+impl Client {
+    fn conclude(&self, request: &Request, outcome: Result<Value, Refusal>) {
+        match outcome {
+            Ok(result) => self.reply(request, &result.to_string()),
+            Err(refusal) => self.refuse(request, &refusal),
+        }
     }
 }

@@ -50,6 +50,7 @@ impl Demo {
             unattended: true,
             require_token: true,
             traffic_log: None,
+            use_managers: false,
         });
         let server = server.await?;
         let outcome = tokio::select! {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::form::Step;
 use fillgate_rules::{Code, Item, Origin, Refusal, Secret};
+use fillgate_vault::managers::Source;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -37,6 +38,8 @@ pub struct Inquiries {
     /// By handle and document.
     codes: HashMap<(String, String), (Secret, Instant)>,
     not_to_be_saved: HashSet<Origin>,
+    /// A placeholder that names no item does not ask about these again.
+    pub left_locked: HashSet<Source>,
 }
 
 enum State {
@@ -118,7 +121,7 @@ impl Inquiry {
         let prompt = Prompt {
             id: rand::random(),
             question: self.question.clone(),
-            page: self.page.clone(),
+            page: Some(self.page.clone()),
             frames: self.frames.clone(),
             client: client.name.clone(),
             expires: SystemTime::now() + client.gate.config.approval_timeout(),
@@ -141,6 +144,9 @@ impl Inquiry {
     fn take(&self, client: &Client, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
         let Self { item, document, .. } = self;
         match answer {
+            Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
+                client.gate.sources.bind(item, &self.page, &self.frames)?;
+            }
             Ok(Answer::Yes) => client.consents.lock().give(item, document, Instant::now()),
             Ok(Answer::Session) => client.consents.lock().give_for_session(item),
             Ok(Answer::Login { username, password }) => {

@@ -4,6 +4,7 @@
 
 mod asking;
 mod first_login;
+mod managed;
 mod pass;
 mod scene;
 mod write;
@@ -20,8 +21,8 @@ use pass::Next;
 use crate::audit::Subject;
 use crate::client::{Aim, Client};
 
-/// Saving, approving, a code and a second look at the form each take one.
-const MAX_PASSES: usize = 8;
+/// Each question, each wait for a manager and a second look at the form take one.
+const MAX_PASSES: usize = 14;
 
 pub enum Order {
     /// Into the field that has the focus.
@@ -54,6 +55,7 @@ struct Fill<'a> {
     subject: Subject,
     /// What the first pass saw. A later one must see the same.
     identity: Option<scene::Identity>,
+    asked: managed::Asked,
     done: Vec<Field>,
     missing: Vec<Field>,
 }
@@ -72,7 +74,16 @@ pub async fn run(
     };
     let subject = Subject { item, field, ..Subject::default() };
     let (done, missing) = (Vec::new(), Vec::new());
-    let mut fill = Fill { client, tab, order, subject, identity: None, done, missing };
+    let mut fill = Fill {
+        client,
+        tab,
+        order,
+        subject,
+        identity: None,
+        asked: Default::default(),
+        done,
+        missing,
+    };
     match fill.complete(moved_on).await {
         Err(refusal) if fill.done.is_empty() => {
             client.gate.refusals.report(client, Some(tab), &refusal, &fill.subject);
@@ -94,6 +105,7 @@ impl Fill<'_> {
                 match next {
                     Next::Done => return Ok(true),
                     Next::Ask(inquiry) => asking::ask(self.client, *inquiry).await?,
+                    Next::Await(work) => work.await?,
                     Next::After(pause) => tokio::time::sleep(pause).await,
                 }
                 Ok(false)
@@ -103,7 +115,7 @@ impl Fill<'_> {
                 is_done = wait => is_done?,
                 Ok(_) = moved_on.wait_for(|moved_on| *moved_on) => {
                     return Err(Code::Abandoned.because(
-                        "the client moved on while a person was asked; a yes will serve its next try",
+                        "the client moved on while the fill waited; a yes will serve its next try",
                     ));
                 }
             };
