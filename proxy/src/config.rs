@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use fillgate_vault::Home;
+use fillgate_vault::{Home, managers};
 use serde::Deserialize;
 
 const FILE: &str = "config.toml";
@@ -15,6 +15,7 @@ pub struct Config {
     #[serde(with = "humantime_serde")]
     pub approval_timeout: Duration,
     pub cards: Cards,
+    pub sources: managers::Settings,
 }
 
 #[derive(Default, Deserialize)]
@@ -25,7 +26,11 @@ pub struct Cards {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { approval_timeout: Duration::from_secs(60), cards: Cards::default() }
+        Self {
+            approval_timeout: Duration::from_secs(60),
+            cards: Cards::default(),
+            sources: Default::default(),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
+use crate::sources::Sources;
 use crate::traffic::TrafficLog;
 
 pub struct Gate {
@@ -20,6 +21,7 @@ pub struct Gate {
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,
+    pub sources: Sources,
     pub refusals: Refusals,
     pub tabs: Tabs,
     pub traffic: Option<TrafficLog>,

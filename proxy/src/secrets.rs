@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use fillgate_rules::scrub::{Armed, Scrubber};
 use fillgate_rules::{Code, Item, Refusal};
+use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -27,6 +28,8 @@ struct State {
     /// `None` while the vault can't be read. What was armed stays armed.
     snapshot: Option<Arc<Snapshot>>,
     stored: Vec<Armed>,
+    /// With the revision that the scrubber was built from.
+    managers: (Managers, u64),
     released: Releases,
     /// An upstream browser, which may outlive this process or be shared with another.
     upstream: Option<(BrowserRun, Revision)>,
@@ -34,12 +37,13 @@ struct State {
 }
 
 impl Secrets {
-    pub fn open(vault: Vault) -> Result<Self, VaultError> {
+    pub fn open(vault: Vault, managers: Managers) -> Result<Self, VaultError> {
         let mut state = State {
             revision: vault.revision(),
             checked: Instant::now(),
             snapshot: None,
             stored: Vec::new(),
+            managers: (managers, 0),
             released: Releases::default(),
             upstream: None,
             scrubber: Arc::new(Scrubber::new([])),
@@ -108,6 +112,9 @@ impl State {
     fn refresh(&mut self, vault: &Vault, even_if_unchanged: bool) {
         self.checked = Instant::now();
         self.refresh_released(vault);
+        if self.managers.0.revision() != self.managers.1 {
+            self.rebuild();
+        }
         let revision = vault.revision();
         if revision == self.revision && !even_if_unchanged {
             return;
@@ -145,7 +152,9 @@ impl State {
     fn rebuild(&mut self) {
         let released = self.released.armed();
         let is_released = |stored: &Armed| released.iter().any(|r| r.secret == stored.secret);
-        let stored = self.stored.iter().filter(|stored| !is_released(stored));
+        self.managers.1 = self.managers.0.revision();
+        let managed = self.managers.0.armed_from_start();
+        let stored = self.stored.iter().chain(&managed).filter(|stored| !is_released(stored));
         self.scrubber = Arc::new(Scrubber::new(released.iter().chain(stored)));
     }
 }

@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 use crate::approval::Desk;
 use crate::audit::Audit;
 use crate::browser::{Browser, Source};
+use crate::cli::environment;
 use crate::config::Config;
 use crate::control::ControlSocket;
 use crate::front::{self, Door, Token};
@@ -21,6 +22,7 @@ use crate::gate::Gate;
 use crate::page::Tabs;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
+use crate::sources::{Sources, installed};
 use crate::traffic::TrafficLog;
 
 /// How long clients get to take their closing frame.
@@ -33,6 +35,7 @@ pub struct Settings {
     pub unattended: bool,
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
+    pub use_managers: bool,
 }
 
 pub struct Server {
@@ -46,9 +49,13 @@ pub struct Server {
 impl Server {
     /// Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let Settings { home, listen, source, unattended, require_token, traffic_log } = settings;
+        let Settings { home, listen, source, unattended, require_token, traffic_log, use_managers } =
+            settings;
         let config = Config::load(&home)?;
-        let secrets = Secrets::open(Vault::new(home.clone()))?;
+        environment::withhold(config.sources.op.token_variable.clone());
+        let managers = if use_managers { installed(&config.sources) } else { Default::default() };
+        let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
+        let sources = Sources::start(home.clone(), managers)?;
         let token = require_token.then(|| Token::load(&home)).transpose()?;
         let mut credentials = source.credentials();
         credentials.extend(token.iter().map(Token::to_secret));
@@ -72,6 +79,7 @@ impl Server {
             desk,
             unattended,
             secrets,
+            sources,
             refusals: Refusals::new(Audit::new(home)),
             tabs: Tabs::default(),
             traffic,

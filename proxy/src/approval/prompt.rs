@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use fillgate_rules::Origin;
+use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -11,7 +12,8 @@ pub struct Prompt {
     /// Random, so that an answer can't land on a later prompt, or another proxy's.
     pub id: u32,
     pub question: Question,
-    pub page: Origin,
+    /// Only an unlock may have none.
+    pub page: Option<Origin>,
     /// The origins of the fields' frames, where they differ from the page's.
     pub frames: Vec<Origin>,
     pub client: String,
@@ -22,9 +24,24 @@ pub struct Prompt {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Question {
-    Approve { item: String, is_card: bool, may_last: bool },
-    Code { item: String },
+    Approve {
+        item: String,
+        is_card: bool,
+        may_last: bool,
+    },
+    Code {
+        item: String,
+    },
     SaveLogin,
+    /// For a manager's master password.
+    Unlock {
+        source: Source,
+        was_wrong: bool,
+    },
+    /// Whether the page and the frames become the origins of a manager's card or address.
+    Bind {
+        item: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,8 +71,8 @@ impl Question {
         match (self, answer) {
             (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
             (_, Answer::No)
-            | (Self::Approve { .. }, Answer::Yes)
-            | (Self::Code { .. }, Answer::Text { .. })
+            | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
+            | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })
             | (Self::SaveLogin, Answer::Login { .. }) => true,
             _ => false,
         }

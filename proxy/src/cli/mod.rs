@@ -4,15 +4,18 @@ mod agent;
 mod approve;
 mod audit;
 pub mod environment;
+mod import;
+mod key;
 mod scrub;
 mod serve;
+mod sources;
 mod vault;
 mod wizard;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use fillgate_vault::{Home, Vault};
@@ -55,6 +58,7 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
+    crate::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, command } = Cli::parse();
     // The demo tells its own story.
     crate::logging::init(if matches!(command, Command::Demo(_)) {
@@ -62,15 +66,16 @@ pub fn run() -> Result<ExitCode> {
     } else {
         Level::INFO
     });
-    let home = Home::locate(profile.as_deref())?;
+    let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
+    let home = Home::locate(profile.as_deref())?.with_mounted_key(mounted_key.map(Into::into));
     let outcome = match command {
-        Command::Serve(serve) => block_on(serve.run(home)),
-        Command::Run(agent) => block_on(agent.run(home)),
+        Command::Serve(serve) => block_on(serve.run(key::unlocked(home)?)),
+        Command::Run(agent) => block_on(agent.run(key::unlocked(home)?)),
         Command::Demo(demo) => block_on(demo.run()),
-        Command::Vault(command) => command.run(&Vault::new(home)).map(|()| ExitCode::SUCCESS),
+        Command::Vault(command) => command.run(home).map(|()| ExitCode::SUCCESS),
         Command::Approve(approve) => block_on(approve.run(home)),
         Command::Audit(show) => show.run(home).map(|()| ExitCode::SUCCESS),
-        Command::Scrub(scrub) => scrub.run(&Vault::new(home)),
+        Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home)?)),
     };
     // A reader such as `head` may stop early.
     outcome.or_else(|error| match error.downcast_ref::<io::Error>().map(io::Error::kind) {
@@ -80,7 +85,7 @@ pub fn run() -> Result<ExitCode> {
 }
 
 /// One thread: a message then crosses the proxy without waking another.
-fn block_on(work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();

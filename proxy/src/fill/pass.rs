@@ -6,14 +6,14 @@ use fillgate_rules::form::{self, Step};
 use fillgate_rules::{
     Code, Consents, Field, Item, Kind, Placeholder, Refusal, Strength, Verdict, choose, judge,
 };
-use fillgate_vault::Released;
+use fillgate_vault::{Contents, Released};
+use futures_util::future::BoxFuture;
 
 use super::asking::Inquiry;
 use super::scene::Scene;
 use super::{Fill, Order, first_login, write};
 use crate::approval::Question;
 use crate::page::{Visit, trouble};
-use crate::secrets::Snapshot;
 
 /// Lets a page swap the fields that depend on one that was just filled.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -22,6 +22,7 @@ pub enum Next {
     Done,
     Ask(Box<Inquiry>),
     After(Duration),
+    Await(BoxFuture<'static, Result<(), Refusal>>),
 }
 
 impl Fill<'_> {
@@ -32,12 +33,24 @@ impl Fill<'_> {
         self.require_same(&scene)?;
         let vault = gate.secrets.snapshot()?;
         let wanted = self.wanted();
-        let item = match choose(&vault.items, &wanted, scene.page()) {
+        let shelf = self.shelf_for(&wanted)?;
+        if let Some(next) = self.list_first(&shelf, &vault.items, &wanted, scene.page()) {
+            return Ok(next);
+        }
+        let item = match choose(vault.items.iter().chain(&shelf.items), &wanted, scene.page()) {
             Ok(item) => item,
-            Err(refusal) => return self.offer_to_save(&visit, &scene, &wanted, refusal),
+            Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
+            Err(refusal) => {
+                let next = self.look_further(&shelf, &wanted, &visit, &scene)?;
+                return next
+                    .map_or_else(|| self.offer_to_save(&visit, &scene, &wanted, refusal), Ok);
+            }
         };
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
+        if let Some(next) = self.offer_origins(item, &visit, &scene)? {
+            return Ok(next);
+        }
 
         let mut steps = scene.steps(&self.order, item)?;
         steps.retain(|step| !self.done.contains(&step.field));
@@ -52,13 +65,17 @@ impl Fill<'_> {
                 return Inquiry::new(question, item, &visit, &scene, &steps).map(Next::Ask);
             }
         }
-        self.write_all(&vault, item, &visit, &scene, &steps).await
+        if let Some(next) = self.read_first(&shelf, item, &steps) {
+            return Ok(next);
+        }
+        let contents = shelf.contents_of(item).unwrap_or(&vault.contents);
+        self.write_all(contents, item, &visit, &scene, &steps).await
     }
 
     /// A field that can't be written does not keep the others from it.
     async fn write_all(
         &mut self,
-        vault: &Snapshot,
+        contents: &Contents,
         item: &Item,
         visit: &Visit,
         scene: &Scene,
@@ -73,7 +90,7 @@ impl Fill<'_> {
                 return Ok(Next::After(Duration::ZERO));
             };
             let released = match item.fields.contains(&step.field) {
-                true => vault.contents.release(grant, SystemTime::now()),
+                true => contents.release(grant, SystemTime::now()),
                 false => match self.client.inquiries.lock().code(item, &scene.top.loader) {
                     Some(value) => {
                         Some(Released { value, strength: Some(Strength::Common), wait: None })
