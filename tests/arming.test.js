@@ -73,10 +73,7 @@ for (const password of ['password', '1234']) {
     await page.goto(
       site.page(`${SIGN_IN_FORM}<p id=x1234>Your password costs $1234.50, or 12345 points</p>`),
     );
-    const look = async () => [
-      await page.content(),
-      await page.evaluate(() => ({ password: 1 })),
-    ];
+    const look = async () => [await page.content(), await page.evaluate(() => ({ password: 1 }))];
     const before = await look();
     await page.fill('#password', PLACEHOLDER);
     assert.equal(await page.inputValue('#password'), PLACEHOLDER);

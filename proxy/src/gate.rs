@@ -10,6 +10,7 @@ use crate::browser::{About, Link};
 use crate::config::Config;
 use crate::network::Seals;
 use crate::page::Tabs;
+use crate::privileged::Privileged;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::sources::Sources;
@@ -21,6 +22,7 @@ pub struct Gate {
     pub browser: About,
     pub config: Config,
     pub guard: Guard,
+    pub privileged: Privileged,
     pub trust: Trust,
     pub seals: Seals,
     pub desk: Arc<Desk>,

@@ -16,6 +16,7 @@ mod logging;
 mod logs;
 mod network;
 mod page;
+mod privileged;
 mod refusals;
 mod secrets;
 mod server;

@@ -31,6 +31,8 @@ use crate::trust::Trust;
 
 /// How long clients get to take their closing frame.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// Variables that name a file with a credential in it.
+const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
 
 pub struct Settings {
     pub home: Home,
@@ -80,6 +82,7 @@ impl Server {
         let guard = guard(&config, &home, &about, own_ports);
         let gate = Arc::new(Gate {
             guard,
+            privileged: Default::default(),
             trust: Trust::default(),
             seals: Seals::default(),
             link: browser.link.clone(),
@@ -118,7 +121,14 @@ fn guard(config: &Config, home: &Home, browser: &About, own_ports: Vec<u16>) -> 
     let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
     let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
         .into_iter()
-        .chain(all_profiles);
+        .chain(all_profiles)
+        .chain(
+            SECRET_FILES
+                .into_iter()
+                .filter_map(std::env::var_os)
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from),
+        );
     let upstream = browser.upstream.as_ref();
     Guard {
         policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),

@@ -26,7 +26,10 @@ for (const [way, enter] of Object.entries(ways)) {
   test(`${way} does not submit with the Enter that trails a refusal`, async () => {
     const { site, client } = running;
     await client.open(site.originOf('evil'));
-    await assert.rejects(enter(client, 'password', PLACEHOLDER + ENTER), refusal('origin_mismatch'));
+    await assert.rejects(
+      enter(client, 'password', PLACEHOLDER + ENTER),
+      refusal('origin_mismatch'),
+    );
     await enter(client, 'comment', 'still here');
     assert.deepEqual(await submit(running), onlyComment('still here'));
   });

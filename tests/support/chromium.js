@@ -19,6 +19,7 @@ export const QUIET_FLAGS = [
 
 /** A browser with a debug port: the direct connection, and the upstream. */
 export async function startChromium(flags = []) {
+  const profile = scratch();
   const child = new Child(
     CHROMIUM,
     [
@@ -29,7 +30,7 @@ export async function startChromium(flags = []) {
       '--disable-component-update',
       '--disable-sync',
       '--remote-debugging-port=0',
-      `--user-data-dir=${scratch()}`,
+      `--user-data-dir=${profile}`,
       ...(process.getuid() === 0 ? ['--no-sandbox'] : []),
       ...flags,
       'about:blank',
@@ -45,5 +46,5 @@ export async function startChromium(flags = []) {
     }
     return child.ended;
   };
-  return { endpoint, port: Number(port), http: `http://127.0.0.1:${port}`, stop };
+  return { endpoint, profile, port: Number(port), http: `http://127.0.0.1:${port}`, stop };
 }

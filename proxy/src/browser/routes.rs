@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{Members, Message, error_code};
-use fillgate_rules::guard;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
@@ -32,7 +31,6 @@ pub struct SessionInfo {
     pub tab: Option<Arc<str>>,
     /// The browser context. `None` at the browser's level.
     pub context: Option<Arc<str>>,
-    pub is_privileged: bool,
     /// The client addresses it with no `sessionId`.
     pub is_root: bool,
 }
@@ -146,10 +144,6 @@ impl Routes {
                 target: target_id,
                 tab,
                 context: target.text("browserContextId").map(Into::into),
-                is_privileged: guard::is_privileged(
-                    &target.text("type").unwrap_or_default(),
-                    &target.text("url").unwrap_or_default(),
-                ),
                 is_root: false,
             }),
             debugger: None,

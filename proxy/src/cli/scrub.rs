@@ -12,8 +12,8 @@ use fillgate_rules::scrub::Scrubber;
 use fillgate_vault::Vault;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::logs::{self, Output, Report};
 use super::sources;
+use crate::logs::{self, Output, Report};
 use crate::terminal;
 
 /// A smaller file is done before a bar could be read.
@@ -38,8 +38,8 @@ impl Scrub {
     pub fn run(self, vault: &Vault) -> Result<ExitCode> {
         let input = self.open_input()?;
         let mut armed = vault.load()?.armed_for_logs();
-armed.extend(sources::armed_for_logs(vault.home())?);
-let mut scrubber = Scrubber::new(&armed);
+        armed.extend(sources::armed_for_logs(vault.home())?);
+        let mut scrubber = Scrubber::new(&armed);
         if scrubber.is_empty() {
             eprintln!("the vault holds no secrets to look for");
         }

@@ -66,7 +66,7 @@ impl Commands {
     }
 
     fn check(&self, Request { command, session }: &Request) -> Result<(), Refusal> {
-        if session.is_privileged && !guard::is_greeting(&command.method) {
+        if self.client.gate.privileged.has(&session.target) && !guard::is_greeting(command) {
             return Err(guard::PRIVILEGED.refusal(&command.method));
         }
         self.client.gate.guard.check(command, &Disk)

@@ -29,6 +29,8 @@ const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 pub async fn start(gate: &Arc<Gate>) -> Result<(), CallError> {
     let events = gate.link.listen(gate.link.own_session());
     tokio::spawn(watch(Arc::downgrade(gate), events));
+    let discover = json!({ "discover": true });
+    gate.link.call(gate.link.own_session(), "Target.setDiscoverTargets", discover).await?;
     set_patterns(gate).await?;
     if gate.browser.upstream.is_some() {
         let _ =
@@ -81,6 +83,7 @@ async fn adopt_open_pages(link: Arc<Link>) {
 
 async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
     while let Some((event, gate)) = events.recv().await.zip(gate.upgrade()) {
+        gate.privileged.note(&event);
         let Some(paused) = Paused::of(&event) else { continue };
         match gate.guard.check_url(&paused.url, &Disk) {
             Err(refusal) => {

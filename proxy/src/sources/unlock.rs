@@ -79,7 +79,7 @@ async fn ask(client: &Client, manager: &Arc<Manager>, page: Option<Origin>) -> R
             page: page.clone(),
             frames: Vec::new(),
             client: client.name.clone(),
-            expires: SystemTime::now() + client.gate.config.approval_timeout,
+            expires: SystemTime::now() + client.gate.config.approval_timeout(),
         };
         let password = match client.gate.desk.ask(prompt).await {
             Ok(Answer::Text { text }) => Secret::new(text.as_str()),

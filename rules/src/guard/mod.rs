@@ -143,18 +143,31 @@ impl Guard {
     }
 }
 
-/// Whether scripts in a target could reach the whole browser: DevTools, or an extension's worker.
-pub fn is_privileged(kind: &str, url: &str) -> bool {
-    url.starts_with("devtools:")
-        || kind != "page" && kind != "tab" && url.starts_with("chrome-extension:")
+/// Whether scripts in a target with this URL could reach the whole browser.
+pub fn is_privileged(url: &str) -> bool {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    matches!(scheme, "devtools" | "chrome-extension")
+        || scheme == "chrome" && !matches!(rest, "newtab/" | "new-tab-page/")
 }
 
-/// What clients send to each target that they find, so even a privileged one must take it.
-pub fn is_greeting(method: &str) -> bool {
-    let (domain, name) = method.split_once('.').unwrap_or_default();
-    matches!(name, "enable" | "disable") && !matches!(domain, "Fetch" | "Debugger")
-        || matches!(domain, "Target" | "Emulation")
-        || matches!(name, "runIfWaitingForDebugger" | "getFrameTree" | "setLifecycleEventsEnabled")
+/// What clients send to each target that they find, or to leave it. Even a privileged one takes it.
+pub fn is_greeting(command: &Command) -> bool {
+    match command.method.split_once('.').unwrap_or_default() {
+        ("Debugger", _) => false,
+        ("Page", "navigate") => !authors_document(command),
+        ("Page", "addScriptToEvaluateOnNewDocument") => {
+            let params = command.params();
+            params.get("runImmediately") != Some(true)
+                || params.text("source").is_none_or(|source| source.is_empty())
+        }
+        ("Target" | "Emulation" | "Browser" | "Network" | "Fetch", _)
+        | (_, "enable" | "disable")
+        | ("Runtime", "runIfWaitingForDebugger" | "addBinding")
+        | ("Page", "getFrameTree" | "createIsolatedWorld" | "close" | "bringToFront")
+        | ("Page", "setLifecycleEventsEnabled" | "setInterceptFileChooserDialog")
+        | ("Page", "setFontFamilies") => true,
+        _ => false,
+    }
 }
 
 /// The execution context that a command names by a number, which a client could guess.

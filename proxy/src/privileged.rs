@@ -1,0 +1,33 @@
+//! The targets that show the browser's own pages, DevTools or an extension right now.
+
+use std::collections::HashSet;
+
+use fillgate_rules::cdp::Message;
+use fillgate_rules::guard;
+use parking_lot::Mutex;
+
+#[derive(Default)]
+pub struct Privileged(Mutex<HashSet<String>>);
+
+impl Privileged {
+    pub fn has(&self, target: &str) -> bool {
+        self.0.lock().contains(target)
+    }
+
+    /// Takes each event of a session that discovers targets.
+    pub fn note(&self, event: &Message) -> Option<()> {
+        let params =
+            event.method()?.starts_with("Target.").then(|| event.members().object("params"))?;
+        let mut targets = self.0.lock();
+        let info = params.object("targetInfo");
+        match (info.text("targetId"), info.text("url")) {
+            (Some(id), Some(url)) if guard::is_privileged(&url) => targets.insert(id),
+            (Some(id), _) => targets.remove(&id),
+            _ if event.method()? == "Target.targetDestroyed" => {
+                targets.remove(&params.text("targetId")?)
+            }
+            _ => false,
+        };
+        Some(())
+    }
+}
