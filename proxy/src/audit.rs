@@ -7,10 +7,11 @@ use std::time::SystemTime;
 
 use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{Field, Origin, Refusal};
-use fillgate_vault::Home;
+use fillgate_vault::{Home, Revision};
 use serde::{Deserialize, Serialize};
 
 const FILE: &str = "audit.jsonl";
+pub const FILLED: &str = "filled";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 const OLDER_FILES: usize = 4;
@@ -48,12 +49,16 @@ pub struct Row {
     pub frame: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The page's target id, which ties the row to a recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tab: Option<String>,
 }
 
 impl Row {
     /// A client chooses names, and a page its host, so both are scrubbed.
     pub fn new(
         client: &str,
+        tab: Option<&str>,
         subject: &Subject,
         refusal: Option<&Refusal>,
         scrubber: &Scrubber,
@@ -68,9 +73,10 @@ impl Row {
             frame: frame.filter(|frame| origin.as_ref() != Some(frame)).map(|it| clean(it.into())),
             origin: origin.map(|origin| clean(origin.into())),
             client: clean(client.to_owned()),
-            outcome: refusal.map_or("filled".into(), |refusal| refusal.code.to_string()),
+            outcome: refusal.map_or(FILLED.into(), |refusal| refusal.code.to_string()),
             handle,
             rule: refusal.and_then(|refusal| refusal.rule).map(str::to_owned),
+            tab: tab.map(str::to_owned),
         }
     }
 }
@@ -103,6 +109,29 @@ impl Audit {
         }
         let lines = files.into_iter().flat_map(|file| file.split(b'\n').map_while(Result::ok));
         Ok(lines.map(|line| serde_json::from_slice(&line).ok()))
+    }
+
+    /// Up to `limit` rows, newest first.
+    pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for age in 0..=OLDER_FILES {
+            if rows.len() == limit {
+                break;
+            }
+            let bytes = match fs::read(self.path(age)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                read => read?,
+            };
+            let lines = bytes.rsplit(|byte| *byte == b'\n');
+            let found = lines.filter_map(|line| serde_json::from_slice(line).ok());
+            rows.extend(found.filter(&is_wanted).take(limit - rows.len()));
+        }
+        Ok(rows)
+    }
+
+    /// Differs whenever a row was added.
+    pub fn revision(&self) -> Revision {
+        Revision::of(&self.path(0))
     }
 
     /// Other proxies write here too, and may rotate the file while this one waits for the lock.

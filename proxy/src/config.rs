@@ -30,6 +30,9 @@ pub struct Config {
     sites: Sites,
     files: FileUrls,
     pub sources: managers::Settings,
+    pub console: crate::console::Settings,
+    pub record_sessions: bool,
+    pub recordings: crate::recording::Settings,
 }
 
 #[derive(Default, Deserialize)]

@@ -15,6 +15,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 use zeroize::Zeroizing;
 
 use crate::approval::Desk;
+use crate::console::{Console, invitation};
 use crate::unix::{Pipe, SocketFolder};
 
 const FOLDER: &str = "run";
@@ -24,6 +25,8 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 #[serde(rename_all = "snake_case")]
 pub enum Hello {
     Approve,
+    /// See [`invitation`].
+    Console,
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);
@@ -39,7 +42,7 @@ pub struct ControlSocket {
 pub struct Proxies(SocketFolder);
 
 impl ControlSocket {
-    pub fn open(home: &Home, desk: Arc<Desk>) -> io::Result<Self> {
+    pub fn open(home: &Home, desk: Arc<Desk>, console: Option<Arc<Console>>) -> io::Result<Self> {
         let folder = SocketFolder::open(home.path(FOLDER))?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
@@ -47,7 +50,7 @@ impl ControlSocket {
             let mut callers = JoinSet::new();
             while let Ok((pipe, _)) = listener.accept().await {
                 while callers.try_join_next().is_some() {}
-                callers.spawn(serve(Channel::new(pipe), desk.clone()));
+                callers.spawn(serve(Channel::new(pipe), desk.clone(), console.clone()));
             }
         });
         Ok(Self { folder, name, task })
@@ -61,8 +64,14 @@ impl Drop for ControlSocket {
     }
 }
 
-async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
-    let Hello::Approve = channel.receive().await?;
+async fn serve(mut channel: Channel, desk: Arc<Desk>, console: Option<Arc<Console>>) -> Option<()> {
+    match channel.receive().await? {
+        Hello::Approve => attend(channel, desk).await,
+        Hello::Console => invitation::extend(channel, console.as_deref()).await,
+    }
+}
+
+async fn attend(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
     let approver = desk.attend();
     let mut prompts = approver.prompts();
     loop {

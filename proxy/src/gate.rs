@@ -8,10 +8,13 @@ use tokio::sync::watch;
 use crate::approval::Desk;
 use crate::browser::{About, Link};
 use crate::config::Config;
+use crate::console::Passes;
 use crate::network::Seals;
 use crate::page::Tabs;
 use crate::privileged::Privileged;
+use crate::recording;
 use crate::refusals::Refusals;
+use crate::roster::Roster;
 use crate::secrets::Secrets;
 use crate::sources::Sources;
 use crate::traffic::TrafficLog;
@@ -32,6 +35,9 @@ pub struct Gate {
     pub sources: Sources,
     pub refusals: Refusals,
     pub tabs: Tabs,
+    pub roster: Arc<Roster>,
+    pub passes: Arc<Passes>,
+    pub recordings: Arc<recording::Store>,
     pub traffic: Option<TrafficLog>,
     /// Turns true at shutdown. Each connected client holds a receiver.
     pub stopping: watch::Sender<bool>,

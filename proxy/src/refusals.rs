@@ -44,7 +44,7 @@ impl Refusals {
         tab: &str,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(&client.name, subject, None, &client.gate.secrets.scrubber());
+        let row = Row::new(&client.name, Some(tab), subject, None, &client.gate.secrets.scrubber());
         self.audit.record(&row).map_err(|error| {
             tracing::error!("can't write the audit log: {error}");
             Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
@@ -87,7 +87,7 @@ impl Refusals {
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
             if let Err(error) =
-                self.audit.record(&Row::new(client, subject, Some(refusal), &scrubber))
+                self.audit.record(&Row::new(client, tab, subject, Some(refusal), &scrubber))
             {
                 tracing::error!("can't write the audit log: {error}");
             }

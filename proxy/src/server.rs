@@ -17,13 +17,16 @@ use crate::audit::Audit;
 use crate::browser::{About, Browser, Source};
 use crate::cli::environment;
 use crate::config::Config;
+use crate::console::{self, Console, Passes};
 use crate::control::ControlSocket;
 use crate::disk::{self, Disk};
 use crate::front::{self, Door, Token};
 use crate::gate::Gate;
 use crate::network::{self, Seals};
 use crate::page::Tabs;
+use crate::recording;
 use crate::refusals::Refusals;
+use crate::roster::Roster;
 use crate::secrets::Secrets;
 use crate::sources::{Sources, installed};
 use crate::traffic::TrafficLog;
@@ -48,6 +51,7 @@ pub struct Server {
     pub endpoint: String,
     pub gate: Arc<Gate>,
     _control: Option<ControlSocket>,
+    _console: Option<console::Running>,
     browser: Browser,
     listener: JoinHandle<()>,
 }
@@ -61,7 +65,7 @@ impl Server {
         environment::withhold(config.sources.op.token_variable.clone());
         let managers = if use_managers { installed(&config.sources) } else { Default::default() };
         let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
-        let sources = Sources::start(home.clone(), managers)?;
+        let sources = Sources::start(home.clone(), managers.clone())?;
         let token = require_token.then(|| Token::load(&home)).transpose()?;
         let mut credentials = source.credentials();
         credentials.extend(token.iter().map(Token::to_secret));
@@ -72,13 +76,30 @@ impl Server {
         let door = Door::new(listener.local_addr()?, token);
 
         let desk = Desk::new();
-        let control = ControlSocket::open(&home, desk.clone()).inspect_err(|error| {
-            tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
+        let (roster, passes) = (Arc::<Roster>::default(), Arc::<Passes>::default());
+        let parts = console::Parts {
+            vault: secrets.vault.clone(),
+            managers,
+            desk: desk.clone(),
+            roster: roster.clone(),
+            passes: passes.clone(),
+            listen: listener.local_addr()?,
+            unattended,
+            sealed_by_default: config.sealed_by_default,
+            record_sessions: config.record_sessions,
+        };
+        let running = Console::start(&config.console, parts).await;
+        let console = running.as_ref().map(|running| running.console.clone());
+        // A fixed port that is taken may be the console of another proxy.
+        let console_port = console.as_ref().map_or(config.console.port, |console| console.port());
+        let control = ControlSocket::open(&home, desk.clone(), console).inspect_err(|error| {
+            tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
         });
 
         let (browser, about) = Browser::start(source).await?;
         about.run().map(|run| secrets.follow(run)).transpose()?;
-        let own_ports = vec![listener.local_addr()?.port()];
+        let mut own_ports = vec![listener.local_addr()?.port()];
+        own_ports.extend(Some(console_port).filter(|port| *port != 0));
         let guard = guard(&config, &home, &about, own_ports);
         let gate = Arc::new(Gate {
             guard,
@@ -87,6 +108,9 @@ impl Server {
             seals: Seals::default(),
             link: browser.link.clone(),
             browser: about,
+            roster,
+            passes,
+            recordings: recording::Store::open(&home, &config.recordings),
             config,
             desk,
             unattended,
@@ -98,10 +122,11 @@ impl Server {
             stopping: watch::Sender::new(false),
         });
         network::start(&gate).await.context("the browser does not let its requests be guarded")?;
+        recording::start(&gate);
         let endpoint = door.endpoint();
         tracing::info!("{} is ready behind {}", gate.browser.product, listener.local_addr()?);
         let listener = tokio::spawn(front::serve(listener, door, gate.clone()));
-        Ok(Self { endpoint, gate, _control: control.ok(), browser, listener })
+        Ok(Self { endpoint, gate, _control: control.ok(), _console: running, browser, listener })
     }
 
     pub async fn browser_gone(&self) {

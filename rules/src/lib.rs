@@ -24,4 +24,4 @@ pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
 pub use refusal::{Code, Refusal};
 pub use secret::{Secret, Strength};
-pub use verdict::{Grant, Place, Presence, Verdict, check_place, choose, judge};
+pub use verdict::{Grant, Place, Presence, Verdict, check_place, choose, is_near_miss, judge};

@@ -158,14 +158,18 @@ fn no_origin(what: &str) -> Refusal {
     ))
 }
 
-/// Only a near miss is told how to add the origin: a look-alike must not be coached in, and
-/// neither must a downgrade to http.
+/// Whether `found` is on one of the item's sites, and no downgrade to http. Only such an origin is
+/// offered for adding: a look-alike must not be coached in.
+pub fn is_near_miss(item: &Item, found: &Origin) -> bool {
+    let mut same_site = item.origins.iter().filter(|saved| saved.site() == found.site());
+    same_site.any(|saved| found.is_secure() || !saved.is_secure())
+}
+
 fn mismatch(item: &Item, what: &str, found: &Origin, flag: &str) -> Refusal {
     let saved: Vec<_> = item.origins.iter().map(Origin::to_string).collect();
-    let mut same_site = item.origins.iter().filter(|saved| saved.site() == found.site()).peekable();
-    let advice = if same_site.peek().is_none() {
+    let advice = if item.origins.iter().all(|saved| saved.site() != found.site()) {
         "that is another site, so do not enter it there".to_owned()
-    } else if !found.is_secure() && same_site.all(Origin::is_secure) {
+    } else if !is_near_miss(item, found) {
         "use the https page".to_owned()
     } else {
         format!(

@@ -54,7 +54,7 @@ impl Draft {
         }
     }
 
-    fn from_json(value: Value) -> Result<Self, Invalid> {
+    pub fn from_json(value: Value) -> Result<Self, Invalid> {
         let Value::Object(members) = value else {
             return Err(Invalid::new("an item must be a JSON object"));
         };

@@ -51,6 +51,13 @@ impl Desk {
         Approver(self.clone())
     }
 
+    /// False if the prompt is no longer open, or takes no such answer.
+    pub fn answer(&self, Reply { id, answer }: Reply) -> bool {
+        let fits =
+            self.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer));
+        fits && self.waiting.lock().remove(&id).is_some_and(|asker| asker.send(answer).is_ok())
+    }
+
     /// Dropping the future withdraws the prompt.
     pub async fn ask(&self, prompt: Prompt) -> Result<Answer, Unanswered> {
         if self.open.borrow().len() >= MAX_OPEN_PROMPTS {
@@ -76,11 +83,8 @@ impl Approver {
         self.0.open.subscribe()
     }
 
-    /// False if the prompt is no longer open, or takes no such answer.
-    pub fn answer(&self, Reply { id, answer }: Reply) -> bool {
-        let fits =
-            self.0.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer));
-        fits && self.0.waiting.lock().remove(&id).is_some_and(|asker| asker.send(answer).is_ok())
+    pub fn answer(&self, reply: Reply) -> bool {
+        self.0.answer(reply)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one connection to the browser, shared by all clients and by fillgate itself.
 
+use std::collections::HashSet;
 use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -127,6 +128,14 @@ impl Link {
     /// Whether any session still belongs to a tab.
     pub fn knows(&self, tab: &str) -> bool {
         self.routes.lock().sessions.values().any(|session| session.info.tab.as_deref() == Some(tab))
+    }
+
+    /// The pages that some client is attached to.
+    pub fn clients_tabs(&self) -> HashSet<Arc<str>> {
+        let routes = self.routes.lock();
+        let owned = routes.sessions.values().filter(|session| session.owner.is_some());
+        let pages = owned.filter(|session| session.info.tab.as_ref() == Some(&session.info.target));
+        pages.map(|session| session.info.target.clone()).collect()
     }
 
     /// The browser context of a page that someone is attached to.

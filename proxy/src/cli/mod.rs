@@ -3,6 +3,7 @@
 mod agent;
 mod approve;
 mod audit;
+mod console;
 pub mod environment;
 mod import;
 mod key;
@@ -49,6 +50,9 @@ enum Command {
     /// Answer the running proxy's questions on this terminal
     #[command(after_help = "Example:\n  fillgate approve --wait")]
     Approve(approve::Approve),
+    /// Open the running proxy's web page: prompts, items, activity and recordings
+    #[command(after_help = "Example:\n  fillgate console --wait")]
+    Console(console::Open),
     /// List the fills and refusals
     #[command(after_help = "Example:\n  fillgate audit --json")]
     Audit(audit::Show),
@@ -74,6 +78,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Demo(demo) => block_on(demo.run()),
         Command::Vault(command) => command.run(home).map(|()| ExitCode::SUCCESS),
         Command::Approve(approve) => block_on(approve.run(home)),
+        Command::Console(console) => block_on(console.run(home)),
         Command::Audit(show) => show.run(home).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home)?)),
     };

@@ -70,6 +70,7 @@ impl Connection {
         let (mut stopping, mut ending) =
             (client.gate.stopping.subscribe(), client.ending.subscribe());
         tracing::debug!("{} connected", client.name);
+        let _entry = client.gate.roster.join(client.as_member());
 
         let ending = tokio::select! {
             ending = read(&client, &mut stream) => ending,

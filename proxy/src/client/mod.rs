@@ -21,12 +21,14 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 pub use aim::Aim;
+pub use connection::Lease;
 use connection::{Connection, Ending};
 
 use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
 use crate::fill::Inquiries;
 use crate::gate::Gate;
+use crate::roster::Member;
 
 /// A client that lets this much pile up unread is dropped, so that it can't stall the others.
 const MAX_UNREAD_BYTES: usize = 512 << 20;
@@ -63,7 +65,7 @@ impl Client {
         user_agent: Option<&str>,
         unattended: bool,
     ) -> Result<Connection, CallError> {
-        let lease = connection::Lease::take(gate.link.clone()).await?;
+        let lease = Lease::take(gate.link.clone()).await?;
         let root = match page {
             Some(target) => gate.link.attach(&lease.session, target).await?,
             None => lease.session.clone(),
@@ -91,6 +93,17 @@ impl Client {
         Presence {
             attended: desk.is_attended() && !unattended && !self.unattended,
             headless_browser: browser.headless && !config.cards.allow_headless_browser,
+        }
+    }
+
+    fn as_member(&self) -> Member {
+        let unattended = self.gate.unattended || self.unattended;
+        Member {
+            name: self.name.clone(),
+            since: std::time::SystemTime::now(),
+            unattended,
+            headless_browser: self.gate.browser.headless,
+            may_ask_to_pay: !unattended && !self.presence().headless_browser,
         }
     }
 

@@ -27,6 +27,7 @@ pub struct Bodies {
 /// No frame, one, or the end of a body and then the event that ended it.
 pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
     let Delivery { text, method, session } = delivery;
+    client.gate.passes.overhear(&text);
     let scrubber = client.gate.secrets.scrubber();
     let tab = session.as_ref().and_then(|session| session.tab.as_deref());
     let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });

@@ -84,6 +84,7 @@ async fn adopt_open_pages(link: Arc<Link>) {
 async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
     while let Some((event, gate)) = events.recv().await.zip(gate.upgrade()) {
         gate.privileged.note(&event);
+        gate.passes.overhear(event.members().raw("params").unwrap_or_default());
         let Some(paused) = Paused::of(&event) else { continue };
         match gate.guard.check_url(&paused.url, &Disk) {
             Err(refusal) => {

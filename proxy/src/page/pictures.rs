@@ -59,6 +59,20 @@ pub async fn holds_secret(visit: &Visit, scrubber: &Scrubber) -> Result<bool, Re
         .any(|text| scrubber.finds(text, Some(&visit.id))))
 }
 
+/// Whether a secret is drawn as anything but dots.
+pub fn shows_secret(snapshots: &[Snapshot], scrubber: &Scrubber, tab: &str) -> bool {
+    let is_shown = |snapshot: &Snapshot, sheet: &Sheet| {
+        let is_legible = |node| {
+            let boxes = sheet.layout.node_index.iter().zip(&sheet.layout.styles);
+            let mut styles = boxes.filter(|(drawn, _)| **drawn == node).map(|(_, all)| all.first());
+            styles.any(|style| style.is_none_or(|style| snapshot.text(*style) != "disc"))
+        };
+        shown_texts(sheet)
+            .any(|(node, text)| scrubber.finds(snapshot.text(text), Some(tab)) && is_legible(node))
+    };
+    snapshots.iter().any(|snapshot| snapshot.documents.iter().any(|it| is_shown(snapshot, it)))
+}
+
 async fn conceal_in(
     visit: &Visit,
     target: &str,

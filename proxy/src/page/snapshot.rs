@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Visit;
-use crate::browser::CallError;
+use crate::browser::{CallError, Link};
 
 /// The documents of one target. Each text is an index into `strings`, or -1.
 #[derive(Deserialize)]
@@ -51,15 +51,20 @@ pub struct Sparse {
 pub struct Layout {
     pub node_index: Vec<usize>,
     pub text: Vec<isize>,
+    /// For each, its `-webkit-text-security`.
+    pub styles: Vec<Vec<isize>>,
 }
 
 impl Snapshot {
-    /// The page's own target first, then each out-of-process frame below it.
     pub async fn of_tab(visit: &Visit) -> Result<Vec<Self>, CallError> {
-        let link = &visit.link;
+        Self::of_page(&visit.link, &visit.id).await
+    }
+
+    /// The page's own target first, then each out-of-process frame below it.
+    pub async fn of_page(link: &Link, page: &str) -> Result<Vec<Self>, CallError> {
         let filter = json!({ "filter": [{ "type": "iframe" }] });
         let (top, mut found) = tokio::try_join!(
-            Self::of_target(visit, &visit.id),
+            Self::of_target(link, page),
             link.call(link.own_session(), "Target.getTargets", filter),
         )?;
         let mut frames: Vec<Value> =
@@ -71,7 +76,7 @@ impl Snapshot {
                 .any(|above| frame["parentFrameId"].as_str().is_some_and(|id| above.has_frame(id)))
         }) {
             let frame = frames.remove(index);
-            match Self::of_target(visit, frame["targetId"].as_str().unwrap_or_default()).await {
+            match Self::of_target(link, frame["targetId"].as_str().unwrap_or_default()).await {
                 Ok(snapshot) => snapshots.push(snapshot),
                 Err(CallError::Closed | CallError::Refused) => {} // The frame has gone.
                 Err(error) => return Err(error),
@@ -80,10 +85,10 @@ impl Snapshot {
         Ok(snapshots)
     }
 
-    async fn of_target(visit: &Visit, target: &str) -> Result<Self, CallError> {
-        let session = visit.link.own_session_on(target).await?;
-        let params = json!({ "computedStyles": [] });
-        let answer = visit.link.call(&session, "DOMSnapshot.captureSnapshot", params).await?;
+    async fn of_target(link: &Link, target: &str) -> Result<Self, CallError> {
+        let session = link.own_session_on(target).await?;
+        let params = json!({ "computedStyles": ["-webkit-text-security"] });
+        let answer = link.call(&session, "DOMSnapshot.captureSnapshot", params).await?;
         let snapshot: Self = serde_json::from_value(answer).map_err(|_| CallError::Malformed)?;
         Ok(Self { target: target.to_owned(), ..snapshot })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use crate::cipher::{self, Document};
-use crate::{Draft, Home, Invalid, VaultError};
+use crate::{Draft, Home, Invalid, Revision, VaultError};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Choices {
@@ -41,6 +41,10 @@ impl Choices {
         change: impl FnOnce(&mut Self) -> Result<R, VaultError>,
     ) -> Result<R, VaultError> {
         cipher::update(home, change)
+    }
+
+    pub fn revision(home: &Home) -> Revision {
+        Revision::of(&home.path(Self::FILE))
     }
 
     pub fn is_enabled(&self, source: Source) -> bool {

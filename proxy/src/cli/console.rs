@@ -1,0 +1,111 @@
+//! `fillgate console`: gets a link from a running proxy, and opens it.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use fillgate_vault::Home;
+use tempfile::NamedTempFile;
+use tokio::time::{sleep, timeout};
+use zeroize::Zeroizing;
+
+use super::print_line;
+use crate::console::invitation::{Fate, Offer};
+use crate::control::{Channel, Hello, Proxies};
+use crate::unix::StopSignals;
+
+const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
+/// A proxy that is suspended must not hide the others.
+const OFFER_TIMEOUT: Duration = Duration::from_secs(5);
+const STOPPED: &str = "the proxy has stopped";
+
+#[derive(Args)]
+pub struct Open {
+    /// Print the link, and open no browser
+    #[arg(long)]
+    print: bool,
+    /// Wait for a proxy to start
+    #[arg(long)]
+    wait: bool,
+    /// Choose the proxy whose endpoint has this port [default: the one that started last]
+    #[arg(long, value_name = "PORT")]
+    proxy: Option<u16>,
+}
+
+impl Open {
+    pub async fn run(self, home: Home) -> Result<ExitCode> {
+        let mut signals = StopSignals::catch()?;
+        tokio::select! {
+            outcome = self.open(&home) => outcome.map(|()| ExitCode::SUCCESS),
+            _ = signals.next() => Ok(ExitCode::FAILURE),
+        }
+    }
+
+    async fn open(&self, home: &Home) -> Result<()> {
+        let mut channel = self.choose(home).await?;
+        channel.send(&()).await.context(STOPPED)?;
+        let link: Zeroizing<String> = channel.receive().await.context(STOPPED)?;
+        print_line(link.as_str())?;
+        if self.print {
+            return Ok(());
+        }
+        eprintln!("If no page opens, use this link. It works once, within two minutes.");
+        let _launcher = launch(home, &link)
+            .inspect_err(|error| eprintln!("No browser could be started: {error}"));
+        match channel.receive().await.context(STOPPED)? {
+            Fate::Used => eprintln!("The console is open."),
+            Fate::Expired => bail!("the link was not opened in time; run this again"),
+            Fate::Overheard => bail!(
+                "the link was opened in the browser that agents drive, so it is void; \
+                 run this with --print, and use another browser"
+            ),
+        }
+        Ok(())
+    }
+
+    async fn choose(&self, home: &Home) -> Result<Channel> {
+        let proxies = Proxies::of(home).context("can't look for a running proxy")?;
+        loop {
+            let (mut offers, mut has_none) = (Vec::new(), false);
+            for name in proxies.names()? {
+                let Some(mut channel) = proxies.call(&name, Hello::Console).await else { continue };
+                match timeout(OFFER_TIMEOUT, channel.receive::<Option<Offer>>()).await {
+                    Ok(Some(Some(offer))) => offers.push((offer, channel)),
+                    _ => has_none = true,
+                }
+            }
+            offers.retain(|(offer, _)| self.proxy.is_none_or(|port| port == offer.listen.port()));
+            offers.sort_by_key(|(offer, _)| offer.started);
+            match offers.pop() {
+                Some((Offer { listen, .. }, channel)) => {
+                    if !offers.is_empty() {
+                        let ports = offers.iter().map(|(offer, _)| offer.listen.port().to_string());
+                        let ports = ports.collect::<Vec<_>>().join(", ");
+                        eprintln!(
+                            "This is for the proxy on {listen}. --proxy picks another: {ports}"
+                        );
+                    }
+                    return Ok(channel);
+                }
+                None if self.wait => sleep(LOOK_FOR_PROXIES).await,
+                None if has_none => bail!(
+                    "the running proxy has no console: config.toml turns it off, or its log says why"
+                ),
+                None if self.proxy.is_some() => bail!("no running proxy has that port"),
+                None => bail!("no proxy is running; start one, or add --wait"),
+            }
+        }
+    }
+}
+
+/// Other users can read a process's arguments, so the browser is given an owner-only file that
+/// leads on to the link. It lies in the state folder, which the proxied browser can't read.
+fn launch(home: &Home, link: &str) -> std::io::Result<NamedTempFile> {
+    let folder = std::path::absolute(home.path(""))?;
+    let mut file =
+        tempfile::Builder::new().prefix("console-").suffix(".html").tempfile_in(folder)?;
+    writeln!(file, "<!doctype html><meta http-equiv=refresh content=\"0;url={link}\">")?;
+    open::that_detached(file.path()).map(|()| file)
+}

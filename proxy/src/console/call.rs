@@ -1,0 +1,96 @@
+//! What each call has in common: its body, and its failure, which quotes no input and no path.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{FromRequest, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use fillgate_vault::{Invalid, VaultError};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::{Console, MAX_BODY_BYTES};
+
+pub type Shared = State<Arc<Console>>;
+pub type Outcome<T> = Result<T, Failure>;
+
+pub struct Body<T>(pub T);
+
+pub struct Failure {
+    status: StatusCode,
+    reason: String,
+}
+
+/// The proxy has one thread, which files and locks must not hold up.
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Outcome<T> + Send + 'static,
+) -> Outcome<Json<T>> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?.map(Json)
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Outcome<Self> {
+        Ok(Self(Json::from_request(request, state).await?.0))
+    }
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, reason: impl Into<String>) -> Self {
+        Self { status, reason: reason.into() }
+    }
+
+    pub fn missing(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("that {what} is no longer there"))
+    }
+
+    fn logged(what: &str, error: impl std::fmt::Display) -> Self {
+        tracing::error!("console: {error}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{what}; fillgate's log says why"))
+    }
+}
+
+impl From<JsonRejection> for Failure {
+    fn from(rejection: JsonRejection) -> Self {
+        match rejection.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Self::new(status, format!("a body is at most {} KiB", MAX_BODY_BYTES >> 10))
+            }
+            _ => {
+                Self::new(StatusCode::BAD_REQUEST, "the body is not the JSON that this call takes")
+            }
+        }
+    }
+}
+
+impl From<Invalid> for Failure {
+    fn from(invalid: Invalid) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, invalid.to_string())
+    }
+}
+
+impl From<VaultError> for Failure {
+    fn from(error: VaultError) -> Self {
+        match error {
+            VaultError::Invalid(invalid) => invalid.into(),
+            VaultError::NoSuchItem => Self::missing("item"),
+            error => Self::logged("the vault can't be used", error),
+        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::logged("a file in the state folder can't be used", error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.status, Json(json!({ "error": self.reason }))).into_response()
+    }
+}

@@ -1,0 +1,84 @@
+//! Admission: the right host, the console's own page, and a key. No body is read before that.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use serde_json::{Value, json};
+
+use super::call::{Failure, Outcome, Shared};
+
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+pub async fn harden(mut response: Response) -> Response {
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// Any other name may be DNS rebinding, and any other port a way round the guard.
+pub async fn require_own_host(
+    State(console): Shared,
+    request: Request,
+    next: Next,
+) -> Outcome<Response> {
+    let own = ["127.0.0.1", "localhost"].map(|name| format!("{name}:{}", console.port()));
+    if !own.iter().any(|own| own == header(request.headers(), "host")) {
+        return Err(Failure::new(StatusCode::FORBIDDEN, "the Host header is not the console's"));
+    }
+    Ok(next.run(request).await)
+}
+
+pub async fn require_own_page(request: Request, next: Next) -> Outcome<Response> {
+    let headers = request.headers();
+    if header(headers, "origin").strip_prefix("http://") != Some(header(headers, "host")) {
+        return Err(Failure::new(StatusCode::FORBIDDEN, "the Origin header is not the console's"));
+    }
+    if header(headers, "content-type").split(';').next() != Some("application/json") {
+        return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "a body must be JSON"));
+    }
+    Ok(next.run(request).await)
+}
+
+pub async fn require_key(
+    State(console): Shared,
+    mut request: Request,
+    next: Next,
+) -> Outcome<Response> {
+    let proof = console.parts.passes.admit(bearer(request.headers())).ok_or_else(|| {
+        Failure::new(StatusCode::UNAUTHORIZED, "this page has no key; run `fillgate console`")
+    })?;
+    request.extensions_mut().insert(proof);
+    Ok(next.run(request).await)
+}
+
+/// Trades a ticket for a key.
+pub async fn enter(State(console): Shared, headers: HeaderMap) -> Outcome<Json<Value>> {
+    let (key, proof) = console.parts.passes.redeem(bearer(&headers)).ok_or_else(|| {
+        Failure::new(StatusCode::UNAUTHORIZED, "this link was used already, or is too old")
+    })?;
+    Ok(Json(json!({ "key": key.expose(), "proof": proof })))
+}
+
+fn bearer(headers: &HeaderMap) -> &str {
+    header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default()
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

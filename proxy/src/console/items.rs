@@ -1,0 +1,105 @@
+//! The items. A value can be set, and no call gives one back.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use fillgate_rules::{Item, Kind, Origin};
+use fillgate_vault::managers::{Choices, Source};
+use fillgate_vault::{Draft, VaultError};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::call::{Body, Failure, Outcome, Shared, off_thread};
+use super::{Console, managers};
+
+#[derive(Deserialize)]
+pub struct Named {
+    handle: String,
+}
+
+#[derive(Deserialize)]
+pub struct Edit {
+    handle: String,
+    /// With the keys of `vault add --stdin`.
+    changes: Value,
+}
+
+#[derive(Deserialize)]
+pub struct NewOrigin {
+    handle: String,
+    origin: Origin,
+    is_frame: bool,
+}
+
+pub async fn list(State(console): Shared) -> Outcome<Json<Value>> {
+    off_thread(move || {
+        let sealed_by_default = console.parts.sealed_by_default;
+        let shown = |mut item: Item| {
+            item.sealed |= sealed_by_default && !item.direct && item.kind == Kind::Login;
+            item
+        };
+        Ok(json!({
+            "items": all(&console)?.into_iter().map(shown).collect::<Vec<_>>(),
+            "managers": managers::states(&console)?,
+            "sealed_by_default": sealed_by_default,
+        }))
+    })
+    .await
+}
+
+pub async fn add(State(console): Shared, Body(item): Body<Value>) -> Outcome<Json<Item>> {
+    let draft = Draft::from_json(item)?;
+    off_thread(move || Ok(console.parts.vault.update(|contents| Ok(contents.add(draft)?))?)).await
+}
+
+pub async fn edit(State(console): Shared, Body(edit): Body<Edit>) -> Outcome<Json<Item>> {
+    let draft = Draft::from_json(edit.changes)?;
+    off_thread(move || Ok(change(&console, &edit.handle, |_| draft)?)).await
+}
+
+pub async fn add_origin(State(console): Shared, Body(new): Body<NewOrigin>) -> Outcome<Json<Item>> {
+    let NewOrigin { handle, origin, is_frame } = new;
+    let with_it = move |origins| Some([origins, vec![origin]].concat());
+    let draft = move |item: Item| match is_frame {
+        true => Draft { frame_origins: with_it(item.frame_origins), ..Draft::default() },
+        false => Draft { origins: with_it(item.origins), ..Draft::default() },
+    };
+    off_thread(move || Ok(change(&console, &handle, draft)?)).await
+}
+
+pub async fn remove(State(console): Shared, Body(named): Body<Named>) -> Outcome<Json<Item>> {
+    if let Some(source) = Source::of_item(&named.handle) {
+        let reason = format!("fillgate changes nothing in {source}; remove the item there");
+        return Err(Failure::new(StatusCode::BAD_REQUEST, reason));
+    }
+    off_thread(move || Ok(console.parts.vault.update(|all| all.remove(&named.handle))?)).await
+}
+
+/// The vault's items, and those that the managers last listed. It runs no manager's program.
+pub fn all(console: &Console) -> Result<Vec<Item>, VaultError> {
+    let mut items = console.parts.vault.load()?.items();
+    let choices = Choices::load(console.parts.vault.home())?;
+    for listing in console.parts.managers.enabled(&choices).iter().filter_map(|it| it.cached()) {
+        items.extend(listing.items.iter().map(|item| choices.applied_to(item)));
+    }
+    Ok(items)
+}
+
+/// `draft` gets the item as it stands under the lock, so that two edits at once both count.
+fn change(
+    console: &Console,
+    handle: &str,
+    draft: impl FnOnce(Item) -> Draft,
+) -> Result<Item, VaultError> {
+    let vault = &console.parts.vault;
+    let Some(source) = Source::of_item(handle) else {
+        return vault.update(|contents| contents.edit(handle, draft(contents.find(handle)?)));
+    };
+    let listing = console.parts.managers.get(source).and_then(|manager| manager.cached());
+    let mut listed = listing.iter().flat_map(|listing| &listing.items);
+    let listed = listed.find(|item| item.handle == handle).ok_or(VaultError::NoSuchItem)?;
+    Choices::update(vault.home(), |choices| {
+        choices.edit(listed, draft(choices.applied_to(listed)))?;
+        Ok(choices.applied_to(listed))
+    })
+}

@@ -1,0 +1,95 @@
+// The way to the proxy. The key is kept for this tab and this port alone, which a cookie can't be.
+
+const STORED = 'pass';
+
+export class Failure extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status 0 if the proxy did not answer
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @returns {{key: string, proof: string} | null} */
+const pass = () => JSON.parse(sessionStorage.getItem(STORED) ?? 'null');
+
+export const hasKey = () => pass() !== null;
+
+/** @param {string} ticket */
+export async function enter(ticket) {
+  sessionStorage.setItem(STORED, await (await post('enter', {}, ticket)).text());
+}
+
+/**
+ * @param {string} name
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export const call = async (name, body = {}) => (await post(name, body)).json();
+
+/**
+ * @param {string} id
+ * @param {Frame['picture']} picture
+ */
+export const fetchPicture = async (id, picture) =>
+  createImageBitmap(await (await post('recordings/frame', { id, picture })).blob());
+
+/**
+ * Gives each state until the stream ends.
+ * @param {(state: State) => void} take
+ */
+export async function watch(take) {
+  const body = /** @type {ReadableStream} */ ((await post('live', {})).body);
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  try {
+    for (let rest = '', piece; !(piece = await reader.read()).done; ) {
+      const lines = (rest + piece.value).split('\n');
+      rest = lines.pop() ?? '';
+      for (const state of lines.map((line) => JSON.parse(line))) {
+        // Whatever took the port after the proxy could ask for a master password.
+        if (state.proof !== pass()?.proof) throw new Failure('this is not the same proxy', 401);
+        take(state);
+      }
+    }
+  } finally {
+    // A page that shows no prompts must not count as attending.
+    reader.cancel().catch(() => {});
+  }
+}
+
+/**
+ * Makes a loader that never runs twice at once, and always runs after its last request.
+ * @param {() => Promise<void>} load
+ * @param {(error: Error) => void} fail
+ */
+export function coalesced(load, fail) {
+  let [isRunning, isWanted] = [false, false];
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    while (isWanted) {
+      isWanted = false;
+      await load().catch(fail);
+    }
+    isRunning = false;
+  };
+}
+
+/**
+ * @param {string} name
+ * @param {object} body
+ */
+async function post(name, body, credential = pass()?.key) {
+  const headers = { authorization: `Bearer ${credential}`, 'content-type': 'application/json' };
+  const request = { method: 'POST', headers, body: JSON.stringify(body) };
+  const response = await fetch(`api/${name}`, request).catch(() => {
+    throw new Failure('the proxy does not answer', 0);
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: 'the call failed' }));
+  throw new Failure(error, response.status);
+}

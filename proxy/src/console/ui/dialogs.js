@@ -1,0 +1,62 @@
+// Modal forms, and short notes that go by themselves.
+import { button, byId, byKey, h } from './dom.js';
+import { sentence } from './words.js';
+
+const TOAST_LASTS = 5000;
+
+/**
+ * @param {string} text
+ * @param {string} [tone]
+ */
+export function toast(text, tone = '') {
+  const note = h('p', { className: `toast ${tone}` }, text);
+  byId('toasts').replaceChildren(note);
+  setTimeout(() => note.remove(), TOAST_LASTS);
+}
+
+/** @param {Error} error */
+export const complain = (error) => toast(sentence(error.message), 'bad');
+
+/**
+ * If `submit` fails, the form stays as it was filled in, and says why.
+ * @param {object} options
+ * @param {string} options.title
+ * @param {import('./dom.js').Child[]} options.content
+ * @param {string} [options.action] the text of the button that submits
+ * @param {() => Promise<unknown>} [options.submit]
+ * @param {boolean} [options.isRisky] the focus starts on Cancel
+ * @param {import('./dom.js').Child} [options.aside] stands at the other end from the buttons
+ */
+export function openDialog({ title, content, action, submit, isRisky, aside }) {
+  const opener = document.activeElement?.getAttribute('data-key');
+  const fault = h('p', { className: 'fault', role: 'alert' });
+  const cancel = button(action ? 'Cancel' : 'Close', () => dialog.close());
+  cancel.autofocus = Boolean(isRisky);
+  const go = h('button', { className: isRisky ? 'danger' : 'primary' }, action);
+  const form = h(
+    'form',
+    { autocomplete: 'off' },
+    h('h2', {}, title),
+    h('div', { className: 'content' }, ...content),
+    fault,
+    h('footer', {}, aside, h('span', { className: 'gap' }), cancel, action && go),
+  );
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (form.ariaBusy) return;
+    [form.ariaBusy, fault.textContent] = ['true', ''];
+    await submit?.().then(
+      () => dialog.close(),
+      (error) => fault.append(sentence(error.message)),
+    );
+    form.ariaBusy = null;
+  };
+  const dialog = h('dialog', { ariaLabel: title }, form);
+  dialog.onclose = () => {
+    dialog.remove();
+    if (opener) byKey(opener)?.focus();
+  };
+  byId('app').append(dialog);
+  dialog.showModal();
+  return dialog;
+}

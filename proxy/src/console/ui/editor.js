@@ -1,0 +1,245 @@
+// The form for one item. It sends only what was changed, and never holds a stored value.
+import { call } from './api.js';
+import { openDialog, toast } from './dialogs.js';
+import { button, field, h, redraw, secretBox, segments } from './dom.js';
+import { MANAGERS, counted, short, when } from './words.js';
+
+/**
+ * Each value's key, title and traits.
+ * @type {Record<Kind, [string, string, {secret?: true, required?: true, hint?: string}?][]>}
+ */
+const VALUES = {
+  login: [
+    ['username', 'Username'],
+    ['password', 'Password', { secret: true, required: true }],
+    ['totp', 'Authenticator key', { secret: true, hint: 'A key or an otpauth:// link, for 2FA' }],
+  ],
+  payment: [
+    ['number', 'Card number', { secret: true, required: true }],
+    ['cvc', 'Security code', { secret: true }],
+    ['exp_month', 'Expiry month', { required: true }],
+    ['exp_year', 'Expiry year', { required: true }],
+    ['holder', 'Name on the card'],
+    ['postal_code', 'Postal code'],
+  ],
+  address: [
+    ['line1', 'Address line 1', { required: true }],
+    ['line2', 'Address line 2'],
+    ['city', 'City'],
+    ['state', 'State or region'],
+    ['postal_code', 'Postal code'],
+    ['country', 'Country'],
+  ],
+};
+const ASK_RULES = { never: 'Never', session: 'Once a session', always: 'Before each fill' };
+
+/**
+ * A control, and what it adds to the changes.
+ * @typedef {{element: HTMLElement, changes(): object | false}} Part
+ */
+
+/** @param {Item} item */
+export const sourceOf = ({ handle }) => handle.match(/^(op|bw):/)?.[1];
+
+/** @param {boolean} [sealedByDefault] */
+export function newItem(sealedByDefault = false) {
+  const texts = { handle: '', name: '', origins: [], frame_origins: [], fields: [] };
+  /** @type {Item} */
+  const item = { ...texts, kind: 'login', ask: 'never', sealed: sealedByDefault, codes: true };
+  const [common, grid] = [commonParts(item), h('div', { className: 'grid' })];
+  /** @type {Part[]} */
+  let parts = [];
+  /** @param {string} kind */
+  const choose = (kind) => {
+    item.kind = /** @type {Kind} */ (kind);
+    parts = partsOf(item, common);
+    redraw(grid, ...parts.map((part) => part.element));
+  };
+  choose('login');
+  const kinds = segments('Kind', { login: 'Login', payment: 'Card', address: 'Address' }, choose);
+  const submit = async () => {
+    const { name } = await call('items/add', { kind: item.kind, ...changesIn(parts) });
+    toast(`Added “${name}”.`);
+  };
+  openDialog({ title: 'Add an item', content: [kinds, grid], action: 'Add', submit });
+  grid.querySelector('input')?.focus();
+}
+
+/**
+ * @param {Item} item
+ * @param {Uses} uses
+ */
+export function editItem(item, uses) {
+  const [source, parts] = [sourceOf(item), partsOf(item, commonParts(item))];
+  const remove = () => confirmRemoval(item, () => dialog.close());
+  const dialog = openDialog({
+    title: item.name,
+    content: [
+      source && h('p', {}, `Its name, values and own sites are changed in ${MANAGERS[source]}.`),
+      h('div', { className: 'grid' }, ...parts.map((part) => part.element)),
+      h('h3', {}, 'Where it was used'),
+      usesTable(uses),
+    ],
+    aside: !source && button('Delete…', remove, 'quiet-danger'),
+    action: 'Save',
+    submit: async () => {
+      const { name } = await call('items/edit', { handle: item.handle, changes: changesIn(parts) });
+      toast(`Saved “${name}”.`);
+    },
+  });
+}
+
+/**
+ * @param {Item} item
+ * @param {() => void} then
+ */
+function confirmRemoval({ handle, name }, then) {
+  openDialog({
+    title: `Delete “${name}”?`,
+    content: [h('p', {}, 'Its secrets go from the vault for good. Its rows stay in the activity.')],
+    action: 'Delete',
+    isRisky: true,
+    submit: async () => {
+      await call('items/remove', { handle });
+      then();
+      toast(`Deleted “${name}”.`);
+    },
+  });
+}
+
+/** @param {Part[]} parts */
+const changesIn = (parts) => Object.assign({}, ...parts.map((part) => part.changes()));
+
+/**
+ * They keep what was typed when the kind changes.
+ * @param {Item} item
+ */
+function commonParts(item) {
+  const name = h('input', { value: item.name, required: true, placeholder: 'github' });
+  const sites = 'One a line. Each must match exactly: www.example.com is not example.com.';
+  const frames = 'For a card processor or a sign-in frame inside one of the sites.';
+  return {
+    name: part('name', name, field('Name', name, 'Placeholders use it')),
+    label: textPart('label', 'Label', item.label),
+    note: wide(textPart('note', 'Note', item.note, 'Agents can read it')),
+    origins: originsPart('origins', 'Sites', item.origins, sites),
+    frames: originsPart('frame_origins', 'Frame origins', item.frame_origins, frames),
+  };
+}
+
+/**
+ * @param {Item} item
+ * @param {ReturnType<typeof commonParts>} common
+ * @returns {Part[]}
+ */
+function partsOf(item, { name, label, note, origins, frames }) {
+  const [isOwn, isLogin] = [!sourceOf(item), item.kind === 'login'];
+  const sealed = 'The page gets a stand-in, and only the request gets the password.';
+  const codes = 'Agents may enter one-time codes for this login.';
+  const path = 'The one path that may get a sealed password';
+  const parts = [
+    ...(isOwn ? [name, label] : []),
+    origins,
+    ...(isOwn ? VALUES[item.kind].map((value) => valuePart(item, ...value)) : []),
+    item.kind !== 'payment' && askPart(item.ask),
+    isLogin && switchPart('sealed', 'Sealed', item.sealed, sealed),
+    isLogin && switchPart('codes', 'Codes', item.codes, codes),
+  ].filter((part) => part !== false);
+  const rare = [
+    frames,
+    isOwn && isLogin && wide(textPart('sealed_path', 'Sealed path', item.sealed_path, path)),
+    isOwn && note,
+  ].filter((part) => part !== false);
+  const open = Boolean(
+    item.kind === 'payment' || item.frame_origins.length || item.sealed_path || item.note,
+  );
+  const grid = h('div', { className: 'grid' }, ...rare.map((part) => part.element));
+  const element = h('details', { open }, h('summary', {}, 'More'), grid);
+  return [...parts, wide({ element, changes: () => changesIn(rare) })];
+}
+
+/**
+ * @template {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Control
+ * @param {string} key
+ * @param {Control} control
+ * @param {HTMLElement} element
+ * @param {(control: Control) => unknown} read
+ * @returns {Part}
+ */
+function part(key, control, element, read = ({ value }) => value) {
+  const now = () => JSON.stringify(read(control));
+  const before = now();
+  return { element, changes: () => now() !== before && { [key]: read(control) } };
+}
+
+/** @param {Part} part */
+function wide(part) {
+  part.element.classList.add('wide');
+  return part;
+}
+
+/** @type {(key: string, title: string, value?: string, hint?: string) => Part} */
+function textPart(key, title, value = '', hint = '') {
+  // An input would drop a note's line breaks.
+  const box = key === 'note' ? h('textarea', { value, rows: 2 }) : h('input', { value });
+  return part(key, box, field(title, box, hint));
+}
+
+/** @type {(key: string, title: string, origins: string[], hint: string) => Part} */
+function originsPart(key, title, origins, hint) {
+  const box = h('textarea', { value: origins.join('\n'), className: 'mono', spellcheck: false });
+  const read = () => box.value.split(/[\s,]+/).filter(Boolean);
+  return wide(part(key, box, field(title, box, hint), read));
+}
+
+/** @param {string} rule */
+function askPart(rule) {
+  const options = Object.entries(ASK_RULES).map(([value, title]) =>
+    h('option', { value, selected: value === rule }, title),
+  );
+  const list = h('select', {}, ...options);
+  return part('ask', list, field('Ask me', list));
+}
+
+/** @type {(key: string, title: string, checked: boolean, hint: string) => Part} */
+function switchPart(key, title, checked, hint) {
+  const toggle = h('input', { type: 'checkbox', role: 'switch', checked, ariaLabel: title });
+  const text = h('span', {}, h('strong', {}, title), h('small', {}, hint));
+  return wide(
+    part(key, toggle, h('label', { className: 'option' }, toggle, text), (it) => it.checked),
+  );
+}
+
+/** @type {(item: Item, ...value: (typeof VALUES)[Kind][number]) => Part} */
+function valuePart(item, key, title, { secret, required, hint } = {}) {
+  if (key === 'username') return textPart(key, title, item.username);
+  const isStored = item.fields.includes(key === 'totp' ? 'otp' : key);
+  const traits = {
+    required: Boolean(required) && !isStored,
+    placeholder: isStored ? 'Stored. Type to replace it' : required ? '' : 'Optional',
+    ariaLabel: title,
+  };
+  const box = secret ? secretBox(traits) : h('input', traits);
+  const clear = h('input', { type: 'checkbox', ariaLabel: `Remove: ${title}` });
+  clear.onchange = () => (box.disabled = clear.checked);
+  const element = h(
+    'div',
+    { className: 'value' },
+    field(title, box, hint),
+    isStored && !required && h('label', { className: 'clear' }, clear, 'Remove'),
+  );
+  const changes = () => (clear.checked ? { [key]: '' } : box.value !== '' && { [key]: box.value });
+  return { element, changes };
+}
+
+/** @param {Uses} uses */
+function usesTable(uses) {
+  const rows = Object.entries(uses).map(([origin, { fills, last }]) =>
+    h(
+      'tr',
+      {},
+      ...[short(origin), counted(fills, 'fill'), when(last)].map((it) => h('td', {}, it)),
+    ),
+  );
+  return rows.length > 0 ? h('table', {}, ...rows) : h('p', {}, 'Nowhere yet.');
+}

@@ -1,0 +1,142 @@
+// The frame of the page: getting in, staying connected, and the way between the views.
+import { activityView } from './activity.js';
+import { mayAskToNotify } from './alerts.js';
+import { Failure, enter, hasKey, watch } from './api.js';
+import { button, byId, h, redraw } from './dom.js';
+import { icon } from './icons.js';
+import { itemsView } from './items.js';
+import { listenForKeys, showKeys } from './keys.js';
+import { showPrompts } from './prompts.js';
+import { recordingsView } from './recordings.js';
+import { sentence } from './words.js';
+
+/** A change of network can cut even a loopback stream. */
+const RETRIES = 3;
+const RETRY_AFTER = 400;
+
+const VIEWS = /** @type {const} */ ([
+  { name: 'activity', title: 'Activity', picture: 'activity', view: activityView() },
+  { name: 'items', title: 'Items', picture: 'login', view: itemsView() },
+  { name: 'recordings', title: 'Recordings', picture: 'recordings', view: recordingsView() },
+]);
+
+/** @type {State | undefined} */
+let state;
+/** @type {View | undefined} */
+let shown;
+let isConnecting = false;
+
+async function connect() {
+  const ticket = location.hash.match(/^#ticket=(\w+)$/)?.[1];
+  if (ticket) history.replaceState(null, '', '/');
+  try {
+    if (ticket) await enter(ticket).catch((error) => hasKey() || Promise.reject(error));
+  } catch (error) {
+    return showClosed('This link no longer works', error);
+  }
+  if (!hasKey()) return showClosed('The console is locked');
+  if (isConnecting) return;
+  isConnecting = true;
+  const error = await stayConnected();
+  isConnecting = false;
+  if (error?.status === 429) showClosed('Too many tabs', error, true);
+  else showClosed('The proxy has stopped', undefined, error?.status !== 401);
+}
+
+/** @returns {Promise<Failure | undefined>} the proxy's refusal, if it gave one */
+async function stayConnected() {
+  for (let failures = 0; failures < RETRIES; failures += 1) {
+    try {
+      await watch((next) => ((failures = 0), show(next)));
+    } catch (error) {
+      if (error instanceof Failure && error.status > 0) return error;
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_AFTER));
+  }
+}
+
+/** @param {State} next */
+function show(next) {
+  state = next;
+  [byId('app').hidden, byId('closed').hidden] = [false, true];
+  const [title, detail] = state.unattended
+    ? ['Unattended', 'This proxy asks nobody']
+    : ['Attending', 'Questions come to this page'];
+  if (byId('status').firstChild?.textContent !== title) {
+    byId('status').className = state.unattended ? 'warn' : 'good';
+    redraw(byId('status'), h('strong', {}, title), h('small', {}, detail));
+  }
+  showPrompts(state.prompts, Date.parse(state.now));
+  route();
+}
+
+function route() {
+  if (!state) return;
+  const [, name, detail = ''] = location.hash.split('/');
+  const current = VIEWS.find((entry) => entry.name === name) ?? VIEWS[0];
+  if (current.view !== shown) {
+    shown?.leave?.();
+    shown = current.view;
+    byId('view').replaceChildren(shown.element);
+    const links = VIEWS.map((entry, index) => {
+      const ariaCurrent = entry === current ? 'page' : null;
+      const link = { href: `#/${entry.name}`, ariaCurrent, key: entry.name };
+      const key = h('kbd', { ariaHidden: 'true' }, `${index + 1}`);
+      return h('a', link, icon(entry.picture), h('span', {}, entry.title), key);
+    });
+    redraw(byId('views'), ...links);
+  }
+  shown.update(state, detail);
+}
+
+/**
+ * @param {string} title
+ * @param {unknown} [error]
+ * @param {boolean} [mayRetry]
+ */
+function showClosed(title, error, mayRetry) {
+  shown?.leave?.();
+  state = shown = undefined;
+  showPrompts([], 0);
+  document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
+  [byId('app').hidden, byId('closed').hidden] = [true, false];
+  redraw(
+    byId('closed'),
+    h('img', { src: 'favicon.svg', alt: '' }),
+    h('h1', {}, title),
+    error instanceof Error && h('p', {}, sentence(error.message)),
+    h('p', {}, 'This page answers for no agent now. For a new one, run'),
+    h('code', {}, 'fillgate console'),
+    mayRetry && button('Try again', connect),
+  );
+}
+
+function switchTheme() {
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  const { dataset } = document.documentElement;
+  const wanted = (dataset.theme || system) === 'dark' ? 'light' : 'dark';
+  dataset.theme = wanted === system ? '' : wanted;
+  localStorage.setItem('theme', dataset.theme);
+}
+
+function drawTools() {
+  /** @type {(picture: import('./icons.js').IconName, title: string, onclick: () => unknown) => Node} */
+  const tool = (picture, title, onclick) =>
+    h('button', { title, onclick, key: picture }, icon(picture), h('span', {}, title));
+  const allow = () => Notification.requestPermission().then(drawTools);
+  redraw(
+    byId('tools'),
+    mayAskToNotify() && tool('bell', 'Notify me', allow),
+    tool('theme', 'Light or dark', switchTheme),
+    tool('keyboard', 'Keys', showKeys),
+  );
+}
+
+document.documentElement.dataset.theme = localStorage.getItem('theme') ?? '';
+drawTools();
+const jumps = VIEWS.map(({ name }, index) => [index + 1, () => (location.hash = `#/${name}`)]);
+listenForKeys({ ...Object.fromEntries(jumps), t: switchTheme });
+addEventListener('hashchange', () => (location.hash.startsWith('#ticket=') ? connect() : route()));
+// A browser does not freeze a background tab that holds a lock.
+navigator.locks.request('attending', { mode: 'shared' }, () => new Promise(() => {}));
+connect();

@@ -1,0 +1,137 @@
+// Plays one recording, beside its tab's rows of the audit log.
+import { call, coalesced, fetchPicture } from './api.js';
+import { complain, openDialog } from './dialogs.js';
+import { button, empty, h, redraw } from './dom.js';
+import { icon } from './icons.js';
+import { rowContent } from './rows.js';
+import { clock, sentence, short, when } from './words.js';
+
+/** A longer wait between two frames is cut to this. */
+const MAX_GAP = 1500;
+const LIST = '#/recordings';
+
+/**
+ * @param {HTMLElement} parent
+ * @param {string} id
+ * @returns {() => void} stops it
+ */
+export function player(parent, id) {
+  const stopped = new AbortController();
+  const back = h('a', { className: 'icon', href: LIST, title: 'All recordings' }, icon('back'));
+  const [title, content] = [h('h1', {}, 'Recording'), h('div')];
+  const remove = button('Delete…', () => confirmRemoval(id), 'quiet-danger');
+  redraw(parent, h('header', { className: 'bar tight' }, back, title, remove), content);
+  call('recordings/show', { id })
+    .then(({ frames, rows }) => {
+      redraw(title, when(frames[0].time));
+      redraw(content, stage(id, frames, rows, stopped.signal));
+      content.querySelector('input')?.focus({ preventScroll: true });
+    })
+    .catch(({ message }) => {
+      redraw(content, empty(icon('recordings'), 'It can’t be played', sentence(message)));
+    });
+  return () => stopped.abort();
+}
+
+/**
+ * @param {string} id
+ * @param {Frame[]} frames
+ * @param {Row[]} rows
+ * @param {AbortSignal} stopped
+ */
+function stage(id, frames, rows, stopped) {
+  const last = frames.length - 1;
+  const canvas = h('canvas', { role: 'img', ariaLabel: 'The recorded tab' });
+  const withheld = h('p', {}, 'This frame was left out: it could not be masked, or was too big.');
+  const [address, time] = [h('figcaption'), h('time')];
+  const slider = h('input', { type: 'range', max: `${last}`, value: '0', ariaLabel: 'Frame' });
+  const toggle = h('button', { className: 'icon', onclick: () => (timer ? pause() : play()) });
+  let timer = 0;
+
+  /** The frame that first shows what came of each row. */
+  const frameOf = rows.map((row) => {
+    const index = frames.findIndex((frame) => frame.time >= row.time);
+    return index < 0 ? last : index;
+  });
+  const lines = rows.map((row, index) => {
+    const onclick = () => (pause(), seek(frameOf[index]));
+    return h('button', { className: 'row', onclick }, ...rowContent(row));
+  });
+
+  const paint = coalesced(async () => {
+    const { picture } = frames[slider.valueAsNumber];
+    const bitmap = picture && (await fetchPicture(id, picture));
+    [canvas.hidden, withheld.hidden] = [!bitmap, Boolean(bitmap)];
+    if (!bitmap) return;
+    [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
+    canvas.getContext('2d')?.drawImage(bitmap, 0, 0);
+    bitmap.close();
+  }, complain);
+  /** @param {number} index */
+  const seek = (index) => {
+    const { origin, title, time: taken } = frames[index];
+    slider.valueAsNumber = index;
+    slider.ariaValueText = time.textContent = clock(taken, 'medium');
+    redraw(address, h('strong', {}, origin ? short(origin) : 'A local page'), title);
+    const current = frameOf.findLastIndex((frame) => frame <= index);
+    lines.forEach((line, at) => (line.ariaCurrent = at === current ? 'true' : null));
+    paint();
+  };
+  /** @param {boolean} isPlaying */
+  const showToggle = (isPlaying) => {
+    toggle.title = isPlaying ? 'Pause' : 'Play';
+    redraw(toggle, icon(isPlaying ? 'pause' : 'play'));
+  };
+  const pause = () => {
+    clearTimeout(timer);
+    timer = 0;
+    showToggle(false);
+  };
+  const play = (from = slider.valueAsNumber === last ? 0 : slider.valueAsNumber) => {
+    seek(from);
+    if (from === last) return pause();
+    const gap = Date.parse(frames[from + 1].time) - Date.parse(frames[from].time);
+    timer = setTimeout(play, Math.min(gap, MAX_GAP), from + 1);
+    showToggle(true);
+  };
+  slider.oninput = () => (pause(), seek(slider.valueAsNumber));
+  slider.onkeydown = (event) => {
+    if (event.key !== ' ') return;
+    event.preventDefault();
+    toggle.click();
+  };
+  stopped.addEventListener('abort', pause);
+  withheld.hidden = true;
+  pause();
+  seek(0);
+
+  const none = h('li', { className: 'none' }, 'Nothing was filled or refused in this tab.');
+  return h(
+    'div',
+    { className: 'player' },
+    h(
+      'figure',
+      { className: 'card' },
+      address,
+      h('div', { className: 'screen' }, canvas, withheld),
+      h('div', { className: 'controls' }, toggle, slider, time),
+    ),
+    h(
+      'ul',
+      { className: 'card list', ariaLabel: 'Fills and refusals' },
+      ...lines.map((line) => h('li', {}, line)),
+      lines.length === 0 && none,
+    ),
+  );
+}
+
+/** @param {string} id */
+function confirmRemoval(id) {
+  openDialog({
+    title: 'Delete this recording?',
+    content: [h('p', {}, 'Its rows stay in the activity.')],
+    action: 'Delete',
+    isRisky: true,
+    submit: () => call('recordings/remove', { id }).then(() => (location.hash = LIST)),
+  });
+}

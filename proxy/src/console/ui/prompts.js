@@ -1,0 +1,195 @@
+// The open questions, above each view. None ever takes the focus by itself.
+import { announce, retract, showWaiting } from './alerts.js';
+import { call } from './api.js';
+import { complain } from './dialogs.js';
+import { button, byId, field, h, secretBox } from './dom.js';
+import { tile } from './icons.js';
+import { MANAGERS, minutes, setOff } from './words.js';
+
+/** A click or a key that was meant for something else must not land on a prompt that just came. */
+const SETTLE = 700;
+const URGENT = 10_000;
+
+/**
+ * @typedef {object} Wording
+ * @property {import('./icons.js').IconName} icon
+ * @property {string} headline
+ * @property {string} detail
+ * @property {string} yes
+ * @property {HTMLElement[]} [fields]
+ * @property {() => object} [answer] a plain yes unless given
+ */
+
+/** @type {Map<number, {form: HTMLFormElement, settle(): void, tick(): void}>} */
+const cards = new Map();
+setInterval(() => cards.forEach((card) => card.tick()), 250);
+
+/**
+ * Cards that stay are left alone, with what was typed in them.
+ * @param {Prompt[]} prompts
+ * @param {number} now by the proxy's clock
+ */
+export function showPrompts(prompts, now) {
+  let hasMoved = false;
+  for (const [id, card] of cards) {
+    if (!prompts.some((prompt) => prompt.id === id)) {
+      card.form.remove();
+      cards.delete(id);
+      retract(id);
+      hasMoved = true;
+    } else if (hasMoved) {
+      card.settle();
+    }
+  }
+  for (const prompt of prompts.filter(({ id }) => !cards.has(id))) {
+    const card = cardFor(prompt, Date.parse(prompt.expires) - now);
+    cards.set(prompt.id, card);
+    byId('prompts').append(card.form);
+  }
+  showWaiting(cards.size);
+}
+
+/** Goes to the next prompt, or to its first box. */
+export function focusPrompt() {
+  const forms = [...cards.values()].map((card) => card.form);
+  const current = forms.findIndex((form) => form.matches(':focus-within'));
+  const form = forms[(current + 1) % forms.length];
+  (form?.querySelector('input') ?? form)?.focus();
+}
+
+/**
+ * @param {Prompt} prompt
+ * @param {number} lasts milliseconds
+ */
+function cardFor(prompt, lasts) {
+  const { id, question, page, frames, client } = prompt;
+  const { icon, headline, detail, yes, fields, answer } = wordingOf(question);
+  const deadline = Date.now() + lasts;
+  /** @param {object} answer */
+  const send = (answer) => call('answer', { id, answer }).catch(complain);
+  /** @type {Record<string, HTMLButtonElement>} */
+  const buttons = { n: button('Decline', () => send({ kind: 'no' })) };
+  if (question.kind === 'approve' && question.may_last) {
+    buttons.s = button('Allow for this session', () => send({ kind: 'session' }));
+  }
+  buttons.y = h('button', { className: 'primary' }, yes);
+  for (const [key, choice] of fields ? [] : Object.entries(buttons)) {
+    choice.append(h('kbd', { ariaHidden: 'true' }, key));
+    choice.ariaKeyShortcuts = key;
+  }
+
+  const timer = h('span', { className: 'timer', role: 'timer' });
+  const bar = h('progress', { max: lasts, ariaHidden: 'true' });
+  /** @type {(title: string, value: Node | string) => HTMLElement} */
+  const fact = (title, value) => h('div', {}, h('dt', {}, title), h('dd', {}, value));
+  const form = h(
+    'form',
+    { className: 'prompt', tabIndex: -1, ariaLabel: headline, autocomplete: 'off' },
+    h(
+      'header',
+      {},
+      tile(icon, 'warn'),
+      h('div', {}, h('h2', {}, headline), h('p', {}, detail)),
+      timer,
+    ),
+    h(
+      'dl',
+      {},
+      page && fact('Page', setOff(page)),
+      ...frames.map((frame) => fact('Frame', setOff(frame))),
+      fact('Asked by', client),
+    ),
+    fields && h('div', { className: 'fields' }, ...fields),
+    h('footer', {}, ...Object.values(buttons)),
+    bar,
+  );
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    send(answer?.() ?? { kind: 'yes' });
+  };
+  form.onkeydown = ({ key, repeat, ctrlKey, metaKey, altKey }) => {
+    if (!(fields || repeat || ctrlKey || metaKey || altKey)) buttons[key]?.click();
+  };
+
+  let settling = 0;
+  /** @param {boolean} isOff */
+  const disable = (isOff) => Object.values(buttons).forEach((it) => (it.disabled = isOff));
+  const settle = () => {
+    disable(true);
+    clearTimeout(settling);
+    settling = setTimeout(disable, SETTLE, false);
+  };
+  const tick = () => {
+    bar.value = deadline - Date.now();
+    timer.textContent = minutes(bar.value);
+    form.classList.toggle('urgent', bar.value < URGENT);
+  };
+  settle();
+  tick();
+  announce(prompt, headline);
+  return { form, settle, tick };
+}
+
+/**
+ * @param {Question} question
+ * @returns {Wording}
+ */
+function wordingOf(question) {
+  const hidden = secretBox({ required: true });
+  const text = () => ({ kind: 'text', text: hidden.value });
+  switch (question.kind) {
+    case 'approve':
+      return question.is_card
+        ? {
+            icon: 'payment',
+            headline: `Pay with the card “${question.item}”?`,
+            detail: 'Check the order in the agent’s browser first. A yes covers this page, once.',
+            yes: 'Allow the card',
+          }
+        : {
+            icon: 'login',
+            headline: `Fill “${question.item}”?`,
+            detail: 'This item is set to ask you first.',
+            yes: 'Allow once',
+          };
+    case 'bind':
+      return {
+        icon: 'ask',
+        headline: `Tie “${question.item}” to this site?`,
+        detail: 'From now on, agents may ask to fill it here.',
+        yes: 'Add the site',
+      };
+    case 'code':
+      Object.assign(hidden, { type: 'text', autocomplete: 'one-time-code', className: 'mono' });
+      return {
+        icon: 'code',
+        headline: `Enter a one-time code for “${question.item}”`,
+        detail: 'It goes into the page. The agent gets a placeholder.',
+        yes: 'Enter the code',
+        fields: [field('Code', hidden)],
+        answer: text,
+      };
+    case 'unlock':
+      return {
+        icon: 'lock',
+        headline: `Unlock ${MANAGERS[question.source]}`,
+        detail: question.was_wrong
+          ? 'It did not take that password. Try again.'
+          : 'The master password goes to its program, and is not kept.',
+        yes: 'Unlock',
+        fields: [field('Master password', hidden)],
+        answer: text,
+      };
+    case 'save_login': {
+      const username = h('input', { spellcheck: false, autocapitalize: 'none' });
+      return {
+        icon: 'login',
+        headline: 'Save a login for this site?',
+        detail: 'None is saved for it. This one goes into the vault, and then into the page.',
+        yes: 'Save and fill',
+        fields: [field('Username', username), field('Password', hidden)],
+        answer: () => ({ kind: 'login', username: username.value.trim(), password: hidden.value }),
+      };
+    }
+  }
+}

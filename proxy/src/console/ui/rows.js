@@ -1,0 +1,67 @@
+// One row of the audit log, and the offer that a near miss brings.
+import { call } from './api.js';
+import { openDialog, toast } from './dialogs.js';
+import { button, h } from './dom.js';
+import { tile } from './icons.js';
+import { clock, explained, short } from './words.js';
+
+/**
+ * @param {Row} row
+ * @returns {HTMLElement[]}
+ */
+export function rowContent({ time, item, field, origin, frame, client, outcome, rule }) {
+  const isFill = outcome === 'filled';
+  const what = [item, field].filter(Boolean).join('.');
+  const headline = h(
+    'span',
+    { className: 'title' },
+    isFill ? 'Filled ' : 'Refused ',
+    what ? h('code', {}, what) : 'a request',
+    origin && (what ? ' on ' : ' for '),
+    origin && h('strong', {}, short(origin)),
+    frame && `, in a frame of ${short(frame)}`,
+  );
+  const why = !isFill && `${explained(outcome)} (${rule ?? outcome})`;
+  const detail = h('span', { className: 'detail' }, [why, client].filter(Boolean).join(' · '));
+  return [
+    isFill ? tile('filled', 'good') : tile('refused', 'bad'),
+    h('span', { className: 'text' }, headline, detail),
+    h('time', { dateTime: time }, clock(time, 'medium')),
+  ];
+}
+
+/** @param {NearMiss} miss */
+export function offer(miss) {
+  const key = `offer ${miss.handle} ${miss.origin}`;
+  return h(
+    'div',
+    { className: 'offer' },
+    h('p', {}, `A near miss: “${miss.name}” is saved for another origin of the same site.`),
+    button(`Add ${short(miss.origin)}…`, () => confirmOrigin(miss), '', key),
+  );
+}
+
+/** @param {NearMiss} miss */
+function confirmOrigin({ handle, name, saved, origin, is_frame }) {
+  /** @type {(title: string, origins: string[]) => HTMLElement} */
+  const fact = (title, origins) =>
+    h('div', {}, h('dt', {}, title), h('dd', { className: 'mono' }, origins.join(' ')));
+  openDialog({
+    title: `Add ${is_frame ? 'a frame origin' : 'an origin'} to “${name}”?`,
+    content: [
+      h('dl', {}, fact('Saved for', saved), fact('To add', [origin])),
+      h(
+        'p',
+        {},
+        'Agents could then fill this item there. Some sites let strangers publish on their ' +
+          'subdomains, so add only an address where you would enter it yourself.',
+      ),
+    ],
+    action: 'Add the origin',
+    isRisky: true,
+    submit: async () => {
+      await call('items/add-origin', { handle, origin, is_frame });
+      toast(`Added ${short(origin)} to “${name}”. The agent can try again.`);
+    },
+  });
+}

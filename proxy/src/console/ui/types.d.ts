@@ -1,0 +1,111 @@
+// What the console's calls give.
+
+type Kind = 'login' | 'payment' | 'address';
+type Source = 'op' | 'bw';
+
+interface Place {
+  origin: string;
+  site: string;
+}
+
+type Question =
+  | { kind: 'approve'; item: string; is_card: boolean; may_last: boolean }
+  | { kind: 'code' | 'bind'; item: string }
+  | { kind: 'save_login' }
+  | { kind: 'unlock'; source: Source; was_wrong: boolean };
+
+interface Prompt {
+  id: number;
+  question: Question;
+  page: Place | null;
+  frames: Place[];
+  client: string;
+  expires: string;
+}
+
+interface Member {
+  name: string;
+  since: string;
+  unattended: boolean;
+  headless_browser: boolean;
+  may_ask_to_pay: boolean;
+}
+
+interface State {
+  proof: string;
+  now: string;
+  listen: string;
+  unattended: boolean;
+  recording: boolean;
+  prompts: Prompt[];
+  clients: Member[];
+  revisions: { items: string; activity: string };
+}
+
+interface Item {
+  handle: string;
+  name: string;
+  kind: Kind;
+  origins: string[];
+  frame_origins: string[];
+  fields: string[];
+  username?: string;
+  label?: string;
+  note?: string;
+  ask: 'never' | 'session' | 'always';
+  sealed: boolean;
+  sealed_path?: string;
+  codes: boolean;
+}
+
+interface Manager {
+  source: Source;
+  enabled: boolean;
+  state: 'missing' | 'off' | 'unlocked' | 'locked' | 'trouble';
+  trouble: string | null;
+}
+
+/** By origin. */
+type Uses = Record<string, { fills: number; last: string }>;
+
+interface NearMiss {
+  handle: string;
+  name: string;
+  saved: string[];
+  origin: string;
+  is_frame: boolean;
+}
+
+interface Row {
+  time: string;
+  item: string | null;
+  field: string | null;
+  origin: string | null;
+  frame?: string;
+  client: string;
+  outcome: string;
+  rule?: string;
+  near_miss: NearMiss | null;
+}
+
+interface Frame {
+  time: string;
+  origin: string | null;
+  title: string;
+  picture: { offset: number; length: number } | null;
+}
+
+interface Recording {
+  id: string;
+  started: string;
+  bytes: number;
+  last: Frame;
+}
+
+/** A part of the page that the navigation leads to. */
+interface View {
+  element: HTMLElement;
+  /** Called while it is shown: on entering, and with each new state. */
+  update(state: State, detail: string): void;
+  leave?(): void;
+}

@@ -1,0 +1,125 @@
+//! The folder of recordings, which all proxies of one state folder share.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use fillgate_vault::Home;
+use serde::Serialize;
+
+use super::format::{Frame, Header, Id, Span, VERSION, stamp};
+
+const FOLDER: &str = "recordings";
+pub const INDEX: &str = "jsonl";
+pub const PICTURES: &str = "mjpeg";
+const MAX_RECORDINGS: usize = 1000;
+pub const MAX_PICTURE_BYTES: u64 = 4 << 20;
+/// More than any one line.
+const TAIL_BYTES: u64 = 16 << 10;
+
+#[derive(Clone)]
+pub struct Shelf {
+    pub(super) folder: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    id: Id,
+    tab: String,
+    started: String,
+    bytes: u64,
+    last: Frame,
+}
+
+impl Shelf {
+    pub fn of(home: &Home) -> Self {
+        Self { folder: home.path(FOLDER) }
+    }
+
+    /// Newest first, without those that are damaged or of a newer format.
+    pub fn summaries(&self) -> io::Result<Vec<Summary>> {
+        let summary = |(id, bytes): (Id, u64)| {
+            let (Header { tab, started, .. }, mut index) = self.open(&id).ok()?;
+            let size = index.get_ref().metadata().ok()?.len();
+            index.seek(SeekFrom::Start(size.saturating_sub(TAIL_BYTES))).ok()?;
+            Some(Summary { id, tab, started, bytes, last: frames(index).last()? })
+        };
+        Ok(self.sizes()?.into_iter().rev().filter_map(summary).collect())
+    }
+
+    pub fn read(&self, id: &Id) -> io::Result<(Header, Vec<Frame>)> {
+        self.open(id).map(|(header, index)| (header, frames(index).collect()))
+    }
+
+    /// When the same tab's next recording began.
+    pub fn next_start(&self, id: &Id) -> io::Result<Option<String>> {
+        let next = self.sizes()?.into_keys().find(|other| other > id && other.tab() == id.tab());
+        Ok(next.map(|next| stamp(next.started())))
+    }
+
+    pub fn picture(&self, id: &Id, Span { offset, length }: Span) -> io::Result<Vec<u8>> {
+        let mut file = File::open(self.path(id, PICTURES))?;
+        let mut picture = vec![0; length.min(MAX_PICTURE_BYTES) as usize];
+        file.seek(SeekFrom::Start(offset.min(file.metadata()?.len())))?;
+        file.read_exact(&mut picture).map(|()| picture)
+    }
+
+    pub fn remove(&self, id: &Id) -> io::Result<()> {
+        [PICTURES, INDEX].into_iter().try_for_each(|ending| {
+            match fs::remove_file(self.path(id, ending)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                removed => removed,
+            }
+        })
+    }
+
+    /// Keeps the newest that fit.
+    pub fn prune(&self, max_bytes: u64, max_age: Duration) -> io::Result<()> {
+        let mut total = 0;
+        for (newer, (id, bytes)) in self.sizes()?.into_iter().rev().enumerate() {
+            total += bytes;
+            let is_old = id.started().elapsed().is_ok_and(|age| age > max_age);
+            if is_old || total > max_bytes || newer >= MAX_RECORDINGS {
+                self.remove(&id)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn path(&self, id: &Id, ending: &str) -> PathBuf {
+        self.folder.join(format!("{}.{ending}", id.as_str()))
+    }
+
+    fn open(&self, id: &Id) -> io::Result<(Header, BufReader<File>)> {
+        let (mut index, mut line) = (BufReader::new(File::open(self.path(id, INDEX))?), Vec::new());
+        index.read_until(b'\n', &mut line)?;
+        match serde_json::from_slice::<Header>(&line) {
+            Ok(header) if header.version == VERSION => Ok((header, index)),
+            _ => Err(io::Error::other("a recording is damaged, or needs a newer fillgate")),
+        }
+    }
+
+    fn sizes(&self) -> io::Result<BTreeMap<Id, u64>> {
+        let mut sizes = BTreeMap::new();
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(sizes),
+            entries => entries?,
+        };
+        for entry in entries.flatten() {
+            if let Some((stem, INDEX | PICTURES)) =
+                entry.file_name().to_string_lossy().split_once('.')
+                && let Ok(id) = Id::try_from(stem.to_owned())
+            {
+                *sizes.entry(id).or_default() += entry.metadata().map_or(0, |file| file.len());
+            }
+        }
+        Ok(sizes)
+    }
+}
+
+/// A line that a crash tore is skipped.
+fn frames(index: impl BufRead) -> impl Iterator<Item = Frame> {
+    index.split(b'\n').map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+}
