@@ -42,6 +42,7 @@ pub fn states(console: &Console) -> Result<Value, VaultError> {
             Some(_) if !enabled => ("off", None),
             Some(None) => ("unlocked", None),
             Some(Some(Trouble::Locked)) => ("locked", None),
+            Some(Some(Trouble::SignedOut)) => ("signed_out", None),
             Some(Some(trouble)) => ("trouble", Some(format!("{source} {trouble}"))),
         };
         json!({ "source": source, "enabled": enabled, "state": state, "trouble": trouble })

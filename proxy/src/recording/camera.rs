@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::Message;
+use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{Origin, guard};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -20,6 +21,7 @@ use crate::gate::Gate;
 
 pub const QUALITY: u8 = 60;
 const PAUSE: Duration = Duration::from_millis(400);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
 const MAX_TITLE_CHARS: usize = 200;
 
 struct Screencast<'a> {
@@ -53,6 +55,7 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
         let target = target.await?;
         let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
         let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
+        let scrubber = gate.secrets.scrubber();
         let take = match gate.secrets.reached(Some(text("browserContextId"))) {
             _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => Take::Nothing,
             // It was drawn before any secret came near.
@@ -69,18 +72,19 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
             }
         };
         if let Some(picture) = picture.filter(|it| kept.replace(digest(it)) != kept) {
-            let (origin, title) = caption(gate, tab, text("url"), text("title"));
+            let (origin, title) = caption(&scrubber, tab, text("url"), text("title"));
             let jpeg = picture.map(|picture| BASE64_STANDARD.decode(picture)).transpose()?;
             let shot = Shot { time, origin, title, jpeg };
             reel = spawn_blocking(move || reel.add(&shot).map(|()| reel)).await??;
         }
-        sleep(PAUSE).await;
+        // A big page is slow to look at, and most of its time belongs to the agent.
+        sleep((time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE)).await;
     }
 }
 
 /// Like the audit log, it holds no path and no query.
-fn caption(gate: &Gate, tab: &str, url: &str, title: &str) -> (Option<String>, String) {
-    let (scrubber, origin) = (gate.secrets.scrubber(), Origin::of_url(url));
+fn caption(scrubber: &Scrubber, tab: &str, url: &str, title: &str) -> (Option<String>, String) {
+    let origin = Origin::of_url(url);
     // Chrome gives a page with no title its address for one.
     let is_address = origin.as_ref().is_none_or(|origin| {
         title.contains('/') && title.contains(origin.host().trim_start_matches("www."))

@@ -9,7 +9,7 @@ const PATHS = {
   back: 'M14 6l-6 6l6 6',
   bell: 'M5 17h14l-1.5-2.5v-4.5a5.5 5.5 0 0 0-11 0v4.5zM10 20h4',
   client: 'M5 8h14v11h-14zM12 8v-4M9.5 12.5v1.5M14.5 12.5v1.5M2 12v3M22 12v3',
-  code: 'M8 3h8v18h-8zM11.5 17.5h1',
+  code: 'M6.5 3h11v18h-11zM11 17.5h2',
   copy: 'M9 9h11v11h-11zM5 15h-1v-11h11v1',
   filled: 'M5 12.5l4.5 4.5l9.5-10',
   keyboard: 'M3 6h18v12h-18zM7 10h.1M12 10h.1M17 10h.1M8 14.5h8',

@@ -102,10 +102,10 @@ function showClosed(title, error, mayRetry) {
   [byId('app').hidden, byId('closed').hidden] = [true, false];
   redraw(
     byId('closed'),
-    h('img', { src: 'favicon.svg', alt: '' }),
+    icon('lock'),
     h('h1', {}, title),
     error instanceof Error && h('p', {}, sentence(error.message)),
-    h('p', {}, 'This page answers for no agent now. For a new one, run'),
+    h('p', {}, 'No questions come to this page. To open the console, run'),
     h('code', {}, 'fillgate console'),
     mayRetry && button('Try again', connect),
   );

@@ -4,7 +4,7 @@ import { complain, openDialog, toast } from './dialogs.js';
 import { button, field, h, secretBox } from './dom.js';
 import { sourceOf } from './editor.js';
 import { tile } from './icons.js';
-import { MANAGERS, counted } from './words.js';
+import { MANAGERS, counted, sentence } from './words.js';
 
 /**
  * @param {Manager} manager
@@ -18,7 +18,8 @@ export function managerCard({ source, enabled, state, trouble }, items) {
     off: 'Off',
     locked: 'Locked',
     unlocked: `Unlocked · ${counted(count, 'item')}`,
-    trouble,
+    signed_out: 'Not signed in',
+    trouble: 'Not listed',
   }[state];
   const toggle = h('input', {
     type: 'checkbox',
@@ -45,8 +46,10 @@ export function managerCard({ source, enabled, state, trouble }, items) {
       h('span', { className: 'detail' }, detail),
     ),
     state === 'locked' && button('Unlock', () => unlock(source), '', `act ${source}`),
-    ['unlocked', 'trouble'].includes(state) && button('Refresh', refresh, '', `act ${source}`),
+    ['unlocked', 'signed_out', 'trouble'].includes(state) &&
+      button('Refresh', refresh, '', `act ${source}`),
     state !== 'missing' && toggle,
+    trouble && h('p', { className: 'detail' }, sentence(trouble)),
   );
 }
 

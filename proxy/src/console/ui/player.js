@@ -63,8 +63,12 @@ function stage(id, frames, rows, stopped) {
     const bitmap = picture && (await fetchPicture(id, picture));
     [canvas.hidden, withheld.hidden] = [!bitmap, Boolean(bitmap)];
     if (!bitmap) return;
-    [canvas.width, canvas.height] = [bitmap.width, bitmap.height];
-    canvas.getContext('2d')?.drawImage(bitmap, 0, 0);
+    // Left to the browser, the scaling would lose thin lines.
+    const scale = Math.min(1, (canvas.clientWidth * devicePixelRatio) / bitmap.width || 1);
+    [canvas.width, canvas.height] = [bitmap.width * scale, bitmap.height * scale];
+    const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+    context.imageSmoothingQuality = 'high';
+    context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
     bitmap.close();
   }, complain);
   /** @param {number} index */

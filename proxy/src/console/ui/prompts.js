@@ -24,6 +24,12 @@ const URGENT = 10_000;
 const cards = new Map();
 setInterval(() => cards.forEach((card) => card.tick()), 250);
 
+// A long list may have scrolled the questions out of sight.
+const sight = new IntersectionObserver((changes) => {
+  byId('waiting').hidden = cards.size === 0 || Boolean(changes.at(-1)?.isIntersecting);
+});
+byId('waiting').onclick = focusPrompt;
+
 /**
  * Cards that stay are left alone, with what was typed in them.
  * @param {Prompt[]} prompts
@@ -47,6 +53,8 @@ export function showPrompts(prompts, now) {
     byId('prompts').append(card.form);
   }
   showWaiting(cards.size);
+  sight.disconnect();
+  sight.observe(byId('prompts'));
 }
 
 /** Goes to the next prompt, or to its first box. */
@@ -100,7 +108,12 @@ function cardFor(prompt, lasts) {
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),
-    h('footer', {}, ...Object.values(buttons)),
+    h(
+      'footer',
+      {},
+      h('small', {}, h('kbd', {}, 'p'), ' to answer by keyboard'),
+      ...Object.values(buttons),
+    ),
     bar,
   );
   form.onsubmit = (event) => {

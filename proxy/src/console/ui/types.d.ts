@@ -61,7 +61,7 @@ interface Item {
 interface Manager {
   source: Source;
   enabled: boolean;
-  state: 'missing' | 'off' | 'unlocked' | 'locked' | 'trouble';
+  state: 'missing' | 'off' | 'unlocked' | 'locked' | 'signed_out' | 'trouble';
   trouble: string | null;
 }
 

@@ -1,0 +1,117 @@
+// Takes a screenshot of each state of the console: light, dark and at phone width.
+// Usage: node scripts/console-pictures.js FOLDER. The README shows question-light.png.
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import { Cdp } from '../tests/support/cdp.js';
+import { startChromium } from '../tests/support/chromium.js';
+import { connectPlaywright } from '../tests/support/clients.js';
+import { openConsole } from '../tests/support/console.js';
+import { bwLogin, homeWithManagers } from '../tests/support/managers.js';
+import { startDisplay } from '../tests/support/person.js';
+import { card, login } from '../tests/support/secrets.js';
+import { certificate } from '../tests/support/tls.js';
+import { sleep } from '../tests/support/wait.js';
+
+const [folder] = process.argv.slice(2);
+const LOOKS = {
+  light: ['light', { width: 1180, height: 800 }],
+  dark: ['dark', { width: 1180, height: 800 }],
+  phone: ['light', { width: 375, height: 760 }],
+};
+const FORM = `<!doctype html><title>Sign in</title>
+  <style>body { font: 20px sans-serif; margin: 60px auto; width: 360px }
+    input { display: block; font: inherit; margin: 6px 0 18px; padding: 8px; width: 100% }</style>
+  <h1>Sign in</h1><form>Username <input id=user name=user>
+  Password <input id=password type=password> Code <input id=code autocomplete=one-time-code>
+  Card <input id=number autocomplete=cc-number></form>`;
+
+const site = createServer(certificate(), (_, response) => {
+  response.setHeader('content-type', 'text/html').end(FORM);
+});
+await once(site.listen(0, '127.0.0.1'), 'listening');
+const { home, bw } = homeWithManagers({ bw: [bwLogin('wiki', 'https://wiki.example', {})] });
+bw.set({ session: 'another' });
+home.configure('record_sessions = true');
+const [display, chromium] = await Promise.all([startDisplay(), startChromium()]);
+const toSite = `--host-resolver-rules=MAP *.example 127.0.0.1:${site.address().port}, MAP * ~NOTFOUND`;
+const proxy = await home.serve({
+  headed: true,
+  env: display.env,
+  browserArgs: [toSite, '--ignore-certificate-errors', '--window-size=1000,760'],
+});
+const page = await openConsole(await connectPlaywright(chromium.endpoint), home);
+
+async function shoot(name) {
+  for (const [look, [colorScheme, viewport]] of Object.entries(LOOKS).reverse()) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+    await sleep(200);
+    await page.screenshot({ path: join(folder, `${name}-${look}.png`) });
+  }
+}
+
+async function shootAfter(name, step) {
+  await step;
+  await sleep(400);
+  await shoot(name);
+  await page.keyboard.press('Escape');
+}
+
+const click = (name, role = 'button') => page.getByRole(role, { name }).first().click();
+const connect = (name, query = '') =>
+  Cdp.connect(proxy.endpoint + query, { headers: { 'user-agent': name } });
+
+await shoot('empty');
+home.add(
+  login('code.example', { name: 'code', totp: 'JBSWY3DPEHPK3PXP', label: 'Work' }),
+  login('shop.example', { username: 'octo@mail.example' }),
+  login('bank.example', { name: 'bank', sealed: true, ask: 'session' }),
+  card('shop.example'),
+  { kind: 'address', name: 'home', origins: ['shop.example'], line1: '1 Main Street' },
+);
+const tab = await (await connect('Playwright')).newTab();
+await connect('Puppeteer', '?unattended');
+const enter = (selector, name) => tab.enter(selector, `{{vault:${name}}}`).catch(() => {});
+for (const [host, selector, name] of [
+  ['code', '#user', 'code.username'],
+  ['code', '#code', 'code.otp'],
+  ['sh0p', '#password', 'shop.password'],
+  ['www.shop', '#password', 'shop.password'],
+  ['shop', '#password', 'shop.password'],
+]) {
+  await tab.goto(`https://${host}.example/`);
+  await enter(selector, name);
+  await sleep(900);
+}
+await shoot('activity');
+const paying = enter('#number', 'visa.number');
+await sleep(9000);
+await shoot('question');
+await click('Allow the card');
+await paying;
+await shootAfter('near-miss', click('Add www.shop.example'));
+
+const other = await (await connect('browser-use')).newTab('https://bank.example/');
+other.enter('#user', '{{vault:bank.username}}').catch(() => {});
+enter('#code', 'shop.otp');
+other.send('Vault.unlock', { source: 'bw' }).catch(() => {});
+await shootAfter('questions', sleep(1500));
+await other.client.close();
+while (await page.locator('.prompt').count()) await click('Decline').then(() => sleep(500));
+
+await shootAfter('items', click('Items', 'link'));
+await shootAfter('edit', click(/^code/));
+await shootAfter(
+  'add',
+  click('Add an item').then(() => click('Card', 'radio')),
+);
+await shootAfter('recordings', click('Recordings', 'link'));
+await page.locator('a.row').last().click();
+await shootAfter('player', click(/Filled shop.password/));
+await shootAfter('keys', page.keyboard.press('?'));
+await proxy.stop();
+await shootAfter('stopped', page.getByText('The proxy has stopped').waitFor());
+await Promise.all([chromium.stop(), display.stop()]);
+console.log(page.faults.join('\n'));
+process.exit(page.faults.length);
