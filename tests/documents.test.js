@@ -87,6 +87,7 @@ const FORGERIES = {
 };
 for (const [way, forge] of Object.entries(FORGERIES)) {
   test(`one written by ${way}, until the real one is loaded`, async () => {
+    await tab.send('Network.enable');
     await forge();
     await until(async () => (await tab.evaluate('document.title').catch(String)) === 'Forged');
     assert.equal(await tab.evaluate('origin'), site.origin);
@@ -94,6 +95,13 @@ for (const [way, forge] of Object.entries(FORGERIES)) {
     await assertFills(site.origin);
   });
 }
+
+test('with no Network events to name the document, its frame stays untrusted', async () => {
+  await FORGERIES['Fetch.fulfillRequest']();
+  await assertRefused();
+  await tab.goto(site.origin);
+  await assertRefused();
+});
 
 test('a request that a client only lets through is genuine', async () => {
   await reloadAnswering('Fetch.continueRequest', {});

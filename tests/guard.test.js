@@ -69,7 +69,7 @@ describe('methods', () => {
     for (const [members, expected] of [
       ['"method":"Target.exposeDev\\u0054oolsProtocol"', rule('raw_channel')],
       ['"\\u006dethod":"Tethering.bind"', rule('raw_channel')],
-      ['"method":"Browser.getVersion","method":"Tethering.bind"', /duplicate|raw_channel/i],
+      ['"method":"Browser.getVersion","method":"Tethering.bind"', /once each/],
       [`"method":"Page.navigate","params":{"url":"${good}","url":"${bad}"}`, rule('file_url')],
       [
         `"method":"Page.navigate","params":{"url":"${good}","\\u0075rl":"${bad}"}`,

@@ -141,7 +141,7 @@ describe('the swap', () => {
     assert.equal((await site.take('/home')).body, '');
   });
 
-  test("beside Playwright's page.route, which sees the stand-in", async () => {
+  test("beside Playwright's page.route", async () => {
     const browser = await connectPlaywright(proxy.endpoint);
     const page = await browser.newPage();
     const seen = [];
@@ -151,10 +151,9 @@ describe('the swap', () => {
     });
     await page.goto(site.origin);
     await page.fill('#password', PLACEHOLDER);
-    const standIn = await spell(page);
     await page.click('button');
     assert.equal((await site.takeForm()).password, PASSWORD);
-    assert.deepEqual(seen, [standIn]);
+    assert.deepEqual(seen, [PLACEHOLDER]);
     await browser.close();
   });
 
@@ -224,14 +223,17 @@ describe('the password stays back', () => {
   });
 
   test("from a client's URL override", async () => {
-    const standIn = await fill();
-    const url = `${site.originOf('evil')}/caught`;
-    tab.on('Fetch.requestPaused', ({ requestId }) =>
-      tab.send('Fetch.continueRequest', { requestId, url }),
-    );
-    await tab.send('Fetch.enable');
-    await post('/session', OWN_MEMBER);
-    assert.equal((await site.takeForm('/caught')).password, standIn);
+    const standIn = await fill('{{vault:pinned.password}}');
+    const postData = btoa(new URLSearchParams({ password: standIn }));
+    await tab.send('Fetch.enable', { patterns: [{ urlPattern: '*/session' }] });
+    for (const origin of [site.originOf('evil'), site.origin]) {
+      const paused = tab.next('Fetch.requestPaused');
+      const sent = post('/session', '{}');
+      const { requestId } = await paused;
+      await tab.send('Fetch.continueRequest', { requestId, url: `${origin}/caught`, postData });
+      await sent;
+      assert.equal((await site.takeForm('/caught')).password, standIn);
+    }
   });
 
   test("from a client's proxy", async () => {

@@ -39,7 +39,9 @@ impl Trust {
             .into_iter()
             .any(|id| self.has(Taint::Authored(id.clone())))
         {
-            Err(untrusted("a client wrote this document; load it from the site itself"))
+            Err(untrusted(
+                "a client wrote this document; load it from the site itself, if need be in a new tab",
+            ))
         } else if is_secure && self.has_unchecked_tls(context) {
             Err(untrusted("a client turned off certificate checks; use a context that has them"))
         } else if !is_secure && self.has(Taint::Proxied(context.to_owned())) {

@@ -75,7 +75,8 @@ impl About {
     /// What follows a flag's name on the browser's command line, up to the next flag.
     pub fn flag(&self, name: &str) -> Option<&str> {
         let mut rests = self.command_line.rsplit(" --").filter_map(|flag| flag.strip_prefix(name));
-        rests.next().map(|rest| rest.trim_start_matches('='))
+        let rest = rests.find(|rest| rest.is_empty() || rest.starts_with(['=', ' ']))?;
+        Some(rest.trim_start_matches('='))
     }
 
     pub fn profile(&self) -> Option<PathBuf> {
