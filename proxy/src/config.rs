@@ -14,6 +14,7 @@ use crate::disk::Disk;
 const FILE: &str = "config.toml";
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
+const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +23,8 @@ pub struct Config {
     approval_timeout: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub idle_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    ping_interval: Option<Duration>,
     pub sealed_by_default: bool,
     pub hide_credentials: bool,
     restrict_evaluate: bool,
@@ -101,6 +104,11 @@ impl TryFrom<PathBuf> for Folder {
 impl Config {
     pub fn approval_timeout(&self) -> Duration {
         self.approval_timeout.unwrap_or(APPROVAL_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
+    }
+
+    pub fn ping_interval(&self) -> Duration {
+        let (least, most) = (Duration::from_millis(50), Duration::from_secs(3600));
+        self.ping_interval.unwrap_or(PING_INTERVAL).clamp(least, most)
     }
 
     pub fn policy(&self, browser_is_remote: bool) -> Policy {

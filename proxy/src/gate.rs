@@ -1,5 +1,6 @@
-//! What all clients of one running proxy share.
+//! What clients share: a [`Gate`] for each link to a browser, and [`Shared`] for the whole process.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use fillgate_rules::guard::Guard;
@@ -18,21 +19,35 @@ use crate::traffic::TrafficLog;
 use crate::trust::Trust;
 
 pub struct Gate {
+    pub shared: Arc<Shared>,
     pub link: Arc<Link>,
     pub browser: About,
-    pub config: Config,
     pub guard: Guard,
     pub privileged: Privileged,
-    pub trust: Trust,
+    pub trust: Arc<Trust>,
     pub seals: Seals,
+    pub tabs: Tabs,
+}
+
+pub struct Shared {
+    pub config: Config,
+    /// The browser can reach none of them.
+    pub own_ports: Vec<u16>,
     pub desk: Arc<Desk>,
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,
     pub sources: Sources,
     pub refusals: Refusals,
-    pub tabs: Tabs,
     pub traffic: Option<TrafficLog>,
     /// Turns true at shutdown. Each connected client holds a receiver.
     pub stopping: watch::Sender<bool>,
+}
+
+impl Deref for Gate {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
 }

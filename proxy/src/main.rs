@@ -12,6 +12,7 @@ mod disk;
 mod fill;
 mod front;
 mod gate;
+mod gates;
 mod logging;
 mod logs;
 mod network;

@@ -33,6 +33,8 @@ struct State {
     released: Releases,
     /// An upstream browser, which may outlive this process or be shared with another.
     upstream: Option<(BrowserRun, Revision)>,
+    /// What this process has put on that browser's record. `released` has earlier browsers' too.
+    recorded: Releases,
     scrubber: Arc<Scrubber>,
 }
 
@@ -46,13 +48,15 @@ impl Secrets {
             managers: (managers, 0),
             released: Releases::default(),
             upstream: None,
+            recorded: Releases::default(),
             scrubber: Arc::new(Scrubber::new([])),
         };
         state.adopt(vault.load()?);
         Ok(Self { vault, state: Mutex::new(state) })
     }
 
-    /// Arms what this browser was given before, and records what it is given from now on.
+    /// Arms what this browser was given before, and records what it is given from now on. What an
+    /// earlier browser got stays armed, since its frames may still be on their way.
     pub fn follow(&self, run: BrowserRun) -> Result<(), VaultError> {
         if self.vault.releases_revision().exists() {
             self.vault.record_releases(&run, Releases::default())?;
@@ -62,7 +66,7 @@ impl Secrets {
         if state.released.absorb(self.vault.released_to(&run)?) {
             state.rebuild();
         }
-        state.upstream = Some((run, revision));
+        (state.upstream, state.recorded) = (Some((run, revision)), Releases::default());
         Ok(())
     }
 
@@ -91,19 +95,20 @@ impl Secrets {
     /// Masks a secret from now on, for every client, whatever becomes of its item.
     pub fn arm(&self, release: Releases) -> Result<(), Refusal> {
         let mut state = self.state.lock();
-        let mut released = state.released.clone();
-        if !released.absorb(release.clone()) {
-            return Ok(());
-        }
-        if let Some((run, _)) = &state.upstream {
-            self.vault.record_releases(run, release).map_err(|error| {
+        let mut recorded = state.recorded.clone();
+        if let Some((run, _)) = &state.upstream
+            && recorded.absorb(release.clone())
+        {
+            self.vault.record_releases(run, release.clone()).map_err(|error| {
                 tracing::error!("{error}");
                 Code::VaultUnavailable
                     .because("what must stay masked can't be saved; fillgate's log says why")
             })?;
         }
-        state.released = released;
-        state.rebuild();
+        state.recorded = recorded;
+        if state.released.absorb(release) {
+            state.rebuild();
+        }
         Ok(())
     }
 }

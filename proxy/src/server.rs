@@ -14,20 +14,18 @@ use tokio::task::JoinHandle;
 
 use crate::approval::Desk;
 use crate::audit::Audit;
-use crate::browser::{About, Browser, Source};
+use crate::browser::{About, Source};
 use crate::cli::environment;
 use crate::config::Config;
 use crate::control::ControlSocket;
 use crate::disk::{self, Disk};
 use crate::front::{self, Door, Token};
-use crate::gate::Gate;
-use crate::network::{self, Seals};
-use crate::page::Tabs;
+use crate::gate::Shared;
+use crate::gates::Gates;
 use crate::refusals::Refusals;
 use crate::secrets::Secrets;
 use crate::sources::{Sources, installed};
 use crate::traffic::TrafficLog;
-use crate::trust::Trust;
 
 /// How long clients get to take their closing frame.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -46,9 +44,9 @@ pub struct Settings {
 
 pub struct Server {
     pub endpoint: String,
-    pub gate: Arc<Gate>,
+    pub shared: Arc<Shared>,
+    pub gates: Arc<Gates>,
     _control: Option<ControlSocket>,
-    browser: Browser,
     listener: JoinHandle<()>,
 }
 
@@ -76,48 +74,46 @@ impl Server {
             tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
         });
 
-        let (browser, about) = Browser::start(source).await?;
-        about.run().map(|run| secrets.follow(run)).transpose()?;
         let own_ports = vec![listener.local_addr()?.port()];
-        let guard = guard(&config, &home, &about, own_ports);
-        let gate = Arc::new(Gate {
-            guard,
-            privileged: Default::default(),
-            trust: Trust::default(),
-            seals: Seals::default(),
-            link: browser.link.clone(),
-            browser: about,
+        let shared = Arc::new(Shared {
             config,
+            own_ports,
             desk,
             unattended,
             secrets,
             sources,
             refusals: Refusals::new(Audit::new(home)),
-            tabs: Tabs::default(),
             traffic,
             stopping: watch::Sender::new(false),
         });
-        network::start(&gate).await.context("the browser does not let its requests be guarded")?;
+        let gates = Gates::start(shared.clone(), source).await?;
         let endpoint = door.endpoint();
-        tracing::info!("{} is ready behind {}", gate.browser.product, listener.local_addr()?);
-        let listener = tokio::spawn(front::serve(listener, door, gate.clone()));
-        Ok(Self { endpoint, gate, _control: control.ok(), browser, listener })
+        let product = &gates.latest().browser.product;
+        tracing::info!("{product} is ready behind {}", listener.local_addr()?);
+        let listener = tokio::spawn(front::serve(listener, door, gates.clone()));
+        Ok(Self { endpoint, shared, gates, _control: control.ok(), listener })
     }
 
+    /// Waits for a launched browser to end. An upstream one may come back.
     pub async fn browser_gone(&self) {
-        self.gate.link.closed().await;
+        let gate = self.gates.latest();
+        match gate.browser.upstream {
+            None => gate.link.closed().await,
+            Some(_) => std::future::pending().await,
+        }
     }
 
     pub async fn stop(self) {
         self.listener.abort();
-        self.gate.stopping.send_replace(true);
-        let _ = tokio::time::timeout(FAREWELL, self.gate.stopping.closed()).await;
-        self.browser.stop().await;
+        self.shared.stopping.send_replace(true);
+        let _ = tokio::time::timeout(FAREWELL, self.shared.stopping.closed()).await;
+        self.gates.stop().await;
     }
 }
 
-/// The browser can reach none of `own_ports`.
-fn guard(config: &Config, home: &Home, browser: &About, own_ports: Vec<u16>) -> Guard {
+pub fn guard(shared: &Shared, browser: &About) -> Guard {
+    let Shared { config, own_ports, .. } = shared;
+    let home = shared.secrets.vault.home();
     let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
     let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
         .into_iter()
@@ -133,7 +129,7 @@ fn guard(config: &Config, home: &Home, browser: &About, own_ports: Vec<u16>) -> 
     Guard {
         policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),
         closed_paths: state.chain(browser.profile()).map(|path| Disk.real(&path)).collect(),
-        closed_ports: [own_ports, browser.debug_ports()].concat(),
+        closed_ports: [own_ports.clone(), browser.debug_ports()].concat(),
         upstream_host: upstream.map(|upstream| upstream.host().to_owned()),
     }
 }

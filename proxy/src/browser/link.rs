@@ -41,7 +41,7 @@ pub enum CallError {
 }
 
 impl Link {
-    pub(super) async fn open(transport: Transport) -> Result<Arc<Self>, CallError> {
+    pub(super) fn open(transport: Transport) -> Arc<Self> {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let link = Arc::new(Self {
             routes: Mutex::default(),
@@ -51,9 +51,20 @@ impl Link {
             own_session: OnceLock::new(),
         });
         tokio::spawn(link.clone().pump(transport, queue));
-        let own = link.attach_to_browser().await?;
-        link.own_session.get_or_init(|| own);
-        Ok(link)
+        link
+    }
+
+    pub(super) async fn take_own_session(&self) -> Result<&str, CallError> {
+        let own = self.attach_to_browser().await?;
+        Ok(self.own_session.get_or_init(|| own))
+    }
+
+    pub fn is_open(&self) -> bool {
+        !*self.closed.borrow()
+    }
+
+    pub(super) fn close(&self) {
+        self.closed.send_replace(true);
     }
 
     /// fillgate's own browser-level session.
@@ -277,6 +288,7 @@ impl Link {
         tokio::select! {
             () = read => {}
             _ = write => {}
+            () = self.closed() => {}
         }
         self.closed.send_replace(true);
         let routes = mem::take(&mut *self.routes.lock());

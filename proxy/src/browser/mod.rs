@@ -2,6 +2,7 @@
 
 mod debugger;
 mod find;
+mod heartbeat;
 mod launch;
 mod link;
 mod routes;
@@ -15,12 +16,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use fillgate_rules::Secret;
 use fillgate_vault::BrowserRun;
+use futures_util::Sink;
 use futures_util::stream::BoxStream;
-use futures_util::{Sink, TryFutureExt};
 use serde::Deserialize;
 use serde_json::json;
 
 pub use debugger::Debugger;
+pub use heartbeat::keep_alive;
 pub use launch::Launch;
 use launch::Process;
 pub use link::{CallError, Link};
@@ -125,32 +127,38 @@ impl Source {
 
 impl Browser {
     pub async fn start(source: Source) -> Result<(Self, About)> {
-        let (transport, mut process, upstream) = match source {
+        let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
                 launch.spawn().map(|(pipe, child)| (pipe, Some(child), None))?
             }
             Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
         };
-        let greeting = Link::open(transport).and_then(async |link| Ok((greet(&link).await?, link)));
-        let greeted = tokio::time::timeout(START_TIMEOUT, greeting).await;
-        match (greeted.unwrap_or(Err(CallError::Timeout)), &mut process) {
-            (Ok((about, link)), _) => Ok((Self { link, process }, About { upstream, ..about })),
+        let mut browser = Self { link: Link::open(transport), process };
+        let greeted = tokio::time::timeout(START_TIMEOUT, greet(&browser.link)).await;
+        match (greeted.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
+            (Ok(about), _) => Ok((browser, About { upstream, ..about })),
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
             (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
         }
     }
 
     /// Ends a browser that fillgate launched. An upstream one lives on.
-    pub async fn stop(self) {
-        if let Some(process) = self.process {
+    pub async fn stop(mut self) {
+        if let Some(process) = self.process.take() {
             self.link.notify(self.link.own_session(), "Browser.close", "{}");
             process.stop().await;
         }
     }
 }
 
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.link.close();
+    }
+}
+
 async fn greet(link: &Link) -> Result<About, CallError> {
-    let session = link.own_session();
+    let session = link.take_own_session().await?;
     let version = link.call_patiently(session, "Browser.getVersion", "{}").await?;
     let mut about: About = serde_json::from_value(version).map_err(|_| CallError::Malformed)?;
     let system = link.call(session, "SystemInfo.getInfo", json!({})).await.unwrap_or_default();

@@ -26,6 +26,7 @@ const MAX_DISCOVERY_BYTES: usize = 16 << 20;
 /// Shorter parts of a URL are options and ordinary words, not keys.
 const MIN_KEY_LENGTH: usize = 12;
 
+#[derive(Clone)]
 pub struct Upstream {
     url: Url,
 }

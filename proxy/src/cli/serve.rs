@@ -64,8 +64,8 @@ impl Serve {
         };
         let outcome = async {
             let attend = async {
-                if let Some(tty) = Tty::open().filter(|_| !server.gate.unattended) {
-                    approval::terminal::attend(server.gate.desk.clone(), tty).await;
+                if let Some(tty) = Tty::open().filter(|_| !server.shared.unattended) {
+                    approval::terminal::attend(server.shared.desk.clone(), tty).await;
                 }
                 std::future::pending().await
             };

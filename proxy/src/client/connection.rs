@@ -1,5 +1,6 @@
 //! A client's WebSocket. Only a `Scrubbed` is ever written to it.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
@@ -101,6 +103,8 @@ async fn read<S: Socket>(
     stream: &mut SplitStream<WebSocketStream<S>>,
 ) -> Ending {
     let mut commands = Commands::new(client.clone());
+    // An answer to our own ping is no sign that a client is busy.
+    let mut stream = stream.filter(|frame| ready(!matches!(frame, Ok(Frame::Pong(_)))));
     loop {
         client.gate.link.has_room().await;
         tokio::select! {
@@ -123,13 +127,20 @@ async fn read<S: Socket>(
 
 impl<S: Socket> Writer<S> {
     async fn run(&mut self) -> Result<(), Error> {
-        while let Some(delivery) = self.deliveries.recv().await {
-            self.feed(delivery).await?;
+        // No answer is asked for: a client that is stopped in a debugger gives none.
+        let period = self.client.gate.config.ping_interval();
+        let mut pings = interval_at(Instant::now() + period, period);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                Some(delivery) = self.deliveries.recv() => self.feed(delivery).await?,
+                _ = pings.tick() => self.sink.feed(Frame::Ping(Default::default())).await?,
+            }
             if self.deliveries.is_empty() {
                 self.sink.flush().await?;
             }
         }
-        Ok(())
     }
 
     async fn close(&mut self, ending: Ending) -> Result<(), Error> {

@@ -26,7 +26,7 @@ use connection::{Connection, Ending};
 use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
 use crate::fill::Inquiries;
-use crate::gate::Gate;
+use crate::gate::{Gate, Shared};
 
 /// A client that lets this much pile up unread is dropped, so that it can't stall the others.
 const MAX_UNREAD_BYTES: usize = 512 << 20;
@@ -87,10 +87,10 @@ impl Client {
     }
 
     pub fn presence(&self) -> Presence {
-        let Gate { desk, unattended, browser, config, .. } = &*self.gate;
+        let Shared { desk, unattended, config, .. } = &*self.gate.shared;
         Presence {
             attended: desk.is_attended() && !unattended && !self.unattended,
-            headless_browser: browser.headless && !config.cards.allow_headless_browser,
+            headless_browser: self.gate.browser.headless && !config.cards.allow_headless_browser,
         }
     }
 

@@ -25,6 +25,7 @@ pub use token::Token;
 
 use crate::client::Client;
 use crate::gate::Gate;
+use crate::gates::Gates;
 
 const MAX_CLIENTS: usize = 1000;
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -35,12 +36,12 @@ type Answer = (StatusCode, String);
 
 struct Front {
     door: Door,
-    gate: Arc<Gate>,
+    gates: Arc<Gates>,
     seats: Arc<Semaphore>,
 }
 
-pub async fn serve(listener: TcpListener, door: Door, gate: Arc<Gate>) {
-    let front = Arc::new(Front { door, gate, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
+pub async fn serve(listener: TcpListener, door: Door, gates: Arc<Gates>) {
+    let front = Arc::new(Front { door, gates, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -68,21 +69,29 @@ pub async fn serve(listener: TcpListener, door: Door, gate: Arc<Gate>) {
 
 impl Front {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let (status, text) = match self.door.admit(request.headers(), request.uri()) {
-            Ok(visit) if request.headers().contains_key(header::UPGRADE) => {
-                match self.upgrade(request, &visit).await {
-                    Ok(response) => return response,
-                    Err(answer) => answer,
-                }
-            }
-            Ok(visit) => discovery::answer(&self.gate, request.method(), &visit).await,
-            Err(answer) => answer,
-        };
-        http_response(status, self.gate.secrets.scrubber().text(text))
+        self.route(request).await.unwrap_or_else(|(status, text)| {
+            http_response(status, self.gates.shared.secrets.scrubber().text(text))
+        })
+    }
+
+    /// All but an upgrade is an `Answer`.
+    async fn route(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Answer> {
+        let visit = self.door.admit(request.headers(), request.uri())?;
+        let gate = self.gates.reach().await.ok_or_else(|| {
+            failure(
+                StatusCode::BAD_GATEWAY,
+                "the browser can't be reached; fillgate's log says why",
+            )
+        })?;
+        match request.headers().contains_key(header::UPGRADE) {
+            true => self.upgrade(gate, request, &visit).await,
+            false => Err(discovery::answer(&gate, request.method(), &visit).await),
+        }
     }
 
     async fn upgrade(
         &self,
+        gate: Arc<Gate>,
         request: Request<Incoming>,
         visit: &Visit,
     ) -> Result<Response<Full<Bytes>>, Answer> {
@@ -100,7 +109,7 @@ impl Front {
             )
         })?;
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
-        let attached = Client::attach(self.gate.clone(), page, agent, visit.unattended).await;
+        let attached = Client::attach(gate, page, agent, visit.unattended).await;
         let connection = attached.map_err(|_| match page {
             Some(_) => failure(StatusCode::NOT_FOUND, "there is no such target"),
             None => failure(StatusCode::BAD_GATEWAY, "the browser does not answer"),

@@ -1,0 +1,30 @@
+//! Keeps an idle upstream link open, and closes one that has died in silence.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::Link;
+
+/// How many intervals an answer may take. It can wait behind a very large message.
+const PATIENCE: u32 = 6;
+
+/// The ping is a command. A gateway would answer a WebSocket ping itself, which neither keeps the
+/// hops behind it open nor shows that the browser lives.
+pub async fn keep_alive(link: Arc<Link>, interval: Duration) {
+    let ping = || link.request(Some(link.own_session()), "Browser.getVersion", "{}");
+    let until_silent = async {
+        loop {
+            sleep(interval).await;
+            if !matches!(timeout(interval * PATIENCE, ping()).await, Ok(Ok(_))) {
+                break;
+            }
+        }
+    };
+    tokio::select! {
+        () = until_silent => link.close(),
+        () = link.closed() => {}
+    }
+    tracing::warn!("the upstream link is lost; it is made anew for the next client");
+}

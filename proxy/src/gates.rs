@@ -1,0 +1,112 @@
+//! The gate that new clients go through. After an upstream link is lost, the next client gets a
+//! new one. Nothing is dialled in between, since a cloud browser bills each connection.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use crate::browser::{Browser, Source};
+use crate::gate::{Gate, Shared};
+use crate::network;
+
+/// After a failed attempt, clients are turned away for this long with no new one.
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Gates {
+    pub shared: Arc<Shared>,
+    latest: Mutex<Arc<Gate>>,
+    /// Locked for the whole of an attempt, so that clients who come together share it.
+    dialling: tokio::sync::Mutex<Option<Failure>>,
+    /// `None` once stopped.
+    browser: Mutex<Option<Browser>>,
+}
+
+struct Failure {
+    at: Instant,
+    reason: String,
+}
+
+impl Gates {
+    pub async fn start(shared: Arc<Shared>, source: Source) -> Result<Arc<Self>> {
+        let (browser, gate) = open(&shared, source, None).await?;
+        let (latest, browser) = (Mutex::new(gate), Mutex::new(Some(browser)));
+        Ok(Arc::new(Self { shared, latest, dialling: Default::default(), browser }))
+    }
+
+    /// Its link may have closed.
+    pub fn latest(&self) -> Arc<Gate> {
+        self.latest.lock().clone()
+    }
+
+    /// A gate with a live link, or `None` if the browser can't be reached.
+    pub async fn reach(self: &Arc<Self>) -> Option<Arc<Gate>> {
+        match self.latest() {
+            gate if gate.link.is_open() => Some(gate),
+            // A task of its own, so that a caller who gives up does not end the attempt.
+            _ => tokio::spawn(self.clone().reconnect()).await.ok()?,
+        }
+    }
+
+    pub async fn stop(&self) {
+        let browser = self.browser.lock().take();
+        if let Some(browser) = browser {
+            browser.stop().await;
+        }
+    }
+
+    async fn reconnect(self: Arc<Self>) -> Option<Arc<Gate>> {
+        let mut failure = self.dialling.lock().await;
+        let lost = self.latest();
+        if lost.link.is_open() {
+            return Some(lost);
+        }
+        if failure.as_ref().is_some_and(|failure| failure.at.elapsed() < RETRY_AFTER) {
+            return None;
+        }
+        let source = Source::Upstream(lost.browser.upstream.clone()?);
+        match open(&self.shared, source, Some(&lost)).await {
+            Ok((browser, gate)) => {
+                *self.browser.lock().as_mut()? = browser;
+                (*failure, *self.latest.lock()) = (None, gate.clone());
+                tracing::info!("reconnected to {}", gate.browser.product);
+                Some(gate)
+            }
+            Err(error) => {
+                let reason = format!("{error:#}");
+                if failure.as_ref().is_none_or(|last| last.reason != reason) {
+                    tracing::warn!("{}", crate::terminal::plain(&reason));
+                }
+                *failure = Some(Failure { at: Instant::now(), reason });
+                None
+            }
+        }
+    }
+}
+
+async fn open(
+    shared: &Arc<Shared>,
+    source: Source,
+    lost: Option<&Gate>,
+) -> Result<(Browser, Arc<Gate>)> {
+    let (browser, about) = Browser::start(source).await?;
+    about.run().map(|run| shared.secrets.follow(run)).transpose()?;
+    // What clients did to a browser's documents outlives the link.
+    let trust = lost.filter(|lost| lost.browser.run() == about.run()).map(|it| it.trust.clone());
+    let gate = Arc::new(Gate {
+        shared: shared.clone(),
+        link: browser.link.clone(),
+        guard: crate::server::guard(shared, &about),
+        browser: about,
+        privileged: Default::default(),
+        trust: trust.unwrap_or_default(),
+        seals: Default::default(),
+        tabs: Default::default(),
+    });
+    network::start(&gate).await.context("the browser does not let its requests be guarded")?;
+    if gate.browser.upstream.is_some() {
+        tokio::spawn(crate::browser::keep_alive(gate.link.clone(), shared.config.ping_interval()));
+    }
+    Ok((browser, gate))
+}

@@ -1,0 +1,99 @@
+// An upstream link that is idle, lost or silent.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { Cdp } from './support/cdp.js';
+import { startChromium } from './support/chromium.js';
+import { Home } from './support/fillgate.js';
+import { Relay } from './support/relay.js';
+import { PLACEHOLDER, login, refusal } from './support/secrets.js';
+import { SIGN_IN_FORM, Site } from './support/site.js';
+import { sleep, until } from './support/wait.js';
+
+const GUESSABLE = 'Summer2024!';
+const GONE = { code: 1011, reason: 'fillgate: the browser has gone' };
+let site, chromium;
+before(async () => ([site, chromium] = await Promise.all([Site.start(), startChromium()])));
+after(() => Promise.all([site.stop(), chromium.stop()]));
+
+async function serve(t, config = '', relayOptions = {}) {
+  const home = new Home([login(site.origin, { password: GUESSABLE })]);
+  home.configure(config);
+  const relay = await Relay.start(chromium.port, relayOptions);
+  const proxy = await home.serve({ upstream: relay.before(chromium.http) });
+  t.after(() => proxy.stop().then(() => relay.stop()));
+  return { home, relay, proxy };
+}
+
+const connectAgain = (proxy) => until(() => Cdp.connect(proxy.endpoint).catch(() => {}));
+
+test('after a lost link, new clients find the masks, the distrust and the guard as they were', async (t) => {
+  const { home, relay, proxy } = await serve(t);
+  const first = await Cdp.connect(proxy.endpoint);
+  const [filled, authored] = [await first.newTab(site.origin), await first.newTab(site.origin)];
+  await filled.enter('#password', PLACEHOLDER);
+  await authored.send('Page.setDocumentContent', {
+    frameId: authored.targetId,
+    html: SIGN_IN_FORM,
+  });
+
+  relay.isDown = true;
+  relay.cut();
+  assert.deepEqual(await first.closed, GONE);
+  await assert.rejects(Cdp.connect(proxy.endpoint), /502/);
+  await proxy.says('stderr', /can't connect to the upstream/);
+  relay.isDown = false;
+
+  const second = await connectAgain(proxy);
+  const forged = await second.attach(authored.targetId);
+  await assert.rejects(forged.enter('#password', PLACEHOLDER), refusal('untrusted_document'));
+  const fresh = await second.newTab(site.origin);
+  await fresh.evaluate(`fetch('${proxy.http}/json').catch(() => {})`);
+  assert.ok(home.audit().some((row) => row.client === 'browser' && row.outcome === 'blocked'));
+  home.must(['vault', 'rm', 'shop']);
+  assert.equal(await (await second.attach(filled.targetId)).valueOf('#password'), PLACEHOLDER);
+});
+
+test('clients who come together share one new link, and a new browser gets its own record', async (t) => {
+  const { home, relay, proxy } = await serve(t);
+  const first = await Cdp.connect(proxy.endpoint);
+  await (await first.newTab(site.origin)).enter('#password', PLACEHOLDER);
+  const another = await startChromium();
+  t.after(another.stop);
+  Object.assign(relay, { target: another.port, accepted: 0 }).cut();
+  await first.closed;
+
+  const clients = await Promise.all(Array.from({ length: 10 }, () => Cdp.connect(proxy.endpoint)));
+  assert.equal(relay.accepted, 2, 'discovery and the link');
+  const tab = await clients[0].newTab(site.origin);
+  await tab.enter('#password', PLACEHOLDER);
+  await proxy.stop('SIGKILL');
+
+  const again = await home.serve({ upstream: relay.before(another.http) });
+  t.after(() => again.stop());
+  const filled = await (await Cdp.connect(again.endpoint)).attach(tab.targetId);
+  assert.equal(await filled.valueOf('#password'), PLACEHOLDER);
+});
+
+test('pings keep both idle links open, and a silent upstream is given up', async (t) => {
+  const idle = { idle: 1500 };
+  const { relay, proxy } = await serve(t, 'ping_interval = "300ms"', idle);
+  const [front, bare] = [
+    await Relay.start(proxy.port, idle),
+    await Relay.start(chromium.port, idle),
+  ];
+  t.after(() => [front.stop(), bare.stop()]);
+  const client = await Cdp.connect(front.before(proxy.endpoint));
+  const direct = await Cdp.connect(bare.before(chromium.endpoint));
+  assert.equal((await direct.closed).code, 1006, 'with no pings the relay cuts a link');
+  await sleep(500);
+  assert.match((await client.send('Browser.getVersion')).product, /Chrome/);
+
+  relay.freeze();
+  assert.deepEqual(await client.closed, GONE);
+  assert.match((await (await connectAgain(proxy)).send('Browser.getVersion')).product, /Chrome/);
+});
+
+test('answering pings does not keep a client from its idle_timeout', async (t) => {
+  const { proxy } = await serve(t, 'ping_interval = "200ms"\nidle_timeout = "700ms"');
+  assert.match((await (await Cdp.connect(proxy.endpoint)).closed).reason, /idle_timeout/);
+});
