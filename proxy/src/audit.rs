@@ -1,4 +1,5 @@
 //! `audit.jsonl`: a row for each fill and each refusal, with no values and no paths or queries.
+//! With a read-only state folder the rows go to stderr.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -81,6 +82,10 @@ impl Audit {
     }
 
     pub fn record(&self, row: &Row) -> io::Result<()> {
+        if self.home.is_read_only() {
+            let line = format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?);
+            return io::stderr().write_all(line.as_bytes());
+        }
         let mut file = self.open_locked()?;
         let mut last = [b'\n'];
         if file.metadata()?.len() > 0 {

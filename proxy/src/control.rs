@@ -40,12 +40,17 @@ pub struct Proxies(SocketFolder);
 
 impl ControlSocket {
     pub fn open(home: &Home, desk: Arc<Desk>) -> io::Result<Self> {
-        let folder = SocketFolder::open(home.path(FOLDER))?;
+        let folder = socket_folder(home)?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
         let task = tokio::spawn(async move {
             let mut callers = JoinSet::new();
-            while let Ok((pipe, _)) = listener.accept().await {
+            loop {
+                let Ok((pipe, _)) = listener.accept().await else {
+                    // Out of descriptors, for now. The approvers who are here must stay.
+                    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+                    continue;
+                };
                 while callers.try_join_next().is_some() {}
                 callers.spawn(serve(Channel::new(pipe), desk.clone()));
             }
@@ -59,6 +64,10 @@ impl Drop for ControlSocket {
         self.task.abort();
         self.folder.remove(&self.name);
     }
+}
+
+fn socket_folder(home: &Home) -> io::Result<SocketFolder> {
+    SocketFolder::open(home.runtime().map_err(io::Error::other)?.path(FOLDER))
 }
 
 async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
@@ -79,7 +88,7 @@ async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
 
 impl Proxies {
     pub fn of(home: &Home) -> io::Result<Self> {
-        SocketFolder::open(home.path(FOLDER)).map(Self)
+        socket_folder(home).map(Self)
     }
 
     /// Some may have died.

@@ -1,7 +1,9 @@
 //! What clients share: a [`Gate`] for each link to a browser, and [`Shared`] for the whole process.
 
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use fillgate_rules::guard::Guard;
 use tokio::sync::watch;
@@ -9,6 +11,7 @@ use tokio::sync::watch;
 use crate::approval::Desk;
 use crate::browser::{About, Link};
 use crate::config::Config;
+use crate::fleet::Metrics;
 use crate::network::Seals;
 use crate::page::Tabs;
 use crate::privileged::Privileged;
@@ -33,6 +36,8 @@ pub struct Shared {
     pub config: Config,
     /// The browser can reach none of them.
     pub own_ports: Vec<u16>,
+    /// Nor read these.
+    pub credential_files: Vec<PathBuf>,
     pub desk: Arc<Desk>,
     /// No session is ever attended.
     pub unattended: bool,
@@ -40,6 +45,9 @@ pub struct Shared {
     pub sources: Sources,
     pub refusals: Refusals,
     pub traffic: Option<TrafficLog>,
+    pub metrics: Metrics,
+    /// No new client is admitted.
+    pub draining: AtomicBool,
     /// Turns true at shutdown. Each connected client holds a receiver.
     pub stopping: watch::Sender<bool>,
 }

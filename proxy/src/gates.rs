@@ -70,6 +70,7 @@ impl Gates {
             Ok((browser, gate)) => {
                 *self.browser.lock().as_mut()? = browser;
                 (*failure, *self.latest.lock()) = (None, gate.clone());
+                self.shared.metrics.reconnects.inc();
                 tracing::info!("reconnected to {}", gate.browser.product);
                 Some(gate)
             }
@@ -91,6 +92,9 @@ async fn open(
     lost: Option<&Gate>,
 ) -> Result<(Browser, Arc<Gate>)> {
     let (browser, about) = Browser::start(source).await?;
+    if let Some((log, upstream)) = shared.traffic.as_ref().zip(about.upstream.as_ref()) {
+        log.redact(upstream.credentials());
+    }
     about.run().map(|run| shared.secrets.follow(run)).transpose()?;
     // What clients did to a browser's documents outlives the link.
     let trust = lost.filter(|lost| lost.browser.run() == about.run()).map(|it| it.trust.clone());

@@ -10,11 +10,13 @@ mod control;
 mod demo;
 mod disk;
 mod fill;
+mod fleet;
 mod front;
 mod gate;
 mod gates;
 mod logging;
 mod logs;
+mod mounted;
 mod network;
 mod page;
 mod privileged;
@@ -31,7 +33,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     cli::run().unwrap_or_else(|error| {
-        eprintln!("fillgate: {}", terminal::lines(&format!("{error:#}")));
+        logging::last_words(&error);
         ExitCode::FAILURE
     })
 }

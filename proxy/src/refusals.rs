@@ -49,6 +49,7 @@ impl Refusals {
             tracing::error!("can't write the audit log: {error}");
             Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
         })?;
+        client.gate.metrics.fills.inc();
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
         tracing::info!("{}: filling {}.{field} on {origin}", client.name, terminal::plain(&item));
@@ -80,6 +81,7 @@ impl Refusals {
             is_recent && last.refusal == *refusal && last.subject == *subject
         });
         if !is_retry {
+            gate.metrics.count_refusal(refusal.code);
             let scrubber = gate.secrets.scrubber();
             tracing::warn!(
                 "{}: {}",

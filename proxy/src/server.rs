@@ -3,14 +3,16 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fillgate_rules::guard::{Files, Guard};
 use fillgate_vault::{Home, Vault};
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 
 use crate::approval::Desk;
 use crate::audit::Audit;
@@ -19,7 +21,8 @@ use crate::cli::environment;
 use crate::config::Config;
 use crate::control::ControlSocket;
 use crate::disk::{self, Disk};
-use crate::front::{self, Door, Token};
+use crate::fleet;
+use crate::front::{self, Door, Tls, Tokens};
 use crate::gate::Shared;
 use crate::gates::Gates;
 use crate::refusals::Refusals;
@@ -40,58 +43,83 @@ pub struct Settings {
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
     pub use_managers: bool,
+    pub fleet: fleet::Options,
 }
 
 pub struct Server {
     pub endpoint: String,
+    /// The endpoint for stdout, which may be a log. It leaves out a token that the operator gave.
+    pub announcement: String,
     pub shared: Arc<Shared>,
     pub gates: Arc<Gates>,
     _control: Option<ControlSocket>,
-    listener: JoinHandle<()>,
+    listeners: JoinSet<()>,
 }
 
 impl Server {
     /// Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let Settings { home, listen, source, unattended, require_token, traffic_log, use_managers } =
+        let Settings { home, listen, source, unattended, require_token, traffic_log, .. } =
             settings;
+        let Settings { use_managers, fleet, .. } = settings;
         let config = Config::load(&home)?;
+        prepare_runtime_folder(&home, &source)?;
         environment::withhold(config.sources.op.token_variable.clone());
         let managers = if use_managers { installed(&config.sources) } else { Default::default() };
         let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
         let sources = Sources::start(home.clone(), managers)?;
-        let token = require_token.then(|| Token::load(&home)).transpose()?;
-        let mut credentials = source.credentials();
-        credentials.extend(token.iter().map(Token::to_secret));
-        let traffic = traffic_log.map(|path| TrafficLog::open(&path, credentials)).transpose()?;
-        let listener = TcpListener::bind(listen)
-            .await
-            .with_context(|| format!("can't listen on {listen}; choose another with --listen"))?;
-        let door = Door::new(listener.local_addr()?, token);
+        let credential_files = fleet.credential_files();
+        let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
+        let tls = fleet.tls_cert.zip(fleet.tls_key).map(|(chain, key)| Tls::load(chain, key));
+        let tls = tls.transpose()?;
+        let traffic = traffic_log.map(|path| TrafficLog::open(&path)).transpose()?;
+        let listener = bind(listen, "--listen").await?;
+        let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
+        let monitor = monitor.await.transpose()?;
+        let (address, is_secure) = (listener.local_addr()?, tls.is_some());
+        let door = Arc::new(Door { address, is_secure, names: fleet.allow_host, tokens });
 
         let desk = Desk::new();
         let control = ControlSocket::open(&home, desk.clone()).inspect_err(|error| {
             tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
         });
 
-        let own_ports = vec![listener.local_addr()?.port()];
+        let mut own_ports = vec![address.port()];
+        own_ports
+            .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
         let shared = Arc::new(Shared {
             config,
             own_ports,
+            credential_files,
             desk,
             unattended,
             secrets,
             sources,
             refusals: Refusals::new(Audit::new(home)),
             traffic,
+            metrics: Default::default(),
+            draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
         let gates = Gates::start(shared.clone(), source).await?;
-        let endpoint = door.endpoint();
-        let product = &gates.latest().browser.product;
-        tracing::info!("{product} is ready behind {}", listener.local_addr()?);
-        let listener = tokio::spawn(front::serve(listener, door, gates.clone()));
-        Ok(Self { endpoint, shared, gates, _control: control.ok(), listener })
+        let endpoint = door.endpoint(true);
+        let announcement = door.endpoint(!door.tokens.as_ref().is_some_and(|it| it.is_given));
+        let mut listeners = JoinSet::new();
+        if let Some(monitor) = monitor {
+            tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
+            listeners.spawn(fleet::monitor::serve(monitor, door.clone(), gates.clone()));
+        }
+        tracing::info!("{} is ready behind {address}", gates.latest().browser.product);
+        listeners.spawn(front::serve(listener, tls, door, gates.clone()));
+        Ok(Self { endpoint, announcement, shared, gates, _control: control.ok(), listeners })
+    }
+
+    /// Turns new clients away, and waits up to `time` for the others to leave.
+    pub async fn drain(&self, time: Duration) {
+        self.shared.draining.store(true, Ordering::Relaxed);
+        let (clients, most) = (self.shared.metrics.clients.get(), humantime::format_duration(time));
+        tracing::info!("draining: waiting up to {most} for {clients} connected");
+        let _ = tokio::time::timeout(time, self.shared.stopping.closed()).await;
     }
 
     /// Waits for a launched browser to end. An upstream one may come back.
@@ -103,11 +131,27 @@ impl Server {
         }
     }
 
-    pub async fn stop(self) {
-        self.listener.abort();
+    pub async fn stop(mut self) {
+        self.listeners.abort_all();
         self.shared.stopping.send_replace(true);
         let _ = tokio::time::timeout(FAREWELL, self.shared.stopping.closed()).await;
         self.gates.stop().await;
+    }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let bound = TcpListener::bind(address).await;
+    bound.with_context(|| format!("can't listen on {address}; choose another with {flag}"))
+}
+
+/// Finds out now, and not at the first fill, that what is released could not be recorded.
+fn prepare_runtime_folder(home: &Home, source: &Source) -> Result<()> {
+    match home.runtime() {
+        Ok(runtime) if runtime.path("") != home.path("") => Ok(runtime.lock().map(drop)?),
+        Err(error) if matches!(source, Source::Upstream(_)) => {
+            Err(error).context("an upstream browser needs a place for what must stay masked")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -118,6 +162,8 @@ pub fn guard(shared: &Shared, browser: &About) -> Guard {
     let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
         .into_iter()
         .chain(all_profiles)
+        .chain(home.runtime().map(|runtime| runtime.path("")))
+        .chain(shared.credential_files.clone())
         .chain(
             SECRET_FILES
                 .into_iter()
@@ -128,7 +174,10 @@ pub fn guard(shared: &Shared, browser: &About) -> Guard {
     let upstream = browser.upstream.as_ref();
     Guard {
         policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),
-        closed_paths: state.chain(browser.profile()).map(|path| Disk.real(&path)).collect(),
+        closed_paths: state
+            .chain(browser.profile())
+            .flat_map(|path| [Disk.real(&path), path])
+            .collect(),
         closed_ports: [own_ports.clone(), browser.debug_ports()].concat(),
         upstream_host: upstream.map(|upstream| upstream.host().to_owned()),
     }

@@ -16,7 +16,7 @@ pub struct TrafficLog {
     /// `None` once a write has failed.
     file: Mutex<Option<File>>,
     /// The endpoint's token and the upstream's keys: clients may know them, a log's readers not.
-    credentials: Vec<Secret>,
+    credentials: Mutex<Vec<Secret>>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,15 +26,25 @@ pub enum Direction {
 }
 
 impl TrafficLog {
-    pub fn open(path: &Path, credentials: Vec<Secret>) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let file = crate::unix::append_privately(path)
             .with_context(|| format!("can't open the traffic log {}", path.display()))?;
-        Ok(Self { file: Mutex::new(Some(file)), credentials })
+        Ok(Self { file: Mutex::new(Some(file)), credentials: Mutex::default() })
+    }
+
+    /// Earlier ones stay redacted.
+    pub fn redact(&self, credentials: impl IntoIterator<Item = Secret>) {
+        let mut known = self.credentials.lock();
+        for credential in credentials {
+            if !known.contains(&credential) {
+                known.push(credential);
+            }
+        }
     }
 
     pub fn record(&self, client: &str, direction: Direction, frame: &Scrubbed) {
         let mut frame = Cow::Borrowed(frame.as_str());
-        for credential in self.credentials.iter().map(Secret::expose) {
+        for credential in self.credentials.lock().iter().map(Secret::expose) {
             if frame.contains(credential) {
                 frame = frame.replace(credential, "[redacted]").into();
             }

@@ -11,6 +11,11 @@ use crate::{Home, VaultError};
 pub(crate) trait Document: Serialize + DeserializeOwned + Default {
     const FILE: &'static str;
     const VERSION: u32;
+
+    /// The folder that holds the file. The key is always `home`'s.
+    fn place(home: &Home) -> Result<Home, VaultError> {
+        Ok(home.clone())
+    }
 }
 
 #[derive(Serialize)]
@@ -28,8 +33,9 @@ struct Version {
 /// An absent file is an empty document. Any other trouble is an error, so that a write never
 /// starts from nothing while the old file is still there.
 pub(crate) fn load<T: Document>(home: &Home) -> Result<T, VaultError> {
-    let Some(token) = home.read(T::FILE)? else { return Ok(T::default()) };
-    let path = home.path(T::FILE);
+    let place = T::place(home)?;
+    let Some(token) = place.read(T::FILE)? else { return Ok(T::default()) };
+    let path = place.path(T::FILE);
     match home.key_for_reading()?.decrypt(&token) {
         Some(plain) => from_json(&plain, T::VERSION, path),
         None => Err(VaultError::Undecryptable(path)),
@@ -41,10 +47,15 @@ pub(crate) fn update<T: Document, R>(
     home: &Home,
     change: impl FnOnce(&mut T) -> Result<R, VaultError>,
 ) -> Result<R, VaultError> {
-    let lock = home.lock()?;
+    let place = T::place(home)?;
+    let lock = place.lock()?;
     let mut document = load(home)?;
     let outcome = change(&mut document)?;
-    let token = home.key_for_writing(&lock)?.encrypt(&to_json(&document, T::VERSION));
+    let key = match place.path("") == home.path("") {
+        true => home.key_for_writing(&lock)?,
+        false => home.key_for_reading()?,
+    };
+    let token = key.encrypt(&to_json(&document, T::VERSION));
     lock.write(T::FILE, token.as_bytes())?;
     Ok(outcome)
 }

@@ -13,6 +13,12 @@ pub enum VaultError {
     Io { path: PathBuf, cause: io::Error },
     #[error("{path} is open to other users (mode {found:03o}); run `chmod {wanted:o}` on it")]
     LoosePermissions { path: PathBuf, found: u32, wanted: u32 },
+    #[error("the state folder is read-only here; make changes where it is written")]
+    ReadOnly,
+    #[error(
+        "the state folder is read-only, and neither --runtime-dir nor FILLGATE_RUNTIME_DIR is set"
+    )]
+    NoRuntimeFolder,
     #[error("the key {0} is missing, and the vault can't be opened without it; restore it")]
     MissingKey(PathBuf),
     #[error("{0} does not hold a key; restore it from a backup")]

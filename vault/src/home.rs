@@ -12,11 +12,15 @@ use crate::key::Held;
 
 const FOLDER_MODE: u32 = 0o700;
 const FILE_MODE: u32 = 0o600;
+/// Kubernetes gives a mounted secret to root and the pod's group, in a folder that is open to all.
+const SHARED_FILE_MODE: u32 = 0o640;
 
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
     pub(crate) key: Held,
+    is_read_only: bool,
+    runtime: Option<PathBuf>,
 }
 
 /// The right to write in the folder, among all processes, until it is dropped.
@@ -27,13 +31,35 @@ pub struct Lock<'a> {
 
 impl Home {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), key: Held::default() }
+        Self { folder: folder.into(), key: Held::default(), is_read_only: false, runtime: None }
     }
 
     /// Takes the key from this file, and from nowhere else.
     pub fn with_mounted_key(mut self, path: Option<PathBuf>) -> Self {
         self.key.mounted = path;
         self
+    }
+
+    /// For a folder that replicas share. What is one replica's own goes to `runtime`.
+    pub fn shared(self, is_read_only: bool, runtime: Option<PathBuf>) -> Self {
+        Self { is_read_only, runtime, ..self }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// Where a running proxy keeps its sockets and its record of releases.
+    pub fn runtime(&self) -> Result<Self, VaultError> {
+        match &self.runtime {
+            Some(folder) => Ok(Self::at(folder)),
+            None if self.is_read_only => Err(VaultError::NoRuntimeFolder),
+            None => Ok(self.clone()),
+        }
+    }
+
+    pub(crate) fn runtime_path(&self, name: &str) -> PathBuf {
+        self.runtime.as_ref().unwrap_or(&self.folder).join(name)
     }
 
     /// `$FILLGATE_HOME` or the platform's data folder, or a profile's own folder below it.
@@ -63,8 +89,12 @@ impl Home {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened.map_err(at(&path))?,
         };
-        require_mode(&self.folder, fs::metadata(&self.folder), FOLDER_MODE)?;
-        require_mode(&path, file.metadata(), FILE_MODE)?;
+        if self.is_read_only {
+            require_mode(&path, file.metadata(), SHARED_FILE_MODE)?;
+        } else {
+            require_mode(&self.folder, fs::metadata(&self.folder), FOLDER_MODE)?;
+            require_mode(&path, file.metadata(), FILE_MODE)?;
+        }
         let mut bytes = Zeroizing::new(Vec::new());
         file.read_to_end(&mut bytes).map_err(at(&path))?;
         Ok(Some(bytes))
@@ -72,6 +102,9 @@ impl Home {
 
     /// Waits for other writers, and makes the folder if there is none.
     pub fn lock(&self) -> Result<Lock<'_>, VaultError> {
+        if self.is_read_only {
+            return Err(VaultError::ReadOnly);
+        }
         let folder = self.open_folder().map_err(at(&self.folder))?;
         require_mode(&self.folder, folder.metadata(), FOLDER_MODE)?;
         Ok(Lock { home: self, folder })
@@ -122,7 +155,7 @@ impl Lock<'_> {
 
 fn require_mode(path: &Path, found: io::Result<Metadata>, wanted: u32) -> Result<(), VaultError> {
     let found = found.map_err(at(path))?.permissions().mode() & 0o777;
-    if found & 0o077 != 0 {
+    if found & 0o077 & !wanted != 0 {
         return Err(VaultError::LoosePermissions { path: path.into(), found, wanted });
     }
     Ok(())

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::cipher::{self, Document};
-use crate::{Revision, Vault, VaultError};
+use crate::{Home, Revision, Vault, VaultError};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -56,6 +56,10 @@ struct Account {
 impl Document for Ledger {
     const FILE: &'static str = "armed.enc";
     const VERSION: u32 = 1;
+
+    fn place(home: &Home) -> Result<Home, VaultError> {
+        home.runtime()
+    }
 }
 
 impl Releases {
@@ -146,6 +150,6 @@ impl Vault {
     }
 
     pub fn releases_revision(&self) -> Revision {
-        Revision::of(&self.home().path(Ledger::FILE))
+        Revision::of(&self.home().runtime_path(Ledger::FILE))
     }
 }

@@ -11,7 +11,7 @@ pub struct Vault {
     home: Home,
 }
 
-/// Differs whenever the vault's file was replaced or touched.
+/// Differs whenever a file was replaced or touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Revision(Option<(u64, u64, i64, i64)>);
 
@@ -43,7 +43,7 @@ impl Vault {
 }
 
 impl Revision {
-    pub(crate) fn of(path: &Path) -> Self {
+    pub fn of(path: &Path) -> Self {
         let found = path.metadata().ok();
         Self(found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
     }

@@ -1,5 +1,6 @@
 //! The browser: launched or attached to, and the one link to it.
 
+mod access;
 mod debugger;
 mod find;
 mod heartbeat;
@@ -14,13 +15,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use fillgate_rules::Secret;
 use fillgate_vault::BrowserRun;
 use futures_util::Sink;
 use futures_util::stream::BoxStream;
 use serde::Deserialize;
 use serde_json::json;
 
+pub use access::Access;
 pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
 pub use launch::Launch;
@@ -113,15 +114,6 @@ impl About {
             id: self.default_context.clone().unwrap_or_else(|| upstream.address()),
             sole_address: upstream.is_sole_browser().then(|| upstream.address()),
         })
-    }
-}
-
-impl Source {
-    pub fn credentials(&self) -> Vec<Secret> {
-        match self {
-            Self::Launch(_) => Vec::new(),
-            Self::Upstream(upstream) => upstream.credentials(),
-        }
     }
 }
 

@@ -11,15 +11,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Secret;
 use futures_util::{SinkExt, StreamExt};
 use percent_encoding::percent_decode_str;
-use rustls::ClientConfig;
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{Connector, connect_async_tls_with_config};
 use url::{Host, Url};
 
-use super::{MAX_MESSAGE_BYTES, Transport};
+use super::{Access, MAX_MESSAGE_BYTES, Transport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_DISCOVERY_BYTES: usize = 16 << 20;
@@ -29,15 +27,16 @@ const MIN_KEY_LENGTH: usize = 12;
 #[derive(Clone)]
 pub struct Upstream {
     url: Url,
+    access: Access,
 }
 
 impl Upstream {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str, access: Access) -> Option<Self> {
         let url = Url::parse(text).ok()?;
-        matches!(url.scheme(), "http" | "https" | "ws" | "wss").then_some(Self { url })
+        matches!(url.scheme(), "http" | "https" | "ws" | "wss").then_some(Self { url, access })
     }
 
-    /// The parts of the URL that could be a key.
+    /// The parts of the URL and the headers that could be a key.
     pub fn credentials(&self) -> Vec<Secret> {
         let query = self.url.query().unwrap_or_default().split('&');
         let values = query.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
@@ -47,6 +46,7 @@ impl Upstream {
             .filter(|part| part.len() >= MIN_KEY_LENGTH)
             .flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()])
             .map(Secret::new)
+            .chain(self.access.credentials(MIN_KEY_LENGTH))
             .collect()
     }
 
@@ -101,12 +101,10 @@ impl Upstream {
             let pair = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>());
             request.headers_mut().insert("authorization", format!("Basic {pair}").parse()?);
         }
+        request.headers_mut().extend(self.access.headers()?);
         let limit = Some(MAX_MESSAGE_BYTES);
         let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
-        let connector = match url.scheme() {
-            "wss" => Connector::Rustls(Arc::new(tls(&url)?)),
-            _ => Connector::Plain,
-        };
+        let connector = Connector::Rustls(Arc::new(self.access.tls(is_secure(&url))?));
         let connected = connect_async_tls_with_config(request, Some(config), true, Some(connector));
         let (socket, _) = connected.await.map_err(|error| match error {
             Error::Url(_) => anyhow!("its URL is not valid"),
@@ -149,7 +147,8 @@ impl Upstream {
         let prefix = prefix.trim_end_matches('/').trim_end_matches("/json/version");
         url.set_path(&format!("{prefix}/json/{route}"));
         let client = reqwest::Client::builder()
-            .use_preconfigured_tls(tls(&url)?)
+            .use_preconfigured_tls(self.access.tls(is_secure(&url))?)
+            .default_headers(self.access.headers()?)
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .timeout(CONNECT_TIMEOUT)
@@ -169,17 +168,4 @@ impl Upstream {
 
 fn is_secure(url: &Url) -> bool {
     matches!(url.scheme(), "https" | "wss")
-}
-
-/// Offers no ALPN, because a WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no
-/// roots, so it works on a machine that has none.
-fn tls(url: &Url) -> Result<ClientConfig> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let builder = match is_secure(url) {
-        true => builder.with_platform_verifier()?,
-        false => builder.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    Ok(builder.with_no_client_auth())
 }

@@ -21,6 +21,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use fillgate_vault::{Home, Vault};
 use tracing::Level;
 
+pub use serve::address;
+
 /// Lets browser agents fill in secrets that they never see.
 #[derive(Parser)]
 #[command(name = "fillgate", version, after_help = "Start with: fillgate demo")]
@@ -28,6 +30,8 @@ struct Cli {
     /// Use a separate vault, token and log
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
+    #[command(flatten)]
+    placement: crate::fleet::Placement,
     #[command(subcommand)]
     command: Command,
 }
@@ -59,15 +63,13 @@ enum Command {
 
 pub fn run() -> Result<ExitCode> {
     crate::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
-    let Cli { profile, command } = Cli::parse();
+    let Cli { profile, placement, command } = Cli::parse();
     // The demo tells its own story.
-    crate::logging::init(if matches!(command, Command::Demo(_)) {
-        Level::ERROR
-    } else {
-        Level::INFO
-    });
+    let level = if matches!(command, Command::Demo(_)) { Level::ERROR } else { Level::INFO };
+    crate::logging::init(level, placement.log_format);
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
     let home = Home::locate(profile.as_deref())?.with_mounted_key(mounted_key.map(Into::into));
+    let home = placement.apply_to(home);
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(key::unlocked(home)?)),
         Command::Run(agent) => block_on(agent.run(key::unlocked(home)?)),

@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
@@ -10,9 +11,9 @@ use fillgate_vault::Home;
 
 use super::{misuse, print_line};
 use crate::approval;
-use crate::browser::{Launch, Source, Upstream};
+use crate::browser::{Access, Launch, Source, Upstream};
 use crate::server::{Server, Settings};
-use crate::unix::{StopSignals, Tty};
+use crate::unix::{Signal, StopSignals, Tty};
 
 const DEFAULT_PORT: u16 = 9223;
 
@@ -20,6 +21,10 @@ const DEFAULT_PORT: u16 = 9223;
 pub struct Serve {
     #[command(flatten)]
     options: Options,
+    /// On SIGTERM, admit no new client, and give those connected this long to finish
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(help_heading = "Fleets")]
+    drain: Option<Duration>,
     /// Flags for the browser that is launched
     #[arg(last = true, value_name = "BROWSER_ARGS")]
     browser_arguments: Vec<String>,
@@ -46,12 +51,14 @@ pub struct Options {
     /// Let clients in with no token (loopback only)
     #[arg(long)]
     no_token: bool,
-    /// Listen off loopback, though the token and all traffic then cross the network unencrypted
+    /// Listen off loopback with no TLS, though the token and all traffic then cross the network unencrypted
     #[arg(long)]
     allow_plaintext: bool,
     /// Append each frame, scrubbed, to this file as JSON Lines
     #[arg(long, value_name = "FILE")]
     log_traffic: Option<PathBuf>,
+    #[command(flatten)]
+    fleet: crate::fleet::Options,
 }
 
 impl Serve {
@@ -69,10 +76,18 @@ impl Serve {
                 }
                 std::future::pending().await
             };
-            print_line(&server.endpoint)?;
+            print_line(&server.announcement)?;
+            let stopped = async {
+                if let (Signal::TERM, Some(time)) = (signals.next().await, self.drain) {
+                    tokio::select! {
+                        () = server.drain(time) => {}
+                        _ = signals.next() => {}
+                    }
+                }
+            };
             tokio::select! {
                 never = attend => never,
-                _ = signals.next() => Ok(ExitCode::SUCCESS),
+                () = stopped => Ok(ExitCode::SUCCESS),
                 () = server.browser_gone() => Err(anyhow!("the browser has gone")),
             }
         };
@@ -88,11 +103,16 @@ impl Options {
         if !listen.ip().is_loopback() && self.no_token {
             misuse("--no-token works only on a loopback address");
         }
-        if !listen.ip().is_loopback() && !self.allow_plaintext {
+        if !listen.ip().is_loopback() && !self.allow_plaintext && self.fleet.tls_cert.is_none() {
             misuse(
-                "off loopback the traffic is not encrypted; to accept that, add --allow-plaintext",
+                "off loopback the traffic must be encrypted: give --tls-cert and --tls-key, or waive \
+                 that with --allow-plaintext",
             );
         }
+        let access = Access {
+            headers: self.fleet.upstream_headers.clone(),
+            authorities: self.fleet.upstream_ca.clone(),
+        };
         let source = match self.upstream {
             None => Source::Launch(Launch {
                 executable: self.browser,
@@ -102,7 +122,7 @@ impl Options {
             Some(_) if !arguments.is_empty() => {
                 misuse("an upstream browser takes no browser flags")
             }
-            Some(url) => Source::Upstream(Upstream::parse(&url).unwrap_or_else(|| {
+            Some(url) => Source::Upstream(Upstream::parse(&url, access).unwrap_or_else(|| {
                 misuse("--upstream takes a URL that starts with http://, https://, ws:// or wss://")
             })),
         };
@@ -114,12 +134,13 @@ impl Options {
             require_token: !self.no_token,
             traffic_log: self.log_traffic,
             use_managers: true,
+            fleet: self.fleet,
         }
     }
 }
 
 /// `HOST:PORT`, or a port alone for loopback.
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }

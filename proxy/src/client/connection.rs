@@ -84,6 +84,7 @@ impl Connection {
         drop(lease);
         match ending {
             Ending::NotReading | Ending::NotText | Ending::TooBig => {
+                client.gate.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
             }
             _ => tracing::debug!("{} disconnected: {ending:?}", client.name),

@@ -51,6 +51,7 @@ impl Demo {
             require_token: true,
             traffic_log: None,
             use_managers: false,
+            fleet: Default::default(),
         });
         let server = server.await?;
         let outcome = tokio::select! {

@@ -1,75 +1,64 @@
 //! The listener: who is let in, and to what.
 
+mod accept;
 mod discovery;
 mod door;
+mod tls;
 mod token;
 
-use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fillgate_rules::scrub::Scrubbed;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode, header};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
+pub use accept::accept;
 pub use door::Door;
 use door::Visit;
-pub use token::Token;
+pub use tls::Tls;
+pub use token::Tokens;
 
 use crate::client::Client;
 use crate::gate::Gate;
 use crate::gates::Gates;
 
 const MAX_CLIENTS: usize = 1000;
-const MAX_HEADER_BYTES: usize = 64 << 10;
-const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// For the clients, both listeners' visitors, and fillgate's own files.
+const OPEN_FILES: u64 = 4096;
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An HTTP status and its text: JSON if it starts like JSON.
 type Answer = (StatusCode, String);
 
 struct Front {
-    door: Door,
+    door: Arc<Door>,
     gates: Arc<Gates>,
     seats: Arc<Semaphore>,
 }
 
-pub async fn serve(listener: TcpListener, door: Door, gates: Arc<Gates>) {
+pub async fn serve(listener: TcpListener, tls: Option<Tls>, door: Arc<Door>, gates: Arc<Gates>) {
+    crate::unix::allow_open_files(OPEN_FILES);
     let front = Arc::new(Front { door, gates, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
-    loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                // Most likely out of descriptors, which only waiting can mend.
-                tracing::warn!("can't accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        let _ = stream.set_nodelay(true);
+    accept(listener, tls, move |request| {
         let front = front.clone();
-        let service = service_fn(move |request| {
-            let front = front.clone();
-            async move { Ok::<_, Infallible>(front.respond(request).await) }
-        });
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
-            .max_buf_size(MAX_HEADER_BYTES)
-            .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(connection.with_upgrades());
-    }
+        async move { front.respond(request).await }
+    })
+    .await;
 }
 
 impl Front {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         self.route(request).await.unwrap_or_else(|(status, text)| {
+            if !status.is_success() {
+                self.gates.shared.metrics.count_turned_away(status);
+            }
             http_response(status, self.gates.shared.secrets.scrubber().text(text))
         })
     }
@@ -77,6 +66,12 @@ impl Front {
     /// All but an upgrade is an `Answer`.
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Answer> {
         let visit = self.door.admit(request.headers(), request.uri())?;
+        if let Some(log) = &self.gates.shared.traffic {
+            log.redact(self.door.tokens()?.iter().map(token::Token::to_secret));
+        }
+        if self.gates.shared.draining.load(Ordering::Relaxed) {
+            return Err(failure(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
+        }
         let gate = self.gates.reach().await.ok_or_else(|| {
             failure(
                 StatusCode::BAD_GATEWAY,
@@ -109,18 +104,31 @@ impl Front {
             )
         })?;
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
-        let attached = Client::attach(gate, page, agent, visit.unattended).await;
-        let connection = attached.map_err(|_| match page {
-            Some(_) => failure(StatusCode::NOT_FOUND, "there is no such target"),
-            None => failure(StatusCode::BAD_GATEWAY, "the browser does not answer"),
-        })?;
+        let agent = agent.map(str::to_owned);
+        let (target, unattended) = (page.map(str::to_owned), visit.unattended);
+        let (tell, attached) = oneshot::channel();
+        // A task of its own, since a session that is asked for must be detached even if the client
+        // leaves before the browser answers.
         tokio::spawn(async move {
+            let shared = gate.shared.clone();
+            let attached = Client::attach(gate, target.as_deref(), agent.as_deref(), unattended);
+            let Ok(connection) = attached.await else { return };
+            let _ = tell.send(());
             if let Ok(socket) = hyper::upgrade::on(request).await {
+                shared.metrics.connections.inc();
+                shared.metrics.clients.inc();
                 connection.serve(TokioIo::new(socket)).await;
+                shared.metrics.clients.dec();
             }
             drop(seat);
         });
-        Ok(response)
+        match tokio::time::timeout(ATTACH_TIMEOUT, attached).await {
+            Ok(Ok(())) => Ok(response),
+            Ok(Err(_)) if page.is_some() => {
+                Err(failure(StatusCode::NOT_FOUND, "there is no such target"))
+            }
+            _ => Err(failure(StatusCode::BAD_GATEWAY, "the browser does not answer")),
+        }
     }
 }
 

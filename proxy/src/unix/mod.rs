@@ -50,6 +50,14 @@ pub fn keep_memory_private() -> io::Result<()> {
     Ok(())
 }
 
+/// Raises the soft limit on descriptors, which is often 1,024, as far as is allowed.
+pub fn allow_open_files(count: u64) {
+    let mut limit = process::getrlimit(process::Resource::Nofile);
+    let wanted = limit.maximum.map_or(count, |maximum| maximum.min(count));
+    limit.current = limit.current.map(|current| current.max(wanted));
+    let _ = process::setrlimit(process::Resource::Nofile, limit);
+}
+
 pub fn is_root() -> bool {
     process::geteuid().is_root()
 }

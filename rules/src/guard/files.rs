@@ -24,7 +24,7 @@ impl Guard {
     pub(super) fn check_file_url(&self, url: &Url, files: &dyn Files) -> Result<(), Refusal> {
         let what = "this file: URL";
         let path = files.real(&url.to_file_path().map_err(|()| FILE_URL.refusal(what))?);
-        if self.is_closed(&path) {
+        if self.closed(files).iter().any(|closed| is_within(&path, closed)) {
             return Err(CLOSED_FOLDER.refusal(what));
         }
         match self.policy.file_folders.iter().any(|folder| path.starts_with(folder)) {
@@ -35,8 +35,9 @@ impl Guard {
 
     /// A folder is uploaded with all that is in it.
     pub(super) fn check_upload(&self, path: &str, files: &dyn Files) -> Result<(), Refusal> {
+        let closed = self.closed(files);
         let is_open = |path: &PathBuf| {
-            !self.is_closed(path) && !self.closed_paths.iter().any(|closed| is_within(closed, path))
+            !closed.iter().any(|closed| is_within(path, closed) || is_within(closed, path))
         };
         let path = files.real(Path::new(path));
         match is_open(&path) && files.linked_from(&path).is_some_and(|all| all.iter().all(is_open))
@@ -47,14 +48,16 @@ impl Guard {
     }
 
     pub(super) fn check_download(&self, folder: &str, files: &dyn Files) -> Result<(), Refusal> {
-        match self.is_closed(&files.real(Path::new(folder))) {
+        let folder = files.real(Path::new(folder));
+        match self.closed(files).iter().any(|closed| is_within(&folder, closed)) {
             true => Err(CLOSED_FOLDER.refusal("this download folder")),
             false => Ok(()),
         }
     }
 
-    fn is_closed(&self, path: &Path) -> bool {
-        self.closed_paths.iter().any(|closed| is_within(path, closed))
+    /// Looked up each time, since a credential is rotated by pointing its link elsewhere.
+    fn closed(&self, files: &dyn Files) -> Vec<PathBuf> {
+        self.closed_paths.iter().map(|path| files.real(path)).collect()
     }
 }
 

@@ -1,0 +1,70 @@
+//! Health, readiness and metrics, on a port of their own that gives no access to the browser.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::{Response, StatusCode, header};
+use tokio::net::TcpListener;
+
+use super::metrics::Condition;
+use crate::front::{self, Door};
+use crate::gates::Gates;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// Within the second that Kubernetes gives a probe. The attempt goes on for the next one.
+const RECONNECT_WAIT: Duration = Duration::from_millis(750);
+
+pub async fn serve(listener: TcpListener, door: Arc<Door>, gates: Arc<Gates>) {
+    front::accept(listener, None, move |request| {
+        let (door, gates) = (door.clone(), gates.clone());
+        async move {
+            match request.uri().path() {
+                "/healthz" => plain(StatusCode::OK, "alive"),
+                "/readyz" => match readiness(&door, &gates).await {
+                    Ok(()) => plain(StatusCode::OK, "ready"),
+                    Err(reason) => plain(StatusCode::SERVICE_UNAVAILABLE, reason),
+                },
+                "/metrics" => {
+                    let text = gates.shared.metrics.encode(condition(&gates));
+                    response(StatusCode::OK, OPEN_METRICS, text)
+                }
+                _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
+            }
+        }
+    })
+    .await;
+}
+
+/// A replica that is not ready gets no clients, so the probe reconnects in their place.
+async fn readiness(door: &Door, gates: &Arc<Gates>) -> Result<(), &'static str> {
+    let now = condition(gates);
+    if now.draining {
+        return Err("draining");
+    }
+    if !now.vault_up {
+        return Err("the vault can't be read");
+    }
+    door.tokens().map_err(|_| "the token file can't be used")?;
+    let gate = tokio::time::timeout(RECONNECT_WAIT, gates.reach()).await;
+    gate.ok().flatten().map(drop).ok_or("the browser can't be reached")
+}
+
+fn condition(gates: &Gates) -> Condition {
+    Condition {
+        browser_up: gates.latest().link.is_open(),
+        vault_up: gates.shared.secrets.snapshot().is_ok(),
+        draining: gates.shared.draining.load(Ordering::Relaxed),
+    }
+}
+
+fn plain(status: StatusCode, text: &str) -> Response<Full<Bytes>> {
+    response(status, "text/plain; charset=UTF-8", format!("{text}\n"))
+}
+
+fn response(status: StatusCode, kind: &'static str, text: String) -> Response<Full<Bytes>> {
+    let response = Response::builder().status(status).header(header::CONTENT_TYPE, kind);
+    response.body(text.into()).expect("the headers are constant")
+}
