@@ -10,6 +10,7 @@ import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
 import { Calls, linkFor, openConsole, ticketOf } from './support/console.js';
 import { Home } from './support/fillgate.js';
+import { Relay } from './support/relay.js';
 import { scratch } from './support/scratch.js';
 import { PASSWORD, assertNoLeak, card, login, refusal } from './support/secrets.js';
 import { Site } from './support/site.js';
@@ -80,6 +81,16 @@ describe('fillgate console', () => {
     assert.match(stderr, new RegExp(`:${second.port}\\. --proxy picks another: ${first.port}`));
   });
 
+  test('on a read-only state folder it shows the items, and changes none', async (t) => {
+    const other = new Home([login(site.origin)]);
+    other.env = { ...other.env, FILLGATE_READ_ONLY: 'true', FILLGATE_RUNTIME_DIR: scratch() };
+    const running = await other.serve({ upstream: chromium.endpoint });
+    t.after(() => running.stop());
+    const calls = await Calls.enter(other);
+    const [{ handle }] = (await calls.call('items/list')).items;
+    await assert.rejects(calls.call('items/remove', { handle }), /409.*read-only/);
+  });
+
   test('a console that is off, or whose port is taken, does not stop the proxy', async () => {
     for (const setting of ['enabled = false', `port = ${site.port}`]) {
       const other = new Home();
@@ -146,6 +157,22 @@ describe('an agent', () => {
     const { status, stderr } = await command.ended;
     assert.equal(status, 1);
     assert.match(stderr, /opened in the browser that agents drive/);
+  });
+
+  test('gets nothing from a console that was opened in its browser while the link was lost', async (t) => {
+    const [other, relay] = [new Home(), await Relay.start(chromium.port)];
+    const running = await other.serve({ upstream: relay.before(chromium.http) });
+    t.after(() => running.stop().then(() => relay.stop()));
+    const first = await Cdp.connect(running.endpoint);
+    relay.cut();
+    await first.closed;
+    const page = await openConsole(browser, other);
+    const calls = new Calls(page.url(), JSON.parse(await page.evaluate('sessionStorage.pass')).key);
+    await calls.call('items/list');
+    await Cdp.connect(running.endpoint);
+    await assert.rejects(calls.call('items/list'), /401/);
+    await page.locator('#closed:visible').waitFor();
+    await page.close();
   });
 });
 

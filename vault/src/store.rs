@@ -11,7 +11,7 @@ pub struct Vault {
     home: Home,
 }
 
-/// Differs whenever the vault's file was replaced or touched.
+/// Differs whenever a file was replaced or touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Revision(Option<(u64, u64, i64, i64)>);
 

@@ -102,10 +102,11 @@ impl Open {
 
 /// Other users can read a process's arguments, so the browser is given an owner-only file that
 /// leads on to the link. It lies in the state folder, which the proxied browser can't read.
-fn launch(home: &Home, link: &str) -> std::io::Result<NamedTempFile> {
-    let folder = std::path::absolute(home.path(""))?;
+fn launch(home: &Home, link: &str) -> Result<NamedTempFile> {
+    let folder = std::path::absolute(home.runtime()?.path(""))?;
     let mut file =
         tempfile::Builder::new().prefix("console-").suffix(".html").tempfile_in(folder)?;
     writeln!(file, "<!doctype html><meta http-equiv=refresh content=\"0;url={link}\">")?;
-    open::that_detached(file.path()).map(|()| file)
+    open::that_detached(file.path())?;
+    Ok(file)
 }

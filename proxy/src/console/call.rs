@@ -77,6 +77,7 @@ impl From<VaultError> for Failure {
     fn from(error: VaultError) -> Self {
         match error {
             VaultError::Invalid(invalid) => invalid.into(),
+            VaultError::ReadOnly => Self::new(StatusCode::CONFLICT, error.to_string()),
             VaultError::NoSuchItem => Self::missing("item"),
             error => Self::logged("the vault can't be used", error),
         }

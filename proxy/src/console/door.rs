@@ -60,9 +60,11 @@ pub async fn require_key(
     mut request: Request,
     next: Next,
 ) -> Outcome<Response> {
-    let proof = console.parts.passes.admit(bearer(request.headers())).ok_or_else(|| {
-        Failure::new(StatusCode::UNAUTHORIZED, "this page has no key; run `fillgate console`")
-    })?;
+    let proof = console
+        .parts
+        .passes
+        .admit(bearer(request.headers()))
+        .ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "this page has no valid key"))?;
     request.extensions_mut().insert(proof);
     Ok(next.run(request).await)
 }

@@ -58,7 +58,7 @@ pub async fn watch(
         _seat: seat,
     };
     let lines = futures_util::stream::unfold(page, async |mut page| {
-        Some((Ok::<_, Infallible>(page.next_line().await), page))
+        Some((Ok::<_, Infallible>(page.next_line().await?), page))
     });
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines)))
 }
@@ -74,15 +74,15 @@ pub async fn answer(State(console): Shared, Body(reply): Body<Reply>) -> Outcome
 }
 
 impl Page {
-    async fn next_line(&mut self) -> String {
-        loop {
+    async fn next_line(&mut self) -> Option<String> {
+        while self.console.parts.passes.honours(&self.proof) {
             let mut state = self.state();
             if state != self.shown {
                 self.shown = state.clone();
                 // The page may be at the far end of a tunnel, with another clock.
                 state["now"] =
                     humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
-                return format!("{state}\n");
+                return Some(format!("{state}\n"));
             }
             tokio::select! {
                 Ok(()) = self.prompts.changed() => {}
@@ -90,6 +90,7 @@ impl Page {
                 () = sleep(LOOK_AT_FILES) => {}
             }
         }
+        None
     }
 
     fn state(&mut self) -> Value {
@@ -103,6 +104,7 @@ impl Page {
             "proof": self.proof,
             "listen": parts.listen,
             "unattended": parts.unattended,
+            "read_only": home.is_read_only(),
             "recording": parts.record_sessions,
             "prompts": self.prompts.borrow_and_update().iter().map(shown).collect::<Value>(),
             "clients": self.clients.borrow_and_update().values().collect::<Vec<_>>(),

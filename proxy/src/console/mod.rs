@@ -8,6 +8,7 @@ mod activity;
 mod assets;
 mod call;
 mod door;
+mod eviction;
 pub mod invitation;
 mod items;
 mod live;
@@ -33,6 +34,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
+pub use eviction::evict_from;
 pub use passes::Passes;
 
 use crate::approval::Desk;
@@ -49,9 +51,9 @@ const MAX_PAGES: usize = 5;
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    pub enabled: bool,
+    enabled: bool,
     /// 0 is any free one.
-    pub port: u16,
+    port: u16,
 }
 
 /// The parts of a proxy that the console works on. None belongs to one link to a browser.
@@ -84,6 +86,12 @@ pub struct Running {
 impl Default for Settings {
     fn default() -> Self {
         Self { enabled: true, port: 0 }
+    }
+}
+
+impl Settings {
+    pub fn fixed_port(&self) -> Option<u16> {
+        (self.port != 0).then_some(self.port)
     }
 }
 

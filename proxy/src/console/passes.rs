@@ -41,7 +41,7 @@ struct Pass {
 }
 
 /// The proxy shows it to the page, which so tells the proxy from whatever takes its port later.
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Proof(String);
 
 impl Passes {
@@ -63,6 +63,16 @@ impl Passes {
     pub fn admit(&self, offered: &str) -> Option<Proof> {
         let passes = self.passes.lock();
         passes.iter().find(|pass| matches(&pass.key, offered)).map(|pass| pass.proof.clone())
+    }
+
+    /// Whether the key that came with this proof is still good.
+    pub fn honours(&self, proof: &Proof) -> bool {
+        self.passes.lock().iter().any(|pass| pass.proof == *proof)
+    }
+
+    /// False if there was none.
+    pub fn revoke_keys(&self) -> bool {
+        self.passes.lock().drain(..).len() > 0
     }
 
     /// Takes each message from the proxied browser before a client gets it. A link that was opened

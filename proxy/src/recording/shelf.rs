@@ -35,7 +35,7 @@ pub struct Summary {
 
 impl Shelf {
     pub fn of(home: &Home) -> Self {
-        Self { folder: home.path(FOLDER) }
+        Self { folder: home.runtime().as_ref().unwrap_or(home).path(FOLDER) }
     }
 
     /// Newest first, without those that are damaged or of a newer format.

@@ -41,6 +41,11 @@ export function activityView() {
     update(state) {
       const none = h('li', { className: 'none' }, `No client is connected to ${state.listen}.`);
       redraw(clients, ...state.clients.map(clientCard), state.clients.length === 0 && none);
+      if (state.read_only) {
+        const why =
+          'The state folder is read-only, so fills and refusals go to the proxy’s stderr.';
+        return redraw(log, empty(icon('activity'), 'No log is kept here', why));
+      }
       // An edit of an item can end a near miss.
       const current = Object.values(state.revisions).join();
       if (current !== revision) load();

@@ -40,7 +40,8 @@ async function connect() {
   const error = await stayConnected();
   isConnecting = false;
   if (error?.status === 429) showClosed('Too many tabs', error, true);
-  else showClosed('The proxy has stopped', undefined, error?.status !== 401);
+  else if (error?.status === 401) showClosed('The console is locked', error);
+  else showClosed('The proxy has stopped', undefined, true);
 }
 
 /** @returns {Promise<Failure | undefined>} the proxy's refusal, if it gave one */

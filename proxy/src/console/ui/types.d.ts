@@ -36,6 +36,7 @@ interface State {
   now: string;
   listen: string;
   unattended: boolean;
+  read_only: boolean;
   recording: boolean;
   prompts: Prompt[];
   clients: Member[];
