@@ -15,8 +15,8 @@ import { sleep } from '../tests/support/wait.js';
 
 const [folder] = process.argv.slice(2);
 const LOOKS = {
-  light: ['light', { width: 1180, height: 800 }],
-  dark: ['dark', { width: 1180, height: 800 }],
+  light: ['light', { width: 1180, height: 830 }],
+  dark: ['dark', { width: 1180, height: 830 }],
   phone: ['light', { width: 375, height: 760 }],
 };
 const FORM = `<!doctype html><title>Sign in</title>
@@ -33,7 +33,10 @@ await once(site.listen(0, '127.0.0.1'), 'listening');
 const { home, bw } = homeWithManagers({ bw: [bwLogin('wiki', 'https://wiki.example', {})] });
 bw.set({ session: 'another' });
 home.configure('record_sessions = true');
-const [display, chromium] = await Promise.all([startDisplay(), startChromium()]);
+const [display, chromium] = await Promise.all([
+  startDisplay(),
+  startChromium(['--hide-scrollbars']),
+]);
 const toSite = `--host-resolver-rules=MAP *.example 127.0.0.1:${site.address().port}, MAP * ~NOTFOUND`;
 const proxy = await home.serve({
   headed: true,

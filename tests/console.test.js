@@ -4,7 +4,7 @@ import { after, afterEach, before, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
-import { Calls, openConsole } from './support/console.js';
+import { openConsole } from './support/console.js';
 import { MASTER_PASSWORD, bwLogin, homeWithManagers } from './support/managers.js';
 import {
   CARD_NUMBER,
@@ -304,12 +304,14 @@ test('at phone width, nothing sticks out', async () => {
   }
 });
 
-test('once the page is closed, sessions are headless again', async () => {
-  const calls = await Calls.enter(home);
+test('a prompt out of sight is pointed to; once the page is closed, sessions are headless', async () => {
+  await role('link', 'Activity').click();
+  await page.locator('.row').last().scrollIntoViewIfNeeded();
   await tab.goto(`${site.origin}/form`);
   const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('headless_card_refused'));
-  await prompt().waitFor();
-  await page.goto(`${calls.origin}/favicon.svg`);
+  await click('A question is waiting for you');
+  await role('button', 'A question is waiting for you').waitFor({ state: 'hidden' });
+  await page.goto(site.origin);
   await refused;
 });
 

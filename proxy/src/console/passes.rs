@@ -72,7 +72,7 @@ impl Passes {
 
     /// False if there was none.
     pub fn revoke_keys(&self) -> bool {
-        self.passes.lock().drain(..).len() > 0
+        !std::mem::take(&mut *self.passes.lock()).is_empty()
     }
 
     /// Takes each message from the proxied browser before a client gets it. A link that was opened
