@@ -40,8 +40,9 @@ async function withPlaywright(endpoint) {
   const [context, other] = [await browser.newContext(), await browser.newContext()];
   const page = await context.newPage();
   await page.route('**/api', (route) => route.fulfill({ body: 'routed' }));
-  await page.goto(`${site.origin}/work`);
+  await page.goto(site.origin);
   const results = { picture: await page.screenshot() };
+  await page.goto(`${site.origin}/work`);
   await page.evaluate(() => (document.cookie = 'a=1'));
   results.cookies = [(await context.cookies()).length, (await other.cookies()).length];
   results.routed = await page.evaluate(() => fetch('/api').then((response) => response.text()));
@@ -72,8 +73,9 @@ async function withPuppeteer(endpoint) {
   page.on('request', (request) =>
     request.url().endsWith('/api') ? request.respond({ body: 'routed' }) : request.continue(),
   );
-  await page.goto(`${site.origin}/work`);
+  await page.goto(site.origin);
   const results = { picture: await page.screenshot() };
+  await page.goto(`${site.origin}/work`);
   results.routed = await page.evaluate(() => fetch('/api').then((response) => response.text()));
   results.frame = await page.frames()[1].$eval('button', (button) => button.innerText);
   await (await page.$('#upload')).uploadFile(upload);

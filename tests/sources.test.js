@@ -126,7 +126,7 @@ test('a master password is asked for hidden, and is in no argument or file', asy
   await terminal.answer(/Master password for 1Password/, MASTER_PASSWORD);
   await terminal.answer(/Master password for Bitwarden/, MASTER_PASSWORD);
   const { stdout } = await terminal.ended;
-  assert.match(stdout, /op:shop .*\n.*bw:shop /);
+  assert.match(stdout, /op:shop .*\r\nbw:shop /);
   const calls = [...op.calls, ...bw.calls];
   const written = [stdout, ...calls.flatMap(({ args }) => args)];
   for (const secret of [MASTER_PASSWORD, op.state.session, bw.state.session]) {

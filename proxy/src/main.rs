@@ -23,6 +23,7 @@ mod privileged;
 mod refusals;
 mod secrets;
 mod server;
+mod socket;
 mod sources;
 mod terminal;
 mod traffic;

@@ -6,16 +6,15 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::{StreamExt, sink, stream};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::{CallError, MAX_MESSAGE_BYTES, Transport, find};
+use super::{CallError, Transport, find};
 use crate::cli::environment;
-use crate::unix::{self, Pipe};
+use crate::unix;
 
 const FLAGS: [&str; 8] = [
     "--remote-debugging-pipe",
@@ -85,7 +84,7 @@ impl Launch {
             command.spawn().with_context(|| format!("can't start {}", executable.display()))?;
         let group = child.id().context("the browser ended at once")?;
         let first_words = keep_first_words(child.stderr.take());
-        Ok((transport(writer, reader), Process { child, group, profile, first_words }))
+        Ok((Transport::pipe(writer, reader), Process { child, group, profile, first_words }))
     }
 
     fn has_flag(&self, flag: &str) -> bool {
@@ -150,22 +149,4 @@ fn keep_first_words(stderr: Option<ChildStderr>) -> oneshot::Receiver<Vec<u8>> {
         let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
     });
     receiver
-}
-
-/// On the pipe, each message ends in a NUL.
-fn transport(writer: Pipe, reader: Pipe) -> Transport {
-    let reader = BufReader::with_capacity(256 << 10, reader);
-    let incoming = stream::unfold(reader, |mut reader| async {
-        let mut bytes = Vec::new();
-        (&mut reader).take(MAX_MESSAGE_BYTES as u64).read_until(0, &mut bytes).await.ok()?;
-        bytes.pop().filter(|last| *last == 0)?;
-        let text = String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        Some((text, reader))
-    });
-    let outgoing = sink::unfold(writer, |mut writer, mut text: String| async move {
-        text.push('\0');
-        writer.write_all(text.as_bytes()).await.map(|()| writer).map_err(drop)
-    });
-    Transport { incoming: incoming.boxed(), outgoing: Box::pin(outgoing) }
 }

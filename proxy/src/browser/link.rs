@@ -1,14 +1,16 @@
 //! The one connection to the browser, shared by all clients and by fillgate itself.
 
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fillgate_rules::cdp::{Command, Members, Message};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::task::JoinSet;
 
 use super::routes::{Keep, Recipient, Routes, SessionInfo, Waiter};
 use super::{Debugger, Transport};
@@ -22,7 +24,8 @@ const MAX_UNANSWERED: usize = 1_000_000;
 pub struct Link {
     routes: Mutex<Routes>,
     outgoing: mpsc::UnboundedSender<String>,
-    backlog_bytes: watch::Sender<usize>,
+    backlog_bytes: AtomicUsize,
+    backlog_shrank: Notify,
     closed: watch::Sender<bool>,
     own_session: OnceLock<String>,
 }
@@ -46,7 +49,8 @@ impl Link {
         let link = Arc::new(Self {
             routes: Mutex::default(),
             outgoing,
-            backlog_bytes: watch::Sender::new(0),
+            backlog_bytes: AtomicUsize::new(0),
+            backlog_shrank: Notify::new(),
             closed: watch::Sender::new(false),
             own_session: OnceLock::new(),
         });
@@ -78,8 +82,9 @@ impl Link {
 
     /// Waits until the browser has taken most of what was sent.
     pub async fn has_room(&self) {
-        if *self.backlog_bytes.borrow() >= MAX_BACKLOG_BYTES {
-            let _ = self.backlog_bytes.subscribe().wait_for(|size| *size < MAX_BACKLOG_BYTES).await;
+        while self.backlog_bytes.load(Ordering::Relaxed) >= MAX_BACKLOG_BYTES {
+            // The proxy runs on one thread, so no notice falls between the look and the wait.
+            self.backlog_shrank.notified().await;
         }
     }
 
@@ -253,10 +258,7 @@ impl Link {
         let expected = self.routes.lock().expect(session, waiter);
         let Ok(id) = expected else { return false };
         let text = Command::encode(id, method, params, session);
-        self.backlog_bytes.send_if_modified(|size| {
-            *size += text.len();
-            false
-        });
+        self.backlog_bytes.fetch_add(text.len(), Ordering::Relaxed);
         self.outgoing.send(text).is_ok()
     }
 
@@ -266,28 +268,27 @@ impl Link {
         mut queue: mpsc::UnboundedReceiver<String>,
     ) {
         let Transport { mut incoming, mut outgoing } = transport;
-        let read = async {
+        // A task for each way, so that a message wakes nothing but its own.
+        let mut ways = JoinSet::new();
+        let link = self.clone();
+        ways.spawn(async move {
             while let Some(text) = incoming.next().await {
                 match Message::parse(text) {
-                    Ok(message) => self.change_routes(|routes| routes.route(message)),
+                    Ok(message) => link.change_routes(|routes| routes.route(message)),
                     Err(error) => tracing::debug!("{error}"),
                 }
             }
-        };
-        let write = async {
-            while let Some(text) = queue.recv().await {
-                let length = text.len();
-                outgoing.feed(text).await?;
-                if queue.is_empty() {
-                    outgoing.flush().await?;
+        });
+        let link = self.clone();
+        ways.spawn(async move {
+            while let Ok(length) = outgoing.send_next(&mut queue).await {
+                if link.backlog_bytes.fetch_sub(length, Ordering::Relaxed) >= MAX_BACKLOG_BYTES {
+                    link.backlog_shrank.notify_waiters();
                 }
-                self.backlog_bytes.send_modify(|size| *size -= length);
             }
-            Ok::<(), ()>(())
-        };
+        });
         tokio::select! {
-            () = read => {}
-            _ = write => {}
+            _ = ways.join_next() => {}
             () = self.closed() => {}
         }
         self.closed.send_replace(true);

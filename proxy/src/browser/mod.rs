@@ -7,17 +7,15 @@ mod heartbeat;
 mod launch;
 mod link;
 mod routes;
+mod transport;
 mod upstream;
 
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fillgate_vault::BrowserRun;
-use futures_util::Sink;
-use futures_util::stream::BoxStream;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,20 +26,14 @@ pub use launch::Launch;
 use launch::Process;
 pub use link::{CallError, Link};
 pub use routes::{Delivery, Keep, Recipient, SessionInfo, session_not_found};
+use transport::Transport;
 pub use upstream::Upstream;
 
-/// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
-const MAX_MESSAGE_BYTES: usize = 512 << 20;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Source {
     Launch(Launch),
     Upstream(Upstream),
-}
-
-struct Transport {
-    incoming: BoxStream<'static, String>,
-    outgoing: Pin<Box<dyn Sink<String, Error = ()> + Send>>,
 }
 
 pub struct Browser {

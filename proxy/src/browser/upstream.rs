@@ -2,22 +2,19 @@
 //!
 //! Its URL may hold an API key, so no message shows more than the host and port.
 
-use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Secret;
-use futures_util::{SinkExt, StreamExt};
 use percent_encoding::percent_decode_str;
+use tokio_tungstenite::tungstenite::Error;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{Connector, connect_async_tls_with_config};
 use url::{Host, Url};
 
-use super::{Access, MAX_MESSAGE_BYTES, Transport};
+use super::{Access, Transport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_DISCOVERY_BYTES: usize = 16 << 20;
@@ -102,24 +99,14 @@ impl Upstream {
             request.headers_mut().insert("authorization", format!("Basic {pair}").parse()?);
         }
         request.headers_mut().extend(self.access.headers()?);
-        let limit = Some(MAX_MESSAGE_BYTES);
-        let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
         let connector = Connector::Rustls(Arc::new(self.access.tls(is_secure(&url))?));
-        let connected = connect_async_tls_with_config(request, Some(config), true, Some(connector));
+        let connected = connect_async_tls_with_config(request, None, true, Some(connector));
         let (socket, _) = connected.await.map_err(|error| match error {
             Error::Url(_) => anyhow!("its URL is not valid"),
             other => anyhow!("{other}"),
         })?;
-
-        let (sink, stream) = socket.split();
-        let incoming = stream.take_while(|frame| ready(frame.is_ok())).filter_map(|frame| {
-            ready(match frame {
-                Ok(Message::Text(text)) => Some(text.as_str().to_owned()),
-                _ => None,
-            })
-        });
-        let outgoing = sink.sink_map_err(drop).with(|text| ready(Ok(Message::text(text))));
-        Ok(Transport { incoming: incoming.boxed(), outgoing: Box::pin(outgoing) })
+        // A browser says nothing until it is asked, so nothing was read past the handshake.
+        Ok(Transport::socket(socket.into_inner()))
     }
 
     /// Takes only the path from the answer. Behind a gateway the browser names a host that can't

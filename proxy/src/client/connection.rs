@@ -1,26 +1,24 @@
 //! A client's WebSocket. Only a `Scrubbed` is ever written to it.
 
-use std::future::ready;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fillgate_rules::guard;
+use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
-use futures_util::stream::{SplitSink, SplitStream};
-use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
-use tokio_tungstenite::WebSocketStream;
+use tokio::time::sleep;
+use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{Error, Message as Frame};
 
 use super::commands::Commands;
 use super::{Client, outflow};
 use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Link};
+use crate::socket::{self, Fault, Pinger, Reader};
 use crate::traffic::Direction;
 
 /// Up to here, a command that is too big for Chrome still gets an error on its id.
@@ -47,43 +45,39 @@ pub enum Ending {
     BrowserGone,
     Stopping,
     NotReading,
+    Malformed,
     NotText,
     TooBig,
     Idle,
 }
 
-trait Socket: AsyncRead + AsyncWrite + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Unpin> Socket for S {}
-
-struct Writer<S> {
+struct Writer<W> {
     client: Arc<Client>,
-    sink: SplitSink<WebSocketStream<S>, Frame>,
+    socket: socket::Writer<W>,
     deliveries: mpsc::UnboundedReceiver<Delivery>,
 }
 
 impl Connection {
-    pub async fn serve(self, socket: impl AsyncRead + AsyncWrite + Unpin) {
+    pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
         let Self { client, deliveries, _lease: lease } = self;
-        let limit = Some(MAX_FRAME_BYTES);
-        let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
-        let socket = WebSocketStream::from_raw_socket(socket, Role::Server, Some(config)).await;
-        let (sink, mut stream) = socket.split();
-        let mut writer = Writer { client: client.clone(), sink, deliveries };
-        let (mut stopping, mut ending) =
-            (client.gate.stopping.subscribe(), client.ending.subscribe());
+        let (mut reader, socket, pinger) = socket::split(stream, Role::Server, MAX_FRAME_BYTES);
+        let mut writer = Writer { client: client.clone(), socket, deliveries };
+        // The proxy's stop waits until this is dropped.
+        let _stopping = client.gate.stopping.subscribe();
         tracing::debug!("{} connected", client.name);
 
+        // A task of its own, so that a message does not poll all that it waits for.
+        let supervisor = tokio::spawn(supervise(client.clone(), pinger));
         let ending = tokio::select! {
-            ending = read(&client, &mut stream) => ending,
+            biased;
+            ending = supervisor => ending.unwrap_or(Ending::Left),
             _ = writer.run() => Ending::Left,
-            ended = ending.wait_for(Option::is_some) => ended.ok().and_then(|e| *e).unwrap_or(Ending::Left),
-            () = client.gate.link.closed() => Ending::BrowserGone,
-            _ = stopping.wait_for(|stopping| *stopping) => Ending::Stopping,
+            ending = read(&client, &mut reader) => ending,
         };
         client.end(ending);
         drop(lease);
         match ending {
-            Ending::NotReading | Ending::NotText | Ending::TooBig => {
+            Ending::NotReading | Ending::Malformed | Ending::NotText | Ending::TooBig => {
                 client.gate.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
             }
@@ -92,32 +86,43 @@ impl Connection {
         let close = async {
             writer.close(ending).await?;
             // Closing on unread input would reset the connection, and lose the last replies.
-            while let Some(Ok(_)) = stream.next().await {}
-            Ok::<(), Error>(())
+            while ending != Ending::Left && matches!(reader.next().await, Some(Ok(_))) {}
+            io::Result::Ok(())
         };
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, close).await;
     }
 }
 
-async fn read<S: Socket>(
-    client: &Arc<Client>,
-    stream: &mut SplitStream<WebSocketStream<S>>,
-) -> Ending {
+async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
+    let (mut stopping, mut ending) = (client.gate.stopping.subscribe(), client.ending.subscribe());
+    loop {
+        tokio::select! {
+            biased;
+            () = client.gate.link.closed() => return Ending::BrowserGone,
+            ended = ending.wait_for(Option::is_some) => {
+                return ended.ok().and_then(|ended| *ended).unwrap_or(Ending::Left);
+            }
+            _ = stopping.wait_for(|stopping| *stopping) => return Ending::Stopping,
+            // No answer is asked for: a client that is stopped in a debugger gives none.
+            () = sleep(client.gate.config.ping_interval()) => pinger.ping(),
+        }
+    }
+}
+
+async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>) -> Ending {
     let mut commands = Commands::new(client.clone());
-    // An answer to our own ping is no sign that a client is busy.
-    let mut stream = stream.filter(|frame| ready(!matches!(frame, Ok(Frame::Pong(_)))));
     loop {
         client.gate.link.has_room().await;
         tokio::select! {
-            frame = stream.next() => match frame {
-                Some(Ok(Frame::Text(text))) => commands.receive(&text),
-                Some(Ok(Frame::Binary(_))) | Some(Err(Error::Utf8(_))) => return Ending::NotText,
-                Some(Err(Error::Capacity(_))) => return Ending::TooBig,
-                Some(Ok(Frame::Close(_)) | Err(_)) | None => return Ending::Left,
-                Some(Ok(_)) => {}
+            message = reader.next() => match message {
+                Some(Ok(text)) => commands.receive(&text),
+                Some(Err(Fault::Malformed)) => return Ending::Malformed,
+                Some(Err(Fault::NotText)) => return Ending::NotText,
+                Some(Err(Fault::TooBig)) => return Ending::TooBig,
+                Some(Err(Fault::Closed)) | None => return Ending::Left,
             },
             () = commands.make_progress() => {}
-            Some(()) = OptionFuture::from(client.gate.config.idle_timeout.map(tokio::time::sleep)) => {
+            Some(()) = OptionFuture::from(client.gate.config.idle_timeout.map(sleep)) => {
                 let refusal = guard::IDLE.refusal("the connection");
                 client.gate.refusals.report(client, None, &refusal, &Subject::default());
                 return Ending::Idle;
@@ -126,43 +131,31 @@ async fn read<S: Socket>(
     }
 }
 
-impl<S: Socket> Writer<S> {
-    async fn run(&mut self) -> Result<(), Error> {
-        // No answer is asked for: a client that is stopped in a debugger gives none.
-        let period = self.client.gate.config.ping_interval();
-        let mut pings = interval_at(Instant::now() + period, period);
-        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+impl<W: AsyncWrite + Unpin> Writer<W> {
+    async fn run(&mut self) -> io::Result<()> {
         loop {
-            tokio::select! {
-                biased;
-                Some(delivery) = self.deliveries.recv() => self.feed(delivery).await?,
-                _ = pings.tick() => self.sink.feed(Frame::Ping(Default::default())).await?,
-            }
-            if self.deliveries.is_empty() {
-                self.sink.flush().await?;
-            }
+            let delivery = self.socket.next_of(&mut self.deliveries).await?;
+            self.feed(delivery).await?;
         }
     }
 
-    async fn close(&mut self, ending: Ending) -> Result<(), Error> {
-        if ending == Ending::Left {
-            return self.sink.close().await;
-        }
-        while let Ok(delivery) = self.deliveries.try_recv() {
+    async fn close(&mut self, ending: Ending) -> io::Result<()> {
+        while let Some(delivery) =
+            self.deliveries.try_recv().ok().filter(|_| ending != Ending::Left)
+        {
             self.feed(delivery).await?;
         }
         let (code, reason) = ending.farewell();
-        let reason = format!("fillgate: {reason}").into();
-        self.sink.send(Frame::Close(Some(CloseFrame { code, reason }))).await
+        self.socket.close(code, &format!("fillgate: {reason}")).await
     }
 
-    async fn feed(&mut self, delivery: Delivery) -> Result<(), Error> {
+    async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.unread_bytes.fetch_sub(delivery.text.len(), Ordering::Relaxed);
         for frame in outflow::pass(&self.client, delivery).into_iter().flatten() {
             if let Some(log) = &self.client.gate.traffic {
                 log.record(&self.client.name, Direction::ToClient, &frame);
             }
-            self.sink.feed(Frame::text(frame.into_string())).await?;
+            self.socket.feed_text(frame.into_string()).await?;
         }
         Ok(())
     }
@@ -176,6 +169,7 @@ impl Ending {
             Self::BrowserGone => (CloseCode::Error, "the browser has gone"),
             Self::Stopping => (CloseCode::Away, "the proxy is stopping"),
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
+            Self::Malformed => (CloseCode::Protocol, "a frame broke the WebSocket protocol"),
             Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
             Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),
             Self::TooBig => (CloseCode::Size, "a frame was too big"),

@@ -1,0 +1,51 @@
+//! WebSocket messages on a connection that tungstenite has upgraded.
+//!
+//! tungstenite reads and writes the headers, but its stream is not used: that keeps two buffers as
+//! big as the largest message for good, clears one before each read, and shifts the other after
+//! each partial write. Here a message owns its memory, and a big one is written from where it lies.
+
+mod reader;
+mod writer;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadHalf, WriteHalf};
+use tokio::sync::mpsc;
+use tokio_tungstenite::tungstenite::protocol::Role;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::Control;
+
+pub use reader::{Fault, Reader};
+pub use writer::Writer;
+
+/// Small messages are read and written in batches of up to this size.
+const BATCH_BYTES: usize = 64 << 10;
+/// Pings past this many that wait for an answer get none.
+const MAX_SIGNALS: usize = 16;
+
+/// A ping or a pong on its way to the writer.
+type Signal = (Control, Vec<u8>);
+
+pub struct Pinger(mpsc::Sender<Signal>);
+
+impl Pinger {
+    pub fn ping(&self) {
+        let _ = self.0.try_send((Control::Ping, Vec::new()));
+    }
+}
+
+pub fn split<S: AsyncRead + AsyncWrite>(
+    stream: S,
+    role: Role,
+    max_message_bytes: usize,
+) -> (Reader<ReadHalf<S>>, Writer<WriteHalf<S>>, Pinger) {
+    let (read, write) = tokio::io::split(stream);
+    let (signal, signals) = mpsc::channel(MAX_SIGNALS);
+    let reader = reader::new(read, role, max_message_bytes, signal.clone());
+    (reader, Writer::new(write, role, signals), Pinger(signal))
+}
+
+fn apply_mask(payload: &mut [u8], mask: [u8; 4]) {
+    let (words, rest) = payload.as_chunks_mut();
+    for word in words {
+        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
+    }
+    rest.iter_mut().zip(mask).for_each(|(byte, key)| *byte ^= key);
+}
