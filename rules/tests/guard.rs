@@ -80,6 +80,16 @@ fn private_addresses_are_known_in_each_spelling() {
 }
 
 #[test]
+fn a_clients_proxy_is_a_destination_too() {
+    let guard = guard(Policy { block_private: true, ..Policy::default() });
+    let rule = |list| rule_for(&guard, "Target.createBrowserContext", json!({ "proxyServer": list }));
+    for list in ["10.0.0.1:80", "socks5://10.0.0.1/", "http=a.test:80; https=a.test, [::1]:80"] {
+        assert_eq!(rule(list), Some("sites.block_private"), "{list}");
+    }
+    assert_eq!([rule(""), rule("http://a.test:80,direct://")], [None, None]);
+}
+
+#[test]
 fn an_allowlist_vouches_for_no_stranger() {
     let allow =
         sites(&["example.com", "*.example.org", "https://bank.test:8443", "*.amazonaws.com"]);

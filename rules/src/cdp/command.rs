@@ -1,13 +1,15 @@
 //! A client's command, decoded so that it is judged as Chrome will read it.
 
 use super::error_code::{INVALID_REQUEST, PARSE_ERROR, SERVER_ERROR};
-use super::{Members, quoted};
+use super::{Members, push_quoted};
 use crate::Code;
 
 /// Chrome closes the link, for every client, on a message over 100 MiB.
 pub const MAX_COMMAND_BYTES: usize = 99 << 20;
 /// Near 300 levels Chrome answers with an error that has no id, which no client could be given.
 pub const MAX_COMMAND_DEPTH: usize = 295;
+/// Room for the keys, an id and one of Chrome's session ids.
+const ENVELOPE_BYTES: usize = 96;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Command {
@@ -96,15 +98,20 @@ impl Command {
 
     /// Writes a command's envelope afresh, so that Chrome can't read in it what was not judged.
     pub fn encode(id: i32, method: &str, params: &str, session: Option<&str>) -> String {
-        let method = quoted(method);
-        let session = session.map(|id| format!(r#","sessionId":{}"#, quoted(id)));
-        let session = session.as_deref().unwrap_or_default();
-        format!(r#"{{"id":{id},"method":{method},"params":{params}{session}}}"#)
+        let mut text = String::with_capacity(method.len() + params.len() + ENVELOPE_BYTES);
+        text.extend([r#"{"id":"#, itoa::Buffer::new().format(id), r#","method":"#]);
+        push_quoted(&mut text, method);
+        text.extend([r#","params":"#, params]);
+        if let Some(session) = session {
+            text.push_str(r#","sessionId":"#);
+            push_quoted(&mut text, session);
+        }
+        text + "}"
     }
 }
 
 fn is_too_deep(json: &str) -> bool {
-    if memchr::memchr2_iter(b'{', b'[', json.as_bytes()).nth(MAX_COMMAND_DEPTH).is_none() {
+    if json.len() <= MAX_COMMAND_DEPTH || memchr::memchr2_iter(b'{', b'[', json.as_bytes()).nth(MAX_COMMAND_DEPTH).is_none() {
         return false;
     }
     let (mut depth, mut in_string) = (0, false);

@@ -1,12 +1,13 @@
 //! One level of a JSON object, with its keys decoded and its values left raw.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Default)]
-pub struct Members<'a>(Vec<(String, &'a RawValue)>);
+pub struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'a> Members<'a> {
     /// `None` unless `json` is one valid object.
@@ -25,14 +26,14 @@ impl<'a> Members<'a> {
 
     /// A string member, with U+FFFD for a lone surrogate.
     pub fn text(&self, key: &str) -> Option<String> {
-        self.get::<LossyString>(key).map(|text| text.0)
+        self.get::<LossyString>(key).map(|text| text.0.into_owned())
     }
 
     /// The strings in an array member, read in the same way.
     pub fn texts(&self, key: &str) -> Vec<String> {
         let all: Vec<&RawValue> = self.get(key).unwrap_or_default();
         let texts = all.iter().flat_map(|raw| serde_json::from_str::<LossyString>(raw.get()));
-        texts.map(|text| text.0).collect()
+        texts.map(|text| text.0.into_owned()).collect()
     }
 
     /// An int32 in any spelling that Chrome takes, `1.0` and `1e2` included.
@@ -52,7 +53,7 @@ impl<'a> Members<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.get()))
+        self.0.iter().map(|(name, value)| (&**name, value.get()))
     }
 
     /// The object's text, with the member `key` set to the JSON text `value`.
@@ -90,21 +91,25 @@ impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
     }
 }
 
-struct LossyString(String);
+struct LossyString<'a>(Cow<'a, str>);
 
-impl<'de> Deserialize<'de> for LossyString {
+impl<'de> Deserialize<'de> for LossyString<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct BytesVisitor;
 
-        impl Visitor<'_> for BytesVisitor {
-            type Value = LossyString;
+        impl<'de> Visitor<'de> for BytesVisitor {
+            type Value = LossyString<'de>;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("a string")
             }
 
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<LossyString, E> {
-                Ok(LossyString(String::from_utf8_lossy(bytes).into_owned()))
+            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+                Ok(LossyString(String::from_utf8_lossy(bytes)))
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+                Ok(LossyString(String::from_utf8_lossy(bytes).into_owned().into()))
             }
         }
 

@@ -83,7 +83,7 @@ impl Message {
             text.push('}');
         }
         if let (Some(id), Some(_)) = (id, self.id) {
-            text.replace_range(self.head, &id.to_string());
+            text.replace_range(self.head, itoa::Buffer::new().format(id));
         }
         text
     }

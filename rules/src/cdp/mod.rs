@@ -26,3 +26,11 @@ pub mod error_code {
 fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
+
+/// Each command has two such strings, and no real one needs an escape.
+fn push_quoted(json: &mut String, text: &str) {
+    match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.') {
+        true => json.extend(["\"", text, "\""]),
+        false => json.push_str(&quoted(text)),
+    }
+}

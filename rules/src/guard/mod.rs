@@ -45,6 +45,8 @@ fn check_for(method: &str) -> Option<Check> {
         | "Fetch.continueRequest"
         | "Network.loadNetworkResource" => Check::Url,
 
+        "Target.createBrowserContext" => Check::Proxies,
+
         "DOM.setFileInputFiles" | "Input.dispatchDragEvent" => Check::Uploads,
         "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" => Check::Downloads,
 
@@ -59,6 +61,7 @@ fn check_for(method: &str) -> Option<Check> {
 enum Check {
     Refuse(Rule),
     Url,
+    Proxies,
     Uploads,
     Downloads,
     WorldName,
@@ -125,6 +128,7 @@ impl Guard {
         match check {
             Check::Refuse(rule) => Err(rule.refusal(method)),
             Check::Url => params.text("url").map_or(Ok(()), |url| self.check_url(&url, files)),
+            Check::Proxies => self.check_proxies(&params.text("proxyServer").unwrap_or_default()),
             Check::Uploads => {
                 let paths = [params.texts("files"), params.object("data").texts("files")].concat();
                 paths.iter().try_for_each(|path| self.check_upload(path, files))
