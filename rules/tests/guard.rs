@@ -82,7 +82,8 @@ fn private_addresses_are_known_in_each_spelling() {
 #[test]
 fn a_clients_proxy_is_a_destination_too() {
     let guard = guard(Policy { block_private: true, ..Policy::default() });
-    let rule = |list| rule_for(&guard, "Target.createBrowserContext", json!({ "proxyServer": list }));
+    let rule =
+        |list| rule_for(&guard, "Target.createBrowserContext", json!({ "proxyServer": list }));
     for list in ["10.0.0.1:80", "socks5://10.0.0.1/", "http=a.test:80; https=a.test, [::1]:80"] {
         assert_eq!(rule(list), Some("sites.block_private"), "{list}");
     }

@@ -111,7 +111,9 @@ impl Command {
 }
 
 fn is_too_deep(json: &str) -> bool {
-    if json.len() <= MAX_COMMAND_DEPTH || memchr::memchr2_iter(b'{', b'[', json.as_bytes()).nth(MAX_COMMAND_DEPTH).is_none() {
+    if json.len() <= MAX_COMMAND_DEPTH
+        || memchr::memchr2_iter(b'{', b'[', json.as_bytes()).nth(MAX_COMMAND_DEPTH).is_none()
+    {
         return false;
     }
     let (mut depth, mut in_string) = (0, false);

@@ -29,11 +29,15 @@ impl Guard {
 
     /// Chrome takes a list such as `http=host:80,direct://;socks=socks5://host`.
     pub(super) fn check_proxies(&self, list: &str) -> Result<(), Refusal> {
-        let entries = list.split([';', ',']).filter_map(|entry| entry.rsplit(['=', '/']).find(|part| !part.is_empty()));
-        entries.map(str::trim).filter(|host| !matches!(*host, "" | "direct:")).try_for_each(|host| {
-            // Chrome ignores an entry that is no host.
-            Url::parse(&format!("http://{host}")).map_or(Ok(()), |url| self.check_site(&url))
-        })
+        let entries = list
+            .split([';', ','])
+            .filter_map(|entry| entry.rsplit(['=', '/']).find(|part| !part.is_empty()));
+        entries.map(str::trim).filter(|host| !matches!(*host, "" | "direct:")).try_for_each(
+            |host| {
+                // Chrome ignores an entry that is no host.
+                Url::parse(&format!("http://{host}")).map_or(Ok(()), |url| self.check_site(&url))
+            },
+        )
     }
 
     fn check_site(&self, url: &Url) -> Result<(), Refusal> {
