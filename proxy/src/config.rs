@@ -1,6 +1,7 @@
 //! `config.toml`. A file that can't be read stops the start.
 
 use std::io::ErrorKind;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::disk::Disk;
 const FILE: &str = "config.toml";
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
+const MAX_UNREAD_MIB: usize = 512;
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Default, Deserialize)]
@@ -25,6 +27,7 @@ pub struct Config {
     pub idle_timeout: Option<Duration>,
     #[serde(with = "humantime_serde")]
     ping_interval: Option<Duration>,
+    max_unread_mib: Option<NonZeroU16>,
     pub sealed_by_default: bool,
     pub hide_credentials: bool,
     restrict_evaluate: bool,
@@ -109,6 +112,10 @@ impl Config {
     pub fn ping_interval(&self) -> Duration {
         let (least, most) = (Duration::from_millis(50), Duration::from_secs(3600));
         self.ping_interval.unwrap_or(PING_INTERVAL).clamp(least, most)
+    }
+
+    pub fn max_unread_bytes(&self) -> usize {
+        self.max_unread_mib.map_or(MAX_UNREAD_MIB, |mib| mib.get().into()).saturating_mul(1 << 20)
     }
 
     pub fn policy(&self, browser_is_remote: bool) -> Policy {

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use crate::approval::Desk;
 use crate::browser::{About, Link};
+use crate::client::Readers;
 use crate::config::Config;
 use crate::fleet::Metrics;
 use crate::network::Seals;
@@ -45,6 +46,7 @@ pub struct Shared {
     pub sources: Sources,
     pub refusals: Refusals,
     pub traffic: Option<TrafficLog>,
+    pub readers: Readers,
     pub metrics: Metrics,
     /// No new client is admitted.
     pub draining: AtomicBool,

@@ -97,6 +97,7 @@ impl Server {
             sources,
             refusals: Refusals::new(Audit::new(home)),
             traffic,
+            readers: Default::default(),
             metrics: Default::default(),
             draining: Default::default(),
             stopping: watch::Sender::new(false),

@@ -187,11 +187,11 @@ impl Link {
         in_tab.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
     }
 
-    /// Passes on a client's command. False if its session has ended or too many are unanswered.
+    /// Passes on a client's command. False if its session has ended.
     pub fn forward(&self, session: &str, command: &Command, keep: Keep) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
-            return false;
+            routes.shed_greediest();
         }
         if (command.method.starts_with("Debugger.") || command.method.starts_with("Fetch."))
             && let Some(session) = routes.sessions.get_mut(session)

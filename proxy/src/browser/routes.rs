@@ -13,6 +13,8 @@ pub trait Recipient: Send + Sync {
     fn deliver(&self, delivery: Delivery);
     /// The session that the client takes for its root has ended.
     fn root_detached(&self);
+    /// The link is full, and this client has the most commands unanswered.
+    fn overdrawn(&self);
 }
 
 /// A reply or an event on its way to a client, not yet scrubbed.
@@ -92,6 +94,26 @@ impl Routes {
 
     pub fn unanswered(&self) -> usize {
         self.pending.len()
+    }
+
+    /// Makes room by ending the client that waits for the most answers, whoever sent the last.
+    pub fn shed_greediest(&mut self) {
+        let sessions = &self.sessions;
+        let owner_of = |session: &Option<Arc<str>>| sessions.get(session.as_ref()?)?.owner.as_ref();
+        let key = |owner: &Arc<dyn Recipient>| Arc::as_ptr(owner).addr();
+        let mut counts = HashMap::new();
+        for owner in self.pending.values().filter_map(|(session, _)| owner_of(session)) {
+            counts.entry(key(owner)).or_insert((0, owner)).0 += 1;
+        }
+        let Some((_, owner)) = counts.into_values().max_by_key(|(count, _)| *count) else { return };
+        owner.overdrawn();
+        let is_its = |session: &_| owner_of(session).map(key) == Some(key(owner));
+        for (_, (_, waiter)) in self.pending.extract_if(|_, (session, _)| is_its(session)) {
+            if let Waiter::Client { keep, .. } = waiter {
+                self.spent.extend(keep);
+            }
+        }
+        self.pending.shrink_to_fit();
     }
 
     pub fn route(&mut self, message: Message) {

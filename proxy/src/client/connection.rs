@@ -2,7 +2,6 @@
 
 use std::future::ready;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fillgate_rules::guard;
@@ -47,6 +46,7 @@ pub enum Ending {
     BrowserGone,
     Stopping,
     NotReading,
+    Unanswered,
     NotText,
     TooBig,
     Idle,
@@ -83,7 +83,7 @@ impl Connection {
         client.end(ending);
         drop(lease);
         match ending {
-            Ending::NotReading | Ending::NotText | Ending::TooBig => {
+            Ending::NotReading | Ending::Unanswered | Ending::NotText | Ending::TooBig => {
                 client.gate.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
             }
@@ -148,6 +148,8 @@ impl<S: Socket> Writer<S> {
         if ending == Ending::Left {
             return self.sink.close().await;
         }
+        // What it left unread is no longer in the budget, so it must go at once.
+        while ending == Ending::NotReading && self.deliveries.try_recv().is_ok() {}
         while let Ok(delivery) = self.deliveries.try_recv() {
             self.feed(delivery).await?;
         }
@@ -157,7 +159,7 @@ impl<S: Socket> Writer<S> {
     }
 
     async fn feed(&mut self, delivery: Delivery) -> Result<(), Error> {
-        self.client.unread_bytes.fetch_sub(delivery.text.len(), Ordering::Relaxed);
+        self.client.note_read(&delivery);
         for frame in outflow::pass(&self.client, delivery).into_iter().flatten() {
             if let Some(log) = &self.client.gate.traffic {
                 log.record(&self.client.name, Direction::ToClient, &frame);
@@ -176,6 +178,7 @@ impl Ending {
             Self::BrowserGone => (CloseCode::Error, "the browser has gone"),
             Self::Stopping => (CloseCode::Away, "the proxy is stopping"),
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
+            Self::Unanswered => (CloseCode::Policy, "too many commands were unanswered"),
             Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
             Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),
             Self::TooBig => (CloseCode::Size, "a frame was too big"),

@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::aim::{Aim, AimTracker, Sighting};
+use super::lanes::wait_in;
 use super::{Client, Request};
 use crate::audit::Subject;
 use crate::fill::{self, Order};
@@ -27,7 +28,6 @@ const IDLE: Duration = Duration::from_secs(1);
 const BURST: Duration = Duration::from_millis(20);
 /// Keys that arrive later than this into a fill were not sent along with it.
 const BLIND: Duration = Duration::from_millis(250);
-const MAX_WAITING: usize = 10_000;
 
 pub struct Keyboards {
     client: Arc<Client>,
@@ -93,15 +93,7 @@ impl Keyboards {
             if keyboard.patience.as_ref().is_some_and(|patience| patience.since.elapsed() > BLIND) {
                 keyboard.move_on();
             }
-            match keyboard.waiting.len() < MAX_WAITING {
-                true => keyboard.waiting.push(request),
-                false => self.client.refuse(
-                    &request,
-                    &Code::LimitExceeded.because(format!(
-                        "{MAX_WAITING} commands are waiting for this tab's typing"
-                    )),
-                ),
-            }
+            wait_in(&mut keyboard.waiting, &self.client, request);
             return None;
         }
         if is_input {

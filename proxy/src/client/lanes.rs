@@ -10,11 +10,26 @@ use tokio::task::JoinSet;
 use super::{Client, Request};
 
 const MAX_WAITING: usize = 10_000;
+const MAX_WAITING_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct Lanes {
     waiting: HashMap<Arc<str>, Vec<Request>>,
     jobs: JoinSet<Option<Arc<str>>>,
+}
+
+/// Adds a request to a queue, or refuses it if the queue is full.
+pub fn wait_in(queue: &mut Vec<Request>, client: &Client, request: Request) {
+    let size = |request: &Request| request.command.raw_params().len();
+    // Small ones are bounded by their count, and are not worth a walk through the queue.
+    let is_too_big = size(&request) > MAX_WAITING_BYTES / MAX_WAITING
+        && size(&request) + queue.iter().map(size).sum::<usize>() > MAX_WAITING_BYTES;
+    if queue.len() < MAX_WAITING && !is_too_big {
+        return queue.push(request);
+    }
+    let mib = MAX_WAITING_BYTES >> 20;
+    let detail = format!("{MAX_WAITING} commands or {mib} MiB are waiting for their turn");
+    client.refuse(&request, &Code::LimitExceeded.because(detail));
 }
 
 impl Lanes {
@@ -23,11 +38,7 @@ impl Lanes {
         let lane = self.waiting.get_mut(&request.session.id);
         match lane.filter(|_| !typing::answers_page(&request.command.method)) {
             None => return Some(request),
-            Some(lane) if lane.len() < MAX_WAITING => lane.push(request),
-            Some(_) => {
-                let detail = format!("{MAX_WAITING} commands are waiting in this session");
-                client.refuse(&request, &Code::LimitExceeded.because(detail));
-            }
+            Some(lane) => wait_in(lane, client, request),
         }
         None
     }

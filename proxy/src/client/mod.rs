@@ -10,6 +10,7 @@ mod paused;
 mod prepare;
 mod scripted;
 mod streams;
+mod unread;
 mod vault_domain;
 
 use std::sync::Arc;
@@ -22,14 +23,12 @@ use tokio::sync::{mpsc, watch};
 
 pub use aim::Aim;
 use connection::{Connection, Ending};
+pub use unread::Readers;
 
 use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
 use crate::fill::Inquiries;
 use crate::gate::{Gate, Shared};
-
-/// A client that lets this much pile up unread is dropped, so that it can't stall the others.
-const MAX_UNREAD_BYTES: usize = 512 << 20;
 
 pub struct Client {
     pub gate: Arc<Gate>,
@@ -82,6 +81,7 @@ impl Client {
             paused: Mutex::default(),
             bodies: Mutex::default(),
         });
+        client.gate.readers.add(&client);
         client.gate.link.hand_over(&client.root, client.clone());
         Ok(Connection { client, deliveries, _lease: lease })
     }
@@ -145,11 +145,12 @@ impl Client {
 
 impl Recipient for Client {
     fn deliver(&self, delivery: Delivery) {
-        if self.unread_bytes.load(Ordering::Relaxed) > MAX_UNREAD_BYTES {
-            return self.end(Ending::NotReading);
-        }
-        self.unread_bytes.fetch_add(delivery.text.len(), Ordering::Relaxed);
+        self.note_unread(&delivery);
         let _ = self.outbox.send(delivery);
+    }
+
+    fn overdrawn(&self) {
+        self.end(Ending::Unanswered);
     }
 
     fn root_detached(&self) {
