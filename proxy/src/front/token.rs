@@ -42,13 +42,17 @@ impl Tokens {
         let (revision, all) = &mut *self.known.lock();
         let now = Revision::of(&self.path);
         // Deleting the state folder's token asks for a new one at the next start.
-        if std::mem::replace(revision, now) != now && (self.is_given || now.exists()) {
+        let has_changed = std::mem::replace(revision, now) != now;
+        if has_changed && (self.is_given || now.exists()) {
             *all = read(&self.path)
                 .inspect(|all| {
                     tracing::info!("the token file has changed, and holds {}", all.len())
                 })
                 .inspect_err(|error| tracing::error!("no new client is admitted: {error:#}"))
                 .ok();
+        } else if all.is_none() {
+            // The fault may have been ours, such as a lack of descriptors.
+            *all = read(&self.path).ok();
         }
         all.clone()
     }

@@ -102,7 +102,7 @@ impl Rule {
 #[derive(Default)]
 pub struct Guard {
     pub policy: Policy,
-    /// Real paths that the browser must neither read nor write, with all below them.
+    /// Paths that the browser must neither read nor write, with all below them.
     pub closed_paths: Vec<PathBuf>,
     pub closed_ports: Vec<u16>,
     /// The name under which fillgate reaches an upstream browser.
