@@ -107,6 +107,8 @@ async fn read<S: Socket>(
     // An answer to our own ping is no sign that a client is busy.
     let mut stream = stream.filter(|frame| ready(!matches!(frame, Ok(Frame::Pong(_)))));
     loop {
+        // One read can hold thousands of frames, and a flood must not keep the thread.
+        tokio::task::consume_budget().await;
         client.gate.link.has_room().await;
         tokio::select! {
             frame = stream.next() => match frame {

@@ -145,8 +145,9 @@ impl Client {
 
 impl Recipient for Client {
     fn deliver(&self, delivery: Delivery) {
-        self.note_unread(&delivery);
-        let _ = self.outbox.send(delivery);
+        if self.note_unread(&delivery) {
+            let _ = self.outbox.send(delivery);
+        }
     }
 
     fn overdrawn(&self) {

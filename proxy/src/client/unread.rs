@@ -37,14 +37,16 @@ impl Readers {
 }
 
 impl Client {
-    /// The message that is arriving does not count yet, so one of any size can pass.
-    pub(super) fn note_unread(&self, delivery: &Delivery) {
+    /// The message that is arriving does not count yet, so one of any size can pass. False once
+    /// the client is being dropped, since more may come before its connection notices.
+    pub(super) fn note_unread(&self, delivery: &Delivery) -> bool {
         let size = delivery.text.len() + OVERHEAD;
         let before = self.unread_bytes.load(Ordering::Relaxed);
         if before / STEP != (before + size) / STEP {
             self.gate.readers.enforce(self.gate.config.max_unread_bytes());
         }
         self.unread_bytes.fetch_add(size, Ordering::Relaxed);
+        before < STEP || *self.ending.borrow() != Some(Ending::NotReading)
     }
 
     pub(super) fn note_read(&self, delivery: &Delivery) {
