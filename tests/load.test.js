@@ -138,14 +138,13 @@ test('malformed, deep and oversized frames hurt only their sender', async (t) =>
     [claiming((1n << 63n) - 1n), 1009],
     [maskedFrame(Buffer.from([0xff, 0xfe])), 1003],
     [maskedFrame('{}', 0x82), 1003],
-    [maskedFrame('{}', 0x80)],
-    [maskedFrame('{}', 0xf3)],
-    [Buffer.from([0x81, 0x02, 0x7b, 0x7d])],
+    [maskedFrame('{}', 0x80), 1002],
+    [maskedFrame('{}', 0xf3), 1002],
+    [Buffer.from([0x81, 0x02, 0x7b, 0x7d]), 1002],
   ]) {
     const sender = await join();
     sender.socket._socket.write(bytes);
-    const closed = await sender.closed;
-    if (code) assert.equal(closed.code, code);
+    assert.equal((await sender.closed).code, code);
   }
   await assertUndisturbed();
 });
