@@ -10,7 +10,7 @@ use fillgate_rules::{Field, Origin, Refusal};
 use fillgate_vault::Home;
 use serde::{Deserialize, Serialize};
 
-const FILE: &str = "audit.jsonl";
+pub const FILE: &str = "audit.jsonl";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 const OLDER_FILES: usize = 4;

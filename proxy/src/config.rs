@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::disk::Disk;
 
-const FILE: &str = "config.toml";
+pub const FILE: &str = "config.toml";
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
 

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fillgate_vault::Home;
 use futures_util::{SinkExt, StreamExt};
@@ -19,11 +20,15 @@ use crate::unix::{Pipe, SocketFolder};
 
 const FOLDER: &str = "run";
 const MAX_LINE_BYTES: usize = 1 << 20;
+/// A proxy that is suspended still takes calls, and never answers.
+const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hello {
     Approve,
+    /// Asks for the endpoint, and gets no say in any prompt.
+    Locate,
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);
@@ -39,7 +44,7 @@ pub struct ControlSocket {
 pub struct Proxies(SocketFolder);
 
 impl ControlSocket {
-    pub fn open(home: &Home, desk: Arc<Desk>) -> io::Result<Self> {
+    pub fn open(home: &Home, desk: Arc<Desk>, endpoint: String) -> io::Result<Self> {
         let folder = SocketFolder::open(home.path(FOLDER))?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
@@ -47,7 +52,7 @@ impl ControlSocket {
             let mut callers = JoinSet::new();
             while let Ok((pipe, _)) = listener.accept().await {
                 while callers.try_join_next().is_some() {}
-                callers.spawn(serve(Channel::new(pipe), desk.clone()));
+                callers.spawn(serve(Channel::new(pipe), desk.clone(), endpoint.clone()));
             }
         });
         Ok(Self { folder, name, task })
@@ -61,8 +66,11 @@ impl Drop for ControlSocket {
     }
 }
 
-async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
-    let Hello::Approve = channel.receive().await?;
+async fn serve(mut channel: Channel, desk: Arc<Desk>, endpoint: String) -> Option<()> {
+    match channel.receive().await? {
+        Hello::Approve => {}
+        Hello::Locate => return channel.send(&endpoint).await,
+    }
     let approver = desk.attend();
     let mut prompts = approver.prompts();
     loop {
@@ -80,6 +88,21 @@ async fn serve(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
 impl Proxies {
     pub fn of(home: &Home) -> io::Result<Self> {
         SocketFolder::open(home.path(FOLDER)).map(Self)
+    }
+
+    /// Where each living proxy takes clients. It makes no folder, and tidies none.
+    pub async fn endpoints(home: &Home) -> Vec<String> {
+        let Ok(folder) = SocketFolder::existing(home.path(FOLDER)) else { return Vec::new() };
+        let mut endpoints = Vec::new();
+        for name in folder.names().unwrap_or_default() {
+            let ask = async {
+                let mut channel = Channel::new(folder.knock(&name).await.ok()?);
+                channel.send(&Hello::Locate).await?;
+                channel.receive::<String>().await
+            };
+            endpoints.extend(tokio::time::timeout(LOCATE_TIMEOUT, ask).await.ok().flatten());
+        }
+        endpoints
     }
 
     /// Some may have died.

@@ -72,9 +72,10 @@ impl Server {
         let door = Door::new(listener.local_addr()?, token);
 
         let desk = Desk::new();
-        let control = ControlSocket::open(&home, desk.clone()).inspect_err(|error| {
-            tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
-        });
+        let control =
+            ControlSocket::open(&home, desk.clone(), door.endpoint()).inspect_err(|error| {
+                tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
+            });
 
         let (browser, about) = Browser::start(source).await?;
         about.run().map(|run| secrets.follow(run)).transpose()?;

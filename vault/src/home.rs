@@ -1,17 +1,14 @@
 //! The state folder: owner-only files, replaced atomically under a lock.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use zeroize::Zeroizing;
 
 use crate::VaultError;
 use crate::key::Held;
-
-const FOLDER_MODE: u32 = 0o700;
-const FILE_MODE: u32 = 0o600;
+use crate::unix::{self, FILE_MODE, FOLDER_MODE};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -52,22 +49,32 @@ impl Home {
         Ok(Self::at(root.join("profiles").join(profile)))
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
 
     /// A file's bytes, or `None` if there is no such file.
     pub fn read(&self, name: &str) -> Result<Option<Zeroizing<Vec<u8>>>, VaultError> {
+        let Some(mut file) = self.open(name)? else { return Ok(None) };
+        let mut bytes = Zeroizing::new(Vec::new());
+        file.read_to_end(&mut bytes).map_err(at(&self.path(name)))?;
+        Ok(Some(bytes))
+    }
+
+    /// Opens a file for reading, unless it or the folder is open to other users.
+    pub fn open(&self, name: &str) -> Result<Option<File>, VaultError> {
         let path = self.path(name);
-        let mut file = match File::open(&path) {
+        let file = match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened.map_err(at(&path))?,
         };
         require_mode(&self.folder, fs::metadata(&self.folder), FOLDER_MODE)?;
         require_mode(&path, file.metadata(), FILE_MODE)?;
-        let mut bytes = Zeroizing::new(Vec::new());
-        file.read_to_end(&mut bytes).map_err(at(&path))?;
-        Ok(Some(bytes))
+        Ok(Some(file))
     }
 
     /// Waits for other writers, and makes the folder if there is none.
@@ -78,13 +85,13 @@ impl Home {
     }
 
     fn open_folder(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(FOLDER_MODE).create(&self.folder)?;
+        unix::create_private_folder(&self.folder)?;
         let folder = File::open(&self.folder)?;
         folder.lock()?;
         // A folder that the user made for fillgate, with no secret in it yet, can just be closed.
         let mut names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name());
         if names.all(|name| name == "profiles" || name == "config.toml") {
-            folder.set_permissions(Permissions::from_mode(FOLDER_MODE))?;
+            unix::make_folder_private(&folder)?;
         }
         Ok(folder)
     }
@@ -98,8 +105,7 @@ impl Lock<'_> {
         let draft = self.home.path(&format!("{name}.new"));
         let replace = || {
             let _ = fs::remove_file(&draft);
-            let mut file =
-                OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(&draft)?;
+            let mut file = unix::create_private_file(&draft)?;
             file.write_all(bytes)?;
             file.sync_all()?;
             fs::rename(&draft, &path)?;
@@ -121,8 +127,7 @@ impl Lock<'_> {
 }
 
 fn require_mode(path: &Path, found: io::Result<Metadata>, wanted: u32) -> Result<(), VaultError> {
-    let found = found.map_err(at(path))?.permissions().mode() & 0o777;
-    if found & 0o077 != 0 {
+    if let Some(found) = unix::loose_mode(&found.map_err(at(path))?) {
         return Err(VaultError::LoosePermissions { path: path.into(), found, wanted });
     }
     Ok(())

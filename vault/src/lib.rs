@@ -15,6 +15,7 @@ mod ledger;
 mod store;
 mod strength;
 mod totp;
+mod unix;
 mod values;
 
 pub mod import;

@@ -1,10 +1,9 @@
 //! The vault on disk.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::cipher::{self, Document};
-use crate::{Contents, Home, VaultError};
+use crate::{Contents, Home, VaultError, unix};
 
 #[derive(Clone, Debug)]
 pub struct Vault {
@@ -13,7 +12,7 @@ pub struct Vault {
 
 /// Differs whenever the vault's file was replaced or touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Revision(Option<(u64, u64, i64, i64)>);
+pub struct Revision(Option<unix::Stamp>);
 
 impl Vault {
     pub fn new(home: Home) -> Self {
@@ -44,8 +43,7 @@ impl Vault {
 
 impl Revision {
     pub(crate) fn of(path: &Path) -> Self {
-        let found = path.metadata().ok();
-        Self(found.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+        Self(path.metadata().ok().as_ref().map(unix::stamp))
     }
 
     pub fn exists(self) -> bool {

@@ -88,7 +88,7 @@ impl Launch {
         Ok((transport(writer, reader), Process { child, group, profile, first_words }))
     }
 
-    fn has_flag(&self, flag: &str) -> bool {
+    pub fn has_flag(&self, flag: &str) -> bool {
         self.arguments.iter().any(|argument| argument.starts_with(flag))
     }
 }

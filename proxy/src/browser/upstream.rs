@@ -73,6 +73,10 @@ impl Upstream {
         self.url.port()
     }
 
+    pub fn is_secure(&self) -> bool {
+        is_secure(&self.url)
+    }
+
     pub fn is_local(&self) -> bool {
         match self.url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),

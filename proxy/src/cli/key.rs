@@ -13,7 +13,7 @@ use fillgate_vault::{
 use super::{misuse, print_line};
 use crate::terminal::plain;
 
-const PASSPHRASE_FILE: &str = "FILLGATE_PASSPHRASE_FILE";
+pub const PASSPHRASE_FILE: &str = "FILLGATE_PASSPHRASE_FILE";
 const TRIES: usize = 3;
 
 pub const HELP: &str = "\

@@ -3,9 +3,10 @@
 mod agent;
 mod approve;
 mod audit;
+mod completions;
 pub mod environment;
 mod import;
-mod key;
+pub mod key;
 mod scrub;
 mod serve;
 mod sources;
@@ -23,7 +24,7 @@ use tracing::Level;
 
 /// Lets browser agents fill in secrets that they never see.
 #[derive(Parser)]
-#[command(name = "fillgate", version, after_help = "Start with: fillgate demo")]
+#[command(name = "fillgate", version, after_help = "Example:\n  fillgate demo")]
 struct Cli {
     /// Use a separate vault, token and log
     #[arg(long, global = true, value_name = "NAME")]
@@ -55,27 +56,41 @@ enum Command {
     /// Mask the vault's secrets in a log
     #[command(after_help = "Example:\n  fillgate scrub protocol.log > clean.log")]
     Scrub(scrub::Scrub),
+    /// Offer the vault to an agent as MCP tools, on stdin and stdout
+    #[command(after_help = crate::mcp::HELP)]
+    Mcp(crate::mcp::Mcp),
+    /// Check the state folder, key, config, port, browser and managers, and change nothing
+    #[command(after_help = crate::doctor::HELP)]
+    Doctor(serve::Serve),
+    /// Print a script that makes a shell complete fillgate's commands
+    #[command(after_help = completions::HELP)]
+    Completions(completions::Completions),
 }
 
 pub fn run() -> Result<ExitCode> {
     crate::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, command } = Cli::parse();
-    // The demo tells its own story.
-    crate::logging::init(if matches!(command, Command::Demo(_)) {
+    // These tell their own story.
+    crate::logging::init(if matches!(command, Command::Demo(_) | Command::Doctor(_)) {
         Level::ERROR
     } else {
         Level::INFO
     });
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
-    let home = Home::locate(profile.as_deref())?.with_mounted_key(mounted_key.map(Into::into));
+    // An error only for the commands that need a state folder.
+    let home = Home::locate(profile.as_deref())
+        .map(|home| home.with_mounted_key(mounted_key.map(Into::into)));
     let outcome = match command {
-        Command::Serve(serve) => block_on(serve.run(key::unlocked(home)?)),
-        Command::Run(agent) => block_on(agent.run(key::unlocked(home)?)),
+        Command::Serve(serve) => block_on(serve.run(key::unlocked(home?)?)),
+        Command::Run(agent) => block_on(agent.run(key::unlocked(home?)?)),
         Command::Demo(demo) => block_on(demo.run()),
-        Command::Vault(command) => command.run(home).map(|()| ExitCode::SUCCESS),
-        Command::Approve(approve) => block_on(approve.run(home)),
-        Command::Audit(show) => show.run(home).map(|()| ExitCode::SUCCESS),
-        Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home)?)),
+        Command::Vault(command) => command.run(home?).map(|()| ExitCode::SUCCESS),
+        Command::Approve(approve) => block_on(approve.run(home?)),
+        Command::Audit(show) => show.run(home?).map(|()| ExitCode::SUCCESS),
+        Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home?)?)),
+        Command::Mcp(mcp) => block_on(mcp.run(profile)),
+        Command::Doctor(serve) => block_on(crate::doctor::run(serve.into_settings(home?))),
+        Command::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
     };
     // A reader such as `head` may stop early.
     outcome.or_else(|error| match error.downcast_ref::<io::Error>().map(io::Error::kind) {
@@ -93,7 +108,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 /// Ends the process as clap does for a bad argument.
-fn misuse(message: &str) -> ! {
+pub fn misuse(message: &str) -> ! {
     Cli::command().error(ErrorKind::ValueValidation, message).exit()
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,7 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::sources;
 use crate::logs::{self, Output, Report};
-use crate::terminal;
+use crate::{terminal, unix};
 
 /// A smaller file is done before a bar could be read.
 const BIG_FILE: u64 = 32 << 20;
@@ -60,7 +59,7 @@ impl Scrub {
 
     fn open_input(&self) -> Result<File> {
         let Some(path) = &self.file else {
-            return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
+            return Ok(unix::as_file(io::stdin())?);
         };
         let file =
             if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { File::open(path) };

@@ -55,8 +55,12 @@ pub struct Options {
 }
 
 impl Serve {
+    pub fn into_settings(self, home: Home) -> Settings {
+        self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments)
+    }
+
     pub async fn run(self, home: Home) -> Result<ExitCode> {
-        let settings = self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments);
+        let settings = self.into_settings(home);
         let mut signals = StopSignals::catch()?;
         let server = tokio::select! {
             server = Server::start(settings) => server?,

@@ -21,12 +21,19 @@ pub struct Commands {
     keyboards: Keyboards,
     lanes: Lanes,
     streams: Streams,
+    underway: vault_domain::Underway,
 }
 
 impl Commands {
     pub fn new(client: Arc<Client>) -> Self {
         let keyboards = Keyboards::new(client.clone());
-        Self { client, keyboards, lanes: Lanes::default(), streams: Streams::default() }
+        Self {
+            client,
+            keyboards,
+            lanes: Lanes::default(),
+            streams: Streams::default(),
+            underway: Default::default(),
+        }
     }
 
     pub fn receive(&mut self, text: &str) {
@@ -125,13 +132,15 @@ impl Commands {
                     guard::SEALED.refusal("intercepting the whole browser during a sealed sign-in");
                 return client.refuse(&request, &refusal);
             }
+            "Target.detachFromTarget" => self.underway.note_detach(&request),
             "IO.close" => self.streams.close(&request),
             "Network.streamResourceContent" => {
                 let request_id = command.params().text("requestId").unwrap_or_default();
                 client.bodies.lock().ask(session, command.id, request_id);
             }
             method if method.starts_with("Vault.") => {
-                let answer = vault_domain::answer(client.clone(), request.clone());
+                let moved_on = self.underway.watch(&request);
+                let answer = vault_domain::answer(client.clone(), request.clone(), moved_on);
                 return self.lanes.spawn(client, &request, answer);
             }
             method if method.starts_with("Fetch.") => {

@@ -1,5 +1,6 @@
 //! The `Vault.*` commands, which fillgate answers itself.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::error_code;
@@ -14,7 +15,26 @@ use crate::sources;
 
 const MAX_NAME_BYTES: usize = 512;
 
-pub async fn answer(client: Arc<Client>, request: Request) {
+/// The sessions that have a command under way. A client gives up on a fill by detaching.
+#[derive(Default)]
+pub struct Underway(HashMap<Arc<str>, watch::Sender<bool>>);
+
+impl Underway {
+    /// Turns true if the client detaches from the request's session.
+    pub fn watch(&mut self, request: &Request) -> watch::Receiver<bool> {
+        self.0.retain(|_, moved_on| !moved_on.is_closed());
+        self.0.entry(request.session.id.clone()).or_default().subscribe()
+    }
+
+    pub fn note_detach(&mut self, request: &Request) {
+        let session = request.command.params().text("sessionId").unwrap_or_default();
+        if let Some(moved_on) = self.0.remove(session.as_str()) {
+            moved_on.send_replace(true);
+        }
+    }
+}
+
+pub async fn answer(client: Arc<Client>, request: Request, moved_on: watch::Receiver<bool>) {
     let gate = &client.gate;
     let params = request.command.params();
     let item = params.text("item").filter(|name| name.len() <= MAX_NAME_BYTES);
@@ -53,7 +73,6 @@ pub async fn answer(client: Arc<Client>, request: Request) {
     let Some(tab) = &request.session.tab else {
         return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
     };
-    let (_patience, moved_on) = watch::channel(false);
     match fill::run(&client, tab, order, moved_on).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),

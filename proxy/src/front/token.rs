@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fillgate_rules::Secret;
 use fillgate_vault::{Home, VaultError};
 use subtle::ConstantTimeEq;
@@ -26,7 +26,12 @@ impl Token {
                 saved => saved?,
             }
         }
-        let bytes = home.read(FILE)?.unwrap_or_default();
+        Self::stored(home)?.context("the token was deleted as soon as it was made")
+    }
+
+    /// Makes none.
+    pub fn stored(home: &Home) -> Result<Option<Self>> {
+        let Some(bytes) = home.read(FILE)? else { return Ok(None) };
         let text = String::from_utf8_lossy(bytes.trim_ascii());
         let is_url_safe = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         ensure!(
@@ -34,7 +39,7 @@ impl Token {
             "{} must hold {MIN_LENGTH} or more letters and digits; delete it to get a new token",
             home.path(FILE).display()
         );
-        Ok(Self(Secret::new(text)))
+        Ok(Some(Self(Secret::new(text))))
     }
 
     pub fn matches(&self, offered: &str) -> bool {

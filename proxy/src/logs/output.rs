@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::unix;
 
 pub enum Output {
     Discarded(io::Sink),
@@ -17,7 +18,7 @@ pub enum Output {
 impl Output {
     /// Without the line buffering of `io::Stdout`.
     pub fn stdout() -> io::Result<Self> {
-        Ok(Self::Direct(io::stdout().as_fd().try_clone_to_owned()?.into()))
+        unix::as_file(io::stdout()).map(Self::Direct)
     }
 
     pub fn at(path: &Path) -> io::Result<Self> {

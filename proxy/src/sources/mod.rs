@@ -25,10 +25,12 @@ pub struct Sources {
     unlocks: Mutex<unlock::Attempts>,
 }
 
-/// None at all when `FILLGATE_MANAGERS` is `off`.
+pub fn are_off() -> bool {
+    std::env::var_os("FILLGATE_MANAGERS").is_some_and(|value| value == "off")
+}
+
 pub fn installed(settings: &Settings) -> Managers {
-    let is_off = std::env::var_os("FILLGATE_MANAGERS").is_some_and(|value| value == "off");
-    if is_off { Managers::default() } else { Managers::find(settings) }
+    if are_off() { Managers::default() } else { Managers::find(settings) }
 }
 
 impl Sources {

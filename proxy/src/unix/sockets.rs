@@ -17,6 +17,10 @@ impl SocketFolder {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+        Self::existing(path)
+    }
+
+    pub fn existing(path: PathBuf) -> io::Result<Self> {
         Ok(Self { handle: File::open(&path)?, path })
     }
 
@@ -33,9 +37,13 @@ impl SocketFolder {
         Ok(names.filter(|name| !name.starts_with('.')).collect())
     }
 
+    pub async fn knock(&self, name: &str) -> io::Result<UnixStream> {
+        UnixStream::connect(self.address(name)).await
+    }
+
     /// Removes the socket if its process has died.
     pub async fn connect(&self, name: &str) -> io::Result<UnixStream> {
-        UnixStream::connect(self.address(name)).await.inspect_err(|error| {
+        self.knock(name).await.inspect_err(|error| {
             if error.kind() == io::ErrorKind::ConnectionRefused {
                 self.remove(name);
             }

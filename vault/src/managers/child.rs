@@ -6,12 +6,12 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use zeroize::Zeroizing;
 
 use super::Trouble;
+use crate::unix;
 
 const MAX_OUTPUT_MIB: u64 = 256;
 
@@ -65,7 +65,8 @@ impl Program {
     pub async fn run(&self, mut command: Command, input: &[u8]) -> Result<Output, Trouble> {
         // `op` reads item names from a pipe, even an empty one.
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        unix::lead_group(&mut command);
         let mut group = Group(command.spawn().map_err(cannot_run)?);
         drop(command);
         let ended = tokio::time::timeout(self.time_limit, self.converse(&mut group.0, input));
@@ -97,8 +98,8 @@ struct Group(Child);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
-            let _ = kill_process_group(leader, Signal::KILL);
+        if let Some(leader) = self.0.id() {
+            unix::kill_group(leader);
         }
     }
 }

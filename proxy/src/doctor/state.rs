@@ -1,0 +1,143 @@
+//! The checks of the state folder and what is in it.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use fillgate_vault::{Home, KeyPlace, Vault, VaultError};
+
+use super::{Finding, count};
+use crate::cli::key::{PASSPHRASE_FILE, unlocked};
+use crate::config::{self, Config};
+use crate::front::Token;
+use crate::{audit, unix};
+
+const WRONG_USER: &str = "run fillgate as the folder's owner, or set FILLGATE_HOME to your own";
+
+pub fn folder(home: &Home) -> Finding {
+    let folder = home.folder();
+    let entries = match folder.read_dir() {
+        Ok(entries) => entries.flatten(),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return match can_write(folder) {
+                true => {
+                    Finding::fine(format_args!("{} will be made at first use", folder.display()))
+                }
+                false => Finding::failure(
+                    format_args!("{} can't be made", folder.display()),
+                    "set FILLGATE_HOME to a folder that you can write to",
+                ),
+            };
+        }
+        Err(error) => {
+            return Finding::failure(format_args!("{}: {error}", folder.display()), WRONG_USER);
+        }
+    };
+    let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+    let names = files.flat_map(|entry| entry.file_name().into_string());
+    // The config holds no secret, and may have any mode.
+    match names.filter(|name| name != config::FILE).find_map(|name| home.open(&name).err()) {
+        None => {
+            Finding::fine(format_args!("{} keeps its files from other users", folder.display()))
+        }
+        Some(VaultError::LoosePermissions { path, found, .. }) => Finding::failure(
+            format_args!("{} is open to other users (mode {found:03o})", path.display()),
+            format_args!("chmod -R go= {}", shell_word(folder)),
+        ),
+        Some(error) => Finding::failure(error, WRONG_USER),
+    }
+}
+
+pub fn config(home: &Home) -> (Finding, Option<Config>) {
+    let finding = |what| Finding::fine(format_args!("{} {what}", config::FILE));
+    match Config::load(home) {
+        Ok(config) if home.path(config::FILE).exists() => (finding("is valid"), Some(config)),
+        Ok(config) => (finding("is absent, so the defaults hold"), Some(config)),
+        Err(error) => {
+            (Finding::failure(error, "correct the file, or move it away to use the defaults"), None)
+        }
+    }
+}
+
+/// Leaves the key in `home`, for the checks that follow. It never asks for a passphrase.
+pub fn key(home: &Home) -> Finding {
+    let restore = "restore the key from a backup of the state folder";
+    let has_passphrase = std::env::var_os(PASSPHRASE_FILE).is_some_and(|path| !path.is_empty());
+    let (place, fix) = match home.key_place() {
+        Err(error) => return Finding::failure(error, restore),
+        Ok(KeyPlace::Nowhere) if Vault::new(home.clone()).revision().exists() => {
+            return Finding::failure("there is a vault, but no key", restore);
+        }
+        Ok(KeyPlace::Nowhere) => return Finding::fine("none yet; the first item makes one"),
+        Ok(KeyPlace::Passphrase) if !has_passphrase => {
+            return Finding::skipped(format_args!(
+                "it is under a passphrase; to check it too, set {PASSPHRASE_FILE}"
+            ));
+        }
+        Ok(KeyPlace::Passphrase) => (
+            "under a passphrase".into(),
+            "put the vault's passphrase in the file that FILLGATE_PASSPHRASE_FILE names",
+        ),
+        Ok(KeyPlace::Keychain) => (
+            "in the OS keychain".into(),
+            "unlock the keychain, and run this in your desktop session",
+        ),
+        Ok(KeyPlace::File(path)) => (format!("in {}", path.display()), restore),
+        Ok(KeyPlace::Mounted(path)) => (
+            format!("mounted at {}", path.display()),
+            "set FILLGATE_KEY_FILE to a readable copy of vault.key",
+        ),
+    };
+    match unlocked(home.clone()) {
+        Ok(_) => Finding::fine(place),
+        Err(error) => Finding::failure(error, fix),
+    }
+}
+
+pub fn vault(home: &Home) -> Finding {
+    match Vault::new(home.clone()).load().map(|contents| contents.items().len()) {
+        Ok(0) => Finding::fine("empty; `fillgate vault add` adds an item"),
+        Ok(items) => Finding::fine(format_args!("opens, with {}", count(items, "item"))),
+        Err(error) => unreadable(error),
+    }
+}
+
+pub fn unreadable(error: VaultError) -> Finding {
+    let fix = match error {
+        VaultError::NewerFormat { .. } => "install a newer fillgate",
+        VaultError::Io { .. } => WRONG_USER,
+        _ => "restore the file and its key from the same backup",
+    };
+    Finding::failure(error, fix)
+}
+
+pub fn token(home: &Home) -> Finding {
+    match Token::stored(home) {
+        Ok(Some(_)) => Finding::fine("is valid"),
+        Ok(None) => Finding::fine("none yet; the first start makes one"),
+        Err(error) => Finding::failure(error, "delete the file, and give clients the new endpoint"),
+    }
+}
+
+pub fn audit(home: &Home) -> Finding {
+    let path = home.path(audit::FILE);
+    // It may be a link to a file that is not there yet.
+    let target = path.read_link().map_or(path.clone(), |target| home.folder().join(target));
+    match can_write(&target) && !target.is_dir() {
+        true => Finding::fine("fills can be recorded"),
+        false => Finding::failure(
+            format_args!("{} can't be written, so each fill would be refused", path.display()),
+            "make it a file that you can write to, or a link to one",
+        ),
+    }
+}
+
+/// Whether the path can be written, or else made.
+fn can_write(path: &Path) -> bool {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let nearest = path.ancestors().find(|path| path.exists());
+    nearest.is_some_and(|found| unix::may_write(found) && (found == path || found.is_dir()))
+}
+
+fn shell_word(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}

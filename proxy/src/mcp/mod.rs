@@ -1,0 +1,186 @@
+//! `fillgate mcp`: the `Vault.*` commands as MCP tools.
+//!
+//! It is an ordinary CDP client of a running proxy. So it holds no secret, has only a client's
+//! rights, and can pass on nothing that the proxy has not scrubbed.
+
+mod endpoint;
+mod link;
+mod tabs;
+mod tools;
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use endpoint::Finder;
+use link::Link;
+use tabs::{Listed, Tabs, Wanted};
+use tools::{Arguments, Tool};
+
+pub const HELP: &str = "\
+The proxy is the one at --endpoint, else at CDP_URL, else the one that runs on the state folder.
+
+Examples:
+  fillgate mcp
+  FILLGATE_ENDPOINT=wss://browser.example:9223/TOKEN fillgate mcp";
+
+#[derive(Args)]
+pub struct Mcp {
+    /// The proxy's ws(s):// or http(s):// URL. It holds the token, so prefer the variable
+    #[arg(long, value_name = "URL", env = "FILLGATE_ENDPOINT", hide_env_values = true)]
+    endpoint: Option<String>,
+}
+
+/// Why a tool did nothing, in the form of the proxy's refusals.
+struct Failure(String);
+
+struct Server {
+    finder: Finder,
+    /// Kept between calls, because the proxy remembers a person's answers by connection.
+    link: Mutex<Option<Arc<Link>>>,
+}
+
+impl Mcp {
+    pub async fn run(self, profile: Option<String>) -> Result<ExitCode> {
+        let server = Server { finder: Finder::new(self.endpoint, profile), link: Mutex::default() };
+        if io::stdin().is_terminal() {
+            eprintln!("This speaks MCP on stdin and stdout; name it in your agent's MCP config.");
+        }
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(running) => drop(running.waiting().await?),
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            // The library's error would quote the input.
+            Err(_) => bail!("stdin did not begin with an MCP handshake"),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("fillgate", env!("CARGO_PKG_VERSION")))
+            .with_instructions(tools::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(Tool::ALL.map(Tool::describe).into()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = Tool::named(&request.name)
+            .ok_or_else(|| ErrorData::invalid_params("fillgate has no such tool", None))?;
+        let outcome = async {
+            let arguments = tool.read(request.arguments.unwrap_or_default())?;
+            self.call(tool, &arguments, context.ct.cancelled()).await
+        };
+        Ok(CallToolResponse::from(match outcome.await {
+            Ok(result) => CallToolResult::structured(result),
+            Err(Failure(text)) => CallToolResult::error(vec![ContentBlock::text(text)]),
+        }))
+    }
+}
+
+impl Server {
+    async fn call(
+        &self,
+        tool: Tool,
+        arguments: &Arguments,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Value, Failure> {
+        let link = self.link().await?;
+        let item = arguments.get("item");
+        let (method, wanted) = match tool {
+            Tool::List => return list(&link, arguments.get("search")).await,
+            Tool::Unlock => {
+                let params = json!({ "source": arguments.get("source") });
+                return link.call_patiently(None, "Vault.unlock", params).await;
+            }
+            Tool::Fill => ("Vault.fill", item.map_or(Wanted::SavedLogin, Wanted::Item)),
+            Tool::EnterCode => ("Vault.enterCode", item.map_or(Wanted::SavedLogin, Wanted::Item)),
+            Tool::SaveLogin => ("Vault.saveLogin", Wanted::NewLogin),
+        };
+        let tab = choose_tab(&link, arguments.get("tab"), wanted).await?;
+        let attach = json!({ "targetId": tab, "flatten": true });
+        let attached = link.call("Target.attachToTarget", attach).await?;
+        let session = attached["sessionId"].as_str();
+        let outcome = tokio::select! {
+            biased;
+            () = cancelled => Err(Failure::new("abandoned", "the call was cancelled")),
+            outcome = link.call_patiently(session, method, json!({ "item": item })) => outcome,
+        };
+        // This also abandons a fill that still waits, so that a late yes writes nothing.
+        let _ = link.call("Target.detachFromTarget", json!({ "sessionId": session })).await;
+        outcome
+    }
+
+    /// Connects at the first call, and again after a restart, so either side may start first.
+    async fn link(&self) -> Result<Arc<Link>, Failure> {
+        let mut link = self.link.lock().await;
+        if let Some(link) = link.as_ref().filter(|link| link.is_open()) {
+            return Ok(link.clone());
+        }
+        Ok(link.insert(Arc::new(Link::open(&self.finder.find().await?).await?)).clone())
+    }
+}
+
+async fn list(link: &Link, search: Option<&str>) -> Result<Value, Failure> {
+    let mut list = link.call("Vault.list", json!({})).await?;
+    if let (Some(search), Some(items)) = (search, list["items"].as_array_mut()) {
+        let search = search.to_lowercase();
+        items.retain(|item| {
+            let origins = item["origins"].as_array().into_iter().flatten();
+            let texts = ["name", "label", "username"].map(|key| &item[key]).into_iter();
+            let mut texts = texts.chain(origins).filter_map(Value::as_str);
+            texts.any(|text| text.to_lowercase().contains(&search))
+        });
+    }
+    Ok(list)
+}
+
+async fn choose_tab(
+    link: &Link,
+    named: Option<&str>,
+    wanted: Wanted<'_>,
+) -> Result<String, Failure> {
+    let items = match named {
+        Some(_) => Vec::new(),
+        None => Vec::<Listed>::deserialize(&list(link, None).await?["items"]).unwrap_or_default(),
+    };
+    let tabs = Tabs::among(&link.call("Target.getTargets", json!({})).await?["targetInfos"]);
+    match named {
+        Some(name) => tabs.named(name),
+        None => tabs.meant_for(wanted, &items),
+    }
+}
+
+impl Failure {
+    fn new(code: &str, detail: impl Display) -> Self {
+        Self(format!("fillgate: {code}: {detail}"))
+    }
+
+    fn no_proxy(detail: impl Display) -> Self {
+        Self::new("proxy_unavailable", detail)
+    }
+}

@@ -1,0 +1,136 @@
+//! Which tab a tool means. This only chooses: the proxy still judges the fill.
+
+use fillgate_rules::{Item, Kind, Origin};
+use fillgate_vault::managers::Source;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::Failure;
+
+const MAX_TABS_SHOWN: usize = 20;
+const MAX_SHOWN_CHARS: usize = 200;
+
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// By name or handle.
+    Item(&'a str),
+    SavedLogin,
+    NewLogin,
+}
+
+/// An entry of `Vault.list`.
+#[derive(Deserialize)]
+pub struct Listed {
+    handle: String,
+    name: String,
+    kind: Kind,
+    origins: Vec<Origin>,
+}
+
+/// The tabs that show a website.
+pub struct Tabs(Vec<Tab>);
+
+struct Tab {
+    id: String,
+    url: String,
+    title: String,
+    origin: Origin,
+}
+
+impl Tabs {
+    pub fn among(targets: &Value) -> Self {
+        let targets = targets.as_array().into_iter().flatten();
+        // A page with a subtype is prerendered, and not yet shown.
+        let pages =
+            targets.filter(|target| target["type"] == "page" && target["subtype"].is_null());
+        let tabs = pages.filter_map(|page| {
+            let [id, url, title] =
+                ["targetId", "url", "title"].map(|key| page[key].as_str().unwrap_or_default());
+            let origin = Origin::of_url(url)?;
+            Some(Tab { id: id.into(), url: url.into(), title: title.into(), origin })
+        });
+        Self(tabs.collect())
+    }
+
+    /// By id, or by URL, which is all that most browser tools tell a model of a tab.
+    pub fn named(&self, name: &str) -> Result<String, Failure> {
+        let url = Url::parse(name).map(String::from);
+        let found = self.such_that(|tab| tab.id == name || url.as_ref() == Ok(&tab.url));
+        self.only(&found, "no tab has that id or URL")
+    }
+
+    pub fn meant_for(&self, wanted: Wanted<'_>, items: &[Listed]) -> Result<String, Failure> {
+        let has_login = |tab: &Tab| {
+            items.iter().any(|item| item.kind == Kind::Login && item.origins.contains(&tab.origin))
+        };
+        let mut found = match wanted {
+            Wanted::SavedLogin => self.such_that(has_login),
+            Wanted::NewLogin => self.such_that(|tab| !has_login(tab)),
+            Wanted::Item(name) => {
+                let is_it =
+                    |item: &&Listed| item.handle == name || Item::same_name(&item.name, name);
+                match items.iter().find(is_it) {
+                    Some(item) if !item.origins.is_empty() => return self.showing(item),
+                    None if Source::of_item(name).is_none() => {
+                        return Err(Failure::new(
+                            "unknown_item",
+                            "no item has that name or handle; browser_vault_list shows them",
+                        ));
+                    }
+                    // A manager's item has no origins while it is locked, or not yet tied to a site.
+                    _ => Vec::new(),
+                }
+            }
+        };
+        if found.is_empty() {
+            found = self.such_that(|_| true);
+        }
+        self.only(&found, "no tab shows a website; open the page first")
+    }
+
+    fn showing(&self, item: &Listed) -> Result<String, Failure> {
+        let mut found = self.such_that(|tab| item.origins.contains(&tab.origin));
+        // Where it is plain which tab was meant, the proxy gets to refuse it: it tells a near miss
+        // from a look-alike, and records the attempt.
+        if found.is_empty() {
+            let is_near = |tab: &Tab| item.origins.iter().any(|it| it.site() == tab.origin.site());
+            found = self.such_that(|tab| self.0.len() == 1 || is_near(tab));
+            found.truncate(1);
+        }
+        let origins: Vec<_> = item.origins.iter().map(Origin::to_string).collect();
+        let none =
+            format!("no tab shows {}, which {:?} is saved for", origins.join(" or "), item.name);
+        self.only(&found, &none)
+    }
+
+    fn such_that(&self, fits: impl Fn(&Tab) -> bool) -> Vec<&Tab> {
+        self.0.iter().filter(|tab| fits(tab)).collect()
+    }
+
+    fn only(&self, found: &[&Tab], if_none: &str) -> Result<String, Failure> {
+        match found {
+            [tab] => Ok(tab.id.clone()),
+            [] => {
+                Err(Failure::new("no_tab", if_none.to_owned() + &lines(&self.such_that(|_| true))))
+            }
+            _ => Err(Failure::new(
+                "ambiguous_tab",
+                format_args!(
+                    "several tabs fit; call again with one of them as `tab`{}",
+                    lines(found)
+                ),
+            )),
+        }
+    }
+}
+
+/// Titles and URLs are the pages' own words, so they are quoted and cut short.
+fn lines(tabs: &[&Tab]) -> String {
+    let short = |text: &str| text.chars().take(MAX_SHOWN_CHARS).collect::<String>();
+    let line =
+        |tab: &&Tab| json!({ "tab": tab.id, "url": short(&tab.url), "title": short(&tab.title) });
+    let shown = tabs.iter().take(MAX_TABS_SHOWN).map(|tab| format!("\n{}", line(tab)));
+    let rest = tabs.len().saturating_sub(MAX_TABS_SHOWN);
+    shown.chain((rest > 0).then(|| format!("\nand {rest} more"))).collect()
+}
