@@ -15,7 +15,7 @@ use fillgate_rules::scrub::{Armed, Reach, Scrubber, Source};
 use fillgate_rules::{Field, Placeholder, Secret};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const KINDS: [&str; 5] = ["dom", "network", "bodies", "scripting", "screenshots"];
 const ROUNDS: usize = 15;

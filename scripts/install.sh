@@ -34,6 +34,19 @@ need_browser() {
   need chromium chromium
 }
 
+# conda-forge has it prebuilt, which saves minutes of compiling.
+need_cargo_deny() {
+  local tools="$PWD/target/tools"
+  PATH="$PATH:$tools/bin"
+  if command -v cargo-deny >/dev/null; then return; fi
+  echo "Installing cargo-deny in $tools" >&2
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$tools" --channel conda-forge cargo-deny=0.19
+  else
+    cargo install --locked --root "$tools" 'cargo-deny@^0.19'
+  fi
+}
+
 # need_npm_packages FOLDER
 need_npm_packages() {
   need npm npm

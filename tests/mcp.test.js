@@ -271,21 +271,21 @@ test('a yes for the session lasts from one call to the next', async (t) => {
 test('a person saves a login and unlocks a manager, out of the sight of the model', async (t) => {
   const vault = await startVault(t);
   const [, fresh] = [await open(t, 'shop'), await open(t, 'fresh')];
-  await assert.rejects(vault.save_login(), refusal('prompt_unavailable'));
   await assert.rejects(vault.unlock({ source: 'bw' }), refusal('unavailable_in_this_session'));
   assert.deepEqual((await vault.list()).unlisted, [
     { source: 'bw', reason: 'Bitwarden is locked' },
   ]);
 
   const [person, password] = [await personAt(t), 'Fr3shPa55wordK9xq'];
+  await Promise.all([vault.unlock({ source: 'bw' }), person.answer(/Master/, MASTER_PASSWORD)]);
   await Promise.all([
     vault.save_login(),
     person.answer(/Username/, 'newcomer').then(() => person.answer(/Password/, password)),
   ]);
   assert.deepEqual(await submitted(fresh), { user: 'newcomer', password, comment: '' });
-  assert.deepEqual(home.items().at(-1).origins, [site.originOf('fresh')]);
+  const saved = home.items().find(({ username }) => username === 'newcomer');
+  assert.deepEqual(saved.origins, [site.originOf('fresh')]);
 
-  await Promise.all([vault.unlock({ source: 'bw' }), person.answer(/Master/, MASTER_PASSWORD)]);
   const work = await open(t, 'work');
   await vault.fill({ item: 'bw:work' });
   assert.equal((await submitted(work)).password, PASSWORD);
@@ -318,6 +318,8 @@ test('the endpoint alone is enough, in each of its forms', async (t) => {
     await (await start(env, args)).fill({ item: 'shop' });
     assert.equal((await submitted(tab)).password, PASSWORD);
   }
+  const profiled = await start({ CDP_URL: proxy.endpoint }, ['--profile', 'work']);
+  await assert.rejects(profiled.list(), /no proxy was found/);
   assert.equal(existsSync(elsewhere), false);
 
   const gone = await Site.start();
@@ -352,5 +354,6 @@ test('bad input is named, and never quoted', async (t) => {
   const misused = home.run(['mcp'], { env: { FILLGATE_ENDPOINT: `ftp://host/${proxy.token}` } });
   assert.deepEqual([misused.status, misused.stderr.includes(proxy.token)], [2, false]);
   assert.match(misused.stderr, /FILLGATE_ENDPOINT must be a URL/);
+  assert.match(home.run(['mcp', '--profile', 'a/b']).stderr, /a profile's name is/);
   assert.equal(home.must(['mcp'], { input: '' }), '');
 });

@@ -88,7 +88,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Approve(approve) => block_on(approve.run(home?)),
         Command::Audit(show) => show.run(home?).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home?)?)),
-        Command::Mcp(mcp) => block_on(mcp.run(profile)),
+        Command::Mcp(mcp) => block_on(mcp.run(home, profile.is_some())),
         Command::Doctor(serve) => block_on(crate::doctor::run(serve.into_settings(home?))),
         Command::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
     };

@@ -10,36 +10,32 @@ use crate::control::Proxies;
 pub enum Finder {
     Given(Endpoint),
     /// Looks in the state folder, anew for each connection.
-    Local {
-        profile: Option<String>,
-    },
+    Local(Home),
 }
 
 #[derive(Clone)]
 pub struct Endpoint(Url);
 
 impl Finder {
-    pub fn new(endpoint: Option<String>, profile: Option<String>) -> Self {
-        // `run` sets this for its agent. A profile that is asked for by name comes first.
-        let inherited = std::env::var("CDP_URL").ok().filter(|_| profile.is_none());
+    /// `run` sets `CDP_URL` for its agent, but a profile that is asked for by name comes first.
+    pub fn given(endpoint: Option<String>, has_profile: bool) -> Option<Self> {
+        let inherited = std::env::var("CDP_URL").ok().filter(|_| !has_profile);
         let given = [("--endpoint or FILLGATE_ENDPOINT", endpoint), ("CDP_URL", inherited)];
         let is_set = |text: &String| !text.trim().is_empty();
-        match given.into_iter().find_map(|(name, text)| Some((name, text.filter(is_set)?))) {
-            None => Self::Local { profile },
-            Some((name, text)) => Self::Given(Endpoint::parse(&text).unwrap_or_else(|| {
-                misuse(&format!(
-                    "{name} must be a URL that starts with ws://, wss://, http:// or https://"
-                ))
-            })),
-        }
+        let (name, text) =
+            given.into_iter().find_map(|(name, text)| Some((name, text.filter(is_set)?)))?;
+        Some(Self::Given(Endpoint::parse(&text).unwrap_or_else(|| {
+            misuse(&format!(
+                "{name} must be a URL that starts with ws://, wss://, http:// or https://"
+            ))
+        })))
     }
 
     pub async fn find(&self) -> Result<Endpoint, Failure> {
-        let home = match self {
+        let running = match self {
             Self::Given(endpoint) => return Ok(endpoint.clone()),
-            Self::Local { profile } => Home::locate(profile.as_deref()),
+            Self::Local(home) => Proxies::endpoints(home).await,
         };
-        let running = Proxies::endpoints(&home.map_err(Failure::no_proxy)?).await;
         let running: Vec<_> = running.iter().filter_map(|url| Endpoint::parse(url)).collect();
         match &running[..] {
             [only] => Ok(only.clone()),

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use fillgate_vault::{Home, VaultError};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -54,8 +55,12 @@ struct Server {
 }
 
 impl Mcp {
-    pub async fn run(self, profile: Option<String>) -> Result<ExitCode> {
-        let server = Server { finder: Finder::new(self.endpoint, profile), link: Mutex::default() };
+    pub async fn run(self, home: Result<Home, VaultError>, has_profile: bool) -> Result<ExitCode> {
+        let finder = match Finder::given(self.endpoint, has_profile) {
+            Some(finder) => finder,
+            None => Finder::Local(home?),
+        };
+        let server = Server { finder, link: Mutex::default() };
         if io::stdin().is_terminal() {
             eprintln!("This speaks MCP on stdin and stdout; name it in your agent's MCP config.");
         }
