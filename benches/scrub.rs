@@ -162,7 +162,7 @@ fn stored(count: usize) -> Vec<Armed> {
     let mut random = StdRng::seed_from_u64(1);
     let password = |number: usize| -> String {
         if number % 10 == 9 {
-            words.choose_multiple(&mut random, 4).copied().collect::<Vec<_>>().join("-")
+            words.sample(&mut random, 4).copied().collect::<Vec<_>>().join("-")
         } else {
             (0..random.random_range(12..=24)).map(|_| random.random_range('!'..='~')).collect()
         }

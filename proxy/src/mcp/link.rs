@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Room for the list of a full vault.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// How prompts and the audit log name this client.
-const USER_AGENT: HeaderValue = HeaderValue::from_static("fillgate-mcp");
+const USER_AGENT: &str = "fillgate-mcp";
 
 type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 /// A command with no id yet, and where its reply goes.
@@ -85,7 +85,7 @@ impl Link {
 
 async fn connect(endpoint: &Endpoint) -> Result<Socket, Error> {
     let mut request = endpoint.expose().into_client_request()?;
-    request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
+    request.headers_mut().insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
     let limit = Some(MAX_MESSAGE_BYTES);
     let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
     Ok(connect_async_with_config(request, Some(config), true).await?.0)
