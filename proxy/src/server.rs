@@ -80,7 +80,7 @@ impl Server {
         let door = Arc::new(Door { address, is_secure, names: fleet.allow_host, tokens });
 
         let desk = Desk::new();
-        let control = ControlSocket::open(&home, desk.clone()).inspect_err(|error| {
+        let control = ControlSocket::open(&home, desk.clone(), door.clone()).inspect_err(|error| {
             tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
         });
 

@@ -58,6 +58,13 @@ impl Upstream {
         connected.with_context(|| format!("can't connect to the upstream at {}", self.address()))
     }
 
+    /// Another address, with the same trust in certificates and none of the keys.
+    pub fn keyless_at(&self, url: &str) -> Option<Self> {
+        let url = Url::parse(url).ok()?;
+        let authorities = self.access.authorities.clone().filter(|_| is_secure(&url));
+        Some(Self { url, access: Access { authorities, is_keyless: true, headers: None } })
+    }
+
     pub fn address(&self) -> String {
         format!("{}:{}", self.host(), self.url.port_or_known_default().unwrap_or_default())
     }
@@ -69,6 +76,10 @@ impl Upstream {
     /// `None` for the web's usual ports, which a gateway shares with each site.
     pub fn own_port(&self) -> Option<u16> {
         self.url.port()
+    }
+
+    pub fn is_secure(&self) -> bool {
+        is_secure(&self.url)
     }
 
     pub fn is_local(&self) -> bool {

@@ -37,6 +37,14 @@ impl Tokens {
         Ok(Self { path, is_given, known: Mutex::new((revision, Some(all))) })
     }
 
+    /// How many the file holds. It makes none.
+    pub fn count(home: &Home, given: Option<&Path>) -> Result<usize> {
+        match given {
+            None if home.read(FILE)?.is_none() => Ok(0),
+            _ => Ok(read(given.unwrap_or(&home.path(FILE)))?.len()),
+        }
+    }
+
     /// A bad file admits nobody, so that a slip never leaves a withdrawn token working.
     pub fn current(&self) -> Option<Arc<[Token]>> {
         let (revision, all) = &mut *self.known.lock();
