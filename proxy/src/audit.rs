@@ -11,7 +11,7 @@ use fillgate_rules::{Field, Origin, Refusal};
 use fillgate_vault::{Home, Revision};
 use serde::{Deserialize, Serialize};
 
-const FILE: &str = "audit.jsonl";
+pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fillgate_vault::Home;
 use futures_util::{SinkExt, StreamExt};
@@ -16,10 +17,13 @@ use zeroize::Zeroizing;
 
 use crate::approval::Desk;
 use crate::console::{Console, invitation};
+use crate::front::Door;
 use crate::unix::{Pipe, SocketFolder};
 
 const FOLDER: &str = "run";
 const MAX_LINE_BYTES: usize = 1 << 20;
+/// A proxy that is suspended still takes calls, and never answers.
+const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +31,8 @@ pub enum Hello {
     Approve,
     /// See [`invitation`].
     Console,
+    /// Asks for the endpoint, and gets no say in any prompt.
+    Locate,
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);
@@ -42,7 +48,12 @@ pub struct ControlSocket {
 pub struct Proxies(SocketFolder);
 
 impl ControlSocket {
-    pub fn open(home: &Home, desk: Arc<Desk>, console: Option<Arc<Console>>) -> io::Result<Self> {
+    pub fn open(
+        home: &Home,
+        desk: Arc<Desk>,
+        door: Arc<Door>,
+        console: Option<Arc<Console>>,
+    ) -> io::Result<Self> {
         let folder = socket_folder(home)?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
@@ -55,7 +66,12 @@ impl ControlSocket {
                     continue;
                 };
                 while callers.try_join_next().is_some() {}
-                callers.spawn(serve(Channel::new(pipe), desk.clone(), console.clone()));
+                callers.spawn(serve(
+                    Channel::new(pipe),
+                    desk.clone(),
+                    door.clone(),
+                    console.clone(),
+                ));
             }
         });
         Ok(Self { folder, name, task })
@@ -73,14 +89,17 @@ fn socket_folder(home: &Home) -> io::Result<SocketFolder> {
     SocketFolder::open(home.runtime().map_err(io::Error::other)?.path(FOLDER))
 }
 
-async fn serve(mut channel: Channel, desk: Arc<Desk>, console: Option<Arc<Console>>) -> Option<()> {
+async fn serve(
+    mut channel: Channel,
+    desk: Arc<Desk>,
+    door: Arc<Door>,
+    console: Option<Arc<Console>>,
+) -> Option<()> {
     match channel.receive().await? {
-        Hello::Approve => attend(channel, desk).await,
-        Hello::Console => invitation::extend(channel, console.as_deref()).await,
+        Hello::Approve => {}
+        Hello::Console => return invitation::extend(channel, console.as_deref()).await,
+        Hello::Locate => return channel.send(&door.endpoint(true)).await,
     }
-}
-
-async fn attend(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
     let approver = desk.attend();
     let mut prompts = approver.prompts();
     loop {
@@ -98,6 +117,22 @@ async fn attend(mut channel: Channel, desk: Arc<Desk>) -> Option<()> {
 impl Proxies {
     pub fn of(home: &Home) -> io::Result<Self> {
         socket_folder(home).map(Self)
+    }
+
+    /// Where each living proxy takes clients. It makes no folder, and tidies none.
+    pub async fn endpoints(home: &Home) -> Vec<String> {
+        let folder = home.runtime().map(|runtime| SocketFolder::existing(runtime.path(FOLDER)));
+        let Ok(Ok(folder)) = folder else { return Vec::new() };
+        let mut endpoints = Vec::new();
+        for name in folder.names().unwrap_or_default() {
+            let ask = async {
+                let mut channel = Channel::new(folder.knock(&name).await.ok()?);
+                channel.send(&Hello::Locate).await?;
+                channel.receive::<String>().await
+            };
+            endpoints.extend(tokio::time::timeout(LOCATE_TIMEOUT, ask).await.ok().flatten());
+        }
+        endpoints
     }
 
     /// Some may have died.

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use crate::approval::Desk;
 use crate::browser::{About, Link};
+use crate::client::Readers;
 use crate::config::Config;
 use crate::console::Passes;
 use crate::fleet::Metrics;
@@ -52,6 +53,7 @@ pub struct Shared {
     pub passes: Arc<Passes>,
     pub recordings: Arc<recording::Store>,
     pub traffic: Option<TrafficLog>,
+    pub readers: Readers,
     pub metrics: Metrics,
     /// No new client is admitted.
     pub draining: AtomicBool,

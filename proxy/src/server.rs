@@ -100,9 +100,10 @@ impl Server {
         let console = running.as_ref().map(|running| running.console.clone());
         // A fixed port that is taken may be the console of another proxy.
         let console_port = console.as_ref().map(|it| it.port()).or(config.console.fixed_port());
-        let control = ControlSocket::open(&home, desk.clone(), console).inspect_err(|error| {
-            tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
-        });
+        let control =
+            ControlSocket::open(&home, desk.clone(), door.clone(), console).inspect_err(|error| {
+                tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
+            });
 
         let mut own_ports = vec![address.port()];
         own_ports.extend(console_port);
@@ -122,6 +123,7 @@ impl Server {
             sources,
             refusals: Refusals::new(Audit::new(home)),
             traffic,
+            readers: Default::default(),
             metrics: Default::default(),
             draining: Default::default(),
             stopping: watch::Sender::new(false),
@@ -207,6 +209,7 @@ pub fn guard(shared: &Shared, browser: &About) -> Guard {
     let upstream = browser.upstream.as_ref();
     Guard {
         policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),
+        // Both where a link leads now, and the link, which the guard follows afresh.
         closed_paths: state
             .chain(browser.profile())
             .flat_map(|path| [Disk.real(&path), path])

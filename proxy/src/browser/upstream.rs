@@ -2,22 +2,19 @@
 //!
 //! Its URL may hold an API key, so no message shows more than the host and port.
 
-use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Secret;
-use futures_util::{SinkExt, StreamExt};
 use percent_encoding::percent_decode_str;
+use tokio_tungstenite::tungstenite::Error;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{Connector, connect_async_tls_with_config};
 use url::{Host, Url};
 
-use super::{Access, MAX_MESSAGE_BYTES, Transport};
+use super::{Access, Transport};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_DISCOVERY_BYTES: usize = 16 << 20;
@@ -61,6 +58,13 @@ impl Upstream {
         connected.with_context(|| format!("can't connect to the upstream at {}", self.address()))
     }
 
+    /// Another address, with the same trust in certificates and none of the keys.
+    pub fn keyless_at(&self, url: &str) -> Option<Self> {
+        let url = Url::parse(url).ok()?;
+        let authorities = self.access.authorities.clone().filter(|_| is_secure(&url));
+        Some(Self { url, access: Access { authorities, is_keyless: true, headers: None } })
+    }
+
     pub fn address(&self) -> String {
         format!("{}:{}", self.host(), self.url.port_or_known_default().unwrap_or_default())
     }
@@ -72,6 +76,10 @@ impl Upstream {
     /// `None` for the web's usual ports, which a gateway shares with each site.
     pub fn own_port(&self) -> Option<u16> {
         self.url.port()
+    }
+
+    pub fn is_secure(&self) -> bool {
+        is_secure(&self.url)
     }
 
     pub fn is_local(&self) -> bool {
@@ -102,24 +110,14 @@ impl Upstream {
             request.headers_mut().insert("authorization", format!("Basic {pair}").parse()?);
         }
         request.headers_mut().extend(self.access.headers()?);
-        let limit = Some(MAX_MESSAGE_BYTES);
-        let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
         let connector = Connector::Rustls(Arc::new(self.access.tls(is_secure(&url))?));
-        let connected = connect_async_tls_with_config(request, Some(config), true, Some(connector));
+        let connected = connect_async_tls_with_config(request, None, true, Some(connector));
         let (socket, _) = connected.await.map_err(|error| match error {
             Error::Url(_) => anyhow!("its URL is not valid"),
             other => anyhow!("{other}"),
         })?;
-
-        let (sink, stream) = socket.split();
-        let incoming = stream.take_while(|frame| ready(frame.is_ok())).filter_map(|frame| {
-            ready(match frame {
-                Ok(Message::Text(text)) => Some(text.as_str().to_owned()),
-                _ => None,
-            })
-        });
-        let outgoing = sink.sink_map_err(drop).with(|text| ready(Ok(Message::text(text))));
-        Ok(Transport { incoming: incoming.boxed(), outgoing: Box::pin(outgoing) })
+        // A browser says nothing until it is asked, so nothing was read past the handshake.
+        Ok(Transport::socket(socket.into_inner()))
     }
 
     /// Takes only the path from the answer. Behind a gateway the browser names a host that can't

@@ -62,8 +62,12 @@ pub struct Options {
 }
 
 impl Serve {
+    pub fn into_settings(self, home: Home) -> Settings {
+        self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments)
+    }
+
     pub async fn run(self, home: Home) -> Result<ExitCode> {
-        let settings = self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments);
+        let (drain, settings) = (self.drain, self.into_settings(home));
         let mut signals = StopSignals::catch()?;
         let server = tokio::select! {
             server = Server::start(settings) => server?,
@@ -78,7 +82,7 @@ impl Serve {
             };
             print_line(&server.announcement)?;
             let stopped = async {
-                if let (Signal::TERM, Some(time)) = (signals.next().await, self.drain) {
+                if let (Signal::TERM, Some(time)) = (signals.next().await, drain) {
                     tokio::select! {
                         () = server.drain(time) => {}
                         _ = signals.next() => {}
@@ -112,6 +116,7 @@ impl Options {
         let access = Access {
             headers: self.fleet.upstream_headers.clone(),
             authorities: self.fleet.upstream_ca.clone(),
+            is_keyless: false,
         };
         let source = match self.upstream {
             None => Source::Launch(Launch {

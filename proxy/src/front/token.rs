@@ -37,18 +37,30 @@ impl Tokens {
         Ok(Self { path, is_given, known: Mutex::new((revision, Some(all))) })
     }
 
+    /// How many the file holds. It makes none.
+    pub fn count(home: &Home, given: Option<&Path>) -> Result<usize> {
+        match given {
+            None if home.read(FILE)?.is_none() => Ok(0),
+            _ => Ok(read(given.unwrap_or(&home.path(FILE)))?.len()),
+        }
+    }
+
     /// A bad file admits nobody, so that a slip never leaves a withdrawn token working.
     pub fn current(&self) -> Option<Arc<[Token]>> {
         let (revision, all) = &mut *self.known.lock();
         let now = Revision::of(&self.path);
         // Deleting the state folder's token asks for a new one at the next start.
-        if std::mem::replace(revision, now) != now && (self.is_given || now.exists()) {
+        let has_changed = std::mem::replace(revision, now) != now;
+        if has_changed && (self.is_given || now.exists()) {
             *all = read(&self.path)
                 .inspect(|all| {
                     tracing::info!("the token file has changed, and holds {}", all.len())
                 })
                 .inspect_err(|error| tracing::error!("no new client is admitted: {error:#}"))
                 .ok();
+        } else if all.is_none() {
+            // The fault may have been ours, such as a lack of descriptors.
+            *all = read(&self.path).ok();
         }
         all.clone()
     }
