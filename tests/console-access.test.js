@@ -71,10 +71,10 @@ describe('fillgate console', () => {
     assert.match(other.run(['console']).stderr, /no proxy is running/);
     const waiting = other.spawn(['console', '--print', '--wait']);
     const first = await other.serve({ upstream: chromium.endpoint });
-    const second = await other.serve({ upstream: chromium.endpoint });
-    t.after(() => Promise.all([first.stop(), second.stop()]));
     const portOf = (link) => new URL(link).port;
     const awaited = portOf((await waiting.ended).stdout);
+    const second = await other.serve({ upstream: chromium.endpoint });
+    t.after(() => Promise.all([first.stop(), second.stop()]));
     assert.equal(portOf(linkFor(other, '--proxy', `${first.port}`)), awaited);
     const { stdout, stderr } = other.run(['console', '--print']);
     assert.notEqual(portOf(stdout), awaited);

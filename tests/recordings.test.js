@@ -148,7 +148,7 @@ async function start(t, config, home = new Home()) {
 }
 
 test('the oldest frames give way at the size limit', async (t) => {
-  const { home, agent } = await start(t, 'record_sessions = true\nrecordings.max_megabytes = 1');
+  const { home, agent } = await start(t, 'record_sessions = true\nrecordings.max_mib = 1');
   const noise = `<canvas width=700 height=400></canvas><script>setInterval(() => {
     const image = new ImageData(700, 400);
     image.data.forEach((_, at) => (image.data[at] = at % 4 === 3 ? 255 : Math.random() * 256));

@@ -27,14 +27,14 @@ use crate::gate::Gate;
 const LOOK_FOR_TABS: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const MAX_TABS: usize = 32;
-const MAX_MEGABYTES: u32 = 512;
+const MAX_MIB: u32 = 512;
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// `[recordings]` in the config.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    max_megabytes: Option<NonZeroU32>,
+    max_mib: Option<NonZeroU32>,
     #[serde(with = "humantime_serde")]
     max_age: Option<Duration>,
 }
@@ -51,10 +51,10 @@ pub struct Store {
 impl Store {
     /// Recordings expire even once `record_sessions` is off again.
     pub fn open(home: &Home, settings: &Settings) -> Arc<Self> {
-        let megabytes = settings.max_megabytes.map_or(MAX_MEGABYTES, NonZeroU32::get);
+        let mib = settings.max_mib.map_or(MAX_MIB, NonZeroU32::get);
         let store = Arc::new(Self {
             shelf: Shelf::of(home),
-            max_bytes: u64::from(megabytes) << 20,
+            max_bytes: u64::from(mib) << 20,
             max_age: settings.max_age.unwrap_or(MAX_AGE),
             room: Mutex::new(0),
         });
