@@ -1,5 +1,6 @@
 //! The vault as a running proxy sees it, and the scrubber that follows from it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,8 @@ use parking_lot::Mutex;
 
 /// How stale the scrubber's view of the vault may be. A fill always looks afresh.
 const RECHECK: Duration = Duration::from_millis(2);
+/// Each sealed fill makes a new one, and they are no secrets.
+const MAX_STAND_INS: usize = 256;
 
 pub struct Secrets {
     pub vault: Vault,
@@ -35,6 +38,7 @@ struct State {
     upstream: Option<(BrowserRun, Revision)>,
     /// What this process has put on that browser's record. `released` has earlier browsers' too.
     recorded: Releases,
+    stand_ins: VecDeque<Armed>,
     scrubber: Arc<Scrubber>,
 }
 
@@ -49,6 +53,7 @@ impl Secrets {
             released: Releases::default(),
             upstream: None,
             recorded: Releases::default(),
+            stand_ins: VecDeque::new(),
             scrubber: Arc::new(Scrubber::new([])),
         };
         state.adopt(vault.load()?);
@@ -90,6 +95,14 @@ impl Secrets {
     /// Whether a secret was released in a browser context, or with `None` in any.
     pub fn reached(&self, context: Option<&str>) -> bool {
         self.state.lock().released.reached(context)
+    }
+
+    /// Makes a sealed fill's field read back as its placeholder.
+    pub fn arm_stand_in(&self, stand_in: &Releases) {
+        let mut state = self.state.lock();
+        state.stand_ins.truncate(MAX_STAND_INS - 1);
+        stand_in.armed().into_iter().for_each(|armed| state.stand_ins.push_front(armed));
+        state.rebuild();
     }
 
     /// Masks a secret from now on, for every client, whatever becomes of its item.
@@ -160,6 +173,7 @@ impl State {
         self.managers.1 = self.managers.0.revision();
         let managed = self.managers.0.armed_from_start();
         let stored = self.stored.iter().chain(&managed).filter(|stored| !is_released(stored));
-        self.scrubber = Arc::new(Scrubber::new(released.iter().chain(stored)));
+        self.scrubber =
+            Arc::new(Scrubber::new(released.iter().chain(&self.stand_ins).chain(stored)));
     }
 }

@@ -50,15 +50,18 @@ impl Job<'_> {
     ) -> Result<(), Refusal> {
         let Self { client, visit, step, item, .. } = self;
         let is_sealed = item.sealed || client.gate.config.sealed_by_default && !item.direct;
-        if let Some(strength) = strength.filter(|_| is_sealed && step.field == Field::Password) {
+        let is_sealed = is_sealed && step.field == Field::Password;
+        if let Some(strength) = strength.filter(|_| is_sealed) {
             value = self.seal(value, strength).await?;
         }
         let spots = &self.scene.spots[step.controls.clone()];
         let formatted = form::in_format_of(&spots[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(spots, text)?;
-        if let Some(strength) = strength {
-            client.gate.secrets.arm(self.release(&value, strength))?;
+        match strength.map(|strength| self.release(&value, strength)) {
+            Some(stand_in) if is_sealed => client.gate.secrets.arm_stand_in(&stand_in),
+            Some(secret) => client.gate.secrets.arm(secret)?,
+            None => {}
         }
         client.gate.refusals.record_fill(client, &visit.id, self.subject)?;
 
