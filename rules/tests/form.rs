@@ -99,6 +99,15 @@ fn a_password_never_goes_into_a_box_for_a_code() {
 }
 
 #[test]
+fn a_sign_in_form_that_is_named_for_authentication_has_no_code_box() {
+    let password = Control { kind: "password".into(), ..text_box("authentication[password]", "") };
+    let controls = [text_box("authentication[login]", ""), password];
+    assert_eq!(found(Kind::Login, &controls), [(Username, 0), (Password, 1)]);
+    assert!(code_step(&controls).is_err());
+    assert!(code_step(&[text_box("", "Authentication code")]).is_ok());
+}
+
+#[test]
 fn a_row_of_digits_must_be_unmistakable() {
     let digit = Control { max_length: Some(1), ..text_box("", "") };
     let numbered = |n: usize| Control { numeric: true, ..text_box(&format!("d{n}"), "") };

@@ -56,7 +56,8 @@ const PLAIN: [(Purpose, &str); 12] = [
     (
         Purpose::For(Otp),
         "otp totp mfa otc *otpcode *2fa *onetime *twofactor *twostep *verificationcode *authcode \
-         *authenticat *smscode *digitcode *logincode *einmal *bestatigungscode *verifizierungscode \
+         *authenticationcode *authenticator *smscode *digitcode *logincode *einmal \
+         *bestatigungscode *verifizierungscode \
          *codedeverification *usageunique *codigodeverificac *codicediverifica *verificatiecode \
          *weryfikacyjny *jednorazow *engangs *verifieringskod",
     ),
