@@ -256,6 +256,55 @@ test('an address that the person refuses stays without a site', async (t) => {
   assert.equal(await tab.valueOf('#city'), 'Town');
 });
 
+test('a page that a client wrote is never offered as the site of an address', async (t) => {
+  const { home } = homeWithManagers({ bw: [bwItem(4, 'Home', { identity: { city: 'Town' } })] });
+  const { tab } = await start(t, home);
+  const person = await personAt(t, home);
+  const html = '<input id=city autocomplete=address-level2>';
+  await tab.send('Page.setDocumentContent', { frameId: tab.targetId, html });
+  await assert.rejects(tab.enter('#city', '{{vault:city}}'), refusal('untrusted_document'));
+  assert.equal(person.prompts(), 0);
+});
+
+test("a site with a manager's login is not asked for another", async (t) => {
+  const { home } = homeWithManagers({ bw: [bwLogin('Shop', site.origin, { password: PASSWORD })] });
+  const { tab } = await start(t, home);
+  await assert.rejects(tab.enter('#user', '{{vault:username}}'), refusal('unknown_item'));
+});
+
+test('the question for a master password goes with its page or client', async (t) => {
+  const managers = homeWithManagers({ bw: [shop.bw] });
+  lock('bw', managers);
+  const { proxy, tab } = await start(t, managers.home);
+  const person = await personAt(t, managers.home);
+  const fill = tab.enter('#password', '{{vault:bw:shop.password}}');
+  await person.shows(MASTER_PROMPT);
+  const leaving = await Cdp.connect(proxy.endpoint);
+  leaving.send('Vault.unlock', { source: 'bw' }).catch(() => {});
+  await Promise.all([assert.rejects(fill, refusal('origin_changed')), tab.goto(site.origin)]);
+  await person.shows(/withdrawn[^]*client 2 needs Bitwarden unlocked[^]*Master password/);
+  await leaving.close();
+  await person.shows(/withdrawn/);
+});
+
+test("a manager's login can leave sealed_by_default, or be pinned to a path", async (t) => {
+  const { home } = homeWithManagers({ bw: [shop.bw] });
+  home.configure('sealed_by_default = true');
+  const edit = (...flags) => home.run(['vault', 'edit', 'bw:shop', ...flags]);
+  const { tab } = await start(t, home);
+  const readBack = async () => {
+    await tab.goto(site.origin);
+    await tab.enter('#password', '{{vault:bw:shop.password}}');
+    return tab.evaluate('[...password.value]').then((characters) => characters.join(''));
+  };
+  assert.notEqual(await readBack(), PASSWORD);
+  edit('--sealed', 'false');
+  assert.equal(await readBack(), PASSWORD);
+  assert.match(edit('--sealed-path', 'session').stderr, /must be a path/);
+  edit('--sealed-path', '/session');
+  assert.equal(home.items()[0].sealed_path, '/session');
+});
+
 test('a hung manager holds up only the fill that needs it', async (t) => {
   const local = [login(site.origin, { name: 'own' })];
   const atBank = opLogin('Bank', site.originOf('bank'), { password: NEW_PASSWORD });

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::totp::Totp;
-use crate::values::{check_name, check_text, is_required, normalise};
+use crate::values::{check_name, check_sealed_path, check_text, is_required, normalise};
 use crate::{Draft, Invalid, Released, strength};
 
 const MAX_ORIGINS: usize = 256;
@@ -104,14 +104,7 @@ impl Entry {
         if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
             return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
         }
-        check_text("sealed_path", self.sealed_path.as_deref())?;
-        if self
-            .sealed_path
-            .as_ref()
-            .is_some_and(|path| !path.starts_with('/') || path.contains(['?', '#']))
-        {
-            return Err(Invalid::new("sealed_path must be a path such as /session, with no query"));
-        }
+        check_sealed_path(self.sealed_path.as_deref())?;
         if self.sealed == Some(true) && self.kind != Kind::Login {
             return Err(Invalid::new("only a login can be sealed"));
         }

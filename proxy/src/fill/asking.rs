@@ -25,10 +25,16 @@ const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
 pub struct Inquiry {
     question: Question,
     item: Item,
+    page: AskingPage,
+    frames: Vec<Origin>,
+}
+
+/// The load of a page that a question is about.
+#[derive(Clone)]
+pub struct AskingPage {
+    pub origin: Origin,
     tab: String,
     document: String,
-    page: Origin,
-    frames: Vec<Origin>,
 }
 
 #[derive(Default)]
@@ -52,7 +58,7 @@ pub async fn ask(client: &Arc<Client>, inquiry: Inquiry) -> Result<(), Refusal> 
     let mut outcome = {
         let mut inquiries = client.inquiries.lock();
         if inquiry.question == Question::SaveLogin
-            && inquiries.not_to_be_saved.contains(&inquiry.page)
+            && inquiries.not_to_be_saved.contains(&inquiry.page.origin)
         {
             return Err(inquiry.declined());
         }
@@ -94,6 +100,26 @@ impl Inquiries {
     }
 }
 
+impl AskingPage {
+    pub(super) fn of(visit: &Visit, scene: &Scene) -> Option<Self> {
+        let (tab, document) = (visit.id.clone(), scene.top.loader.clone());
+        Some(Self { origin: scene.page()?.clone(), tab, document })
+    }
+
+    pub async fn gone(&self, client: &Client) {
+        let link = &client.gate.link;
+        let Ok(session) = link.own_session_on(&self.tab).await else { return };
+        loop {
+            tokio::time::sleep(PAGE_CHECK).await;
+            match link.call(&session, "Page.getFrameTree", json!({})).await {
+                Ok(tree) if tree["frameTree"]["frame"]["loaderId"] == self.document => {}
+                Err(CallError::Timeout) => {}
+                _ => return,
+            }
+        }
+    }
+}
+
 impl Inquiry {
     pub fn new(
         question: Question,
@@ -102,33 +128,32 @@ impl Inquiry {
         scene: &Scene,
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
-        let page = scene.page().ok_or_else(|| trouble(CallError::Closed))?.clone();
+        let page = AskingPage::of(visit, scene).ok_or_else(|| trouble(CallError::Closed))?;
         let mut frames = Vec::new();
         for frame in steps.iter().filter_map(|step| scene.place(step).frame) {
-            if frame != page && !frames.contains(&frame) {
+            if frame != page.origin && !frames.contains(&frame) {
                 frames.push(frame);
             }
         }
-        let (tab, document) = (visit.id.clone(), scene.top.loader.clone());
-        Ok(Box::new(Self { question, item: item.clone(), tab, document, page, frames }))
+        Ok(Box::new(Self { question, item: item.clone(), page, frames }))
     }
 
     fn key(&self) -> (Question, String) {
-        (self.question.clone(), self.document.clone())
+        (self.question.clone(), self.page.document.clone())
     }
 
     async fn settle(self, client: Arc<Client>) -> Result<(), Refusal> {
         let prompt = Prompt {
             id: rand::random(),
             question: self.question.clone(),
-            page: Some(self.page.clone()),
+            page: Some(self.page.origin.clone()),
             frames: self.frames.clone(),
             client: client.name.clone(),
             expires: SystemTime::now() + client.gate.config.approval_timeout(),
         };
         let outcome = tokio::select! {
             answer = client.gate.desk.ask(prompt) => self.take(&client, answer),
-            () = self.page_gone(&client) => Err(trouble(CallError::Closed)),
+            () = self.page.gone(&client) => Err(trouble(CallError::Closed)),
             () = client.ended() => Ok(()),
         };
         let recent = &mut client.inquiries.lock().recent;
@@ -142,10 +167,10 @@ impl Inquiry {
     }
 
     fn take(&self, client: &Client, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
-        let Self { item, document, .. } = self;
+        let Self { item, page: AskingPage { document, .. }, .. } = self;
         match answer {
             Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
-                client.gate.sources.bind(item, &self.page, &self.frames)?;
+                client.gate.sources.bind(item, &self.page.origin, &self.frames)?;
             }
             Ok(Answer::Yes) => client.consents.lock().give(item, document, Instant::now()),
             Ok(Answer::Session) => client.consents.lock().give_for_session(item),
@@ -164,7 +189,7 @@ impl Inquiry {
             }
             Ok(Answer::No) => {
                 if self.question == Question::SaveLogin {
-                    client.inquiries.lock().not_to_be_saved.insert(self.page.clone());
+                    client.inquiries.lock().not_to_be_saved.insert(self.page.origin.clone());
                 }
                 return Err(self.declined());
             }
@@ -182,24 +207,11 @@ impl Inquiry {
         Ok(())
     }
 
-    async fn page_gone(&self, client: &Client) {
-        let link = &client.gate.link;
-        let Ok(session) = link.own_session_on(&self.tab).await else { return };
-        loop {
-            tokio::time::sleep(PAGE_CHECK).await;
-            match link.call(&session, "Page.getFrameTree", json!({})).await {
-                Ok(tree) if tree["frameTree"]["frame"]["loaderId"] == self.document => {}
-                Err(CallError::Timeout) => {}
-                _ => return,
-            }
-        }
-    }
-
     fn declined(&self) -> Refusal {
         match self.question {
             Question::SaveLogin => Code::SaveDeclined.because(format!(
                 "the person chose not to save a login for {}; do not ask again",
-                self.page
+                self.page.origin
             )),
             _ => Code::Declined.because("the person said no; do not try again unless they ask"),
         }
@@ -210,7 +222,7 @@ impl Inquiry {
             Question::SaveLogin => format!(
                 "no login is saved for {}, and nobody can be asked for one; a person can run \
                  `fillgate vault add` or `fillgate approve`",
-                self.page
+                self.page.origin
             ),
             _ => format!(
                 "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve`",

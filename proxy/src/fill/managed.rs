@@ -14,7 +14,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::Fill;
-use super::asking::Inquiry;
+use super::asking::{AskingPage, Inquiry};
 use super::pass::Next;
 use super::scene::Scene;
 use crate::approval::Question;
@@ -103,7 +103,7 @@ impl Fill<'_> {
 
     /// For a placeholder that fits no item: a manager may have one that is locked away, or that
     /// has no site yet.
-    pub(super) fn look_further(
+    pub(super) async fn look_further(
         &mut self,
         shelf: &Shelf,
         wanted: &Placeholder,
@@ -113,7 +113,7 @@ impl Fill<'_> {
         let unbound = shelf.items.iter().filter(|i| i.kind != Kind::Login && i.origins.is_empty());
         let as_if_bound: Vec<_> = unbound.map(|item| bound(item, scene.page())).collect();
         match choose(&as_if_bound, wanted, scene.page()) {
-            Ok(chosen) => return self.offer_origins(&bound(chosen, None), visit, scene),
+            Ok(chosen) => return self.offer_origins(&bound(chosen, None), visit, scene).await,
             Err(refusal) if refusal.code == Code::AmbiguousItem => return Err(refusal),
             Err(_) => {}
         }
@@ -127,8 +127,8 @@ impl Fill<'_> {
                 Some(Trouble::Locked) if wanted.item.is_none() && is_left_locked => {}
                 Some(Trouble::Locked) => {
                     self.asked.to_read = None;
-                    let unlock =
-                        sources::unlock(self.client.clone(), source, scene.page().cloned());
+                    let page = AskingPage::of(visit, scene);
+                    let unlock = sources::unlock(self.client.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
                 }
                 Some(trouble) => outcome = Err(refusal(source, trouble)),
@@ -139,7 +139,7 @@ impl Fill<'_> {
 
     /// A manager keeps no site for a card or an address. A person is asked for the first page and
     /// the first frames, and only if the item could then be filled.
-    pub(super) fn offer_origins(
+    pub(super) async fn offer_origins(
         &mut self,
         item: &Item,
         visit: &Visit,
@@ -166,6 +166,7 @@ impl Fill<'_> {
             let (place, control) = (scene.place(step), scene.control(step));
             let _ = judge(&offered, step.field, &place, &control, self.client.presence(), None)?;
         }
+        self.require_genuine(visit, scene, &steps).await?;
         let question = Question::Bind { item: item.name.clone() };
         Inquiry::new(question, item, visit, scene, &steps).map(|inquiry| Some(Next::Ask(inquiry)))
     }

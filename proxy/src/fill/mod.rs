@@ -15,7 +15,7 @@ use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal};
 use serde::Serialize;
 use tokio::sync::watch;
 
-pub use asking::Inquiries;
+pub use asking::{AskingPage, Inquiries};
 use pass::Next;
 
 use crate::audit::Subject;

@@ -38,19 +38,23 @@ impl Fill<'_> {
         if let Some(next) = self.list_first(&shelf, &vault.items, &wanted, scene.page()) {
             return Ok(next);
         }
-        let item = match choose(vault.items.iter().chain(&shelf.items), &wanted, scene.page()) {
+        let items = || vault.items.iter().chain(&shelf.items);
+        let item = match choose(items(), &wanted, scene.page()) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
             Err(refusal) => {
-                return match self.look_further(&shelf, &wanted, &visit, &scene)? {
+                let is_here = |item: &Item| scene.page().is_some_and(|p| item.origins.contains(p));
+                let has_login = items().any(|item| item.kind == Kind::Login && is_here(item));
+                return match self.look_further(&shelf, &wanted, &visit, &scene).await? {
                     Some(next) => Ok(next),
+                    None if has_login => Err(refusal),
                     None => self.offer_to_save(&visit, &scene, &wanted, refusal).await,
                 };
             }
         };
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
-        if let Some(next) = self.offer_origins(item, &visit, &scene)? {
+        if let Some(next) = self.offer_origins(item, &visit, &scene).await? {
             return Ok(next);
         }
 
@@ -154,7 +158,7 @@ impl Fill<'_> {
         judge(item, step.field, &place, &scene.control(step), self.client.presence(), approved)
     }
 
-    async fn require_genuine(
+    pub(super) async fn require_genuine(
         &self,
         visit: &Visit,
         scene: &Scene,
@@ -201,12 +205,9 @@ impl Fill<'_> {
         wanted: &Placeholder,
         refusal: Refusal,
     ) -> Result<Next, Refusal> {
-        let vault = self.client.gate.secrets.snapshot()?;
         let is_sign_in =
             wanted.item.is_none() && matches!(wanted.field, Field::Username | Field::Password);
-        let has_login =
-            |page| vault.items.iter().any(|it| it.kind == Kind::Login && it.origins.contains(page));
-        let Some(page) = scene.page().filter(|page| is_sign_in && !has_login(page)) else {
+        let Some(page) = scene.page().filter(|_| is_sign_in) else {
             return Err(refusal);
         };
         let item = first_login::unsaved(page);

@@ -4,62 +4,77 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use fillgate_rules::{Code, Origin, Refusal, Secret};
+use fillgate_rules::{Code, Refusal, Secret};
 use fillgate_vault::managers::{Manager, Source, Trouble};
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::{BoxFuture, OptionFuture, Shared};
 
 use super::refusal;
 use crate::approval::{Answer, Prompt, Question, Unanswered};
+use crate::browser::CallError;
 use crate::client::Client;
+use crate::fill::AskingPage;
+use crate::page::trouble;
 use crate::refusals::RETRY_WINDOW;
 
 const TRIES: usize = 3;
 
 pub type Attempts = HashMap<Source, Attempt>;
+type Outcome = Shared<BoxFuture<'static, Result<Ended, Refusal>>>;
 
 pub enum Attempt {
-    Open(Shared<BoxFuture<'static, Result<(), Refusal>>>),
+    Open(Outcome),
     /// A client's retries get the same answer, with no new prompt.
     Refused(Refusal, Instant),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ended {
+    Unlocked,
+    /// The client or the page that the prompt named has gone.
+    Withdrawn,
 }
 
 /// Asks only if the manager is locked. `page` is where the client wants to fill, if anywhere.
 pub async fn unlock(
     client: Arc<Client>,
     source: Source,
-    page: Option<Origin>,
+    page: Option<AskingPage>,
 ) -> Result<(), Refusal> {
     let sources = &client.gate.sources;
     let (manager, _) = sources.one(source)?;
-    match manager.list().await {
-        Ok(_) => return Ok(()),
-        Err(Trouble::Locked) if client.presence().attended => {}
-        Err(trouble) => return Err(refusal(source, trouble)),
-    }
-    let outcome = match sources.unlocks.lock().get_mut(&source) {
-        Some(Attempt::Open(outcome)) => Some(outcome.clone()),
-        Some(Attempt::Refused(refusal, last_tried)) if last_tried.elapsed() < RETRY_WINDOW => {
-            *last_tried = Instant::now();
-            return Err(refusal.clone());
+    loop {
+        match manager.list().await {
+            Ok(_) => return Ok(()),
+            Err(Trouble::Locked) if client.presence().attended => {}
+            Err(trouble) => return Err(refusal(source, trouble)),
         }
-        _ => None,
-    };
-    outcome.unwrap_or_else(|| begin(&client, manager, page)).await
+        let anothers = match sources.unlocks.lock().get_mut(&source) {
+            Some(Attempt::Open(outcome)) => outcome.clone(),
+            Some(Attempt::Refused(refusal, last_tried)) if last_tried.elapsed() < RETRY_WINDOW => {
+                *last_tried = Instant::now();
+                return Err(refusal.clone());
+            }
+            _ => break,
+        };
+        if anothers.await? == Ended::Unlocked {
+            return Ok(());
+        }
+    }
+    match begin(&client, manager, page).await? {
+        Ended::Unlocked => Ok(()),
+        Ended::Withdrawn => Err(trouble(CallError::Closed)),
+    }
 }
 
 /// A task of its own, so that the prompt outlives a client's patience.
-fn begin(
-    client: &Arc<Client>,
-    manager: Arc<Manager>,
-    page: Option<Origin>,
-) -> Shared<BoxFuture<'static, Result<(), Refusal>>> {
+fn begin(client: &Arc<Client>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
     let (source, asker) = (manager.source(), client.clone());
     let task = tokio::spawn(async move {
         let outcome = ask(&asker, &manager, page).await;
         let mut attempts = asker.gate.sources.unlocks.lock();
         match &outcome {
-            Ok(()) => attempts.remove(&source),
+            Ok(_) => attempts.remove(&source),
             Err(no) => attempts.insert(source, Attempt::Refused(no.clone(), Instant::now())),
         };
         outcome
@@ -70,18 +85,28 @@ fn begin(
     outcome
 }
 
-async fn ask(client: &Client, manager: &Arc<Manager>, page: Option<Origin>) -> Result<(), Refusal> {
+async fn ask(
+    client: &Client,
+    manager: &Arc<Manager>,
+    page: Option<AskingPage>,
+) -> Result<Ended, Refusal> {
     let source = manager.source();
     for tried in 0..TRIES {
         let prompt = Prompt {
             id: rand::random(),
             question: Question::Unlock { source, was_wrong: tried > 0 },
-            page: page.clone(),
+            page: page.as_ref().map(|page| page.origin.clone()),
             frames: Vec::new(),
             client: client.name.clone(),
             expires: SystemTime::now() + client.gate.config.approval_timeout(),
         };
-        let password = match client.gate.desk.ask(prompt).await {
+        let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(client)));
+        let answer = tokio::select! {
+            answer = client.gate.desk.ask(prompt) => answer,
+            Some(()) = page_gone => return Ok(Ended::Withdrawn),
+            () = client.ended() => return Ok(Ended::Withdrawn),
+        };
+        let password = match answer {
             Ok(Answer::Text { text }) => Secret::new(text.as_str()),
             Ok(_) => {
                 client.inquiries.lock().left_locked.insert(source);
@@ -102,7 +127,7 @@ async fn ask(client: &Client, manager: &Arc<Manager>, page: Option<Origin>) -> R
         };
         match manager.unlock(password).await {
             Err(Trouble::WrongPassword) => {}
-            ended => return ended.map(drop).map_err(|trouble| refusal(source, trouble)),
+            ended => return ended.map(|_| Ended::Unlocked).map_err(|why| refusal(source, why)),
         }
     }
     Err(refusal(source, Trouble::WrongPassword))

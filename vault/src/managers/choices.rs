@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use crate::cipher::{self, Document};
+use crate::values::check_sealed_path;
 use crate::{Draft, Home, Invalid, VaultError};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -23,6 +24,11 @@ struct Additions {
     frame_origins: Vec<Origin>,
     ask: Ask,
     sealed: bool,
+    /// Sealing was turned off, whatever the config's default.
+    #[serde(default)]
+    direct: bool,
+    #[serde(default)]
+    sealed_path: Option<String>,
     no_codes: bool,
 }
 
@@ -55,14 +61,13 @@ impl Choices {
     /// An item as its manager listed it, with what a person has added. They never loosen its ask rule.
     pub fn applied_to(&self, listed: &Item) -> Item {
         let mut item = listed.clone();
-        if let Some(Additions { origins, frame_origins, ask, sealed, no_codes }) =
-            self.items.get(&item.handle)
-        {
-            item.origins.extend(beyond(&listed.origins, origins.clone()));
-            item.frame_origins = frame_origins.clone();
-            (item.sealed, item.codes) = (*sealed, !no_codes);
+        if let Some(added) = self.items.get(&item.handle) {
+            item.origins.extend(beyond(&listed.origins, added.origins.clone()));
+            item.frame_origins = added.frame_origins.clone();
+            item.sealed_path = added.sealed_path.clone();
+            (item.sealed, item.direct, item.codes) = (added.sealed, added.direct, !added.no_codes);
             if listed.ask != Ask::Always {
-                item.ask = *ask;
+                item.ask = added.ask;
             }
         }
         item
@@ -96,6 +101,7 @@ impl Choices {
         if draft.sealed == Some(true) && listed.kind != Kind::Login {
             return Err(Invalid::new("only a login can be sealed"));
         }
+        check_sealed_path(draft.sealed_path.as_deref().filter(|path| !path.is_empty()))?;
         let additions = self.items.entry(listed.handle.clone()).or_default();
         if let Some(origins) = draft.origins {
             additions.origins = beyond(&listed.origins, origins);
@@ -104,7 +110,12 @@ impl Choices {
             additions.frame_origins = beyond(&[], origins);
         }
         additions.ask = draft.ask.unwrap_or(additions.ask);
-        additions.sealed = draft.sealed.unwrap_or(additions.sealed);
+        if let Some(sealed) = draft.sealed {
+            (additions.sealed, additions.direct) = (sealed, !sealed);
+        }
+        if let Some(path) = draft.sealed_path {
+            additions.sealed_path = Some(path).filter(|path| !path.is_empty());
+        }
         additions.no_codes = draft.codes.map_or(additions.no_codes, |codes| !codes);
         Ok(())
     }
