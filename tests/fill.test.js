@@ -90,14 +90,20 @@ for (const [library, { connect, leave }] of Object.entries(LIBRARIES)) {
       });
     }
 
-    test('Vault.lastRefusal gives the reason that a locator loses', async () => {
+    test('Vault.lastRefusal and the console give the reason that a locator loses', async () => {
       await open(site.originOf('evil'));
+      const logged = [];
+      page.on('console', (message) => logged.push(message.text()));
       const locator = page.locator('#password');
       await assert.rejects((locator.setTimeout?.(1500) ?? locator).fill(PLACEHOLDER));
       const session = await (page.createCDPSession?.() ?? page.context().newCDPSession(page));
       const { code, message } = await session.send('Vault.lastRefusal');
       assert.equal(code, 'origin_mismatch');
       assert.match(message, /another site/);
+      assert.deepEqual(
+        logged.filter((text) => text.startsWith('fillgate')),
+        [message],
+      );
       await proxy.says('stderr', /origin_mismatch: the page is http:\/\/evil/);
     });
   });
@@ -240,6 +246,24 @@ describe('a page that interferes', () => {
     assert.equal((await site.takeForm()).password, PASSWORD);
     await tab.close();
   });
+});
+
+test('an Enter that trails a refusal is refused too, however late it comes', async (t) => {
+  const client = await Cdp.connect(proxy.endpoint);
+  t.after(() => client.close());
+  const tab = await client.newTab(site.originOf('evil'));
+  const key = (type, text) => tab.send('Input.dispatchKeyEvent', { type, text });
+  await tab.evaluate('password.focus()');
+  for (const character of PLACEHOLDER.slice(0, -1)) await key('char', character);
+  await assert.rejects(key('char', '}'), refusal('origin_mismatch'));
+  await sleep(100);
+  await assert.rejects(key('keyUp', '}'), refusal('origin_mismatch'));
+  await assert.rejects(key('char', '\r'), refusal('origin_mismatch'));
+
+  await tab.evaluate('comment.focus()');
+  await key('char', 'x');
+  await key('char', '\r');
+  assert.deepEqual(await site.takeForm(), { user: '', password: '', comment: 'x' });
 });
 
 test('a running proxy sees each change to the vault', async (t) => {

@@ -313,14 +313,14 @@ test("a client's interception of the whole browser and a sealed fill exclude eac
 });
 
 test('a site that hashes in the page gets no password, and all are told the way out', async () => {
-  await tab.send('Runtime.enable');
-  const complaint = tab.next('Runtime.consoleAPICalled');
+  await tab.send('Log.enable');
+  const complaint = tab.next('Log.entryAdded', ({ entry }) => entry.source === 'other');
   await fill();
   await post('/session', '{ password: btoa(password.value) }');
   assertNoLeak((await site.take('/session')).body);
   const told = /stand_in_not_found: .*`fillgate vault edit shop --sealed false`/;
   assert.match(await lastRefusal(), told);
-  assert.match((await complaint).args[0].value, told);
+  assert.match((await complaint).entry.text, told);
   await proxy.says('stderr', told);
   assert.equal(home.audit().at(-1).outcome, 'stand_in_not_found');
 });

@@ -1,5 +1,5 @@
-//! Where outcomes go besides the client, which may lose an error: stderr, the audit log and
-//! `Vault.lastRefusal`.
+//! Where outcomes go besides the client, which may lose an error: stderr, the audit log, the
+//! tab's console and `Vault.lastRefusal`.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant, SystemTime};
@@ -86,6 +86,9 @@ impl Refusals {
                 client,
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
+            if let Some(tab) = tab {
+                gate.link.log_error_in(tab, &refusal.to_string());
+            }
             if let Err(error) =
                 self.audit.record(&Row::new(client, subject, Some(refusal), &scrubber))
             {

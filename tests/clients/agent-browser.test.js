@@ -1,6 +1,10 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratch } from '../support/scratch.js';
 import { Commands } from './support/commands.js';
 import { isolated, local } from './support/environment.js';
-import { testClient } from './support/suite.js';
+import { MASKED_BODY, assertPng, testClient } from './support/suite.js';
 
 function connect(proxy) {
   const options = isolated({
@@ -29,6 +33,17 @@ const byKeyboard = (command) => async (client, id, text) => {
 
 testClient({
   connect,
+  looks: {
+    async screenshot(client) {
+      const file = join(scratch(), 'page.png');
+      await client.run('screenshot', file);
+      assertPng(readFileSync(file, 'base64'));
+      await client.run('network', 'requests');
+    },
+    async 'network requests'(client) {
+      assert.match(await client.run('--json', 'network', 'requests'), MASKED_BODY);
+    },
+  },
   ways: {
     fill: (client, id, text) => client.run('fill', `#${id}`, text),
     type: (client, id, text) => client.run('type', `#${id}`, text),

@@ -2,7 +2,7 @@ import { Child } from '../support/child.js';
 import { until } from '../support/wait.js';
 import { Commands } from './support/commands.js';
 import { PYTHON, isolated, local } from './support/environment.js';
-import { testClient } from './support/suite.js';
+import { assertPng, testClient } from './support/suite.js';
 
 const quoted = JSON.stringify;
 const element = (id) => `document.getElementById('${id}')`;
@@ -36,6 +36,12 @@ async function connect(proxy) {
 
 testClient({
   connect,
+  looks: {
+    async capture_screenshot(client) {
+      const picture = 'open(capture_screenshot(), "rb").read()';
+      assertPng(await client.run(`import base64; print(base64.b64encode(${picture}).decode())`));
+    },
+  },
   ways: {
     fill_input: (client, id, text) => client.run(`fill_input("#${id}", ${quoted(text)})`),
     type_text: (client, id, text) =>

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { PLACEHOLDER } from '../support/secrets.js';
-import { connectDriver, driverWays } from './support/driven.js';
+import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { testClient } from './support/suite.js';
 
 const OFFLINE = {
@@ -13,6 +13,7 @@ const OFFLINE = {
 
 const running = testClient({
   connect: (proxy) => connectDriver('with_browser_use.py', proxy.endpoint, OFFLINE),
+  looks: driverLooks,
   ways: driverWays('input', 'send_keys'),
 });
 

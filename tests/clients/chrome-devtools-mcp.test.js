@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { refusal } from '../support/secrets.js';
 import { startMcp } from './support/server.js';
-import { testClient } from './support/suite.js';
+import { MASKED_BODY, testClient } from './support/suite.js';
 
 const OFFLINE = {
   CHROME_DEVTOOLS_MCP_NO_USAGE_STATISTICS: '1',
@@ -39,6 +39,17 @@ async function timesOutWithReasonInConsole(entry, client) {
 
 testClient({
   connect,
+  looks: {
+    take_screenshot: async (client) => assert.match(await client.tool('take_screenshot'), /Took/),
+    async get_network_request(client) {
+      const [, id] = (await client.tool('list_network_requests')).match(/reqid=(\d+) POST/);
+      assert.match(await client.tool('get_network_request', { reqid: Number(id) }), MASKED_BODY);
+    },
+    async 'a performance trace'(client) {
+      await client.tool('performance_start_trace', { reload: false, autoStop: false });
+      assert.match(await client.tool('performance_stop_trace'), /has been stopped/);
+    },
+  },
   ways: {
     fill: async (client, id, value) => client.tool('fill', { uid: await client.uid(id), value }),
     fill_form: async (client, id, value) =>

@@ -1,5 +1,6 @@
+import assert from 'node:assert/strict';
 import { startMcp } from './support/server.js';
-import { testClient } from './support/suite.js';
+import { MASKED_BODY, testClient } from './support/suite.js';
 
 async function connect(proxy) {
   const args = ['--cdp-endpoint', proxy.endpoint, '--timeout-action', '60000'];
@@ -21,6 +22,17 @@ async function connect(proxy) {
 
 testClient({
   connect,
+  looks: {
+    async browser_take_screenshot(client) {
+      assert.match(await client.tool('browser_take_screenshot'), /\.png/);
+    },
+    async browser_network_request(client) {
+      const list = await client.tool('browser_network_requests', { static: true });
+      const index = Number([...list.matchAll(/^(\d+)\. \[POST/gm)].at(-1)[1]);
+      const input = { index, part: 'request-body' };
+      assert.match(await client.tool('browser_network_request', input), MASKED_BODY);
+    },
+  },
   ways: {
     browser_type: (client, id, text) => client.tool('browser_type', { target: `#${id}`, text }),
     'browser_type slowly': (client, id, text) =>

@@ -1,7 +1,8 @@
-import { connectDriver, driverWays } from './support/driven.js';
+import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { testClient } from './support/suite.js';
 
 testClient({
   connect: (proxy) => connectDriver('with_playwright.py', proxy.endpoint),
+  looks: driverLooks,
   ways: driverWays('fill', 'press_sequentially', 'keyboard_type', 'keyboard_insert_text'),
 });

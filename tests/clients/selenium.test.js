@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { PASSWORD, PLACEHOLDER, refusal } from '../support/secrets.js';
-import { connectDriver, driverWays } from './support/driven.js';
+import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { onlyComment, submit, testClient } from './support/suite.js';
 
 const [TAB, ENTER] = ['\uE004', '\uE007'];
@@ -11,6 +11,7 @@ const ways = driverWays('send_keys', 'action_chain');
 const running = testClient({
   serveArgs: ['--no-token'],
   connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`, OFFLINE),
+  looks: driverLooks,
   ways,
 });
 

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use fillgate_rules::cdp::{Command, Members, Message};
 use futures_util::{SinkExt, StreamExt};
@@ -176,18 +176,27 @@ impl Link {
         in_tab.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
     }
 
+    /// Shows an error in the console that clients keep for a tab.
+    pub fn log_error_in(&self, tab: &str, text: &str) {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() * 1000.0;
+        let entry = json!({ "source": "other", "level": "error", "text": text, "timestamp": now });
+        self.routes.lock().log_in(tab, &json!({ "entry": entry }).to_string());
+    }
+
     /// Passes on a client's command. False if its session has ended or too many are unanswered.
     pub fn forward(&self, session: &str, command: &Command, keep: Keep) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
             return false;
         }
-        if (command.method.starts_with("Debugger.") || command.method.starts_with("Fetch."))
+        if ["Debugger.", "Fetch.", "Log."].iter().any(|domain| command.method.starts_with(domain))
             && let Some(session) = routes.sessions.get_mut(session)
         {
             session.debugger = Debugger::after(session.debugger, command);
             session.intercepts = command.method == "Fetch.enable"
                 || session.intercepts && command.method != "Fetch.disable";
+            session.reads_log = command.method == "Log.enable"
+                || session.reads_log && command.method != "Log.disable";
         }
         drop(routes);
         let waiter = Waiter::Client { id: command.id, method: command.method.clone(), keep };

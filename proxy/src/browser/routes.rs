@@ -50,6 +50,8 @@ pub(super) struct Session {
     pub debugger: Option<Debugger>,
     /// The owner has `Fetch` on.
     pub intercepts: bool,
+    /// The owner has `Log` on.
+    pub reads_log: bool,
     /// Takes the events of one of fillgate's own sessions.
     pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
@@ -148,6 +150,7 @@ impl Routes {
             }),
             debugger: None,
             intercepts: false,
+            reads_log: false,
             listener: None,
             owner: parent.and_then(|parent| parent.owner.clone()),
             parent: parent.map(|parent| parent.info.id.clone()),
@@ -179,6 +182,21 @@ impl Routes {
                     self.attached(session.as_deref(), &message.members().object("result"));
                 }
                 self.deliver(session.as_deref(), message, Some(id), method);
+            }
+        }
+    }
+
+    /// Adds an entry to a tab's console, as each client that reads it sees it. The page does not.
+    pub fn log_in(&self, tab: &str, params: &str) {
+        const METHOD: &str = "Log.entryAdded";
+        for Session { info, owner, reads_log, .. } in self.sessions.values() {
+            if let Some(owner) = owner.as_ref().filter(|_| *reads_log && *info.target == *tab) {
+                let text = Message::event(METHOD, (!info.is_root).then_some(&info.id), params);
+                owner.deliver(Delivery {
+                    text,
+                    method: METHOD.into(),
+                    session: Some(info.clone()),
+                });
             }
         }
     }

@@ -15,6 +15,7 @@ use crate::browser::SessionInfo;
 
 const PLAYWRIGHT_SCRIPTS: [&str; 2] = ["injected.fill(", "injected.focusNode("];
 const PUPPETEER_SCRIPT: &str = "Cannot focus non-HTMLElement";
+const TEXT_CHECKS: [&str; 2] = [PLAYWRIGHT_SCRIPTS[0], "Element did not accept the value"];
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -129,8 +130,9 @@ pub fn is_playwright_script(Request { command, .. }: &Request) -> bool {
         && command.raw_params().contains("utilityScript.evaluate(")
 }
 
-pub fn is_playwright_fill(request: &Request) -> bool {
-    request.command.raw_params().contains(PLAYWRIGHT_SCRIPTS[0])
+/// Whether a script only checks that a box could take the text, which the library then types.
+pub fn checks_text(request: &Request) -> bool {
+    TEXT_CHECKS.iter().any(|known| request.command.raw_params().contains(known))
 }
 
 /// The result of a script that threw the refusal.

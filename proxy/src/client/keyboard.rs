@@ -14,17 +14,16 @@ use fillgate_rules::typing::{self, Action, Intent, Step, Stroke, Typing};
 use fillgate_rules::{Code, Refusal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use super::aim::{Aim, AimTracker, Sighting};
+use super::burst::Burst;
 use super::{Client, Request};
 use crate::audit::Subject;
 use crate::fill::{self, Order};
 
 /// Held keys reach the page after this long with no further key.
 const IDLE: Duration = Duration::from_secs(1);
-/// Keys that arrive before a refusal is answered were sent blind. This gives them time to arrive.
-const BURST: Duration = Duration::from_millis(20);
 /// Keys that arrive later than this into a fill were not sent along with it.
 const BLIND: Duration = Duration::from_millis(250);
 const MAX_WAITING: usize = 10_000;
@@ -39,6 +38,7 @@ pub struct Keyboards {
 struct Keyboard {
     typing: Typing<Request>,
     aims: AimTracker,
+    burst: Burst,
     release_at: Option<Instant>,
     job: Option<Job>,
     waiting: Vec<Request>,
@@ -77,6 +77,10 @@ impl Keyboards {
                 .retain(|tab, keyboard| keyboard.job.is_some() || self.client.gate.link.knows(tab));
         }
         let keyboard = self.tabs.entry(tab.clone()).or_default();
+        if let Some(refusal) = keyboard.burst.refusal_for(&request.command) {
+            self.fail_burst(vec![request], &refusal);
+            return None;
+        }
         let method = request.command.method.as_str();
         let is_input = method.starts_with("Input.");
 
@@ -216,6 +220,7 @@ impl Keyboards {
                 let abandoned = moved_on.filter(|_| refusal.code == Code::Abandoned);
                 if abandoned.is_none() {
                     keyboard.aims.refused(&refusal);
+                    keyboard.burst = Burst::after(&request.command, &refusal, !waiting.is_empty());
                 }
                 let later = waiting.split_off(abandoned.map_or(waiting.len(), |it| it.sent_blind));
                 waiting.insert(0, request);
@@ -286,9 +291,6 @@ async fn fill_or_erase(
                 "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,
             });
             let _ = client.gate.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
-        }
-        if request.command.method == "Input.dispatchKeyEvent" {
-            sleep(BURST).await;
         }
     }
     result

@@ -1,6 +1,7 @@
 //! One connected client: its socket, its commands and what goes back to it.
 
 mod aim;
+mod burst;
 mod commands;
 mod connection;
 mod keyboard;

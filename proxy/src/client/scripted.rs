@@ -1,7 +1,7 @@
 //! Placeholders that a client library hands to a script of its own before it types them.
 //!
-//! Such a script can't type into a list or a month picker, and Playwright's won't let text that is
-//! no number go on to a number box.
+//! Such a script can't type into a list or a month picker, and won't let text that is no number
+//! go on to a number box.
 
 use fillgate_rules::form::Control;
 use fillgate_rules::{Field, Placeholder};
@@ -31,8 +31,7 @@ pub async fn forward(client: &Client, mut request: Request, placeholder: Placeho
             client.gate.refusals.report(client, request.session.tab.as_deref(), &refusal, &subject);
             return client.reply(&request, &aim::exception(&refusal));
         }
-        // The script only checks the text. Playwright then types what it was given.
-        Some("number" | "label") if aim::is_playwright_fill(&request) => {
+        Some("number" | "label") if aim::checks_text(&request) => {
             let params = request.command.raw_params().replace(&placeholder.to_string(), "0");
             request.command.set_params(params);
         }

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::{Paused, set_patterns};
 use crate::audit::Subject;
 use crate::gate::Gate;
-use crate::page::{Argument, Document, trouble};
+use crate::page::{Document, trouble};
 use crate::trust::untrusted;
 
 const STAND_IN_LASTS: Duration = Duration::from_secs(300);
@@ -217,11 +217,9 @@ impl Live {
         )));
     }
 
-    /// No command of the client's is open, so it is told through the page's console.
     fn report(&self, gate: &Gate, refusal: &Refusal) {
-        let Pending { client, tab, subject, document, .. } = &self.pending;
+        let Pending { client, tab, subject, .. } = &self.pending;
         gate.refusals.report_for(gate, client, Some(tab), refusal, subject);
-        document.tell("complain", [Argument::Value(refusal.to_string().into())]);
     }
 
     async fn expire(self: Arc<Self>, gate: Arc<Gate>) {

@@ -17,7 +17,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/options.js"),
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
-    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, complain, conceal, reveal };})"
+    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };})"
 );
 
 pub struct Document {

@@ -46,6 +46,9 @@ class Driver:
     async def read(self):
         return (await self.state()).llm_representation()
 
+    async def screenshot(self):
+        return (await self.browser.get_browser_state_summary(include_screenshot=True)).screenshot
+
     async def input(self, name, text):
         return await self.act("input", index=await self.index(name), text=text)
 

@@ -1,3 +1,4 @@
+import base64
 import sys
 
 from playwright.sync_api import sync_playwright
@@ -25,6 +26,9 @@ class Driver:
 
     def read(self):
         return self.page.locator("body").aria_snapshot() + self.page.content()
+
+    def screenshot(self):
+        return base64.b64encode(self.page.screenshot()).decode()
 
     def fill(self, name, text):
         self.page.fill(f"#{name}", text)

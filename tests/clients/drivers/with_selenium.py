@@ -34,6 +34,9 @@ class Driver:
     def read(self):
         return self.browser.page_source
 
+    def screenshot(self):
+        return self.browser.get_screenshot_as_base64()
+
     def send_keys(self, name, text):
         self.find(name).send_keys(text)
 

@@ -1,4 +1,5 @@
 import { startDriver } from './server.js';
+import { assertPng } from './suite.js';
 
 /** A client whose steps are the methods of a Python driver. */
 export async function connectDriver(script, endpoint, env) {
@@ -21,3 +22,7 @@ export const driverWays = (...methods) =>
   Object.fromEntries(
     methods.map((method) => [method, (client, id, text) => client.call(method, id, text)]),
   );
+
+export const driverLooks = {
+  'a screenshot': async (client) => assertPng(await client.call('screenshot')),
+};

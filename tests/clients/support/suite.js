@@ -31,9 +31,10 @@ function welcome({ body }, response) {
  * - `connect(proxy)` gives a client with `open(url)`, `click(id)`, `value(id)`, `read()` for the
  *   page as an agent sees it, `output()` for all that it has returned or logged, and `stop()`.
  * - `ways` holds each `(client, id, text)` that enters text, and throws what the client reports.
+ * - `looks` holds each further `(client)` by which an agent inspects a page after a sign-in.
  * - `assertRefused` holds, by way, a check of an entry whose error does not give the reason.
  */
-export function testClient({ connect, ways, assertRefused = {}, serveArgs = [] }) {
+export function testClient({ connect, ways, looks = {}, assertRefused = {}, serveArgs = [] }) {
   const running = {};
   before(async () => {
     const site = (running.site = await Site.start());
@@ -48,7 +49,8 @@ export function testClient({ connect, ways, assertRefused = {}, serveArgs = [] }
       postal_code: POSTAL_CODE,
       country: 'US',
     };
-    running.proxy = await new Home([login(site.origin), address]).serve({ args: serveArgs });
+    running.home = new Home([login(site.origin), address]);
+    running.proxy = await running.home.serve({ args: serveArgs });
     running.client = await connect(running.proxy);
   });
   afterEach(() => {
@@ -95,8 +97,33 @@ export function testClient({ connect, ways, assertRefused = {}, serveArgs = [] }
       assert.equal((await submit(running)).zip, POSTAL_CODE);
     });
   }
+
+  for (const [name, look] of Object.entries(looks)) {
+    test(`${name} works after a sign-in, and shows no password`, async () => {
+      const { site, client } = running;
+      await client.open(site.origin);
+      await Object.values(ways)[0](client, 'password', PLACEHOLDER);
+      await submit(running);
+      await look(client);
+    });
+  }
+
+  test('nothing that the client sends by itself is blocked', () => {
+    const isOwn = ({ outcome }) => ['filled', 'origin_mismatch'].includes(outcome);
+    assert.deepEqual(
+      running.home.audit().filter((row) => !isOwn(row)),
+      [],
+    );
+  });
   return running;
 }
+
+export function assertPng(base64) {
+  assert.equal(Buffer.from(base64, 'base64').toString('latin1', 1, 4), 'PNG');
+}
+
+/** The sign-in's body, as a client's network log should show it. */
+export const MASKED_BODY = /password=\{\{vault:shop\.password\}\}/;
 
 /** Gives the first form that the server has received in this test. */
 export async function submit({ client, site }) {

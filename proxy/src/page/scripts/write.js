@@ -1,6 +1,6 @@
 // Puts a value into a field that was already judged.
 /* global ownOrigin, describe, keepMasked, optionFor, folded */
-/* exported write, erase, complain */
+/* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
 const WRITE_DEADLINE = performance.now() + 9000;
@@ -65,11 +65,6 @@ function erase(...fields) {
     field.value = '';
     announce(field);
   }
-}
-
-/** @param {string} message */
-function complain(message) {
-  console.error(message);
 }
 
 /** @param {Element} field */
