@@ -3,6 +3,8 @@
 /* exported ownOrigin, focusedIn, describe, describeAll */
 
 const MAX_TEXT = 200;
+/** A common way to keep the browser's autofill out of a box. */
+const READ_ONLY_UNTIL_FOCUS = '[onfocus*=readonly i]:not(:focus)';
 
 /**
  * The document's origin, if its URL and its security context agree on one. They differ in
@@ -37,7 +39,7 @@ function describe(element) {
   return {
     kind: input?.type ?? element.localName,
     visible: isVisible(element),
-    enabled: !element.matches(':disabled, [readonly]'),
+    enabled: !element.matches(`:disabled, [readonly]:not(${READ_ONLY_UNTIL_FOCUS})`),
     autocomplete: text('autocomplete'),
     name: text('name'),
     id: text('id'),

@@ -3,6 +3,7 @@
 
 /** No page asks a person to scroll this far to the side. */
 const FAR_ASIDE = 5000;
+const LONGEST_FADE_MS = 3000;
 
 /**
  * Whether a person could see the element, perhaps after scrolling.
@@ -10,7 +11,7 @@ const FAR_ASIDE = 5000;
  * @returns {boolean}
  */
 function isVisible(element) {
-  if (!element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return false;
+  if (!element.checkVisibility({ visibilityProperty: true })) return false;
   const box = element.getBoundingClientRect();
   const isRightToLeft = getComputedStyle(document.documentElement).direction === 'rtl';
   const inset = isRightToLeft ? innerWidth - box.left - scrollX : box.right + scrollX;
@@ -29,7 +30,7 @@ function isHiddenByStyle(element, box) {
   let scrolls = false;
   for (let /** @type {Element | null} */ at = element; at; at = parentOf(at)) {
     const style = getComputedStyle(at);
-    opacity *= Number(style.opacity);
+    opacity *= settledOpacity(at, style);
     if (opacity < 0.05 || isClippedAway(style)) return true;
     // A positioned box escapes the overflow of those above it that don't contain it.
     const contains = position === 'absolute' ? style.position !== 'static' : position !== 'fixed';
@@ -46,6 +47,23 @@ function isHiddenByStyle(element, box) {
   }
   const viewport = new DOMRect(0, 0, innerWidth, innerHeight);
   return position === 'fixed' && !scrolls && !overlaps(box, viewport);
+}
+
+/**
+ * A client may reach a dialog before it has begun to fade in.
+ * @param {Element} element
+ * @param {CSSStyleDeclaration} style
+ * @returns {number}
+ */
+function settledOpacity(element, style) {
+  const now = Number(style.opacity);
+  if (now === 1) return now;
+  const ends = element.getAnimations().map(({ effect, playState }) => {
+    const isBrief = Number(effect?.getComputedTiming().endTime) <= LONGEST_FADE_MS;
+    const isFade = isBrief && playState === 'running' && effect instanceof KeyframeEffect;
+    return isFade ? Number(effect.getKeyframes().at(-1)?.opacity ?? 0) : 0;
+  });
+  return Math.max(now, ...ends);
 }
 
 /**
