@@ -93,6 +93,25 @@ for (const password of ['password', '1234']) {
   });
 }
 
+test("a common password in a tab's URL is masked in each list of targets", async (t) => {
+  const proxy = await new Home([login(site.origin, { password: 'hunter2' })]).serve();
+  t.after(() => proxy.stop());
+  const client = await Cdp.connect(proxy.endpoint);
+  await client.send('Target.setDiscoverTargets', { discover: true, filter: [{}] });
+  const tab = await client.newTab(site.page('<form action=/get><input name=p type=password>'));
+  await tab.enter('input', PLACEHOLDER);
+  await Promise.all([tab.next('Page.loadEventFired'), tab.evaluate('document.forms[0].submit()')]);
+  assert.equal((await site.take('/get')).query.get('p'), 'hunter2');
+  const listed = await (await fetch(`${proxy.http}/json/list`)).text();
+  for (const list of [listed, JSON.stringify(await client.send('Target.getTargets'))]) {
+    assert.ok(list.includes(`/get?p=${PLACEHOLDER}`), list);
+  }
+  assert.deepEqual(
+    [listed, ...client.frames].filter((text) => text.includes('hunter2')),
+    [],
+  );
+});
+
 describe('a request that a client intercepts', () => {
   let proxy;
   before(

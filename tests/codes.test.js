@@ -69,6 +69,13 @@ test("a code's last seconds are waited out", async () => {
   await assertCurrent(next, ['--totp=sha512', '-d8', '-s6']);
 });
 
+test('a code that its box regroups reads back as its placeholder', async () => {
+  await open(`<input name=otp oninput="value = value.slice(0, 3) + ' ' + value.slice(3)">`);
+  await tab.enter('input', OTP);
+  assert.match(await held(), /^\d{3} \d{3}$/);
+  assert.equal(await tab.valueOf('input'), OTP);
+});
+
 test('an unmistakable row gets a digit a box', async () => {
   const advancing = row(6, () => 'maxlength=1 oninput="nextSibling?.focus()"');
   for (const html of [advancing, row(6, (n) => `name=digit${n} inputmode=numeric`)]) {

@@ -106,6 +106,11 @@ describe('a card', () => {
     assert.deepEqual(await held(), { number: CARD_NUMBER, cvc: '123' });
     await page.$eval('#number', (field) => field.valueAsNumber);
     assertNoLeak(relay.frames, CARD_NUMBER);
+    const { nodes } = await session.send('Accessibility.getFullAXTree');
+    assert.deepEqual(
+      nodes.filter(({ role }) => role.value === 'spinbutton').map(({ value }) => value.value),
+      ['{{vault:visa.number}}', '{{vault:visa.cvc}}'],
+    );
   });
 
   const english = (month) => new Date(2000, month - 1).toLocaleString('en', { month: 'long' });
@@ -207,6 +212,18 @@ describe('a login', () => {
       await open(`<input id=q name=q>${html}`);
       assert.deepEqual(await fill('shop'), { filledFields: 2, origin: site.origin });
       assert.deepEqual(await held(), signedIn);
+    }
+  });
+
+  test('goes into a form that is about to fade in, or is read-only until focused', async () => {
+    for (const attributes of [
+      'style="animation: appear 0.1s 2.8s backwards"',
+      `readonly onfocus="this.removeAttribute('readonly')"`,
+    ]) {
+      await open(`<style>@keyframes appear { from { opacity: 0 } }</style>
+        <input id=password type=password ${attributes}>`);
+      await fill('shop');
+      assert.deepEqual(await held(), { password: PASSWORD });
     }
   });
 

@@ -59,7 +59,7 @@ impl Front {
             if !status.is_success() {
                 self.gates.shared.metrics.count_turned_away(status);
             }
-            http_response(status, self.gates.shared.secrets.scrubber().text(text))
+            http_response(status, self.gates.shared.secrets.scrubber().text_of_all_tabs(text))
         })
     }
 

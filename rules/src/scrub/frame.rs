@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::context::{Place, Role};
 use super::edit::{self, Edit};
 use super::search::Search;
-use super::{Unscrubbable, json, snapshot, vocabulary};
+use super::{Unscrubbable, accessibility, json, snapshot, vocabulary};
 
 /// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
 const MAX_DEPTH: usize = 10_000;
@@ -22,6 +22,19 @@ const PICTURES: [(&str, &str); 3] = [
 
 /// The scrubbed frame, or `None` if it needs no change.
 pub fn scrub(
+    search: &Search<'_>,
+    frame: &str,
+    method: &str,
+) -> Result<Option<String>, Unscrubbable> {
+    if method.starts_with("Accessibility.")
+        && let Some(masked) = accessibility::mask_numbers(search, frame)
+    {
+        return Ok(Some(scrub_tokens(search, &masked, method)?.unwrap_or(masked)));
+    }
+    scrub_tokens(search, frame, method)
+}
+
+fn scrub_tokens(
     search: &Search<'_>,
     frame: &str,
     method: &str,

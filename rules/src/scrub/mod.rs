@@ -6,6 +6,7 @@
 //! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell
 //! a secret from markup and protocol that happen to look like it, and `edit` and `base64` rewrite it.
 
+mod accessibility;
 mod base64;
 mod classes;
 mod context;
@@ -31,7 +32,7 @@ use std::fmt;
 
 use self::context::{Place, Role};
 use self::index::{Index, Mask};
-use self::search::Search;
+use self::search::{ANY_TAB, Search};
 pub use self::stream::Stream;
 use crate::{Placeholder, Secret};
 
@@ -87,7 +88,8 @@ impl Scrubber {
         if self.is_empty() {
             return Ok(Scrubbed::untouched(frame));
         }
-        let search = Search::new(&self.index, source.tab);
+        // A list of targets or a service worker may speak of any tab.
+        let search = Search::new(&self.index, source.tab.or(Some(ANY_TAB)));
         Ok(match frame::scrub(&search, &frame, source.method)? {
             Some(text) => Scrubbed { text, changed: true },
             None => Scrubbed::untouched(frame),
@@ -96,7 +98,16 @@ impl Scrubber {
 
     /// Scrubs any other text. It belongs to no tab, so values that are armed for some tabs stay.
     pub fn text(&self, text: String) -> Scrubbed {
-        let edits = Search::new(&self.index, None).edits(text.as_bytes(), Place::TEXT);
+        self.text_of(text, None)
+    }
+
+    /// Scrubs text that may speak of any tab, such as a list of their URLs.
+    pub fn text_of_all_tabs(&self, text: String) -> Scrubbed {
+        self.text_of(text, Some(ANY_TAB))
+    }
+
+    fn text_of(&self, text: String, tab: Option<&str>) -> Scrubbed {
+        let edits = Search::new(&self.index, tab).edits(text.as_bytes(), Place::TEXT);
         if edits.is_empty() {
             return Scrubbed::untouched(text);
         }

@@ -126,6 +126,12 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         }
     };
     add(secret.to_owned());
+    // A box for a code often shows it in two halves.
+    if armed.placeholder.field == Field::Otp
+        && let Some((first, second)) = secret.split_at_checked(secret.len() / 2)
+    {
+        [" ", "-"].into_iter().for_each(|gap| add([first, gap, second].concat()));
+    }
     if matches!(armed.reach, Reach::WholeValue { .. }) {
         return wordings;
     }

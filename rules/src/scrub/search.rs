@@ -16,6 +16,9 @@ use super::{base64, credentials, escape, json};
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
 
+/// In place of a tab's id: what is armed for any tab applies.
+pub const ANY_TAB: &str = "*";
+
 /// The index, narrowed to what applies in one tab.
 pub struct Search<'a> {
     pub index: &'a Index,
@@ -35,7 +38,9 @@ impl<'a> Search<'a> {
     pub fn reaches(&self, mask: &Mask) -> bool {
         match &mask.reach {
             Reach::WholeValue { tabs } => {
-                tabs.is_empty() || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
+                tabs.is_empty()
+                    || self.tab == Some(ANY_TAB)
+                    || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
             }
             Reach::Stored | Reach::Released => true,
         }
