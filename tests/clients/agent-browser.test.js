@@ -14,7 +14,7 @@ function connect(proxy) {
     AGENT_BROWSER_IDLE_TIMEOUT_MS: '120000',
   });
   const commands = new Commands(local('node_modules/.bin/agent-browser'), options);
-  const run = (...args) => commands.run(['--cdp', proxy.endpoint, ...args]);
+  const run = (...args) => commands.run(args);
   return {
     run,
     open: (url) => run('open', url),

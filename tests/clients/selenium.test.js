@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { answering, attend } from '../support/person.js';
 import { PASSWORD, PLACEHOLDER, refusal } from '../support/secrets.js';
 import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { onlyComment, submit, testClient } from './support/suite.js';
@@ -35,3 +36,17 @@ for (const [way, enter] of Object.entries(ways)) {
     assert.deepEqual(await submit(running), onlyComment('still here'));
   });
 }
+
+test('a trailing Enter waits for the person, and submits only after a yes', async (t) => {
+  const { site, home, client } = running;
+  home.must(['vault', 'edit', 'shop', '--ask', 'always']);
+  const person = await attend(home);
+  t.after(() => person.leave());
+  const signIn = async (answer) => {
+    await client.open(site.origin);
+    await answering(person, answer, ways.send_keys(client, 'password', PLACEHOLDER + ENTER));
+  };
+  await assert.rejects(signIn('n'), refusal('declined'));
+  await signIn('y');
+  assert.equal((await site.takeForm()).password, PASSWORD);
+});
