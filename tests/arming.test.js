@@ -81,6 +81,8 @@ for (const password of ['password', '1234']) {
     const session = await page.context().newCDPSession(page);
     const { targetInfo } = await session.send('Target.getTargetInfo');
     const direct = await (await Cdp.connect(chromium.endpoint)).attach(targetInfo.targetId);
+    // The caret blinks.
+    await page.locator('#password').blur();
     const picture = await session.send('Page.captureScreenshot');
     assert.deepEqual(await direct.send('Page.captureScreenshot'), picture);
     assert.match(
