@@ -199,11 +199,11 @@ impl Link {
         self.routes.lock().log_in(tab, &json!({ "entry": entry }).to_string());
     }
 
-    /// Passes on a client's command. False if its session has ended or too many are unanswered.
+    /// Passes on a client's command. False if its session has ended.
     pub fn forward(&self, session: &str, command: &Command, keep: Keep) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
-            return false;
+            routes.shed_greediest();
         }
         if ["Debugger.", "Fetch.", "Log."].iter().any(|domain| command.method.starts_with(domain))
             && let Some(session) = routes.sessions.get_mut(session)

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fillgate_rules::guard;
@@ -45,6 +44,7 @@ pub enum Ending {
     BrowserGone,
     Stopping,
     NotReading,
+    Unanswered,
     Malformed,
     NotText,
     TooBig,
@@ -77,7 +77,11 @@ impl Connection {
         client.end(ending);
         drop(lease);
         match ending {
-            Ending::NotReading | Ending::Malformed | Ending::NotText | Ending::TooBig => {
+            Ending::NotReading
+            | Ending::Unanswered
+            | Ending::Malformed
+            | Ending::NotText
+            | Ending::TooBig => {
                 client.gate.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
             }
@@ -112,6 +116,8 @@ async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
 async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>) -> Ending {
     let mut commands = Commands::new(client.clone());
     loop {
+        // One read can hold thousands of frames, and a flood must not keep the thread.
+        tokio::task::consume_budget().await;
         client.gate.link.has_room().await;
         tokio::select! {
             message = reader.next() => match message {
@@ -140,6 +146,8 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     async fn close(&mut self, ending: Ending) -> io::Result<()> {
+        // What it left unread is no longer in the budget, so it must go at once.
+        while ending == Ending::NotReading && self.deliveries.try_recv().is_ok() {}
         while let Some(delivery) =
             self.deliveries.try_recv().ok().filter(|_| ending != Ending::Left)
         {
@@ -150,7 +158,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
-        self.client.unread_bytes.fetch_sub(delivery.text.len(), Ordering::Relaxed);
+        self.client.note_read(&delivery);
         for frame in outflow::pass(&self.client, delivery).into_iter().flatten() {
             if let Some(log) = &self.client.gate.traffic {
                 log.record(&self.client.name, Direction::ToClient, &frame);
@@ -169,6 +177,7 @@ impl Ending {
             Self::BrowserGone => (CloseCode::Error, "the browser has gone"),
             Self::Stopping => (CloseCode::Away, "the proxy is stopping"),
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
+            Self::Unanswered => (CloseCode::Policy, "too many commands were unanswered"),
             Self::Malformed => (CloseCode::Protocol, "a frame broke the WebSocket protocol"),
             Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
             Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),

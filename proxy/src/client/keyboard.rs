@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::aim::{Aim, AimTracker, Sighting};
 use super::burst::Burst;
+use super::lanes::wait_in;
 use super::{Client, Request};
 use crate::audit::Subject;
 use crate::fill::{self, Order};
@@ -26,7 +27,6 @@ use crate::fill::{self, Order};
 const IDLE: Duration = Duration::from_secs(1);
 /// Keys that arrive later than this into a fill were not sent along with it.
 const BLIND: Duration = Duration::from_millis(250);
-const MAX_WAITING: usize = 10_000;
 
 pub struct Keyboards {
     client: Arc<Client>,
@@ -97,15 +97,7 @@ impl Keyboards {
             if keyboard.patience.as_ref().is_some_and(|patience| patience.since.elapsed() > BLIND) {
                 keyboard.move_on();
             }
-            match keyboard.waiting.len() < MAX_WAITING {
-                true => keyboard.waiting.push(request),
-                false => self.client.refuse(
-                    &request,
-                    &Code::LimitExceeded.because(format!(
-                        "{MAX_WAITING} commands are waiting for this tab's typing"
-                    )),
-                ),
-            }
+            wait_in(&mut keyboard.waiting, &self.client, request);
             return None;
         }
         if is_input {
