@@ -2,9 +2,11 @@
 
 import json
 import sys
+from collections.abc import Callable
+from typing import Any
 
 
-def serve(driver, finish=lambda result: result):
+def serve(driver: Any, finish: Callable[[Any], Any] = lambda result: result) -> None:
     """Answers calls until the input ends. `finish` awaits the result of an async driver."""
     replies, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:

@@ -4,10 +4,11 @@ import sys
 from rpc import serve
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
 
 
 class Driver:
-    def connect(self):
+    def connect(self) -> None:
         # With no path, Selenium would download a driver.
         path = shutil.which("chromedriver")
         if not path:
@@ -16,31 +17,31 @@ class Driver:
         options.debugger_address = sys.argv[1]
         self.browser = webdriver.Chrome(options, webdriver.ChromeService(path))
 
-    def disconnect(self):
+    def disconnect(self) -> None:
         self.browser.quit()
 
-    def find(self, name):
+    def find(self, name: str) -> WebElement:
         return self.browser.find_element(By.ID, name)
 
-    def open(self, url):
+    def open(self, url: str) -> None:
         self.browser.get(url)
 
-    def click(self, name):
+    def click(self, name: str) -> None:
         self.find(name).click()
 
-    def value(self, name):
+    def value(self, name: str) -> str:
         return self.find(name).get_property("value")
 
-    def read(self):
+    def read(self) -> str:
         return self.browser.page_source
 
-    def screenshot(self):
+    def screenshot(self) -> str:
         return self.browser.get_screenshot_as_base64()
 
-    def send_keys(self, name, text):
+    def send_keys(self, name: str, text: str) -> None:
         self.find(name).send_keys(text)
 
-    def action_chain(self, name, text):
+    def action_chain(self, name: str, text: str) -> None:
         webdriver.ActionChains(self.browser).send_keys_to_element(self.find(name), text).perform()
 
 
