@@ -22,12 +22,14 @@ const RESERVED: [&str; 5] =
 pub struct Access {
     pub headers: Option<PathBuf>,
     pub authorities: Option<PathBuf>,
+    /// Not even the variable's headers are sent.
+    pub is_keyless: bool,
 }
 
 impl Access {
     pub(super) fn headers(&self) -> Result<HeaderMap> {
         let mut all = HeaderMap::new();
-        let variable = std::env::var_os(VARIABLE).unwrap_or_default();
+        let variable = std::env::var_os(VARIABLE).filter(|_| !self.is_keyless).unwrap_or_default();
         add_headers(&mut all, &variable.to_string_lossy(), VARIABLE)?;
         if let Some(path) = &self.headers {
             add_headers(&mut all, &mounted::text(path)?, &path.display().to_string())?;
