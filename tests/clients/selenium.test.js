@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { answering, attend } from '../support/person.js';
 import { PASSWORD, PLACEHOLDER, refusal } from '../support/secrets.js';
-import { connectDriver, driverWays } from './support/driven.js';
+import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { onlyComment, submit, testClient } from './support/suite.js';
 
 const [TAB, ENTER] = ['\uE004', '\uE007'];
@@ -11,6 +12,7 @@ const ways = driverWays('send_keys', 'action_chain');
 const running = testClient({
   serveArgs: ['--no-token'],
   connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`, OFFLINE),
+  looks: driverLooks,
   ways,
 });
 
@@ -34,3 +36,17 @@ for (const [way, enter] of Object.entries(ways)) {
     assert.deepEqual(await submit(running), onlyComment('still here'));
   });
 }
+
+test('a trailing Enter waits for the person, and submits only after a yes', async (t) => {
+  const { site, home, client } = running;
+  home.must(['vault', 'edit', 'shop', '--ask', 'always']);
+  const person = await attend(home);
+  t.after(() => person.leave());
+  const signIn = async (answer) => {
+    await client.open(site.origin);
+    await answering(person, answer, ways.send_keys(client, 'password', PLACEHOLDER + ENTER));
+  };
+  await assert.rejects(signIn('n'), refusal('declined'));
+  await signIn('y');
+  assert.equal((await site.takeForm()).password, PASSWORD);
+});

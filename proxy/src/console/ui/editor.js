@@ -147,7 +147,7 @@ function partsOf(item, { name, label, note, origins, frames }) {
   ].filter((part) => part !== false);
   const rare = [
     frames,
-    isOwn && isLogin && wide(textPart('sealed_path', 'Sealed path', item.sealed_path, path)),
+    isLogin && wide(textPart('sealed_path', 'Sealed path', item.sealed_path, path)),
     isOwn && note,
   ].filter((part) => part !== false);
   const open = Boolean(
