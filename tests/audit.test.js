@@ -75,3 +75,14 @@ test('format version 1 opens whole', () => {
     lines.map((line) => JSON.parse(line)),
   );
 });
+
+test('a flood of refusals is cut short, and hides neither fills nor other refusals', async (t) => {
+  const { home, tab, fill } = await start(t);
+  for (let number = 0; number < 200; number++) {
+    await assert.rejects(tab.send(`Extensions.method${number}`), refusal('blocked'));
+  }
+  await assert.rejects(tab.send('Tethering.bind'));
+  await fill();
+  const kinds = home.audit().map(({ rule, outcome }) => rule ?? outcome);
+  assert.deepEqual(kinds, [...Array(120).fill('privileged'), 'raw_channel', 'filled']);
+});

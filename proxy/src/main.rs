@@ -22,6 +22,7 @@ mod mounted;
 mod network;
 mod page;
 mod privileged;
+mod ration;
 mod refusals;
 mod secrets;
 mod server;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::audit::{Audit, Row, Subject};
 use crate::client::Client;
 use crate::gate::Gate;
+use crate::ration::Ration;
 use crate::terminal;
 
 const REMEMBERED: usize = 1024;
@@ -19,6 +20,7 @@ pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
 pub struct Refusals {
     audit: Audit,
+    ration: Ration,
     records: Mutex<VecDeque<Record>>,
 }
 
@@ -34,7 +36,7 @@ struct Record {
 
 impl Refusals {
     pub fn new(audit: Audit) -> Self {
-        Self { audit, records: Mutex::default() }
+        Self { audit, ration: Ration::default(), records: Mutex::default() }
     }
 
     /// Comes before the write, so that no fill goes unrecorded.
@@ -82,6 +84,8 @@ impl Refusals {
         });
         if !is_retry {
             gate.metrics.count_refusal(refusal.code);
+        }
+        if !is_retry && self.ration.allows(refusal) {
             let scrubber = gate.secrets.scrubber();
             tracing::warn!(
                 "{}: {}",
