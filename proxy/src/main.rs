@@ -23,6 +23,7 @@ mod mounted;
 mod network;
 mod page;
 mod privileged;
+mod ration;
 mod recording;
 mod refusals;
 mod roster;
