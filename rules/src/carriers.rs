@@ -19,6 +19,7 @@ pub enum Treatment {
     Pass,
 }
 
+#[expect(clippy::wildcard_in_or_patterns, reason = "the last list records a decision")]
 pub fn treatment(method: &str) -> Treatment {
     match method {
         "IO.read"
@@ -58,7 +59,6 @@ pub fn treatment(method: &str) -> Treatment {
         | "Debugger.disassembleWasmModule"
         | "Debugger.nextWasmDisassemblyChunk" => Treatment::Pass,
 
-        #[expect(clippy::wildcard_in_or_patterns, reason = "the list records a decision")]
         "BluetoothEmulation.characteristicOperationReceived"
         | "BluetoothEmulation.descriptorOperationReceived"
         | "CacheStorage.requestCachedResponse"

@@ -41,7 +41,7 @@ fn guard(policy: Policy) -> Guard {
 
 fn command(method: &str, params: Value) -> Command {
     let text = json!({ "id": 1, "method": method, "params": params }).to_string();
-    Command::parse(&text).ok().expect("a command")
+    Command::parse(&text).expect("a command")
 }
 
 fn rule_for_url(guard: &Guard, url: &str) -> Option<&'static str> {
@@ -247,7 +247,7 @@ fn a_guessable_context_is_found_under_each_name() {
 #[test]
 fn credentials_are_hidden_and_nothing_else() {
     let hide = |method, params: Value| {
-        let hidden = guard::without_credentials(&params.to_string(), method).ok().expect("JSON");
+        let hidden = guard::without_credentials(&params.to_string(), method).expect("JSON");
         hidden.map(|text| serde_json::from_str::<Value>(&text).expect("JSON"))
     };
     let frame = |secret| {

@@ -30,6 +30,11 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "there is no other way to make one")]
+fn any_instant() -> Instant {
+    Instant::now()
+}
+
 fn login() -> Item {
     item("github", Kind::Login, "https://github.com")
 }
@@ -94,7 +99,7 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
     for (attended, headless_browser) in [(false, false), (false, true), (true, true)] {
         for field in &card.fields {
             let presence = Presence { attended, headless_browser };
-            let (mut consents, now) = (Consents::default(), Instant::now());
+            let (mut consents, now) = (Consents::default(), any_instant());
             consents.give(&card, "page", now);
             let yes = consents.find(&card, *field, "page", now);
             let refusal = judge(&card, *field, &here, &control("text"), presence, yes).unwrap_err();
@@ -120,7 +125,7 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
 #[test]
 fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
-    let (mut consents, start) = (Consents::default(), Instant::now());
+    let (mut consents, start) = (Consents::default(), any_instant());
     consents.give(&card, "page", start);
     consents.spend(&card, Field::Number, "page");
     let covers = |item, field, page, seconds| {
@@ -140,7 +145,7 @@ fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
     for (item, lasts) in [(session, true), (always, false), (card, false)] {
         let mut consents = Consents::default();
         consents.give_for_session(&item);
-        assert_eq!(consents.find(&item, item.fields[0], "page", Instant::now()).is_some(), lasts);
+        assert_eq!(consents.find(&item, item.fields[0], "page", any_instant()).is_some(), lasts);
     }
 }
 

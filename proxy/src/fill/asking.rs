@@ -225,7 +225,7 @@ impl Inquiry {
                 self.page.origin
             ),
             _ => format!(
-                "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve`",
+                "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve` or `fillgate console`",
                 self.item.name
             ),
         })

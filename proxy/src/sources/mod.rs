@@ -102,7 +102,7 @@ pub fn refusal(source: Source, trouble: Trouble) -> Refusal {
     match trouble {
         Trouble::Locked => Code::UnavailableInThisSession.because(format!(
             "{source} is locked, and nobody can be asked to unlock it; a person can run \
-             `fillgate approve`, or start fillgate with a session of {source}'s"
+             `fillgate approve` or `fillgate console`, or start fillgate with a session of {source}'s"
         )),
         Trouble::SignedOut | Trouble::WrongPassword => {
             Code::UnavailableInThisSession.because(format!("{source} {trouble}"))

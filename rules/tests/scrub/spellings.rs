@@ -220,7 +220,7 @@ fn no_eight_characters_of_a_released_secret_survive_a_cut() {
             {
                 let scrubbed = read_back(&scrubber, &format!("{before}{piece}{after}"));
                 assert!(
-                    scrubbed.replace('\\', "").replace('"', "")
+                    scrubbed.replace(['\\', '"'], "")
                         == format!("{before}{MASK}{after}").replace('"', ""),
                     "{piece} became {scrubbed}"
                 );
