@@ -78,6 +78,15 @@ const FORGERIES = {
       responseHeaders: [{ name: 'content-type', value: 'text/html' }],
       body: btoa(FORGED),
     }),
+  'a redirect that leads nowhere': () =>
+    reloadAnswering('Fetch.fulfillRequest', {
+      responseCode: 302,
+      responseHeaders: [
+        { name: 'content-type', value: 'text/html' },
+        { name: 'location', value: '' },
+      ],
+      body: btoa(FORGED),
+    }),
   'Fetch.continueRequest with a URL': () =>
     reloadAnswering('Fetch.continueRequest', { url: site.page(FORGED, 'evil') }),
   'Page.setDocumentContent': () =>

@@ -1,10 +1,11 @@
 // Each way round the proxy that a misled agent could try.
 import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { after, afterEach, before, beforeEach, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
+import { LIBRARIES, connectPlaywright } from './support/clients.js';
 import { Home } from './support/fillgate.js';
 import { scratch } from './support/scratch.js';
 import { PASSWORD, PLACEHOLDER, login } from './support/secrets.js';
@@ -52,6 +53,7 @@ describe('methods', () => {
       'Tethering.bind',
     ],
     privileged: ['Extensions.loadUnpacked', 'PWA.launchFilesInApp', 'Page.addCompilationCache'],
+    own_world: ['HeapProfiler.getObjectByHeapObjectId'],
     shared_browser: ['Browser.crash', 'Browser.crashGpuProcess'],
   };
   for (const [name, methods] of Object.entries(REFUSED)) {
@@ -115,6 +117,57 @@ describe('methods', () => {
   });
 });
 
+describe('ordinary work goes on', () => {
+  test("beside a person's chrome: page and PDF", async (t) => {
+    const person = await Cdp.connect(chromium.endpoint);
+    const printed = await person.newTab(site.origin);
+    const pdf = Buffer.from((await printed.send('Page.printToPDF')).data, 'base64');
+    const type = { 'content-type': 'application/pdf' };
+    const pdfUrl = site.page((_, response) => response.writeHead(200, type).end(pdf));
+    await printed.goto(pdfUrl);
+    const own = await person.newTab('chrome://version');
+    t.after(() => Promise.all([printed.close(), own.close()]).then(() => person.close()));
+
+    for (const { connect, leave } of Object.values(LIBRARIES)) {
+      const browser = await connect(proxy.endpoint);
+      let opener = browser;
+      if (connect === connectPlaywright) {
+        [opener] = browser.contexts();
+        await opener.addInitScript('self.ran = true');
+        await opener.exposeFunction('double', (number) => 2 * number);
+        await opener.route('**/nothing', (route) => route.abort());
+      } else {
+        await browser.pages();
+      }
+      const page = await opener.newPage();
+      await page.goto(pdfUrl);
+      await page.screenshot();
+      await page.goto(site.origin);
+      assert.equal(await page.evaluate('origin'), site.origin);
+      await page.close();
+      await leave(browser);
+    }
+    assert.equal(await own.evaluate('self.ran'), undefined);
+  });
+
+  test('through a proxy that asks for a password', async () => {
+    const url = site.page(({ headers }, response) => {
+      if (!headers['proxy-authorization'])
+        response.writeHead(407, { 'proxy-authenticate': 'Basic' });
+      response.end('Through');
+    });
+    const browser = await connectPlaywright(proxy.endpoint);
+    const server = `127.0.0.1:${site.port}`;
+    const page = await browser.newPage({
+      proxy: { server, bypass: '<-loopback>', username: 'me', password: 'made-up' },
+    });
+    assert.equal((await page.goto(url)).status(), 200);
+    const sent = site.requests.findLast((request) => request.url === url);
+    assert.equal(sent.headers['proxy-authorization'], `Basic ${btoa('me:made-up')}`);
+    await browser.close();
+  });
+});
+
 describe('files', () => {
   const key = () => home.path('vault.key');
   const closedPaths = () => [
@@ -157,7 +210,12 @@ describe('files', () => {
     mkdirSync(join(shared, 'saved'));
     const into = (session, method, downloadPath) =>
       session.send(method, { behavior: 'allow', downloadPath });
-    for (const folder of [home.folder, join(shared, 'state/new'), chromium.profile]) {
+    for (const folder of [
+      home.folder,
+      join(shared, 'state/new'),
+      chromium.profile,
+      dirname(keyFile),
+    ]) {
       await assert.rejects(into(client, 'Browser.setDownloadBehavior', folder), /closed_folder/);
       await assert.rejects(into(tab, 'Page.setDownloadBehavior', folder), /closed_folder/);
     }

@@ -7,7 +7,7 @@ import { connectPlaywright, connectPuppeteer } from './support/clients.js';
 import { Home } from './support/fillgate.js';
 import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from './support/secrets.js';
 import { SIGN_IN_FORM, Site } from './support/site.js';
-import { until } from './support/wait.js';
+import { sleep, until } from './support/wait.js';
 
 let site, home, proxy, client, tab;
 before(async () => {
@@ -15,6 +15,7 @@ before(async () => {
   home = new Home([
     login(site.origin, { sealed: true }),
     login(site.origin, { name: 'direct' }),
+    login(site.origin, { name: 'api', sealed: true, origins: [site.origin, site.originOf('api')] }),
     login(site.origin, { name: 'pinned', sealed: true, sealed_path: '/session' }),
   ]);
   proxy = await home.serve();
@@ -141,6 +142,48 @@ describe('the swap', () => {
     assert.equal((await site.take('/home')).body, '');
   });
 
+  test("after a CORS preflight, to another of the item's origins", async () => {
+    site.route('/token', (_, response) => {
+      const open = { 'access-control-allow-origin': '*', 'access-control-allow-headers': '*' };
+      response.writeHead(200, open).end();
+    });
+    await fill('{{vault:api.password}}');
+    await tab.evaluate(`fetch('${site.originOf('api')}/token', {
+      method: 'POST', headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({ password: password.value }) }).then(() => {})`);
+    assert.equal((await site.take('/token')).method, 'OPTIONS');
+    assert.equal(JSON.parse((await site.take('/token')).body).password, PASSWORD);
+  });
+
+  test('after a round trip for a CSRF token, and with a slow server', async () => {
+    site.route('/slow', (_, response) => setTimeout(() => response.end(), 1500));
+    await fill();
+    await tab.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter' });
+    await post('/csrf', '{ want: 1 }');
+    assert.equal(await post('/slow', OWN_MEMBER), 'sent');
+    assert.equal((await site.takeForm('/slow')).password, PASSWORD);
+    assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
+  });
+
+  test('in each of two tabs', async () => {
+    const other = await client.newTab(site.origin);
+    for (const each of [tab, other]) await fill(PLACEHOLDER, each);
+    for (const each of [tab, other]) {
+      await post('/session', OWN_MEMBER, each);
+      assert.equal((await site.takeForm()).password, PASSWORD);
+      assert.deepEqual(await each.send('Vault.lastRefusal'), {});
+    }
+    await other.close();
+  });
+
+  test('by a form that is answered in a frame', async () => {
+    const form = SIGN_IN_FORM.replace('<form', '<form target=answer');
+    await tab.goto(site.page(`${form}<iframe name=answer></iframe>`));
+    await fill();
+    await tab.evaluate('document.forms[0].submit()');
+    assert.equal((await site.takeForm()).password, PASSWORD);
+  });
+
   test("beside Playwright's page.route", async () => {
     const browser = await connectPlaywright(proxy.endpoint);
     const page = await browser.newPage();
@@ -222,6 +265,14 @@ describe('the password stays back', () => {
     await site.take('/session').then(({ body }) => assertNoLeak(body));
   });
 
+  test('from JSON that a server would read as a form', async () => {
+    const standIn = await fill();
+    await tab.evaluate(`fetch('/session', {
+      method: 'POST', headers: { 'content-type': 'application/x-www-form-urlencoded, a/b' },
+      body: JSON.stringify({ a: '&comment=', password: password.value }) }).then(() => {})`);
+    assert.ok((await site.takeForm()).comment.includes(standIn));
+  });
+
   test("from a client's URL override", async () => {
     const standIn = await fill('{{vault:pinned.password}}');
     const postData = btoa(new URLSearchParams({ password: standIn }));
@@ -276,6 +327,21 @@ describe('the password stays back', () => {
     assert.deepEqual(await site.takeForm(), { password: PASSWORD, comment: standIn });
     await post('/session', OWN_MEMBER);
     assert.equal((await site.takeForm()).password, standIn);
+    assert.match(
+      (await tab.send('Vault.lastRefusal')).message,
+      /rule sealed.*fill the field again/,
+    );
+    await fill();
+    await post('/session', OWN_MEMBER);
+    assert.equal((await site.takeForm()).password, PASSWORD);
+  });
+
+  test("from a beacon's 307 to another origin", async () => {
+    await fill();
+    const url = `/307?to=${site.originOf('evil')}/x`;
+    await tab.evaluate(`navigator.sendBeacon('${url}', new URLSearchParams(${OWN_MEMBER}))`);
+    assert.equal((await site.takeForm('/307')).password, PASSWORD);
+    assert.match(await lastRefusal(), /redirect of the sign-in/);
   });
 
   for (const status of [307, 308]) {
@@ -323,6 +389,27 @@ test('a site that hashes in the page gets no password, and all are told the way 
   assert.match((await complaint).entry.text, told);
   await proxy.says('stderr', told);
   assert.equal(home.audit().at(-1).outcome, 'stand_in_not_found');
+});
+
+test('a stand-in that was typed over raises no alarm after the sign-in', async () => {
+  await fill();
+  await fill();
+  await post('/session', OWN_MEMBER);
+  await tab.evaluate(`document.forms[0].action = '/next'; password.remove()`);
+  await tab.evaluate('document.forms[0].submit()');
+  await site.take('/next');
+  assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
+});
+
+test('a request after Enter with no password in it raises the alarm, and other keys do not', async () => {
+  await fill();
+  await tab.send('Input.dispatchKeyEvent', { type: 'keyUp', key: 'Shift' });
+  await post('/metrics', '{ event: 1 }');
+  await sleep(1500);
+  assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
+  await tab.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter' });
+  await post('/session', '{ proof: 1 }');
+  assert.match(await lastRefusal(), /stand_in_not_found/);
 });
 
 test('sealed_by_default seals each login but those set to direct', async (t) => {

@@ -1,5 +1,6 @@
 // The endpoint, discovery, and frames at the edges of what Chrome takes.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { after, before, describe, test } from 'node:test';
@@ -97,6 +98,25 @@ for (const mode of ['launch', 'upstream']) {
       const contexts = () => client.send('Target.getBrowserContexts');
       await until(async () => !(await contexts()).browserContextIds.includes(browserContextId));
       await tab.close();
+    });
+
+    test('a message in fragments, with a ping between them, and then a clean close', async () => {
+      const own = await Cdp.connect(proxy.endpoint);
+      const tab = await own.newTab();
+      const params = { expression: '"é😀"' };
+      const command = { id: 900, method: 'Runtime.evaluate', params, sessionId: tab.sessionId };
+      const bytes = Buffer.from(JSON.stringify(command));
+      const insideCharacter = bytes.indexOf('😀') + 1;
+      own.socket.send(bytes.subarray(0, insideCharacter), { binary: false, fin: false });
+      own.socket.ping('still there?');
+      assert.equal(String(await once(own.socket, 'pong')), 'still there?');
+      own.socket.send('', { fin: false });
+      assert.equal(
+        (await own.raw(bytes.subarray(insideCharacter), 900)).result.result.value,
+        'é😀',
+      );
+      await tab.close();
+      assert.equal((await own.close()).code, 1000);
     });
 
     test('ids come back as they were sent, and bad frames get errors', async () => {

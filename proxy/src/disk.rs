@@ -31,6 +31,10 @@ impl Files for Disk {
         real
     }
 
+    fn is_file(&self, path: &Path) -> bool {
+        path.is_file()
+    }
+
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>> {
         let entries = walkdir::WalkDir::new(folder).follow_links(true).into_iter().flatten();
         let mut targets = Vec::new();

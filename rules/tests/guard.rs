@@ -17,6 +17,10 @@ impl Files for Disk {
             .map_or(path.into(), |rest| Path::new("/a/state").join(rest))
     }
 
+    fn is_file(&self, path: &Path) -> bool {
+        path.extension().is_some()
+    }
+
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>> {
         match folder.to_str() {
             Some("/huge") => None,
@@ -33,7 +37,7 @@ fn sites(patterns: &[&str]) -> Vec<SitePattern> {
 fn guard(policy: Policy) -> Guard {
     Guard {
         policy,
-        closed_paths: vec!["/a/state".into()],
+        closed_paths: vec!["/a/state".into(), "/keys/vault.key".into()],
         closed_ports: vec![9222],
         upstream_host: Some("browser.example.com".into()),
     }
@@ -160,6 +164,7 @@ fn files_are_judged_by_their_real_paths() {
     let download =
         |path| rule_for(&guard, "Page.setDownloadBehavior", json!({ "downloadPath": path }));
     assert_eq!([download("/links/state"), download("/a")], [Some("closed_folder"), None]);
+    assert_eq!([download("/keys"), download("/keys/saved")], [Some("closed_folder"), None]);
 
     let listable = |path| guard::may_be_listed(Path::new(path), Some(Path::new("/home/me")));
     assert_eq!(

@@ -80,6 +80,7 @@ fn a_body_that_a_server_would_read_otherwise_is_not_swapped() {
     assert!(swap(&seal, URL, "", &graphql("($password: S) { in(password: $password) }")).is_ok());
     for (content_type, body) in [
         ("application/json", r#"{"comment":"&password=@&"}"#.to_owned()),
+        ("application/x-www-form-urlencoded,", r#"{"a":"&b=","password":"@"}"#.to_owned()),
         (FORM, r#"comment={"password":"@"}"#.to_owned()),
         ("multipart/form-data; boundary=b; boundary=c", part.to_owned()),
         ("multipart/form-data; boundary=b", inside_comment),

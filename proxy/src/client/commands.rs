@@ -116,7 +116,7 @@ impl Commands {
                 return self.lanes.spawn(client, &request, self.streams.read(client, &request));
             }
             "Input.dispatchMouseEvent" | "Input.dispatchKeyEvent" => {
-                client.gate.seals.note_input(session.tab.as_deref().unwrap_or_default());
+                client.gate.seals.note_input(session.tab.as_deref().unwrap_or_default(), command);
             }
             "Security.setIgnoreCertificateErrors" | "Security.setOverrideCertificateErrors" => {
                 let params = command.params();
@@ -127,7 +127,7 @@ impl Commands {
                         .note(Taint::UncheckedTls(session.context.as_deref().map(Into::into)));
                 }
             }
-            "Fetch.enable" if session.is_browser() && client.gate.seals.are_in_use() => {
+            "Fetch.enable" if session.is_browser() && client.gate.seals.hold_password() => {
                 let refusal =
                     guard::SEALED.refusal("intercepting the whole browser during a sealed sign-in");
                 return client.refuse(&request, &refusal);

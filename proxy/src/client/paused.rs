@@ -97,7 +97,9 @@ impl PausedRequests {
             command.set_params(Value::Object(params).to_string());
         }
         let params = command.params();
+        // Chrome shows the body of a redirect that it can't follow.
         let is_redirect = matches!(params.integer("responseCode"), Some(301..=303 | 307 | 308))
+            && params.text("body").is_none_or(|body| body.is_empty())
             && params.objects("responseHeaders").iter().any(|header| {
                 header.text("name").is_some_and(|name| name.eq_ignore_ascii_case("location"))
             });

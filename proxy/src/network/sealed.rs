@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fillgate_rules::cdp::Command;
 use fillgate_rules::seal::{Miss, Outgoing, Seal};
 use fillgate_rules::{Code, Refusal, guard};
 use fillgate_vault::Releases;
@@ -13,7 +14,7 @@ use tokio::time::sleep;
 use super::{Paused, set_patterns};
 use crate::audit::Subject;
 use crate::gate::Gate;
-use crate::page::{Document, trouble};
+use crate::page::{Document, frame_record, trouble};
 use crate::trust::untrusted;
 
 const STAND_IN_LASTS: Duration = Duration::from_secs(300);
@@ -21,6 +22,8 @@ const STAND_IN_LASTS: Duration = Duration::from_secs(300);
 const SIGN_IN_FOLLOWS: Duration = Duration::from_secs(1);
 /// A request that the page cancels is never answered.
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
+/// How long a page that stays may try again with a used stand-in, and be told why that fails.
+const RETRY_FOLLOWS: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
@@ -46,19 +49,27 @@ struct Live {
 
 #[derive(Clone, PartialEq, Eq)]
 enum Stage {
-    /// Once the client has clicked or pressed a key, a request without the stand-in is suspect.
+    /// Once the client has clicked or pressed Enter, a request without the stand-in is suspect.
     Waiting {
         is_submitted: bool,
         suspect_since: Option<Instant>,
     },
     /// The password is in this request, or in the one that it is redirected to.
     Sent(String),
+    /// It is worth no password any more, but may still be in the page.
+    Spent(Instant),
     Over,
 }
 
 impl Seals {
     pub fn are_in_use(&self) -> bool {
         !self.0.lock().is_empty()
+    }
+
+    /// Whether a password may yet go out, or is on its way.
+    pub fn hold_password(&self) -> bool {
+        let holds = |stage: &Stage| matches!(stage, Stage::Waiting { .. } | Stage::Sent(_));
+        self.0.lock().iter().any(|live| holds(&live.stage.lock()))
     }
 
     /// Has the requests watched, before the stand-in is written.
@@ -80,7 +91,17 @@ impl Seals {
         set_patterns(gate).await.map_err(trouble)
     }
 
-    pub fn note_input(&self, tab: &str) {
+    /// Takes each mouse or key event.
+    pub fn note_input(&self, tab: &str, command: &Command) {
+        let may_submit = || {
+            let params = command.params();
+            params.text("type").is_some_and(|kind| kind == "mousePressed")
+                || params.text("key").is_some_and(|key| key == "Enter")
+                || params.text("text").is_some_and(|text| text == "\r")
+        };
+        if !self.are_in_use() || !may_submit() {
+            return;
+        }
         for live in self.0.lock().iter().filter(|live| live.pending.tab == tab) {
             if let Stage::Waiting { is_submitted, .. } = &mut *live.stage.lock() {
                 *is_submitted = true;
@@ -109,8 +130,7 @@ pub async fn handle(gate: Arc<Gate>, paused: Paused) {
         match live.pending.seal.swap(&outgoing) {
             Ok(body) if live.is_own(&gate, &paused).await => match live.send(&gate, &paused, &body)
             {
-                Ok(true) => return,
-                Ok(false) => {}
+                Ok(()) => return seals.iter().for_each(|other| other.give_way_to(live)),
                 Err(refusal) => live.report(&gate, &refusal),
             },
             Ok(_) => live.report(
@@ -137,7 +157,24 @@ impl Live {
         }
         let params = json!({ "targetId": paused.frame });
         let found = gate.link.call(gate.link.own_session(), "Target.getTargetInfo", params).await;
-        found.is_ok_and(|found| found["targetInfo"]["browserContextId"] == self.pending.context)
+        if let Ok(found) = found {
+            return found["targetInfo"]["browserContextId"] == self.pending.context;
+        }
+        // A frame in the process of the field's own is no target.
+        let Ok(session) = gate.link.own_session_on(&self.pending.document.target).await else {
+            return false;
+        };
+        frame_record(&gate.link, &session, &paused.frame).await.is_ok_and(|frame| !frame.is_null())
+    }
+
+    /// Ends the wait of a stand-in that was typed over by the one that has gone out.
+    fn give_way_to(&self, sent: &Self) {
+        let is_same_field = self.pending.document.frame == sent.pending.document.frame
+            && self.pending.subject == sent.pending.subject;
+        let mut stage = self.stage.lock();
+        if is_same_field && matches!(*stage, Stage::Waiting { .. }) {
+            *stage = Stage::Over;
+        }
     }
 
     fn is_from_page(&self, paused: &Paused) -> bool {
@@ -150,11 +187,12 @@ impl Live {
             && (self.is_from_page(paused) || matches!(miss, Miss::Destination | Miss::Member))
     }
 
-    /// False if the password has gone out already.
-    fn send(&self, gate: &Gate, paused: &Paused, body: &[u8]) -> Result<bool, Refusal> {
+    fn send(&self, gate: &Gate, paused: &Paused, body: &[u8]) -> Result<(), Refusal> {
         let mut stage = self.stage.lock();
         if !matches!(*stage, Stage::Waiting { .. }) {
-            return Ok(false);
+            let mut refusal = guard::SEALED.refusal("a second request with the same stand-in");
+            refusal.detail += ". The password goes out once; fill the field again to try again";
+            return Err(refusal);
         }
         if gate.trust.is_tapped(&self.pending.context) {
             return Err(guard::SEALED.refusal("a sign-in with certificate checks turned off"));
@@ -162,7 +200,7 @@ impl Live {
         gate.secrets.arm(self.pending.release.clone())?;
         *stage = Stage::Sent(paused.id.clone());
         paused.proceed_watched(&gate.link, Some(body));
-        Ok(true)
+        Ok(())
     }
 
     /// A redirect can keep the body, and the password with it.
@@ -173,8 +211,11 @@ impl Live {
                 (!paused.has_body, paused.has_body && !self.pending.seal.may_go_to(&paused.url))
             }
         };
-        *self.stage.lock() =
-            if is_last || is_stray { Stage::Over } else { Stage::Sent(paused.id.clone()) };
+        *self.stage.lock() = match (is_last || is_stray, paused.is_document) {
+            (false, _) => Stage::Sent(paused.id.clone()),
+            (true, false) => Stage::Spent(Instant::now()),
+            (true, true) => Stage::Over,
+        };
         if is_stray {
             self.report(gate, &guard::SEALED.refusal("a redirect of the sign-in to another place"));
             paused.fail(&gate.link);
@@ -228,6 +269,7 @@ impl Live {
             let stage = self.stage.lock().clone();
             match stage {
                 Stage::Over => break,
+                Stage::Spent(since) if since.elapsed() > RETRY_FOLLOWS => break,
                 Stage::Waiting { .. } if opened.elapsed() > STAND_IN_LASTS => break,
                 Stage::Sent(_) if opened.elapsed() > STAND_IN_LASTS + ANSWER_WAIT => break,
                 Stage::Waiting { suspect_since: Some(since), .. }

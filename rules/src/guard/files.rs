@@ -11,6 +11,7 @@ use crate::Refusal;
 pub trait Files {
     /// The absolute path with no link and no `..` in it, whether or not it exists.
     fn real(&self, path: &Path) -> PathBuf;
+    fn is_file(&self, path: &Path) -> bool;
     /// Where the links below a folder lead. `None` if there is too much to look through.
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>>;
 }
@@ -49,7 +50,14 @@ impl Guard {
 
     pub(super) fn check_download(&self, folder: &str, files: &dyn Files) -> Result<(), Refusal> {
         let folder = files.real(Path::new(folder));
-        match self.closed(files).iter().any(|closed| is_within(&folder, closed)) {
+        // The page names the download, and it replaces a file of that name.
+        let is_at_risk = |closed: &PathBuf| match closed.parent() {
+            Some(beside) if files.is_file(closed) => {
+                is_within(&folder, beside) && is_within(beside, &folder)
+            }
+            _ => is_within(&folder, closed),
+        };
+        match self.closed(files).iter().any(is_at_risk) {
             true => Err(CLOSED_FOLDER.refusal("this download folder")),
             false => Ok(()),
         }

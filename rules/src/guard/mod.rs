@@ -40,6 +40,9 @@ fn check_for(method: &str) -> Option<Check> {
 
         "Browser.crash" | "Browser.crashGpuProcess" => Check::Refuse(SHARED_BROWSER),
 
+        // A heap snapshot gives ids to the objects of each world.
+        "HeapProfiler.getObjectByHeapObjectId" => Check::Refuse(OWN_WORLD),
+
         "Page.navigate"
         | "Target.createTarget"
         | "Fetch.continueRequest"
@@ -76,7 +79,8 @@ const RAW_CHANNEL: Rule =
 pub const PRIVILEGED: Rule =
     Rule("privileged", "it reaches the browser's own pages, extensions or apps");
 const SHARED_BROWSER: Rule = Rule("shared_browser", "other clients share this browser");
-pub const OWN_WORLD: Rule = Rule("own_world", "that execution context is fillgate's own");
+pub const OWN_WORLD: Rule =
+    Rule("own_world", "it could enter an execution context of fillgate's own");
 const CLOSED_FOLDER: Rule =
     Rule("closed_folder", "the path leads to fillgate's state, the browser's profile or /proc");
 const CLOSED_PORT: Rule =

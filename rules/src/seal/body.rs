@@ -36,8 +36,12 @@ impl Body {
                 encode: |text| Zeroizing::new(text.to_owned()),
             },
             _ => {
+                // Servers differ on where a type ends, and some would read such a body as a form.
+                let whole = content_type.to_ascii_lowercase();
+                let may_be_form = whole.contains("urlencoded") || whole.contains("multipart");
+                let json = str::from_utf8(body).ok().filter(|_| !may_be_form).unwrap_or_default();
                 let mut members = Vec::new();
-                walk(body, str::from_utf8(body).unwrap_or_default().trim(), None, 0, &mut members);
+                walk(body, json.trim(), None, 0, &mut members);
                 Self {
                     members,
                     encode: |text| Zeroizing::new(serde_json::to_string(text).unwrap_or_default()),
