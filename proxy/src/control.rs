@@ -16,6 +16,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 use zeroize::Zeroizing;
 
 use crate::approval::Desk;
+use crate::console::{Console, invitation};
 use crate::front::Door;
 use crate::unix::{Pipe, SocketFolder};
 
@@ -28,6 +29,8 @@ const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
 #[serde(rename_all = "snake_case")]
 pub enum Hello {
     Approve,
+    /// See [`invitation`].
+    Console,
     /// Asks for the endpoint, and gets no say in any prompt.
     Locate,
 }
@@ -45,7 +48,12 @@ pub struct ControlSocket {
 pub struct Proxies(SocketFolder);
 
 impl ControlSocket {
-    pub fn open(home: &Home, desk: Arc<Desk>, door: Arc<Door>) -> io::Result<Self> {
+    pub fn open(
+        home: &Home,
+        desk: Arc<Desk>,
+        door: Arc<Door>,
+        console: Option<Arc<Console>>,
+    ) -> io::Result<Self> {
         let folder = socket_folder(home)?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
@@ -58,7 +66,12 @@ impl ControlSocket {
                     continue;
                 };
                 while callers.try_join_next().is_some() {}
-                callers.spawn(serve(Channel::new(pipe), desk.clone(), door.clone()));
+                callers.spawn(serve(
+                    Channel::new(pipe),
+                    desk.clone(),
+                    door.clone(),
+                    console.clone(),
+                ));
             }
         });
         Ok(Self { folder, name, task })
@@ -76,9 +89,15 @@ fn socket_folder(home: &Home) -> io::Result<SocketFolder> {
     SocketFolder::open(home.runtime().map_err(io::Error::other)?.path(FOLDER))
 }
 
-async fn serve(mut channel: Channel, desk: Arc<Desk>, door: Arc<Door>) -> Option<()> {
+async fn serve(
+    mut channel: Channel,
+    desk: Arc<Desk>,
+    door: Arc<Door>,
+    console: Option<Arc<Console>>,
+) -> Option<()> {
     match channel.receive().await? {
         Hello::Approve => {}
+        Hello::Console => return invitation::extend(channel, console.as_deref()).await,
         Hello::Locate => return channel.send(&door.endpoint(true)).await,
     }
     let approver = desk.attend();

@@ -12,11 +12,14 @@ use crate::approval::Desk;
 use crate::browser::{About, Link};
 use crate::client::Readers;
 use crate::config::Config;
+use crate::console::Passes;
 use crate::fleet::Metrics;
 use crate::network::Seals;
 use crate::page::Tabs;
 use crate::privileged::Privileged;
+use crate::recording;
 use crate::refusals::Refusals;
+use crate::roster::Roster;
 use crate::secrets::Secrets;
 use crate::sources::Sources;
 use crate::traffic::TrafficLog;
@@ -45,6 +48,10 @@ pub struct Shared {
     pub secrets: Secrets,
     pub sources: Sources,
     pub refusals: Refusals,
+    pub roster: Arc<Roster>,
+    pub console_port: Option<u16>,
+    pub passes: Arc<Passes>,
+    pub recordings: Arc<recording::Store>,
     pub traffic: Option<TrafficLog>,
     pub readers: Readers,
     pub metrics: Metrics,

@@ -109,7 +109,9 @@ async fn open(
         tabs: Default::default(),
     });
     network::start(&gate).await.context("the browser does not let its requests be guarded")?;
+    crate::recording::start(&gate);
     if gate.browser.upstream.is_some() {
+        crate::console::evict_from(&gate).await;
         tokio::spawn(crate::browser::keep_alive(gate.link.clone(), shared.config.ping_interval()));
     }
     Ok((browser, gate))

@@ -46,7 +46,7 @@ impl Refusals {
         tab: &str,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(&client.name, subject, None, &client.gate.secrets.scrubber());
+        let row = Row::new(&client.name, Some(tab), subject, None, &client.gate.secrets.scrubber());
         self.audit.record(&row).map_err(|error| {
             tracing::error!("can't write the audit log: {error}");
             Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
@@ -96,7 +96,7 @@ impl Refusals {
                 gate.link.log_error_in(tab, &refusal.to_string());
             }
             if let Err(error) =
-                self.audit.record(&Row::new(client, subject, Some(refusal), &scrubber))
+                self.audit.record(&Row::new(client, tab, subject, Some(refusal), &scrubber))
             {
                 tracing::error!("can't write the audit log: {error}");
             }

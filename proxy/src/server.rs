@@ -19,13 +19,16 @@ use crate::audit::Audit;
 use crate::browser::{About, Source};
 use crate::cli::environment;
 use crate::config::Config;
+use crate::console::{self, Console, Passes};
 use crate::control::ControlSocket;
 use crate::disk::{self, Disk};
 use crate::fleet;
 use crate::front::{self, Door, Tls, Tokens};
 use crate::gate::Shared;
 use crate::gates::Gates;
+use crate::recording;
 use crate::refusals::Refusals;
+use crate::roster::Roster;
 use crate::secrets::Secrets;
 use crate::sources::{Sources, installed};
 use crate::traffic::TrafficLog;
@@ -53,6 +56,7 @@ pub struct Server {
     pub shared: Arc<Shared>,
     pub gates: Arc<Gates>,
     _control: Option<ControlSocket>,
+    _console: Option<console::Running>,
     listeners: JoinSet<()>,
 }
 
@@ -67,7 +71,7 @@ impl Server {
         environment::withhold(config.sources.op.token_variable.clone());
         let managers = if use_managers { installed(&config.sources) } else { Default::default() };
         let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
-        let sources = Sources::start(home.clone(), managers)?;
+        let sources = Sources::start(home.clone(), managers.clone())?;
         let credential_files = fleet.credential_files();
         let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
         let tls = fleet.tls_cert.zip(fleet.tls_key).map(|(chain, key)| Tls::load(chain, key));
@@ -80,14 +84,36 @@ impl Server {
         let door = Arc::new(Door { address, is_secure, names: fleet.allow_host, tokens });
 
         let desk = Desk::new();
-        let control = ControlSocket::open(&home, desk.clone(), door.clone()).inspect_err(|error| {
-            tracing::warn!("`fillgate approve` can't reach this proxy: {error}")
-        });
+        let (roster, passes) = (Arc::<Roster>::default(), Arc::<Passes>::default());
+        let parts = console::Parts {
+            vault: secrets.vault.clone(),
+            managers,
+            desk: desk.clone(),
+            roster: roster.clone(),
+            passes: passes.clone(),
+            listen: address,
+            unattended,
+            sealed_by_default: config.sealed_by_default,
+            record_sessions: config.record_sessions,
+        };
+        let running = Console::start(&config.console, parts).await;
+        let console = running.as_ref().map(|running| running.console.clone());
+        // A fixed port that is taken may be the console of another proxy.
+        let console_port = console.as_ref().map(|it| it.port()).or(config.console.fixed_port());
+        let control =
+            ControlSocket::open(&home, desk.clone(), door.clone(), console).inspect_err(|error| {
+                tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
+            });
 
         let mut own_ports = vec![address.port()];
+        own_ports.extend(console_port);
         own_ports
             .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
         let shared = Arc::new(Shared {
+            roster,
+            console_port,
+            passes,
+            recordings: recording::Store::open(&home, &config.recordings),
             config,
             own_ports,
             credential_files,
@@ -112,7 +138,15 @@ impl Server {
         }
         tracing::info!("{} is ready behind {address}", gates.latest().browser.product);
         listeners.spawn(front::serve(listener, tls, door, gates.clone()));
-        Ok(Self { endpoint, announcement, shared, gates, _control: control.ok(), listeners })
+        Ok(Self {
+            endpoint,
+            announcement,
+            shared,
+            gates,
+            _control: control.ok(),
+            _console: running,
+            listeners,
+        })
     }
 
     /// Turns new clients away, and waits up to `time` for the others to leave.

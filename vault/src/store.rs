@@ -11,7 +11,7 @@ pub struct Vault {
 }
 
 /// Differs whenever a file was replaced or touched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Revision(Option<unix::Stamp>);
 
 impl Vault {

@@ -4,6 +4,7 @@ mod agent;
 mod approve;
 mod audit;
 mod completions;
+mod console;
 pub mod environment;
 mod import;
 pub mod key;
@@ -54,6 +55,9 @@ enum Command {
     /// Answer the running proxy's questions on this terminal
     #[command(after_help = "Example:\n  fillgate approve --wait")]
     Approve(approve::Approve),
+    /// Open the running proxy's web page: prompts, items, activity and recordings
+    #[command(after_help = "Example:\n  fillgate console --wait")]
+    Console(console::Open),
     /// List the fills and refusals
     #[command(after_help = "Example:\n  fillgate audit --json")]
     Audit(audit::Show),
@@ -87,6 +91,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Demo(demo) => block_on(demo.run()),
         Command::Vault(command) => command.run(home?).map(|()| ExitCode::SUCCESS),
         Command::Approve(approve) => block_on(approve.run(home?)),
+        Command::Console(console) => block_on(console.run(home?)),
         Command::Audit(show) => show.run(home?).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home?)?)),
         Command::Mcp(mcp) => block_on(mcp.run(home, profile.is_some())),

@@ -65,6 +65,7 @@ impl Connection {
         // The proxy's stop waits until this is dropped.
         let _stopping = client.gate.stopping.subscribe();
         tracing::debug!("{} connected", client.name);
+        let _entry = client.gate.roster.join(client.as_member());
 
         // A task of its own, so that a message does not poll all that it waits for.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
