@@ -6,7 +6,7 @@ import { startChromium } from '../../tests/support/chromium.js';
 import { connectPlaywright } from '../../tests/support/clients.js';
 import { serveArguments } from '../../tests/support/fillgate.js';
 import { PLACEHOLDER } from '../../tests/support/secrets.js';
-import { SIGN_IN_FORM, Site } from '../../tests/support/site.js';
+import { Site } from '../../tests/support/site.js';
 import { sleep } from '../../tests/support/wait.js';
 import { cpuTime, fullVault, memory, startRivals } from './rivals.js';
 
@@ -125,22 +125,20 @@ const BENCHES = {
   },
 
   async sealed() {
-    const tab = await (await Cdp.connect(rivals.fillgate.endpoint)).newTab();
-    const url = site.page(SIGN_IN_FORM);
-    const signIn = `fetch('/session', { method: 'POST', body: new FormData(document.forms[0]) })`;
+    const client = await Cdp.connect(rivals.fillgate.endpoint);
     const [[none, waiting]] = await compare(['shop', 'sealed'], 10, async (item) => {
-      await tab.goto(url);
+      const tab = await client.newTab(site.origin);
       await tab.enter('#password', `{{vault:${item}.password}}`);
       const elapsed = await milliseconds(() =>
         tab.evaluate(`(async () => { for (let n = 0; n < 100; n++) await fetch('/ping') })()`),
       );
-      await tab.evaluate(`${signIn}.then(() => {})`);
-      await sleep(500);
+      // The interception ends with the tab.
+      await tab.close().then(() => sleep(500));
       return elapsed / 100;
     });
     row('A `fetch` after a direct fill, ms', only(none));
     row('A `fetch` while a stand-in waits, ms', only(waiting));
-    await tab.close().then(() => tab.client.close());
+    await client.close();
   },
 
   async start() {

@@ -31,6 +31,8 @@ pub struct Document {
     pub loader: String,
     /// Set only if the browser and the document agree on an http(s) origin.
     pub origin: Option<Origin>,
+    /// The element that had the focus on entry.
+    pub focused: Option<String>,
     context: i32,
     script: String,
     /// Holds each remote object that was made here.
@@ -54,19 +56,25 @@ impl Document {
             parent_frame: None,
             loader: String::new(),
             origin: None,
+            focused: None,
             context: 0,
             script: String::new(),
             group: String::new(),
         };
-        let mut before = document.frame_record().await?;
-        if before.is_null() && target != frame {
-            document.target = frame.to_owned();
-            document.session = link.own_session_on(frame).await?;
-            before = document.frame_record().await?;
-        }
-
-        (document.context, document.group) =
-            visit.new_world(&document.session, &document.target, frame).await?;
+        let (before, world) = if target == frame {
+            // Chrome takes a session's commands in order, so the record is older than the world.
+            let world = visit.new_world(&document.session, target, frame);
+            tokio::try_join!(biased; document.frame_record(), world)?
+        } else {
+            let mut before = document.frame_record().await?;
+            if before.is_null() {
+                document.target = frame.to_owned();
+                document.session = link.own_session_on(frame).await?;
+                before = document.frame_record().await?;
+            }
+            (before, visit.new_world(&document.session, &document.target, frame).await?)
+        };
+        (document.context, document.group) = world;
         let params = json!({
             "expression": format!("{PAGE_SCRIPT}('{}')", document.group),
             "contextId": document.context,
@@ -78,10 +86,12 @@ impl Document {
         // Context ids are reused after a navigation, so the script could have run in another
         // document's main world. It did not if the loader is still the same. From here on only
         // object ids are used, and those die with their document.
-        let (after, own_origin) = tokio::try_join!(
+        let (after, own_origin, focused) = tokio::try_join!(
             document.frame_record(),
             document.value::<Option<String>>("ownOrigin", []),
+            document.object("focusedIn", []),
         )?;
+        document.focused = focused;
         if after.is_null() || after["loaderId"] != before["loaderId"] {
             return Err(CallError::Refused);
         }

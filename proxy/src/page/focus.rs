@@ -15,7 +15,7 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
     let (top, aimed) = tokio::join!(top, aimed_field(&visit.link, aim));
     let top = Arc::new(top?);
     let mut document = top.clone();
-    let mut element = focused_in(&document).await?;
+    let mut element = document.focused.clone().ok_or(CallError::Refused)?;
     let mut frames_are_visible = true;
     for _ in 0..MAX_DEPTH {
         let (node, mut control) = tokio::try_join!(
@@ -25,7 +25,7 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
         if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
             frames_are_visible &= control.visible;
             document = Arc::new(Document::enter(visit, &document.target, frame).await?);
-            element = focused_in(&document).await?;
+            element = document.focused.clone().ok_or(CallError::Refused)?;
         } else if let Some(inner) = focused_in_closed_root(&document, &node).await? {
             element = inner;
         } else {
@@ -39,10 +39,6 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
         }
     }
     Err(CallError::Refused)
-}
-
-async fn focused_in(document: &Document) -> Result<String, CallError> {
-    document.object("focusedIn", []).await?.ok_or(CallError::Refused)
 }
 
 async fn focused_in_closed_root(
