@@ -55,11 +55,12 @@ for (const [name, setting] of Object.entries(SITE_RULES)) {
       const code = "fetch('${url}', { mode: 'no-cors' }).catch(() => {}).then(postMessage)";
       new Worker(URL.createObjectURL(new Blob([code]))).onmessage = () => resolve();
     })`);
-    await tab.send('Network.loadNetworkResource', {
+    const loaded = tab.send('Network.loadNetworkResource', {
       frameId: tab.targetId,
       url: `${site.origin}/to?url=${url}`,
       options: { disableCache: true, includeCredentials: false },
     });
+    await assert.rejects(loaded, rule('sites'));
     const proxyServer = new URL(url).host;
     await assert.rejects(client.send('Target.createBrowserContext', { proxyServer }), rule(name));
     const redirected = await tab.send('Page.navigate', { url: `${site.origin}/to?url=${url}` });

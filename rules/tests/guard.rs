@@ -95,6 +95,21 @@ fn a_clients_proxy_is_a_destination_too() {
 }
 
 #[test]
+fn a_request_that_is_not_watched_is_refused_under_each_list() {
+    let load = |policy| {
+        rule_for(&guard(policy), "Network.loadNetworkResource", json!({ "url": "http://a.test" }))
+    };
+    assert_eq!(load(Policy::default()), None);
+    for policy in [
+        Policy { allow: Some(sites(&["a.test"])), ..Policy::default() },
+        Policy { deny: sites(&["b.test"]), ..Policy::default() },
+        Policy { block_private: true, ..Policy::default() },
+    ] {
+        assert_eq!(load(policy), Some("sites"));
+    }
+}
+
+#[test]
 fn an_allowlist_vouches_for_no_stranger() {
     let allow =
         sites(&["example.com", "*.example.org", "https://bank.test:8443", "*.amazonaws.com"]);

@@ -42,8 +42,12 @@ pub async fn accept<F: Future<Output = Response<Full<Bytes>>> + Send + 'static>(
         };
         let _ = stream.set_nodelay(true);
         visitors.retain(|visitor| !visitor.is_finished());
-        if visitors.len() == MAX_VISITORS {
-            visitors.pop_front().inspect(JoinHandle::abort);
+        if visitors.len() == MAX_VISITORS
+            && let Some(oldest) = visitors.pop_front()
+        {
+            oldest.abort();
+            // Its descriptor is free only once the task has gone.
+            let _ = oldest.await;
         }
         let respond = respond.clone();
         visitors.push_back(match tls.as_mut().map(Tls::acceptor) {

@@ -43,10 +43,8 @@ fn check_for(method: &str) -> Option<Check> {
         // A heap snapshot gives ids to the objects of each world.
         "HeapProfiler.getObjectByHeapObjectId" => Check::Refuse(OWN_WORLD),
 
-        "Page.navigate"
-        | "Target.createTarget"
-        | "Fetch.continueRequest"
-        | "Network.loadNetworkResource" => Check::Url,
+        "Page.navigate" | "Target.createTarget" | "Fetch.continueRequest" => Check::Url,
+        "Network.loadNetworkResource" => Check::UnwatchedUrl,
 
         "Target.createBrowserContext" => Check::Proxies,
 
@@ -64,6 +62,8 @@ fn check_for(method: &str) -> Option<Check> {
 enum Check {
     Refuse(Rule),
     Url,
+    /// The request is not paused, so its redirects are not seen.
+    UnwatchedUrl,
     Proxies,
     Uploads,
     Downloads,
@@ -93,6 +93,7 @@ pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the 
 const ALLOWLIST: Rule = Rule("sites.allow", "the site is not on the person's list");
 const DENYLIST: Rule = Rule("sites.deny", "the person has ruled out this site");
 const PRIVATE: Rule = Rule("sites.block_private", "the address is private, loopback or link-local");
+const UNWATCHED: Rule = Rule("sites", "its redirects would go round the site lists");
 const DENIED_METHOD: Rule = Rule("denied_methods", "the person has ruled out this method");
 const RESTRICTED_SCRIPT: Rule =
     Rule("restrict_evaluate", "scripts may not use cookies, storage, the clipboard or the network");
@@ -131,7 +132,10 @@ impl Guard {
         let params = command.params();
         match check {
             Check::Refuse(rule) => Err(rule.refusal(method)),
-            Check::Url => params.text("url").map_or(Ok(()), |url| self.check_url(&url, files)),
+            Check::UnwatchedUrl if self.policy.limits_sites() => Err(UNWATCHED.refusal(method)),
+            Check::Url | Check::UnwatchedUrl => {
+                params.text("url").map_or(Ok(()), |url| self.check_url(&url, files))
+            }
             Check::Proxies => self.check_proxies(&params.text("proxyServer").unwrap_or_default()),
             Check::Uploads => {
                 let paths = [params.texts("files"), params.object("data").texts("files")].concat();
