@@ -139,9 +139,12 @@ describe('ordinary work goes on', () => {
       } else {
         await browser.pages();
       }
+      // Puppeteer can hang when it leaves a PDF that is still loading, on a direct connection too.
+      const viewer = await opener.newPage();
+      await viewer.goto(pdfUrl);
+      await viewer.screenshot();
+      await viewer.close();
       const page = await opener.newPage();
-      await page.goto(pdfUrl);
-      await page.screenshot();
       await page.goto(site.origin);
       assert.equal(await page.evaluate('origin'), site.origin);
       await page.close();
