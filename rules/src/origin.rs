@@ -147,8 +147,9 @@ mod tests {
             ("http://[0:0:0:0:0:0:0:1]:3000", "http://[::1]:3000"),
             ("example.com.", "https://example.com."),
         ] {
-            assert_eq!(origin(written).to_string(), normal);
+            assert_eq!(String::from(origin(written)), normal);
         }
+        assert_eq!(origin("http://Example.com:81").host(), "example.com");
     }
 
     #[test]

@@ -205,6 +205,8 @@ fn methods_are_judged_by_the_table_and_the_persons_list() {
         ("Extensions.getExtensions", json!({}), None),
         ("Browser.crash", json!({}), Some("shared_browser")),
         ("Target.createTarget", json!({ "url": "" }), None),
+        ("Target.createTarget", json!({ "url": "chrome://gpu" }), Some("privileged")),
+        ("HeapProfiler.getObjectByHeapObjectId", json!({}), Some("own_world")),
         ("Network.loadNetworkResource", json!({ "url": "file:///b" }), Some("file_url")),
         ("Runtime.addBinding", json!({ "executionContextName": own_world }), Some("own_world")),
         ("Page.createIsolatedWorld", json!({ "worldName": "utility" }), None),
@@ -243,7 +245,7 @@ fn privileged_targets_take_only_what_clients_send_to_all() {
         ("Runtime.enable", json!({}), true),
         ("Target.setAutoAttach", json!({}), true),
         ("Page.navigate", json!({ "url": "https://a.test" }), true),
-        (script, json!({}), true),
+        (script, json!({ "source": "1" }), true),
         (script, json!({ "runImmediately": true, "source": "1" }), false),
         ("Page.navigate", json!({ "url": "javascript:1" }), false),
         ("Debugger.enable", json!({}), false),
@@ -278,6 +280,8 @@ fn credentials_are_hidden_and_nothing_else() {
         })
     };
     assert_eq!(hide("Network.responseReceived", frame("s")), Some(frame("[hidden]")));
+    let cookies = |value| json!([{ "name": "id", "domain": "a.test", "value": value }, {}]);
+    assert_eq!(hide("Storage.getCookies", cookies("s")), Some(cookies("[hidden]")));
     assert_eq!(hide("Network.getResponseBody", frame("s")), None);
     assert_eq!(hide("Runtime.evaluate", frame("s")), None);
     assert_eq!(hide("Network.dataReceived", json!({ "a": 1 })), None);

@@ -164,6 +164,52 @@ fn a_bare_field_means_the_one_item_for_the_page() {
     assert_eq!(chosen("{{vault:vault_b.password}}", "https://two.test"), Ok("b"));
 }
 
+#[test]
+fn a_bare_code_prefers_a_stored_key_and_else_means_the_login() {
+    let site = "https://github.com";
+    let mut keyed = item("keyed", Kind::Login, site);
+    keyed.fields.push(Field::Otp);
+    let items = [item("home", Kind::Address, site), login(), keyed];
+    let chosen = |items: &[Item], field| {
+        let found =
+            choose(items, &Placeholder { item: None, field }, Origin::of_url(site).as_ref());
+        found.map(|item| item.name.clone()).map_err(|refusal| refusal.code)
+    };
+    assert_eq!(chosen(&items, Field::Otp), Ok("keyed".into()));
+    assert_eq!(chosen(&items[..2], Field::Otp), Ok("github".into()));
+    assert_eq!(chosen(&items[..2], Field::Number), Err(Code::UnknownItem));
+}
+
+#[test]
+fn a_grant_is_for_a_field_that_the_item_may_give() {
+    let site = "https://github.com";
+    let granted = |item: &Item, field, control: &Control| match judge(
+        item,
+        field,
+        &place(site, site),
+        control,
+        NOBODY,
+        None,
+    ) {
+        Ok(Verdict::Allow(grant)) => Ok((grant.handle().to_owned(), grant.field())),
+        Ok(Verdict::Ask) => panic!("nothing here asks"),
+        Err(refusal) => Err(refusal.code),
+    };
+    let code_box = Control { autocomplete: "one-time-code".into(), ..control("text") };
+    let no_codes = Item { codes: false, ..login() };
+    let own = |field| Ok((login().handle, field));
+    assert_eq!(granted(&login(), Field::Otp, &code_box), own(Field::Otp));
+    assert_eq!(granted(&no_codes, Field::Password, &control("password")), own(Field::Password));
+    for (item, field, code) in [
+        (login(), Field::Totp, Code::BadPlaceholder),
+        (login(), Field::Number, Code::UnknownField),
+        (no_codes, Field::Otp, Code::UnavailableInThisSession),
+        (item("home", Kind::Address, site), Field::Otp, Code::UnknownField),
+    ] {
+        assert_eq!(granted(&item, field, &code_box), Err(code));
+    }
+}
+
 fn origin_parts() -> impl Strategy<Value = (String, String, u16)> {
     ("https?", r"(www\.)?[ab]\.(com|co\.uk)\.?", prop::sample::select(&[80, 443, 8443][..]))
 }
