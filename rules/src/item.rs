@@ -60,6 +60,11 @@ impl Item {
         self.handle == name_or_handle || Self::same_name(&self.name, name_or_handle)
     }
 
+    /// Whether its password stays out of the page, given the config's default.
+    pub fn is_sealed(&self, by_default: bool) -> bool {
+        self.sealed || by_default && !self.direct && self.kind == Kind::Login
+    }
+
     /// Names ignore letter case.
     pub fn same_name(one: &str, other: &str) -> bool {
         one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))

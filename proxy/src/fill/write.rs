@@ -49,8 +49,8 @@ impl Job<'_> {
         Released { mut value, strength, .. }: Released,
     ) -> Result<(), Refusal> {
         let Self { client, visit, step, item, .. } = self;
-        let is_sealed = item.sealed || client.gate.config.sealed_by_default && !item.direct;
-        let is_sealed = is_sealed && step.field == Field::Password;
+        let is_sealed =
+            step.field == Field::Password && item.is_sealed(client.gate.config.sealed_by_default);
         if let Some(strength) = strength.filter(|_| is_sealed) {
             value = self.seal(value, strength).await?;
         }

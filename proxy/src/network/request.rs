@@ -3,7 +3,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::Message;
 use serde_json::json;
-use url::Url;
 
 use crate::browser::Link;
 
@@ -21,7 +20,7 @@ pub struct Paused {
     pub has_body: bool,
     /// Set once the answer has come, or 0 if it failed.
     pub status: Option<i32>,
-    locations: Vec<String>,
+    has_location: bool,
 }
 
 impl Paused {
@@ -35,7 +34,7 @@ impl Paused {
         let pieces = request.objects("postDataEntries").into_iter();
         let pieces: Option<Vec<_>> =
             pieces.map(|piece| BASE64_STANDARD.decode(piece.text("bytes")?).ok()).collect();
-        let locations = params.objects("responseHeaders").into_iter().filter(|header| {
+        let has_location = params.objects("responseHeaders").iter().any(|header| {
             header.text("name").is_some_and(|name| name.eq_ignore_ascii_case("location"))
         });
         Some(Self {
@@ -50,17 +49,13 @@ impl Paused {
             status: params
                 .integer("responseStatusCode")
                 .or(params.raw("responseErrorReason").map(|_| 0)),
-            locations: locations.filter_map(|header| header.text("value")).collect(),
+            has_location,
         })
     }
 
-    /// Where the answer sends the body on to. An address that can't be read is empty.
-    pub fn forwarded_to(&self) -> Vec<String> {
-        let resolve =
-            |location: &String| Url::parse(&self.url).and_then(|base| base.join(location));
-        let keeps_body = matches!(self.status, Some(300..=399)) && self.status != Some(303);
-        let locations = self.locations.iter().filter(|_| keeps_body);
-        locations.map(|location| resolve(location).map(String::from).unwrap_or_default()).collect()
+    /// Whether the answer is a redirect that may send the body on.
+    pub fn forwards_body(&self) -> bool {
+        self.has_location && matches!(self.status, Some(300..=399)) && self.status != Some(303)
     }
 
     pub fn proceed(&self, link: &Link) {

@@ -206,7 +206,7 @@ impl Live {
     /// A redirect can keep the body, and the password with it.
     fn follow(&self, gate: &Gate, paused: &Paused) {
         let (is_last, is_stray) = match paused.status {
-            Some(_) => (paused.forwarded_to().is_empty(), false),
+            Some(_) => (!paused.forwards_body(), false),
             None => {
                 (!paused.has_body, paused.has_body && !self.pending.seal.may_go_to(&paused.url))
             }

@@ -64,10 +64,6 @@ impl Seal {
         Self { stand_in, password, origins, path: item.sealed_path.clone(), names }
     }
 
-    pub fn password(&self) -> &Secret {
-        &self.password
-    }
-
     pub fn may_go_to(&self, url: &str) -> bool {
         let is_at_path = |path: &String| Url::parse(url).is_ok_and(|url| url.path() == path);
         Origin::of_url(url).is_some_and(|origin| self.origins.contains(&origin))
