@@ -43,7 +43,8 @@ async function withPlaywright(endpoint) {
   await page.goto(site.origin);
   const results = { picture: await page.screenshot() };
   await page.goto(`${site.origin}/work`);
-  await page.evaluate(() => (document.cookie = 'a=1'));
+  // Chromium stores a script's cookie in the background. Reading it back waits for that.
+  await page.evaluate("document.cookie = 'a=1'; document.cookie");
   results.cookies = [(await context.cookies()).length, (await other.cookies()).length];
   results.routed = await page.evaluate(() => fetch('/api').then((response) => response.text()));
   results.frame = await page.frameLocator('iframe').locator('button').innerText();

@@ -125,12 +125,13 @@ const SURFACES = {
     `const s = new EventSource('/events?v=' + encodeURIComponent(v)); await new Promise((r) => (s.onmessage = r)); s.close()`,
     'Network',
   ),
+  // Chromium stores a script's cookie in the background. Reading it back waits for that.
   'a cookie': then(
-    script(`document.cookie = 'a=' + escape(v); document.cookie = 'b=' + v`),
+    script(`document.cookie = 'a=' + escape(v); document.cookie = 'b=' + v; document.cookie`),
     'Network.getCookies',
   ),
   'UTF-8 misread in a header': script(
-    `document.cookie = 'b=' + v; await fetch('/'); await fetch('/')`,
+    `document.cookie = 'b=' + v; document.cookie; await fetch('/'); await fetch('/')`,
     'Network',
   ),
   storage: script('localStorage.a = v; sessionStorage.a = JSON.stringify([v])', 'DOMStorage'),
