@@ -160,6 +160,15 @@ describe('a request that a client intercepts', () => {
     assert.deepEqual(await send(t, connectPuppeteer, route), [PASSWORD, PASSWORD, PASSWORD]);
   });
 
+  test('goes out with the original on a second try, after Chrome rejected the first', async (t) => {
+    const retry = (request) =>
+      assert
+        .rejects(request.continue({ headers: { 'no name': '1' } }), /Invalid header/)
+        .then(() => request.continue(unchanged(request)));
+    const route = (page) => page.on('request', retry).setRequestInterception(true);
+    assert.deepEqual(await send(t, connectPuppeteer, route), [PASSWORD, PASSWORD, PASSWORD]);
+  });
+
   test('has the placeholder if the client replays it by itself', async (t) => {
     const url = (request) => request.url().replace('shop.localhost', '127.0.0.1');
     const route = (page) =>

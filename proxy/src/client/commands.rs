@@ -10,7 +10,7 @@ use super::connection::Ending;
 use super::keyboard::Keyboards;
 use super::lanes::Lanes;
 use super::streams::Streams;
-use super::{Client, Request, prepare, vault_domain};
+use super::{Client, Request, paused, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::disk::Disk;
 use crate::traffic::Direction;
@@ -143,7 +143,7 @@ impl Commands {
                 let answer = vault_domain::answer(client.clone(), request.clone(), moved_on);
                 return self.lanes.spawn(client, &request, answer);
             }
-            method if method.starts_with("Fetch.") => {
+            method if paused::is_answer(method) => {
                 let restored = client.paused.lock().restore(&mut request, &client.gate.trust);
                 if let Err(refusal) = restored {
                     return client.refuse(&request, &refusal);

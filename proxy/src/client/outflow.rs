@@ -11,8 +11,8 @@ use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use serde_json::json;
 
-use super::Client;
 use super::streams::REFUSED_HANDLE;
+use super::{Client, paused};
 use crate::audit::Subject;
 use crate::browser::{Delivery, SessionInfo};
 
@@ -47,6 +47,10 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
                 client.paused.lock().note(session, &text, shown.as_str());
             }
             [None, shown]
+        }
+        method if paused::is_answer(method) => {
+            client.paused.lock().settle(session, &text);
+            [None, scrub(text)]
         }
         "Tracing.tracingComplete" => {
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]

@@ -17,9 +17,22 @@ use crate::trust::{Taint, Trust};
 /// Requests that a page gives up are never answered. Past this many, all are forgotten.
 const MAX_PAUSED: usize = 100_000;
 
-/// By session and request id. A client can answer only those that it was shown.
+/// A session, and the id of a request in it.
+type Key = (Arc<str>, String);
+
 #[derive(Default)]
-pub struct PausedRequests(HashMap<(Arc<str>, String), Paused>);
+pub struct PausedRequests {
+    /// A client can answer only those that it was shown.
+    shown: HashMap<Key, Paused>,
+    /// By session and command id. If Chrome rejects the answer, the request is still paused.
+    answered: HashMap<(Arc<str>, i32), (Key, Paused)>,
+}
+
+/// Whether a command lets a paused request go.
+pub fn is_answer(method: &str) -> bool {
+    method.starts_with("Fetch.")
+        && (method.ends_with("Request") || method == "Fetch.continueResponse")
+}
 
 struct Paused {
     /// For a navigation, the loader's id, or else the frame's.
@@ -54,8 +67,8 @@ struct Header {
 impl PausedRequests {
     /// Takes a `Fetch.requestPaused` event before and after scrubbing.
     pub fn note(&mut self, session: &SessionInfo, real: &str, shown: &str) -> Option<()> {
-        if self.0.len() >= MAX_PAUSED {
-            self.0.clear();
+        if self.shown.len() + self.answered.len() >= MAX_PAUSED {
+            *self = Self::default();
         }
         let params = Members::parse(real)?.object("params");
         let read = |event| {
@@ -72,19 +85,16 @@ impl PausedRequests {
                 Some(Box::new((read(real)?, read(shown)?)))
             },
         };
-        self.0.insert((session.id.clone(), params.text("requestId")?), paused);
+        self.shown.insert((session.id.clone(), params.text("requestId")?), paused);
         Some(())
     }
 
-    /// Takes each `Fetch` command.
+    /// Takes each command that [`is_answer`].
     pub fn restore(&mut self, request: &mut Request, trust: &Trust) -> Result<(), Refusal> {
         let command = &mut request.command;
-        if !command.method.ends_with("Request") && command.method != "Fetch.continueResponse" {
-            return Ok(());
-        }
         let key =
             (request.session.id.clone(), command.params().text("requestId").unwrap_or_default());
-        let Some(paused) = self.0.get(&key) else {
+        let Some(paused) = self.shown.get(&key) else {
             // Ids can be guessed. Chrome's own error for an unknown one is what clients expect.
             command.set_param("requestId", r#""unknown""#);
             return Ok(());
@@ -108,8 +118,19 @@ impl PausedRequests {
         if let Some(document) = paused.document.clone().filter(|_| is_authored) {
             trust.note(Taint::Authored(document));
         }
-        self.0.remove(&key);
+        let sent = (request.session.id.clone(), command.id);
+        self.answered.extend(self.shown.remove_entry(&key).map(|entry| (sent, entry)));
         Ok(())
+    }
+
+    /// Takes the reply to each of those.
+    pub fn settle(&mut self, session: &SessionInfo, reply: &str) -> Option<()> {
+        let reply = Members::parse(reply)?;
+        let (key, paused) = self.answered.remove(&(session.id.clone(), reply.integer("id")?))?;
+        if reply.raw("error").is_some() {
+            self.shown.entry(key).or_insert(paused);
+        }
+        Some(())
     }
 }
 
