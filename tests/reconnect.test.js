@@ -74,6 +74,23 @@ test('clients who come together share one new link, and a new browser gets its o
   assert.equal(await filled.valueOf('#password'), PLACEHOLDER);
 });
 
+test('binary traces work in a new browser, and stay refused in the one that was filled', async (t) => {
+  const { relay, proxy } = await serve(t);
+  const another = await startChromium();
+  t.after(another.stop);
+  let client = await Cdp.connect(proxy.endpoint);
+  await (await client.newTab(site.origin)).enter('#password', PLACEHOLDER);
+
+  async function traceIn({ port }) {
+    Object.assign(relay, { target: port }).cut();
+    await client.closed;
+    client = await connectAgain(proxy);
+    await client.send('Tracing.start', { transferMode: 'ReturnAsStream', streamFormat: 'proto' });
+  }
+  await traceIn(another);
+  await assert.rejects(traceIn(chromium), refusal('unscrubbable'));
+});
+
 test('pings keep both idle links open, and a silent upstream is given up', async (t) => {
   const idle = { idle: 1500 };
   const { relay, proxy } = await serve(t, 'ping_interval = "300ms"', idle);

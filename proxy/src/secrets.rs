@@ -1,6 +1,6 @@
 //! The vault as a running proxy sees it, and the scrubber that follows from it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -38,6 +38,8 @@ struct State {
     upstream: Option<(BrowserRun, Revision)>,
     /// What this process has put on that browser's record. `released` has earlier browsers' too.
     recorded: Releases,
+    /// The runs of the upstream browsers that got any.
+    reached_runs: HashSet<String>,
     stand_ins: VecDeque<Armed>,
     scrubber: Arc<Scrubber>,
 }
@@ -53,6 +55,7 @@ impl Secrets {
             released: Releases::default(),
             upstream: None,
             recorded: Releases::default(),
+            reached_runs: HashSet::new(),
             stand_ins: VecDeque::new(),
             scrubber: Arc::new(Scrubber::new([])),
         };
@@ -68,10 +71,9 @@ impl Secrets {
         }
         let mut state = self.state.lock();
         let revision = self.vault.releases_revision();
-        if state.released.absorb(self.vault.released_to(&run)?) {
-            state.rebuild();
-        }
+        let earlier = self.vault.released_to(&run)?;
         (state.upstream, state.recorded) = (Some((run, revision)), Releases::default());
+        state.absorb(earlier);
         Ok(())
     }
 
@@ -92,9 +94,13 @@ impl Secrets {
         })
     }
 
-    /// Whether a secret was released in a browser context, or with `None` in any.
+    /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
     pub fn reached(&self, context: Option<&str>) -> bool {
-        self.state.lock().released.reached(context)
+        let state = self.state.lock();
+        match (context, &state.upstream) {
+            (None, Some((run, _))) => state.reached_runs.contains(&run.id),
+            _ => state.released.reached(context),
+        }
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
@@ -119,9 +125,7 @@ impl Secrets {
             })?;
         }
         state.recorded = recorded;
-        if state.released.absorb(release) {
-            state.rebuild();
-        }
+        state.absorb(release);
         Ok(())
     }
 }
@@ -153,10 +157,18 @@ impl State {
         if std::mem::replace(known, revision) == revision {
             return;
         }
-        match vault.released_to(run).map(|releases| self.released.absorb(releases)) {
-            Ok(true) => self.rebuild(),
-            Ok(false) => {}
+        match vault.released_to(run) {
+            Ok(releases) => self.absorb(releases),
             Err(error) => tracing::error!("{error}"),
+        }
+    }
+
+    fn absorb(&mut self, releases: Releases) {
+        if let Some((run, _)) = self.upstream.as_ref().filter(|_| releases.reached(None)) {
+            self.reached_runs.insert(run.id.clone());
+        }
+        if self.released.absorb(releases) {
+            self.rebuild();
         }
     }
 
