@@ -5,7 +5,7 @@ import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
 import { openConsole } from './support/console.js';
-import { MASTER_PASSWORD, bwLogin, homeWithManagers } from './support/managers.js';
+import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from './support/managers.js';
 import {
   CARD_NUMBER,
   PASSWORD,
@@ -19,6 +19,7 @@ import { SIGN_IN_FORM, Site } from './support/site.js';
 import { until } from './support/wait.js';
 
 const NUMBER = '{{vault:visa.number}}';
+const DEBIT = '{{vault:bw:debit.number}}';
 const SEED = 'JBSWY3DPEHPK3PXP';
 const FORM = `<form method=post action=/session><input id=number name=number autocomplete=cc-number>
   <input id=code name=code autocomplete=one-time-code></form>`;
@@ -31,7 +32,10 @@ before(async () => {
   site.route('/form', FORM);
   ({ home } = homeWithManagers({
     local: [login(site.origin), card(site.origin)],
-    bw: [bwLogin('Wiki', site.originOf('wiki'), { username: 'ann', password: PASSWORD })],
+    bw: [
+      bwLogin('Wiki', site.originOf('wiki'), { username: 'ann', password: PASSWORD }),
+      bwItem(3, 'Debit', { card: { number: CARD_NUMBER } }),
+    ],
   }));
   delete home.env.BW_SESSION;
   home.configure('[cards]\nallow_headless_browser = true');
@@ -135,6 +139,22 @@ describe('a prompt', () => {
     assert.equal((await submitted()).password, PASSWORD);
   });
 
+  test("ties a manager's card to a site, and then asks to pay", async () => {
+    await tab.goto(`${site.origin}/form`);
+    const filling = tab.enter('#number', DEBIT);
+    await shows('Tie “bw:debit” to this site?');
+    assert.equal(await prompt().locator('.origin').textContent(), site.origin);
+    await click('Add the site');
+    await shows('Pay with the card “bw:debit”?');
+    assert.equal(await tab.valueOf('#number'), '');
+    await click('Allow the card');
+    await filling;
+    assert.equal((await submitted()).number, CARD_NUMBER);
+
+    await tab.goto(site.page(FORM, 'evil'));
+    await assert.rejects(tab.enter('#number', DEBIT), refusal('origin_mismatch'));
+  });
+
   test('saves a login', async () => {
     await tab.goto(site.originOf('fresh'));
     const saving = tab.send('Vault.saveLogin');
@@ -229,9 +249,13 @@ describe('the items', () => {
 
   test('an edit shows the uses and no secret, and keeps what it does not change', async () => {
     await shows('Today', row('mail'));
-    await row('mail').click();
+    // The page may have looked between the two fields, and a dialog keeps what it opened with.
+    await until(async () => {
+      await row('mail').click();
+      const uses = await dialog().getByRole('row').textContent();
+      return /mail\.localhost:\d+2 fillsToday/.test(uses) || submit('Cancel');
+    });
     assert.equal(await box(/^Password/).inputValue(), '');
-    assert.match(await dialog().getByRole('row').textContent(), /mail\.localhost:\d+2 fillsToday/);
     home.must(['vault', 'edit', 'mail', '--add-origin', 'meanwhile.test']);
     await box('Ask me').selectOption('session');
     await role('switch', 'Sealed').check();

@@ -10,6 +10,7 @@ use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
 use fillgate_vault::{Home, managers};
 use serde::Deserialize;
 
+use crate::browser::Upstream;
 use crate::disk::Disk;
 
 pub const FILE: &str = "config.toml";
@@ -121,7 +122,8 @@ impl Config {
         self.max_unread_mib.map_or(MAX_UNREAD_MIB, |mib| mib.get().into()).saturating_mul(1 << 20)
     }
 
-    pub fn policy(&self, browser_is_remote: bool) -> Policy {
+    pub fn policy(&self, upstream: Option<&Upstream>) -> Policy {
+        let browser_is_remote = upstream.is_some_and(|upstream| !upstream.is_local());
         Policy {
             allow: self.sites.allow.clone(),
             deny: self.sites.deny.clone(),
@@ -150,5 +152,28 @@ impl Config {
                 error.message()
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Config;
+    use crate::browser::{Access, Upstream};
+
+    #[test]
+    fn private_addresses_are_blocked_by_default_for_a_remote_upstream_only() {
+        let blocks = |config: &str, url| {
+            let config: Config = toml::from_str(config).expect("a config");
+            config.policy(Upstream::parse(url, Access::default()).as_ref()).block_private
+        };
+        for remote in ["wss://cloud.test/?key=1", "http://192.0.2.1:9222", "ws://localhost.test"] {
+            assert!(blocks("", remote), "{remote}");
+            assert!(!blocks("sites.block_private = false", remote), "{remote}");
+        }
+        for local in ["http://127.0.0.1:9222", "ws://[::1]:9222", "http://LOCALHOST:9222"] {
+            assert!(!blocks("", local), "{local}");
+            assert!(blocks("sites.block_private = true", local), "{local}");
+        }
+        assert!(!Config::default().policy(None).block_private);
     }
 }

@@ -208,7 +208,7 @@ pub fn guard(shared: &Shared, browser: &About) -> Guard {
         );
     let upstream = browser.upstream.as_ref();
     Guard {
-        policy: config.policy(upstream.is_some_and(|upstream| !upstream.is_local())),
+        policy: config.policy(upstream),
         // Both where a link leads now, and the link, which the guard follows afresh.
         closed_paths: state
             .chain(browser.profile())
