@@ -222,6 +222,25 @@ test('input that is missing or compressed is refused, not passed as clean', () =
   }
 });
 
+test('a log of many blocks keeps its order, with a secret across each seam', () => {
+  const BLOCK = 512 << 10;
+  const filler = (n) => `\n${n} `.padEnd(BLOCK - Buffer.byteLength(PASSWORD) - 1, '.');
+  const log = (text) => Array.from({ length: 25 }, (_, n) => text + filler(n)).join('');
+  const lead = ' '.repeat(BLOCK - 1);
+  const { stdout, stderr } = home.run(['scrub', fileOf(lead + log(PASSWORD))]);
+  assert.ok(stdout === lead + log(PLACEHOLDER));
+  assert.match(stderr, /password}} 25 times/);
+});
+
+test('an output that fails partway is an error that names the cause', () => {
+  const script = `trap '' XFSZ; ulimit -f 4000; exec "$0" scrub "$1" --output "$1"`;
+  const path = fileOf(Buffer.alloc(20 << 20, 'a line\n'));
+  const options = { env: home.env, encoding: 'utf8' };
+  const { status, stderr } = spawnSync('sh', ['-c', script, BINARY, path], options);
+  assert.deepEqual([status, statSync(path).size], [1, 20 << 20]);
+  assert.match(stderr, /File too large/);
+});
+
 test('one line of 200 MB goes through in 32 MB of memory', () => {
   const script = `{ head -c 200000000 /dev/zero | tr '\\0' x; cat; } |
     (ulimit -d 32768; exec "$0" scrub) | tail -c 30`;

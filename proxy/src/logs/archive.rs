@@ -14,7 +14,7 @@ const MAX_UNPACKED_GIB: u128 = 64;
 /// Writes a new zip with the same files in the same order. Comments and extra fields are left out.
 pub fn scrub(
     scrubber: &Scrubber,
-    input: impl Read + Seek,
+    input: impl Read + Seek + Send,
     output: &mut (dyn Write + Send),
     report: &mut Report,
 ) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn scrub(
 
 fn scrub_file(
     scrubber: &Scrubber,
-    archive: &mut ZipArchive<impl Read + Seek>,
+    archive: &mut ZipArchive<impl Read + Seek + Send>,
     number: usize,
     writer: &mut ZipWriter<impl Write + Seek + Send>,
     report: &mut Report,

@@ -46,7 +46,7 @@ const LONGEST_SIGNATURE: u64 = 10;
 /// Scrubs a log or a zip. Only a zip is sought in, so a log may come from a pipe.
 pub fn scrub(
     scrubber: &Scrubber,
-    mut input: impl Read + Seek,
+    mut input: impl Read + Seek + Send,
     output: &mut Output,
 ) -> Result<Report> {
     let (format, start) = Format::read(&mut input)?;

@@ -8,6 +8,7 @@
 
 mod accessibility;
 mod base64;
+mod block;
 mod classes;
 mod context;
 mod credentials;
@@ -30,6 +31,7 @@ mod vocabulary;
 
 use std::fmt;
 
+pub use self::block::{Block, Cutter, Joiner, Searched};
 use self::context::{Place, Role};
 use self::index::{Index, Mask};
 use self::search::{ANY_TAB, Search};

@@ -57,9 +57,7 @@ fn a_list_of_cookies_may_span_blocks() {
         let cookies = vec![json!({ "name": "n".repeat(500), "value": value }); 20];
         format!("{}\n", json!({ "cookies": cookies })).repeat(120).into_bytes()
     };
-    let mut stream = Stream::for_file(None);
-    let output = [stream.push(&scrubber, &log("secret value")), stream.finish(&scrubber)].concat();
-    assert!(output == log("[redacted]"));
+    assert!(file(&scrubber, &log("secret value")).0 == log("[redacted]"));
 }
 
 #[test]

@@ -10,7 +10,9 @@ mod properties;
 mod spellings;
 mod streams;
 
-use fillgate_rules::scrub::{Armed, Reach, Scrubber, Source, Stream};
+use std::collections::BTreeMap;
+
+use fillgate_rules::scrub::{Armed, Block, Cutter, Joiner, Reach, Scrubber, Source, Stream};
 use fillgate_rules::{Field, Placeholder, Secret};
 use serde_json::{Value, json};
 
@@ -56,6 +58,21 @@ fn stream<'a>(scrubber: &Scrubber, chunks: impl IntoIterator<Item = &'a [u8]>) -
     let mut output: Vec<u8> = chunks.into_iter().flat_map(|it| stream.push(scrubber, it)).collect();
     output.extend(stream.finish(scrubber));
     output
+}
+
+/// Searches each block before it joins any, as threads may. Also gives the count of each mask.
+fn file(scrubber: &Scrubber, mut text: &[u8]) -> (Vec<u8>, BTreeMap<String, u64>) {
+    let (mut cutter, mut blocks) = (Cutter::for_file(), Vec::new());
+    while !blocks.last().is_some_and(Block::is_last) {
+        let piece = text.split_off(..cutter.room().min(text.len())).unwrap();
+        cutter.intake().extend_from_slice(piece);
+        blocks.push(Block::default());
+        cutter.cut(blocks.last_mut().unwrap());
+    }
+    let searched: Vec<_> = blocks.iter().map(|block| block.search(scrubber, None)).collect();
+    let mut joiner = Joiner::default();
+    let output = searched.into_iter().flat_map(|block| joiner.join(block).into_owned()).collect();
+    (output, joiner.masked)
 }
 
 /// Whether two values differ only in their strings and keys, or in a number that became a string.

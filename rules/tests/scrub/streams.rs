@@ -69,7 +69,8 @@ fn a_line_that_ends_in_base64_is_not_merged_with_the_next() {
 #[test]
 fn each_mask_is_counted_once() {
     let scrubber = password(PASSWORD, Reach::Released);
-    let mut stream = Stream::for_file(None);
-    stream.push(&scrubber, format!("{PASSWORD} {}\n", base64(PASSWORD)).repeat(30_000).as_bytes());
-    assert_eq!(stream.finish_and_count(&scrubber).1, [(MASK.to_owned(), 60_000)].into());
+    let log = |it| format!("{it} {}\n", base64(it)).repeat(30_000).into_bytes();
+    let (output, masked) = file(&scrubber, &log(PASSWORD));
+    assert_eq!(masked, [(MASK.to_owned(), 60_000)].into());
+    assert_eq!(output.iter().filter(|byte| **byte == b'\n').count(), 30_000);
 }
