@@ -128,6 +128,9 @@ test('a file that is ambiguous or no export names the cause, and changes nothing
     [csv([[...CHROME, 'Password'], good]), /columns 4 and 6 could both be the password/],
     [Buffer.from(csv([CHROME, good]), 'latin1'), /line 2 is not UTF-8/],
     [`${csv([CHROME, good])}Cut,a.example,octo,"Zq7xK2mV`, /line 3 opens a quote/],
+    [`${csv([CHROME, good])}A,a.example,octo,"Zq7x"K2mV,`, /line 3 opens a quote/],
+    [`${csv([CHROME])}A,a.example,a,x,"note\nB,b.example,b,"Zq7xK2mV",`, /line 2 opens a quote/],
+    [csv([CHROME, good, ['url', 'username', 'password'], good]), /line 3 is a second header/],
     ['name, url, username, password\nA, a.example, octo, Zq7xK2mV', /padded with spaces/],
     ['PK\x03\x04', /zip archive/],
     ['{"encrypted":true,"data":"2.x"}', /export is encrypted/],
@@ -173,6 +176,39 @@ test('each skipped row is reported with its line and its reason', () => {
   ]) {
     assert.match(report, line);
   }
+});
+
+test('no row is lost for standing above the header, or for looking like one', () => {
+  const { items, report } = imported(
+    csv([
+      ['Passwords', 'of March', '', ''],
+      ['Bank', 'https://bank.example', 'octo', PASSWORD],
+      CHROME,
+      ['Website', URL, 'admin', 'Password!', ''],
+    ]),
+  );
+  assert.deepEqual(items.map(summary), [
+    { name: 'website', origins: [SITE], username: 'admin', password: 'Password!' },
+  ]);
+  assert.match(report, /^Skipped line 2: it stands above the header.*\n.*1 added.* 1 skipped/m);
+});
+
+test('what a spreadsheet or KeePass left in place of a value is not taken for it', () => {
+  const spoiled = ['#N/A', '#NOM?', '#¿NOMBRE?', 'Err:509', '1E+15', '4,47911E+11', '{REF:P@I:0A}'];
+  const real = ['#SECRET!', '12E+15', 'Err:5'];
+  const rows = [...spoiled, ...real].flatMap((cell, n) => [
+    [`p${n}`, `p${n}.example`, 'octo', cell, ''],
+    [`u${n}`, `u${n}.example`, cell, 'x', ''],
+  ]);
+  const { items, report } = imported(csv([CHROME, ...rows]));
+  assert.deepEqual(
+    items.map(({ values }) => [values.username, values.password]),
+    real.flatMap((cell) => [
+      ['octo', cell],
+      [cell, 'x'],
+    ]),
+  );
+  assert.match(report, / 14 skipped/);
 });
 
 test('secure notes and the recycle bin stay out', () => {
@@ -241,13 +277,26 @@ test('an import whose write fails changes nothing', () => {
   assert.equal(home.items().length, 1);
 });
 
-test("Bitwarden's CSV gives each listed site, and no pattern or part of a query", () => {
-  const urls = 'https://a.test/x,b.test,https://c.test/?to=1,d.test,^https://e,f\\.test/,app://g';
+test("Bitwarden's CSV gives each listed site, and no pattern or part of a path or query", () => {
   const header = ['type', 'name', 'reprompt', 'login_uri', 'login_password'];
-  const { items, report } = imported(csv([header, ['login', 'Many', '1', urls, PASSWORD]]));
-  assert.deepEqual(items[0].origins, ['https://a.test', 'https://b.test', 'https://c.test']);
-  assert.equal(items[0].ask, 'always');
-  assert.match(report, /does not say which URLs are set to "never"/);
+  for (const [urls, hosts, doubtful = []] of [
+    ['a.test,b.test,https://c.test/x,https://d.test', ['a.test', 'b.test', 'c.test', 'd.test']],
+    ['https://a.test/x,^https://e,f\\.test/,app://g', ['a.test']],
+    ['https://www.a.test/login,a.test', ['www.a.test', 'a.test']],
+    ['https://a.test/login,main.do,next.pl', ['a.test'], ['main.do', 'next.pl']],
+    ['https://a.test/?to=1,d.test,https://e.test', ['a.test'], ['e.test']],
+    ['https://a.test/?to=1,https://id.a.test', ['a.test', 'id.a.test']],
+  ]) {
+    const { items, report } = imported(csv([header, ['login', 'Many', '1', urls, PASSWORD]]));
+    const leftOut = [...report.matchAll(/^Left out of many \(line 2\): https:..(\S+),/gm)];
+    assert.deepEqual(
+      [items[0].origins, leftOut.map(([, host]) => host)],
+      [hosts.map((host) => `https://${host}`), doubtful],
+      urls,
+    );
+    assert.equal(items[0].ask, 'always');
+    assert.match(report, /does not say which URLs are set to "never"/);
+  }
 });
 
 test("Bitwarden's JSON gives logins by their match rules, and cards and addresses a site", () => {

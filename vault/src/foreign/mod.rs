@@ -18,12 +18,15 @@ pub struct Foreign {
     pub origins: Vec<Origin>,
     pub ask: Ask,
     pub values: BTreeMap<Field, Secret>,
+    /// Sites that the export may or may not have meant. The item is not bound to them.
+    pub doubtful: Vec<Origin>,
 }
 
 impl Foreign {
     pub fn new(kind: Kind, title: &str) -> Self {
         let title = title.trim().to_owned();
-        Self { title, kind, origins: Vec::new(), ask: Ask::Never, values: BTreeMap::new() }
+        let (origins, values, doubtful) = Default::default();
+        Self { title, kind, origins, ask: Ask::Never, values, doubtful }
     }
 
     pub fn set(&mut self, field: Field, value: Option<&str>) {

@@ -1,5 +1,7 @@
 //! The origin of a URL that another program saved with a login.
 
+use std::net::Ipv4Addr;
+
 use fillgate_rules::Origin;
 
 /// `None` for an app's address, and for a pattern: parsed as a URL, `a\.test` would be the host `a`.
@@ -13,7 +15,18 @@ pub fn origin_of(url: &str) -> Option<Origin> {
     if site.contains('\\') || host.contains(['^', '$', '(', ')', '|', '+', '{', '}']) {
         return None;
     }
-    site.parse().ok()
+    site.parse().ok().filter(|origin| scheme.is_some() || is_bare_host(site, origin))
+}
+
+/// With no scheme, nearly any text parses as a host: `n/a`, `1234`, or an app's `com.shop.app`.
+fn is_bare_host(text: &str, origin: &Origin) -> bool {
+    let host = origin.host();
+    if host.parse::<Ipv4Addr>().is_ok() {
+        return text.starts_with(&host);
+    }
+    let is_app =
+        host.matches('.').count() > 1 && (host.starts_with("com.") || host.starts_with("org."));
+    !is_app && (host.contains('.') || host == "localhost" || text.contains(':'))
 }
 
 #[cfg(test)]
@@ -34,6 +47,13 @@ mod tests {
             ("https://(a|b).test", None),
             ("https://*.a.test", None),
             ("me@a.test", None),
+            ("nas:5000", Some("https://nas:5000")),
+            ("192.0.2.1:8443/admin", Some("https://192.0.2.1:8443")),
+            ("http://router", Some("http://router")),
+            ("n/a", None),
+            ("1234", None),
+            ("https?://a.test/.*", None),
+            ("com.shop.app", None),
             ("", None),
         ] {
             assert_eq!(origin_of(url).map(|found| found.to_string()).as_deref(), origin, "{url}");

@@ -3,17 +3,15 @@
 use csv::StringRecord;
 use fillgate_rules::{Ask, Field, Kind};
 
+use super::{joined_urls, mangled};
 use crate::Invalid;
-use crate::foreign::Foreign;
+use crate::foreign::{Foreign, origin_of};
 
 const TITLE: &[&str] = &["name", "title"];
 const URL: &[&str] = &["url", "loginuri", "hostname", "website"];
 const USERNAME: &[&str] = &["username", "loginusername"];
 const PASSWORD: &[&str] = &["password", "loginpassword"];
 const TOTP: &[&str] = &["totp", "logintotp", "otpauth"];
-
-/// What a spreadsheet saves in place of text that it took for a formula.
-const FORMULA_ERRORS: [&str; 5] = ["#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#ERROR!"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -94,6 +92,15 @@ impl Columns {
         Ok(Self { format: Format::of(&names), names, is_padded })
     }
 
+    pub fn are_named_by(&self, record: &StringRecord) -> bool {
+        record.iter().map(key).eq(self.names.iter().cloned())
+    }
+
+    /// Whether a row has a site where logins have theirs, whatever words its other cells hold.
+    pub fn has_site(&self, record: &StringRecord) -> bool {
+        self.text(record, URL).split(',').any(|url| origin_of(url).is_some())
+    }
+
     /// A password is never trimmed, so padding that may or may not belong to it stops the import.
     pub fn check_padding<'a>(
         &self,
@@ -125,15 +132,20 @@ impl Columns {
         }
         self.check_wanted(record)?;
         let password = self.cell(record, PASSWORD).ok_or("it ends before the password column")?;
-        if is_mangled(password) {
+        let username = self.text(record, USERNAME);
+        if mangled::by_spreadsheet(password) {
             return Err("a spreadsheet has turned its password into a number or an error");
+        } else if mangled::by_spreadsheet(username) {
+            return Err("a spreadsheet has turned its username into a number or an error");
+        } else if [username, password].into_iter().any(mangled::is_reference) {
+            return Err("it refers to another entry for its username or password");
         }
         let mut item = Foreign::new(Kind::Login, self.text(record, TITLE));
         item.set(Field::Username, self.cell(record, USERNAME));
         item.set(Field::Password, Some(password));
         item.set(Field::Totp, self.cell(record, TOTP));
         match (self.format, self.text(record, URL)) {
-            (Format::Bitwarden, urls) => joined_urls(urls).for_each(|url| item.bind(url)),
+            (Format::Bitwarden, urls) => joined_urls::bind_all(&mut item, urls),
             (_, url) => item.bind(url),
         }
         if is_set(self.text(record, &["reprompt"])) {
@@ -177,32 +189,4 @@ fn key(cell: &str) -> String {
 
 fn is_set(flag: &str) -> bool {
     !["", "false", "no"].contains(&key(flag).as_str()) && flag.parse::<f64>() != Ok(0.0)
-}
-
-/// A formula's error, or a long number rounded to a form such as `1.23457E+11`.
-fn is_mangled(password: &str) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_rounded = password.split_once("E+").is_some_and(|(digits, exponent)| {
-        let parts = digits.split_once(['.', ',']);
-        is_digits(exponent)
-            && parts.is_some_and(|(a, b)| a.len() == 1 && is_digits(a) && is_digits(b))
-    });
-    is_rounded || FORMULA_ERRORS.contains(&password)
-}
-
-/// Bitwarden joins URLs with bare commas, which a path or a query can hold too. A piece with no
-/// scheme counts only if it looks like a host, and could not be the rest of a query.
-fn joined_urls(cell: &str) -> impl Iterator<Item = &str> {
-    let mut is_in_query = false;
-    cell.split(',').map(str::trim).filter(move |piece| {
-        let host = piece.split(['/', ':']).next().unwrap_or_default();
-        let is_host = host == "localhost"
-            || host.parse::<std::net::Ipv4Addr>().is_ok()
-            || host.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(char::is_alphabetic));
-        let is_url = piece.contains("://") || (is_host && !is_in_query);
-        if is_url {
-            is_in_query = piece.contains(['?', '#']);
-        }
-        is_url
-    })
 }

@@ -92,7 +92,13 @@ impl Import {
 
 impl Candidate {
     fn of(mut item: Foreign, origins: &[Origin]) -> Result<Self, String> {
-        let mut left_out = Vec::new();
+        let doubt = |origin| {
+            format!(
+                "{origin}, which may only be the end of another URL; \
+                 if it is a site of this login, add it with `fillgate vault edit --add-origin`"
+            )
+        };
+        let mut left_out: Vec<_> = item.doubtful.iter().map(doubt).collect();
         item.values.retain(|field, value| {
             let fault = check_value(*field, value).err().filter(|_| !is_required(*field));
             left_out.extend(fault.as_ref().map(ToString::to_string));

@@ -3,6 +3,8 @@
 mod bitwarden_json;
 mod columns;
 mod hermes;
+mod joined_urls;
+mod mangled;
 mod merge;
 mod table;
 

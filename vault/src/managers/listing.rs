@@ -96,7 +96,7 @@ impl Listing {
 
 impl Found {
     fn to_entry(&self, handle: String, name: String) -> (Entry, Item) {
-        let Foreign { title, kind, origins, ask, values } = &self.item;
+        let Foreign { title, kind, origins, ask, values, .. } = &self.item;
         let label = Some(title.clone()).filter(|title| !title.is_empty());
         let mut entry = Entry {
             name,

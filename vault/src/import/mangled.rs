@@ -1,0 +1,24 @@
+//! Cells that no longer hold the value that was saved.
+
+/// What a spreadsheet saves in place of text that it took for a formula, in the main European
+/// languages. A pattern would also catch passwords such as `#SECRET!`.
+const FORMULA_ERRORS: &str = "#NAME? #VALUE! #REF! #DIV/0! #ERROR! #N/A #NUM! #NULL! #SPILL! \
+    #WERT! #BEZUG! #ZAHL! #NV #NOM? #VALEUR! #NOMBRE! #¿NOMBRE? #¡VALOR! #¡REF! #¡DIV/0! #N/D \
+    #NOME? #VALORE! #VALOR! #RIF! #NAAM? #WAARDE! #VERW!";
+
+/// A formula's error, or a long number rounded to a form such as `1.23457E+11`.
+pub fn by_spreadsheet(cell: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_rounded = cell.split_once("E+").is_some_and(|(digits, exponent)| {
+        let (whole, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, "0"));
+        whole.len() == 1 && [whole, fraction, exponent].into_iter().all(is_digits)
+    });
+    let is_libreoffice =
+        cell.strip_prefix("Err:5").is_some_and(|it| it.len() == 2 && is_digits(it));
+    is_rounded || is_libreoffice || FORMULA_ERRORS.split(' ').any(|error| error == cell)
+}
+
+/// KeePass exports `{REF:P@I:…}` in place of a value that an entry shares with another.
+pub fn is_reference(cell: &str) -> bool {
+    cell.contains("{REF:")
+}
