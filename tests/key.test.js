@@ -114,6 +114,18 @@ test('with no keychain a move fails and changes nothing, and a key there is not 
   assertRefused(['vault', 'key', 'file']);
 });
 
+test("a restored vault's moves leave the keychain entry of the one that it replaced", () => {
+  for (const place of ['keychain', 'file']) {
+    const [{ home, key }, backup] = [homeWithKey(), homeWithKey()];
+    move(home, 'keychain');
+    for (const name of files(backup.home)) cpSync(backup.home.path(name), home.path(name));
+    move(home, place);
+    assertOnlyIn(place, home, backup.key);
+    assertOpens(home);
+    assert.ok(keyring.holds(key), place);
+  }
+});
+
 for (const place of ['keychain', 'passphrase']) {
   test(`a new vault can start with its key in the ${place}`, () => {
     const home = new Home();
@@ -153,6 +165,17 @@ test('a running proxy keeps the key, wherever it moves', async (t) => {
   move(home, 'passphrase');
   home.add(login(site.origin, { name: 'later' }));
   await assertFills(proxy, '{{vault:later.password}}');
+});
+
+test('a running proxy follows a vault and a mounted key that are replaced together', async (t) => {
+  const [home, next] = [new Home([login('old.test')]), new Home([login(site.origin)])];
+  const mounted = join(scratch(), 'key');
+  renameSync(home.path('vault.key'), mounted);
+  const proxy = await home.serve({ env: { FILLGATE_KEY_FILE: mounted } });
+  t.after(() => proxy.stop());
+  renameSync(next.path('vault.key'), mounted);
+  renameSync(next.path('vault.enc'), home.path('vault.enc'));
+  await assertFills(proxy);
 });
 
 test('a read-only folder opens with a mounted key', async (t) => {

@@ -26,7 +26,19 @@ pub(super) fn write(account: &str, key: &Key) -> Result<(), VaultError> {
     }
 }
 
-pub fn remove(account: &str) -> Result<(), VaultError> {
+/// Such an entry is another vault's, and may be the last copy of its key.
+pub(super) fn holds_other_than(account: &str, key: &Key) -> Result<bool, VaultError> {
+    match entry(account)?.get_secret().map(Zeroizing::new) {
+        Ok(bytes) => Ok(Key::parse(&bytes).is_some_and(|held| held.text != key.text)),
+        Err(Error::NoEntry) => Ok(false),
+        Err(error) => Err(trouble(&error)),
+    }
+}
+
+pub(super) fn remove(account: &str, key: &Key) -> Result<(), VaultError> {
+    if holds_other_than(account, key)? {
+        return Ok(());
+    }
     match entry(account)?.delete_credential() {
         Ok(()) | Err(Error::NoEntry) => Ok(()),
         Err(error) => Err(trouble(&error)),

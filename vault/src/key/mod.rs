@@ -145,8 +145,8 @@ impl Home {
         };
         let held = self.key.key.lock().clone();
         if let Some(path) = &self.key.mounted {
-            // It may be a pipe, which can be read only once.
-            return if held.is_some() {
+            // A file may be replaced along with the vault, but a pipe can be read only once.
+            return if held.is_some() && !path.is_file() {
                 Ok(held)
             } else {
                 keep(&read_secret_file(path)?, path.clone())

@@ -47,7 +47,8 @@ impl Vault {
             }
         }
         if let Some(account) = reference.keychain.take() {
-            keychain::remove(&account).map_err(|cause| VaultError::CopyRemains(cause.into()))?;
+            keychain::remove(&account, &key)
+                .map_err(|cause| VaultError::CopyRemains(cause.into()))?;
         }
         reference.write(&lock)
     }
@@ -59,7 +60,10 @@ fn to_keychain(
     old: &Reference,
     lock: &Lock<'_>,
 ) -> Result<(), VaultError> {
-    let account = old.keychain.clone().unwrap_or_else(keychain::new_account);
+    let account = match &old.keychain {
+        Some(account) if !keychain::holds_other_than(account, key)? => account.clone(),
+        _ => keychain::new_account(),
+    };
     // With no other copy to fall back on, the name of an entry that is not there would lock the vault.
     if !is_new {
         Reference { keychain: Some(account.clone()), ..old.clone() }.write(lock)?;
