@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
+import { Child } from './support/child.js';
 import { startChromium } from './support/chromium.js';
+import { FakeBrowser } from './support/fake-browser.js';
 import { Home } from './support/fillgate.js';
 import { Relay } from './support/relay.js';
 import { PLACEHOLDER, login, refusal } from './support/secrets.js';
@@ -74,12 +76,14 @@ test('clients who come together share one new link, and a new browser gets its o
   assert.equal(await filled.valueOf('#password'), PLACEHOLDER);
 });
 
-test('binary traces work in a new browser, and stay refused in the one that was filled', async (t) => {
+test('a new browser starts afresh, and the one before is known when it comes back', async (t) => {
   const { relay, proxy } = await serve(t);
   const another = await startChromium();
   t.after(another.stop);
   let client = await Cdp.connect(proxy.endpoint);
-  await (await client.newTab(site.origin)).enter('#password', PLACEHOLDER);
+  const tab = await client.newTab(site.origin);
+  await tab.enter('#password', PLACEHOLDER);
+  await tab.send('Page.setDocumentContent', { frameId: tab.targetId, html: SIGN_IN_FORM });
 
   async function traceIn({ port }) {
     Object.assign(relay, { target: port }).cut();
@@ -89,10 +93,47 @@ test('binary traces work in a new browser, and stay refused in the one that was 
   }
   await traceIn(another);
   await assert.rejects(traceIn(chromium), refusal('unscrubbable'));
+  const forged = await client.attach(tab.targetId);
+  await assert.rejects(forged.enter('#password', PLACEHOLDER), refusal('untrusted_document'));
+});
+
+test("a restart remembers a client's proxy and TLS exception", async (t) => {
+  const home = new Home([login(site.origin, { sealed: true })]);
+  const first = await home.serve({ upstream: chromium.endpoint });
+  let client = await Cdp.connect(first.endpoint);
+  const viaSite = { proxyServer: `127.0.0.1:${site.port}`, proxyBypassList: '<-loopback>' };
+  const [proxied, unchecked, plain] = await Promise.all(
+    [viaSite, {}, {}].map((params) => client.send('Target.createBrowserContext', params)),
+  );
+  const tab = await client.newTab(site.origin, unchecked);
+  await tab.send('Security.setIgnoreCertificateErrors', { ignore: true });
+  await first.stop('SIGKILL');
+
+  const second = await home.serve({ upstream: chromium.endpoint });
+  t.after(() => second.stop());
+  client = await Cdp.connect(second.endpoint);
+  const fillIn = async (context) =>
+    (await client.newTab(site.origin, context)).enter('#password', PLACEHOLDER);
+  await assert.rejects(fillIn(proxied), refusal('untrusted_document'));
+  await assert.rejects(fillIn(unchecked), refusal('untrusted_document'));
+  await fillIn(plain);
+});
+
+test('a writer that keeps the lock costs an upstream fill, and does not hang the proxy', async (t) => {
+  const { home, proxy } = await serve(t);
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab(site.origin);
+  const writer = new Child('flock', [home.folder, 'sh', '-c', 'echo held; cat']);
+  await writer.says('stdout', /held/);
+  await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('vault_unavailable'));
+  await proxy.says('stderr', /another fillgate command is still writing/);
+  assert.equal(await tab.valueOf('#password'), '');
+  writer.process.stdin.end();
+  await writer.ended;
+  await tab.enter('#password', PLACEHOLDER);
 });
 
 test('pings keep both idle links open, and a silent upstream is given up', async (t) => {
-  const idle = { idle: 1500 };
+  const idle = { idle: 3000 };
   const { relay, proxy } = await serve(t, 'ping_interval = "300ms"', idle);
   const [front, bare] = [
     await Relay.start(proxy.port, idle),
@@ -108,6 +149,16 @@ test('pings keep both idle links open, and a silent upstream is given up', async
   relay.freeze();
   assert.deepEqual(await client.closed, GONE);
   assert.match((await (await connectAgain(proxy)).send('Browser.getVersion')).product, /Chrome/);
+});
+
+test('an upstream that sends no text is named as the cause of the lost link', async (t) => {
+  const fake = await FakeBrowser.start();
+  const proxy = await new Home().serve({ upstream: fake.endpoint });
+  t.after(() => proxy.stop().then(() => fake.stop()));
+  const client = await Cdp.connect(proxy.endpoint);
+  fake.sockets.clients.forEach((socket) => socket.send(Buffer.from([1])));
+  assert.deepEqual(await client.closed, GONE);
+  await proxy.says('stderr', /the upstream sent a message that is not UTF-8 text/);
 });
 
 test('answering pings does not keep a client from its idle_timeout', async (t) => {

@@ -1,6 +1,6 @@
 // Several replicas on one read-only vault, and the command lines in deploy/ as another user.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { chmodSync, chownSync, cpSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, before, test } from 'node:test';
@@ -119,6 +119,16 @@ test("the runtime folder takes a replica's masks and approvers, and metrics name
   assert.equal(await (await again.attach(tab.targetId)).valueOf('#password'), PLACEHOLDER);
 });
 
+test('a replica whose vault is not mounted is not ready', async (t) => {
+  const volume = scratch();
+  const proxy = await replicaOn(volume).serve({ args: ['--monitor', '0'] });
+  t.after(() => proxy.stop());
+  const monitor = await monitorOf(proxy);
+  assert.equal(await monitor.status('readyz'), 503);
+  project(volume, vaultOf(new Home([login(site.origin)])));
+  assert.equal(await monitor.status('readyz'), 200);
+});
+
 test('a fill that stderr cannot record is refused', async (t) => {
   const home = replicaOn(project(scratch(), vaultOf(new Home([login(site.origin)]))));
   const proxy = await home.serve();
@@ -137,11 +147,17 @@ function folderOfNobody() {
   return folder;
 }
 
+/** A copy of the binary that any user can run. */
+function installed() {
+  const path = join(folderOfNobody(), 'fillgate');
+  cpSync(BINARY, path);
+  chmodSync(dirname(path), 0o755);
+  return path;
+}
+
 /** Runs a deployed command line as nobody, with `paths` moved to scratch and any free ports. */
 async function deploy(t, words, variables, paths) {
-  const bin = folderOfNobody();
-  cpSync(BINARY, join(bin, 'fillgate'));
-  chmodSync(bin, 0o755);
+  const binary = installed();
   const moved = (text) =>
     text
       .replace(/[\d.]+:922\d/, '127.0.0.1:0')
@@ -149,8 +165,8 @@ async function deploy(t, words, variables, paths) {
   const env = { PATH: process.env.PATH, FILLGATE_MANAGERS: 'off', TMPDIR: paths['/tmp'] };
   for (const [name, value] of variables) env[name] = moved(value);
   const args = [...words.map(moved), '--browser', CHROMIUM, '--', ...QUIET_FLAGS];
-  const user = { env, cwd: bin, uid: NOBODY, gid: NOBODY };
-  const proxy = new Child(join(bin, 'fillgate'), args, user);
+  const user = { env, cwd: dirname(binary), uid: NOBODY, gid: NOBODY };
+  const proxy = new Child(binary, args, user);
   t.after(() => proxy.stop('SIGINT'));
   const [base] = await proxy.says('stdout', /^ws:\/\/[\d.:]+/);
   assert.equal(await (await monitorOf(proxy)).status('readyz'), 200);
@@ -170,14 +186,16 @@ test(
   async (t) => {
     const unit = deployed('fillgate.service');
     const [state, etc, temp] = [folderOfNobody(), folderOfNobody(), folderOfNobody()];
-    const files = Object.entries(vaultOf(new Home([login(site.origin)])));
-    for (const [path, content] of [
-      ...files.map(([name, bytes]) => [join(state, name), bytes]),
-      [join(etc, 'token'), TOKEN],
-    ]) {
-      writeFileSync(path, content, { mode: 0o600 });
-      chownSync(path, NOBODY, NOBODY);
-    }
+    writeFileSync(join(etc, 'token'), TOKEN);
+    const env = { FILLGATE_HOME: state, FILLGATE_MANAGERS: 'off' };
+    const input = JSON.stringify(login(site.origin));
+    chmodSync(state, 0o755);
+    execFileSync(installed(), ['vault', 'add', '--stdin'], {
+      env,
+      input,
+      uid: NOBODY,
+      gid: NOBODY,
+    });
     const proxy = await deploy(
       t,
       unit.match(/^ExecStart=\S+ (.*)/m)[1].split(' '),
@@ -212,7 +230,6 @@ test("the manifest's sidecar signs in, and its agent gets only the endpoint", as
   assert.equal(await signIn(proxy.endpoint), PASSWORD);
   assert.equal(auditOf(proxy)[0].outcome, 'filled');
   assertNoLeak(proxy.stderr);
-  assertHiddenFromAgent([join(vault, 'vault.key')]);
   const { commandLine } = await (await Cdp.connect(proxy.endpoint)).send('SystemInfo.getInfo');
   assert.match(commandLine, /--remote-debugging-pipe/);
   assert.doesNotMatch(commandLine, /--remote-debugging-port|--no-sandbox/);

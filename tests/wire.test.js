@@ -162,6 +162,11 @@ describe('the door', () => {
     }
   });
 
+  test('answers discovery for a client that offers HTTP/2', async () => {
+    const headers = { connection: 'Upgrade', upgrade: 'h2c' };
+    assert.equal((await ask(`${proxy.http}/json/version`, { headers })).status, 200);
+  });
+
   test('carries ?unattended into the path that discovery returns', async () => {
     const { webSocketDebuggerUrl } = await askJson(`${proxy.http}/json/version?unattended`);
     assert.match(new URL(webSocketDebuggerUrl).pathname, /\/unattended\/devtools/);

@@ -1,6 +1,7 @@
 //! The gate that new clients go through. After an upstream link is lost, the next client gets a
 //! new one. Nothing is dialled in between, since a cloud browser bills each connection.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use parking_lot::Mutex;
 use crate::browser::{Browser, Source};
 use crate::gate::{Gate, Shared};
 use crate::network;
+use crate::trust::Trust;
 
 /// After a failed attempt, clients are turned away for this long with no new one.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -21,7 +23,11 @@ pub struct Gates {
     dialling: tokio::sync::Mutex<Option<Failure>>,
     /// `None` once stopped.
     browser: Mutex<Option<Browser>>,
+    earlier: Earlier,
 }
+
+/// What clients did to a browser outlives its link, and the upstream may lead there again. By run.
+type Earlier = Mutex<HashMap<String, Arc<Trust>>>;
 
 struct Failure {
     at: Instant,
@@ -30,9 +36,10 @@ struct Failure {
 
 impl Gates {
     pub async fn start(shared: Arc<Shared>, source: Source) -> Result<Arc<Self>> {
-        let (browser, gate) = open(&shared, source, None).await?;
+        let earlier = Earlier::default();
+        let (browser, gate) = open(&shared, source, &earlier).await?;
         let (latest, browser) = (Mutex::new(gate), Mutex::new(Some(browser)));
-        Ok(Arc::new(Self { shared, latest, dialling: Default::default(), browser }))
+        Ok(Arc::new(Self { shared, latest, dialling: Default::default(), browser, earlier }))
     }
 
     /// Its link may have closed.
@@ -66,7 +73,10 @@ impl Gates {
             return None;
         }
         let source = Source::Upstream(lost.browser.upstream.clone()?);
-        match open(&self.shared, source, Some(&lost)).await {
+        if !lost.trust.is_whole() {
+            self.earlier.lock().insert(lost.browser.run()?.id, lost.trust.clone());
+        }
+        match open(&self.shared, source, &self.earlier).await {
             Ok((browser, gate)) => {
                 *self.browser.lock().as_mut()? = browser;
                 (*failure, *self.latest.lock()) = (None, gate.clone());
@@ -89,22 +99,30 @@ impl Gates {
 async fn open(
     shared: &Arc<Shared>,
     source: Source,
-    lost: Option<&Gate>,
+    earlier: &Earlier,
 ) -> Result<(Browser, Arc<Gate>)> {
     let (browser, about) = Browser::start(source).await?;
     if let Some((log, upstream)) = shared.traffic.as_ref().zip(about.upstream.as_ref()) {
         log.redact(upstream.credentials());
     }
     about.run().map(|run| shared.secrets.follow(run)).transpose()?;
-    // What clients did to a browser's documents outlives the link.
-    let trust = lost.filter(|lost| lost.browser.run() == about.run()).map(|it| it.trust.clone());
+    let trust = match about.run() {
+        None => Arc::default(),
+        Some(run) => match earlier.lock().get(&run.id) {
+            Some(known) => known.clone(),
+            None => {
+                let vault = shared.secrets.vault.clone();
+                Arc::new(Trust::of_upstream(vault, run, about.is_identified())?)
+            }
+        },
+    };
     let gate = Arc::new(Gate {
         shared: shared.clone(),
         link: browser.link.clone(),
         guard: crate::server::guard(shared, &about),
         browser: about,
         privileged: Default::default(),
-        trust: trust.unwrap_or_default(),
+        trust,
         seals: Default::default(),
         tabs: Default::default(),
     });

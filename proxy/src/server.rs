@@ -35,6 +35,8 @@ use crate::traffic::TrafficLog;
 
 /// How long clients get to take their closing frame.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// All clients stand still meanwhile, and a command that waits for a keychain may never let go.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
 /// Variables that name a file with a credential in it.
 const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
 
@@ -66,6 +68,7 @@ impl Server {
         let Settings { home, listen, source, unattended, require_token, traffic_log, .. } =
             settings;
         let Settings { use_managers, fleet, .. } = settings;
+        let home = home.waiting_at_most(LOCK_WAIT);
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;
         environment::withhold(config.sources.op.token_variable.clone());

@@ -1,50 +1,85 @@
 //! Documents that hold a real origin and did not really come from it. A page does not reliably
 //! show that, so the commands that bring it about are noted here.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use fillgate_rules::{Code, Refusal};
+use fillgate_vault::{BrowserRun, Tap, Vault, VaultError};
 use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::gate::Gate;
 use crate::page::{Document, Visit, trouble};
 
+/// Of one run of a browser.
 #[derive(Default)]
-pub struct Trust(Mutex<HashSet<Taint>>);
+pub struct Trust {
+    /// Loaders' ids or, where that is not known, frames'.
+    authored: Mutex<HashSet<String>>,
+    taps: Mutex<BTreeSet<Tap>>,
+    /// An upstream browser's contexts outlive this process.
+    record: Option<Record>,
+}
 
-#[derive(PartialEq, Eq, Hash)]
-pub enum Taint {
-    /// A loader's id or, where that is not known, a frame's.
-    Authored(String),
-    /// A browser context, or `None` for all. Connections outlive the setting, so it is for good.
-    UncheckedTls(Option<String>),
-    /// A browser context.
-    Proxied(String),
+struct Record {
+    vault: Vault,
+    run: BrowserRun,
+    /// If not, a later browser at the same address would pass for this one.
+    is_identified: bool,
 }
 
 impl Trust {
-    pub fn note(&self, taint: Taint) {
-        self.0.lock().insert(taint);
+    pub fn of_upstream(
+        vault: Vault,
+        run: BrowserRun,
+        is_identified: bool,
+    ) -> Result<Self, VaultError> {
+        let taps = Mutex::new(vault.taps_in(&run)?);
+        Ok(Self {
+            authored: Mutex::default(),
+            taps,
+            record: Some(Record { vault, run, is_identified }),
+        })
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.authored.lock().is_empty() && self.taps.lock().is_empty()
+    }
+
+    pub fn note_authored(&self, document: String) {
+        self.authored.lock().insert(document);
+    }
+
+    pub fn note_tap(&self, tap: Tap) {
+        if self.taps.lock().insert(tap.clone())
+            && let Some(Record { vault, run, is_identified }) = &self.record
+            && (*is_identified || tap != Tap::UncheckedTls(None))
+            && let Err(error) = vault.record_tap(run, tap)
+        {
+            tracing::warn!("a restart will forget a client's proxy or TLS exception: {error}");
+        }
     }
 
     /// Whether a client could be reading or answering a context's requests, even over https.
     pub fn is_tapped(&self, context: &str) -> bool {
-        self.has_unchecked_tls(context) || self.has(Taint::Proxied(context.to_owned()))
+        self.has_unchecked_tls(context) || self.has(Tap::Proxy(context.to_owned()))
     }
 
     pub fn check(&self, context: &str, document: &Document) -> Result<(), Refusal> {
         let is_secure = document.origin.as_ref().is_some_and(|origin| origin.is_secure());
         if [&document.loader, &document.frame]
             .into_iter()
-            .any(|id| self.has(Taint::Authored(id.clone())))
+            .any(|id| self.authored.lock().contains(id))
         {
             Err(untrusted(
                 "a client wrote this document; load it from the site itself, if need be in a new tab",
             ))
         } else if is_secure && self.has_unchecked_tls(context) {
-            Err(untrusted("a client turned off certificate checks; use a context that has them"))
-        } else if !is_secure && self.has(Taint::Proxied(context.to_owned())) {
+            Err(untrusted(
+                "a client turned off certificate checks; use a context that has them, \
+                 or a new browser if it was for all",
+            ))
+        } else if !is_secure && self.has(Tap::Proxy(context.to_owned())) {
             Err(untrusted("this http page came through a proxy that a client set"))
         } else {
             Ok(())
@@ -52,12 +87,11 @@ impl Trust {
     }
 
     fn has_unchecked_tls(&self, context: &str) -> bool {
-        self.has(Taint::UncheckedTls(None))
-            || self.has(Taint::UncheckedTls(Some(context.to_owned())))
+        self.has(Tap::UncheckedTls(None)) || self.has(Tap::UncheckedTls(Some(context.to_owned())))
     }
 
-    fn has(&self, taint: Taint) -> bool {
-        self.0.lock().contains(&taint)
+    fn has(&self, tap: Tap) -> bool {
+        self.taps.lock().contains(&tap)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The state folder: owner-only files, replaced atomically under a lock.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use zeroize::Zeroizing;
 
@@ -12,6 +13,7 @@ use crate::unix::{self, FILE_MODE, FOLDER_MODE};
 
 /// Kubernetes gives a mounted secret to root and the pod's group, in a folder that is open to all.
 const SHARED_FILE_MODE: u32 = 0o640;
+const LOCK_RETRY: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -19,6 +21,7 @@ pub struct Home {
     pub(crate) key: Held,
     is_read_only: bool,
     runtime: Option<PathBuf>,
+    patience: Option<Duration>,
 }
 
 /// The right to write in the folder, among all processes, until it is dropped.
@@ -29,7 +32,13 @@ pub struct Lock<'a> {
 
 impl Home {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), key: Held::default(), is_read_only: false, runtime: None }
+        let (key, runtime, patience) = Default::default();
+        Self { folder: folder.into(), key, is_read_only: false, runtime, patience }
+    }
+
+    /// Makes a write fail once it has waited this long for another process's.
+    pub fn waiting_at_most(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
     }
 
     /// Takes the key from this file, and from nowhere else.
@@ -50,7 +59,7 @@ impl Home {
     /// Where a running proxy keeps its sockets and its record of releases.
     pub fn runtime(&self) -> Result<Self, VaultError> {
         match &self.runtime {
-            Some(folder) => Ok(Self::at(folder)),
+            Some(folder) => Ok(Self { patience: self.patience, ..Self::at(folder) }),
             None if self.is_read_only => Err(VaultError::NoRuntimeFolder),
             None => Ok(self.clone()),
         }
@@ -121,13 +130,31 @@ impl Home {
     fn open_folder(&self) -> io::Result<File> {
         unix::create_private_folder(&self.folder)?;
         let folder = File::open(&self.folder)?;
-        folder.lock()?;
+        self.wait_for(&folder)?;
         // A folder that the user made for fillgate, with no secret in it yet, can just be closed.
         let mut names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name());
         if names.all(|name| name == "profiles" || name == "config.toml") {
             unix::make_folder_private(&folder)?;
         }
         Ok(folder)
+    }
+
+    fn wait_for(&self, folder: &File) -> io::Result<()> {
+        let Some(patience) = self.patience else { return folder.lock() };
+        let deadline = Instant::now() + patience;
+        loop {
+            match folder.try_lock() {
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(LOCK_RETRY);
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(io::Error::other(
+                        "another fillgate command is still writing there",
+                    ));
+                }
+                locked => return Ok(locked?),
+            }
+        }
     }
 }
 

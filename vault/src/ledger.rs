@@ -1,4 +1,5 @@
-//! What has been released to upstream browsers, so that it stays masked after a restart.
+//! What must be known of an upstream browser after a restart: which secrets it was given, and
+//! where a client may read its traffic.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
@@ -20,6 +21,15 @@ pub struct BrowserRun {
     pub id: String,
     /// Set if only one browser can be there, so that a new run proves that the old one has ended.
     pub sole_address: Option<String>,
+}
+
+/// A way for a client to read or answer the requests of a browser context.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tap {
+    Proxy(String),
+    /// `None` for all contexts. Connections outlive the setting, so it is for good.
+    UncheckedTls(Option<String>),
 }
 
 /// The secrets that one browser has been given.
@@ -51,6 +61,8 @@ struct Account {
     run: BrowserRun,
     seen: SystemTime,
     releases: Releases,
+    #[serde(default)]
+    taps: BTreeSet<Tap>,
 }
 
 impl Document for Ledger {
@@ -123,27 +135,45 @@ impl Releases {
 
 impl Vault {
     pub fn released_to(&self, run: &BrowserRun) -> Result<Releases, VaultError> {
+        Ok(self.account_of(run)?.map(|account| account.releases).unwrap_or_default())
+    }
+
+    pub fn taps_in(&self, run: &BrowserRun) -> Result<BTreeSet<Tap>, VaultError> {
+        Ok(self.account_of(run)?.map(|account| account.taps).unwrap_or_default())
+    }
+
+    pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
+        self.record(run, |account| account.releases.absorb(releases))
+    }
+
+    pub fn record_tap(&self, run: &BrowserRun, tap: Tap) -> Result<(), VaultError> {
+        self.record(run, |account| account.taps.insert(tap))
+    }
+
+    fn account_of(&self, run: &BrowserRun) -> Result<Option<Account>, VaultError> {
         let mut accounts = cipher::load::<Ledger>(self.home())?.browsers.into_iter();
-        Ok(accounts
-            .find(|account| account.run.id == run.id)
-            .map(|a| a.releases)
-            .unwrap_or_default())
+        Ok(accounts.find(|account| account.run.id == run.id))
     }
 
     /// Adds to a browser's record, notes that it is alive, and forgets those that have ended.
-    pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
+    fn record(
+        &self,
+        run: &BrowserRun,
+        add: impl FnOnce(&mut Account) -> bool,
+    ) -> Result<(), VaultError> {
         let seen = SystemTime::now();
         cipher::update(self.home(), |Ledger { browsers }| {
-            let own = browsers.extract_if(.., |account| account.run.id == run.id).next();
-            let mut all = own.map(|account| account.releases).unwrap_or_default();
-            all.absorb(releases);
+            let earlier = browsers.extract_if(.., |account| account.run.id == run.id).next();
+            let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
+            let mut own = Account { run: run.clone(), seen, releases, taps };
+            add(&mut own);
             browsers.retain(|other| {
                 let is_replaced =
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;
                 !is_replaced && seen.duration_since(other.seen).unwrap_or_default() < KEPT_FOR
             });
-            if all.reached(None) {
-                browsers.push(Account { run: run.clone(), seen, releases: all });
+            if own.releases.reached(None) || !own.taps.is_empty() {
+                browsers.push(own);
             }
             Ok(())
         })

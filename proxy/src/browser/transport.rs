@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::MaybeTlsStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use crate::socket::{self, Writer};
+use crate::socket::{self, Fault, Writer};
 use crate::unix::Pipe;
 
 /// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
@@ -44,9 +44,19 @@ impl Transport {
 
     pub fn socket(stream: MaybeTlsStream<TcpStream>) -> Self {
         let (reader, writer, _) = socket::split(stream, Role::Client, MAX_MESSAGE_BYTES);
-        let incoming = reader.scan((), |(), message| ready(message.ok()));
+        let incoming = reader.scan((), |(), message| ready(message.inspect_err(explain).ok()));
         Self { incoming: incoming.boxed(), outgoing: Outgoing::Socket(writer) }
     }
+}
+
+fn explain(fault: &Fault) {
+    let what = match fault {
+        Fault::Closed => return,
+        Fault::Malformed => "a frame that breaks the WebSocket protocol",
+        Fault::NotText => "a message that is not UTF-8 text",
+        Fault::TooBig => "a message that is too big",
+    };
+    tracing::warn!("the upstream sent {what}");
 }
 
 impl Outgoing {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fillgate_rules::cdp::{BadCommand, Command, Message};
 use fillgate_rules::scrub::Source;
 use fillgate_rules::{Refusal, guard};
+use fillgate_vault::Tap;
 
 use super::connection::Ending;
 use super::keyboard::Keyboards;
@@ -14,7 +15,6 @@ use super::{Client, Request, paused, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::disk::Disk;
 use crate::traffic::Direction;
-use crate::trust::Taint;
 
 pub struct Commands {
     client: Arc<Client>,
@@ -124,7 +124,7 @@ impl Commands {
                     client
                         .gate
                         .trust
-                        .note(Taint::UncheckedTls(session.context.as_deref().map(Into::into)));
+                        .note_tap(Tap::UncheckedTls(session.context.as_deref().map(Into::into)));
                 }
             }
             "Fetch.enable" if session.is_browser() && client.gate.seals.hold_password() => {

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::Request;
 use crate::browser::SessionInfo;
-use crate::trust::{Taint, Trust};
+use crate::trust::Trust;
 
 /// Requests that a page gives up are never answered. Past this many, all are forgotten.
 const MAX_PAUSED: usize = 100_000;
@@ -116,7 +116,7 @@ impl PausedRequests {
         let is_authored = command.method == "Fetch.fulfillRequest" && !is_redirect
             || params.text("url").is_some_and(|url| url != paused.url);
         if let Some(document) = paused.document.clone().filter(|_| is_authored) {
-            trust.note(Taint::Authored(document));
+            trust.note_authored(document);
         }
         let sent = (request.session.id.clone(), command.id);
         self.answered.extend(self.shown.remove_entry(&key).map(|entry| (sent, entry)));

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use fillgate_rules::carriers::{self, Treatment};
 use fillgate_rules::{Code, Placeholder, Refusal, guard};
+use fillgate_vault::Tap;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
 use super::{Client, Request, scripted};
 use crate::page::{Tab, frame_record, pictures, trouble};
-use crate::trust::Taint;
 
 /// It passes the command on by itself, unless it ends in a refusal.
 pub type Work = BoxFuture<'static, Result<(), Refusal>>;
@@ -81,7 +81,7 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
     tokio::spawn(async move {
         let Ok(reply) = reply.await else { return };
         if let Some(context) = reply.members().object("result").text("browserContextId") {
-            client.gate.trust.note(Taint::Proxied(context));
+            client.gate.trust.note_tap(Tap::Proxy(context));
         }
         client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
     });
@@ -97,7 +97,7 @@ async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Res
     let frame = frame.as_deref().unwrap_or(&request.session.target);
     let note_loader = async || {
         let record = frame_record(&gate.link, &request.session.id, frame).await.unwrap_or_default();
-        gate.trust.note(Taint::Authored(record["loaderId"].as_str().unwrap_or(frame).to_owned()));
+        gate.trust.note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
     };
     note_loader().await;
     client.forward(&request);

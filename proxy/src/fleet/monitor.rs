@@ -53,9 +53,12 @@ async fn readiness(door: &Door, gates: &Arc<Gates>) -> Result<(), &'static str> 
 }
 
 fn condition(gates: &Gates) -> Condition {
+    let secrets = &gates.shared.secrets;
+    // Nobody can add to a read-only vault, so none at all is a wrong mount.
+    let is_absent = secrets.vault.home().is_read_only() && !secrets.vault.revision().exists();
     Condition {
         browser_up: gates.latest().link.is_open(),
-        vault_up: gates.shared.secrets.snapshot().is_ok(),
+        vault_up: !is_absent && secrets.snapshot().is_ok(),
         draining: gates.shared.draining.load(Ordering::Relaxed),
     }
 }

@@ -78,7 +78,9 @@ impl Front {
                 "the browser can't be reached; fillgate's log says why",
             )
         })?;
-        match request.headers().contains_key(header::UPGRADE) {
+        // Some clients offer h2c with each request.
+        let offer = request.headers().get(header::UPGRADE).map(|offer| offer.as_bytes());
+        match offer.is_some_and(|offer| offer.eq_ignore_ascii_case(b"websocket")) {
             true => self.upgrade(gate, request, &visit).await,
             false => Err(discovery::answer(&gate, request.method(), &visit).await),
         }
