@@ -275,6 +275,24 @@ describe('the items', () => {
     assert.equal((await submitted()).password, PASSWORD);
   });
 
+  test('an edit of the origins keeps what was added and removed meanwhile', async () => {
+    const urls = (names) => names.split(' ').map((name) => `https://${name}.test`);
+    const edit = (changes) =>
+      home.must(['vault', 'edit', 'lists', '--stdin'], { input: JSON.stringify(changes) });
+    const both = (names) => ({ origins: urls(names), frame_origins: urls(names) });
+    home.add(login('', { name: 'lists', ...both('kept revoked dropped') }));
+    await row('lists').click();
+    edit(both('kept dropped meanwhile'));
+    await box('Sites').fill('kept.test\nREVOKED.test\n*.new.test');
+    await box('Frame origins').fill(urls('kept revoked new').join('\n'));
+    await click('Save', dialog());
+    await shows(/entry 3 of origins: wildcards/i, dialog());
+    await box('Sites').fill('kept.test\nREVOKED.test\nnew.test');
+    await submit('Save');
+    const { origins, frame_origins } = itemNamed('lists');
+    assert.deepEqual({ origins, frame_origins }, both('kept new meanwhile'));
+  });
+
   test('they are searched, and one is deleted', async () => {
     await page.keyboard.press('/');
     await page.keyboard.type('post ann');

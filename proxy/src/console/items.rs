@@ -22,6 +22,15 @@ pub struct Edit {
     handle: String,
     /// With the keys of `vault add --stdin`.
     changes: Value,
+    #[serde(default)]
+    shown: Shown,
+}
+
+/// The lists as the form opened with them. Only what the person made of these is applied.
+#[derive(Default, Deserialize)]
+struct Shown {
+    origins: Vec<Origin>,
+    frame_origins: Vec<Origin>,
 }
 
 #[derive(Deserialize)]
@@ -53,8 +62,22 @@ pub async fn add(State(console): Shared, Body(item): Body<Value>) -> Outcome<Jso
 }
 
 pub async fn edit(State(console): Shared, Body(edit): Body<Edit>) -> Outcome<Json<Item>> {
-    let draft = Draft::from_json(edit.changes)?;
-    off_thread(move || Ok(change(&console, &edit.handle, |_| draft)?)).await
+    let Edit { handle, changes, shown } = edit;
+    let mut draft = Draft::from_json(changes)?;
+    let draft = move |now: Item| {
+        draft.origins = draft.origins.map(|typed| merged(&shown.origins, typed, now.origins));
+        draft.frame_origins =
+            draft.frame_origins.map(|typed| merged(&shown.frame_origins, typed, now.frame_origins));
+        draft
+    };
+    off_thread(move || Ok(change(&console, &handle, draft)?)).await
+}
+
+/// `now`, with what the person added to `shown` and without what they removed, in their order.
+fn merged(shown: &[Origin], mut typed: Vec<Origin>, mut now: Vec<Origin>) -> Vec<Origin> {
+    typed.retain(|origin| now.contains(origin) || !shown.contains(origin));
+    now.retain(|origin| !shown.contains(origin) && !typed.contains(origin));
+    [typed, now].concat()
 }
 
 pub async fn add_origin(State(console): Shared, Body(new): Body<NewOrigin>) -> Outcome<Json<Item>> {

@@ -83,7 +83,9 @@ export function editItem(item, uses) {
     aside: !source && button('Delete…', remove, 'quiet-danger'),
     action: 'Save',
     submit: async () => {
-      const { name } = await call('items/edit', { handle: item.handle, changes: changesIn(parts) });
+      const { handle, origins, frame_origins } = item;
+      const edit = { handle, changes: changesIn(parts), shown: { origins, frame_origins } };
+      const { name } = await call('items/edit', edit);
       toast(`Saved “${name}”.`);
     },
   });
