@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { after, before, test } from 'node:test';
 import { createServer } from 'node:tls';
 import { fileURLToPath } from 'node:url';
@@ -11,6 +12,7 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
+import { Calls } from './support/console.js';
 import { BINARY, Home } from './support/fillgate.js';
 import { MASTER_PASSWORD, bwLogin, homeWithManagers } from './support/managers.js';
 import { ALLOW, answering, attend } from './support/person.js';
@@ -258,6 +260,42 @@ test("it has a client's rights: a card needs a person, whose late yes writes not
   assert.equal((await vault.fill({ item: 'visa' })).filledFields, 1);
   assert.deepEqual([(await submitted(tab)).number, person.prompts()], [CARD_NUMBER, 1]);
   assertNoLeak(vault.heard, CARD_NUMBER);
+});
+
+test('when the host closes stdin, each call that waits is given up, with its question', async (t) => {
+  const tab = await open(t, 'shop', '<form><input id=number name=number autocomplete=cc-number>');
+  const own = new Home([card(site.origin)]);
+  own.configure('[cards]\nallow_headless_browser = true');
+  const ownProxy = await own.serve({ upstream: chromium.endpoint });
+  t.after(() => ownProxy.stop());
+  const person = await Calls.enter(own);
+  let prompts;
+  const live = createInterface({ input: await person.open('/api/live') });
+  live.on('line', (line) => ({ prompts } = JSON.parse(line))).on('error', () => {});
+  await until(() => prompts);
+
+  const server = own.spawn(['mcp']);
+  const send = (message) =>
+    server.process.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+  const clientInfo = { name: 'fillgate-tests', version: '1' };
+  const hello = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo };
+  send({ id: 1, method: 'initialize', params: hello });
+  send({ method: 'notifications/initialized' });
+  const fill = { name: 'browser_vault_fill', arguments: { item: 'visa', tab: tab.targetId } };
+  send({ id: 2, method: 'tools/call', params: fill });
+  const { id } = await until(() => prompts[0]);
+  send({ id: 3, method: 'tools/call', params: { name: 'browser_vault_list' } });
+  server.process.stdin.end();
+
+  const { status, stdout } = await server.ended;
+  const replies = stdout.trim().split('\n').map(JSON.parse);
+  const textOf = (call) => replies.find((reply) => reply.id === call)?.result.content[0].text ?? '';
+  assert.match(textOf(2), refusal('abandoned'));
+  assert.match(textOf(3), /"visa"/, 'a list is still answered');
+  assert.equal(status, 0);
+  await until(() => prompts.length === 0);
+  await assert.rejects(person.call('answer', { id, answer: { kind: 'yes' } }), /withdrawn/);
+  assert.equal((await submitted(tab)).number, '');
 });
 
 test('a yes for the session lasts from one call to the next', async (t) => {

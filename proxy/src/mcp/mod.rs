@@ -24,7 +24,9 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::io::AsyncRead;
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use endpoint::Finder;
 use link::Link;
@@ -52,6 +54,7 @@ struct Server {
     finder: Finder,
     /// Kept between calls, because the proxy remembers a person's answers by connection.
     link: Mutex<Option<Arc<Link>>>,
+    host_left: CancellationToken,
 }
 
 impl Mcp {
@@ -60,11 +63,13 @@ impl Mcp {
             Some(finder) => finder,
             None => Finder::Local(home?),
         };
-        let server = Server { finder, link: Mutex::default() };
+        let (stdin, stdout) = rmcp::transport::stdio();
+        let (stdin, host_left) = watch_for_end(stdin);
+        let server = Server { finder, link: Mutex::default(), host_left };
         if io::stdin().is_terminal() {
             eprintln!("This speaks MCP on stdin and stdout; name it in your agent's MCP config.");
         }
-        match server.serve(rmcp::transport::stdio()).await {
+        match server.serve((stdin, stdout)).await {
             Ok(running) => drop(running.waiting().await?),
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
             // The library's error would quote the input.
@@ -72,6 +77,19 @@ impl Mcp {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// At the end of the input, the library lets calls run on for seconds and does not tell them.
+fn watch_for_end(
+    mut input: impl AsyncRead + Send + Unpin + 'static,
+) -> (impl AsyncRead + Send + Unpin + 'static, CancellationToken) {
+    let ((copy, mut feed), ended) = (tokio::io::duplex(64 << 10), CancellationToken::new());
+    let end = ended.clone();
+    tokio::spawn(async move {
+        let _ = tokio::io::copy(&mut input, &mut feed).await;
+        end.cancel();
+    });
+    (copy, ended)
 }
 
 impl ServerHandler for Server {
@@ -98,7 +116,8 @@ impl ServerHandler for Server {
             .ok_or_else(|| ErrorData::invalid_params("fillgate has no such tool", None))?;
         let outcome = async {
             let arguments = tool.read(request.arguments.unwrap_or_default())?;
-            self.call(tool, &arguments, context.ct.cancelled()).await
+            let cancelled = self.host_left.run_until_cancelled(context.ct.cancelled());
+            self.call(tool, &arguments, cancelled).await
         };
         Ok(CallToolResponse::from(match outcome.await {
             Ok(result) => CallToolResult::structured(result),
@@ -112,7 +131,7 @@ impl Server {
         &self,
         tool: Tool,
         arguments: &Arguments,
-        cancelled: impl Future<Output = ()>,
+        cancelled: impl Future,
     ) -> Result<Value, Failure> {
         let link = self.link().await?;
         let item = arguments.get("item");
@@ -120,7 +139,7 @@ impl Server {
             Tool::List => return list(&link, arguments.get("search")).await,
             Tool::Unlock => {
                 let params = json!({ "source": arguments.get("source") });
-                return link.call_patiently(None, "Vault.unlock", params).await;
+                return unless(cancelled, link.call_patiently(None, "Vault.unlock", params)).await;
             }
             Tool::Fill => ("Vault.fill", item.map_or(Wanted::SavedLogin, Wanted::Item)),
             Tool::EnterCode => ("Vault.enterCode", item.map_or(Wanted::SavedLogin, Wanted::Item)),
@@ -130,11 +149,8 @@ impl Server {
         let attach = json!({ "targetId": tab, "flatten": true });
         let attached = link.call("Target.attachToTarget", attach).await?;
         let session = attached["sessionId"].as_str();
-        let outcome = tokio::select! {
-            biased;
-            () = cancelled => Err(Failure::new("abandoned", "the call was cancelled")),
-            outcome = link.call_patiently(session, method, json!({ "item": item })) => outcome,
-        };
+        let call = link.call_patiently(session, method, json!({ "item": item }));
+        let outcome = unless(cancelled, call).await;
         // This also abandons a fill that still waits, so that a late yes writes nothing.
         let _ = link.call("Target.detachFromTarget", json!({ "sessionId": session })).await;
         outcome
@@ -147,6 +163,17 @@ impl Server {
             return Ok(link.clone());
         }
         Ok(link.insert(Arc::new(Link::open(&self.finder.find().await?).await?)).clone())
+    }
+}
+
+async fn unless(
+    cancelled: impl Future,
+    call: impl Future<Output = Result<Value, Failure>>,
+) -> Result<Value, Failure> {
+    tokio::select! {
+        biased;
+        _ = cancelled => Err(Failure::new("abandoned", "the call was cancelled")),
+        outcome = call => outcome,
     }
 }
 
