@@ -96,6 +96,28 @@ describe('with record_sessions', () => {
     await tab.close();
   });
 
+  test('a title that Chrome makes from the address is left out', async () => {
+    const pixel =
+      'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+    site.route('/t0ken.png', (_, response) => {
+      response.setHeader('content-type', 'image/png').end(Buffer.from(pixel, 'base64'));
+    });
+    site.route('/t0ken', 'No title');
+    for (const [url, made] of [
+      [`${site.originOf('xn--bcher-kva')}/t0ken?t0ken`, /^bücher.*t0ken/],
+      [`${site.origin}/t0ken.png`, /^t0ken.png \(1×1\)/],
+    ]) {
+      const tab = await agent.newTab(url);
+      const info = () => agent.send('Target.getTargetInfo', { targetId: tab.targetId });
+      await until(async () => made.test((await info()).targetInfo.title));
+      const since = new Date().toISOString();
+      await tab.evaluate('setInterval(() => document.body.prepend(Math.random()), 100)');
+      await until(() => framesOf(home, tab).some(({ time }) => time > since));
+      await tab.close();
+      for (const { title } of framesOf(home, tab)) assert.doesNotMatch(title, /t0ken/);
+    }
+  });
+
   test('a tab is played beside its own audit rows, and can be deleted', async () => {
     const title = '<i>Shop</i>';
     const untitled = `${site.origin}/?reset=s3cretQuery`;

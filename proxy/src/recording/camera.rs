@@ -5,13 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::Message;
-use fillgate_rules::scrub::Scrubber;
-use fillgate_rules::{Origin, guard};
+use fillgate_rules::guard;
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
+use super::caption::caption;
 use super::digest;
 use super::masking::{Masker, Take};
 use super::reel::{Reel, Shot};
@@ -22,7 +22,6 @@ use crate::gate::Gate;
 pub const QUALITY: u8 = 60;
 const PAUSE: Duration = Duration::from_millis(400);
 const MAX_PAUSE: Duration = Duration::from_secs(5);
-const MAX_TITLE_CHARS: usize = 200;
 
 struct Screencast<'a> {
     link: &'a Link,
@@ -80,20 +79,6 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
         // A big page is slow to look at, and most of its time belongs to the agent.
         sleep((time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE)).await;
     }
-}
-
-/// Like the audit log, it holds no path and no query.
-fn caption(scrubber: &Scrubber, tab: &str, url: &str, title: &str) -> (Option<String>, String) {
-    let origin = Origin::of_url(url);
-    // Chrome gives a page with no title its address for one.
-    let is_address = origin.as_ref().is_none_or(|origin| {
-        title.contains('/') && title.contains(origin.host().trim_start_matches("www."))
-    });
-    let title = match is_address || scrubber.finds(title, Some(tab)) {
-        true => String::new(),
-        false => title.chars().take(MAX_TITLE_CHARS).collect(),
-    };
-    (origin.map(|origin| scrubber.text(origin.into()).into_string()), title)
 }
 
 impl Screencast<'_> {

@@ -1,6 +1,7 @@
 //! With `record_sessions`, a masked recording of each tab that a client is attached to.
 
 mod camera;
+mod caption;
 mod format;
 mod masking;
 mod reel;

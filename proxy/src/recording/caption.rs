@@ -1,0 +1,66 @@
+//! What is written beside a frame. Like the audit log, it holds no path and no query.
+
+use fillgate_rules::Origin;
+use fillgate_rules::scrub::Scrubber;
+use percent_encoding::percent_decode_str;
+use url::{Host, Url};
+
+const MAX_TITLE_CHARS: usize = 200;
+/// Chrome puts it before an address that has right-to-left letters.
+const LEFT_TO_RIGHT: char = '\u{202a}';
+
+/// The origin and the title.
+pub fn caption(scrubber: &Scrubber, tab: &str, url: &str, title: &str) -> (Option<String>, String) {
+    let origin = Origin::of_url(url);
+    let is_own = origin.as_ref().is_some_and(|origin| !is_address(title, &origin.host()))
+        && !is_file_name(title, url);
+    let title = match is_own && !scrubber.finds(title, Some(tab)) {
+        true => title.chars().take(MAX_TITLE_CHARS).collect(),
+        false => String::new(),
+    };
+    (origin.map(|origin| scrubber.text(origin.into()).into_string()), title)
+}
+
+/// Chrome gives a page with no title its address for one, with the host in Unicode. During a
+/// navigation that may be the other page's address, so any host counts.
+fn is_address(title: &str, host: &str) -> bool {
+    let Some((start, _)) = title.trim_start_matches(LEFT_TO_RIGHT).split_once('/') else {
+        return false;
+    };
+    start.contains(['.', ':']) && !start.contains(' ')
+        || Host::parse(start).is_ok_and(|start| start.to_string() == host)
+        || title.contains(host.trim_start_matches("www."))
+}
+
+/// Chrome names a PDF by the end of its path, and adds the size for an image: `name (1×1)`.
+fn is_file_name(title: &str, url: &str) -> bool {
+    let size = title.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")?.1.split_once('×'));
+    let is_last_segment = |url: Url| {
+        let name = url.path().rsplit('/').next().unwrap_or_default();
+        title == name || title == percent_decode_str(name).decode_utf8_lossy()
+    };
+    size.is_some_and(|(width, height)| [width, height].iter().all(|it| it.parse::<u32>().is_ok()))
+        || Url::parse(url).is_ok_and(is_last_segment)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_is_kept_unless_it_comes_from_an_address() {
+        let kept = |url, title| caption(&Scrubber::new([]), "tab", url, title).1 == title;
+        for (url, title) in [
+            ("http://xn--bcher-kva/reset", "bücher/reset"),
+            ("https://next.example/", "last.example/reset?token=a b"),
+            ("https://shop.example/reset", "At https://shop.example/reset"),
+            ("https://shop.example/my%20token.pdf?a", "my token.pdf"),
+            ("https://shop.example/next", "token.png (640×480)"),
+        ] {
+            assert!(!kept(url, title), "{title}");
+        }
+        for title in ["AC/DC tickets", "Step 1/3", "Inbox (3)", "shop.example", "Your cart"] {
+            assert!(kept("https://shop.example/cart", title), "{title}");
+        }
+    }
+}
