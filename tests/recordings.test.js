@@ -96,6 +96,27 @@ describe('with record_sessions', () => {
     await tab.close();
   });
 
+  test('a tab that outlives its client gets a last frame, which is masked', async () => {
+    const direct = await browser.newPage();
+    await direct.setContent(`${echo(WIDE)}<style>p { -webkit-text-security: disc }</style>`);
+    const dots = await blockAt(await direct.screenshot({ type: 'jpeg' }));
+    await direct.close();
+
+    const hasty = await Cdp.connect(proxy.endpoint);
+    const tab = await hasty.newTab(site.origin);
+    await tab.enter('#password', '{{vault:wide.password}}');
+    const since = new Date().toISOString();
+    await tab.evaluate('setInterval(() => document.forms[0]?.append(Math.random()), 100)');
+    await until(() => framesOf(home, tab).some(({ time }) => time > since));
+    // The camera now pauses.
+    await tab.evaluate(`document.documentElement.innerHTML =
+      ${JSON.stringify(echo('SECRET'))}.replaceAll('SECRET', password.value)`);
+    await hasty.close();
+    const at = await until(async () => (await blocksIn(tab))[0]);
+    assert.ok(Math.abs(at - dots) < 9, `${at}, not ${dots}`);
+    await agent.send('Target.closeTarget', { targetId: tab.targetId });
+  });
+
   test('a title that Chrome makes from the address is left out', async () => {
     const pixel =
       'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';

@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::caption::caption;
 use super::digest;
@@ -22,6 +23,8 @@ use crate::gate::Gate;
 pub const QUALITY: u8 = 60;
 const PAUSE: Duration = Duration::from_millis(400);
 const MAX_PAUSE: Duration = Duration::from_secs(5);
+/// A tab that is hidden or busy may never give its last frame.
+const LAST_FRAME_WITHIN: Duration = Duration::from_secs(10);
 
 struct Screencast<'a> {
     link: &'a Link,
@@ -29,15 +32,24 @@ struct Screencast<'a> {
     events: UnboundedReceiver<Message>,
 }
 
-pub async fn record(gate: Arc<Gate>, tab: Arc<str>) {
-    let Err(error) = follow(&gate, &tab).await;
+/// Once the clients have `left`, it takes one more frame, to show how they left the tab.
+pub async fn record(gate: Arc<Gate>, tab: Arc<str>, left: CancellationToken) {
+    let overdue = async {
+        left.cancelled().await;
+        sleep(LAST_FRAME_WITHIN).await;
+    };
+    let outcome = tokio::select! {
+        outcome = follow(&gate, &tab, &left) => outcome,
+        () = overdue => Ok(()),
+    };
+    let Err(error) = outcome else { return };
     match error.downcast_ref::<CallError>() {
         Some(_) => tracing::debug!("a recording has ended: {error}"),
         None => tracing::warn!("a tab can't be recorded: {error}"),
     }
 }
 
-async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallible> {
+async fn follow(gate: &Gate, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
     let link = &*gate.link;
     let mut reel = Reel::new(gate.recordings.clone(), tab);
     // Below a browser session of its own, so that a fill's calls never share it.
@@ -46,12 +58,21 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
     let mut screencast = Screencast { link, session: &session, events: link.listen(&session) };
     let mut masker = Masker::new(gate, tab, &session);
     let (mut seen, mut kept) = (None, None);
+    let target = || link.call(&lease.session, "Target.getTargetInfo", json!({ "targetId": tab }));
     loop {
-        let frame = screencast.next_unlike(seen).await?;
+        let (frame, is_last) = tokio::select! {
+            biased;
+            () = left.cancelled() => {
+                link.notify(&session, "Page.stopScreencast", "{}");
+                // This fails if they left because the tab has closed.
+                target().await?;
+                (screencast.next_unlike(None).await?, true)
+            }
+            frame = screencast.next_unlike(seen) => (frame?, false),
+        };
         seen = Some(digest(&frame));
         let time = SystemTime::now();
-        let target = link.call(&lease.session, "Target.getTargetInfo", json!({ "targetId": tab }));
-        let target = target.await?;
+        let target = target().await?;
         let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
         let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
         let scrubber = gate.secrets.scrubber();
@@ -61,6 +82,7 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
             false => Take::Picture(frame),
             true => masker.take().await,
         };
+        let is_done = is_last && !matches!(take, Take::Again);
         let picture = match take {
             Take::Picture(picture) => Some(Some(picture)),
             Take::Withheld => Some(None),
@@ -76,8 +98,12 @@ async fn follow(gate: &Gate, tab: &str) -> anyhow::Result<std::convert::Infallib
             let shot = Shot { time, origin, title, jpeg };
             reel = spawn_blocking(move || reel.add(&shot).map(|()| reel)).await??;
         }
+        if is_done {
+            return Ok(());
+        }
         // A big page is slow to look at, and most of its time belongs to the agent.
-        sleep((time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE)).await;
+        let pause = (time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE);
+        left.run_until_cancelled(sleep(pause)).await;
     }
 }
 

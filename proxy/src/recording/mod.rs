@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 pub use format::{Id, Span};
 pub use shelf::{Shelf, Summary};
@@ -47,6 +48,19 @@ pub struct Store {
     max_age: Duration,
     /// What may still be written before the folder is measured again.
     room: Mutex<u64>,
+}
+
+/// Records until it is dropped.
+struct Camera {
+    task: JoinHandle<()>,
+    /// Says that the tab has no client any more.
+    left: CancellationToken,
+}
+
+impl Drop for Camera {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
 }
 
 impl Store {
@@ -93,23 +107,31 @@ pub fn start(gate: &Arc<Gate>) {
     }
     let gate = gate.clone();
     tokio::spawn(async move {
-        let mut cameras = HashMap::new();
         tokio::select! {
-            () = follow_tabs(&gate, &mut cameras) => {}
+            () = follow_tabs(&gate) => {}
             () = gate.link.closed() => {}
         }
-        cameras.values().for_each(JoinHandle::abort);
     });
 }
 
 /// A camera that has failed stays in the map, so that its tab is not tried again and again.
-async fn follow_tabs(gate: &Arc<Gate>, cameras: &mut HashMap<Arc<str>, JoinHandle<()>>) {
+async fn follow_tabs(gate: &Arc<Gate>) {
+    let mut cameras = HashMap::<Arc<str>, Camera>::new();
     loop {
         let tabs = gate.link.clients_tabs();
-        cameras.extract_if(|tab, _| !tabs.contains(tab)).for_each(|(_, camera)| camera.abort());
+        cameras.retain(|tab, camera| match tabs.contains(tab) {
+            // A client that comes back gets a new camera.
+            true => !camera.left.is_cancelled(),
+            false => {
+                camera.left.cancel();
+                !camera.task.is_finished()
+            }
+        });
         for tab in tabs {
             if cameras.len() < MAX_TABS && !cameras.contains_key(&tab) {
-                cameras.insert(tab.clone(), tokio::spawn(camera::record(gate.clone(), tab)));
+                let left = CancellationToken::new();
+                let task = tokio::spawn(camera::record(gate.clone(), tab.clone(), left.clone()));
+                cameras.insert(tab, Camera { task, left });
             }
         }
         sleep(LOOK_FOR_TABS).await;
