@@ -4,7 +4,7 @@ import { after, afterEach, before, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
-import { openConsole } from './support/console.js';
+import { linkFor, openConsole } from './support/console.js';
 import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from './support/managers.js';
 import {
   CARD_NUMBER,
@@ -329,6 +329,16 @@ describe('the items', () => {
     assert.ok(seen.some((text) => text.includes('<b>Post</b>')));
     for (const secret of [PASSWORD, CARD_NUMBER, SEED, MASTER_PASSWORD]) assertNoLeak(seen, secret);
   });
+});
+
+test('a fresh link in a tab that is already in leaves it attending', async () => {
+  const pass = () => page.evaluate('sessionStorage.pass');
+  const first = await pass();
+  await page.goto(linkFor(home));
+  await until(async () => (await pass()) !== first);
+  await tab.goto(`${site.origin}/form`);
+  await Promise.all([tab.enter('#number', NUMBER), click('Allow the card')]);
+  assert.equal((await submitted()).number, CARD_NUMBER);
 });
 
 test('at phone width, nothing sticks out', async () => {

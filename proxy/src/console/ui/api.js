@@ -40,9 +40,16 @@ export const fetchPicture = async (id, picture) =>
 /**
  * Gives each state until the stream ends.
  * @param {(state: State) => void} take
+ * @returns {Promise<void>}
  */
 export async function watch(take) {
-  const body = /** @type {ReadableStream} */ ((await post('live', {})).body);
+  // A fresh link may replace the pass while this stream goes on under the old one.
+  const held = pass();
+  const response = await post('live', {}, held?.key).catch((error) =>
+    held?.key === pass()?.key ? Promise.reject(error) : undefined,
+  );
+  if (!response) return watch(take);
+  const body = /** @type {ReadableStream} */ (response.body);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   try {
     for (let rest = '', piece; !(piece = await reader.read()).done; ) {
@@ -50,7 +57,7 @@ export async function watch(take) {
       rest = lines.pop() ?? '';
       for (const state of lines.map((line) => JSON.parse(line))) {
         // Whatever took the port after the proxy could ask for a master password.
-        if (state.proof !== pass()?.proof) throw new Failure('this is not the same proxy', 401);
+        if (state.proof !== held?.proof) throw new Failure('this is not the same proxy', 401);
         take(state);
       }
     }
