@@ -293,6 +293,38 @@ describe('the items', () => {
     assert.deepEqual({ origins, frame_origins }, both('kept new meanwhile'));
   });
 
+  test('a question is answered from a dialog, which keeps what was typed', async () => {
+    await page.keyboard.press('a');
+    await box('Name').fill('halfway');
+    await box('Sites').fill('halfway.test');
+    await box(/^Password/).fill(PASSWORD);
+    assert.equal(await role('button', 'A question waits').count(), 0);
+    await tab.goto(`${site.origin}/form`);
+    const filling = tab.enter('#number', NUMBER);
+    await role('button', 'A question waits').waitFor();
+    assert.ok(await box(/^Password/).evaluate((it) => it === document.activeElement));
+    await click('A question waits');
+    await click('Allow the card', dialog());
+    await filling;
+    assert.equal((await submitted()).number, CARD_NUMBER);
+    await shows('No question is waiting', dialog());
+    await click('Back');
+    await page.locator('main #prompts').waitFor({ state: 'attached' });
+
+    await tab.goto(`${site.origin}/form`);
+    const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
+    await role('button', 'A question waits').waitFor();
+    await role('button', 'Cancel').press('p');
+    await dialog().locator('.prompt .primary:enabled').waitFor();
+    await page.keyboard.press('n');
+    await refused;
+    await page.keyboard.press('Escape');
+    await page.locator('main #prompts').waitFor({ state: 'attached' });
+    assert.equal(await box(/^Password/).inputValue(), PASSWORD);
+    await submit('Add');
+    assert.deepEqual(itemNamed('halfway').origins, ['https://halfway.test']);
+  });
+
   test('they are searched, and one is deleted', async () => {
     await page.keyboard.press('/');
     await page.keyboard.type('post ann');

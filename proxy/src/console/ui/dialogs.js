@@ -40,6 +40,8 @@ export function openDialog({ title, content, action, submit, isRisky, aside }) {
     h('div', { className: 'content' }, ...content),
     fault,
     h('footer', {}, aside, h('span', { className: 'gap' }), cancel, action && go),
+    // Last, so that it never gets the first focus. The style shows it while a question is open.
+    button('A question waits', () => byId('waiting').click(), 'asking'),
   );
   form.onsubmit = async (event) => {
     event.preventDefault();

@@ -1,4 +1,4 @@
-// The keys that work outside a box or a dialog.
+// The keys that work outside a box. In a dialog, only the way to a question does.
 import { openDialog } from './dialogs.js';
 import { byId, byKey, h } from './dom.js';
 import { focusPrompt } from './prompts.js';
@@ -38,7 +38,8 @@ export function listenForKeys(more) {
   document.addEventListener('keydown', (event) => {
     const { key, ctrlKey, metaKey, altKey } = event;
     const target = /** @type {HTMLElement} */ (event.target);
-    const isBusy = byId('app').hidden || document.querySelector('dialog');
+    const isForQuestion = key === 'p' && !target.matches(':read-write, select');
+    const isBusy = byId('app').hidden || (document.querySelector('dialog') && !isForQuestion);
     if (isBusy || ctrlKey || metaKey || altKey) return;
     if (target.matches('input:read-write')) {
       if (key === 'Escape') target.blur();

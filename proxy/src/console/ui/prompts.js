@@ -59,10 +59,36 @@ export function showPrompts(prompts, now) {
 
 /** Goes to the next prompt, or to its first box. */
 export function focusPrompt() {
+  const isCovered = document.querySelector('dialog') && !byId('prompts').closest('dialog');
+  if (isCovered && cards.size > 0) liftOverDialog();
   const forms = [...cards.values()].map((card) => card.form);
   const current = forms.findIndex((form) => form.matches(':focus-within'));
   const form = forms[(current + 1) % forms.length];
   (form?.querySelector('input') ?? form)?.focus();
+}
+
+/**
+ * Shows the questions above an open dialog, which keeps what was typed in it. This never closes by
+ * itself, or the rest of a password could land in the form below.
+ */
+function liftOverDialog() {
+  const back = button('Back', () => dialog.close());
+  const dialog = h(
+    'dialog',
+    { className: 'questions', ariaLabel: 'Questions' },
+    h('header', {}, h('h2', {}, 'Questions'), back),
+    byId('prompts'),
+    h('p', {}, 'No question is waiting. Go back to find the form as you left it.'),
+  );
+  const settle = () => cards.forEach((card) => card.settle());
+  dialog.onclose = () => {
+    byId('view').before(byId('prompts'));
+    dialog.remove();
+    settle();
+  };
+  byId('app').append(dialog);
+  dialog.showModal();
+  settle();
 }
 
 /**
