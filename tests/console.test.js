@@ -27,6 +27,23 @@ const FORM = `<form method=post action=/session><input id=number name=number aut
 let site, chromium, home, proxy, page, agent, tab;
 /** All that the console's page was sent. */
 const answers = [];
+let streamed = '';
+
+/** That request never finishes, so its body is copied in the page as it comes. */
+function tapLiveStream() {
+  const { fetch } = window;
+  window.fetch = async (url, options) => {
+    const response = await fetch(url, options);
+    if (url !== 'api/live') return response;
+    const decoder = new TextDecoder();
+    const transform = async (bytes, stream) => {
+      await window.overhear(decoder.decode(bytes, { stream: true }));
+      stream.enqueue(bytes);
+    };
+    return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
+  };
+}
+
 before(async () => {
   site = await Site.start();
   site.route('/form', FORM);
@@ -45,6 +62,10 @@ before(async () => {
   page.on('requestfinished', (request) => {
     answers.push(request.response().then((response) => response.text().catch(() => '')));
   });
+  await page.exposeFunction('overhear', (text) => void (streamed += text));
+  await page.addInitScript(tapLiveStream);
+  await page.reload();
+  await shows('Attending');
   agent = await Cdp.connect(proxy.endpoint);
   tab = await agent.newTab();
 });
@@ -357,7 +378,10 @@ describe('the items', () => {
   });
 
   test('no answer to the page, no frame to the agent and no log line held a secret', async () => {
-    const seen = [...(await Promise.all(answers)), ...agent.frames, proxy.stderr];
+    const seen = [...(await Promise.all(answers)), streamed, ...agent.frames, proxy.stderr];
+    for (const kind of ['approve', 'code', 'unlock', 'save_login']) {
+      assert.ok(streamed.includes(`"kind":"${kind}"`), kind);
+    }
     assert.ok(seen.some((text) => text.includes('<b>Post</b>')));
     for (const secret of [PASSWORD, CARD_NUMBER, SEED, MASTER_PASSWORD]) assertNoLeak(seen, secret);
   });
