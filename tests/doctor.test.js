@@ -14,12 +14,13 @@ import {
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { CHROMIUM, QUIET_FLAGS, startChromium } from './support/chromium.js';
+import { linkFor } from './support/console.js';
 import { Home } from './support/fillgate.js';
 import { bwLogin, homeWithManagers } from './support/managers.js';
 import { scratch } from './support/scratch.js';
 import { PASSWORD, assertNoLeak, login } from './support/secrets.js';
 import { Site } from './support/site.js';
-import { tlsGateway } from './support/tls.js';
+import { certificate, tlsGateway } from './support/tls.js';
 
 const ORIGIN = 'https://shop.example';
 let chromium;
@@ -153,6 +154,71 @@ test("a taken port fails, unless it is this folder's own proxy that has it", asy
   assert.match((await doctor(new Home(), { port })).port, /^FAIL .*is taken[^]*--listen/);
   await proxy.stop('SIGKILL');
   assert.match((await doctor(home, { port })).port, /^ok .* is free/);
+});
+
+test('it fails just where serve, with the same options, does not start', async (t) => {
+  const taken = await Site.start();
+  t.after(() => taken.stop());
+  const [own, other] = [certificate(), certificate()];
+  const write = (path, mode = 0o600) => (writeFileSync(path, 'junk'), chmodSync(path, mode), path);
+  const runtimeWith = (folder, name, mode) => {
+    write(join(folder, name));
+    chmodSync(folder, mode);
+    return ['--runtime-dir', folder];
+  };
+  const tls = (key) => ['--tls-cert', own.certFile, '--tls-key', key];
+  const cases = [
+    ['tls', /^FAIL can't read[^]*--tls-key/, (at) => tls(`${at}/none`)],
+    ['tls', /^FAIL .*is not the key of/, () => tls(other.keyFile)],
+    ['tls', /^ok /, () => tls(own.keyFile)],
+    ['traffic', /^FAIL [^]*--log-traffic/, (at) => ['--log-traffic', `${at}/no/log`]],
+    ['traffic', /^FAIL /, (at) => ['--log-traffic', at]],
+    ['traffic', /^ok /, (at) => ['--log-traffic', `${at}/log`]],
+    ['traffic', /^ok /, (at) => ['--log-traffic', `${at}/new/log`, '--runtime-dir', `${at}/new`]],
+    ['monitor', /^FAIL .*is taken[^]*--monitor/, () => ['--monitor', String(taken.port)]],
+    ['monitor', /^ok /, () => ['--monitor', '0']],
+    ['runtime', /^FAIL an upstream[^]*--runtime-dir/, () => ['--read-only']],
+    ['runtime', /^ok /, (at) => ['--read-only', '--runtime-dir', `${at}/new`]],
+    ['runtime', /^FAIL /, (at) => ['--runtime-dir', write(`${at}/file`)]],
+    ['runtime', /^FAIL /, (at) => ['--runtime-dir', `${write(`${at}/file`)}/below`]],
+    ['runtime', /^FAIL .*open to other users/, (at) => runtimeWith(at, 'other', 0o755)],
+    ['armed', /^FAIL [^]*delete armed.enc/, (at) => runtimeWith(at, 'armed.enc', 0o700)],
+    ['armed', /^FAIL .*can't be decrypted/, (_, home) => void write(home.path('armed.enc'))],
+    [
+      'console',
+      /^warn .*is taken[^]*\[console\]/,
+      (_, home) => home.configure(`console.port = ${taken.port}`),
+    ],
+    ['folder', /^warn .*toml~ is open/, (_, home) => void write(home.path('config.toml~'), 0o644)],
+  ];
+  for (const [check, expected, prepare] of cases) {
+    const [home, folder] = [new Home([login(ORIGIN)]), scratch()];
+    const args = ['--upstream', chromium.http, ...(prepare(folder, home) ?? [])];
+    const before = stateOf({ folder });
+    const report = await doctor(home, { args });
+    assert.deepEqual(stateOf({ folder }), before);
+    assert.match(report[check] ?? '', expected, report.stdout);
+    assert.match(report.vault, /^ok /);
+
+    const serve = home.spawn(['serve', '--listen', '0', ...args]);
+    const starts = await Promise.race([
+      serve.says('stdout', /^ws/).then(Boolean, () => false),
+      serve.ended.then(() => false),
+    ]);
+    if (starts) await serve.stop();
+    assert.equal(starts, !/^FAIL/m.test(report.stdout), report.stdout + serve.stderr);
+  }
+});
+
+test("the running proxy's monitor and console are no fault", async (t) => {
+  const home = new Home([login(ORIGIN)]);
+  const proxy = await home.serve({ upstream: chromium.endpoint, args: ['--monitor', '0'] });
+  t.after(() => proxy.stop());
+  const [, monitor] = await proxy.says('stderr', /metrics are at http:\/\/([\d.:]+)/);
+  home.configure(`console.port = ${new URL(linkFor(home)).port}`);
+  const args = ['--upstream', chromium.http, '--monitor', monitor];
+  const report = await doctor(home, { port: proxy.port, args });
+  for (const check of ['monitor', 'console']) assert.match(report[check], /^skip .*running proxy/);
 });
 
 test('each manager gets its state, and one that is off is not run', async () => {

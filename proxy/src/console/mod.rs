@@ -51,7 +51,7 @@ const MAX_PAGES: usize = 5;
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    enabled: bool,
+    pub enabled: bool,
     /// 0 is any free one.
     port: u16,
 }

@@ -1,8 +1,10 @@
 //! `fillgate doctor`: tries what `serve` needs, and writes nothing to the state folder.
 
 mod browser;
+mod files;
 mod managers;
 mod port;
+mod runtime;
 mod state;
 
 use std::fmt::{self, Display};
@@ -10,7 +12,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::browser::Source;
 use crate::cli::print_line;
+use crate::config::Config;
 use crate::server::Settings;
 use crate::terminal;
 use crate::unix::StopSignals;
@@ -61,7 +65,18 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
         report.add("token", if is_readable { state::token(home, given) } else { unread() })?;
     }
     report.add("audit", state::audit(home))?;
-    report.add("port", port::check(home, settings.listen).await)?;
+    let is_upstream = matches!(settings.source, Source::Upstream(_));
+    let has_runtime = match runtime::folder(home, is_upstream) {
+        Some(finding) => report.add("runtime", finding)?,
+        None => true,
+    };
+    if is_upstream {
+        let unread = || Finding::skipped("it needs the key and the runtime folder");
+        report
+            .add("armed", if has_key && has_runtime { runtime::armed(home) } else { unread() })?;
+    }
+    examine_files(&settings, report)?;
+    examine_ports(&settings, config.as_ref(), report).await?;
     for finding in browser::check(settings.source).await {
         report.add("browser", finding)?;
     }
@@ -72,6 +87,39 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
     };
     for finding in findings {
         report.add("managers", finding)?;
+    }
+    Ok(())
+}
+
+fn examine_files(settings: &Settings, report: &mut Report) -> Result<()> {
+    let Settings { home, fleet, .. } = settings;
+    if let Some((chain, key)) = fleet.tls_cert.clone().zip(fleet.tls_key.clone()) {
+        report.add("tls", files::tls(chain, key))?;
+    }
+    if let Some(path) = &settings.traffic_log {
+        let runtime = home.runtime().ok().filter(|runtime| runtime.folder() != home.folder());
+        let saves_token =
+            settings.require_token && fleet.token_file.is_none() && !home.is_read_only();
+        let made = runtime.iter().chain(saves_token.then_some(home));
+        let made: Vec<_> = made.map(|home| home.folder().to_owned()).collect();
+        report.add("traffic", files::traffic_log(path, &made))?;
+    }
+    Ok(())
+}
+
+async fn examine_ports(
+    settings: &Settings,
+    config: Option<&Config>,
+    report: &mut Report,
+) -> Result<()> {
+    let mut ports = port::Ports::default();
+    report.add("port", ports.endpoint(&settings.home, settings.listen).await)?;
+    if let Some(address) = settings.fleet.monitor {
+        report.add("monitor", ports.monitor(address).await)?;
+    }
+    let console = config.map(|config| &config.console).filter(|console| console.enabled);
+    if let Some(port) = console.and_then(|console| console.fixed_port()) {
+        report.add("console", ports.console(port).await)?;
     }
     Ok(())
 }

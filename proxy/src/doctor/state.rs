@@ -12,6 +12,8 @@ use crate::front::Tokens;
 use crate::{audit, unix};
 
 const WRONG_USER: &str = "run fillgate as the folder's owner, or set FILLGATE_HOME to your own";
+const OWN_FILES: [&str; 7] =
+    ["vault.key", "vault.keyref", "vault.enc", "sources.enc", "armed.enc", "token", audit::FILE];
 
 pub fn folder(home: &Home) -> Finding {
     let folder = home.folder();
@@ -35,16 +37,35 @@ pub fn folder(home: &Home) -> Finding {
     let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     let names = files.flat_map(|entry| entry.file_name().into_string());
     // The config holds no secret, and may have any mode.
-    match names.filter(|name| name != config::FILE).find_map(|name| home.open(&name).err()) {
-        None => {
+    let (own, strays): (Vec<_>, Vec<_>) =
+        names.filter(|name| name != config::FILE).partition(|name| OWN_FILES.contains(&&**name));
+    let first_fault = |names: &[String]| names.iter().find_map(|name| home.open(name).err());
+    let mend = format!("chmod -R go= {}", shell_word(folder));
+    match (looseness(home).or_else(|| first_fault(&own)), first_fault(&strays)) {
+        (Some(VaultError::LoosePermissions { path, found, .. }), _) => {
+            Finding::failure(open_to_others(&path, found), mend)
+        }
+        (Some(error), _) => Finding::failure(error, WRONG_USER),
+        // fillgate never reads it, but it may be a copy of a file that it does.
+        (None, Some(VaultError::LoosePermissions { path, found, .. })) => {
+            Finding::warning(open_to_others(&path, found), mend)
+        }
+        (None, Some(error)) => Finding::warning(error, "move it out of the state folder"),
+        (None, None) => {
             Finding::fine(format_args!("{} keeps its files from other users", folder.display()))
         }
-        Some(VaultError::LoosePermissions { path, found, .. }) => Finding::failure(
-            format_args!("{} is open to other users (mode {found:03o})", path.display()),
-            format_args!("chmod -R go= {}", shell_word(folder)),
-        ),
-        Some(error) => Finding::failure(error, WRONG_USER),
     }
+}
+
+/// What `Home::lock` would say of the folder's mode. It closes a folder with no secret by itself.
+pub fn looseness(home: &Home) -> Option<VaultError> {
+    let mut names = home.folder().read_dir().ok()?.flatten().map(|entry| entry.file_name());
+    let is_new = names.all(|name| name == "profiles" || name == config::FILE);
+    if is_new || home.is_read_only() { None } else { home.open(".").err() }
+}
+
+pub fn open_to_others(path: &Path, mode: u32) -> String {
+    format!("{} is open to other users (mode {mode:03o})", path.display())
 }
 
 pub fn config(home: &Home) -> (Finding, Option<Config>) {
@@ -136,12 +157,12 @@ pub fn audit(home: &Home) -> Finding {
 }
 
 /// Whether the path can be written, or else made.
-fn can_write(path: &Path) -> bool {
+pub fn can_write(path: &Path) -> bool {
     let path = std::path::absolute(path).unwrap_or_default();
     let nearest = path.ancestors().find(|path| path.exists());
     nearest.is_some_and(|found| unix::may_write(found) && (found == path || found.is_dir()))
 }
 
-fn shell_word(path: &Path) -> String {
+pub fn shell_word(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
