@@ -4,7 +4,7 @@ import { after, afterEach, before, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
-import { openConsole } from './support/console.js';
+import { linkFor, openConsole } from './support/console.js';
 import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from './support/managers.js';
 import {
   CARD_NUMBER,
@@ -27,6 +27,23 @@ const FORM = `<form method=post action=/session><input id=number name=number aut
 let site, chromium, home, proxy, page, agent, tab;
 /** All that the console's page was sent. */
 const answers = [];
+let streamed = '';
+
+/** That request never finishes, so its body is copied in the page as it comes. */
+function tapLiveStream() {
+  const { fetch } = window;
+  window.fetch = async (url, options) => {
+    const response = await fetch(url, options);
+    if (url !== 'api/live') return response;
+    const decoder = new TextDecoder();
+    const transform = async (bytes, stream) => {
+      await window.overhear(decoder.decode(bytes, { stream: true }));
+      stream.enqueue(bytes);
+    };
+    return new Response(response.body.pipeThrough(new TransformStream({ transform })), response);
+  };
+}
+
 before(async () => {
   site = await Site.start();
   site.route('/form', FORM);
@@ -45,6 +62,10 @@ before(async () => {
   page.on('requestfinished', (request) => {
     answers.push(request.response().then((response) => response.text().catch(() => '')));
   });
+  await page.exposeFunction('overhear', (text) => void (streamed += text));
+  await page.addInitScript(tapLiveStream);
+  await page.reload();
+  await shows('Attending');
   agent = await Cdp.connect(proxy.endpoint);
   tab = await agent.newTab();
 });
@@ -275,6 +296,56 @@ describe('the items', () => {
     assert.equal((await submitted()).password, PASSWORD);
   });
 
+  test('an edit of the origins keeps what was added and removed meanwhile', async () => {
+    const urls = (names) => names.split(' ').map((name) => `https://${name}.test`);
+    const edit = (changes) =>
+      home.must(['vault', 'edit', 'lists', '--stdin'], { input: JSON.stringify(changes) });
+    const both = (names) => ({ origins: urls(names), frame_origins: urls(names) });
+    home.add(login('', { name: 'lists', ...both('kept revoked dropped') }));
+    await row('lists').click();
+    edit(both('kept dropped meanwhile'));
+    await box('Sites').fill('kept.test\nREVOKED.test\n*.new.test');
+    await box('Frame origins').fill(urls('kept revoked new').join('\n'));
+    await click('Save', dialog());
+    await shows(/entry 3 of origins: wildcards/i, dialog());
+    await box('Sites').fill('kept.test\nREVOKED.test\nnew.test');
+    await submit('Save');
+    const { origins, frame_origins } = itemNamed('lists');
+    assert.deepEqual({ origins, frame_origins }, both('kept new meanwhile'));
+  });
+
+  test('a question is answered from a dialog, which keeps what was typed', async () => {
+    await page.keyboard.press('a');
+    await box('Name').fill('halfway');
+    await box('Sites').fill('halfway.test');
+    await box(/^Password/).fill(PASSWORD);
+    assert.equal(await role('button', 'A question waits').count(), 0);
+    await tab.goto(`${site.origin}/form`);
+    const filling = tab.enter('#number', NUMBER);
+    await role('button', 'A question waits').waitFor();
+    assert.ok(await box(/^Password/).evaluate((it) => it === document.activeElement));
+    await click('A question waits');
+    await click('Allow the card', dialog());
+    await filling;
+    assert.equal((await submitted()).number, CARD_NUMBER);
+    await shows('No question is waiting', dialog());
+    await click('Back');
+    await page.locator('main #prompts').waitFor({ state: 'attached' });
+
+    await tab.goto(`${site.origin}/form`);
+    const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
+    await role('button', 'A question waits').waitFor();
+    await role('button', 'Cancel').press('p');
+    await dialog().locator('.prompt .primary:enabled').waitFor();
+    await page.keyboard.press('n');
+    await refused;
+    await page.keyboard.press('Escape');
+    await page.locator('main #prompts').waitFor({ state: 'attached' });
+    assert.equal(await box(/^Password/).inputValue(), PASSWORD);
+    await submit('Add');
+    assert.deepEqual(itemNamed('halfway').origins, ['https://halfway.test']);
+  });
+
   test('they are searched, and one is deleted', async () => {
     await page.keyboard.press('/');
     await page.keyboard.type('post ann');
@@ -307,10 +378,23 @@ describe('the items', () => {
   });
 
   test('no answer to the page, no frame to the agent and no log line held a secret', async () => {
-    const seen = [...(await Promise.all(answers)), ...agent.frames, proxy.stderr];
+    const seen = [...(await Promise.all(answers)), streamed, ...agent.frames, proxy.stderr];
+    for (const kind of ['approve', 'code', 'unlock', 'save_login']) {
+      assert.ok(streamed.includes(`"kind":"${kind}"`), kind);
+    }
     assert.ok(seen.some((text) => text.includes('<b>Post</b>')));
     for (const secret of [PASSWORD, CARD_NUMBER, SEED, MASTER_PASSWORD]) assertNoLeak(seen, secret);
   });
+});
+
+test('a fresh link in a tab that is already in leaves it attending', async () => {
+  const pass = () => page.evaluate('sessionStorage.pass');
+  const first = await pass();
+  await page.goto(linkFor(home));
+  await until(async () => (await pass()) !== first);
+  await tab.goto(`${site.origin}/form`);
+  await Promise.all([tab.enter('#number', NUMBER), click('Allow the card')]);
+  assert.equal((await submitted()).number, CARD_NUMBER);
 });
 
 test('at phone width, nothing sticks out', async () => {
