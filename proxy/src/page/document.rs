@@ -9,15 +9,17 @@ use serde_json::{Value, json};
 use super::Visit;
 use crate::browser::{CallError, Link};
 
-/// Gives the object whose methods are called below. Its one global marks the world as fillgate's.
+/// Gives the object whose methods are called below. That is also the one global, by which the world
+/// is known as fillgate's. The text never varies, so that V8 compiles it once for all worlds.
 const PAGE_SCRIPT: &str = concat!(
-    "((mark) => {'use strict'; self[mark] = true;\n",
+    "function (mark) {'use strict';\n",
     include_str!("scripts/inspect.js"),
     include_str!("scripts/mask.js"),
     include_str!("scripts/options.js"),
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
-    "return { ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };})"
+    "return self[mark] = {
+        ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };}"
 );
 
 pub struct Document {
@@ -75,28 +77,24 @@ impl Document {
             (before, visit.new_world(&document.session, &document.target, frame).await?)
         };
         (document.context, document.group) = world;
-        let params = json!({
-            "expression": format!("{PAGE_SCRIPT}('{}')", document.group),
-            "contextId": document.context,
-            "objectGroup": document.group,
-        });
-        let script = document.call("Runtime.evaluate", params).await?;
-        document.script = object_id(&script["result"]).ok_or(CallError::Refused)?;
 
-        // Context ids are reused after a navigation, so the script could have run in another
-        // document's main world. It did not if the loader is still the same. From here on only
+        // Context ids are reused after a navigation, so these calls could run in another document's
+        // main world. They did not if the loader is still the same after them. From then on only
         // object ids are used, and those die with their document.
-        let (after, own_origin, focused) = tokio::try_join!(
+        let (script, own_origin, focused, after) = tokio::try_join!(
+            biased;
+            document.run_in_world(PAGE_SCRIPT),
+            document.run_in_world("(mark) => self[mark].ownOrigin()"),
+            document.run_in_world("(mark) => self[mark].focusedIn()"),
             document.frame_record(),
-            document.value::<Option<String>>("ownOrigin", []),
-            document.object("focusedIn", []),
         )?;
-        document.focused = focused;
+        document.script = object_id(&script).ok_or(CallError::Refused)?;
+        document.focused = object_id(&focused);
         if after.is_null() || after["loaderId"] != before["loaderId"] {
             return Err(CallError::Refused);
         }
         let claims =
-            [after["url"].as_str(), after["securityOrigin"].as_str(), own_origin.as_deref()];
+            [after["url"].as_str(), after["securityOrigin"].as_str(), own_origin["value"].as_str()];
         let [by_url, by_browser, by_page] = claims.map(|claim| claim.and_then(Origin::of_url));
         document.origin = by_url
             .filter(|origin| [by_browser, by_page].iter().all(|o| o.as_ref() == Some(origin)));
@@ -151,7 +149,21 @@ impl Document {
         arguments: impl IntoIterator<Item = Argument<'_>>,
         by_value: bool,
     ) -> Result<Value, CallError> {
-        let params = self.invocation(function, arguments, by_value);
+        self.call_function(self.invocation(function, arguments, by_value)).await
+    }
+
+    async fn run_in_world(&self, function: &str) -> Result<Value, CallError> {
+        let params = json!({
+            "executionContextId": self.context,
+            "functionDeclaration": function,
+            "arguments": [{ "value": self.group }],
+            "objectGroup": self.group,
+            "silent": true,
+        });
+        self.call_function(params).await
+    }
+
+    async fn call_function(&self, params: Value) -> Result<Value, CallError> {
         let mut answer = self.call("Runtime.callFunctionOn", params).await?;
         answer["exceptionDetails"]
             .is_null()

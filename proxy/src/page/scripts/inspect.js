@@ -37,9 +37,9 @@ function describe(element) {
   const text = (/** @type {string} */ name) => brief(element.getAttribute(name));
   const group = element.closest('fieldset, [role=group]');
   return {
-    kind: input?.type ?? element.localName,
+    kind: kindOf(element),
     visible: isVisible(element),
-    enabled: !element.matches(`:disabled, [readonly]:not(${READ_ONLY_UNTIL_FOCUS})`),
+    enabled: isEnabled(element),
     autocomplete: text('autocomplete'),
     name: text('name'),
     id: text('id'),
@@ -54,6 +54,22 @@ function describe(element) {
     lastOption: brief(options.at(-1)?.text),
     top: Math.round(element.getBoundingClientRect().top) | 0,
   };
+}
+
+/**
+ * @param {Element} element
+ * @returns {string}
+ */
+function kindOf(element) {
+  return element instanceof HTMLInputElement ? element.type : element.localName;
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isEnabled(element) {
+  return !element.matches(`:disabled, [readonly]:not(${READ_ONLY_UNTIL_FOCUS})`);
 }
 
 /** @param {HTMLInputElement[]} elements */

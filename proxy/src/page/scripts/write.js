@@ -1,5 +1,5 @@
 // Puts a value into a field that was already judged.
-/* global ownOrigin, describe, keepMasked, optionFor, folded */
+/* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, optionFor, folded */
 /* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
@@ -89,7 +89,8 @@ function isBelow(page) {
  * @returns {boolean}
  */
 function isReady(field, kind) {
-  const now = describe(field);
   const root = /** @type {Document | ShadowRoot} */ (field.getRootNode());
-  return root.activeElement === field && now.kind === kind && now.visible && now.enabled;
+  return (
+    root.activeElement === field && kindOf(field) === kind && isEnabled(field) && isVisible(field)
+  );
 }
