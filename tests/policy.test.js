@@ -31,6 +31,31 @@ async function serve(t, config) {
   return { proxy, client, tab: await client.newTab(site.origin), rules };
 }
 
+const fetched = (tab, url) =>
+  tab.evaluate(`fetch('${url}', { mode: 'no-cors' }).then(() => true, () => false)`);
+
+/** The ways for a page to ask for a URL. */
+const WAYS = {
+  fetch: fetched,
+  redirect: (tab, url) => fetched(tab, `/to?url=${url}`),
+  image: (tab, url) => tab.goto(site.page(`<img src=${url}>`)),
+  frame: (tab, url) => tab.goto(site.page(`<iframe src=${url}></iframe>`)),
+  script: (tab, url) => tab.goto(site.page(`<script src=${url}></script>`)),
+  worker: (tab, url) =>
+    tab.evaluate(`new Promise((resolve) => {
+      const code = "fetch('${url}', { mode: 'no-cors' }).catch(() => {}).then(() => postMessage(0))";
+      new Worker(URL.createObjectURL(new Blob([code]))).onmessage = () => resolve();
+    })`),
+};
+
+test('with no site list, each way reaches the other site', async (t) => {
+  const { tab } = await serve(t, '');
+  for (const [name, ask] of Object.entries(WAYS)) {
+    await ask(tab, `${site.originOf('x.ads')}/${name}`);
+    await site.take(`/${name}`);
+  }
+});
+
 const SITE_RULES = {
   'sites.allow': 'allow = ["shop.localhost"]',
   'sites.deny': 'deny = ["*.ads.localhost"]',
@@ -43,18 +68,9 @@ for (const [name, setting] of Object.entries(SITE_RULES)) {
     await assert.rejects(tab.send('Page.navigate', { url }), rule(name));
     await assert.rejects(client.send('Target.createTarget', { url }), rule(name));
 
-    const fetched = (url) =>
-      tab.evaluate(`fetch('${url}', { mode: 'no-cors' }).then(() => true, () => false)`);
-    assert.equal(await fetched('/allowed'), true);
-    assert.equal(await fetched(url), false);
-    assert.equal(await fetched(`/to?url=${url}`), false);
-    await tab.goto(
-      site.page(`<img src=${url}><iframe src=${url}></iframe><script src=${url}></script>`),
-    );
-    await tab.evaluate(`new Promise((resolve) => {
-      const code = "fetch('${url}', { mode: 'no-cors' }).catch(() => {}).then(postMessage)";
-      new Worker(URL.createObjectURL(new Blob([code]))).onmessage = () => resolve();
-    })`);
+    assert.equal(await fetched(tab, '/allowed'), true);
+    assert.equal(await fetched(tab, url), false);
+    for (const ask of Object.values(WAYS)) await ask(tab, url);
     const loaded = tab.send('Network.loadNetworkResource', {
       frameId: tab.targetId,
       url: `${site.origin}/to?url=${url}`,
