@@ -284,7 +284,8 @@ test("Bitwarden's CSV gives each listed site, and no pattern or part of a path o
     ['https://a.test/x,^https://e,f\\.test/,app://g', ['a.test']],
     ['https://www.a.test/login,a.test', ['www.a.test', 'a.test']],
     ['https://a.test/login,main.do,next.pl', ['a.test'], ['main.do', 'next.pl']],
-    ['https://a.test/?to=1,d.test,https://e.test', ['a.test'], ['e.test']],
+    ['https://a.test/?to=1,d.test,https://e.test,f.test', ['a.test'], ['e.test', 'f.test']],
+    ['android://aGFzaA==@com.shop.app/,a.test', ['a.test']],
     ['https://a.test/?to=1,https://id.a.test', ['a.test', 'id.a.test']],
   ]) {
     const { items, report } = imported(csv([header, ['login', 'Many', '1', urls, PASSWORD]]));

@@ -24,8 +24,9 @@ fn is_bare_host(text: &str, origin: &Origin) -> bool {
     if host.parse::<Ipv4Addr>().is_ok() {
         return text.starts_with(&host);
     }
-    let is_app =
-        host.matches('.').count() > 1 && (host.starts_with("com.") || host.starts_with("org."));
+    let is_generic = |label: &str| matches!(label, "com" | "org");
+    let is_app = matches!(host.split('.').collect::<Vec<_>>()[..], [first, _, .., last]
+        if is_generic(first) && !is_generic(last) && last.len() > 2);
     !is_app && (host.contains('.') || host == "localhost" || text.contains(':'))
 }
 
@@ -50,6 +51,7 @@ mod tests {
             ("nas:5000", Some("https://nas:5000")),
             ("192.0.2.1:8443/admin", Some("https://192.0.2.1:8443")),
             ("http://router", Some("http://router")),
+            ("org.shop.com", Some("https://org.shop.com")),
             ("n/a", None),
             ("1234", None),
             ("https?://a.test/.*", None),
