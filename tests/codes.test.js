@@ -76,6 +76,25 @@ test('a code that its box regroups reads back as its placeholder', async () => {
   assert.equal(await tab.valueOf('input'), OTP);
 });
 
+test('a transparent box over drawn cells gets the code, unless something covers it', async () => {
+  const over = 'position: absolute; top: 0; left: 0; width: 200px; height: 40px';
+  const box = `<input id=code autocomplete=one-time-code style="${over}; opacity: 0">`;
+  await open(box);
+  const since = Date.now();
+  await tab.enter('#code', OTP);
+  await assertCurrent(since);
+  await open(`${box}<div style="${over}"></div>`);
+  await assert.rejects(tab.enter('#code', OTP), refusal('wrong_field'));
+});
+
+test('a box that takes the code and empties itself is said to have done so', async () => {
+  await open(
+    `<input name=otp oninput="value && fetch('/code', { method: 'POST', body: value }); value = ''">`,
+  );
+  await assert.rejects(tab.enter('input', OTP), /fill_rejected: .*may have taken the value/);
+  assert.match((await site.take('/code')).body, /^\d{6}$/);
+});
+
 test('an unmistakable row gets a digit a box', async () => {
   const advancing = row(6, () => 'maxlength=1 oninput="nextSibling?.focus()"');
   for (const html of [advancing, row(6, (n) => `name=digit${n} inputmode=numeric`)]) {

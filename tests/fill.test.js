@@ -204,6 +204,20 @@ describe('a page that interferes', () => {
     await tab.close();
   });
 
+  test('is filled when its panel has slid open, also if the panel then takes the focus', async () => {
+    const tab = await client.newTab(
+      site.page(
+        `<div id=panel tabindex=-1 style="height: 0; overflow: clip">${SIGN_IN_FORM}</div>`,
+      ),
+    );
+    await tab.evaluate(`password.focus();
+      setTimeout(() => { panel.style.height = 'auto'; panel.focus(); }, 500)`);
+    await tab.send('Input.insertText', { text: PLACEHOLDER });
+    await tab.send('Input.dispatchKeyEvent', { type: 'keyDown', text: '\r' });
+    assert.equal((await site.takeForm()).password, PASSWORD);
+    await tab.close();
+  });
+
   test('has an altered value taken out again', async () => {
     const html = '<input id=password type=password oninput="value = value.slice(0, 12)">';
     const tab = await client.newTab(site.page(html));

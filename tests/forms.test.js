@@ -113,6 +113,32 @@ describe('a card', () => {
     );
   });
 
+  test('in an input mask reads back as its placeholders, and is drawn as dots', async () => {
+    const padded = (text) => `oninput="value = value.replace(/\\D/g, '')${text}"`;
+    await open(`<input id=number name=card_number ${padded(".replace(/....(?=.)/g, '$&/')")}>
+      <input id=cvc name=cvc ${padded(".padEnd(4, '_')")}>`);
+    await pay();
+    assert.deepEqual(await held(), { number: '4539/1488/0343/6467', cvc: '123_' });
+    for (const id of ['number', 'cvc']) {
+      assert.equal(await page.inputValue(`#${id}`), `{{vault:visa.${id}}}`);
+      assert.equal(await page.$eval(`#${id}`, (box) => box.style.webkitTextSecurity), 'disc');
+    }
+  });
+
+  test('that the page spreads over four boxes is taken out of each', async () => {
+    await open(`<input id=first name=card_number><input id=b><input id=c><input id=d>
+      <input id=note value=kept><script>first.oninput = () => {
+        const groups = first.value.match(/..../g) ?? [];
+        if (groups.length > 1) [first, b, c, d].forEach((box, at) => (box.value = groups[at]));
+      }</script>`);
+    await page.fill('#first', CARD_NUMBER.replace('4539', '0000'));
+    assert.equal((await held()).d, '6467');
+    await page.reload();
+    const filling = page.fill('#first', '{{vault:visa.number}}');
+    await assert.rejects(answering(person, 'y', filling), refusal('fill_rejected'));
+    assert.deepEqual(await held(), { note: 'kept' });
+  });
+
   const english = (month) => new Date(2000, month - 1).toLocaleString('en', { month: 'long' });
   const german = (month) => new Date(2000, month - 1).toLocaleString('de', { month: 'long' });
   const lists = (month, year) =>
@@ -278,4 +304,17 @@ test('Vault.list gives what the command line does', async () => {
   assert.deepEqual(await session.send('Vault.list'), { items: home.items() });
   await assert.rejects(fill('nope'), refusal('unknown_item'));
   await assert.rejects(fill(7), /item must be/);
+});
+
+test('a frame of another site that is stuck does not keep a form from being filled', async () => {
+  let release;
+  site.route('/stuck', (_, response) => (release = () => response.end()));
+  const stuck = `<script>onmessage = () => {
+    const request = new XMLHttpRequest(); request.open('GET', '/stuck', false); request.send();
+  }</script>`;
+  await open(`<input id=password type=password>${frame(stuck, 'ads')}`);
+  await page.evaluate(() => frames[0].postMessage('', '*'));
+  await site.take('/stuck');
+  await fill('shop').finally(release);
+  assert.deepEqual(await held(), { password: PASSWORD });
 });

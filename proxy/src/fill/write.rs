@@ -8,6 +8,7 @@ use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
+use zeroize::Zeroizing;
 
 use super::scene::Scene;
 use crate::audit::Subject;
@@ -35,11 +36,14 @@ pub struct Job<'a> {
 #[serde(rename_all = "snake_case")]
 enum Written {
     Filled,
+    /// The field holds the value with an input mask's characters, as in `123_`.
+    Decorated(Zeroizing<String>),
     OriginChanged,
     FieldChanged,
     TooShort,
     NoOption,
     Altered,
+    Emptied,
     Late,
 }
 
@@ -74,21 +78,37 @@ impl Job<'_> {
                 "page": self.scene.page(),
                 "frame": spot.document.origin,
                 "kind": spot.control.kind,
-                "focus": !spot.control.typed_into || spots.len() > 1,
+                "focus": !spot.control.typed_into || spots.len() > 1 || spot.was_awaited,
                 "maskSignal": strength.map(|_| &*MASK_SIGNAL),
             });
             let arguments = [Argument::Object(&spot.element), Argument::Value(order)];
             let written = spot.document.value("write", arguments).await.map_err(trouble);
-            if let Err(refusal) = written.and_then(Written::into_result) {
-                if index > 0 {
+            let masked = match (&written, strength) {
+                (Ok(Written::Decorated(text)), Some(strength)) if spots.len() == 1 => {
+                    self.arm_decorated(text, strength)
+                }
+                _ => Ok(()),
+            };
+            let holding = &spots[..index + usize::from(masked.is_err())];
+            if let Err(refusal) = written.and_then(Written::into_result).and(masked) {
+                if !holding.is_empty() {
                     let earlier: Vec<_> =
-                        spots[..index].iter().map(|spot| Argument::Object(&spot.element)).collect();
+                        holding.iter().map(|spot| Argument::Object(&spot.element)).collect();
                     let _ = spot.document.value::<()>("erase", earlier).await;
                 }
                 return Err(refusal);
             }
         }
         Ok(())
+    }
+
+    /// A short secret is masked only as a whole value, which the decorated one must be too.
+    fn arm_decorated(&self, text: &str, strength: Strength) -> Result<(), Refusal> {
+        let secrets = &self.client.gate.secrets;
+        match secrets.scrubber().finds(text, Some(&self.visit.id)) {
+            true => Ok(()),
+            false => secrets.arm(self.release(&Secret::new(text), strength)),
+        }
     }
 
     /// Gives the stand-in.
@@ -141,7 +161,7 @@ fn too_short() -> Refusal {
 impl Written {
     fn into_result(self) -> Result<(), Refusal> {
         Err(match self {
-            Self::Filled => return Ok(()),
+            Self::Filled | Self::Decorated(_) => return Ok(()),
             Self::OriginChanged => trouble(CallError::Refused),
             Self::Late => trouble(CallError::Timeout),
             Self::FieldChanged => Code::WrongField
@@ -150,6 +170,10 @@ impl Written {
             Self::NoOption => Code::FillRejected.because("the list has no option for the value"),
             Self::Altered => Code::FillRejected
                 .because("the page did not keep the value as written, so it was taken out again"),
+            Self::Emptied => Code::FillRejected.because(
+                "the page emptied the field at once; it may have taken the value, \
+                 so look at the page before you try again",
+            ),
         })
     }
 }

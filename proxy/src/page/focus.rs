@@ -1,13 +1,19 @@
 //! Finds the focused element of a tab, through frames and shadow roots.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fillgate_rules::form::Control;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::{Argument, Document, MAX_DEPTH, Spot, Visit};
 use crate::browser::{CallError, Link};
 use crate::client::Aim;
+
+/// Clients type into a drawer or an accordion while it still slides open.
+const COMES_INTO_VIEW: Duration = Duration::from_secs(1);
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 /// Gives the top document too.
 pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Spot), CallError> {
@@ -16,12 +22,16 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
     let top = Arc::new(top?);
     let mut document = top.clone();
     let mut element = document.focused.clone().ok_or(CallError::Refused)?;
-    let mut frames_are_visible = true;
+    let (mut frames_are_visible, mut was_awaited) = (true, false);
+    let deadline = Instant::now() + COMES_INTO_VIEW;
     for _ in 0..MAX_DEPTH {
-        let (node, mut control) = tokio::try_join!(
-            document.node(&element),
-            document.value::<Control>("describe", [Argument::Object(&element)]),
-        )?;
+        let describe = || document.value::<Control>("describe", [Argument::Object(&element)]);
+        let (node, mut control) = tokio::try_join!(document.node(&element), describe())?;
+        let may_slide_in = matches!(node["localName"].as_str(), Some("input" | "iframe"));
+        while may_slide_in && !control.visible && Instant::now() < deadline {
+            sleep(LOOK_AGAIN).await;
+            (control, was_awaited) = (describe().await?, true);
+        }
         if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
             frames_are_visible &= control.visible;
             document = Arc::new(Document::enter(visit, &document.target, frame).await?);
@@ -35,7 +45,7 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
             });
             control.typed_into = true;
             let node = node["backendNodeId"].as_i64().unwrap_or_default();
-            return Ok((top, Spot { document, element, node, control }));
+            return Ok((top, Spot { document, element, node, control, was_awaited }));
         }
     }
     Err(CallError::Refused)

@@ -26,6 +26,8 @@ pub struct Spot {
     pub element: String,
     pub node: i64,
     pub control: Control,
+    /// It had the focus before it came into view. A panel may take that when it has opened.
+    pub was_awaited: bool,
 }
 
 impl Spot {

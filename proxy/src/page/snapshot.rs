@@ -1,5 +1,7 @@
 //! A flat copy of each document in a tab. It shows closed shadow roots, which no script can enter.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -57,11 +59,16 @@ pub struct Layout {
 
 impl Snapshot {
     pub async fn of_tab(visit: &Visit) -> Result<Vec<Self>, CallError> {
-        Self::of_page(&visit.link, &visit.id).await
+        Self::of_page(&visit.link, &visit.id, None).await
     }
 
-    /// The page's own target first, then each out-of-process frame below it.
-    pub async fn of_page(link: &Link, page: &str) -> Result<Vec<Self>, CallError> {
+    /// The page's own target first, then each out-of-process frame below it. With `patience`, a
+    /// frame that takes longer is left out, which will not do for hiding secrets.
+    pub async fn of_page(
+        link: &Link,
+        page: &str,
+        patience: Option<Duration>,
+    ) -> Result<Vec<Self>, CallError> {
         let filter = json!({ "filter": [{ "type": "iframe" }] });
         let (top, mut found) = tokio::try_join!(
             Self::of_target(link, page),
@@ -76,7 +83,12 @@ impl Snapshot {
                 .any(|above| frame["parentFrameId"].as_str().is_some_and(|id| above.has_frame(id)))
         }) {
             let frame = frames.remove(index);
-            match Self::of_target(link, frame["targetId"].as_str().unwrap_or_default()).await {
+            let taken = Self::of_target(link, frame["targetId"].as_str().unwrap_or_default());
+            let Ok(taken) = tokio::time::timeout(patience.unwrap_or(Duration::MAX), taken).await
+            else {
+                continue;
+            };
+            match taken {
                 Ok(snapshot) => snapshots.push(snapshot),
                 Err(CallError::Closed | CallError::Refused) => {} // The frame has gone.
                 Err(error) => return Err(error),

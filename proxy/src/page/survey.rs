@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fillgate_rules::form::Control;
 use futures_util::future::join_all;
@@ -11,6 +12,8 @@ use super::{Argument, Document, MAX_DEPTH, Spot, Visit};
 use crate::browser::CallError;
 
 const MAX_CONTROLS: usize = 1000;
+/// A stuck advertisement must not keep the rest of the page from being filled.
+const BUSY_FRAME: Duration = Duration::from_secs(3);
 
 struct Survey<'a> {
     visit: &'a Visit,
@@ -19,7 +22,7 @@ struct Survey<'a> {
 }
 
 pub async fn controls(visit: &Visit, top: Arc<Document>) -> Result<Vec<Spot>, CallError> {
-    let snapshots = Snapshot::of_tab(visit).await?;
+    let snapshots = Snapshot::of_page(&visit.link, &visit.id, Some(BUSY_FRAME)).await?;
     let entered = HashMap::from([(top.frame.clone(), top)]);
     let mut survey = Survey { visit, snapshots: &snapshots, entered };
     let sheets = snapshots.iter().flat_map(|all| all.documents.iter().map(move |one| (all, one)));
@@ -75,6 +78,7 @@ impl Survey<'_> {
             element,
             node,
             control: Control { document: number, ..control },
+            was_awaited: false,
         });
         Ok(spots.filter(|spot| spot.control.visible).collect())
     }

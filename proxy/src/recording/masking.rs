@@ -92,7 +92,7 @@ impl<'a> Masker<'a> {
 
     /// It only reads, so it needs no turn in the tab.
     async fn look(&self) -> Result<Look, CallError> {
-        let snapshots = Snapshot::of_page(&self.gate.link, self.tab).await?;
+        let snapshots = Snapshot::of_page(&self.gate.link, self.tab, None).await?;
         let documents = snapshots.iter().flat_map(|snapshot| {
             let sheets = snapshot.documents.iter();
             sheets.map(|sheet| (snapshot.text(sheet.url), sheet.nodes.backend_node_id.first()))

@@ -79,7 +79,9 @@ impl Control {
             return wrong(&format!("{field} goes only into {place}; focus one and try again"));
         }
         if self.displaced {
-            return wrong("the page moved the focus to another field; check which one is meant");
+            return wrong(
+                "the page moved the focus to another field; check which one is meant, and try again",
+            );
         }
         if !self.visible {
             return wrong("the focused field is not visible; use the one that a person would see");

@@ -1,5 +1,5 @@
 // Keeps secrets out of pictures, by having the page draw them as dots.
-/* exported keepMasked, conceal, reveal */
+/* exported keepMasked, inputsAround, conceal, reveal */
 
 const SECURITY = '-webkit-text-security';
 
@@ -15,10 +15,10 @@ const concealed = [];
  * @param {string} signal the name of the event by which a later fill takes over the field
  */
 function keepMasked(field, secret, signal) {
-  const roots = new Set([document, /** @type {ShadowRoot} */ (field.getRootNode())]);
+  const roots = rootsOf(field);
   const masked = new WeakSet([field]);
   const update = () => {
-    for (const input of [...roots].flatMap((root) => [...root.querySelectorAll('input')])) {
+    for (const input of inputsAround(field, roots)) {
       if (sharesRun(input.value, secret, masked.has(input) ? 4 : 8)) {
         masked.add(input);
         mask(input);
@@ -43,13 +43,30 @@ function keepMasked(field, secret, signal) {
 }
 
 /**
+ * @param {Element} field
+ * @returns {(Document | ShadowRoot)[]}
+ */
+function rootsOf(field) {
+  return [...new Set([document, /** @type {ShadowRoot} */ (field.getRootNode())])];
+}
+
+/**
+ * @param {Element} field
+ * @param {(Document | ShadowRoot)[]} [roots]
+ * @returns {HTMLInputElement[]}
+ */
+function inputsAround(field, roots = rootsOf(field)) {
+  return roots.flatMap((root) => [...root.querySelectorAll('input')]);
+}
+
+/**
  * @param {string} value
  * @param {string} secret
  * @param {number} length a secret that is shorter than this must be the whole value
  * @returns {boolean}
  */
 function sharesRun(value, secret, length) {
-  const text = /^\d+$/.test(secret) ? value.replace(/[\s-]/g, '') : value;
+  const text = /^\d+$/.test(secret) ? value.replace(/[^\p{L}\p{N}]/gu, '') : value;
   if (secret.length < length) return text === secret;
   for (let at = 0; at + length <= secret.length; at += 1) {
     if (text.includes(secret.slice(at, at + length))) return true;

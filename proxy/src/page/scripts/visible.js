@@ -30,7 +30,7 @@ function isHiddenByStyle(element, box) {
   let scrolls = false;
   for (let /** @type {Element | null} */ at = element; at; at = parentOf(at)) {
     const style = getComputedStyle(at);
-    opacity *= settledOpacity(at, style);
+    opacity *= at === element && isCodeOverlay(element, box) ? 1 : settledOpacity(at, style);
     if (opacity < 0.05 || isClippedAway(style)) return true;
     // A positioned box escapes the overflow of those above it that don't contain it.
     const contains = position === 'absolute' ? style.position !== 'static' : position !== 'fixed';
@@ -47,6 +47,20 @@ function isHiddenByStyle(element, box) {
   }
   const viewport = new DOMRect(0, 0, innerWidth, innerHeight);
   return position === 'fixed' && !scrolls && !overlaps(box, viewport);
+}
+
+/**
+ * A common code box is a transparent input that lies over cells which the page draws.
+ * @param {Element} element
+ * @param {DOMRect} box
+ * @returns {boolean}
+ */
+function isCodeOverlay(element, { left, top, width, height }) {
+  const root = /** @type {Document | ShadowRoot} */ (element.getRootNode());
+  return (
+    element.matches('input[autocomplete=one-time-code i]') &&
+    root.elementFromPoint(left + width / 2, top + height / 2) === element
+  );
 }
 
 /**

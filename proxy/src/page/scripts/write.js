@@ -1,9 +1,11 @@
 // Puts a value into a field that was already judged.
-/* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, optionFor, folded */
+/* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, inputsAround, optionFor, folded */
 /* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
 const WRITE_DEADLINE = performance.now() + 9000;
+/** How many characters an input mask may add to a value. */
+const MAX_DECORATION = 64;
 
 /**
  * @typedef {object} Order
@@ -17,12 +19,14 @@ const WRITE_DEADLINE = performance.now() + 9000;
  * @property {string | null} maskSignal set for a secret
  */
 
+/** @typedef {'origin_changed' | 'field_changed' | 'too_short' | 'no_option' | 'late'} Unwritten */
+
 /**
  * Checks, selects and inserts in one synchronous run, so that no script of the page can move the
  * focus or the selection in between.
  * @param {HTMLInputElement | HTMLSelectElement} field
  * @param {Order} order
- * @returns {'filled' | 'origin_changed' | 'field_changed' | 'too_short' | 'no_option' | 'altered' | 'late'}
+ * @returns {'filled' | {decorated: string} | 'altered' | 'emptied' | Unwritten}
  */
 function write(field, order) {
   const { value, kind } = order;
@@ -39,7 +43,8 @@ function write(field, order) {
     return option.selected ? 'filled' : 'altered';
   }
   if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
-  const previous = field.value;
+  // A page may spread what is inserted over the boxes beside this one.
+  const previous = new Map(inputsAround(field).map((input) => [input, input.value]));
   if (kind === 'month') {
     field.value = value;
     announce(field);
@@ -50,13 +55,17 @@ function write(field, order) {
     if (order.maskSignal) keepMasked(field, value, order.maskSignal);
     document.execCommand('insertText', false, value);
   }
-  // A page may regroup a card number or a date as it is typed.
-  const isKept =
-    order.field === 'password' ? field.value === value : folded(field.value) === folded(value);
-  if (isKept) return 'filled';
-  field.value = previous;
-  announce(field);
-  return 'altered';
+  const held = field.value;
+  if (held === value) return 'filled';
+  // An input mask may regroup a card number or a date, and fill its empty places.
+  const isSame = folded(held) === folded(value) && held.length <= value.length + MAX_DECORATION;
+  if (isSame && order.field !== 'password') return { decorated: held };
+  const changed = [...previous].filter(([input, text]) => input === field || input.value !== text);
+  for (const [input, text] of changed) {
+    input.value = text;
+    announce(input);
+  }
+  return held === '' ? 'emptied' : 'altered';
 }
 
 /** @param {HTMLInputElement[]} fields */
