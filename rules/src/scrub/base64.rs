@@ -22,7 +22,10 @@ pub fn edits(
     alone: bool,
 ) -> Vec<Edit> {
     let run = Run::read(text, suspect);
+    let padding = padding_end(text, suspect.span.end);
+    let in_view = !place.open_ended || padding + escape::MAX_BACKSLASHES < text.len();
     let inside = Place {
+        open_ended: !in_view,
         depth: place.depth + 1,
         in_json_string: false,
         from: 0,
@@ -40,13 +43,11 @@ pub fn edits(
 
     // A placeholder of another length shifts all that follows it, so the rest of the run is encoded
     // again. That is right only if the rest is this same base64, and all of it is in view.
-    let padding = padding_end(text, suspect.span.end);
     let is_whole_string = suspect.skip == 0
         && text[..suspect.span.start].last().is_none_or(|byte| b"\",".contains(byte));
     let is_one_value = padding > suspect.span.end
         || (!run.wrapped && is_whole_string)
         || context::is_text(&run.decoded[last.span.end..]);
-    let in_view = !place.open_ended || padding + escape::MAX_BACKSLASHES < text.len();
     if alone && is_one_value && in_view {
         let start = first.span.start / 3 * 3;
         let bytes = edit::apply(&run.decoded, start..run.decoded.len(), &inner);

@@ -75,6 +75,13 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
     if place.role == Role::Id {
         return false;
     }
+    if !whole && is_recased(&text[hit.span.clone()], &part) {
+        // `JohnSmith85!` shares words with a username or a host, which lack its capitals.
+        let had_capitals = lower_initials(&mut part);
+        if had_capitals && !part.iter().any(u8::is_ascii_uppercase) && !is_distinctive(&part) {
+            return false;
+        }
+    }
     if !whole && is_distinctive(&part) {
         return true;
     }
@@ -203,6 +210,26 @@ fn is_distinctive(part: &[u8]) -> bool {
     (changes >= 3 || characters >= 16) && !vocabulary::is_everyday(trim_to_word(part))
 }
 
+/// Whether the text has some letters in another case, and is not just all in capitals.
+fn is_recased(spelled: &[u8], part: &[u8]) -> bool {
+    let plain = zeroize::Zeroizing::new(escape::unescaped(spelled));
+    *plain != part && plain.eq_ignore_ascii_case(part) && plain.iter().any(u8::is_ascii_lowercase)
+}
+
+/// Lowers each capital that begins a word. False if there is none.
+fn lower_initials(part: &mut [u8]) -> bool {
+    let mut found = false;
+    for at in 0..part.len() {
+        if part[at].is_ascii_uppercase()
+            && part[at + 1..].iter().take(2).all(u8::is_ascii_lowercase)
+        {
+            part[at].make_ascii_lowercase();
+            found = true;
+        }
+    }
+    found
+}
+
 fn trim_to_word(part: &[u8]) -> &[u8] {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
     let start = part.iter().position(is_word).unwrap_or(0);
@@ -248,8 +275,9 @@ fn is_whole_value(left: &[u8], right: &[u8], in_base64: bool) -> bool {
         _ => match left.trim_ascii_end().split_last() {
             Some((b'>', _)) if right.trim_ascii_start().starts_with(b"<") => true,
             // A bare JSON number is nearly always a size, a count or a price.
-            Some((b':', key)) if matches!(next, Some(b',' | b'}')) => {
-                vocabulary::names_secret(last_name(key))
+            Some((b':', key)) if matches!(next, Some(b',' | b'}')) || is_json_key(key) => {
+                (ends_line || matches!(next, Some(b',' | b'}')))
+                    && vocabulary::names_secret(last_name(key))
             }
             Some((b':', key)) if last == b' ' => {
                 (ends_line || next == Some(b'"')) && !names_markup(key)
@@ -261,8 +289,13 @@ fn is_whole_value(left: &[u8], right: &[u8], in_base64: bool) -> bool {
 
 /// Whether a quoted string that follows `left` is a value, not a label or an operand.
 fn quotes_value(left: &[u8]) -> bool {
-    match left.trim_ascii_end().split_last() {
+    match without_colour(left).trim_ascii_end().split_last() {
         None | Some((b'[', _)) => true,
+        // Playwright logs each call.
+        Some((b'(', call)) => {
+            matches!(last_name(call), b"fill" | b"type" | b"insertText" | b"pressSequentially")
+        }
+        Some((b':', name)) if vocabulary::names_secret(last_name(name.trim_ascii_end())) => true,
         Some((b'=', name)) => {
             let name = name.trim_ascii_end();
             !last_name(name).is_empty() && !names_markup(name)
@@ -270,6 +303,23 @@ fn quotes_value(left: &[u8]) -> bool {
         Some((b':' | b',', name)) => !name.ends_with(b" ") && !names_markup(name),
         Some(_) => false,
     }
+}
+
+/// Node prints a string on a terminal after a code such as `ESC[32m`.
+fn without_colour(left: &[u8]) -> &[u8] {
+    match left {
+        [rest @ .., 0x1b, b'[', b'0'..=b'9', b'0'..=b'9', b'm'] => rest,
+        _ => left,
+    }
+}
+
+/// Whether `left` ends with a quoted name that begins its line, as in JSON that is laid out.
+fn is_json_key(left: &[u8]) -> bool {
+    let before = left.strip_suffix(b"\"").and_then(|key| {
+        let before = &key[..memchr::memrchr(b'"', key)?];
+        before.iter().rfind(|byte| !b" \t".contains(byte))
+    });
+    before == Some(&b'\n')
 }
 
 fn names_markup(left: &[u8]) -> bool {

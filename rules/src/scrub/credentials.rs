@@ -113,10 +113,14 @@ impl<'a> Cursor<'a> {
         let end = self.take("]").or(self.take("%5D")).unwrap_or(self);
         let is_header =
             name.contains(&b'-') || name.ends_with(b"cookie") || name.ends_with(b"authorization");
-        let in_form =
-            end.at > self.at || before_name.last().is_none_or(|byte| b"?&;\"' \n".contains(byte));
-        let quoted = end.member().or(end.sibling_value()).or(end.take("=")).and_then(Self::string);
-        (quoted.map(|(value, _)| value))
+        let in_form = end.at > self.at
+            || before_name.last().is_none_or(|byte| b"?#&;\"' \n".contains(byte))
+            || before_name.ends_with(b"\\") && name.starts_with(b"u0026");
+        let start = end.member().or(end.sibling_value()).or(end.take("="));
+        // As in the label `"Password:"`.
+        let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
+        (start.and_then(Self::string).map(|(value, _)| value))
+            .or_else(|| start?.strings())
             .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
             .or_else(|| Some(end.take(": ").filter(|_| is_header)?.line()))
             .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
@@ -135,7 +139,31 @@ impl<'a> Cursor<'a> {
 
     /// `": `, or only the colon, as after a key in JavaScript.
     fn member(self) -> Option<Self> {
-        Some(self.quote().map_or(self, |it| it.1).take(":")?.spaces())
+        Some(self.quote().map_or(self, |it| it.1.spaces()).take(":")?.spaces())
+    }
+
+    /// Whether a quote is here, and ends a string that began before.
+    fn closes_string(self) -> bool {
+        let Some((quote, after)) = self.quote() else { return false };
+        let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
+        let escapes = |at: usize| before[..at].iter().rev().take_while(|it| **it == b'\\').count();
+        let own_depth = memchr::memrchr_iter(quote[quote.len() - 1], before)
+            .find(|&at| escapes(at) < quote.len())
+            .filter(|&at| escapes(at) == quote.len() - 1);
+        let opens = |at: usize| {
+            let lead = before[..at - escapes(at)].iter().rfind(|byte| **byte != b' ');
+            lead.is_none_or(|byte| b":,[{=(\n".contains(byte))
+        };
+        after.follows_string() && own_depth.is_some_and(opens)
+    }
+
+    /// A list of strings, as Node gives `Set-Cookie`, from the first's content to the last's.
+    fn strings(self) -> Option<Range<usize>> {
+        let (mut all, mut rest) = self.take("[")?.spaces().string()?;
+        while let Some((next, after)) = rest.take(",").and_then(|it| it.spaces().string()) {
+            (all.end, rest) = (next.end, after);
+        }
+        Some(all)
     }
 
     /// `", "value": ` in JSON, and `" value=` in HTML.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// How far before a number the JSON around it is looked at.
 const MAX_LOOKBACK: usize = 256;
+/// How a JSON value that is no string or number ends.
+const ENDINGS: [&[u8]; 5] = [b"}", b"]", b"true", b"false", b"null"];
 
 /// The end of the string whose content begins at `at`: the position of its closing quote.
 pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
@@ -44,8 +46,9 @@ pub fn without_outer_quotes(text: &[u8], span: Range<usize>) -> Range<usize> {
 /// The quote to put around a placeholder that replaces a JSON number, and nothing elsewhere.
 pub fn quote_for_number(text: &[u8], span: &Range<usize>, in_json_string: bool) -> Vec<u8> {
     let after = &text[span.end..];
-    let ends_value = matches!(after.first(), Some(b',' | b'}' | b']' | b'\r' | b'\n'))
-        || (after.starts_with(b"\\") && super::escape::line_break(text, span.end).is_some());
+    let ends_value =
+        matches!(after, [b',' | b'}' | b']' | b'\r' | b'\n', ..] | [b' ', b'}' | b']', ..])
+            || (after.starts_with(b"\\") && super::escape::line_break(text, span.end).is_some());
     let is_number = ends_value && text[span.clone()].iter().all(u8::is_ascii_digit);
     match is_number.then(|| backslashes_of_a_quote(text, span, in_json_string)).flatten() {
         Some(backslashes) => [&b"\\".repeat(backslashes)[..], b"\""].concat(),
@@ -70,6 +73,11 @@ fn backslashes_of_a_quote(text: &[u8], span: &Range<usize>, in_json_string: bool
         }
         ([.., b'"'], Some(b'[' | b',')) if list[0] == b'[' => Some(of_last_quote(rest) * 2 + 1),
         ([.., b'"'], Some(b'[' | b',')) if list[0] == b',' => Some(of_last_quote(rest)),
+        (_, Some(b',')) if list[0] == b',' && ENDINGS.iter().any(|it| rest.ends_with(it)) => {
+            let quote = memchr::memrchr(b'"', rest)?;
+            matches!(rest[quote + 1], b':' | b',' | b'}' | b']')
+                .then(|| of_last_quote(&rest[..=quote]))
+        }
         ([] | [.., b'\n'], Some(b'[' | b',')) if opens_list => Some(in_json_string.into()),
         _ => None,
     }

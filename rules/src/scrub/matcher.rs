@@ -104,7 +104,8 @@ impl<'a> Matcher<'a> {
 
     /// Tries the needles that are too short for the index.
     pub fn try_short(&mut self, start: usize) {
-        let rest = self.text.get(start..).unwrap_or_default();
+        // The sieve pads the text with zeros, and UTF-16 can begin with one.
+        let Some(rest) = self.text.get(start..) else { return };
         let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
         for &needle in &self.search.short {
             let bytes = &self.search.index.needles[needle].bytes;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use zeroize::Zeroizing;
 
+use super::prefix::PREFIX;
 use super::{Armed, Reach};
 use crate::Field;
 
@@ -133,6 +134,7 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         [" ", "-"].into_iter().for_each(|gap| add([first, gap, second].concat()));
     }
     if matches!(armed.reach, Reach::WholeValue { .. }) {
+        add(secret.trim().to_owned());
         return wordings;
     }
     // The matcher folds ASCII case by itself.
@@ -158,7 +160,7 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
     // Rendered text and accessibility snapshots collapse white space.
     if secret.contains(char::is_whitespace) {
         let collapsed = secret.split_whitespace().collect::<Vec<_>>().join(" ");
-        if collapsed.chars().count() >= MIN_FRAGMENT {
+        if collapsed.chars().count() >= PREFIX {
             add(collapsed);
         }
     }

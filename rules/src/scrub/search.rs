@@ -1,5 +1,6 @@
 //! One search of one text: from hits to edits.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Reach;
@@ -76,6 +77,7 @@ impl<'a> Search<'a> {
     pub fn edits(&self, text: &[u8], place: Place) -> Vec<Edit> {
         let (mut hits, suspects) = self.scan(text, place.depth);
         hits.retain(|hit| context::admits(self.index, text, hit, place));
+        self.spare_introducers(text, &mut hits);
         hits.sort_by_cached_key(|hit| self.precedence(text, hit));
         let plain = hits.iter().map(|hit| self.replacement(text, hit, place));
         let mut edits = edit::settle(plain.chain(self.redactions(text, place)).collect());
@@ -127,6 +129,19 @@ impl<'a> Search<'a> {
             .filter(|span| span.start >= place.from && !context::is_in_binary(text, span, false))
             .map(redact)
             .collect()
+    }
+
+    /// In `password=38…`, `=38` also reads as the secret's `8`. That piece would take the `=`.
+    fn spare_introducers(&self, text: &[u8], hits: &mut Vec<Hit>) {
+        let is_whole = |hit: &Hit| hit.part.len() == self.index.needles[hit.needle].bytes.len();
+        let wholes: HashSet<_> =
+            hits.iter().filter(|hit| is_whole(hit)).map(|hit| hit.span.clone()).collect();
+        hits.retain(|hit| {
+            let Range { start, end } = hit.span;
+            is_whole(hit)
+                || !escape::is_introducer(text[start])
+                || !wholes.contains(&(start + 1..end))
+        });
     }
 
     /// Of secrets that match the same text, the one that the agent typed names it.

@@ -25,6 +25,12 @@ fn a_value_is_masked_by_its_name_at_any_depth_of_json() {
         ("name=\"password\"\r\n\r\n@\r\n--boundary", "p w"),
         (r#"<input name="password" value="@">"#, "pw"),
         ("{ user: 'octo', password: '@' }", "pw"),
+        ("{ user: 'octo', password: '@' }", ")pw"),
+        (r#"{"label":"Password:","password":"@"}"#, "pw"),
+        (r#"{"url":"https://a.test/?token=","cookie":"@"}"#, "sid=1"),
+        (r#"["<b class=\"a\">Password: ",{"token" : "@"}]"#, "abc"),
+        (r"https://a.test/#access_token=@\u0026password=@", "abc"),
+        (r#"{"set-cookie":["@"],"vary":["a"]}"#, r#"a=1","b=2"#),
     ] {
         let (mut before, mut after) =
             (template.replace('@', value), template.replace('@', "[redacted]"));

@@ -22,6 +22,9 @@ fn a_short_value_is_masked_where_it_is_a_whole_value() {
         r#"<input name="cvc" value="@">"#,
         "<td>@</td>",
         "- textbox \"CVC\" [ref=e4]: \"@\"\n- button",
+        "  fill(\"@\")",
+        r#"{"cvc" : "@"}"#,
+        "{ cvc: \x1b[32m'@'\x1b[39m }",
         "name=\"cvc\"\r\n\r\n@\r\n--boundary",
     ] {
         let (before, after) = (template.replace('@', "123"), template.replace('@', CVC_MASK));
@@ -56,6 +59,8 @@ fn a_short_value_leaves_prices_refs_and_sizes() {
         "/orders/123/items",
         r#"<img width="123" id="123">"#,
         r#"{"total":123,"list":[123,123]}"#,
+        "{\n  \"total\": 123\n}",
+        "getByText(\"123\")",
         "rgb(123, 123, 123)",
         "a-123-b",
     ] {
@@ -147,6 +152,44 @@ fn words_of_a_passphrase_stay_in_prose() {
 }
 
 #[test]
+fn a_host_or_a_name_that_is_in_a_password_stays() {
+    for (secret, texts) in [
+        ("StackOverflow99!", ["https://stackoverflow.com/", "stackoverflow.com"]),
+        ("GitHub.com-9x7Q!", ["https://github.com/login", "github.com"]),
+        ("JohnSmith1985!", ["/users/johnsmith", "johnsmith"]),
+        (
+            "Blue Elephant Shipping Container",
+            ["Free shipping costs nothing", "an elephant shipped"],
+        ),
+    ] {
+        let scrubber = password(secret, Reach::Released);
+        for text in texts {
+            assert_eq!(read_back(&scrubber, text), text);
+        }
+        for spelled in [secret.to_lowercase(), secret[..10].to_uppercase(), secret[..10].into()] {
+            assert_eq!(read_back(&scrubber, &spelled), MASK);
+        }
+    }
+}
+
+#[test]
+fn a_password_that_begins_like_an_escape_leaves_the_sign_before_it() {
+    let secret = "38jGk8Dyk!a5984l6";
+    let scrubber = password(secret, Reach::Released);
+    for template in ["password=@&user=octo", "100%@"] {
+        let scrubbed = read_back(&scrubber, &template.replace('@', secret));
+        assert_eq!(scrubbed, template.replace('@', MASK));
+    }
+}
+
+#[test]
+fn a_short_password_is_masked_without_the_space_at_its_end() {
+    for (secret, reach) in [("+a=s+1S ", Reach::Released), ("admin ", in_this_tab())] {
+        assert_eq!(read_back(&password(secret, reach), secret.trim()), MASK);
+    }
+}
+
+#[test]
 fn lone_surrogates_and_odd_numbers_pass_beside_a_secret() {
     let frame = |it| format!(r#"{{"id":1e2, "result":{{"a":"\ud83d {it}","n":1.10}}}}"#);
     assert_eq!(
@@ -166,10 +209,12 @@ fn a_broken_frame_with_a_secret_is_refused() {
 }
 
 #[test]
-fn the_end_of_a_text_is_not_taken_for_spaces() {
-    let scrubber = password("a          b", Reach::Released);
-    for len in 0..70 {
-        assert!(!scrubber.text("a".repeat(len)).changed());
+fn the_end_of_a_text_is_not_taken_for_spaces_or_zeros() {
+    for secret in ["a          b", "一", "一一一一"] {
+        let scrubber = password(secret, Reach::Released);
+        for len in 0..70 {
+            assert!(!scrubber.text("a".repeat(len)).changed());
+        }
     }
 }
 

@@ -174,7 +174,14 @@ fn a_card_as_a_number_becomes_a_string() {
         scrub_result(&scrubber, &json!({ "value": [number] })),
         json!({ "value": [CARD_MASK] })
     );
-    for body in [r#"{"card":N}"#, "[N]", r#"{"a":[1,N,2]}"#, "{\n  \"card\": N\n}"] {
+    for body in [
+        r#"{"card":N}"#,
+        "[N]",
+        r#"{"a":[1,N,2]}"#,
+        "{\n  \"card\": N\n}",
+        r#"{ "card": N }"#,
+        r#"{"a":[true,N,{"b":1},N]}"#,
+    ] {
         let (before, after) =
             (body.replace('N', CARD), body.replace('N', &format!("\"{CARD_MASK}\"")));
         assert_eq!(read_back(&scrubber, &before), after);

@@ -34,6 +34,15 @@ fn base64_across_blocks_still_decodes() {
 }
 
 #[test]
+fn nested_base64_in_a_long_log_gets_no_spaces() {
+    let log = |it: &str| {
+        format!("\"{}\"{}", base64(base64(base64(format!("a:{it}")))), ".".repeat(3 * BLOCK))
+    };
+    let scrubbed = stream(&password(PASSWORD, Reach::Released), [log(PASSWORD).as_bytes()]);
+    assert!(scrubbed == log(MASK).as_bytes());
+}
+
+#[test]
 fn how_much_is_held_back_does_not_depend_on_content() {
     let scrubber = password(PASSWORD, Reach::Stored);
     let sizes = |unit: &str| {
