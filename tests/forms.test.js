@@ -318,3 +318,11 @@ test('a frame of another site that is stuck does not keep a form from being fill
   await fill('shop').finally(release);
   assert.deepEqual(await held(), { password: PASSWORD });
 });
+
+test('a value that a text area alters is taken out again', async () => {
+  await open(
+    '<textarea autocomplete=address-line1 oninput="value = value.slice(0, 4)">old</textarea>',
+  );
+  await assert.rejects(fill('home'), refusal('fill_rejected'));
+  assert.equal(await page.inputValue('textarea'), 'old');
+});

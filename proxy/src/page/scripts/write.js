@@ -44,7 +44,7 @@ function write(field, order) {
   }
   if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
   // A page may spread what is inserted over the boxes beside this one.
-  const previous = new Map(inputsAround(field).map((input) => [input, input.value]));
+  const previous = new Map([field, ...inputsAround(field)].map((input) => [input, input.value]));
   if (kind === 'month') {
     field.value = value;
     announce(field);
