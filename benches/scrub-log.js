@@ -1,5 +1,5 @@
 // `fillgate scrub` with 1,000 secrets against `sed` with one literal, on the same 300 MB log:
-//   node benches/traffic/record.js && cargo build --release && node benches/scrub-log.js
+//   scripts/bench log
 // The two take turns, and each writes to a file.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';

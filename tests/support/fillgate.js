@@ -10,7 +10,7 @@ import { sleep } from './wait.js';
 
 export const BINARY =
   process.env.FILLGATE_BIN ??
-  fileURLToPath(new URL('../../target/release/fillgate', import.meta.url));
+  fileURLToPath(new URL('../../target/e2e/fillgate', import.meta.url));
 
 const shellQuoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 
