@@ -22,10 +22,15 @@ pub struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub ask: Ask,
-    pub sealed: bool,
-    /// The person has chosen a direct fill, whatever the config's default.
-    #[serde(skip)]
-    pub direct: bool,
+    /// `None` follows the config.
+    pub sealed: Option<bool>,
+    /// The fields that a person has allowed to be filled directly although the item is sealed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub direct: Vec<Field>,
+    /// The request members that a person has confirmed for the password. Each is `PATH MEMBER`,
+    /// split at the first space.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sealed_members: Vec<String>,
     /// The one path that may receive a sealed password.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed_path: Option<String>,
@@ -60,9 +65,15 @@ impl Item {
         self.handle == name_or_handle || Self::same_name(&self.name, name_or_handle)
     }
 
-    /// Whether its password stays out of the page, given the config's default.
-    pub fn is_sealed(&self, by_default: bool) -> bool {
-        self.sealed || by_default && !self.direct && self.kind == Kind::Login
+    /// Whether this field's value stays out of the page, given the config's default.
+    pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
+        use Field::*;
+        let can_be_sealed = match field {
+            Password | Otp => self.kind == Kind::Login,
+            Username | Totp | Number | ExpMonth | ExpYear | Expiry | Cvc | Holder | PostalCode
+            | Line1 | Line2 | City | State | Country => false,
+        };
+        can_be_sealed && self.sealed.unwrap_or(by_default) && !self.direct.contains(&field)
     }
 
     /// Names ignore letter case.

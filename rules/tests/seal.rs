@@ -22,8 +22,9 @@ fn seal(password: &str, field_name: &str) -> Seal {
         label: None,
         note: None,
         ask: Ask::Never,
-        sealed: true,
-        direct: false,
+        sealed: Some(true),
+        direct: Vec::new(),
+        sealed_members: Vec::new(),
         sealed_path: None,
         codes: true,
     };

@@ -23,8 +23,9 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
         label: None,
         note: None,
         ask: Ask::Never,
-        sealed: false,
-        direct: false,
+        sealed: None,
+        direct: Vec::new(),
+        sealed_members: Vec::new(),
         sealed_path: None,
         codes: true,
     }

@@ -16,6 +16,11 @@ pub(crate) trait Document: Serialize + DeserializeOwned + Default {
     fn place(home: &Home) -> Result<Home, VaultError> {
         Ok(home.clone())
     }
+
+    /// Reads a file of an older version. Where that only lacks parts, their defaults serve.
+    fn upgrade(json: &[u8], _version: u32) -> serde_json::Result<Self> {
+        serde_json::from_slice(json)
+    }
 }
 
 #[derive(Serialize)]
@@ -36,10 +41,13 @@ pub(crate) fn load<T: Document>(home: &Home) -> Result<T, VaultError> {
     let place = T::place(home)?;
     let Some(token) = place.read(T::FILE)? else { return Ok(T::default()) };
     let path = place.path(T::FILE);
-    match home.key_for_reading()?.decrypt(&token) {
-        Some(plain) => from_json(&plain, T::VERSION, path),
-        None => Err(VaultError::Undecryptable(path)),
-    }
+    let Some(json) = home.key_for_reading()?.decrypt(&token) else {
+        return Err(VaultError::Undecryptable(path));
+    };
+    parse(&json, T::VERSION, path, |version| match version < T::VERSION {
+        true => T::upgrade(&json, version),
+        false => serde_json::from_slice(&json),
+    })
 }
 
 /// Loads, changes and saves a document under the lock. Nothing is written if `change` fails.
@@ -65,12 +73,21 @@ pub(crate) fn from_json<T: DeserializeOwned>(
     newest: u32,
     path: PathBuf,
 ) -> Result<T, VaultError> {
+    parse(json, newest, path, |_| serde_json::from_slice(json))
+}
+
+fn parse<T>(
+    json: &[u8],
+    newest: u32,
+    path: PathBuf,
+    read: impl FnOnce(u32) -> serde_json::Result<T>,
+) -> Result<T, VaultError> {
     // serde's errors quote values, so they are dropped.
     match serde_json::from_slice(json) {
         Ok(Version { version }) if version > newest => {
             Err(VaultError::NewerFormat { path, version })
         }
-        Ok(_) => serde_json::from_slice(json).map_err(|_| VaultError::Damaged(path)),
+        Ok(Version { version }) => read(version).map_err(|_| VaultError::Damaged(path)),
         Err(_) => Err(VaultError::Damaged(path)),
     }
 }

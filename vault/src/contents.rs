@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::cipher::Document;
 use crate::entry::Entry;
 use crate::totp::Totp;
-use crate::{Draft, Invalid, VaultError};
+use crate::{Draft, Exception, Invalid, VaultError};
 
 const MAX_ITEMS: usize = 100_000;
 
@@ -21,7 +21,7 @@ pub struct Contents {
 
 impl Document for Contents {
     const FILE: &'static str = "vault.enc";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// A value on its way to a page.
@@ -73,6 +73,13 @@ impl Contents {
         self.check_unique(&entry)?;
         self.entries[index] = entry;
         Ok(self.entries[index].item())
+    }
+
+    pub(crate) fn allow(&mut self, handle: &str, exception: Exception) -> Result<(), VaultError> {
+        let entry = self.entries.iter_mut().find(|entry| entry.handle == handle);
+        let entry = entry.ok_or(VaultError::NoSuchItem)?;
+        entry.sealing.allow(exception)?;
+        Ok(entry.sealing.check_kind(entry.kind)?)
     }
 
     pub fn remove(&mut self, name_or_handle: &str) -> Result<Item, VaultError> {

@@ -19,6 +19,8 @@ pub struct Draft {
     pub note: Option<String>,
     pub ask: Option<Ask>,
     pub sealed: Option<bool>,
+    pub direct: Option<Vec<Field>>,
+    pub sealed_members: Option<Vec<String>>,
     pub sealed_path: Option<String>,
     pub codes: Option<bool>,
     pub values: BTreeMap<Field, Secret>,
@@ -78,6 +80,18 @@ impl Draft {
                 "codes" => {
                     draft.codes = Some(value.as_bool().ok_or_else(|| must_be("true or false"))?);
                 }
+                "direct" => {
+                    let field = |value: &Value| Field::from_name(value.as_str()?);
+                    let fields = as_list(value).iter().map(field).collect::<Option<_>>();
+                    draft.direct =
+                        Some(fields.ok_or_else(|| must_be("a list of password and otp"))?);
+                }
+                "sealed_members" => {
+                    let member = |value: &Value| value.as_str().map(str::to_owned);
+                    let members = as_list(value).iter().map(member).collect::<Option<_>>();
+                    draft.sealed_members =
+                        Some(members.ok_or_else(|| must_be("a list of strings"))?);
+                }
                 "sealed_path" => draft.sealed_path = Some(text(value)?),
                 "name" => draft.name = Some(text(value)?),
                 "label" => draft.label = Some(text(value)?),
@@ -103,18 +117,21 @@ fn as_text(value: Value) -> Option<String> {
     }
 }
 
-fn as_origins(key: &str, value: Value) -> Result<Vec<Origin>, Invalid> {
-    let values = match value {
+fn as_list(value: Value) -> Vec<Value> {
+    match value {
         Value::Array(values) => values,
         Value::Null => Vec::new(),
         single => vec![single],
-    };
+    }
+}
+
+fn as_origins(key: &str, value: Value) -> Result<Vec<Origin>, Invalid> {
     let parse = |(index, value): (usize, &Value)| {
         let place = format!("entry {} of {key}", index + 1);
         let text = value.as_str().ok_or_else(|| Invalid::new("it must be a string").at(&place))?;
         text.parse::<Origin>().map_err(|error| Invalid::new(error.to_string()).at(&place))
     };
-    values.iter().enumerate().map(parse).collect()
+    as_list(value).iter().enumerate().map(parse).collect()
 }
 
 /// A value in a key's place could be a secret, so only what looks like a key is quoted.

@@ -7,8 +7,9 @@ use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::sealing::Sealing;
 use crate::totp::Totp;
-use crate::values::{check_name, check_sealed_path, check_text, is_required, normalise};
+use crate::values::{check_name, check_text, is_required, normalise};
 use crate::{Draft, Invalid, Released, strength};
 
 const MAX_ORIGINS: usize = 256;
@@ -23,10 +24,8 @@ pub(crate) struct Entry {
     pub label: Option<String>,
     pub note: Option<String>,
     pub ask: Ask,
-    /// `None` follows the config.
-    pub sealed: Option<bool>,
-    #[serde(default)]
-    pub sealed_path: Option<String>,
+    #[serde(flatten)]
+    pub sealing: Sealing,
     #[serde(default)]
     pub no_codes: bool,
     pub values: BTreeMap<Field, Zeroizing<String>>,
@@ -50,8 +49,7 @@ impl Entry {
             label: None,
             note: None,
             ask: Ask::default(),
-            sealed: None,
-            sealed_path: None,
+            sealing: Sealing::default(),
             no_codes: false,
             values: BTreeMap::new(),
             strengths: BTreeMap::new(),
@@ -63,14 +61,13 @@ impl Entry {
         if draft.kind.is_some_and(|kind| kind != self.kind) {
             return Err(Invalid::new("an item's kind can't be changed; add a new item"));
         }
+        self.sealing = self.sealing.with(&draft, self.kind)?;
         self.name = draft.name.map_or(self.name, |name| name.trim().to_owned());
         self.origins = draft.origins.map_or(self.origins, without_repeats);
         self.frame_origins = draft.frame_origins.map_or(self.frame_origins, without_repeats);
         self.label = draft.label.or(self.label).filter(|text| !text.is_empty());
         self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
         self.ask = draft.ask.unwrap_or(self.ask);
-        self.sealed = draft.sealed.or(self.sealed);
-        self.sealed_path = draft.sealed_path.or(self.sealed_path).filter(|path| !path.is_empty());
         self.no_codes = draft.codes.map_or(self.no_codes, |codes| !codes);
         for (field, value) in draft.values {
             self.set(field, value.expose())?;
@@ -103,10 +100,6 @@ impl Entry {
         }
         if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
             return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
-        }
-        check_sealed_path(self.sealed_path.as_deref())?;
-        if self.sealed == Some(true) && self.kind != Kind::Login {
-            return Err(Invalid::new("only a login can be sealed"));
         }
         let mut fields = self.kind.stored_fields().iter();
         match fields.find(|field| is_required(**field) && !self.values.contains_key(field)) {
@@ -147,6 +140,7 @@ impl Entry {
             fields.push(Field::Otp);
         }
         fields.sort();
+        let Sealing { sealed, sealed_path, direct, sealed_members } = self.sealing.clone();
         Item {
             handle: self.handle.clone(),
             name: self.name.clone(),
@@ -158,9 +152,10 @@ impl Entry {
             label: self.label.clone(),
             note: self.note.clone(),
             ask: self.ask,
-            sealed: self.sealed == Some(true),
-            direct: self.sealed == Some(false),
-            sealed_path: self.sealed_path.clone(),
+            sealed,
+            direct,
+            sealed_members,
+            sealed_path,
             codes: !self.no_codes,
         }
     }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::cipher::{self, Document};
-use crate::{Contents, Home, VaultError, unix};
+use crate::managers::{Choices, Source};
+use crate::{Contents, Exception, Home, VaultError, unix};
 
 #[derive(Clone, Debug)]
 pub struct Vault {
@@ -33,6 +34,14 @@ impl Vault {
         change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
     ) -> Result<R, VaultError> {
         cipher::update(&self.home, change)
+    }
+
+    /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
+    pub fn allow(&self, handle: &str, exception: Exception) -> Result<(), VaultError> {
+        match Source::of_item(handle) {
+            Some(_) => Choices::update(&self.home, |choices| Ok(choices.allow(handle, exception)?)),
+            None => self.update(|contents| contents.allow(handle, exception)),
+        }
     }
 
     /// One `stat`, cheap enough to ask often.

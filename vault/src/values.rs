@@ -43,13 +43,6 @@ pub(crate) fn check_text(key: &str, text: Option<&str>) -> Result<(), Invalid> {
     Ok(())
 }
 
-pub(crate) fn check_sealed_path(path: Option<&str>) -> Result<(), Invalid> {
-    if path.is_some_and(|path| !path.starts_with('/') || path.contains(['?', '#'])) {
-        return Err(Invalid::new("sealed_path must be a path such as /session, with no query"));
-    }
-    check_text("sealed_path", path)
-}
-
 /// Lets a wizard ask again at once for a value that saving would refuse.
 pub fn check_value(field: Field, value: &Secret) -> Result<(), Invalid> {
     match normalise(field, value.expose())? {

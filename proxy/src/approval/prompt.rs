@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use fillgate_rules::Origin;
+use fillgate_rules::{Field, Origin};
 use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -42,6 +42,20 @@ pub enum Question {
     Bind {
         item: String,
     },
+    /// Whether a waiting request may send the item's password to `path` of the page's origin, as a
+    /// member that is not named like a password. A yes is kept in the item.
+    Member {
+        item: String,
+        path: String,
+        member: String,
+    },
+    /// Whether a field that can't be sealed on this site may be filled directly from now on.
+    Direct {
+        item: String,
+        field: Field,
+        /// One clause, such as "the page sends it over a WebSocket".
+        reason: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +86,7 @@ impl Question {
             (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
             (_, Answer::No)
             | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
+            | (Self::Member { .. } | Self::Direct { .. }, Answer::Yes)
             | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })
             | (Self::SaveLogin, Answer::Login { .. }) => true,
             _ => false,

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fillgate_rules::Origin;
+use fillgate_rules::{Field, Origin};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -67,12 +67,26 @@ async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
     tty.discard_input()?;
     tty.say(&describe(prompt))?;
     Ok(match &prompt.question {
-        Question::Approve { .. } | Question::Bind { .. } => loop {
+        Question::Approve { .. } | Question::Bind { .. } | Question::Member { .. } => loop {
             let may_last = prompt.question.takes(&Answer::Session);
             let choices = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
             match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
                 "y" | "yes" => break Answer::Yes,
                 "s" | "session" if may_last => break Answer::Session,
+                "n" | "no" => break Answer::No,
+                _ => {}
+            }
+        },
+        // A `y` from habit must not give up the seal.
+        Question::Direct { .. } => loop {
+            match tty
+                .line("Allow? [type direct to allow, n = no] ")
+                .await?
+                .trim()
+                .to_lowercase()
+                .as_str()
+            {
+                "direct" => break Answer::Yes,
                 "n" | "no" => break Answer::No,
                 _ => {}
             }
@@ -113,11 +127,44 @@ fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
             format!("needs {source} unlocked, and it did not take that password")
         }
         Question::Bind { item } => format!("wants to tie \"{item}\" to this site, from now on"),
+        Question::Member { item, .. } => {
+            format!(
+                "wants to send the password of \"{item}\" under a name that does not say password"
+            )
+        }
+        Question::Direct { item, field, .. } => {
+            format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
+        }
     };
     let mut text = format!("\n{}\n", plain(&format!("{client} {wish}")));
     text.extend(page.iter().map(|page| format!("  page:  {}\n", set_off(page))));
     text.extend(frames.iter().map(|frame| format!("  frame: {}\n", set_off(frame))));
-    text
+    text + &details(question)
+}
+
+/// A page's words get a line of their own, where they can't pass for fillgate's.
+fn details(question: &Question) -> String {
+    match question {
+        Question::Member { path, member, .. } => format!(
+            "  path:  {}\n  as:    {}\n\
+             Allow it only if this is the site's sign-in. If it is a comment, a search or a\n\
+             profile, the agent could read the password there. A yes is kept in the item.\n",
+            plain(path),
+            plain(member)
+        ),
+        Question::Direct { field, reason, .. } => format!(
+            "  why:   {}\n\
+             The real {} would be in the page, where the agent's scripts could read it.\n\
+             An agent can make any page look as if it needed this. A yes is kept in the item.\n",
+            plain(reason),
+            noun(*field)
+        ),
+        _ => String::new(),
+    }
+}
+
+fn noun(field: Field) -> &'static str {
+    if field == Field::Otp { "one-time code" } else { field.name() }
 }
 
 /// The registrable domain stands apart, since a look-alike hides behind a long host name.

@@ -17,7 +17,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
   any item  kind, name, origins, frame_origins, label, note, ask
-  login     username, password, totp, codes, sealed, sealed_path
+  login     username, password, totp, codes, sealed, direct, sealed_members, sealed_path
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
 
@@ -105,9 +105,18 @@ struct EditFlags {
     /// When a person must agree to a fill
     #[arg(long, value_parser = one_of(Ask::ALL, Ask::name))]
     ask: Option<Ask>,
-    /// Keep the password out of the page
+    /// Keep the password and the codes out of the page; true also undoes --direct
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
+    /// Fill this field of a sealed login directly; the agent's scripts can then read it
+    #[arg(long, value_name = "FIELD", value_parser = one_of([Field::Password, Field::Otp], Field::name))]
+    direct: Vec<Field>,
+    /// Let a request to PATH carry the sealed password as MEMBER
+    #[arg(long, value_name = "'PATH MEMBER'")]
+    add_member: Vec<String>,
+    /// Take away such a member
+    #[arg(long, value_name = "'PATH MEMBER'")]
+    remove_member: Vec<String>,
     /// The one path that may receive a sealed password; empty for any
     #[arg(long, value_name = "PATH")]
     sealed_path: Option<String>,
@@ -176,10 +185,18 @@ impl Edit {
 impl EditFlags {
     fn check_removals(&self, item: &Item) -> Result<()> {
         let known = [&item.origins[..], &item.frame_origins].concat();
-        match self.remove_origin.iter().find(|origin| !known.contains(origin)) {
-            Some(stranger) => bail!("{} has no origin {stranger}", item.name),
-            None => Ok(()),
+        if let Some(stranger) = self.remove_origin.iter().find(|origin| !known.contains(origin)) {
+            bail!("{} has no origin {stranger}", item.name);
         }
+        if let Some(stranger) =
+            self.remove_member.iter().find(|it| !item.sealed_members.contains(it))
+        {
+            bail!(
+                "{} has no member {stranger:?}; `fillgate vault list --json` shows them",
+                item.name
+            );
+        }
+        Ok(())
     }
 
     fn applied_to(self, item: Item) -> Draft {
@@ -187,6 +204,9 @@ impl EditFlags {
             origins.retain(|origin| !self.remove_origin.contains(origin));
             Some([origins, added].concat())
         };
+        let still_direct = if self.sealed == Some(true) { Vec::new() } else { item.direct };
+        let mut members = item.sealed_members;
+        members.retain(|member| !self.remove_member.contains(member));
         Draft {
             origins: merged(item.origins, self.add_origin),
             frame_origins: merged(item.frame_origins, self.add_frame_origin),
@@ -195,6 +215,8 @@ impl EditFlags {
             note: self.note,
             ask: self.ask,
             sealed: self.sealed,
+            direct: Some([still_direct, self.direct].concat()),
+            sealed_members: Some([members, self.add_member].concat()),
             sealed_path: self.sealed_path,
             codes: self.codes,
             ..Draft::default()

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use fillgate_rules::{Item, Origin};
+use fillgate_rules::{Item, Kind, Origin};
 use fillgate_vault::managers::{Choices, Source};
 use fillgate_vault::{Draft, VaultError};
 use serde::Deserialize;
@@ -44,7 +44,8 @@ pub async fn list(State(console): Shared) -> Outcome<Json<Value>> {
     off_thread(move || {
         let sealed_by_default = console.parts.sealed_by_default;
         let shown = |mut item: Item| {
-            item.sealed = item.is_sealed(sealed_by_default);
+            item.sealed =
+                Some(item.kind == Kind::Login && item.sealed.unwrap_or(sealed_by_default));
             item
         };
         Ok(json!({

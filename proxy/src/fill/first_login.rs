@@ -21,8 +21,9 @@ pub fn unsaved(page: &Origin) -> Item {
         label: None,
         note: None,
         ask: Ask::Never,
-        sealed: false,
-        direct: false,
+        sealed: None,
+        direct: Vec::new(),
+        sealed_members: Vec::new(),
         sealed_path: None,
         codes: true,
     }

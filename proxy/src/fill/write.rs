@@ -53,8 +53,8 @@ impl Job<'_> {
         Released { mut value, strength, .. }: Released,
     ) -> Result<(), Refusal> {
         let Self { client, visit, step, item, .. } = self;
-        let is_sealed =
-            step.field == Field::Password && item.is_sealed(client.gate.config.sealed_by_default);
+        let is_sealed = step.field == Field::Password
+            && item.is_sealed(step.field, client.gate.config.sealed_by_default);
         if let Some(strength) = strength.filter(|_| is_sealed) {
             value = self.seal(value, strength).await?;
         }

@@ -1,14 +1,16 @@
 //! What a person has told fillgate about the managers and their items.
 
+mod v1;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use fillgate_rules::{Ask, Item, Kind, Origin};
+use fillgate_rules::{Ask, Item, Origin};
 use serde::{Deserialize, Serialize};
 
 use super::Source;
 use crate::cipher::{self, Document};
-use crate::values::check_sealed_path;
-use crate::{Draft, Home, Invalid, Revision, VaultError};
+use crate::sealing::Sealing;
+use crate::{Draft, Exception, Home, Invalid, Revision, VaultError};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Choices {
@@ -23,18 +25,18 @@ struct Additions {
     origins: Vec<Origin>,
     frame_origins: Vec<Origin>,
     ask: Ask,
-    sealed: bool,
-    /// Sealing was turned off, whatever the config's default.
-    #[serde(default)]
-    direct: bool,
-    #[serde(default)]
-    sealed_path: Option<String>,
+    #[serde(flatten)]
+    sealing: Sealing,
     no_codes: bool,
 }
 
 impl Document for Choices {
     const FILE: &'static str = "sources.enc";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
+
+    fn upgrade(json: &[u8], _version: u32) -> serde_json::Result<Self> {
+        serde_json::from_slice(json).map(v1::Choices::upgraded)
+    }
 }
 
 impl Choices {
@@ -68,8 +70,8 @@ impl Choices {
         if let Some(added) = self.items.get(&item.handle) {
             item.origins.extend(beyond(&listed.origins, added.origins.clone()));
             item.frame_origins = added.frame_origins.clone();
-            item.sealed_path = added.sealed_path.clone();
-            (item.sealed, item.direct, item.codes) = (added.sealed, added.direct, !added.no_codes);
+            item = added.sealing.applied_to(item);
+            item.codes = !added.no_codes;
             if listed.ask != Ask::Always {
                 item.ask = added.ask;
             }
@@ -81,6 +83,10 @@ impl Choices {
         let Additions { origins, frame_origins, .. } = self.items.entry(handle.into()).or_default();
         origins.extend(beyond(origins, vec![page.clone()]));
         frame_origins.extend(beyond(frame_origins, frames.to_vec()));
+    }
+
+    pub(crate) fn allow(&mut self, handle: &str, exception: Exception) -> Result<(), Invalid> {
+        self.items.entry(handle.into()).or_default().sealing.allow(exception)
     }
 
     /// Makes the item what `draft` says, as far as that is fillgate's to say.
@@ -102,11 +108,8 @@ impl Choices {
         if listed.ask == Ask::Always && draft.ask.is_some_and(|ask| ask != Ask::Always) {
             return Err(Invalid::new("its manager has it set to ask again, so it always asks"));
         }
-        if draft.sealed == Some(true) && listed.kind != Kind::Login {
-            return Err(Invalid::new("only a login can be sealed"));
-        }
-        check_sealed_path(draft.sealed_path.as_deref().filter(|path| !path.is_empty()))?;
         let additions = self.items.entry(listed.handle.clone()).or_default();
+        additions.sealing = additions.sealing.clone().with(&draft, listed.kind)?;
         if let Some(origins) = draft.origins {
             additions.origins = beyond(&listed.origins, origins);
         }
@@ -114,12 +117,6 @@ impl Choices {
             additions.frame_origins = beyond(&[], origins);
         }
         additions.ask = draft.ask.unwrap_or(additions.ask);
-        if let Some(sealed) = draft.sealed {
-            (additions.sealed, additions.direct) = (sealed, !sealed);
-        }
-        if let Some(path) = draft.sealed_path {
-            additions.sealed_path = Some(path).filter(|path| !path.is_empty());
-        }
         additions.no_codes = draft.codes.map_or(additions.no_codes, |codes| !codes);
         Ok(())
     }
