@@ -106,15 +106,10 @@ async fn open(
         log.redact(upstream.credentials());
     }
     about.run().map(|run| shared.secrets.follow(run)).transpose()?;
-    let trust = match about.run() {
-        None => Arc::default(),
-        Some(run) => match earlier.lock().get(&run.id) {
-            Some(known) => known.clone(),
-            None => {
-                let vault = shared.secrets.vault.clone();
-                Arc::new(Trust::of_upstream(vault, run, about.is_identified())?)
-            }
-        },
+    let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
+    let trust = match known {
+        Some(known) => known,
+        None => Arc::new(Trust::of(&about, &shared.secrets.vault)?),
     };
     let gate = Arc::new(Gate {
         shared: shared.clone(),

@@ -15,6 +15,7 @@ pub mod form;
 pub mod guard;
 pub mod scrub;
 pub mod seal;
+pub mod trust;
 pub mod typing;
 
 pub use consent::{Approved, Consents};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::trust::{self, Tap};
 use fillgate_rules::{Placeholder, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -21,15 +22,6 @@ pub struct BrowserRun {
     pub id: String,
     /// Set if only one browser can be there, so that a new run proves that the old one has ended.
     pub sole_address: Option<String>,
-}
-
-/// A way for a client to read or answer the requests of a browser context.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Tap {
-    Proxy(String),
-    /// `None` for all contexts. Connections outlive the setting, so it is for good.
-    UncheckedTls(Option<String>),
 }
 
 /// The secrets that one browser has been given.
@@ -146,8 +138,12 @@ impl Vault {
         self.record(run, |account| account.releases.absorb(releases))
     }
 
-    pub fn record_tap(&self, run: &BrowserRun, tap: Tap) -> Result<(), VaultError> {
-        self.record(run, |account| account.taps.insert(tap))
+    pub fn record_taps(&self, run: &BrowserRun, taps: &BTreeSet<Tap>) -> Result<(), VaultError> {
+        self.record(run, |account| {
+            trust::narrow(&mut account.taps);
+            account.taps.extend(taps.iter().cloned());
+            true
+        })
     }
 
     fn account_of(&self, run: &BrowserRun) -> Result<Option<Account>, VaultError> {

@@ -27,7 +27,7 @@ pub use draft::Draft;
 pub use error::{Invalid, VaultError};
 pub use home::Home;
 pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
-pub use ledger::{BrowserRun, Releases, Tap};
+pub use ledger::{BrowserRun, Releases};
 pub use sealing::Exception;
 pub use store::{Revision, Vault};
 pub use values::{check_name, check_value, is_required};

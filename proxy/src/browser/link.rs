@@ -141,6 +141,10 @@ impl Link {
             .then(|| session.info.clone())
     }
 
+    pub fn is_attached(&self, session: &str) -> bool {
+        self.routes.lock().sessions.contains_key(session)
+    }
+
     /// Whether any session still belongs to a tab.
     pub fn knows(&self, tab: &str) -> bool {
         self.routes.lock().sessions.values().any(|session| session.info.tab.as_deref() == Some(tab))

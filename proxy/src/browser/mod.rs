@@ -100,11 +100,6 @@ impl About {
             .collect()
     }
 
-    /// Whether the browser gave an id that tells this run of it from the next.
-    pub fn is_identified(&self) -> bool {
-        self.default_context.is_some()
-    }
-
     /// `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;

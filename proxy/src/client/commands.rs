@@ -5,7 +5,6 @@ use std::sync::Arc;
 use fillgate_rules::cdp::{BadCommand, Command, Message};
 use fillgate_rules::scrub::Source;
 use fillgate_rules::{Refusal, guard};
-use fillgate_vault::Tap;
 
 use super::connection::Ending;
 use super::keyboard::Keyboards;
@@ -117,15 +116,6 @@ impl Commands {
             }
             "Input.dispatchMouseEvent" | "Input.dispatchKeyEvent" => {
                 client.gate.seals.note_input(session.tab.as_deref().unwrap_or_default(), command);
-            }
-            "Security.setIgnoreCertificateErrors" | "Security.setOverrideCertificateErrors" => {
-                let params = command.params();
-                if params.get("ignore") == Some(true) || params.get("override") == Some(true) {
-                    client
-                        .gate
-                        .trust
-                        .note_tap(Tap::UncheckedTls(session.context.as_deref().map(Into::into)));
-                }
             }
             "Fetch.enable" if session.is_browser() && client.gate.seals.hold_password() => {
                 let refusal =

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use fillgate_rules::carriers::{self, Treatment};
-use fillgate_rules::{Code, Placeholder, Refusal, guard};
-use fillgate_vault::Tap;
+use fillgate_rules::{Code, Placeholder, Refusal, guard, trust};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
@@ -32,6 +31,9 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         && command.params().raw("proxyServer").is_some()
     {
         return Ok(Some(create_proxied_context(owned()).boxed()));
+    }
+    if let Some(is_on) = trust::sets_exception(command) {
+        gate.trust.note_exception(&gate.link, session, &command.method, is_on);
     }
     let Some(tab) = &session.tab else { return Ok(None) };
     if guard::authors_document(command) {
@@ -81,7 +83,7 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
     tokio::spawn(async move {
         let Ok(reply) = reply.await else { return };
         if let Some(context) = reply.members().object("result").text("browserContextId") {
-            client.gate.trust.note_tap(Tap::Proxy(context));
+            client.gate.trust.note_proxy(&client.gate.link, &context);
         }
         client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
     });

@@ -14,7 +14,6 @@ use super::scene::Scene;
 use super::{Fill, Order, first_login, write};
 use crate::approval::Question;
 use crate::page::{Visit, trouble};
-use crate::trust;
 
 /// Lets a page swap the fields that depend on one that was just filled.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -164,12 +163,8 @@ impl Fill<'_> {
         scene: &Scene,
         steps: &[Step],
     ) -> Result<(), Refusal> {
-        let gate = &self.client.gate;
-        gate.trust.check(&visit.browser_context, &scene.top)?;
-        for step in steps {
-            gate.trust.check(&visit.browser_context, &scene.spots[step.controls.start].document)?;
-        }
-        trust::check_certificate(gate, visit, &scene.top).await
+        let frames = steps.iter().map(|step| &*scene.spots[step.controls.start].document);
+        self.client.gate.trust.check_page(visit, &scene.top, frames.collect()).await
     }
 
     fn require_same(&mut self, scene: &Scene) -> Result<(), Refusal> {

@@ -15,7 +15,6 @@ use super::{Paused, set_patterns};
 use crate::audit::Subject;
 use crate::gate::Gate;
 use crate::page::{Document, frame_record, trouble};
-use crate::trust::untrusted;
 
 const STAND_IN_LASTS: Duration = Duration::from_secs(300);
 /// How long after a click the sign-in may follow the page's other requests.
@@ -74,10 +73,8 @@ impl Seals {
 
     /// Has the requests watched, before the stand-in is written.
     pub async fn open(gate: &Arc<Gate>, pending: Pending) -> Result<(), Refusal> {
-        if gate.trust.is_tapped(&pending.context) {
-            return Err(untrusted(
-                "a client set a proxy or turned off certificate checks for this page",
-            ));
+        if let Some(origin) = &pending.document.origin {
+            gate.trust.check_route(&gate.link, &pending.context, origin, true)?;
         }
         if gate.link.is_intercepted_by_client() {
             return Err(
@@ -194,8 +191,9 @@ impl Live {
             refusal.detail += ". The password goes out once; fill the field again to try again";
             return Err(refusal);
         }
-        if gate.trust.is_tapped(&self.pending.context) {
-            return Err(guard::SEALED.refusal("a sign-in with certificate checks turned off"));
+        if let Some(origin) = fillgate_rules::Origin::of_url(&paused.url) {
+            let is_verified = self.pending.document.origin.as_ref() == Some(&origin);
+            gate.trust.check_route(&gate.link, &self.pending.context, &origin, is_verified)?;
         }
         gate.secrets.arm(self.pending.release.clone())?;
         *stage = Stage::Sent(paused.id.clone());
