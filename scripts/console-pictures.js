@@ -67,9 +67,15 @@ const connect = (name, query = '') =>
 
 await shoot('empty');
 home.add(
-  login('code.example', { name: 'code', totp: 'JBSWY3DPEHPK3PXP', label: 'Work' }),
+  login('code.example', {
+    name: 'code',
+    totp: 'JBSWY3DPEHPK3PXP',
+    label: 'Work',
+    direct: ['otp'],
+    sealed_members: ['/json params[0] of auth.login'],
+  }),
   login('shop.example', { username: 'octo@mail.example' }),
-  login('bank.example', { name: 'bank', sealed: true, ask: 'session' }),
+  login('bank.example', { name: 'bank', sealed: false, ask: 'session' }),
   card('shop.example'),
   { kind: 'address', name: 'home', origins: ['shop.example'], line1: '1 Main Street' },
 );

@@ -1,10 +1,12 @@
 // The console, as a person uses it in a browser of their own.
 import assert from 'node:assert/strict';
+import { appendFileSync } from 'node:fs';
 import { after, afterEach, before, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
-import { linkFor, openConsole } from './support/console.js';
+import { Calls, linkFor, openConsole } from './support/console.js';
+import { storedItems } from './support/fernet.js';
 import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from './support/managers.js';
 import {
   CARD_NUMBER,
@@ -237,6 +239,34 @@ describe('the activity', () => {
     await role('radio', 'All').click();
   });
 
+  test('shows a sealed value that was sent among the fills, and counts it once', async () => {
+    const titles = () => page.locator('.row .title').allTextContents();
+    const last = home.audit().findLast(({ outcome }) => outcome === 'filled');
+    const row = {
+      ...last,
+      item: 'gone',
+      handle: 'vault_0',
+      field: 'password',
+      origin: 'https://sent.test',
+    };
+    for (const outcome of ['filled', 'sent']) {
+      appendFileSync(home.path('audit.jsonl'), `${JSON.stringify({ ...row, outcome })}\n`);
+    }
+    await role('searchbox').fill('sent.test');
+    await role('radio', 'Refusals').click();
+    await shows('Nothing matches');
+    await role('radio', 'Fills').click();
+    await until(async () => (await titles()).length === 2);
+    assert.deepEqual(await titles(), [
+      'Sent gone.password to sent.test',
+      'Filled gone.password on sent.test',
+    ]);
+    const uses = await (await Calls.enter(home)).call('activity/uses');
+    assert.equal(uses.vault_0[row.origin].fills, 1);
+    await role('searchbox').fill('');
+    await role('radio', 'All').click();
+  });
+
   test("shows an agent's words as text", async () => {
     await tab.goto(site.origin);
     await assert.rejects(tab.enter('#password', '{{vault:<img src=x>\u202eab.password}}'));
@@ -279,15 +309,12 @@ describe('the items', () => {
     assert.equal(await box(/^Password/).inputValue(), '');
     home.must(['vault', 'edit', 'mail', '--add-origin', 'meanwhile.test']);
     await box('Ask me').selectOption('session');
-    await role('switch', 'Sealed').check();
     await role('checkbox', 'Remove: Authenticator key').check();
     await submit('Save');
-    const { ask, sealed, fields, origins } = itemNamed('mail');
-    assert.deepEqual(
-      [ask, sealed, fields, origins.length],
-      ['session', true, ['username', 'password'], 2],
-    );
-    await shows('Sealed', row('mail'));
+    const { ask, fields, origins } = itemNamed('mail');
+    assert.deepEqual([ask, fields, origins.length], ['session', ['username', 'password'], 2]);
+    const stored = storedItems(home).find(({ name }) => name === 'mail');
+    assert.equal(stored.sealed, null, 'neither form chose for the person');
 
     await tab.goto(site.originOf('mail'));
     const filling = tab.send('Vault.fill', { item: 'mail' });
@@ -312,6 +339,34 @@ describe('the items', () => {
     await submit('Save');
     const { origins, frame_origins } = itemNamed('lists');
     assert.deepEqual({ origins, frame_origins }, both('kept new meanwhile'));
+  });
+
+  test('what is direct is marked, and a removal keeps what was allowed meanwhile', async () => {
+    const sealed_members = ['/json <img src=x> of login', '/in key'];
+    home.add(login('rpc.test', { name: 'rpc', sealed: true, direct: ['otp'], sealed_members }));
+    const badges = () => row('rpc').locator('.badge').allTextContents();
+    const marked = (...texts) => until(async () => `${await badges()}` === `${texts}`);
+    const choices = () =>
+      ['sealed', 'direct', 'sealed_members'].map((key) => itemNamed('rpc')[key]);
+    await marked('Direct one-time code');
+    await row('rpc').click();
+    await shows('to /json as <img src=x> of login', dialog());
+    home.must(['vault', 'edit', 'rpc', '--direct', 'password', '--add-member', '/new key']);
+    await role('checkbox', 'Remove: one-time code').check();
+    await role('checkbox', 'Remove: to /json').check();
+    await submit('Save');
+    assert.deepEqual(choices(), [true, ['password'], ['/in key', '/new key']]);
+    await marked('Direct password');
+
+    await row('rpc').click();
+    await role('switch', 'Sealed').uncheck();
+    await submit('Save');
+    await marked('Direct');
+    await row('rpc').click();
+    await role('switch', 'Sealed').check();
+    await submit('Save');
+    assert.deepEqual(choices(), [true, undefined, ['/in key', '/new key']]);
+    await marked();
   });
 
   test('a question is answered from a dialog, which keeps what was typed', async () => {

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
+/// A sealed value left in a request. It follows the `filled` row of its stand-in.
+pub const SENT: &str = "sent";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 const OLDER_FILES: usize = 4;

@@ -22,7 +22,8 @@ pub struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub ask: Ask,
-    /// `None` follows the config.
+    /// `None` follows the config, so lists show [`Listed`]'s in its place.
+    #[serde(skip)]
     pub sealed: Option<bool>,
     /// The fields that a person has allowed to be filled directly although the item is sealed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,6 +37,15 @@ pub struct Item {
     pub sealed_path: Option<String>,
     /// Whether one-time codes may be entered for a login.
     pub codes: bool,
+}
+
+/// An item as each list shows it.
+#[derive(Serialize)]
+pub struct Listed<'a> {
+    #[serde(flatten)]
+    item: &'a Item,
+    /// With the config's default applied. The item's `direct` names the exceptions.
+    sealed: bool,
 }
 
 /// When a person must agree to a fill. Cards always ask, whatever this says.
@@ -74,6 +84,11 @@ impl Item {
             | Line1 | Line2 | City | State | Country => false,
         };
         can_be_sealed && self.sealed.unwrap_or(by_default) && !self.direct.contains(&field)
+    }
+
+    pub fn listed(&self, sealed_by_default: bool) -> Listed<'_> {
+        let sealed = self.kind == Kind::Login && self.sealed.unwrap_or(sealed_by_default);
+        Listed { item: self, sealed }
     }
 
     /// Names ignore letter case.

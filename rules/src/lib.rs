@@ -20,7 +20,7 @@ pub mod typing;
 
 pub use consent::{Approved, Consents};
 pub use field::{Field, Kind};
-pub use item::{Ask, Item};
+pub use item::{Ask, Item, Listed};
 pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
 pub use refusal::{Code, Refusal};

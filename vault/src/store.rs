@@ -59,3 +59,57 @@ impl Revision {
         self.0.is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fillgate_rules::{Field, Item};
+    use serde_json::json;
+
+    use super::*;
+    use crate::Draft;
+
+    fn vault_with(item: serde_json::Value) -> (tempfile::TempDir, Vault, Item) {
+        let folder = tempfile::tempdir().unwrap();
+        let vault = Vault::new(Home::at(folder.path().join("home")));
+        let item = vault.update(|contents| Ok(contents.add(Draft::from_json(item)?)?)).unwrap();
+        (folder, vault, item)
+    }
+
+    fn login() -> serde_json::Value {
+        json!({ "name": "shop", "origins": ["shop.example"], "password": "made up" })
+    }
+
+    #[test]
+    fn a_yes_is_kept_once_and_for_that_field_alone() {
+        let (_folder, vault, own) = vault_with(login());
+        let managed = Item { handle: "bw:1".into(), ..own.clone() };
+        for handle in [&own.handle, &managed.handle].repeat(2) {
+            vault.allow(handle, Exception::Direct(Field::Otp)).unwrap();
+            vault.allow(handle, Exception::Member("/json params[0] of login".into())).unwrap();
+        }
+        let own = vault.load().unwrap().find("shop").unwrap();
+        for item in [own, Choices::load(vault.home()).unwrap().applied_to(&managed)] {
+            assert_eq!((item.sealed, &item.direct[..]), (None, &[Field::Otp][..]));
+            assert_eq!(item.sealed_members, ["/json params[0] of login"]);
+            let sealed = Field::ALL.into_iter().filter(|field| item.is_sealed(*field, true));
+            assert_eq!(sealed.collect::<Vec<_>>(), [Field::Password]);
+            assert!(!item.is_sealed(Field::Password, false));
+        }
+    }
+
+    #[test]
+    fn a_yes_that_cannot_be_kept_is_an_error_and_writes_nothing() {
+        let address =
+            json!({ "kind": "address", "name": "a", "origins": ["a.test"], "line1": "1" });
+        let (_folder, vault, item) = vault_with(address);
+        let before = vault.revision();
+        let error = |handle, exception| vault.allow(handle, exception).unwrap_err().to_string();
+        let password = || Exception::Direct(Field::Password);
+        assert!(error("vault_000000000000", password()).starts_with("no item"));
+        assert_eq!(error(&item.handle, password()), "only a login can be sealed");
+        assert!(error("op:1", Exception::Direct(Field::Cvc)).contains("password and otp"));
+        assert!(error("op:1", Exception::Member("/a b\n".into())).contains("control"));
+        assert_eq!(vault.revision(), before);
+        assert!(!Choices::revision(vault.home()).exists());
+    }
+}

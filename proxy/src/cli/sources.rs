@@ -10,7 +10,7 @@ use dialoguer::Password;
 use fillgate_rules::scrub::Armed;
 use fillgate_rules::{Item, Secret};
 use fillgate_vault::managers::{Choices, Listing, Manager, Managers, Source, Trouble};
-use fillgate_vault::{Draft, Home, VaultError};
+use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
 
 use super::{block_on, print_line};
@@ -83,13 +83,8 @@ pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
     })
 }
 
-/// Stores what fillgate adds to a manager's item. `change` gets the item as it stands.
-pub fn edit(
-    home: &Home,
-    source: Source,
-    name_or_handle: &str,
-    change: impl FnOnce(Item) -> Result<Draft>,
-) -> Result<Item> {
+/// One item as its manager lists it, without what fillgate adds.
+pub fn find(home: &Home, source: Source, name_or_handle: &str) -> Result<Item> {
     let managers = installed(home)?;
     let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
     ensure!(
@@ -104,12 +99,7 @@ pub fn edit(
         answer.map_err(|trouble| anyhow!("{source} {trouble}"))
     })?;
     let listed = listing.items.iter().find(|item| item.answers_to(name_or_handle));
-    let listed = listed.ok_or(VaultError::NoSuchItem)?;
-    let draft = change(Choices::load(home)?.applied_to(listed))?;
-    Ok(Choices::update(home, |choices| {
-        choices.edit(listed, draft)?;
-        Ok(choices.applied_to(listed))
-    })?)
+    Ok(listed.ok_or(VaultError::NoSuchItem)?.clone())
 }
 
 /// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.

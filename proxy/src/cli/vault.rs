@@ -6,11 +6,12 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
-use fillgate_vault::managers::Source;
+use fillgate_vault::managers::{Choices, Source};
 use fillgate_vault::{Draft, Home, Vault};
 use zeroize::Zeroizing;
 
 use super::{import, key, print_line, sources, wizard};
+use crate::config::Config;
 use crate::terminal::{self, plain};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
@@ -137,7 +138,7 @@ impl Command {
             }
             Self::List { json, unlock } => {
                 let own = open()?.load()?.items();
-                list(&[own, sources::items(&home, unlock)?].concat(), json)
+                list(&home, &[own, sources::items(&home, unlock)?].concat(), json)
             }
             Self::Edit(edit) => edit.run(&open()?),
             Self::History(history) => history.run(&open()?),
@@ -161,16 +162,17 @@ impl Edit {
             let Some(flags) = self.flags else {
                 bail!("this item is changed in {source}; flags add origins and rules to it");
             };
-            let item = sources::edit(vault.home(), source, &self.item, |item| {
-                flags.check_removals(&item)?;
-                Ok(flags.applied_to(item))
+            let (home, listed) = (vault.home(), sources::find(vault.home(), source, &self.item)?);
+            flags.check_removals(&Choices::load(home)?.applied_to(&listed))?;
+            Choices::update(home, |choices| {
+                Ok(choices.edit(&listed, flags.applied_to(choices.applied_to(&listed)))?)
             })?;
-            return Ok(print_line(format_args!("Changed {}.", plain(&item.name)))?);
+            return Ok(print_line(format_args!("Changed {}.", plain(&listed.name)))?);
         }
         let item = vault.load()?.find(&self.item)?;
         let edited = if let Some(flags) = self.flags {
             flags.check_removals(&item)?;
-            // Origins are read again under the lock, so that two edits at once both count.
+            // Lists are read again under the lock, so that two edits at once both count.
             vault.update(|contents| {
                 contents.edit(&item.handle, flags.applied_to(contents.find(&item.handle)?))
             })?
@@ -262,8 +264,10 @@ fn announce(item: &Item) -> Result<()> {
     Ok(print_line(plain(&line))?)
 }
 
-fn list(items: &[Item], json: bool) -> Result<()> {
+fn list(home: &Home, items: &[Item], json: bool) -> Result<()> {
     if json {
+        let by_default = Config::load(home)?.sealed_by_default;
+        let items: Vec<_> = items.iter().map(|item| item.listed(by_default)).collect();
         return Ok(print_line(terminal::json(&serde_json::json!({ "items": items })))?);
     }
     if items.is_empty() {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::call::{Body, Outcome, Shared, off_thread};
 use super::{Console, items};
-use crate::audit::{Audit, FILLED, Row};
+use crate::audit::{Audit, FILLED, Row, SENT};
 
 pub const MAX_ROWS: usize = 2000;
 
@@ -44,7 +44,8 @@ pub async fn list(State(console): Shared, Body(wanted): Body<Wanted>) -> Outcome
     off_thread(move || {
         let (limit, search) = (wanted.limit.min(MAX_ROWS), wanted.search.to_lowercase());
         let is_wanted = |row: &Row| {
-            wanted.only.is_none_or(|only| (only == Only::Fills) == (row.outcome == FILLED))
+            let is_success = [FILLED, SENT].contains(&row.outcome.as_str());
+            wanted.only.is_none_or(|only| (only == Only::Fills) == is_success)
                 && search.split_whitespace().all(|word| mentions(row, word))
         };
         let mut rows = log(&console).latest(limit + 1, is_wanted)?;
@@ -55,6 +56,7 @@ pub async fn list(State(console): Shared, Body(wanted): Body<Wanted>) -> Outcome
     .await
 }
 
+/// A sealed fill counts once, so its `sent` rows are left out.
 pub async fn uses(State(console): Shared) -> Outcome<Json<Uses>> {
     off_thread(move || {
         let mut uses = Uses::new();

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use fillgate_rules::{Item, Kind, Origin};
+use fillgate_rules::{Field, Item, Origin};
 use fillgate_vault::managers::{Choices, Source};
 use fillgate_vault::{Draft, VaultError};
 use serde::Deserialize;
@@ -28,9 +28,12 @@ pub struct Edit {
 
 /// The lists as the form opened with them. Only what the person made of these is applied.
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct Shown {
     origins: Vec<Origin>,
     frame_origins: Vec<Origin>,
+    direct: Vec<Field>,
+    sealed_members: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -43,13 +46,9 @@ pub struct NewOrigin {
 pub async fn list(State(console): Shared) -> Outcome<Json<Value>> {
     off_thread(move || {
         let sealed_by_default = console.parts.sealed_by_default;
-        let shown = |mut item: Item| {
-            item.sealed =
-                Some(item.kind == Kind::Login && item.sealed.unwrap_or(sealed_by_default));
-            item
-        };
+        let items = all(&console)?;
         Ok(json!({
-            "items": all(&console)?.into_iter().map(shown).collect::<Vec<_>>(),
+            "items": items.iter().map(|item| item.listed(sealed_by_default)).collect::<Vec<_>>(),
             "managers": managers::states(&console)?,
             "sealed_by_default": sealed_by_default,
         }))
@@ -69,15 +68,19 @@ pub async fn edit(State(console): Shared, Body(edit): Body<Edit>) -> Outcome<Jso
         draft.origins = draft.origins.map(|typed| merged(&shown.origins, typed, now.origins));
         draft.frame_origins =
             draft.frame_origins.map(|typed| merged(&shown.frame_origins, typed, now.frame_origins));
+        draft.direct = draft.direct.map(|kept| merged(&shown.direct, kept, now.direct));
+        draft.sealed_members = draft
+            .sealed_members
+            .map(|kept| merged(&shown.sealed_members, kept, now.sealed_members));
         draft
     };
     off_thread(move || Ok(change(&console, &handle, draft)?)).await
 }
 
 /// `now`, with what the person added to `shown` and without what they removed, in their order.
-fn merged(shown: &[Origin], mut typed: Vec<Origin>, mut now: Vec<Origin>) -> Vec<Origin> {
-    typed.retain(|origin| now.contains(origin) || !shown.contains(origin));
-    now.retain(|origin| !shown.contains(origin) && !typed.contains(origin));
+fn merged<T: Clone + PartialEq>(shown: &[T], mut typed: Vec<T>, mut now: Vec<T>) -> Vec<T> {
+    typed.retain(|entry| now.contains(entry) || !shown.contains(entry));
+    now.retain(|entry| !shown.contains(entry) && !typed.contains(entry));
     [typed, now].concat()
 }
 

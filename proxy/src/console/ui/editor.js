@@ -2,7 +2,7 @@
 import { call } from './api.js';
 import { openDialog, toast } from './dialogs.js';
 import { button, field, h, redraw, secretBox, segments } from './dom.js';
-import { MANAGERS, counted, short, when } from './words.js';
+import { MANAGERS, counted, noun, short, when } from './words.js';
 
 /**
  * Each value's key, title and traits.
@@ -41,8 +41,8 @@ const ASK_RULES = { never: 'Never', session: 'Once a session', always: 'Before e
 /** @param {Item} item */
 export const sourceOf = ({ handle }) => handle.match(/^(op|bw):/)?.[1];
 
-/** @param {boolean} [sealedByDefault] */
-export function newItem(sealedByDefault = false) {
+/** @param {boolean} sealedByDefault */
+export function newItem(sealedByDefault) {
   const texts = { handle: '', name: '', origins: [], frame_origins: [], fields: [] };
   /** @type {Item} */
   const item = { ...texts, kind: 'login', ask: 'never', sealed: sealedByDefault, codes: true };
@@ -83,8 +83,9 @@ export function editItem(item, uses) {
     aside: !source && button('Delete…', remove, 'quiet-danger'),
     action: 'Save',
     submit: async () => {
-      const { handle, origins, frame_origins } = item;
-      const edit = { handle, changes: changesIn(parts), shown: { origins, frame_origins } };
+      const { handle, origins, frame_origins, direct, sealed_members } = item;
+      const shown = { origins, frame_origins, direct, sealed_members };
+      const edit = { handle, changes: changesIn(parts), shown };
       const { name } = await call('items/edit', edit);
       toast(`Saved “${name}”.`);
     },
@@ -136,7 +137,8 @@ function commonParts(item) {
  */
 function partsOf(item, { name, label, note, origins, frames }) {
   const [isOwn, isLogin] = [!sourceOf(item), item.kind === 'login'];
-  const sealed = 'The page gets a stand-in, and only the request gets the password.';
+  const sealed =
+    'The page gets a stand-in for the password and the codes. If this is off, the agent’s scripts can read them.';
   const codes = 'Agents may enter one-time codes for this login.';
   const path = 'The one path that may get a sealed password';
   const parts = [
@@ -145,6 +147,10 @@ function partsOf(item, { name, label, note, origins, frames }) {
     ...(isOwn ? VALUES[item.kind].map((value) => valuePart(item, ...value)) : []),
     item.kind !== 'payment' && askPart(item.ask),
     isLogin && switchPart('sealed', 'Sealed', item.sealed, sealed),
+    // Turning the switch on leaves no field direct, so these matter only while it is on.
+    item.sealed &&
+      allowedPart('direct', 'Filled directly, so scripts can read it', item.direct, noun),
+    allowedPart('sealed_members', 'The password may also be sent', item.sealed_members, memberText),
     isLogin && switchPart('codes', 'Codes', item.codes, codes),
   ].filter((part) => part !== false);
   const rare = [
@@ -211,6 +217,32 @@ function switchPart(key, title, checked, hint) {
     part(key, toggle, h('label', { className: 'option' }, toggle, text), (it) => it.checked),
   );
 }
+
+/**
+ * What a person has said yes to. An entry can only be removed here.
+ * @type {(key: string, title: string, entries: string[] | undefined, show: (entry: string) => string) => Part | false}
+ */
+function allowedPart(key, title, entries, show) {
+  if (!entries) return false;
+  const boxes = entries.map((entry) =>
+    h('input', { type: 'checkbox', ariaLabel: `Remove: ${show(entry)}` }),
+  );
+  const rows = entries.map((entry, index) =>
+    h(
+      'li',
+      {},
+      h('code', {}, show(entry)),
+      h('label', { className: 'clear' }, boxes[index], 'Remove'),
+    ),
+  );
+  const list = h('ul', { className: 'allowed', ariaLabel: title }, ...rows);
+  const element = h('div', { className: 'field' }, h('span', {}, title), list);
+  const kept = () => entries.filter((_, index) => !boxes[index].checked);
+  return wide({ element, changes: () => kept().length < entries.length && { [key]: kept() } });
+}
+
+/** @param {string} entry a path, a space and the member */
+const memberText = (entry) => `to ${entry.replace(' ', ' as ')}`;
 
 /** @type {(item: Item, ...value: (typeof VALUES)[Kind][number]) => Part} */
 function valuePart(item, key, title, { secret, required, hint } = {}) {

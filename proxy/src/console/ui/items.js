@@ -5,7 +5,7 @@ import { badge, button, empty, h, redraw, searchBox } from './dom.js';
 import { editItem, newItem, sourceOf } from './editor.js';
 import { icon, tile } from './icons.js';
 import { managerCard } from './managers.js';
-import { MANAGERS, counted, short, when } from './words.js';
+import { MANAGERS, counted, noun, short, when } from './words.js';
 
 const PAGE = 100;
 const MAIN_FIELDS = { login: 'password', payment: 'number', address: 'line1' };
@@ -46,7 +46,9 @@ export function itemsView() {
     draw();
   }, complain);
   const search = searchBox('Search the items', draw);
-  const add = button('Add an item', () => newItem(listed?.sealed_by_default), 'primary', 'add');
+  // The form must show the real default, even before the list has come.
+  const openForm = async () => newItem((listed ?? (await call('items/list'))).sealed_by_default);
+  const add = button('Add an item', () => openForm().catch(complain), 'primary', 'add');
 
   return {
     element: h(
@@ -93,7 +95,7 @@ function itemRow(item, uses) {
         kind === 'login' &&
           item.fields.includes('otp') &&
           badge('2FA', 'good', 'An authenticator key is stored'),
-        item.sealed && badge('Sealed', 'good', 'The password never enters the page'),
+        kind === 'login' && directBadge(item),
         kind === 'payment' || ask === 'always'
           ? badge('Always asks', 'warn')
           : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
@@ -113,6 +115,15 @@ function itemRow(item, uses) {
   const title = `Copy ${placeholder}`;
   const copy = h('button', { className: 'icon', title, onclick, key: title }, icon('copy'));
   return h('li', { className: 'split' }, open, copy);
+}
+
+/** @param {Item} login */
+function directBadge({ sealed, direct = [] }) {
+  const fields = sealed ? direct : ['password', 'otp'];
+  if (fields.length === 0) return false;
+  const text = fields.length > 1 ? 'Direct' : `Direct ${noun(fields[0])}`;
+  const values = fields.map(noun).join(' and the ');
+  return badge(text, 'warn', `The agent’s scripts could read the ${values} in the page`);
 }
 
 /** @param {boolean} hasItems */

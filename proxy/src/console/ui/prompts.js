@@ -4,7 +4,7 @@ import { call } from './api.js';
 import { complain } from './dialogs.js';
 import { button, byId, field, h, secretBox } from './dom.js';
 import { tile } from './icons.js';
-import { MANAGERS, minutes, setOff } from './words.js';
+import { MANAGERS, minutes, noun, sentence, setOff } from './words.js';
 
 /** A click or a key that was meant for something else must not land on a prompt that just came. */
 const SETTLE = 700;
@@ -16,6 +16,8 @@ const URGENT = 10_000;
  * @property {string} headline
  * @property {string} detail
  * @property {string} yes
+ * @property {boolean} [isRisky]
+ * @property {Record<string, Node | string>} [facts] by title
  * @property {HTMLElement[]} [fields]
  * @property {() => object} [answer] a plain yes unless given
  */
@@ -97,7 +99,7 @@ function liftOverDialog() {
  */
 function cardFor(prompt, lasts) {
   const { id, question, page, frames, client } = prompt;
-  const { icon, headline, detail, yes, fields, answer } = wordingOf(question);
+  const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wordingOf(question);
   const deadline = Date.now() + lasts;
   /** @param {object} answer */
   const send = (answer) => call('answer', { id, answer }).catch(complain);
@@ -106,7 +108,7 @@ function cardFor(prompt, lasts) {
   if (question.kind === 'approve' && question.may_last) {
     buttons.s = button('Allow for this session', () => send({ kind: 'session' }));
   }
-  buttons.y = h('button', { className: 'primary' }, yes);
+  buttons.y = h('button', { className: isRisky ? 'danger' : 'primary' }, yes);
   for (const [key, choice] of fields ? [] : Object.entries(buttons)) {
     choice.append(h('kbd', { ariaHidden: 'true' }, key));
     choice.ariaKeyShortcuts = key;
@@ -122,7 +124,7 @@ function cardFor(prompt, lasts) {
     h(
       'header',
       {},
-      tile(icon, 'warn'),
+      tile(icon, isRisky ? 'bad' : 'warn'),
       h('div', {}, h('h2', {}, headline), h('p', {}, detail)),
       timer,
     ),
@@ -131,6 +133,7 @@ function cardFor(prompt, lasts) {
       {},
       page && fact('Page', setOff(page)),
       ...frames.map((frame) => fact('Frame', setOff(frame))),
+      ...Object.entries(facts).map(([title, value]) => fact(title, value)),
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),
@@ -198,6 +201,33 @@ function wordingOf(question) {
         detail: 'From now on, agents may ask to fill it here.',
         yes: 'Add the site',
       };
+    case 'member':
+      return {
+        icon: 'login',
+        headline: `Send the password of “${question.item}” in this request?`,
+        detail:
+          'Its place there is not named like a password. Allow it only if this is the site’s ' +
+          'sign-in: in a comment, a search or a profile, the agent could read it.',
+        yes: 'Allow from now on',
+        facts: { Path: h('code', {}, question.path), 'Sent as': h('code', {}, question.member) },
+      };
+    case 'direct': {
+      const value = noun(question.field);
+      // The box must be ticked, so that no click or key from habit gives up the seal.
+      const box = h('input', { type: 'checkbox', required: true });
+      const consent = `I accept that the agent can read this ${value}`;
+      return {
+        icon: 'lock',
+        headline: `Fill the ${value} of “${question.item}” directly, from now on?`,
+        detail:
+          `The real ${value} would be in the page, where the agent’s scripts could read it. ` +
+          'An agent can make any page look as if it needed this.',
+        yes: 'Fill it directly',
+        isRisky: true,
+        facts: { Why: sentence(question.reason) },
+        fields: [h('label', { className: 'option' }, box, consent)],
+      };
+    }
     case 'code':
       Object.assign(hidden, { type: 'text', autocomplete: 'one-time-code', className: 'mono' });
       return {

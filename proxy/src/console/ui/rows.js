@@ -6,25 +6,34 @@ import { tile } from './icons.js';
 import { clock, explained, short } from './words.js';
 
 /**
+ * By outcome. Any other is a refusal's code.
+ * @type {Record<string, {verb: string, to: string, icon: 'filled' | 'lock', why?: string}>}
+ */
+const SUCCESSES = {
+  filled: { verb: 'Filled ', to: ' on ', icon: 'filled' },
+  sent: { verb: 'Sent ', to: ' to ', icon: 'lock', why: 'Sealed: it went into the request only' },
+};
+
+/**
  * @param {Row} row
  * @returns {HTMLElement[]}
  */
 export function rowContent({ time, item, field, origin, frame, client, outcome, rule }) {
-  const isFill = outcome === 'filled';
+  const success = SUCCESSES[outcome];
   const what = [item, field].filter(Boolean).join('.');
   const headline = h(
     'span',
     { className: 'title' },
-    isFill ? 'Filled ' : 'Refused ',
+    success?.verb ?? 'Refused ',
     what ? h('code', {}, what) : 'a request',
-    origin && (what ? ' on ' : ' for '),
+    origin && (what ? (success?.to ?? ' on ') : ' for '),
     origin && h('strong', {}, short(origin)),
     frame && `, in a frame of ${short(frame)}`,
   );
-  const why = !isFill && `${explained(outcome)} (${rule ?? outcome})`;
+  const why = success ? success.why : `${explained(outcome)} (${rule ?? outcome})`;
   const detail = h('span', { className: 'detail' }, [why, client].filter(Boolean).join(' · '));
   return [
-    isFill ? tile('filled', 'good') : tile('refused', 'bad'),
+    success ? tile(success.icon, 'good') : tile('refused', 'bad'),
     h('span', { className: 'text' }, headline, detail),
     h('time', { dateTime: time }, clock(time, 'medium')),
   ];

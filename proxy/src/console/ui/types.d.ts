@@ -11,6 +11,8 @@ interface Place {
 type Question =
   | { kind: 'approve'; item: string; is_card: boolean; may_last: boolean }
   | { kind: 'code' | 'bind'; item: string }
+  | { kind: 'member'; item: string; path: string; member: string }
+  | { kind: 'direct'; item: string; field: string; reason: string }
   | { kind: 'save_login' }
   | { kind: 'unlock'; source: Source; was_wrong: boolean };
 
@@ -55,6 +57,8 @@ interface Item {
   note?: string;
   ask: 'never' | 'session' | 'always';
   sealed: boolean;
+  direct?: string[];
+  sealed_members?: string[];
   sealed_path?: string;
   codes: boolean;
 }

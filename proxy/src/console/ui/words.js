@@ -35,15 +35,18 @@ const REFUSALS = {
 /** @param {string} code */
 export const explained = (code) => REFUSALS[code] ?? 'Refused';
 
+/** @param {string} field */
+export const noun = (field) => (field === 'otp' ? 'one-time code' : field);
+
 /** @param {string} text */
 export const sentence = (text) => `${text.replace(/^[a-z](?!illgate)/, (c) => c.toUpperCase())}.`;
 
 /**
  * @param {number} count
- * @param {string} noun
+ * @param {string} thing
  */
-export const counted = (count, noun) =>
-  `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
+export const counted = (count, thing) =>
+  `${count.toLocaleString()} ${thing}${count === 1 ? '' : 's'}`;
 
 /**
  * Any other scheme stays, since it makes another origin.
