@@ -65,3 +65,42 @@ need_python_packages() {
   "$1/.venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r "$1/requirements.txt"
   cp "$1/requirements.txt" "$1/.venv/"
 }
+
+# need_conda_packages FOLDER: installs its conda-packages.txt, from conda-forge, into its .conda.
+need_conda_packages() {
+  cmp -s "$1/conda-packages.txt" "$1/.conda/conda-packages.txt" && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Install micromamba first: https://mamba.readthedocs.io" >&2
+    exit 1
+  fi
+  rm -rf "$1/.conda"
+  micromamba create --yes --quiet --prefix "$PWD/$1/.conda" \
+    --override-channels --channel conda-forge --file "$1/conda-packages.txt"
+  cp "$1/conda-packages.txt" "$1/.conda/"
+}
+
+# need_debian_files FOLDER: unpacks its debian-packages.txt into its .debian. No package's script
+# runs, so no service is set up.
+need_debian_files() {
+  local root="$1/.debian" packages as_root=() file
+  cmp -s "$1/debian-packages.txt" "$root/debian-packages.txt" && return
+  if ! command -v apt-get >/dev/null; then
+    echo "$1/debian-packages.txt needs Debian's apt-get" >&2
+    exit 1
+  fi
+  mapfile -t packages < <(grep -v '^#' "$1/debian-packages.txt")
+  rm -rf "$root"
+  mkdir -p "$root"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  (cd "$root" && apt-get download -qq "${packages[@]}")
+  for file in "$root"/*.deb; do
+    dpkg-deb --extract "$file" "$root"
+    rm "$file"
+  done
+  # A link such as the one to /etc/dokuwiki must stay inside the folder.
+  while IFS= read -r -d '' file; do
+    ln -sfnr "$root$(readlink "$file")" "$file"
+  done < <(find "$root" -type l -lname '/*' -print0)
+  cp "$1/debian-packages.txt" "$root/"
+}
