@@ -29,7 +29,7 @@ pub struct Config {
     #[serde(with = "humantime_serde")]
     ping_interval: Option<Duration>,
     max_unread_mib: Option<NonZeroU16>,
-    pub sealed_by_default: bool,
+    sealed_by_default: Option<bool>,
     pub hide_credentials: bool,
     restrict_evaluate: bool,
     denied_methods: Vec<Method>,
@@ -109,6 +109,10 @@ impl TryFrom<PathBuf> for Folder {
 }
 
 impl Config {
+    pub fn sealed_by_default(&self) -> bool {
+        self.sealed_by_default.unwrap_or(true)
+    }
+
     pub fn approval_timeout(&self) -> Duration {
         self.approval_timeout.unwrap_or(APPROVAL_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
     }

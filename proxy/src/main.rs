@@ -27,6 +27,7 @@ mod ration;
 mod recording;
 mod refusals;
 mod roster;
+mod sealed;
 mod secrets;
 mod server;
 mod socket;

@@ -8,7 +8,7 @@ use fillgate_rules::{Code, Refusal};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::audit::{Audit, Row, Subject};
+use crate::audit::{Audit, Row, SENT, Subject};
 use crate::client::Client;
 use crate::gate::Gate;
 use crate::ration::Ration;
@@ -47,10 +47,7 @@ impl Refusals {
         subject: &Subject,
     ) -> Result<(), Refusal> {
         let row = Row::new(&client.name, Some(tab), subject, None, &client.gate.secrets.scrubber());
-        self.audit.record(&row).map_err(|error| {
-            tracing::error!("can't write the audit log: {error}");
-            Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
-        })?;
+        self.record_release(&row)?;
         client.gate.metrics.fills.inc();
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
@@ -62,6 +59,25 @@ impl Refusals {
             record.last_seen = None;
         }
         Ok(())
+    }
+
+    /// Comes before a request goes out with a sealed value.
+    pub fn record_sending(
+        &self,
+        gate: &Gate,
+        client: &str,
+        tab: &str,
+        subject: &Subject,
+    ) -> Result<(), Refusal> {
+        let row = Row::new(client, Some(tab), subject, None, &gate.secrets.scrubber());
+        self.record_release(&Row { outcome: SENT.into(), ..row })
+    }
+
+    fn record_release(&self, row: &Row) -> Result<(), Refusal> {
+        self.audit.record(row).map_err(|error| {
+            tracing::error!("can't write the audit log: {error}");
+            Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
+        })
     }
 
     pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {

@@ -96,7 +96,7 @@ impl Server {
             passes: passes.clone(),
             listen: address,
             unattended,
-            sealed_by_default: config.sealed_by_default,
+            sealed_by_default: config.sealed_by_default(),
             record_sessions: config.record_sessions,
         };
         let running = Console::start(&config.console, parts).await;

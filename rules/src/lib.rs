@@ -25,4 +25,6 @@ pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
 pub use refusal::{Code, Refusal};
 pub use secret::{Secret, Strength};
-pub use verdict::{Grant, Place, Presence, Verdict, check_place, choose, is_near_miss, judge};
+pub use verdict::{
+    Grant, Place, Presence, Renewal, Verdict, check_place, choose, is_near_miss, judge,
+};

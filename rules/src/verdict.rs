@@ -32,7 +32,13 @@ pub enum Verdict {
 pub struct Grant {
     handle: String,
     field: Field,
+    place: Place,
+    ask: Ask,
 }
+
+/// What a [`Grant`] was given for. A sealed value leaves later than its fill, and is judged again.
+#[derive(Debug)]
+pub struct Renewal(Grant);
 
 impl Grant {
     pub fn handle(&self) -> &str {
@@ -41,6 +47,43 @@ impl Grant {
 
     pub fn field(&self) -> Field {
         self.field
+    }
+
+    pub fn renewal(&self) -> Renewal {
+        Renewal(self.copy())
+    }
+
+    fn copy(&self) -> Self {
+        Self { handle: self.handle.clone(), place: self.place.clone(), ..*self }
+    }
+}
+
+impl Renewal {
+    pub fn handle(&self) -> &str {
+        &self.0.handle
+    }
+
+    pub fn field(&self) -> Field {
+        self.0.field
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.0.place
+    }
+
+    /// The same grant again, if `item` as it stands now would still get it.
+    pub fn renew(&self, item: &Item) -> Result<Grant, Refusal> {
+        let Grant { handle, field, place, ask } = &self.0;
+        if item.handle != *handle {
+            return Err(Code::UnknownItem.because("the fill was for another item"));
+        }
+        check_field(item, *field)?;
+        check_place(item, place)?;
+        if item.ask != *ask && item.ask != Ask::Never {
+            return Err(Code::Declined
+                .because(format!("{:?} now needs a person's yes; fill it again", item.name)));
+        }
+        Ok(self.0.copy())
     }
 }
 
@@ -101,7 +144,8 @@ pub fn judge(
     if (item.kind == Kind::Payment || item.ask != Ask::Never) && approved.is_none() {
         return Ok(Verdict::Ask);
     }
-    Ok(Verdict::Allow(Grant { handle: item.handle.clone(), field }))
+    let (handle, place) = (item.handle.clone(), place.clone());
+    Ok(Verdict::Allow(Grant { handle, field, place, ask: item.ask }))
 }
 
 fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {

@@ -9,8 +9,7 @@ import { scratch } from './scratch.js';
 import { sleep } from './wait.js';
 
 export const BINARY =
-  process.env.FILLGATE_BIN ??
-  fileURLToPath(new URL('../../target/e2e/fillgate', import.meta.url));
+  process.env.FILLGATE_BIN ?? fileURLToPath(new URL('../../target/e2e/fillgate', import.meta.url));
 
 const shellQuoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 

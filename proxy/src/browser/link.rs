@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fillgate_rules::cdp::{Command, Members, Message};
+use fillgate_rules::guard;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -104,16 +105,23 @@ impl Link {
 
     /// fillgate's own session on a target, which no client can address.
     pub async fn own_session_on(&self, target: &str) -> Result<String, CallError> {
-        let own = self.own_session();
         let known = self.routes.lock().sessions.values().find_map(|session| {
-            let is_match =
-                session.parent.as_deref() == Some(own) && *session.info.target == *target;
+            let is_match = session.is_shared && *session.info.target == *target;
             is_match.then(|| session.info.id.to_string())
         });
-        match known {
-            Some(id) => Ok(id),
-            None => self.attach(own, target).await,
+        if let Some(id) = known {
+            return Ok(id);
         }
+        let id = self.attach(self.own_session(), target).await?;
+        self.routes.lock().sessions.get_mut(&*id).ok_or(CallError::Closed)?.is_shared = true;
+        Ok(id)
+    }
+
+    /// The clients' sessions on a target.
+    pub fn sessions_on(&self, target: &str) -> Vec<Arc<str>> {
+        let routes = self.routes.lock();
+        let infos = routes.sessions.values().filter(|it| it.owner.is_some()).map(|it| &it.info);
+        infos.filter(|info| *info.target == *target).map(|info| info.id.clone()).collect()
     }
 
     /// Gives a session, and all that are attached through it from now on, to a client.
@@ -180,13 +188,11 @@ impl Link {
             .clone()
     }
 
-    /// Whether a client's interception could come after fillgate's own.
-    pub fn is_intercepted_by_client(&self) -> bool {
-        self.routes
-            .lock()
-            .sessions
-            .values()
-            .any(|session| session.intercepts && session.info.is_browser())
+    /// The URL patterns of the clients' interceptions that could come after fillgate's own.
+    pub fn clients_browser_patterns(&self) -> Vec<String> {
+        let routes = self.routes.lock();
+        let at_browser = routes.sessions.values().filter(|session| session.info.is_browser());
+        at_browser.flat_map(|session| session.intercepts.iter().cloned()).collect()
     }
 
     /// The events of one of fillgate's own sessions, from now on.
@@ -222,8 +228,12 @@ impl Link {
             && let Some(session) = routes.sessions.get_mut(session)
         {
             session.debugger = Debugger::after(session.debugger, command);
-            session.intercepts = command.method == "Fetch.enable"
-                || session.intercepts && command.method != "Fetch.disable";
+            // A command that Chrome rejects leaves the earlier patterns in force.
+            match command.method.as_str() {
+                "Fetch.enable" => session.intercepts.extend(guard::intercepted_by(command)),
+                "Fetch.disable" => session.intercepts.clear(),
+                _ => {}
+            }
             session.reads_log = command.method == "Log.enable"
                 || session.reads_log && command.method != "Log.disable";
         }

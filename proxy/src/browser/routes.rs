@@ -1,6 +1,6 @@
 //! Who owns each session on the link, and who waits for each reply.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{Members, Message, error_code};
@@ -50,8 +50,10 @@ pub(super) struct Session {
     pub parent: Option<Arc<str>>,
     /// Set while the owner has the debugger on.
     pub debugger: Option<Debugger>,
-    /// The owner has `Fetch` on.
-    pub intercepts: bool,
+    /// Each URL pattern that the owner has asked `Fetch` for since it was last off.
+    pub intercepts: HashSet<String>,
+    /// It is the one that `own_session_on` gives for its target.
+    pub is_shared: bool,
     /// The owner has `Log` on.
     pub reads_log: bool,
     /// Takes the events of one of fillgate's own sessions.
@@ -171,7 +173,8 @@ impl Routes {
                 is_root: false,
             }),
             debugger: None,
-            intercepts: false,
+            intercepts: HashSet::new(),
+            is_shared: false,
             reads_log: false,
             listener: None,
             owner: parent.and_then(|parent| parent.owner.clone()),

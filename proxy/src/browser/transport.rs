@@ -3,9 +3,12 @@
 use std::future::ready;
 use std::io;
 
+use fillgate_rules::cdp::abridged;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, WriteHalf};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, WriteHalf,
+};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio_tungstenite::MaybeTlsStream;
@@ -16,6 +19,8 @@ use crate::unix::Pipe;
 
 /// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
 const MAX_MESSAGE_BYTES: usize = 512 << 20;
+/// Of a larger one, this much of each end is kept. Chrome takes URLs of up to 2 MiB.
+const KEPT_BYTES: usize = 4 << 20;
 
 pub struct Transport {
     pub incoming: BoxStream<'static, String>,
@@ -32,12 +37,7 @@ impl Transport {
     pub fn pipe(writer: Pipe, reader: Pipe) -> Self {
         let reader = BufReader::with_capacity(256 << 10, reader);
         let incoming = stream::unfold(reader, |mut reader| async {
-            let mut bytes = Vec::new();
-            (&mut reader).take(MAX_MESSAGE_BYTES as u64).read_until(0, &mut bytes).await.ok()?;
-            bytes.pop().filter(|last| *last == 0)?;
-            let text = String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-            Some((text, reader))
+            Some((next_message(&mut reader, MAX_MESSAGE_BYTES).await?, reader))
         });
         Self { incoming: incoming.boxed(), outgoing: Outgoing::Pipe(BufWriter::new(writer)) }
     }
@@ -46,6 +46,33 @@ impl Transport {
         let (reader, writer, _) = socket::split(stream, Role::Client, MAX_MESSAGE_BYTES);
         let incoming = reader.scan((), |(), message| ready(message.inspect_err(explain).ok()));
         Self { incoming: incoming.boxed(), outgoing: Outgoing::Socket(writer) }
+    }
+}
+
+/// `None` at the pipe's end. A page can make a message of any size, so a larger one must not end it.
+async fn next_message(reader: &mut (impl AsyncBufRead + Unpin), limit: usize) -> Option<String> {
+    let mut read = async |bytes: &mut Vec<u8>, most: usize| {
+        let count = (&mut *reader).take(most as u64).read_until(0, bytes).await.ok()?;
+        (count > 0).then(|| bytes.pop_if(|last| *last == 0).is_some())
+    };
+    loop {
+        let mut head = Vec::new();
+        if read(&mut head, limit).await? {
+            return Some(
+                String::from_utf8(head)
+                    .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+            );
+        }
+        let mut tail = head[head.len().saturating_sub(KEPT_BYTES)..].to_vec();
+        head.truncate(KEPT_BYTES);
+        head.shrink_to_fit();
+        while !read(&mut tail, KEPT_BYTES).await? {
+            tail.drain(..tail.len().saturating_sub(KEPT_BYTES));
+        }
+        match abridged(&String::from_utf8_lossy(&head), &String::from_utf8_lossy(&tail)) {
+            Some(text) => return Some(text),
+            None => tracing::warn!("an event of over {} MiB was dropped", limit >> 20),
+        }
     }
 }
 

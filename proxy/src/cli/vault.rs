@@ -266,7 +266,7 @@ fn announce(item: &Item) -> Result<()> {
 
 fn list(home: &Home, items: &[Item], json: bool) -> Result<()> {
     if json {
-        let by_default = Config::load(home)?.sealed_by_default;
+        let by_default = Config::load(home)?.sealed_by_default();
         let items: Vec<_> = items.iter().map(|item| item.listed(by_default)).collect();
         return Ok(print_line(terminal::json(&serde_json::json!({ "items": items })))?);
     }

@@ -10,7 +10,7 @@ use super::connection::Ending;
 use super::keyboard::Keyboards;
 use super::lanes::Lanes;
 use super::streams::Streams;
-use super::{Client, Request, paused, prepare, vault_domain};
+use super::{Client, Request, notice, paused, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::disk::Disk;
 use crate::traffic::Direction;
@@ -51,7 +51,9 @@ impl Commands {
         if let Err(refusal) = self.check(&request) {
             return self.client.refuse(&request, &refusal);
         }
-        self.advance(request);
+        if !notice::answers(&self.client, &request) {
+            self.advance(request);
+        }
     }
 
     /// Waits for work that was put off, and carries out the commands that it was holding up.
@@ -114,13 +116,11 @@ impl Commands {
             "IO.read" => {
                 return self.lanes.spawn(client, &request, self.streams.read(client, &request));
             }
-            "Input.dispatchMouseEvent" | "Input.dispatchKeyEvent" => {
-                client.gate.seals.note_input(session.tab.as_deref().unwrap_or_default(), command);
-            }
-            "Fetch.enable" if session.is_browser() && client.gate.seals.hold_password() => {
-                let refusal =
-                    guard::SEALED.refusal("intercepting the whole browser during a sealed sign-in");
-                return client.refuse(&request, &refusal);
+            "Fetch.enable" if session.is_browser() => {
+                let patterns = guard::intercepted_by(command);
+                if let Err(refusal) = client.gate.seals.admit_interception(&patterns) {
+                    return client.refuse(&request, &refusal);
+                }
             }
             "Target.detachFromTarget" => self.underway.note_detach(&request),
             "IO.close" => self.streams.close(&request),

@@ -6,6 +6,7 @@ mod commands;
 mod connection;
 mod keyboard;
 mod lanes;
+mod notice;
 mod outflow;
 mod paused;
 mod prepare;
@@ -90,15 +91,20 @@ impl Client {
     }
 
     pub fn presence(&self) -> Presence {
-        let Shared { desk, unattended, config, .. } = &*self.gate.shared;
+        let Shared { desk, config, .. } = &*self.gate.shared;
         Presence {
-            attended: desk.is_attended() && !unattended && !self.unattended,
+            attended: desk.is_attended() && self.may_be_attended(),
             headless_browser: self.gate.browser.headless && !config.cards.allow_headless_browser,
         }
     }
 
+    /// Whether a person who is there may be asked on its behalf.
+    pub fn may_be_attended(&self) -> bool {
+        !self.gate.unattended && !self.unattended
+    }
+
     fn as_member(&self) -> Member {
-        let unattended = self.gate.unattended || self.unattended;
+        let unattended = !self.may_be_attended();
         Member {
             name: self.name.clone(),
             since: std::time::SystemTime::now(),

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Code;
 use fillgate_rules::carriers::{self, Treatment};
 use fillgate_rules::cdp::{Members, Message, error_code};
-use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
+use fillgate_rules::guard::{WORLD_PREFIX, without_basic_password, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use serde_json::json;
 
@@ -51,6 +51,12 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         method if paused::is_answer(method) => {
             client.paused.lock().settle(session, &text);
             [None, scrub(text)]
+        }
+        // Chrome reports the headers that really went out, after fillgate's own interception.
+        "Network.requestWillBeSentExtraInfo"
+            if client.gate.seals.has_sent_basic(session.context.as_deref()) =>
+        {
+            [None, without_basic_password(&text).and_then(scrub)]
         }
         "Tracing.tracingComplete" => {
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]

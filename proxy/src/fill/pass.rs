@@ -13,7 +13,9 @@ use super::asking::Inquiry;
 use super::scene::Scene;
 use super::{Fill, Order, first_login, write};
 use crate::approval::Question;
+use crate::audit::Subject;
 use crate::page::{Visit, trouble};
+use crate::sealed;
 
 /// Lets a page swap the fields that depend on one that was just filled.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -68,6 +70,14 @@ impl Fill<'_> {
             must_ask |= matches!(self.judge(item, &scene, step)?, Verdict::Ask);
         }
         self.require_genuine(&visit, &scene, &steps).await?;
+        for step in &steps {
+            let spot = &scene.spots[step.controls.start];
+            let aim = (step.field, (spot.document.loader.as_str(), spot.node));
+            let subject = Subject { field: Some(step.field), ..self.subject.clone() };
+            if let Some(wait) = sealed::before_fill(self.client, self.tab, item, &subject, aim)? {
+                return Ok(Next::Await(wait));
+            }
+        }
         if must_ask {
             let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
             let question = Question::Approve { item: item.name.clone(), is_card, may_last };
@@ -97,8 +107,14 @@ impl Fill<'_> {
             let Verdict::Allow(grant) = self.judge(item, scene, step)? else {
                 return Ok(Next::After(Duration::ZERO));
             };
-            let released = match item.fields.contains(&step.field) {
-                true => contents.release(grant, SystemTime::now()),
+            let (is_stored, now) = (item.fields.contains(&step.field), SystemTime::now());
+            let is_sealed = item.is_sealed(step.field, self.client.gate.config.sealed_by_default());
+            let sealing = is_sealed.then(|| write::Sealing {
+                renewal: grant.renewal(),
+                released: is_stored.then_some(now),
+            });
+            let released = match is_stored {
+                true => contents.release(grant, now),
                 false => match self.client.inquiries.lock().code(item, &scene.top.loader) {
                     Some(value) => {
                         Some(Released { value, strength: Some(Strength::Common), wait: None })
@@ -111,7 +127,8 @@ impl Fill<'_> {
             };
             let released = released
                 .ok_or_else(|| Code::VaultUnavailable.because("the item changed; try again"))?;
-            if let Some(wait) = released.wait {
+            // A sealed code is made when its request goes.
+            if let Some(wait) = released.wait.filter(|_| !is_sealed) {
                 return Ok(Next::After(wait));
             }
             let typed = match &self.order {
@@ -127,7 +144,7 @@ impl Fill<'_> {
                 typed,
                 subject: &self.subject,
             };
-            match job.write(released).await {
+            match job.write(released, sealing).await {
                 Ok(()) => self.note_done(item, step.field, scene),
                 Err(refusal) => failures.push((refusal, self.subject.clone())),
             }

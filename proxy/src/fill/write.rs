@@ -1,10 +1,11 @@
 //! The last step of a fill: arm the scrubber, record it, and put the value in the page.
 
 use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
 use fillgate_rules::form::{self, Step};
 use fillgate_rules::seal::Seal;
-use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
+use fillgate_rules::{Code, Item, Placeholder, Refusal, Renewal, Secret, Strength};
 use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
@@ -14,8 +15,8 @@ use super::scene::Scene;
 use crate::audit::Subject;
 use crate::browser::CallError;
 use crate::client::Client;
-use crate::network::{Pending, Seals};
 use crate::page::{Argument, Spot, Visit, trouble};
+use crate::sealed::{self, Opened, Pending, Seals};
 
 /// A page that knew this event's name could switch a field's mask off.
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
@@ -29,6 +30,13 @@ pub struct Job<'a> {
     /// What a secret will read back as.
     pub typed: Placeholder,
     pub subject: &'a Subject,
+}
+
+/// What a sealed value needs, to be released again when its request goes.
+pub struct Sealing {
+    pub renewal: Renewal,
+    /// When the vault gave it. `None` for a code that a person gave.
+    pub released: Option<SystemTime>,
 }
 
 /// What the page script's `write` reports.
@@ -48,25 +56,30 @@ enum Written {
 }
 
 impl Job<'_> {
-    pub async fn write(
+    pub async fn write(&self, released: Released, sealing: Option<Sealing>) -> Result<(), Refusal> {
+        let Released { value, strength, .. } = released;
+        let Some(sealing) = sealing else { return self.put(&value, strength, false).await };
+        let strength = strength.unwrap_or(Strength::Common);
+        let (stand_in, opened) = self.seal(value, strength, sealing).await?;
+        self.put(&stand_in, Some(strength), true).await?;
+        let spots = &self.scene.spots[self.step.controls.clone()];
+        let elements: Vec<_> = spots.iter().map(|spot| spot.element.as_str()).collect();
+        opened.written(&self.client.gate, &elements);
+        Ok(())
+    }
+
+    async fn put(
         &self,
-        Released { mut value, strength, .. }: Released,
+        value: &Secret,
+        strength: Option<Strength>,
+        is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        let Self { client, visit, step, item, .. } = self;
-        let is_sealed = step.field == Field::Password
-            && item.is_sealed(step.field, client.gate.config.sealed_by_default);
-        if let Some(strength) = strength.filter(|_| is_sealed) {
-            value = self.seal(value, strength).await?;
-        }
+        let Self { client, visit, step, .. } = self;
         let spots = &self.scene.spots[step.controls.clone()];
         let formatted = form::in_format_of(&spots[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(spots, text)?;
-        match strength.map(|strength| self.release(&value, strength)) {
-            Some(stand_in) if is_sealed => client.gate.secrets.arm_stand_in(&stand_in),
-            Some(secret) => client.gate.secrets.arm(secret)?,
-            None => {}
-        }
+        strength.map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))?;
         client.gate.refusals.record_fill(client, &visit.id, self.subject)?;
 
         for (index, (spot, piece)) in spots.iter().zip(pieces).enumerate() {
@@ -79,13 +92,13 @@ impl Job<'_> {
                 "frame": spot.document.origin,
                 "kind": spot.control.kind,
                 "focus": !spot.control.typed_into || spots.len() > 1 || spot.was_awaited,
-                "maskSignal": strength.map(|_| &*MASK_SIGNAL),
+                "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
             });
             let arguments = [Argument::Object(&spot.element), Argument::Value(order)];
             let written = spot.document.value("write", arguments).await.map_err(trouble);
             let masked = match (&written, strength) {
                 (Ok(Written::Decorated(text)), Some(strength)) if spots.len() == 1 => {
-                    self.arm_decorated(text, strength)
+                    self.arm_decorated(text, strength, is_stand_in)
                 }
                 _ => Ok(()),
             };
@@ -103,38 +116,58 @@ impl Job<'_> {
     }
 
     /// A short secret is masked only as a whole value, which the decorated one must be too.
-    fn arm_decorated(&self, text: &str, strength: Strength) -> Result<(), Refusal> {
+    fn arm_decorated(
+        &self,
+        text: &str,
+        strength: Strength,
+        is_stand_in: bool,
+    ) -> Result<(), Refusal> {
         let secrets = &self.client.gate.secrets;
         match secrets.scrubber().finds(text, Some(&self.visit.id)) {
             true => Ok(()),
-            false => secrets.arm(self.release(&Secret::new(text), strength)),
+            false => self.arm(&Secret::new(text), strength, is_stand_in),
         }
     }
 
-    /// Gives the stand-in.
-    async fn seal(&self, password: Secret, strength: Strength) -> Result<Secret, Refusal> {
-        let Spot { control, document, .. } = &self.scene.spots[self.step.controls.start];
-        let release = self.release(&password, strength).sealed();
-        let seal = Seal::new(self.item, password, control, document.origin.clone(), |n| {
-            rand::random_range(..n)
-        });
-        let stand_in = Secret::new(seal.stand_in.expose());
-        let pending = Pending {
-            seal,
-            release,
-            client: self.client.name.clone(),
-            subject: self.subject.clone(),
-            tab: self.visit.id.clone(),
-            context: self.visit.browser_context.clone(),
-            document: document.clone(),
-            way_out: self.item.edit_command("--sealed", "false"),
-        };
-        Seals::open(&self.client.gate, pending).await.map(|()| stand_in)
+    fn arm(&self, value: &Secret, strength: Strength, is_stand_in: bool) -> Result<(), Refusal> {
+        let (Visit { id, browser_context, .. }, secrets) = (self.visit, &self.client.gate.secrets);
+        let release =
+            Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
+        if !is_stand_in {
+            return secrets.arm(release);
+        }
+        secrets.arm_stand_in(&release);
+        Ok(())
     }
 
-    fn release(&self, value: &Secret, strength: Strength) -> Releases {
-        let Visit { id, browser_context, .. } = self.visit;
-        Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context)
+    /// Gives the stand-in.
+    async fn seal(
+        &self,
+        value: Secret,
+        strength: Strength,
+        Sealing { renewal, released }: Sealing,
+    ) -> Result<(Secret, Opened), Refusal> {
+        let Self { client, visit, item, step, .. } = *self;
+        let spot = &self.scene.spots[step.controls.start];
+        let form = sealed::form_of(&client.gate, spot, step.field).await.map_err(trouble)?;
+        let seal =
+            Seal::new(item, renewal, &value, &spot.control, form, |n| rand::random_range(..n));
+        let stand_in = Secret::new(seal.stand_in().expose());
+        let pending = Pending {
+            seal,
+            item: item.clone(),
+            value,
+            strength,
+            released,
+            client: client.name.clone(),
+            may_ask: client.may_be_attended(),
+            subject: self.subject.clone(),
+            tab: visit.id.clone(),
+            context: visit.browser_context.clone(),
+            document: spot.document.clone(),
+            node: spot.node,
+        };
+        Ok((stand_in, Seals::open(&client.gate, pending).await?))
     }
 }
 

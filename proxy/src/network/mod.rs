@@ -2,7 +2,6 @@
 //! before the network, and it sees redirects, scripts' navigations and service workers.
 
 mod request;
-mod sealed;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -13,16 +12,18 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use request::Paused;
-pub use sealed::{Pending, Seals};
+pub use request::{Paused, Shown, body_of};
 
 use crate::audit::Subject;
 use crate::browser::{CallError, Link};
 use crate::disk::Disk;
 use crate::gate::Gate;
+use crate::sealed;
 
 /// The kinds of request that can have a body.
 const SENDERS: [&str; 5] = ["Document", "XHR", "Fetch", "Ping", "Other"];
+/// A paused request is read without its body if its event is longer. A byte can take seven there.
+const MAX_EVENT_BYTES: usize = 128 << 20;
 /// A page that is stuck must not hold up the start. It is still taken in when it answers.
 const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 
@@ -40,8 +41,8 @@ pub async fn start(gate: &Arc<Gate>) -> Result<(), CallError> {
     Ok(())
 }
 
-/// Only requests that a rule could stop or change are paused.
-async fn set_patterns(gate: &Gate) -> Result<(), CallError> {
+/// Only requests that a rule could stop or change are paused. The call goes out at once.
+pub fn set_patterns(gate: &Gate) -> impl Future<Output = Result<(), CallError>> + use<> {
     let guard = &gate.guard;
     let mut patterns = vec![json!({ "urlPattern": "file:*" })];
     patterns.extend(
@@ -50,13 +51,14 @@ async fn set_patterns(gate: &Gate) -> Result<(), CallError> {
     if guard.policy.limits_sites() || guard.closed_ports.iter().any(|port| matches!(port, 80 | 443))
     {
         patterns.push(json!({ "urlPattern": "*" }));
-    } else if gate.seals.are_in_use() {
-        patterns.extend(SENDERS.map(|kind| json!({ "urlPattern": "http*", "resourceType": kind })));
+    } else {
+        for url in gate.seals.patterns() {
+            patterns.extend(SENDERS.map(|kind| json!({ "urlPattern": url, "resourceType": kind })));
+        }
     }
-    gate.link
-        .call(gate.link.own_session(), "Fetch.enable", json!({ "patterns": patterns }))
-        .await
-        .map(drop)
+    let (link, params) = (&gate.link, json!({ "patterns": patterns }).to_string());
+    let reply = link.request(Some(link.own_session()), "Fetch.enable", &params);
+    async { reply.await?.members().raw("result").map(drop).ok_or(CallError::Refused) }
 }
 
 /// What was loaded before the interception began goes round it, until its loaders are made anew.
@@ -83,12 +85,15 @@ async fn adopt_open_pages(link: Arc<Link>) {
 
 async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
     while let Some((event, gate)) = events.recv().await.zip(gate.upgrade()) {
+        let event = event.within(MAX_EVENT_BYTES);
         gate.privileged.note(&event);
-        gate.passes.overhear(event.members().raw("params").unwrap_or_default());
-        let Some(paused) = Paused::of(&event) else { continue };
-        match gate.guard.check_url(&paused.url, &Disk) {
+        let params = event.members().raw("params").unwrap_or_default();
+        gate.passes.overhear(params);
+        let Some(paused) = Paused::of(&event, params) else { continue };
+        let url = &paused.request.url;
+        match gate.guard.check_url(url, &Disk) {
             Err(refusal) => {
-                let subject = Subject { origin: Origin::of_url(&paused.url), ..Subject::default() };
+                let subject = Subject { origin: Origin::of_url(url), ..Subject::default() };
                 let tab = gate.link.tab_of(&paused.frame);
                 gate.refusals.report_for(&gate, "browser", tab.as_deref(), &refusal, &subject);
                 paused.fail(&gate.link);

@@ -16,10 +16,12 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/inspect.js"),
     include_str!("scripts/mask.js"),
     include_str!("scripts/options.js"),
+    include_str!("scripts/sealed.js"),
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
     "return self[mark] = {
-        ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal };}"
+        ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal,
+        formOf, fetchAgain, watchSealed, nextSign, endWatch };}"
 );
 
 pub struct Document {
@@ -111,6 +113,20 @@ impl Document {
     ) -> Result<T, CallError> {
         let mut result = self.run(function, arguments, true).await?;
         serde_json::from_value(result["value"].take()).map_err(|_| CallError::Malformed)
+    }
+
+    /// Calls an async function of the page script, and waits for its value with no time limit.
+    pub async fn wait_for<T: DeserializeOwned>(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+    ) -> Result<T, CallError> {
+        let mut params = self.invocation(function, arguments, true);
+        params["awaitPromise"] = true.into();
+        let params = params.to_string();
+        let mut answer =
+            self.link.call_patiently(&self.session, "Runtime.callFunctionOn", &params).await?;
+        serde_json::from_value(answer["result"]["value"].take()).map_err(|_| CallError::Malformed)
     }
 
     /// Calls a function of the page script for the id of the object that it returns, if any.

@@ -92,7 +92,7 @@ pub async fn list(gate: &Gate) -> Result<Value, Refusal> {
             }
         }
     }
-    let items: Vec<_> = items.iter().map(|it| it.listed(gate.config.sealed_by_default)).collect();
+    let items: Vec<_> = items.iter().map(|it| it.listed(gate.config.sealed_by_default())).collect();
     Ok(match unlisted.is_empty() {
         true => json!({ "items": items }),
         false => json!({ "items": items, "unlisted": unlisted }),

@@ -74,6 +74,12 @@ impl Message {
         Members::parse(&self.text).unwrap_or_default()
     }
 
+    /// The same with no request's body in it, if it is longer than `limit`.
+    pub fn within(self, limit: usize) -> Self {
+        let short = (self.text.len() > limit).then(|| super::abridged(&self.text, &self.text));
+        short.flatten().and_then(|text| Self::parse(text).ok()).unwrap_or(self)
+    }
+
     /// The text as a client knows it: under the client's own id, and with no session if the
     /// client takes this one for its root.
     pub fn readdress(self, id: Option<i32>, keep_session: bool) -> String {

@@ -3,11 +3,13 @@
 //! Payloads stay raw text: they can be hundreds of megabytes, and can hold lone surrogates,
 //! which no JSON tree accepts.
 
+mod abridge;
 mod command;
 mod members;
 mod message;
 mod surrogates;
 
+pub use abridge::abridged;
 pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};
 pub use members::Members;
 pub use message::{BadMessage, Message};

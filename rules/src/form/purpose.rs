@@ -182,6 +182,11 @@ impl Words {
         Self { joined: all.concat(), all }
     }
 
+    /// All the words with nothing between them.
+    pub fn joined(&self) -> &str {
+        &self.joined
+    }
+
     pub fn has(&self, list: &str) -> bool {
         list.split_whitespace().any(|entry| match entry.strip_prefix('*') {
             Some(part) => self.joined.contains(part),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cdp::without_lone_surrogates;
+use crate::cdp::{Members, without_lone_surrogates};
 use crate::scrub::Unscrubbable;
 
 const HIDDEN: &str = "[hidden]";
@@ -19,6 +19,20 @@ pub fn without_credentials(frame: &str, method: &str) -> Result<Option<String>, 
     let mut message =
         serde_json::from_str(&without_lone_surrogates(frame)).map_err(|_| Unscrubbable)?;
     Ok(hide(&mut message).then(|| message.to_string()))
+}
+
+/// An event with the credentials of its `Basic` header hidden, whatever they are, so that no mask
+/// confirms a guess. `None` if the event can't be read.
+pub fn without_basic_password(frame: &str) -> Option<String> {
+    let event = Members::parse(frame)?;
+    let params = event.object("params");
+    let headers = params.object("headers");
+    let is_basic = |(name, raw): &(&str, &str)| {
+        name.eq_ignore_ascii_case("authorization") && raw.to_ascii_lowercase().contains("basic ")
+    };
+    let Some((name, _)) = headers.iter().find(is_basic) else { return Some(frame.to_owned()) };
+    let headers = headers.with(name, &format!("\"Basic {HIDDEN}\""));
+    Some(event.with("params", &params.with("headers", &headers)))
 }
 
 fn hide(value: &mut Value) -> bool {

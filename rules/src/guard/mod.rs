@@ -9,12 +9,12 @@ mod sites;
 
 use std::path::PathBuf;
 
-pub use credentials::without_credentials;
+pub use credentials::{without_basic_password, without_credentials};
 pub use files::{Files, may_be_listed};
 pub use policy::Policy;
 pub use sites::SitePattern;
 
-use crate::cdp::Command;
+use crate::cdp::{Command, Members};
 use crate::{Code, Refusal};
 
 /// Starts the name of each of fillgate's own isolated worlds.
@@ -190,6 +190,15 @@ pub fn context_named_by(command: &Command) -> Option<i32> {
         method if method.starts_with("Runtime.") => command.params().integer("executionContextId"),
         _ => None,
     }
+}
+
+/// The URL patterns of a `Fetch.enable`. What is left out matches all.
+pub fn intercepted_by(command: &Command) -> Vec<String> {
+    let params = command.params();
+    let Some(patterns) = params.get::<Vec<Members<'_>>>("patterns") else {
+        return vec!["*".into()];
+    };
+    patterns.iter().map(|pattern| pattern.text("urlPattern").unwrap_or("*".into())).collect()
 }
 
 /// Whether a command must wait while fillgate's own scripts run in its tab.

@@ -36,7 +36,7 @@ use self::context::{Place, Role};
 use self::index::{Index, Mask};
 use self::search::{ANY_TAB, Search};
 pub use self::stream::Stream;
-use crate::{Placeholder, Secret};
+use crate::{Field, Placeholder, Secret};
 
 /// A secret to hide, and what stands in for it.
 #[derive(Debug)]
@@ -126,6 +126,18 @@ impl Scrubber {
     pub fn is_empty(&self) -> bool {
         self.index.masks.is_empty()
     }
+}
+
+/// `text` with `with` wherever it holds the whole of `secret`, in any spelling. `None` if nowhere.
+pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec<u8>> {
+    let mut index = Index::new([&Armed {
+        secret: Secret::new(secret.expose()),
+        placeholder: Placeholder { item: None, field: Field::Password },
+        reach: Reach::Stored,
+    }]);
+    with.clone_into(&mut index.masks[0].placeholder);
+    let edits = Search::new(&index, None).edits(text, Place::TEXT);
+    (!edits.is_empty()).then(|| edit::apply(text, 0..text.len(), &edits))
 }
 
 impl fmt::Debug for Scrubber {

@@ -4,57 +4,32 @@ use std::ops::Range;
 
 use memchr::memmem;
 use serde_json::value::RawValue;
-use url::form_urlencoded;
-use zeroize::Zeroizing;
 
-use super::member::Member;
+use super::request::{Member, Spelling, form_members};
 use crate::cdp::Members;
 
 const MAX_JSON_DEPTH: usize = 32;
+/// A body with more is no sign-in, and is taken to have none.
+const MAX_MEMBERS: usize = 10_000;
+const MAX_LABEL_BYTES: usize = 1024;
+/// The label of a body that is one value.
+const WHOLE: &str = "(the whole body)";
 
-pub(super) struct Body {
-    pub members: Vec<Member>,
-    pub encode: fn(&str) -> Zeroizing<String>,
-}
-
-impl Body {
-    /// Goes by the declared type, as the server will. Scripts often send JSON under another.
-    pub fn read(content_type: &str, body: &[u8]) -> Self {
-        let (essence, parameters) = content_type.split_once(';').unwrap_or((content_type, ""));
-        match essence.trim().to_ascii_lowercase().as_str() {
-            "application/x-www-form-urlencoded" => Self {
-                members: body
-                    .split(|byte| *byte == b'&')
-                    .filter_map(|pair| form_member(body, pair))
-                    .collect(),
-                encode: |text| {
-                    Zeroizing::new(form_urlencoded::byte_serialize(text.as_bytes()).collect())
-                },
-            },
-            "multipart/form-data" => Self {
-                members: multipart(body, parameters).unwrap_or_default(),
-                encode: |text| Zeroizing::new(text.to_owned()),
-            },
-            _ => {
-                // Servers differ on where a type ends, and some would read such a body as a form.
-                let whole = content_type.to_ascii_lowercase();
-                let may_be_form = whole.contains("urlencoded") || whole.contains("multipart");
-                let json = str::from_utf8(body).ok().filter(|_| !may_be_form).unwrap_or_default();
-                let mut members = Vec::new();
-                walk(body, json.trim(), None, 0, &mut members);
-                Self {
-                    members,
-                    encode: |text| Zeroizing::new(serde_json::to_string(text).unwrap_or_default()),
-                }
-            }
+/// Goes by the declared type, as the server will. Scripts often send JSON under another.
+pub(super) fn members(content_type: &str, body: &[u8]) -> Vec<Member> {
+    let (essence, parameters) = content_type.split_once(';').unwrap_or((content_type, ""));
+    // Servers differ on where a type ends, and some would read an odd one as a form's.
+    let lower = content_type.to_ascii_lowercase();
+    let may_be_form = lower.contains("urlencoded") || lower.contains("multipart");
+    let members = match essence.trim().to_ascii_lowercase().as_str() {
+        "application/x-www-form-urlencoded" => {
+            form_members(body, body).take(MAX_MEMBERS + 1).collect()
         }
-    }
-}
-
-fn form_member(body: &[u8], pair: &[u8]) -> Option<Member> {
-    let (name, value) = form_urlencoded::parse(pair).next()?;
-    let span = span_of(body, &pair[memchr::memchr(b'=', pair)? + 1..]);
-    Some(Member { names: vec![name.into()], value: value.as_bytes().to_vec(), span })
+        "multipart/form-data" => multipart(body, parameters).unwrap_or_default(),
+        _ if may_be_form || body.is_empty() => Vec::new(),
+        _ => json_or_text(body),
+    };
+    if members.len() > MAX_MEMBERS { Vec::new() } else { members }
 }
 
 /// Takes only what a browser writes, which no server could split in another way.
@@ -64,49 +39,114 @@ fn multipart(body: &[u8], parameters: &str) -> Option<Vec<Member>> {
     let delimiter = is_plain.then(|| format!("--{boundary}"))?;
     let cuts: Vec<_> = memmem::find_iter(body, &delimiter).collect();
     let member = |cut: &[usize]| {
-        let part = str::from_utf8(&body[cut[0] + delimiter.len()..cut[1]]).ok()?;
-        let named = part.strip_prefix("\r\nContent-Disposition: form-data; name=\"")?;
-        let (name, rest) = named.split_once('"')?;
-        let value = rest.strip_prefix("\r\n\r\n")?.strip_suffix("\r\n")?.as_bytes();
+        let part = &body[cut[0] + delimiter.len()..cut[1]];
+        let named = part.strip_prefix(b"\r\nContent-Disposition: form-data; name=\"")?;
+        let (name, rest) = named.split_at(memchr::memchr(b'"', named)?);
+        let value = rest.strip_prefix(b"\"\r\n\r\n")?.strip_suffix(b"\r\n")?;
         let starts_line = cut[0] == 0 || body[..cut[0]].ends_with(b"\r\n");
-        starts_line.then(|| Member {
-            names: vec![name.into()],
-            value: value.to_vec(),
-            span: span_of(body, value),
-        })
+        let (name, span) = (String::from_utf8_lossy(name), span_of(body, value));
+        starts_line.then(|| Member::named(&name, value.to_vec(), span, Spelling::Bare))
     };
-    Some(cuts.windows(2).filter_map(member).collect())
+    Some(cuts.windows(2).filter_map(member).take(MAX_MEMBERS + 1).collect())
 }
 
-/// `query` is set while `json` is the variables of a GraphQL request.
-fn walk(body: &[u8], json: &str, query: Option<&str>, depth: usize, found: &mut Vec<Member>) {
-    if depth > MAX_JSON_DEPTH {
-        return;
-    }
-    for element in serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default() {
-        walk(body, element.get(), None, depth + 1, found);
-    }
-    let object = Members::parse(json).unwrap_or_default();
-    let own_query = object.text("query");
-    for (key, raw) in object.iter() {
-        match serde_json::from_str::<String>(raw) {
-            Ok(value) => {
-                let names =
-                    query.map_or_else(|| vec![key.to_owned()], |query| arguments_given(query, key));
-                found.push(Member {
-                    names,
-                    value: value.into_bytes(),
-                    span: span_of(body, raw.as_bytes()),
-                });
-            }
-            Err(_) => walk(
-                body,
-                raw,
-                own_query.as_deref().filter(|_| key == "variables"),
-                depth + 1,
-                found,
-            ),
+fn json_or_text(body: &[u8]) -> Vec<Member> {
+    match serde_json::from_slice::<&RawValue>(body) {
+        Ok(json) => {
+            let mut walk = Walk { body, found: Vec::new() };
+            walk.value(json.get(), &At::default());
+            walk.found
         }
+        Err(_) if body.len() > MAX_LABEL_BYTES => Vec::new(),
+        Err(_) => {
+            let whole = Member::named(WHOLE, body.to_vec(), 0..body.len(), Spelling::Bare);
+            vec![Member { names: Vec::new(), ..whole }]
+        }
+    }
+}
+
+struct Walk<'a> {
+    body: &'a [u8],
+    found: Vec<Member>,
+}
+
+/// Where a JSON value stands.
+#[derive(Default)]
+struct At<'a> {
+    depth: usize,
+    path: String,
+    key: Option<&'a str>,
+    /// The remote procedure that the object around it calls. `params[0]` means nothing without it.
+    procedure: &'a str,
+    /// Set for the `variables` of a GraphQL request.
+    query: Option<&'a str>,
+    /// Set for one of those variables.
+    arguments: Option<Vec<String>>,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, json: &str, at: &At<'_>) {
+        let is_too_far = at.path.len() + at.procedure.len() > MAX_LABEL_BYTES;
+        if at.depth > MAX_JSON_DEPTH || is_too_far || self.found.len() > MAX_MEMBERS {
+            return;
+        }
+        match json.bytes().next() {
+            Some(b'{') => self.object(&Members::parse(json).unwrap_or_default(), at),
+            Some(b'[') => {
+                let elements: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
+                for (index, element) in elements.into_iter().enumerate() {
+                    self.value(element.get(), &at.below(format!("{}[{index}]", at.path)));
+                }
+            }
+            Some(b'"') => {
+                let text: String = serde_json::from_str(json).unwrap_or_default();
+                self.push(json, text.into_bytes(), Spelling::JsonString, at);
+            }
+            Some(b'0'..=b'9') => self.push(json, json.into(), Spelling::JsonNumber, at),
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, object: &Members<'_>, at: &At<'_>) {
+        let own_query = object.text("query");
+        // Servers differ on which of two such members counts, so the label has both.
+        let methods = object.iter().filter(|(key, _)| key.eq_ignore_ascii_case("method"));
+        let methods: Vec<_> = methods.map(|(_, raw)| raw.trim_matches('"')).collect();
+        let procedure = match at.procedure {
+            "" => &methods.join(" and "),
+            outer => outer,
+        };
+        for (key, raw) in object.iter() {
+            let dot = if at.path.is_empty() { "" } else { "." };
+            let inner = At {
+                key: Some(key),
+                procedure,
+                query: own_query.as_deref().filter(|_| key == "variables"),
+                arguments: at.query.map(|query| arguments_given(query, key)),
+                ..at.below(format!("{}{dot}{key}", at.path))
+            };
+            self.value(raw, &inner);
+        }
+    }
+
+    fn push(&mut self, json: &str, value: Vec<u8>, spelling: Spelling, at: &At<'_>) {
+        let mut label = if at.path.is_empty() { WHOLE.to_owned() } else { at.path.clone() };
+        if let Some(arguments) = &at.arguments {
+            label += &format!(" as {}", arguments.join(" and "));
+        }
+        if !at.procedure.is_empty() {
+            label += &format!(" of {}", at.procedure);
+        }
+        let own = || at.key.map(str::to_owned).into_iter().collect();
+        let names = at.arguments.clone().unwrap_or_else(own);
+        let span = span_of(self.body, json.as_bytes());
+        self.found.push(Member { names, ..Member::named(&label, value, span, spelling) });
+    }
+}
+
+impl<'a> At<'a> {
+    fn below(&self, path: String) -> Self {
+        Self { depth: self.depth + 1, path, procedure: self.procedure, ..Self::default() }
     }
 }
 
@@ -131,7 +171,7 @@ fn arguments_given(query: &str, variable: &str) -> Vec<String> {
 }
 
 /// `part` is a slice of `body`.
-fn span_of(body: &[u8], part: &[u8]) -> Range<usize> {
+pub(super) fn span_of(body: &[u8], part: &[u8]) -> Range<usize> {
     let start = part.as_ptr().addr() - body.as_ptr().addr();
     start..start + part.len()
 }

@@ -1,119 +1,280 @@
-//! Sealed fill: the page gets a stand-in, and only one member of one request gets the password.
+//! Sealed fill: the page gets a stand-in, and only a request to the item's origin gets the value.
+//!
+//! A [`Request`] is read into members (`request`, `body`). A [`Seal`] finds what it does with the
+//! stand-in (here, `names`, `signs`), `swap` puts the value in, and [`Echo`] takes it out of the
+//! answer. [`Life`] says for how long all that holds, and when to tell someone that it has failed.
 
+mod answer;
 mod body;
-mod member;
+mod life;
+mod markup;
+mod names;
+mod obstacle;
+mod request;
+mod route;
+mod signs;
+mod stand_in;
+mod swap;
 
-use percent_encoding::percent_decode;
-use url::Url;
-use zeroize::Zeroizing;
+use encoding_rs::{Encoding, UTF_8};
+use serde::Deserialize;
+
+pub use answer::{Answer, Echo, may_hold_text};
+pub use life::{Advice, Due, Event, Life, Scope};
+pub use markup::{has_password_box, is_whole_page};
+pub use obstacle::Obstacle;
+pub use request::{Outgoing, Request};
+pub use route::{Redirect, may_match, redirect};
+pub use swap::{Placement, Swapped};
 
 use crate::form::Control;
-use crate::{Item, Origin, Secret};
-use body::Body;
+use crate::{Field, Grant, Item, Origin, Refusal, Renewal, Secret, guard};
+use names::Names;
+use request::{Member, Part};
+use signs::Digests;
+use swap::Slot;
 
-const CLASSES: [&[u8]; 4] =
-    [b"abcdefghijkmnopqrstuvwxyz", b"ABCDEFGHJKLMNPQRSTUVWXYZ", b"0123456789", b"!@#$"];
+/// Longer names and paths are not put to a person, who could not check them.
+const MAX_CONFIRMED_BYTES: usize = 512;
 
 pub struct Seal {
-    pub stand_in: Secret,
-    password: Secret,
+    stand_in: Secret,
+    renewal: Renewal,
     origins: Vec<Origin>,
     path: Option<String>,
-    /// The field's `name` and `id`.
-    names: Vec<String>,
+    username: Option<String>,
+    names: Names,
+    digests: Digests,
+    charset: &'static Encoding,
+    action: Option<String>,
 }
 
-pub struct Outgoing<'a> {
-    pub url: &'a str,
-    pub content_type: &'a str,
-    pub body: &'a [u8],
+/// What the page says of the box's form.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Form {
+    /// The charset in which the browser submits it.
+    pub charset: String,
+    /// `None` for a box that is in no form.
+    pub action: Option<String>,
+    /// The markup, as the server sent it, has a password box of this box's name.
+    #[serde(skip)]
+    pub is_name_served: bool,
 }
 
-/// Why a request does not get the password.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Miss {
-    /// It holds no stand-in, and shows no sign of being the sign-in.
+/// What a request does with a stand-in.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// It may get the value.
+    Fits(Placement),
+    /// It may, once a person has confirmed this `PATH MEMBER`.
+    Unconfirmed(String),
+    /// It carries the stand-in to another origin, or past the item's one path.
+    Elsewhere {
+        is_sign_in: bool,
+    },
+    /// It is plainly the sign-in, and has no place for the value.
+    Unsealable(Obstacle),
+    /// It is the sign-in, with no place for the value, if the form has just been submitted.
+    Suspect(Obstacle),
     Unrelated,
-    /// Its password member holds something else, so the page has hashed or encrypted it.
-    Transformed,
-    Destination,
-    Member,
 }
 
 impl Seal {
-    /// `random(n)` gives a number below `n`. `frame` is the origin of the field's document.
+    /// `random(n)` gives a number below `n`.
     pub fn new(
         item: &Item,
-        password: Secret,
+        renewal: Renewal,
+        value: &Secret,
         control: &Control,
-        frame: Option<Origin>,
-        mut random: impl FnMut(usize) -> usize,
+        form: Form,
+        random: impl FnMut(usize) -> usize,
     ) -> Self {
-        let stand_in = loop {
-            let stand_in = stand_in(password.expose(), &mut random);
-            if stand_in != password {
-                break stand_in;
-            }
-        };
-        let names = [&control.name, &control.id]
-            .into_iter()
-            .filter(|name| !name.is_empty())
-            .cloned()
-            .collect();
-        let origins = item.origins.iter().cloned().chain(frame).collect();
-        Self { stand_in, password, origins, path: item.sealed_path.clone(), names }
+        let stand_in = stand_in::like(value, random);
+        let charset = Encoding::for_label(form.charset.as_bytes()).unwrap_or(UTF_8);
+        Self {
+            origins: destinations(item, &renewal),
+            path: path_for(item, &renewal).map(str::to_owned),
+            username: item.username.clone(),
+            names: Names::of(control, form.is_name_served),
+            digests: Digests::of(stand_in.expose()),
+            charset: charset.output_encoding(),
+            action: form.action,
+            stand_in,
+            renewal,
+        }
+    }
+
+    /// Whether only the served markup could show that a box's name is a password's.
+    pub fn needs_markup(field: Field, control: &Control) -> bool {
+        field == Field::Password
+            && !control.name.is_empty()
+            && !Names::of(control, false).fits(&control.name)
+    }
+
+    pub fn stand_in(&self) -> &Secret {
+        &self.stand_in
+    }
+
+    pub fn renewal(&self) -> &Renewal {
+        &self.renewal
+    }
+
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
     }
 
     pub fn may_go_to(&self, url: &str) -> bool {
-        let is_at_path = |path: &String| Url::parse(url).is_ok_and(|url| url.path() == path);
-        Origin::of_url(url).is_some_and(|origin| self.origins.contains(&origin))
-            && self.path.as_ref().is_none_or(is_at_path)
+        route::is_within(url, &self.origins, self.path.as_deref())
     }
 
-    /// The request's body, with the password in place of one stand-in.
-    pub fn swap(&self, request: &Outgoing<'_>) -> Result<Zeroizing<Vec<u8>>, Miss> {
-        let stand_in = self.stand_in.expose().as_bytes();
-        let body = Body::read(request.content_type, request.body);
-        let mut own =
-            body.members.iter().filter(|member| member.is_for_password(&self.names)).peekable();
-        let has_own = own.peek().is_some();
-        let shows = |bytes| {
-            memchr::memmem::find(&percent_decode(bytes).collect::<Vec<_>>(), stand_in).is_some()
-        };
-        let is_misplaced = || shows(request.body) || shows(request.url.as_bytes());
-        match (own.find(|member| member.value == stand_in), self.may_go_to(request.url)) {
-            (Some(member), true) => {
-                let (before, after) =
-                    (&request.body[..member.span.start], &request.body[member.span.end..]);
-                Ok(Zeroizing::new(
-                    [before, (body.encode)(self.password.expose()).as_bytes(), after].concat(),
-                ))
-            }
-            (_, false) if is_misplaced() => Err(Miss::Destination),
-            (_, true) if is_misplaced() => Err(Miss::Member),
-            (_, true) if has_own => Err(Miss::Transformed),
-            _ => Err(Miss::Unrelated),
+    /// Judges the release again, on the item as it stands when a request is about to go to `url`.
+    pub fn judge(&self, item: &Item, url: &str) -> Result<Grant, Refusal> {
+        let grant = self.renewal.renew(item)?;
+        let origins = destinations(item, &self.renewal);
+        match route::is_within(url, &origins, path_for(item, &self.renewal)) {
+            true => Ok(grant),
+            false => Err(guard::SEALED.refusal("a request to a place that the item has lost")),
         }
+    }
+
+    /// `confirmed` is the item's members, and `others` are the stand-ins of the other boxes.
+    pub fn find(&self, request: &Request<'_>, confirmed: &[String], others: &[&Secret]) -> Finding {
+        let holders = self.holders(request);
+        let is_shown = !holders.is_empty() || request.shows(self.stand_in.expose());
+        let (fitting, unfitting): (Vec<_>, Vec<_>) =
+            holders.into_iter().partition(|slot| self.fits(request, slot, confirmed));
+        if !self.may_go_to(request.sent.url) {
+            return match is_shown {
+                true => Finding::Elsewhere { is_sign_in: !fitting.is_empty() },
+                false if self.names_user(request) => Finding::Suspect(Obstacle::Unseen),
+                false => Finding::Unrelated,
+            };
+        }
+        if self.digests.are_in(request) {
+            return Finding::Unsealable(Obstacle::Transformed);
+        }
+        if request.sent.is_partial && is_shown {
+            return Finding::Unsealable(Obstacle::HiddenBody);
+        }
+        if !fitting.is_empty() {
+            let charset = if request.sent.is_navigation { self.charset } else { UTF_8 };
+            let is_whole = unfitting.is_empty();
+            return Finding::Fits(Placement { slots: fitting, charset, is_whole });
+        }
+        match unfitting.first() {
+            Some(slot) => unconfirmed(request, &request.members[slot.member]),
+            None => self.find_without_member(request, is_shown, others),
+        }
+    }
+
+    /// Whether a WebSocket message holds the stand-in, or a digest of it.
+    pub fn is_in_message(&self, message: &[u8]) -> bool {
+        signs::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
+    }
+
+    fn is_code(&self) -> bool {
+        self.renewal.field() == Field::Otp
+    }
+
+    fn holders(&self, request: &Request<'_>) -> Vec<Slot> {
+        match self.is_code() {
+            true => swap::slots_of_code(&request.members, self.stand_in.expose()),
+            false => swap::slots_of_whole(&request.members, self.stand_in.expose()),
+        }
+    }
+
+    fn fits(&self, request: &Request<'_>, slot: &Slot, confirmed: &[String]) -> bool {
+        let member = &request.members[slot.member];
+        match member.part {
+            // A code is worth half a minute, and sites have no common name for it.
+            _ if self.is_code() => true,
+            Part::Basic(_) => true,
+            Part::Body => self.is_named(member) || confirmed.contains(&request.label(member)),
+            Part::Url | Part::Header(_) => false,
+        }
+    }
+
+    fn is_named(&self, member: &Member) -> bool {
+        let fits = |name: &String| match self.is_code() {
+            true => self.names.is_own(name),
+            false => self.names.fits(name),
+        };
+        !member.names.is_empty() && member.names.iter().all(fits)
+    }
+
+    /// No member holds the stand-in as its whole value.
+    fn find_without_member(
+        &self,
+        request: &Request<'_>,
+        is_shown: bool,
+        others: &[&Secret],
+    ) -> Finding {
+        let is_stand_in = |value: &[u8]| others.iter().any(|it| it.expose().as_bytes() == value);
+        let in_body = || request.members.iter().filter(|member| member.part == Part::Body);
+        let is_replaced = |member: &Member| {
+            let is_derived = !self.is_code() && signs::is_derived_password(member);
+            (self.is_named(member) || is_derived)
+                && member.is_text()
+                && !member.value.is_empty()
+                && !is_stand_in(&member.value)
+        };
+        if in_body().any(is_replaced) {
+            return Finding::Unsealable(match is_shown {
+                true => Obstacle::Embedded,
+                false => Obstacle::Transformed,
+            });
+        }
+        let Outgoing { is_navigation, method, url, .. } = request.sent;
+        let is_own_form = is_navigation
+            && method == "POST"
+            && self.action.as_deref().is_some_and(|action| route::is_same_path(action, url));
+        let is_hidden = request.sent.is_partial && request.sent.body.is_empty();
+        let is_emptied =
+            || in_body().any(|member| self.is_named(member) && member.value.is_empty());
+        match () {
+            () if is_shown && is_navigation => Finding::Unsealable(Obstacle::Embedded),
+            () if is_shown => Finding::Suspect(Obstacle::Embedded),
+            () if is_hidden => Finding::Suspect(Obstacle::HiddenBody),
+            () if is_own_form && is_emptied() => Finding::Unsealable(Obstacle::NotInForm),
+            () if is_own_form => Finding::Suspect(Obstacle::NotInForm),
+            () if self.names_user(request) || in_body().any(signs::is_proof) => {
+                Finding::Suspect(Obstacle::Unseen)
+            }
+            () => Finding::Unrelated,
+        }
+    }
+
+    fn names_user(&self, request: &Request<'_>) -> bool {
+        let is_it = |member: &Member| {
+            let username = self.username.as_ref().map(String::as_bytes);
+            member.part == Part::Body && Some(&member.value[..]) == username
+        };
+        !self.is_code() && request.members.iter().any(is_it)
     }
 }
 
-/// As long as the password, with the same classes of character, in other places and numbers.
-fn stand_in(password: &str, random: &mut impl FnMut(usize) -> usize) -> Secret {
-    let class_of = |c: char| match c {
-        'a'..='z' => 0,
-        'A'..='Z' => 1,
-        '0'..='9' => 2,
-        _ => 3,
-    };
-    let classes: Vec<_> = (0..CLASSES.len())
-        .filter(|class| password.chars().any(|c| class_of(c) == *class))
-        .collect();
-    let mut text = String::new();
-    for count in 0..password.encode_utf16().count() {
-        let class =
-            CLASSES[classes.get(count).copied().unwrap_or_else(|| classes[random(classes.len())])];
-        let character = class[random(class.len())];
-        text.insert(random(count + 1), character.into());
+fn unconfirmed(request: &Request<'_>, member: &Member) -> Finding {
+    let label = request.label(member);
+    let is_legible = label.len() <= MAX_CONFIRMED_BYTES
+        && !label.contains(char::is_control)
+        && !member.label.is_empty()
+        && member.label.trim() == member.label;
+    match member.part {
+        Part::Body if is_legible => Finding::Unconfirmed(label),
+        // An address is logged, handed on as the referrer, and repeated in redirects.
+        Part::Url => Finding::Unsealable(Obstacle::InAddress),
+        Part::Header(_) => Finding::Unsealable(Obstacle::InHeader),
+        Part::Body | Part::Basic(_) => Finding::Unsealable(Obstacle::Embedded),
     }
-    Secret::new(text)
+}
+
+fn destinations(item: &Item, renewal: &Renewal) -> Vec<Origin> {
+    let frame = renewal.place().frame.iter().filter(|frame| !item.origins.contains(frame));
+    item.origins.iter().chain(frame).cloned().collect()
+}
+
+/// A code goes to another path than its password does.
+fn path_for<'a>(item: &'a Item, renewal: &Renewal) -> Option<&'a str> {
+    item.sealed_path.as_deref().filter(|_| renewal.field() == Field::Password)
 }

@@ -1,0 +1,144 @@
+// Watches a box that holds a stand-in, for what only the page knows. Nothing here is secret.
+/* global rootsOf, erase */
+/* exported formOf, fetchAgain, watchSealed, nextSign, endWatch */
+
+/** Larger files stay on the disk, since each byte of a shown request passes through fillgate. */
+const MAX_SHOWN_FILE_BYTES = 16 << 20;
+const BUTTONS = 'button, [role=button], a, input:is([type=submit], [type=button], [type=image])';
+const SIGN_IN_WORDS =
+  /^\W*(sign ?[io]n|log ?[io]n|submit|continue|next|verify|unlock|anmelden|connexion|entrar)\W*$/i;
+
+/** @typedef {'pressed' | 'submitted' | 'edited' | 'page_left'} Sign */
+
+/** @type {Sign[]} */
+const signs = [];
+let wake = () => {};
+let holders = () => /** @type {HTMLInputElement[]} */ ([]);
+const watch = new AbortController();
+
+/**
+ * @param {HTMLInputElement} field
+ * @returns {{charset: string, action: string | null, isServed: boolean, url: string}}
+ */
+function formOf({ form }) {
+  // A control that is named `action` hides the form's own property.
+  const own = (/** @type {string} */ name) =>
+    form && /** @type {string} */ (Reflect.get(HTMLFormElement.prototype, name, form));
+  const entry = /** @type {PerformanceNavigationTiming | undefined} */ (
+    performance.getEntriesByType('navigation')[0]
+  );
+  return {
+    charset:
+      own('acceptCharset')
+        ?.split(/[\s,]+/)
+        .find(isCharset) ?? document.characterSet,
+    action: own('action'),
+    // A script can choose what a service worker serves from its cache.
+    isServed:
+      document.contentType === 'text/html' && !entry?.workerStart && entry?.responseStatus !== 206,
+    url: location.href.split('#')[0],
+  };
+}
+
+/**
+ * @param {string} label
+ * @returns {boolean}
+ */
+function isCharset(label) {
+  try {
+    return Boolean(new TextDecoder(label));
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * With no cookies, so that the page's own token stays good. fillgate reads the answer on its way.
+ * @param {string} url
+ * @returns {Promise<void>}
+ */
+async function fetchAgain(url) {
+  const headers = { accept: 'text/html' };
+  const answer = fetch(url, { credentials: 'omit', cache: 'no-store', redirect: 'error', headers });
+  await answer.catch(() => {});
+}
+
+/**
+ * @param {string} standIn
+ * @param {HTMLInputElement[]} fields one box, or a row that has a character each
+ */
+function watchSealed(standIn, ...fields) {
+  const [{ form }] = fields;
+  const bare = (/** @type {string} */ text) => text.replace(/[ -]/g, '').toLowerCase();
+  holders = () => (bare(fields.map(({ value }) => value).join('')) === bare(standIn) ? fields : []);
+  const isOwn = (/** @type {unknown} */ target) => fields.some((field) => field === target);
+  /**
+   * @param {string} type
+   * @param {(event: Event, target: EventTarget | undefined) => Sign | false} judge
+   */
+  const on = (type, judge) => {
+    for (const root of rootsOf(fields[0])) {
+      const listener = (/** @type {Event} */ event) => tell(judge(event, event.composedPath()[0]));
+      root.addEventListener(type, listener, { capture: true, signal: watch.signal });
+    }
+  };
+
+  on('submit', (_, target) => target === form && 'submitted');
+  on('keydown', (event, target) => {
+    return /** @type {KeyboardEvent} */ (event).key === 'Enter' && isOwn(target) && 'submitted';
+  });
+  on('click', (event) => {
+    const path = event.composedPath().filter((node) => node instanceof HTMLElement);
+    const buttons = path.filter((element) => element.matches(BUTTONS));
+    const words = (/** @type {HTMLElement} */ button) =>
+      button instanceof HTMLInputElement ? button.value : button.innerText;
+    const isSignIn = buttons.some((button) => SIGN_IN_WORDS.test(words(button)));
+    return buttons.length > 0 && (isSignIn ? 'submitted' : 'pressed');
+  });
+  on('input', (event, target) => {
+    if (!(target instanceof HTMLInputElement)) return false;
+    if (form && target.form === form) showFiles(target);
+    const isRival = target.type === 'password' && (target.form !== form || !fields[0].isConnected);
+    return event.isTrusted && (isOwn(target) ? holders().length === 0 : isRival) && 'edited';
+  });
+  addEventListener('pagehide', () => tell('page_left'), { signal: watch.signal });
+  for (const root of rootsOf(fields[0])) {
+    const inputs = [...root.querySelectorAll('input')];
+    inputs.filter((input) => form && input.form === form).forEach(showFiles);
+  }
+}
+
+/**
+ * The browser shows a request's file only if it is a blob, and a body can be replaced only whole.
+ * @param {HTMLInputElement} input
+ */
+function showFiles(input) {
+  const files = [...(input.files ?? [])];
+  const size = files.reduce((sum, file) => sum + file.size, 0);
+  if (files.length === 0 || size > MAX_SHOWN_FILE_BYTES || input.webkitdirectory) return;
+  const blobs = new DataTransfer();
+  for (const file of files) blobs.items.add(new File([file], file.name, file));
+  input.files = blobs.files;
+}
+
+/** @param {Sign | false} sign */
+function tell(sign) {
+  if (!sign || signs.includes(sign)) return;
+  signs.push(sign);
+  wake();
+}
+
+/** @returns {Promise<Sign[]>} empty once the watch has ended */
+async function nextSign() {
+  if (signs.length === 0 && !watch.signal.aborted) {
+    await new Promise((resolve) => (wake = () => resolve(null)));
+  }
+  return signs.splice(0);
+}
+
+/** A box that kept a stand-in that is no longer good would send a wrong password. */
+function endWatch() {
+  watch.abort();
+  wake();
+  erase(...holders());
+}

@@ -1,0 +1,265 @@
+//! How long a stand-in is worth its value, and when to say that sealing has failed.
+//!
+//! It waits in its box, is sent, and ends. A page that never sends it looks like one that is slow,
+//! so a suspicion ripens for a moment, and is dropped if the value goes out after all.
+
+use std::time::{Duration, Instant};
+
+use super::Obstacle;
+
+/// From the fill, or from the last request that got the value.
+const LASTS: Duration = Duration::from_secs(300);
+/// A page may check the password first, send it again with a code, or try again.
+const MAX_SENDS: usize = 5;
+/// For this long after a request, the next may go to another path.
+const SIGN_IN_TAKES: Duration = Duration::from_secs(10);
+/// A request this soon after the form's submission, or after the value's, is part of the sign-in.
+const FOLLOWS: Duration = Duration::from_secs(3);
+/// How long the value may follow a request that had the stand-in, or that only looked suspect.
+const RIPENS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
+/// A second fill within this time may be a second try.
+const RETRY_FOLLOWS: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Debug)]
+pub struct Life {
+    stage: Stage,
+    /// The time of the fill or of the last sending.
+    since: Instant,
+    /// The box still holds the stand-in, as far as is known.
+    is_in_box: bool,
+    /// The box's page is still there.
+    is_in_page: bool,
+    /// An answer has brought the stand-in into a later page.
+    is_handed_back: bool,
+    /// The requests that hold the value and have no answer yet.
+    unanswered: usize,
+    pressed: Option<Instant>,
+    submitted: Option<Instant>,
+    /// What was seen, and when. It counts only if the form is submitted around then.
+    suspicion: Option<(Obstacle, Instant)>,
+    /// What may have spoiled a sign-in although the value went out.
+    doubt: Option<Obstacle>,
+    is_turned_down: bool,
+    is_reported: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Waiting,
+    Sent(usize),
+    /// It is in `Basic` credentials, which the page sends for as long as it is signed in.
+    Repeating,
+    Over,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Any button was pressed.
+    Pressed,
+    Submitted,
+    /// The box was typed over, or another form's was typed into.
+    Edited,
+    PageLeft,
+    /// Something went out that is the sign-in, unless the value follows.
+    Suspected(Obstacle),
+    /// A request with the stand-in waits for a person, so the page is not at fault.
+    Held,
+    /// A request was stopped, and that was reported.
+    Stopped,
+    Sent {
+        is_basic: bool,
+        doubt: Option<Obstacle>,
+    },
+    /// The answer to such a request has come, or never will.
+    Answered {
+        is_turned_down: bool,
+        holds_stand_in: bool,
+    },
+    /// The site answered a signed request of the page's with 401 or 403.
+    SignedTurnedDown,
+    /// The tab has closed, the fill has failed, or the release was refused for good.
+    Closed,
+}
+
+/// What the passing of time has brought about.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Due {
+    Report(Obstacle),
+    /// It has ended while it waited in its box.
+    Expired,
+    Ended,
+}
+
+/// What a second fill of the same field should hear.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// It would most likely fail in the same way, and cost another attempt.
+    Stop(Obstacle),
+    Note(Obstacle),
+}
+
+/// Which requests must be paused for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Origins,
+    /// Only those to a path that has had the value.
+    UsedPaths,
+    Nothing,
+}
+
+impl Life {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            stage: Stage::Waiting,
+            since: now,
+            is_in_box: true,
+            is_in_page: true,
+            is_handed_back: false,
+            unanswered: 0,
+            pressed: None,
+            submitted: None,
+            suspicion: None,
+            doubt: None,
+            is_turned_down: false,
+            is_reported: false,
+        }
+    }
+
+    pub fn observe(&mut self, event: Event, now: Instant) {
+        match event {
+            Event::Pressed => self.pressed = Some(now),
+            Event::Submitted => (self.pressed, self.submitted) = (Some(now), Some(now)),
+            Event::Edited => (self.is_in_box, self.suspicion) = (false, None),
+            Event::PageLeft => (self.is_in_box, self.is_in_page) = (false, false),
+            Event::Suspected(obstacle) => {
+                let is_weaker = obstacle == Obstacle::Unseen && self.suspicion.is_some();
+                if self.is_expected() && !is_weaker {
+                    self.suspicion = Some((obstacle, now));
+                }
+            }
+            Event::Held => (self.submitted, self.pressed, self.suspicion) = (None, None, None),
+            Event::Stopped => (self.is_reported, self.suspicion) = (true, None),
+            Event::Sent { is_basic, doubt } => {
+                self.stage = match self.stage {
+                    Stage::Over => Stage::Over,
+                    Stage::Repeating => Stage::Repeating,
+                    _ if is_basic => Stage::Repeating,
+                    Stage::Waiting => Stage::Sent(1),
+                    Stage::Sent(count) => Stage::Sent(count + 1),
+                };
+                (self.since, self.suspicion) = (now, None);
+                self.unanswered += 1;
+                self.doubt = self.doubt.take().or(doubt);
+            }
+            Event::Answered { is_turned_down, holds_stand_in } => {
+                self.unanswered = self.unanswered.saturating_sub(1);
+                self.is_turned_down |= is_turned_down;
+                self.is_handed_back |= holds_stand_in;
+            }
+            Event::SignedTurnedDown => {
+                let sent = (self.stage != Stage::Waiting).then_some(self.since);
+                if sent.max(self.submitted).is_some_and(|at| now - at < FOLLOWS) {
+                    (self.doubt, self.is_turned_down) = (Some(Obstacle::Signed), true);
+                }
+            }
+            Event::Closed => self.stage = Stage::Over,
+        }
+    }
+
+    pub fn tick(&mut self, now: Instant) -> Option<Due> {
+        if let Some(obstacle) = self.ripe(now).filter(|_| !self.is_reported) {
+            self.is_reported = true;
+            return Some(Due::Report(obstacle));
+        }
+        let age = now - self.since;
+        let has_ended = match self.stage {
+            Stage::Over => true,
+            Stage::Repeating => false,
+            Stage::Waiting => age > LASTS,
+            Stage::Sent(_) => {
+                let may_be_held = self.is_in_page || self.is_handed_back || self.unanswered > 0;
+                age > LASTS || !may_be_held && age > FOLLOWS
+            }
+        };
+        let due = if self.is_expected() && !self.is_reported { Due::Expired } else { Due::Ended };
+        has_ended.then(|| {
+            self.stage = Stage::Over;
+            due
+        })
+    }
+
+    pub fn may_send(&self, now: Instant) -> bool {
+        match self.stage {
+            Stage::Waiting => now - self.since <= LASTS,
+            Stage::Sent(count) => count < MAX_SENDS && now - self.since <= LASTS,
+            Stage::Repeating => true,
+            Stage::Over => false,
+        }
+    }
+
+    /// Whether the next sign-in from its page should hold it.
+    pub fn is_expected(&self) -> bool {
+        self.stage == Stage::Waiting && self.is_in_box
+    }
+
+    pub fn was_submitted(&self) -> bool {
+        self.submitted.is_some()
+    }
+
+    pub fn is_just_submitted(&self, now: Instant) -> bool {
+        self.submitted.is_some_and(|at| now - at < FOLLOWS)
+    }
+
+    /// Whether an audit row is owed for the next sending. `Basic` credentials get one in all.
+    pub fn is_news(&self, is_basic: bool) -> bool {
+        !is_basic || self.stage != Stage::Repeating
+    }
+
+    /// Whether what else the page sends could still tell that sealing has failed.
+    pub fn needs_watching(&self, now: Instant) -> bool {
+        let is_fresh = self.stage != Stage::Waiting && now - self.since < FOLLOWS;
+        self.is_expected() || is_fresh || self.is_just_submitted(now)
+    }
+
+    pub fn scope(&self, now: Instant) -> Scope {
+        match self.stage {
+            Stage::Over => Scope::Nothing,
+            Stage::Sent(_) if self.unanswered == 0 && now - self.since > SIGN_IN_TAKES => {
+                Scope::UsedPaths
+            }
+            _ => Scope::Origins,
+        }
+    }
+
+    /// For the next fill of the same field in the same tab.
+    pub fn advice(&self, is_same_box: bool, now: Instant) -> Option<Advice> {
+        if self.is_reported || now - self.since > RETRY_FOLLOWS {
+            return None;
+        }
+        let is_unsent = self.stage == Stage::Waiting && self.submitted.is_some();
+        match self.doubt.clone() {
+            Some(doubt) if is_same_box => Some(Advice::Stop(doubt)),
+            Some(doubt) => Some(Advice::Note(doubt)),
+            None if self.is_turned_down => Some(Advice::Note(Obstacle::TurnedDown)),
+            None => (is_unsent && is_same_box).then_some(Advice::Note(Obstacle::Unseen)),
+        }
+    }
+
+    fn ripe(&self, now: Instant) -> Option<Obstacle> {
+        if self.is_turned_down && self.doubt.is_some() {
+            return self.doubt.clone();
+        }
+        let (obstacle, seen) = self.suspicion.as_ref().filter(|_| self.stage == Stage::Waiting)?;
+        // A page may send each keystroke over its socket, and the form by itself much later.
+        let (start, wait) = match obstacle {
+            Obstacle::OtherOrigin(_) => (*seen, RIPENS[0]),
+            Obstacle::WebSocket => ((*seen).max(self.pressed?), RIPENS[0]),
+            _ => {
+                let submitted =
+                    self.submitted.filter(|at| (*at).max(*seen) - (*at).min(*seen) < FOLLOWS)?;
+                ((*seen).max(submitted), RIPENS[1])
+            }
+        };
+        (now - start >= wait).then(|| obstacle.clone())
+    }
+}
