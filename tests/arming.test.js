@@ -12,6 +12,7 @@ import {
   PLACEHOLDER,
   assertNoLeak,
   card,
+  directLogin,
   login,
   refusal,
 } from './support/secrets.js';
@@ -46,7 +47,7 @@ test('before a fill, only what is too strong to guess is masked, and only whole'
 });
 
 test('a released secret stays masked across a restart, without its item, while the browser lives', async (t) => {
-  const home = new Home([login(site.origin, { password: GUESSABLE })]);
+  const home = new Home([directLogin(site.origin, { password: GUESSABLE })]);
   const [first, beside] = [await openTab(t, home), await openTab(t, home)];
   await first.tab.enter('#password', PLACEHOLDER);
   await until(async () => (await beside.echo(GUESSABLE)) === PLACEHOLDER);
@@ -66,7 +67,7 @@ test('a released secret stays masked across a restart, without its item, while t
 
 for (const password of ['password', '1234']) {
   test(`a password of ${password} reads back as its placeholder, and disturbs nothing else`, async (t) => {
-    const { proxy, echo } = await openTab(t, new Home([login(site.origin, { password })]));
+    const { proxy, echo } = await openTab(t, new Home([directLogin(site.origin, { password })]));
     const browser = await connectPlaywright(proxy.endpoint);
     t.after(() => browser.close());
     const page = await browser.newPage();
@@ -96,7 +97,7 @@ for (const password of ['password', '1234']) {
 }
 
 test("a common password in a tab's URL is masked in each list of targets", async (t) => {
-  const proxy = await new Home([login(site.origin, { password: 'hunter2' })]).serve();
+  const proxy = await new Home([directLogin(site.origin, { password: 'hunter2' })]).serve();
   t.after(() => proxy.stop());
   const client = await Cdp.connect(proxy.endpoint);
   await client.send('Target.setDiscoverTargets', { discover: true, filter: [{}] });
@@ -118,7 +119,7 @@ describe('a request that a client intercepts', () => {
   let proxy;
   before(
     async () =>
-      (proxy = await new Home([login(site.origin)]).serve({ upstream: chromium.endpoint })),
+      (proxy = await new Home([directLogin(site.origin)]).serve({ upstream: chromium.endpoint })),
   );
   after(() => proxy.stop());
 

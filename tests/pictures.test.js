@@ -14,7 +14,7 @@ import {
   PLACEHOLDER,
   assertLeak,
   assertNoLeak,
-  login,
+  directLogin,
   refusal,
 } from './support/secrets.js';
 import { Site } from './support/site.js';
@@ -29,8 +29,8 @@ before(async () => {
   [site, chromium] = await Promise.all([Site.start(), startChromium()]);
   const frame_origins = [site.originOf('sso')];
   proxy = await new Home([
-    login(site.origin, { frame_origins }),
-    login(site.origin, { frame_origins, name: 'twin', password: TWIN }),
+    directLogin(site.origin, { frame_origins }),
+    directLogin(site.origin, { frame_origins, name: 'twin', password: TWIN }),
   ]).serve();
   site.route('/form', `${STYLE}${FIELDS}`);
 });
@@ -202,7 +202,7 @@ describe('a field that holds a secret', () => {
 describe('what cannot be scrubbed', () => {
   let own, client;
   before(async () => {
-    own = await new Home([login(site.origin)]).serve();
+    own = await new Home([directLogin(site.origin)]).serve();
     client = await Cdp.connect(own.endpoint);
   });
   after(() => own.stop());

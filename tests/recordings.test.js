@@ -7,7 +7,7 @@ import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
 import { Calls, openConsole } from './support/console.js';
 import { Home } from './support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login } from './support/secrets.js';
+import { PASSWORD, PLACEHOLDER, assertNoLeak, directLogin } from './support/secrets.js';
 import { SIGN_IN_FORM, Site } from './support/site.js';
 import { until } from './support/wait.js';
 
@@ -44,7 +44,10 @@ describe('with record_sessions', () => {
 
   let home, proxy, agent, decoder;
   before(async () => {
-    home = new Home([login(site.origin), login(site.origin, { name: 'wide', password: WIDE })]);
+    home = new Home([
+      directLogin(site.origin),
+      directLogin(site.origin, { name: 'wide', password: WIDE }),
+    ]);
     home.configure('record_sessions = true');
     proxy = await home.serve();
     [agent, decoder] = await Promise.all([Cdp.connect(proxy.endpoint), browser.newPage()]);
@@ -209,7 +212,7 @@ test('the oldest frames give way at the size limit', async (t) => {
 });
 
 function homeWithFixture() {
-  const home = new Home([login(site.origin)]);
+  const home = new Home([directLogin(site.origin)]);
   const fixture = new URL('fixtures/recordings-v1', import.meta.url);
   cpSync(fixture, home.path('recordings'), { recursive: true });
   return home;

@@ -7,7 +7,7 @@ import { WebSocketServer } from 'ws';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { Home } from './support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertLeak, assertNoLeak, login } from './support/secrets.js';
+import { PASSWORD, PLACEHOLDER, assertLeak, assertNoLeak, directLogin } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { readStream } from './support/streams.js';
 import { sleep } from './support/wait.js';
@@ -15,7 +15,7 @@ import { sleep } from './support/wait.js';
 let site, chromium, proxy, direct, proxied;
 before(async () => {
   [site, chromium] = await Promise.all([Site.start(), startChromium()]);
-  proxy = await new Home([login(site.origin)]).serve();
+  proxy = await new Home([directLogin(site.origin)]).serve();
   [direct, proxied] = await Promise.all([chromium, proxy].map((b) => Cdp.connect(b.endpoint)));
   new WebSocketServer({ server: site.server }).on('connection', (socket) => {
     socket.on('message', (data, binary) => socket.send(data, { binary }));

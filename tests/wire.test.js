@@ -8,14 +8,14 @@ import { Cdp, Tab } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
 import { Home } from './support/fillgate.js';
-import { PLACEHOLDER, assertNoLeak, login, refusal } from './support/secrets.js';
+import { PLACEHOLDER, assertNoLeak, directLogin, refusal } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { until } from './support/wait.js';
 
 let site, chromium, home;
 before(async () => {
   [site, chromium] = await Promise.all([Site.start(), startChromium()]);
-  home = new Home([login(site.origin)]);
+  home = new Home([directLogin(site.origin)]);
 });
 after(() => Promise.all([site.stop(), chromium.stop()]));
 

@@ -8,17 +8,20 @@ import { fileURLToPath } from 'node:url';
 import { Child } from '../../tests/support/child.js';
 import { Home } from '../../tests/support/fillgate.js';
 import { scratch } from '../../tests/support/scratch.js';
-import { login } from '../../tests/support/secrets.js';
+import { directLogin, login } from '../../tests/support/secrets.js';
 import { until } from '../../tests/support/wait.js';
 
-/** 1,000 logins with strong passwords, so all are armed. `shop` and `sealed` are for `origin`. */
+/**
+ * 1,000 logins with strong passwords, so all are armed. Two are for `origin`: `sealed`, and `shop`,
+ * which is filled directly.
+ */
 export function fullVault(origin) {
   const passwordOf = (name) => createHash('sha256').update(name).digest('base64').slice(0, 20);
   const others = Array.from({ length: 998 }, (_, n) => `site${n}`).map((name) =>
     login(`https://${name}.test`, { name, password: passwordOf(name) }),
   );
-  const sealed = login(origin, { name: 'sealed', password: passwordOf('sealed'), sealed: true });
-  return new Home([login(origin), sealed, ...others]);
+  const sealed = login(origin, { name: 'sealed', password: passwordOf('sealed') });
+  return new Home([directLogin(origin), sealed, ...others]);
 }
 
 async function freePort() {

@@ -112,6 +112,13 @@ export class Tab {
     return this.evaluate(`document.querySelector(${JSON.stringify(selector)}).value`);
   }
 
+  /** What a box really holds, read as character codes, which no scrubber masks. */
+  async spell(selector) {
+    const box = `document.querySelector(${JSON.stringify(selector)})`;
+    const codes = await this.evaluate(`[...${box}.value].map((c) => c.codePointAt(0))`);
+    return String.fromCodePoint(...codes);
+  }
+
   close() {
     return this.client.send('Target.closeTarget', { targetId: this.targetId });
   }

@@ -8,7 +8,7 @@ import { Cdp } from './cdp.js';
 import { startChromium } from './chromium.js';
 import { Home } from './fillgate.js';
 import { times } from './resources.js';
-import { CARD_NUMBER, card, login } from './secrets.js';
+import { CARD_NUMBER, card, directLogin } from './secrets.js';
 import { SIGN_IN_FORM, Site } from './site.js';
 import { sleep, until } from './wait.js';
 
@@ -30,7 +30,7 @@ export class Rig {
     [rig.site, rig.chromium] = await Promise.all([Site.start(), startChromium()]);
     const { origin } = rig.site;
     const logins = times(5 * MAX_STEPS, (n) =>
-      login(origin, { name: `item${n}`, password: passwordOf(n) }),
+      directLogin(origin, { name: `item${n}`, password: passwordOf(n) }),
     );
     rig.home = new Home([...logins, card(origin)]);
     rig.home.configure('[cards]\nallow_headless_browser = true');

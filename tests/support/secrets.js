@@ -14,6 +14,12 @@ export const login = (origin, more = {}) => ({
   ...more,
 });
 
+/** For a test of what guards a value that is in the page. A stand-in would pass it unguarded. */
+export const directLogin = (origin, more) => login(origin, { sealed: false, ...more });
+
+/** The login for each kind of fill. */
+export const LOGINS = { sealed: login, direct: directLogin };
+
 export const card = (origin, more = {}) => ({
   kind: 'payment',
   name: 'visa',
@@ -57,6 +63,12 @@ export function assertLeak(texts, secret = PASSWORD) {
     [texts].flat().some((text) => leaks(text, secret)),
     'the secret should show without the proxy',
   );
+}
+
+/** Asserts that `held`, which a page had, only stood in for `sent`, which its server got. */
+export function assertStandIn(held, sent) {
+  assert.equal(held.length, sent.length);
+  assert.notEqual(held, sent);
 }
 
 /** For `assert.rejects`. */
