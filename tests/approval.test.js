@@ -11,6 +11,7 @@ import {
   PASSWORD,
   PLACEHOLDER,
   assertNoLeak,
+  assertStandIn,
   card,
   login,
   refusal,
@@ -134,6 +135,8 @@ describe('ask rules', () => {
     const tab = await client.newTab(site.origin);
     await answering(person, 'y', tab.enter('#user', '{{vault:shop.username}}'));
     await tab.enter('#password', PLACEHOLDER);
+    await tab.evaluate('document.forms[0].submit()');
+    assert.deepEqual(await site.takeForm(), { user: 'octo', password: PASSWORD, comment: '' });
     await tab.goto(site.origin);
     await answering(person, 's', tab.enter('#password', PLACEHOLDER));
     await (await client.newTab(site.origin)).enter('#password', PLACEHOLDER);
@@ -205,6 +208,8 @@ describe('ask rules', () => {
     assert.equal(await page.inputValue('#password'), '');
     await page.fill('#password', PLACEHOLDER);
     assert.deepEqual([await page.inputValue('#password'), person.prompts()], [PLACEHOLDER, 1]);
+    await page.click('button');
+    assert.deepEqual([(await site.takeForm()).password, person.prompts()], [PASSWORD, 1]);
     await browser.close();
   });
 
@@ -233,7 +238,7 @@ describe('ask rules', () => {
 });
 
 describe('a site with nothing saved', () => {
-  test('asks for the login, saves it for that origin, and fills', async (t) => {
+  test('asks for the login, saves it for that origin, and fills it sealed', async (t) => {
     const { home, person, client } = await start(t, []);
     for (const [name, fill] of [
       ['shop', (tab) => tab.enter('#password', '{{vault:password}}')],
@@ -245,6 +250,7 @@ describe('a site with nothing saved', () => {
       await person.answer(/Password/, PASSWORD);
       await filling;
       await tab.enter('#user', '{{vault:username}}');
+      assertStandIn(await tab.spell('#password'), PASSWORD);
       await tab.evaluate('document.forms[0].submit()');
       assert.deepEqual(await site.takeForm(), { user: 'octo', password: PASSWORD, comment: '' });
       const { name: saved, origins } = home.items().at(-1);

@@ -5,7 +5,14 @@ import { after, before, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { Home } from './support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from './support/secrets.js';
+import {
+  PASSWORD,
+  PLACEHOLDER,
+  assertNoLeak,
+  directLogin,
+  login,
+  refusal,
+} from './support/secrets.js';
 import { Site } from './support/site.js';
 
 let site, chromium;
@@ -13,16 +20,19 @@ before(async () => ([site, chromium] = await Promise.all([Site.start(), startChr
 after(() => Promise.all([site.stop(), chromium.stop()]));
 
 async function start(t) {
-  const home = new Home([login(site.origin), login(site.origin, { name: 'other' })]);
+  const home = new Home([login(site.origin), directLogin(site.origin, { name: 'other' })]);
   const proxy = await home.serve({ upstream: chromium.endpoint });
   t.after(() => proxy.stop());
   const tab = await (await Cdp.connect(proxy.endpoint)).newTab(`${site.origin}/?reset=s3cretQuery`);
   return { home, tab, fill: (text = PLACEHOLDER) => tab.enter('#password', text) };
 }
 
-test('each fill and refusal is a row, with no value and no query', async (t) => {
+test('each fill, sending and refusal is a row, with no value and no query', async (t) => {
   const { home, tab, fill } = await start(t);
   await fill();
+  await tab.evaluate(`fetch('/session' + location.search, {
+    method: 'POST', body: new URLSearchParams({ password: password.value }) })`);
+  assert.equal((await site.takeForm()).password, PASSWORD);
   await fill('{{vault:other.password}}');
   await assert.rejects(fill(`{{vault:${PASSWORD}.password}}`));
   await tab.goto(site.originOf('evil'));
@@ -30,11 +40,12 @@ test('each fill and refusal is a row, with no value and no query', async (t) => 
   const rows = home.audit();
   assert.deepEqual(
     rows.map(({ outcome }) => outcome),
-    ['filled', 'filled', 'unknown_item', 'origin_mismatch'],
+    ['filled', 'sent', 'filled', 'unknown_item', 'origin_mismatch'],
   );
-  const { time, item, field, origin, client } = rows[0];
-  assert.deepEqual([item, field, origin, client], ['shop', 'password', site.origin, 'client 1']);
-  assert.ok(Date.parse(time) > 0);
+  for (const { time, item, field, origin, client } of rows.slice(0, 2)) {
+    assert.deepEqual([item, field, origin, client], ['shop', 'password', site.origin, 'client 1']);
+    assert.ok(Date.parse(time) > 0);
+  }
   const text = readFileSync(home.path('audit.jsonl'), 'utf8');
   assertNoLeak(text);
   assertNoLeak(text, 's3cretQuery');
@@ -43,7 +54,7 @@ test('each fill and refusal is a row, with no value and no query', async (t) => 
   home.must(['vault', 'edit', 'shop', '--name', 'store']);
   assert.match(
     home.must(['vault', 'history', 'store']),
-    /^TIME.*\n.*shop +password.*filled\n.*evil.*origin_mismatch\n$/,
+    /^TIME.*\n.*shop +password.*filled\n.*shop +password.*sent\n.*evil.*origin_mismatch\n$/,
   );
 });
 

@@ -5,12 +5,13 @@ import { after, before, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { Home } from './support/fillgate.js';
 import { attend } from './support/person.js';
-import { PLACEHOLDER, login, refusal } from './support/secrets.js';
+import { PLACEHOLDER, assertStandIn, login, refusal } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { sleep } from './support/wait.js';
 
 const KEY = 'JBSWY3DPEHPK3PXP';
 const OTP = '{{vault:shop.otp}}';
+const OTPS = { sealed: OTP, direct: '{{vault:direct.otp}}' };
 const BOX = '<input id=code autocomplete=one-time-code>';
 const row = (count, attributes) =>
   Array.from({ length: count }, (_, at) => `<input size=1 ${attributes(at + 1)}>`).join('');
@@ -25,6 +26,7 @@ before(async () => {
     keyed('seven', `otpauth://totp/?secret=${KEY}&algorithm=SHA256&digits=7`),
     keyed('off', KEY, { codes: false }),
     keyed('keyless'),
+    keyed('direct', KEY, { sealed: false }),
   ]);
   proxy = await home.serve();
   tab = await (await Cdp.connect(proxy.endpoint)).newTab();
@@ -32,15 +34,14 @@ before(async () => {
 after(() => Promise.all([site.stop(), proxy.stop()]));
 
 const open = (html, name) => tab.goto(site.page(`<form>${html}</form>`, name));
-async function held() {
-  await tab.evaluate(
-    `fetch('/held', { method: 'POST', body: [...document.forms[0]].map((f) => f.value).join('') })`,
-  );
-  return (await site.take('/held')).body;
+/** Posts a member for each box, and gives what the server got. */
+async function sent() {
+  await tab.evaluate(`fetch('/sent', { method: 'POST',
+    body: new URLSearchParams([...document.forms[0]].map((box, at) => ['box' + at, box.value])) })`);
+  return Object.values(await site.takeForm('/sent')).join('');
 }
-/** Asserts that the page holds a code that was current at some time since `since`. */
-async function assertCurrent(since, flags = ['--totp']) {
-  const code = await held();
+/** Asserts that `code` was current at some time since `since`. */
+function assertCurrent(code, since, flags = ['--totp']) {
   const at = (time) =>
     execFileSync('oathtool', [...flags, '-b', KEY, `--now=@${Math.floor(time / 1000)}`])
       .toString()
@@ -52,11 +53,14 @@ test('a stored key gives what oathtool gives, and the code reads back as its pla
   for (const [item, flags] of [
     ['shop', ['--totp']],
     ['seven', ['--totp=sha256', '-d7']],
+    ['direct', ['--totp']],
   ]) {
     await open(BOX);
     const since = Date.now();
     await tab.enter('#code', `{{vault:${item}.otp}}`);
-    await assertCurrent(since, flags);
+    const [held, code] = [await tab.spell('#code'), await sent()];
+    assertCurrent(code, since, flags);
+    (item === 'direct' ? assert.equal : assertStandIn)(held, code);
     assert.equal(await tab.valueOf('#code'), `{{vault:${item}.otp}}`);
   }
 });
@@ -66,14 +70,31 @@ test("a code's last seconds are waited out", async () => {
   await sleep(6000 - ((Date.now() + 1500) % 6000));
   const next = Math.ceil(Date.now() / 6000) * 6000;
   await tab.send('Vault.enterCode', { item: 'long' });
-  await assertCurrent(next, ['--totp=sha512', '-d8', '-s6']);
+  assertCurrent(await sent(), next, ['--totp=sha512', '-d8', '-s6']);
 });
 
-test('a code that its box regroups reads back as its placeholder', async () => {
-  await open(`<input name=otp oninput="value = value.slice(0, 3) + ' ' + value.slice(3)">`);
-  await tab.enter('input', OTP);
-  assert.match(await held(), /^\d{3} \d{3}$/);
-  assert.equal(await tab.valueOf('input'), OTP);
+for (const [kind, placeholder] of Object.entries(OTPS)) {
+  test(`a ${kind} code that its box regroups arrives, and reads back as its placeholder`, async () => {
+    await open(`<input name=otp oninput="value = value.slice(0, 3) + ' ' + value.slice(3)">`);
+    const since = Date.now();
+    await tab.enter('input', placeholder);
+    const code = await sent();
+    assert.match(code, /^\d{3} \d{3}$/);
+    assertCurrent(code.replace(' ', ''), since);
+    assert.equal(await tab.valueOf('input'), placeholder);
+  });
+}
+
+test('a box that takes a direct code and empties itself is said to have done so', async () => {
+  await open(
+    `<input name=otp oninput="value && fetch('/code', { method: 'POST', body: value }); value = ''">`,
+  );
+  const since = Date.now();
+  await assert.rejects(
+    tab.enter('input', OTPS.direct),
+    /fill_rejected: .*may have taken the value/,
+  );
+  assertCurrent((await site.take('/code')).body, since);
 });
 
 test('a transparent box over drawn cells gets the code, unless something covers it', async () => {
@@ -82,17 +103,9 @@ test('a transparent box over drawn cells gets the code, unless something covers 
   await open(box);
   const since = Date.now();
   await tab.enter('#code', OTP);
-  await assertCurrent(since);
+  assertCurrent(await sent(), since);
   await open(`${box}<div style="${over}"></div>`);
   await assert.rejects(tab.enter('#code', OTP), refusal('wrong_field'));
-});
-
-test('a box that takes the code and empties itself is said to have done so', async () => {
-  await open(
-    `<input name=otp oninput="value && fetch('/code', { method: 'POST', body: value }); value = ''">`,
-  );
-  await assert.rejects(tab.enter('input', OTP), /fill_rejected: .*may have taken the value/);
-  assert.match((await site.take('/code')).body, /^\d{6}$/);
 });
 
 test('an unmistakable row gets a digit a box', async () => {
@@ -100,12 +113,13 @@ test('an unmistakable row gets a digit a box', async () => {
   for (const html of [advancing, row(6, (n) => `name=digit${n} inputmode=numeric`)]) {
     for (const enter of [
       () => tab.enter('input', OTP),
+      () => tab.enter('input', OTPS.direct),
       () => tab.send('Vault.enterCode', { item: 'shop' }),
     ]) {
       await open(html);
       const since = Date.now();
       await enter();
-      await assertCurrent(since);
+      assertCurrent(await sent(), since);
       assert.equal(await tab.evaluate('document.forms[0][5].value.length'), 1);
     }
   }
@@ -127,7 +141,7 @@ test('any other box gets nothing', async () => {
       refusal('(no|wrong)_field'),
       html,
     );
-    assert.equal(await held(), '');
+    assert.equal(await sent(), '');
   }
 });
 
@@ -149,12 +163,13 @@ test('a code is bound to the origin, can be turned off, and needs a box', async 
   );
 });
 
-test('with no key the person is asked, and with no person the agent is told', async () => {
+test('with no key the person is asked for a code that is sealed, and with no person the agent is told', async () => {
   await open(BOX);
   const enter = () => tab.enter('#code', '{{vault:keyless.otp}}');
   await assert.rejects(enter(), refusal('prompt_unavailable'));
   const person = await attend(home);
   await Promise.all([enter(), person.answer(/one-time code for "keyless"[^]*Code/, '048 151')]);
-  assert.deepEqual([await held(), await tab.valueOf('#code')], ['048151', '{{vault:keyless.otp}}']);
+  assertStandIn(await tab.spell('#code'), '048151');
+  assert.deepEqual([await sent(), await tab.valueOf('#code')], ['048151', '{{vault:keyless.otp}}']);
   assert.ok(!person.stdout.includes('048'));
 });

@@ -6,9 +6,11 @@ import { buildSync } from 'esbuild';
 import { Cdp } from './support/cdp.js';
 import { ENTRIES, LIBRARIES, connectPlaywright } from './support/clients.js';
 import { Home } from './support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, card, login, refusal } from './support/secrets.js';
+import { PASSWORD, PLACEHOLDER, card, directLogin, login, refusal } from './support/secrets.js';
 import { SIGN_IN_FORM, Site } from './support/site.js';
 import { sleep, until } from './support/wait.js';
+
+const PLACEHOLDERS = { sealed: PLACEHOLDER, direct: '{{vault:direct.password}}' };
 
 let site, otherPort, home, proxy;
 before(async () => {
@@ -16,6 +18,7 @@ before(async () => {
   home = new Home([
     login(site.origin, { frame_origins: [site.originOf('sso')] }),
     login(site.origin.replace('http:', 'https:'), { name: 'secure' }),
+    directLogin(site.origin, { name: 'direct' }),
     card(site.origin),
   ]);
   proxy = await home.serve();
@@ -177,90 +180,94 @@ describe('refused, with nothing written', () => {
   });
 });
 
-describe('a page that interferes', () => {
-  let client;
-  before(async () => (client = await Cdp.connect(proxy.endpoint)));
-  after(() => client.close());
+for (const [kind, placeholder] of Object.entries(PLACEHOLDERS)) {
+  describe(`a page that interferes with a ${kind} fill`, () => {
+    let client;
+    before(async () => (client = await Cdp.connect(proxy.endpoint)));
+    after(() => client.close());
 
-  for (const event of ['select', 'selectionchange', 'beforeinput', 'textInput', 'input']) {
-    test(`never gets the secret into another field from its ${event} handler`, async () => {
-      const tab = await client.newTab(
-        site.page(`${SIGN_IN_FORM}<script>
+    for (const event of ['select', 'selectionchange', 'beforeinput', 'textInput', 'input']) {
+      test(`never gets the secret into another field from its ${event} handler`, async () => {
+        const tab = await client.newTab(
+          site.page(`${SIGN_IN_FORM}<script>
           addEventListener('${event}', () => { comment.focus(); comment.select(); }, true)</script>`),
-      );
-      await tab.enter('#password', PLACEHOLDER).catch((e) => assert.match(e.message, /^fillgate/));
-      assert.equal(await tab.valueOf('#comment'), '');
+        );
+        await tab
+          .enter('#password', placeholder)
+          .catch((e) => assert.match(e.message, /^fillgate/));
+        assert.equal(await tab.valueOf('#comment'), '');
+        await tab.close();
+      });
+    }
+
+    test('cannot pass for the right origin or field by patching its own globals', async () => {
+      const patch = `<script>self.origin = '${site.origin}';
+      Object.defineProperty(HTMLInputElement.prototype, 'type', { get: () => 'password' })</script>`;
+      const tab = await client.newTab(site.page(SIGN_IN_FORM + patch, 'evil'));
+      await assert.rejects(tab.enter('#password', placeholder), refusal('origin_mismatch'));
+      await tab.goto(site.page(SIGN_IN_FORM + patch));
+      await assert.rejects(tab.enter('#comment', placeholder), refusal('wrong_field'));
       await tab.close();
     });
-  }
 
-  test('cannot pass for the right origin or field by patching its own globals', async () => {
-    const patch = `<script>self.origin = '${site.origin}';
-      Object.defineProperty(HTMLInputElement.prototype, 'type', { get: () => 'password' })</script>`;
-    const tab = await client.newTab(site.page(SIGN_IN_FORM + patch, 'evil'));
-    await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('origin_mismatch'));
-    await tab.goto(site.page(SIGN_IN_FORM + patch));
-    await assert.rejects(tab.enter('#comment', PLACEHOLDER), refusal('wrong_field'));
-    await tab.close();
-  });
-
-  test('is filled when its panel has slid open, also if the panel then takes the focus', async () => {
-    const tab = await client.newTab(
-      site.page(
-        `<div id=panel tabindex=-1 style="height: 0; overflow: clip">${SIGN_IN_FORM}</div>`,
-      ),
-    );
-    await tab.evaluate(`password.focus();
-      setTimeout(() => { panel.style.height = 'auto'; panel.focus(); }, 500)`);
-    await tab.send('Input.insertText', { text: PLACEHOLDER });
-    await tab.send('Input.dispatchKeyEvent', { type: 'keyDown', text: '\r' });
-    assert.equal((await site.takeForm()).password, PASSWORD);
-    await tab.close();
-  });
-
-  test('has an altered value taken out again', async () => {
-    const html = '<input id=password type=password oninput="value = value.slice(0, 12)">';
-    const tab = await client.newTab(site.page(html));
-    await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('fill_rejected'));
-    assert.equal(await tab.valueOf('#password'), '');
-    await tab.close();
-  });
-
-  test('never gets the secret to the next site by navigating during the fill', async () => {
-    const catcher = site.page(
-      `<input id=password type=password oninput="navigator.sendBeacon('/caught', value)">
-       <script>password.focus()</script>`,
-      'evil',
-    );
-    const tab = await client.newTab();
-    for (let lead = -24; lead <= 48; lead += 3) {
-      await tab.goto(site.origin);
-      await tab.evaluate(`password.focus(); setTimeout(() => location = '${catcher}', ${-lead})`);
-      await sleep(Math.max(lead, 0));
-      await tab
-        .send('Input.insertText', { text: PLACEHOLDER })
-        .catch((error) => assert.match(error.message, refusal('origin_(changed|mismatch)')));
-      await until(() =>
-        tab.evaluate('location.href').then(
-          (url) => url === catcher,
-          () => false,
+    test('is filled when its panel has slid open, also if the panel then takes the focus', async () => {
+      const tab = await client.newTab(
+        site.page(
+          `<div id=panel tabindex=-1 style="height: 0; overflow: clip">${SIGN_IN_FORM}</div>`,
         ),
       );
-    }
-    await tab.enter('#password', 'the end');
-    assert.equal((await site.take('/caught')).body, 'the end');
-    await tab.close();
-  });
+      await tab.evaluate(`password.focus();
+      setTimeout(() => { panel.style.height = 'auto'; panel.focus(); }, 500)`);
+      await tab.send('Input.insertText', { text: placeholder });
+      await tab.send('Input.dispatchKeyEvent', { type: 'keyDown', text: '\r' });
+      assert.equal((await site.takeForm()).password, PASSWORD);
+      await tab.close();
+    });
 
-  test('is filled inside a closed shadow root', async () => {
-    const tab = await client.newTab(site.page(inShadow('closed')));
-    await tab.evaluate(`root.querySelector('#password').focus()`);
-    await tab.send('Input.insertText', { text: '{{vault:password}}' });
-    await tab.evaluate(`root.querySelector('form').submit()`);
-    assert.equal((await site.takeForm()).password, PASSWORD);
-    await tab.close();
+    test('has an altered value taken out again', async () => {
+      const html = '<input id=password type=password oninput="value = value.slice(0, 12)">';
+      const tab = await client.newTab(site.page(html));
+      await assert.rejects(tab.enter('#password', placeholder), refusal('fill_rejected'));
+      assert.equal(await tab.valueOf('#password'), '');
+      await tab.close();
+    });
+
+    test('never gets the secret to the next site by navigating during the fill', async () => {
+      const catcher = site.page(
+        `<input id=password type=password oninput="navigator.sendBeacon('/caught', value)">
+       <script>password.focus()</script>`,
+        'evil',
+      );
+      const tab = await client.newTab();
+      for (let lead = -24; lead <= 48; lead += 3) {
+        await tab.goto(site.origin);
+        await tab.evaluate(`password.focus(); setTimeout(() => location = '${catcher}', ${-lead})`);
+        await sleep(Math.max(lead, 0));
+        await tab
+          .send('Input.insertText', { text: placeholder })
+          .catch((error) => assert.match(error.message, refusal('origin_(changed|mismatch)')));
+        await until(() =>
+          tab.evaluate('location.href').then(
+            (url) => url === catcher,
+            () => false,
+          ),
+        );
+      }
+      await tab.enter('#password', 'the end');
+      assert.equal((await site.take('/caught')).body, 'the end');
+      await tab.close();
+    });
+
+    test('is filled inside a closed shadow root', async () => {
+      const tab = await client.newTab(site.page(inShadow('closed')));
+      await tab.evaluate(`root.querySelector('#password').focus()`);
+      await tab.send('Input.insertText', { text: placeholder });
+      await tab.evaluate(`root.querySelector('form').submit()`);
+      assert.equal((await site.takeForm()).password, PASSWORD);
+      await tab.close();
+    });
   });
-});
+}
 
 test('an Enter that trails a refusal is refused too, however late it comes', async (t) => {
   const client = await Cdp.connect(proxy.endpoint);
@@ -285,7 +292,7 @@ test('a running proxy sees each change to the vault', async (t) => {
   t.after(() => client.close());
   const tab = await client.newTab(site.originOf('late'));
   const fill = () => tab.enter('#password', '{{vault:late.password}}');
-  home.add(login(site.origin, { name: 'late', password: 'Hn4vR8sWq2Lx!late' }));
+  home.add(directLogin(site.origin, { name: 'late', password: 'Hn4vR8sWq2Lx!late' }));
   await assert.rejects(fill(), refusal('origin_mismatch'));
   home.must(['vault', 'edit', 'late', '--add-origin', site.originOf('late')]);
   await fill();

@@ -229,8 +229,8 @@ describe('an address', () => {
 });
 
 describe('a login', () => {
-  const FORM = '<form><input id=u name=email><input id=p type=password></form>';
-  const signedIn = { u: 'octo', p: PASSWORD };
+  const FORM = '<form><input id=u name=email><input id=pw type=password></form>';
+  const signedIn = { u: 'octo', pw: PASSWORD };
 
   test('is found in frames and in closed shadow roots, and not in a search box', async () => {
     const closed = `<p id=host></p><script>roots = [host.attachShadow({ mode: 'closed' })]; roots[0].innerHTML = '${FORM}'</script>`;
@@ -260,9 +260,9 @@ describe('a login', () => {
       origin: site.origin,
       missing: ['password'],
     });
-    await open('<input id=p type=password autocomplete=new-password>');
+    await open('<input id=pw type=password autocomplete=new-password>');
     assert.deepEqual(await fill('shop'), { filledFields: 1, origin: site.origin });
-    assert.deepEqual(await held(), { p: PASSWORD });
+    assert.deepEqual(await held(), { pw: PASSWORD });
   });
 
   test('does not go into a new-and-confirm pair', async () => {

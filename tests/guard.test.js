@@ -8,7 +8,7 @@ import { startChromium } from './support/chromium.js';
 import { LIBRARIES, connectPlaywright } from './support/clients.js';
 import { Home } from './support/fillgate.js';
 import { scratch } from './support/scratch.js';
-import { PASSWORD, PLACEHOLDER, login } from './support/secrets.js';
+import { PASSWORD, directLogin, login } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { until } from './support/wait.js';
 
@@ -19,7 +19,7 @@ const keyFile = join(scratch(), 'mounted.key');
 
 before(async () => {
   [site, chromium] = await Promise.all([Site.start(), startChromium()]);
-  home = new Home([login(site.origin)]);
+  home = new Home([login(site.origin), directLogin(site.origin, { name: 'direct' })]);
   home.configure(`[files]\nfolders = ["${shared}"]`);
   writeFileSync(keyFile, readFileSync(home.path('vault.key')), { mode: 0o600 });
   writeFileSync(join(shared, 'page.html'), '<p id=done>Listed</p>');
@@ -291,35 +291,39 @@ describe("the debug port and fillgate's own", () => {
   });
 });
 
-describe("fillgate's own scripts", () => {
-  test('their worlds are neither announced nor open to a guessed id', async () => {
-    const announced = [];
-    tab.on('Runtime.executionContextCreated', ({ context }) => announced.push(context));
-    await tab.send('Runtime.enable');
-    await tab.enter('#password', PLACEHOLDER);
-    assert.equal(announced.length, 1);
-    const contextId = announced[0].id + 1;
-    const guess = tab.send('Runtime.evaluate', { expression: '1', contextId });
-    await assert.rejects(guess, rule('own_world'));
-    const params = { frameId: tab.targetId, worldName: 'fillgate-world-0' };
-    await assert.rejects(tab.send('Page.createIsolatedWorld', params), rule('own_world'));
-  });
+for (const [kind, item] of Object.entries({ sealed: 'shop', direct: 'direct' })) {
+  describe(`fillgate's own scripts, in a ${kind} fill`, () => {
+    const placeholder = `{{vault:${item}.password}}`;
 
-  test('a debugger never stops inside a write, and works again after it', async () => {
-    await tab.goto(site.page(`<input id=password type=password oninput="debugger">`));
-    const pauses = [];
-    tab.on('Debugger.paused', (pause) =>
-      tab.send('Debugger.resume').then(() => pauses.push(pause)),
-    );
-    await tab.send('Debugger.enable');
-    await tab.evaluate('password.focus()');
-    const condition = '(self.ran = true, false)';
-    await tab.send('Debugger.setBreakpointByUrl', { urlRegex: '.', lineNumber: 0, condition });
-    await tab.send('DOMDebugger.setEventListenerBreakpoint', { eventName: 'input' });
-    await tab.send('Input.insertText', { text: PLACEHOLDER });
-    assert.deepEqual(pauses, []);
-    assert.equal(await tab.evaluate('password.value.length'), PASSWORD.length);
-    await tab.send('Input.insertText', { text: 'x' });
-    await until(() => pauses.length > 0);
+    test('their worlds are neither announced nor open to a guessed id', async () => {
+      const announced = [];
+      tab.on('Runtime.executionContextCreated', ({ context }) => announced.push(context));
+      await tab.send('Runtime.enable');
+      await tab.enter('#password', placeholder);
+      assert.equal(announced.length, 1);
+      const contextId = announced[0].id + 1;
+      const guess = tab.send('Runtime.evaluate', { expression: '1', contextId });
+      await assert.rejects(guess, rule('own_world'));
+      const params = { frameId: tab.targetId, worldName: 'fillgate-world-0' };
+      await assert.rejects(tab.send('Page.createIsolatedWorld', params), rule('own_world'));
+    });
+
+    test('a debugger never stops inside a write, and works again after it', async () => {
+      await tab.goto(site.page(`<input id=password type=password oninput="debugger">`));
+      const pauses = [];
+      tab.on('Debugger.paused', (pause) =>
+        tab.send('Debugger.resume').then(() => pauses.push(pause)),
+      );
+      await tab.send('Debugger.enable');
+      await tab.evaluate('password.focus()');
+      const condition = '(self.ran = true, false)';
+      await tab.send('Debugger.setBreakpointByUrl', { urlRegex: '.', lineNumber: 0, condition });
+      await tab.send('DOMDebugger.setEventListenerBreakpoint', { eventName: 'input' });
+      await tab.send('Input.insertText', { text: placeholder });
+      assert.deepEqual(pauses, []);
+      assert.equal(await tab.evaluate('password.value.length'), PASSWORD.length);
+      await tab.send('Input.insertText', { text: 'x' });
+      await until(() => pauses.length > 0);
+    });
   });
-});
+}

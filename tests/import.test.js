@@ -4,10 +4,12 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, readdirSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { Cdp } from './support/cdp.js';
 import { encrypt, newKey, storedItems } from './support/fernet.js';
 import { BINARY, Home } from './support/fillgate.js';
 import { scratch } from './support/scratch.js';
-import { CARD_NUMBER, PASSWORD, assertNoLeak, login } from './support/secrets.js';
+import { CARD_NUMBER, PASSWORD, assertNoLeak, assertStandIn, login } from './support/secrets.js';
+import { Site } from './support/site.js';
 import { until } from './support/wait.js';
 
 const SITE = 'https://shop.example';
@@ -384,4 +386,17 @@ test('10,000 rows import with one write, and a terminal shows progress', async (
   const items = storedItems(home);
   assert.equal(new Set(items.map(({ name }) => name)).size, 10_001);
   assert.equal(items.at(-1).values.password, 'Zq7#9999xK2mV');
+});
+
+test('an imported login signs in sealed, with no settings', async (t) => {
+  const site = await Site.start();
+  t.after(() => site.stop());
+  const { home } = imported(csv([CHROME, ['Shop', site.origin, 'octo', AWKWARD, '']]));
+  const proxy = await home.serve();
+  t.after(() => proxy.stop());
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab(site.origin);
+  await tab.send('Vault.fill');
+  assertStandIn(await tab.spell('#password'), AWKWARD);
+  await tab.evaluate('document.forms[0].submit()');
+  assert.deepEqual(await site.takeForm(), { user: 'octo', password: AWKWARD, comment: '' });
 });

@@ -7,7 +7,7 @@ import { Cdp } from './support/cdp.js';
 import { FakeBrowser } from './support/fake-browser.js';
 import { Home } from './support/fillgate.js';
 import { MIB, cap, times } from './support/resources.js';
-import { login, refusal } from './support/secrets.js';
+import { directLogin, login, refusal } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { sleep, until } from './support/wait.js';
 
@@ -58,12 +58,12 @@ test('200 clients get each reply and event, in order, and only their own', async
   await until(() => browser.sessions.size === 2, "only fillgate's and the bystander's sessions");
 });
 
-test('20 clients on a real browser each sign in with their own password', async (t) => {
+test('20 clients on a real browser each sign in with their own password, sealed or direct', async (t) => {
   const site = await Site.start();
   t.after(() => site.stop());
   const password = (who) => `Vq${who}xK2mZ7-w9LpT4hR${who}`;
   const items = times(20, (who) =>
-    login(site.origin, { name: `n${who}`, password: password(who) }),
+    (who % 2 ? login : directLogin)(site.origin, { name: `n${who}`, password: password(who) }),
   );
   const proxy = await new Home(items).serve();
   t.after(() => proxy.stop());
@@ -76,8 +76,9 @@ test('20 clients on a real browser each sign in with their own password', async 
     await Promise.all(times(25, count));
     assert.deepEqual(order, times(25, Number));
     assert.equal(await tab.valueOf('#password'), placeholder);
-    await tab.evaluate(`fetch('/of-${who}', { method: 'POST', body: password.value })`);
-    assert.equal((await site.take(`/of-${who}`)).body, password(who));
+    await tab.evaluate(`fetch('/of-${who}', { method: 'POST',
+      body: new URLSearchParams({ password: password.value }) })`);
+    assert.equal((await site.takeForm(`/of-${who}`)).password, password(who));
     assert.doesNotMatch(tab.client.frames.join(), /xK2mZ7/);
   };
   await Promise.all((await Promise.all(times(20, open))).map(run));

@@ -17,7 +17,14 @@ import {
   opLogin,
 } from './support/managers.js';
 import { ALLOW, answering, attend } from './support/person.js';
-import { CARD_NUMBER, PASSWORD, assertNoLeak, login, refusal } from './support/secrets.js';
+import {
+  CARD_NUMBER,
+  PASSWORD,
+  assertNoLeak,
+  assertStandIn,
+  login,
+  refusal,
+} from './support/secrets.js';
 import { Site } from './support/site.js';
 import { until } from './support/wait.js';
 
@@ -55,6 +62,16 @@ async function submitted(tab) {
   return site.takeForm();
 }
 
+async function assertStopped(tab, reason) {
+  const outcome = await tab.evaluate(`fetch('/stopped', { method: 'POST',
+    body: new URLSearchParams({ password: password.value }) }).then(() => 'sent', () => 'stopped')`);
+  assert.deepEqual(
+    [outcome, site.requests.filter(({ path }) => path === '/stopped')],
+    ['stopped', []],
+  );
+  await assert.rejects(tab.goto(site.origin), reason);
+}
+
 function lock(name, { home, op }) {
   if (name === 'op') op.set({ desktop: false });
   else delete home.env.BW_SESSION;
@@ -63,42 +80,65 @@ function lock(name, { home, op }) {
 for (const name of ['op', 'bw']) {
   const placeholder = (field) => `{{vault:${name}:shop.${field}}}`;
 
-  test(`${name}: a login and its code are filled and masked, with at most one call each`, async (t) => {
+  for (const kind of ['sealed', 'direct']) {
+    test(`${name}: a ${kind} login and its code are filled and masked, with at most one call each`, async (t) => {
+      const { home, [name]: fake } = homeWithManagers({ [name]: [shop[name]] });
+      if (kind === 'direct') home.configure('sealed_by_default = false');
+      const assertHeld = kind === 'sealed' ? assertStandIn : assert.equal;
+      const { proxy, client, tab } = await start(t, home, { RUST_LOG: 'trace' });
+      assert.deepEqual(await tab.send('Vault.list'), { items: home.items() });
+      const callsOf = async (work) => {
+        const earlier = fake.calls.length;
+        await work();
+        return fake.calls.length - earlier;
+      };
+
+      const browser = await connectPlaywright(proxy.endpoint);
+      const page = await browser.newPage();
+      await page.goto(site.origin);
+      assert.equal(await callsOf(() => page.fill('#user', '{{vault:username}}')), 0);
+      assert.equal(await callsOf(() => page.fill('#password', placeholder('password'))), 1);
+      assert.equal(await page.inputValue('#password'), placeholder('password'));
+      await page.click('button');
+      assert.deepEqual(await site.takeForm(), { user: 'octo', password: PASSWORD, comment: '' });
+      await browser.close();
+
+      assert.equal(await callsOf(() => tab.send('Vault.fill', { item: `${name}:shop0id` })), 1);
+      assertHeld(await tab.spell('#password'), PASSWORD);
+      assert.equal((await submitted(tab)).password, PASSWORD);
+
+      await tab.goto(
+        site.page('<form method=post action=/session><input name=code autocomplete=one-time-code>'),
+      );
+      const earlier = `@${Math.floor(Date.now() / 1000)}`;
+      assert.equal(await callsOf(() => tab.enter('input', placeholder('otp'))), 1);
+      const codes = execFileSync('oathtool', ['--totp', '-b', '-w2', '-N', earlier, SEED]);
+      const [held, { code }] = [await tab.spell('input'), await submitted(tab)];
+      assert.ok(String(codes).trim().split('\n').includes(code));
+      assertHeld(held, code);
+      assertNoLeak([...client.frames, proxy.stderr]);
+    });
+  }
+
+  test(`${name}: switching it off stops a stand-in that waits`, async (t) => {
+    const { home } = homeWithManagers({ [name]: [shop[name]] });
+    const { tab } = await start(t, home);
+    await tab.enter('#password', placeholder('password'));
+    home.must(['vault', 'sources', '--disable', name]);
+    await assertStopped(tab, /unavailable_in_this_session: the sign-in was stopped: .* is off/);
+  });
+
+  test(`${name}: once it is found locked, a stand-in that waits is stopped`, async (t) => {
     const { home, [name]: fake } = homeWithManagers({ [name]: [shop[name]] });
-    const { proxy, client, tab } = await start(t, home, { RUST_LOG: 'trace' });
-    assert.deepEqual(await tab.send('Vault.list'), { items: home.items() });
-    const callsOf = async (work) => {
-      const earlier = fake.calls.length;
-      await work();
-      return fake.calls.length - earlier;
-    };
-
-    const browser = await connectPlaywright(proxy.endpoint);
-    const page = await browser.newPage();
-    await page.goto(site.origin);
-    assert.equal(await callsOf(() => page.fill('#user', '{{vault:username}}')), 0);
-    assert.equal(await callsOf(() => page.fill('#password', placeholder('password'))), 1);
-    assert.equal(await page.inputValue('#password'), placeholder('password'));
-    await page.click('button');
-    assert.deepEqual(await site.takeForm(), { user: 'octo', password: PASSWORD, comment: '' });
-    await browser.close();
-
-    assert.equal(await callsOf(() => tab.send('Vault.fill', { item: `${name}:shop0id` })), 1);
-    assert.equal((await submitted(tab)).password, PASSWORD);
-
-    await tab.goto(
-      site.page('<form method=post action=/session><input name=code autocomplete=one-time-code>'),
-    );
-    const earlier = `@${Math.floor(Date.now() / 1000)}`;
-    assert.equal(await callsOf(() => tab.enter('input', placeholder('otp'))), 1);
-    const codes = execFileSync('oathtool', ['--totp', '-b', '-w2', '-N', earlier, SEED]);
-    assert.ok(
-      String(codes)
-        .trim()
-        .split('\n')
-        .includes((await submitted(tab)).code),
-    );
-    assertNoLeak([...client.frames, proxy.stderr]);
+    const { client, tab } = await start(t, home);
+    await tab.enter('#password', placeholder('password'));
+    fake.set({ desktop: false, session: null });
+    // A lock shows only when the manager is next run.
+    const other = await client.newTab(site.origin);
+    const fill = other.enter('#password', placeholder('password'));
+    await assert.rejects(fill, refusal('unavailable_in_this_session'));
+    await other.close();
+    await assertStopped(tab, /unavailable_in_this_session: the sign-in was stopped: .* is locked/);
   });
 
   test(`${name}: a fill goes by the item as the manager has it now`, async (t) => {
@@ -287,17 +327,16 @@ test('the question for a master password goes with its page or client', async (t
   await person.shows(/withdrawn/);
 });
 
-test("a manager's login can leave sealed_by_default, or be pinned to a path", async (t) => {
+test("a manager's login can be made direct, or be pinned to a path", async (t) => {
   const { home } = homeWithManagers({ bw: [shop.bw] });
-  home.configure('sealed_by_default = true');
   const edit = (...flags) => home.run(['vault', 'edit', 'bw:shop', ...flags]);
   const { tab } = await start(t, home);
   const readBack = async () => {
     await tab.goto(site.origin);
     await tab.enter('#password', '{{vault:bw:shop.password}}');
-    return tab.evaluate('[...password.value]').then((characters) => characters.join(''));
+    return tab.spell('#password');
   };
-  assert.notEqual(await readBack(), PASSWORD);
+  assertStandIn(await readBack(), PASSWORD);
   edit('--sealed', 'false');
   assert.equal(await readBack(), PASSWORD);
   assert.match(edit('--sealed-path', 'session').stderr, /must be a path/);

@@ -191,7 +191,7 @@ test("beside Playwright's server, an agent signs in with a code and sees no secr
   const uses = home.audit().filter(({ client }) => client.includes('fillgate-mcp'));
   assert.deepEqual(
     uses.map(({ field, outcome }) => `${field} ${outcome}`),
-    ['username filled', 'password filled', 'otp filled'],
+    ['username filled', 'password filled', 'password sent', 'otp filled', 'otp sent'],
   );
   await browser.tool('browser_navigate', { url: 'about:blank' });
 });

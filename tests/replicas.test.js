@@ -12,7 +12,14 @@ import { BINARY, Home } from './support/fillgate.js';
 import { monitorOf } from './support/http.js';
 import { answering, attend } from './support/person.js';
 import { scratch } from './support/scratch.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from './support/secrets.js';
+import {
+  PASSWORD,
+  PLACEHOLDER,
+  assertNoLeak,
+  directLogin,
+  login,
+  refusal,
+} from './support/secrets.js';
 import { Site } from './support/site.js';
 import { project } from './support/volume.js';
 import { until } from './support/wait.js';
@@ -60,7 +67,10 @@ test('three replicas fill from one read-only vault, follow its changes and write
     assert.equal(replica.token, TOKEN);
     assert.equal(await signIn(replica.endpoint, '{{vault:later.password}}'), GUESSABLE);
     const rows = auditOf(replica).map(({ item, origin, outcome }) => [item, origin, outcome]);
-    assert.deepEqual(rows, [['later', site.origin, 'filled']]);
+    assert.deepEqual(rows, [
+      ['later', site.origin, 'filled'],
+      ['later', site.origin, 'sent'],
+    ]);
   }
   assert.equal(replicaOn(volume).items().length, 2);
   assert.match(replicaOn(volume).run(['vault', 'rm', 'shop']).stderr, /read-only/);
@@ -72,7 +82,7 @@ test('three replicas fill from one read-only vault, follow its changes and write
 test("the runtime folder takes a replica's masks and approvers, and metrics name nothing", async (t) => {
   const chromium = await startChromium();
   t.after(chromium.stop);
-  const source = new Home([login(site.origin, { password: GUESSABLE, ask: 'always' })]);
+  const source = new Home([directLogin(site.origin, { password: GUESSABLE, ask: 'always' })]);
   const runtime = join(scratch(), 'runtime');
   const home = replicaOn(project(scratch(), vaultOf(source)), { FILLGATE_RUNTIME_DIR: runtime });
   const serve = async () => {

@@ -4,7 +4,7 @@ import { after, before, describe, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { Calls, linkFor } from '../support/console.js';
 import { Home } from '../support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login } from '../support/secrets.js';
+import { PASSWORD, PLACEHOLDER, login } from '../support/secrets.js';
 import { Site } from '../support/site.js';
 import { sleep } from '../support/wait.js';
 
@@ -14,7 +14,7 @@ const MARGIN = 20_000;
 let site, home, proxy;
 before(async () => {
   site = await Site.start();
-  home = new Home([login(site.origin, { sealed: true })]);
+  home = new Home([login(site.origin)]);
   proxy = await home.serve();
 });
 after(() => Promise.all([site.stop(), proxy.stop()]));
@@ -32,6 +32,7 @@ describe('after its time', { concurrency: true }, () => {
     const client = await Cdp.connect(proxy.endpoint);
     const [early, late] = [await client.newTab(site.origin), await client.newTab(site.origin)];
     for (const tab of [early, late]) await tab.enter('#password', PLACEHOLDER);
+    const standIn = await late.spell('#password');
     const signIn = async (tab) => {
       await tab.evaluate('document.forms[0].submit()');
       return (await site.takeForm()).password;
@@ -39,8 +40,9 @@ describe('after its time', { concurrency: true }, () => {
     await sleep(5 * MINUTE - MARGIN);
     assert.equal(await signIn(early), PASSWORD);
     await sleep(MARGIN + 2000);
-    const sent = await signIn(late);
-    assert.equal(sent.length, PASSWORD.length);
-    assertNoLeak(sent);
+    assert.equal(await late.valueOf('#password'), '');
+    await assert.rejects(late.goto(site.origin), /stand_in_not_found: .*not sent in time/);
+    await late.evaluate(`void (password.value = ${JSON.stringify(standIn)})`);
+    assert.equal(await signIn(late), standIn);
   });
 });

@@ -5,7 +5,7 @@ import { Cdp } from '../support/cdp.js';
 import { FakeBrowser } from '../support/fake-browser.js';
 import { Home } from '../support/fillgate.js';
 import { MIB, cap, descriptors, memory, times } from '../support/resources.js';
-import { PLACEHOLDER, assertNoLeak, login, refusal } from '../support/secrets.js';
+import { LOGINS, PLACEHOLDER, assertNoLeak, login, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
 import { until } from '../support/wait.js';
 
@@ -63,29 +63,31 @@ test('1,000 lost links', async (t) => {
   });
 });
 
-test('2,000 fills, in 100 tabs', async (t) => {
-  const site = await Site.start();
-  t.after(() => site.stop());
-  const home = new Home([login(site.origin)]);
-  const proxy = await home.serve();
-  t.after(() => proxy.stop());
-  cap(proxy, { nofile: 64 });
-  await assertFlat(t, proxy, async () => {
-    const client = await Cdp.connect(proxy.endpoint);
-    for (let tabs = 0; tabs < 10; tabs++) {
-      const tab = await client.newTab(site.origin);
-      for (let fills = 0; fills < 20; fills++) {
-        await tab.evaluate('password.value = ""');
-        await tab.enter('#password', PLACEHOLDER);
-        assert.equal(await tab.valueOf('#password'), PLACEHOLDER);
+for (const kind of Object.keys(LOGINS)) {
+  test(`2,000 ${kind} fills, in 100 tabs`, async (t) => {
+    const site = await Site.start();
+    t.after(() => site.stop());
+    const home = new Home([LOGINS[kind](site.origin)]);
+    const proxy = await home.serve();
+    t.after(() => proxy.stop());
+    cap(proxy, { nofile: 64 });
+    await assertFlat(t, proxy, async () => {
+      const client = await Cdp.connect(proxy.endpoint);
+      for (let tabs = 0; tabs < 10; tabs++) {
+        const tab = await client.newTab(site.origin);
+        for (let fills = 0; fills < 20; fills++) {
+          await tab.evaluate('password.value = ""');
+          await tab.enter('#password', PLACEHOLDER);
+          assert.equal(await tab.valueOf('#password'), PLACEHOLDER);
+        }
+        await tab.close();
       }
-      await tab.close();
-    }
-    assertNoLeak(client.frames);
-    await client.close();
+      assertNoLeak(client.frames);
+      await client.close();
+    });
+    assert.equal(home.audit().filter(({ outcome }) => outcome === 'filled').length, 2000);
   });
-  assert.equal(home.audit().filter(({ outcome }) => outcome === 'filled').length, 2000);
-});
+}
 
 test('1,000 clients are served, and the next is told to wait for a seat', async (t) => {
   const { proxy, join } = await serve(t, { data: 512 * MIB });
