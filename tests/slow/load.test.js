@@ -5,7 +5,7 @@ import { Cdp } from '../support/cdp.js';
 import { FakeBrowser } from '../support/fake-browser.js';
 import { Home } from '../support/fillgate.js';
 import { MIB, cap, descriptors, memory, times } from '../support/resources.js';
-import { LOGINS, PLACEHOLDER, assertNoLeak, login, refusal } from '../support/secrets.js';
+import { LOGINS, PLACEHOLDER, assertNoLeak, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
 import { until } from '../support/wait.js';
 
