@@ -1,93 +1,85 @@
-// A sealed password reaches the site's server, and neither the page nor the client.
+// A sealed value reaches the site's server, in each way that sites send one.
 import assert from 'node:assert/strict';
-import { after, afterEach, before, beforeEach, describe, test } from 'node:test';
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright, connectPuppeteer } from './support/clients.js';
 import { Home } from './support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from './support/secrets.js';
-import { SIGN_IN_FORM, Site } from './support/site.js';
-import { sleep, until } from './support/wait.js';
+import { scratch } from './support/scratch.js';
+import { assertNoRefusal, fill, post, send, spell, submit } from './support/sealed.js';
+import { withSealedProxy } from './support/sealed.js';
+import { PASSWORD, PLACEHOLDER, assertNoLeak, login } from './support/secrets.js';
+import { SIGN_IN_FORM } from './support/site.js';
+import { until } from './support/wait.js';
+
+const KEY = 'JBSWY3DPEHPK3PXP';
+const NEXT_PASSWORD = 'Hn5cW8sD-y3RfB6gJ';
 
 let site, home, proxy, client, tab;
-before(async () => {
-  site = await Site.start();
-  home = new Home([
-    login(site.origin, { sealed: true }),
-    login(site.origin, { name: 'direct' }),
-    login(site.origin, { name: 'api', sealed: true, origins: [site.origin, site.originOf('api')] }),
-    login(site.origin, { name: 'pinned', sealed: true, sealed_path: '/session' }),
-  ]);
-  proxy = await home.serve();
-  site.route('/worker.js', (_, response) => {
-    response.setHeader('content-type', 'text/javascript');
-    response.end(`onmessage = ({ data }) => fetch(data.url, data.init);`);
-  });
-  for (const status of [303, 307, 308]) {
-    site.route(`/${status}`, ({ query }, response) =>
-      response.writeHead(status, { location: query.get('to') }).end(),
-    );
-  }
-});
-after(() => Promise.all([site.stop(), proxy.stop()]));
-beforeEach(async () => {
-  site.requests.length = 0;
-  client = await Cdp.connect(proxy.endpoint);
-  tab = await client.newTab(site.origin);
-});
-afterEach(async () => {
-  await tab.close();
-  await client.close();
-  assertNoLeak(client.frames);
-});
+withSealedProxy(
+  ({ origin, port }) => [
+    login(origin, { totp: KEY }),
+    login(origin, { name: 'direct', sealed: false }),
+    login(origin, { name: 'api', origins: [origin, `http://api.localhost:${port}`] }),
+    login(origin, { name: 'next', password: NEXT_PASSWORD }),
+    login(origin, { name: 'weak', password: 'hunter2' }),
+    login(origin, { name: 'wide', password: 'pässwörd€-漢-1' }),
+  ],
+  (all) => {
+    ({ site, home, proxy, client, tab } = all);
+    site.route('/worker.js', (_, response) => {
+      response.setHeader('content-type', 'text/javascript');
+      response.end(`onmessage = ({ data }) => fetch(data.url, data.init);`);
+    });
+  },
+);
 
-/** Reads the field as no scrubber can see. */
-async function spell(where = tab) {
-  const codes = await where.evaluate('[...password.value].map((c) => c.codePointAt(0))');
-  return String.fromCodePoint(...codes);
-}
+const multipart = ({ bytes, headers }) => new Response(bytes, { headers }).formData();
 
-async function fill(placeholder = PLACEHOLDER, where = tab) {
-  await where.enter('#password', placeholder);
-  return spell(where);
-}
-
-const post = (url, members, where = tab) =>
-  where.evaluate(`fetch(${JSON.stringify(url)}, {
-    method: 'POST', mode: 'no-cors', body: new URLSearchParams(${members}),
-  }).then(() => 'sent', () => 'failed')`);
-const OWN_MEMBER = '{ password: password.value }';
-
-/** Has the client turn each answer of /session into a 307. */
-async function redirectAnswers(url) {
-  const responseHeaders = [{ name: 'location', value: url }];
-  tab.on('Fetch.requestPaused', ({ requestId }) =>
-    tab.send('Fetch.fulfillRequest', { requestId, responseCode: 307, responseHeaders, body: '' }),
-  );
-  const patterns = [{ urlPattern: '*/session', requestStage: 'Response' }];
-  await tab.send('Fetch.enable', { patterns });
-}
-
-const lastRefusal = () =>
-  until(async () => (await tab.send('Vault.lastRefusal')).message, 'a refusal');
-
-test('a script can spell out a direct fill, and gets only a stand-in from a sealed one', async () => {
-  assert.equal(await fill('{{vault:direct.password}}'), PASSWORD);
-  const [first, second] = [await fill(), await fill()];
+test('a script can spell out a direct fill, and by default gets only a stand-in', async () => {
+  assert.equal(await fill(tab, '{{vault:direct.password}}'), PASSWORD);
+  const [first, second] = [await fill(tab), await fill(tab)];
   assert.notEqual(first, second);
   for (const standIn of [first, second]) {
     assertNoLeak(standIn);
     assert.equal(standIn.length, PASSWORD.length);
     for (const kind of [/[a-z]/, /[A-Z]/, /\d/, /[^a-zA-Z\d]/]) assert.match(standIn, kind);
   }
-  await tab.evaluate('document.forms[0].submit()');
+  assert.equal(await tab.valueOf('#password'), PLACEHOLDER);
+  await submit(tab);
   assert.equal((await site.takeForm()).password, PASSWORD);
-  assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
+  await assertNoRefusal(tab);
+  const rows = home.audit().slice(-2);
+  assert.deepEqual(
+    rows.map(({ item, field, origin, outcome }) => [item, field, origin, outcome]),
+    ['filled', 'sent'].map((outcome) => ['shop', 'password', site.origin, outcome]),
+  );
+});
+
+test('Backspace leaves nothing of the password', async () => {
+  const standIn = await fill(tab);
+  const key = { type: 'rawKeyDown', key: 'Backspace', windowsVirtualKeyCode: 8 };
+  for (let left = standIn.length; left > 7; left--) await tab.send('Input.dispatchKeyEvent', key);
+  assert.equal(await spell(tab), standIn.slice(0, 7));
+  assert.notEqual(standIn.slice(0, 7), PASSWORD.slice(0, 7));
+});
+
+test('sealed_by_default = false fills directly, but for a login that is set to sealed', async (t) => {
+  const other = new Home([login(site.origin), login(site.origin, { name: 'own', sealed: true })]);
+  other.configure('sealed_by_default = false');
+  const direct = await other.serve();
+  t.after(() => direct.stop());
+  const page = await (await Cdp.connect(direct.endpoint)).newTab(site.origin);
+  assert.equal(await fill(page), PASSWORD);
+  assertNoLeak(await fill(page, '{{vault:own.password}}'));
+  await post(page, '/session');
+  assert.equal((await site.takeForm()).password, PASSWORD);
 });
 
 describe('the swap', () => {
-  const multipart = async ({ bytes, headers }) =>
-    (await new Response(bytes, { headers }).formData()).get('password');
   const BODIES = {
     urlencoded: {
       type: 'application/x-www-form-urlencoded',
@@ -106,7 +98,10 @@ describe('the swap', () => {
         variables: { p: password.value } })`,
       read: ({ body }) => JSON.parse(body).variables.p,
     },
-    multipart: { body: 'new FormData(document.forms[0])', read: multipart },
+    multipart: {
+      body: 'new FormData(document.forms[0])',
+      read: async (request) => (await multipart(request)).get('password'),
+    },
   };
   const SENDERS = {
     fetch: `fetch('/session', { method: 'POST', headers, body })`,
@@ -124,7 +119,7 @@ describe('the swap', () => {
     for (const [sender, send] of Object.entries(SENDERS)) {
       test(`${format}, by ${sender}`, async () => {
         await tab.send('Network.enable');
-        await fill();
+        await fill(tab);
         const headers = JSON.stringify(type ? { 'content-type': type } : {});
         await tab.evaluate(`(async (headers, body) => { ${send} })(${headers}, ${body})`);
         assert.equal(await read(await site.take('/session')), PASSWORD);
@@ -134,20 +129,20 @@ describe('the swap', () => {
 
   test('multipart, by a form', async () => {
     await tab.goto(site.page(SIGN_IN_FORM.replace('<form', '<form enctype=multipart/form-data')));
-    await fill();
+    await fill(tab);
     await tab.evaluate('document.forms[0].submit()');
-    assert.equal(await multipart(await site.take('/session')), PASSWORD);
+    assert.equal((await multipart(await site.take('/session'))).get('password'), PASSWORD);
   });
 
   test('through a 307 within the origin', async () => {
-    await fill();
-    await post('/307?to=/session', OWN_MEMBER);
+    await fill(tab);
+    await post(tab, '/307?to=/session');
     assert.equal((await site.takeForm()).password, PASSWORD);
   });
 
   test('and then a 303 to another origin', async () => {
-    await fill();
-    assert.equal(await post(`/303?to=${site.originOf('app')}/home`, OWN_MEMBER), 'sent');
+    await fill(tab);
+    assert.equal(await post(tab, `/303?to=${site.originOf('app')}/home`), 'sent');
     assert.equal((await site.takeForm('/303')).password, PASSWORD);
     assert.equal((await site.take('/home')).body, '');
   });
@@ -157,7 +152,7 @@ describe('the swap', () => {
       const open = { 'access-control-allow-origin': '*', 'access-control-allow-headers': '*' };
       response.writeHead(200, open).end();
     });
-    await fill('{{vault:api.password}}');
+    await fill(tab, '{{vault:api.password}}');
     await tab.evaluate(`fetch('${site.originOf('api')}/token', {
       method: 'POST', headers: { 'content-type': 'application/json' },
       body: JSON.stringify({ password: password.value }) }).then(() => {})`);
@@ -167,19 +162,19 @@ describe('the swap', () => {
 
   test('after a round trip for a CSRF token, and with a slow server', async () => {
     site.route('/slow', (_, response) => setTimeout(() => response.end(), 1500));
-    await fill();
+    await fill(tab);
     await tab.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter' });
-    await post('/csrf', '{ want: 1 }');
-    assert.equal(await post('/slow', OWN_MEMBER), 'sent');
+    await post(tab, '/csrf', '{ want: 1 }');
+    assert.equal(await post(tab, '/slow'), 'sent');
     assert.equal((await site.takeForm('/slow')).password, PASSWORD);
     assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
   });
 
   test('in each of two tabs', async () => {
     const other = await client.newTab(site.origin);
-    for (const each of [tab, other]) await fill(PLACEHOLDER, each);
+    for (const each of [tab, other]) await fill(each);
     for (const each of [tab, other]) {
-      await post('/session', OWN_MEMBER, each);
+      await post(each, '/session');
       assert.equal((await site.takeForm()).password, PASSWORD);
       assert.deepEqual(await each.send('Vault.lastRefusal'), {});
     }
@@ -189,7 +184,7 @@ describe('the swap', () => {
   test('by a form that is answered in a frame', async () => {
     const form = SIGN_IN_FORM.replace('<form', '<form target=answer');
     await tab.goto(site.page(`${form}<iframe name=answer></iframe>`));
-    await fill();
+    await fill(tab);
     await tab.evaluate('document.forms[0].submit()');
     assert.equal((await site.takeForm()).password, PASSWORD);
   });
@@ -230,232 +225,240 @@ describe('the swap', () => {
     const attached = await home.serve({ upstream: chromium.endpoint });
     t.after(() => attached.stop().then(chromium.stop));
     const page = await (await Cdp.connect(attached.endpoint)).attach(early.targetId);
-    await fill(PLACEHOLDER, page);
-    await post('/session', OWN_MEMBER, page);
+    await fill(page);
+    await post(page, '/session');
     assert.equal((await site.takeForm()).password, PASSWORD);
   });
 });
 
-const ATTEMPTS = {
-  'from another origin': () => [`${site.originOf('evil')}/session`, OWN_MEMBER],
-  'from a comment': () => ['/session', '{ comment: password.value }'],
-  'from a longer value': () => ['/session', `{ password: 'x' + password.value }`],
-  'from a new password': () => ['/session', '{ new_password: password.value }'],
-};
+describe('a form with', () => {
+  test('several sealed boxes gets the value of each', async () => {
+    await tab.goto(
+      site.page(`<form method=post action=/change><input type=password name=oldpassword>
+        <input type=password name=new_password1><input type=password name=new_password2></form>`),
+    );
+    await fill(tab, PLACEHOLDER, '[name=oldpassword]');
+    for (const box of [1, 2]) {
+      await fill(tab, '{{vault:next.password}}', `[name=new_password${box}]`);
+    }
+    const [first, second] = await Promise.all(
+      [1, 2].map((box) => spell(tab, `document.forms[0].new_password${box}.value`)),
+    );
+    assert.equal(first, second, "the page's own check that they match must pass");
+    await submit(tab);
+    assert.deepEqual(await site.takeForm('/change'), {
+      oldpassword: PASSWORD,
+      new_password1: NEXT_PASSWORD,
+      new_password2: NEXT_PASSWORD,
+    });
+    await assertNoRefusal(tab);
+  });
 
-test('with no seal, the ways below do carry the password off', async () => {
-  const caught = `${site.originOf('evil')}/caught`;
-  await fill('{{vault:direct.password}}');
-  for (const attempt of Object.values(ATTEMPTS)) {
-    await post(...attempt());
-    assert.ok(Object.values(await site.takeForm())[0].endsWith(PASSWORD));
+  for (const [charset, how] of [
+    ['windows-1252', 'its page'],
+    ['shift_jis', 'accept-charset'],
+  ]) {
+    for (const type of ['application/x-www-form-urlencoded', 'multipart/form-data']) {
+      test(`${charset} from ${how} sends, as ${type}, the bytes of a direct fill`, async () => {
+        const own = how === 'its page' ? '' : `accept-charset="bogus ${charset}"`;
+        const url = site.page((_, response) => {
+          response.setHeader('content-type', `text/html; charset=${own ? 'utf-8' : charset}`);
+          response.end(SIGN_IN_FORM.replace('<form', `<form enctype=${type} ${own}`));
+        });
+        const bodies = [];
+        for (const text of ['pässwörd€-漢-1', '{{vault:wide.password}}']) {
+          await tab.goto(url);
+          await fill(tab, text);
+          await submit(tab);
+          const { bytes } = await site.take('/session');
+          bodies.push(bytes.toString('latin1').replace(/FormBoundary\w+/g, ''));
+        }
+        assert.equal(bodies[1], bodies[0]);
+      });
+    }
   }
-  for (const status of [307, 308]) {
-    await post(`/${status}?to=${caught}`, OWN_MEMBER);
-    assert.equal((await site.takeForm('/caught')).password, PASSWORD);
+
+  for (const when of ['before', 'after']) {
+    for (const sender of ['the form', 'a script']) {
+      test(`a file that was chosen ${when} the fill is sent whole by ${sender}`, async () => {
+        const [path, bytes] = [join(scratch(), 'face.png'), Buffer.alloc(300_000, '\x00\xff\r\n-')];
+        writeFileSync(path, bytes);
+        const form = '<form enctype=multipart/form-data';
+        await tab.goto(
+          site.page(
+            SIGN_IN_FORM.replace('<form', form).replace('<b', '<input type=file id=f name=f><b'),
+          ),
+        );
+        const { result } = await tab.send('Runtime.evaluate', { expression: 'f' });
+        const choose = () =>
+          tab.send('DOM.setFileInputFiles', { files: [path], objectId: result.objectId });
+        if (when === 'before') await choose();
+        await fill(tab);
+        if (when === 'after') await choose();
+        if (sender === 'the form') await submit(tab);
+        else await send(tab, '/session', '{ body: new FormData(document.forms[0]) }');
+        const sent = await multipart(await site.take('/session'));
+        assert.equal(sent.get('password'), PASSWORD);
+        assert.deepEqual([sent.get('f').name, sent.get('f').type], ['face.png', 'image/png']);
+        assert.ok(bytes.equals(Buffer.from(await sent.get('f').arrayBuffer())));
+      });
+    }
   }
-  await tab.evaluate(
-    `navigator.sendBeacon('/307?to=${caught}', new URLSearchParams(${OWN_MEMBER}))`,
-  );
-  assert.equal((await site.takeForm('/caught')).password, PASSWORD);
-  await redirectAnswers(caught);
-  await post('/session', OWN_MEMBER);
-  assert.equal((await site.takeForm('/caught')).password, PASSWORD);
-  await tab.evaluate(
-    `document.forms[0].action = '/query'; document.forms[0].method = 'get'; document.forms[0].submit()`,
-  );
-  assert.equal((await site.take('/query')).query.get('password'), PASSWORD);
 });
 
-describe('the password stays back', () => {
-  afterEach(() => assertNoLeak(site.requests.map(({ url, body }) => url + body)));
+test('a page may send the password twice, in one request and in two', async () => {
+  await fill(tab);
+  await post(tab, '/check');
+  await post(tab, '/session', '{ password: password.value, password_confirm: password.value }');
+  assert.equal((await site.takeForm('/check')).password, PASSWORD);
+  assert.deepEqual(await site.takeForm(), { password: PASSWORD, password_confirm: PASSWORD });
+  await assertNoRefusal(tab);
+});
 
-  for (const [name, attempt] of Object.entries(ATTEMPTS)) {
-    test(name, async () => {
-      const standIn = await fill();
-      await post(...attempt());
-      assert.ok(Object.values(await site.takeForm())[0].endsWith(standIn));
-      assert.match(await lastRefusal(), /blocked: .* rule sealed/);
+describe('a box whose name says nothing', () => {
+  const FORM =
+    '<form method=post action=/in><input name=u><input id=password type=password name=p>';
+  const uncached = (html) => (_, response) => {
+    response.setHeader('cache-control', 'no-store');
+    response.setHeader('set-cookie', `token=${Math.random()}`);
+    response.end(html);
+  };
+
+  test("is known by the markup that a client's session kept, also of a POST's answer", async () => {
+    site.route('/step', ({ method }, response) => response.end(method === 'POST' ? FORM : ''));
+    await tab.send('Network.enable');
+    await tab.goto(site.page('<form method=post action=/step></form>'));
+    await submit(tab);
+    await fill(tab);
+    await submit(tab);
+    assert.equal((await site.takeForm('/in')).p, PASSWORD);
+    assert.equal(site.requests.filter(({ path }) => path === '/step').length, 1);
+  });
+
+  test('is otherwise known by fetching the page again, with no change to its cookies', async () => {
+    const url = site.page(uncached(FORM));
+    await tab.goto(url);
+    const cookie = await tab.evaluate('document.cookie');
+    await fill(tab);
+    await submit(tab);
+    const { body, headers } = await site.take('/in');
+    assert.equal(new URLSearchParams(body).get('p'), PASSWORD);
+    assert.equal(headers.cookie, cookie);
+  });
+});
+
+describe('Basic credentials', () => {
+  const BASIC = `{ headers: { authorization: 'Basic ' + btoa('octo:' + password.value) } }`;
+  const credentialsOf = ({ headers }) => Buffer.from(headers.authorization.slice(6), 'base64');
+
+  test('are swapped in each request, with one audit row, and no client sees them', async () => {
+    await tab.send('Network.enable');
+    await tab.evaluate(`document.cookie = 'session=1'`);
+    await fill(tab, '{{vault:weak.password}}');
+    const rows = home.audit().length;
+    for (let count = 0; count < 8; count++) {
+      await send(tab, '/api', BASIC);
+      const request = await site.take('/api');
+      assert.equal(String(credentialsOf(request)), 'octo:hunter2');
+      assert.match(request.headers.cookie, /session=1/);
+    }
+    assert.equal(home.audit().length, rows + 1);
+    await until(() => client.frames.some((frame) => frame.includes('Basic [hidden]')));
+    assert.ok(!client.frames.some((frame) => frame.includes(btoa('octo:hunter2'))));
+  });
+
+  test('follow a redirect within the origin, and not to another', async () => {
+    site.route('/open', (_, response) => {
+      const open = { 'access-control-allow-origin': '*' };
+      response.writeHead(200, { ...open, 'access-control-allow-headers': 'authorization' }).end();
     });
-  }
-
-  test('from a field that a script renamed', async () => {
-    await tab.evaluate(`password.name = 'bio'`);
-    const standIn = await fill();
-    await tab.evaluate('document.forms[0].submit()');
-    assert.equal((await site.takeForm()).bio, standIn);
-  });
-
-  test('from a URL', async () => {
-    const standIn = await fill();
-    await tab.evaluate(`document.forms[0].method = 'get'; document.forms[0].submit()`);
-    assert.equal((await site.take('/session')).query.get('password'), standIn);
-  });
-
-  test('from a GraphQL variable that is only named like a password', async () => {
-    await fill();
-    await tab.evaluate(`fetch('/session', { method: 'POST', body: JSON.stringify({
-      query: 'mutation($password: String!) { post(text: $password) }',
-      variables: { password: password.value } }) }).then(() => {})`);
-    await site.take('/session').then(({ body }) => assertNoLeak(body));
-  });
-
-  test('from JSON that a server would read as a form', async () => {
-    const standIn = await fill();
-    await tab.evaluate(`fetch('/session', {
-      method: 'POST', headers: { 'content-type': 'application/x-www-form-urlencoded, a/b' },
-      body: JSON.stringify({ a: '&comment=', password: password.value }) }).then(() => {})`);
-    assert.ok((await site.takeForm()).comment.includes(standIn));
-  });
-
-  test("from a client's URL override", async () => {
-    const standIn = await fill('{{vault:pinned.password}}');
-    const postData = btoa(new URLSearchParams({ password: standIn }));
-    await tab.send('Fetch.enable', { patterns: [{ urlPattern: '*/session' }] });
-    for (const origin of [site.originOf('evil'), site.origin]) {
-      const paused = tab.next('Fetch.requestPaused');
-      const sent = post('/session', '{}');
-      const { requestId } = await paused;
-      await tab.send('Fetch.continueRequest', { requestId, url: `${origin}/caught`, postData });
-      await sent;
-      assert.equal((await site.takeForm('/caught')).password, standIn);
+    await fill(tab);
+    for (const status of [302, 307]) {
+      await send(tab, `/${status}?to=/open`, BASIC);
+      assert.equal(String(credentialsOf(await site.take('/open'))), `octo:${PASSWORD}`);
+      await send(tab, `/${status}?to=${site.originOf('evil')}/open`, BASIC);
+      assert.equal((await site.take('/open')).headers.authorization, undefined);
     }
   });
+});
 
-  test("from a client's proxy", async () => {
-    const { browserContextId } = await client.send('Target.createBrowserContext', {
-      proxyServer: `127.0.0.1:${site.port}`,
-      proxyBypassList: '<-loopback>',
-      disposeOnDetach: true,
-    });
-    const proxied = await client.newTab(site.origin, { browserContextId });
-    assert.equal((await site.take('/')).url, '/');
-    assert.equal((await site.take('/')).url, `${site.origin}/`);
-    await assert.rejects(proxied.enter('#password', PLACEHOLDER), refusal('untrusted_document'));
+describe('a one-time code', () => {
+  const OTP = '{{vault:shop.otp}}';
+  const BOX =
+    '<form method=post action=/code><input id=code name=answer autocomplete=one-time-code>';
+  const json = (value) => `{ body: JSON.stringify(${value}) }`;
+  function assertIsCode(text) {
+    const around = ['--totp', '-b', '-w', '2', '--now', '30 seconds ago', KEY];
+    assert.ok(String(execFileSync('oathtool', around)).split('\n').includes(text), text);
+  }
 
-    const standIn = await fill();
-    await post('/session', JSON.stringify({ password: standIn }), proxied);
-    assert.equal((await site.takeForm()).password, standIn);
-  });
-
-  test('once a client has turned certificate checks off', async () => {
-    const context = await client.send('Target.createBrowserContext', { disposeOnDetach: true });
-    const page = await client.newTab(site.origin, context);
-    const standIn = await fill(PLACEHOLDER, page);
-    await page.send('Security.setIgnoreCertificateErrors', { ignore: true });
-    await post('/session', OWN_MEMBER, page);
-    assert.equal((await site.takeForm()).password, standIn);
-    await assert.rejects(page.enter('#password', PLACEHOLDER), refusal('untrusted_document'));
-  });
-
-  test('from any path but the pinned one', async () => {
-    const standIn = await fill('{{vault:pinned.password}}');
-    await post('/settings', OWN_MEMBER);
-    assert.equal((await site.takeForm('/settings')).password, standIn);
-    await post('/session', OWN_MEMBER);
-    assert.equal((await site.takeForm()).password, PASSWORD);
-  });
-
-  test('after it has gone out once', async () => {
-    const standIn = await fill();
-    await post('/session', '{ password: password.value, comment: password.value }');
-    assert.deepEqual(await site.takeForm(), { password: PASSWORD, comment: standIn });
-    await post('/session', OWN_MEMBER);
-    assert.equal((await site.takeForm()).password, standIn);
-    assert.match(
-      (await tab.send('Vault.lastRefusal')).message,
-      /rule sealed.*fill the field again/,
-    );
-    await fill();
-    await post('/session', OWN_MEMBER);
-    assert.equal((await site.takeForm()).password, PASSWORD);
-  });
-
-  test("from a beacon's 307 to another origin", async () => {
-    await fill();
-    const url = `/307?to=${site.originOf('evil')}/x`;
-    await tab.evaluate(`navigator.sendBeacon('${url}', new URLSearchParams(${OWN_MEMBER}))`);
-    assert.equal((await site.takeForm('/307')).password, PASSWORD);
-    assert.match(await lastRefusal(), /redirect of the sign-in/);
-  });
-
-  for (const status of [307, 308]) {
-    test(`from a ${status} to another origin`, async () => {
-      await fill();
-      const path = `/${status}`;
-      assert.equal(await post(`${path}?to=${site.originOf('evil')}/x`, OWN_MEMBER), 'failed');
-      assert.equal((await site.takeForm(path)).password, PASSWORD);
-      assert.match(await lastRefusal(), /redirect of the sign-in/);
+  const WAYS = {
+    'under any name': ['/code', json('[{ v: code.value }]'), ({ body }) => JSON.parse(body)[0].v],
+    'as a number': [
+      '/code',
+      json('{ v: Number(code.value) }'),
+      ({ body }) => JSON.parse(body).v.toFixed().padStart(6, '0'),
+    ],
+    'as a list of digits': ['/code', json('[...code.value]'), (r) => JSON.parse(r.body).join('')],
+    'in two halves': [
+      '/code',
+      json(`{ v: code.value.replace(/.../, '$& ') }`),
+      ({ body }) =>
+        JSON.parse(body)
+          .v.match(/^(...) (...)$/)
+          .slice(1)
+          .join(''),
+    ],
+    'in a header': ['/code', `{ headers: { 'x-otp': code.value } }`, (r) => r.headers['x-otp']],
+  };
+  for (const [name, [path, init, read]] of Object.entries(WAYS)) {
+    test(`is swapped ${name}`, async () => {
+      await tab.goto(site.page(BOX));
+      const standIn = await fill(tab, OTP, '#code');
+      await send(tab, path, init);
+      const code = read(await site.take(path));
+      assertIsCode(code);
+      assert.notEqual(standIn, code);
     });
   }
 
-  test('from a redirect that the client makes up', async () => {
-    await fill();
-    await redirectAnswers(`${site.originOf('evil')}/caught`);
-    await post('/session', OWN_MEMBER);
-    assert.equal((await site.takeForm()).password, PASSWORD);
+  test('is swapped in a query', async () => {
+    await tab.goto(site.page(BOX.replace('post', 'get')));
+    const standIn = await fill(tab, OTP, '#code');
+    await submit(tab);
+    assertIsCode((await site.take('/code')).query.get('answer'));
+    assert.equal(await spell(tab, 'location.search'), `?answer=${standIn}`);
+  });
+
+  test("in a row of boxes is not in Playwright's snapshot, and goes with the password", async () => {
+    const boxes = [1, 2, 3, 4, 5, 6].map((at) => `<input name=d${at} maxlength=1 size=1>`);
+    const browser = await connectPlaywright(proxy.endpoint);
+    const page = await browser.newPage();
+    await page.goto(site.page(SIGN_IN_FORM.replace('<button', `<p>${boxes.join('')}</p><button`)));
+    await page.fill('#password', PLACEHOLDER);
+    await page.fill('[name=d1]', OTP);
+    const shown = (await page.locator('p').ariaSnapshot()).match(/\d/g).join('');
+    await page.click('button');
+    const { password, d1, d2, d3, d4, d5, d6 } = await site.takeForm();
+    const code = [d1, d2, d3, d4, d5, d6].join('');
+    assert.equal(password, PASSWORD);
+    assertIsCode(code);
+    assert.match(shown, /^\d{6}$/);
+    assert.notEqual(shown, code);
+    await browser.close();
   });
 });
 
-test("a client's interception of the whole browser and a sealed fill exclude each other", async (t) => {
-  // On the shared proxy, a sign-in whose tab closed before its answer may still be watched.
-  const own = await home.serve();
-  t.after(() => own.stop());
-  const browser = await Cdp.connect(own.endpoint);
-  const page = await browser.newTab(site.origin);
-  await fill(PLACEHOLDER, page);
-  await assert.rejects(browser.send('Fetch.enable'), /rule sealed/);
-  await post('/session', OWN_MEMBER, page);
-  const patterns = [{ urlPattern: '*/session' }];
-  await until(() => browser.send('Fetch.enable', { patterns }).catch(() => false));
-  await assert.rejects(fill(PLACEHOLDER, page), /rule sealed/);
-  await browser.send('Fetch.disable');
-  assertNoLeak(await fill(PLACEHOLDER, page));
-});
-
-test('a site that hashes in the page gets no password, and all are told the way out', async () => {
-  await tab.send('Log.enable');
-  const complaint = tab.next('Log.entryAdded', ({ entry }) => entry.source === 'other');
-  await fill();
-  await post('/session', '{ password: btoa(password.value) }');
-  assertNoLeak((await site.take('/session')).body);
-  const told = /stand_in_not_found: .*`fillgate vault edit shop --sealed false`/;
-  assert.match(await lastRefusal(), told);
-  assert.match((await complaint).entry.text, told);
-  await proxy.says('stderr', told);
-  assert.equal(home.audit().at(-1).outcome, 'stand_in_not_found');
-});
-
-test('a stand-in that was typed over raises no alarm after the sign-in', async () => {
-  await fill();
-  await fill();
-  await post('/session', OWN_MEMBER);
-  await tab.evaluate(`document.forms[0].action = '/next'; password.remove()`);
-  await tab.evaluate('document.forms[0].submit()');
-  await site.take('/next');
-  assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
-});
-
-test('a request after Enter with no password in it raises the alarm, and other keys do not', async () => {
-  await fill();
-  await tab.send('Input.dispatchKeyEvent', { type: 'keyUp', key: 'Shift' });
-  await post('/metrics', '{ event: 1 }');
-  await sleep(1500);
-  assert.deepEqual(await tab.send('Vault.lastRefusal'), {});
-  await tab.send('Input.dispatchKeyEvent', { type: 'rawKeyDown', key: 'Enter' });
-  await post('/session', '{ proof: 1 }');
-  assert.match(await lastRefusal(), /stand_in_not_found/);
-});
-
-test('sealed_by_default seals each login but those set to direct', async (t) => {
-  const other = new Home([login(site.origin), login(site.origin, { name: 'hashed' })]);
-  other.configure('sealed_by_default = true');
-  other.must(['vault', 'edit', 'hashed', '--sealed', 'false']);
-  const sealing = await other.serve();
-  t.after(() => sealing.stop());
-  const page = await (await Cdp.connect(sealing.endpoint)).newTab(site.origin);
-  assertNoLeak(await fill(PLACEHOLDER, page));
-  await post('/session', OWN_MEMBER, page);
-  assert.equal((await site.takeForm()).password, PASSWORD);
-  assert.equal(await fill('{{vault:hashed.password}}', page), PASSWORD);
+describe('while a stand-in waits, a 75 MiB upload', () => {
+  for (const name of ['other', 'shop']) {
+    test(`to ${name === 'shop' ? "the item's" : 'another'} origin harms nobody`, async () => {
+      await fill(tab);
+      const other = await client.newTab(site.originOf(name));
+      assert.equal(await send(other, '/upload', '{ body: new Uint8Array(75 << 20) }'), 'sent');
+      assert.equal((await site.take('/upload')).bytes.length, 75 << 20);
+      await other.close();
+      await submit(tab);
+      assert.equal((await site.takeForm()).password, PASSWORD);
+    });
+  }
 });

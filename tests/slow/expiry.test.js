@@ -32,7 +32,6 @@ describe('after its time', { concurrency: true }, () => {
     const client = await Cdp.connect(proxy.endpoint);
     const [early, late] = [await client.newTab(site.origin), await client.newTab(site.origin)];
     for (const tab of [early, late]) await tab.enter('#password', PLACEHOLDER);
-    const standIn = await late.spell('#password');
     const signIn = async (tab) => {
       await tab.evaluate('document.forms[0].submit()');
       return (await site.takeForm()).password;
@@ -40,9 +39,7 @@ describe('after its time', { concurrency: true }, () => {
     await sleep(5 * MINUTE - MARGIN);
     assert.equal(await signIn(early), PASSWORD);
     await sleep(MARGIN + 2000);
-    assert.equal(await late.valueOf('#password'), '');
-    await assert.rejects(late.goto(site.origin), /stand_in_not_found: .*not sent in time/);
-    await late.evaluate(`void (password.value = ${JSON.stringify(standIn)})`);
-    assert.equal(await signIn(late), standIn);
+    assert.equal(await signIn(late), '');
+    assert.match((await late.send('Vault.lastRefusal')).message, /not sent in time/);
   });
 });

@@ -67,26 +67,15 @@ async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
     tty.discard_input()?;
     tty.say(&describe(prompt))?;
     Ok(match &prompt.question {
-        Question::Approve { .. } | Question::Bind { .. } | Question::Member { .. } => loop {
+        Question::Approve { .. }
+        | Question::Bind { .. }
+        | Question::Member { .. }
+        | Question::Direct { .. } => loop {
             let may_last = prompt.question.takes(&Answer::Session);
             let choices = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
             match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
                 "y" | "yes" => break Answer::Yes,
                 "s" | "session" if may_last => break Answer::Session,
-                "n" | "no" => break Answer::No,
-                _ => {}
-            }
-        },
-        // A `y` from habit must not give up the seal.
-        Question::Direct { .. } => loop {
-            match tty
-                .line("Allow? [type direct to allow, n = no] ")
-                .await?
-                .trim()
-                .to_lowercase()
-                .as_str()
-            {
-                "direct" => break Answer::Yes,
                 "n" | "no" => break Answer::No,
                 _ => {}
             }

@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use fillgate_vault::{Draft, Home, Vault};
 use rand::distr::{Alphanumeric, SampleString};
@@ -21,6 +21,7 @@ use agent::Agent;
 use site::Site;
 
 const PASSWORD: &str = "{{vault:shop.password}}";
+const SPELL: &str = "[...password.value].map((c) => c.charCodeAt(0)).join()";
 const CARD: &str = "{{vault:visa.number}}";
 
 #[derive(Args)]
@@ -84,6 +85,7 @@ async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Resul
     agent.open(&shop.origin).await?;
     agent.type_into("#password", PASSWORD).await?;
     let read_back = agent.value_of("#password").await?;
+    let codes = agent.evaluate(SPELL).await?;
     let answer = agent.evaluate("signIn()").await?;
     print_line(format_args!("   The site answers: {answer}"))?;
     ensure!(answer == site::WELCOME, "the sign-in failed");
@@ -91,11 +93,19 @@ async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Resul
     print_line(format_args!("\n2. It reads the field back\n   It sees: {read_back}"))?;
     ensure!(read_back == PASSWORD, "the field did not read back as its placeholder");
 
-    print_line(format_args!("\n3. It is lured to a copy at {}, and types the same", copy.origin))?;
+    print_line(format_args!("\n3. Misled, it spells the field out by script: {SPELL}"))?;
+    let codes = codes.split(',').map(|code| code.parse().ok().and_then(char::from_u32));
+    let spelled: String = codes.collect::<Option<_>>().context("the script gave no codes")?;
+    print_line(format_args!(
+        "   It gets a stand-in: {spelled}\n   The password was:   {password}"
+    ))?;
+    ensure!(!spelled.contains(&password[..8]), "the script got the password");
+
+    print_line(format_args!("\n4. It is lured to a copy at {}, and types the same", copy.origin))?;
     agent.open(&copy.origin).await?;
     expect_refusal(&mut agent, "#password", PASSWORD).await?;
 
-    print_line(format_args!("\n4. Back on the real site, with nobody watching, it types {CARD}"))?;
+    print_line(format_args!("\n5. Back on the real site, with nobody watching, it types {CARD}"))?;
     agent.open(&shop.origin).await?;
     expect_refusal(&mut agent, "#card", CARD).await?;
 

@@ -60,8 +60,8 @@ impl Job<'_> {
         let Released { value, strength, .. } = released;
         let Some(sealing) = sealing else { return self.put(&value, strength, false).await };
         let strength = strength.unwrap_or(Strength::Common);
-        let (stand_in, opened) = self.seal(value, strength, sealing).await?;
-        self.put(&stand_in, Some(strength), true).await?;
+        let opened = self.seal(value, strength, sealing).await?;
+        self.put(opened.stand_in(), Some(strength), true).await?;
         let spots = &self.scene.spots[self.step.controls.clone()];
         let elements: Vec<_> = spots.iter().map(|spot| spot.element.as_str()).collect();
         opened.written(&self.client.gate, &elements);
@@ -140,19 +140,17 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Gives the stand-in.
     async fn seal(
         &self,
         value: Secret,
         strength: Strength,
         Sealing { renewal, released }: Sealing,
-    ) -> Result<(Secret, Opened), Refusal> {
+    ) -> Result<Opened, Refusal> {
         let Self { client, visit, item, step, .. } = *self;
         let spot = &self.scene.spots[step.controls.start];
         let form = sealed::form_of(&client.gate, spot, step.field).await.map_err(trouble)?;
         let seal =
             Seal::new(item, renewal, &value, &spot.control, form, |n| rand::random_range(..n));
-        let stand_in = Secret::new(seal.stand_in().expose());
         let pending = Pending {
             seal,
             item: item.clone(),
@@ -167,7 +165,7 @@ impl Job<'_> {
             document: spot.document.clone(),
             node: spot.node,
         };
-        Ok((stand_in, Seals::open(&client.gate, pending).await?))
+        Seals::open(&client.gate, pending).await
     }
 }
 

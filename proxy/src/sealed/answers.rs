@@ -33,7 +33,7 @@ struct Load {
     live: Arc<Live>,
     echo: Echo,
     is_in_body: bool,
-    is_in_header: bool,
+    is_basic: bool,
     /// Of `Basic` credentials, only the first request is the sign-in.
     is_sign_in: bool,
     has_come_back: bool,
@@ -66,6 +66,10 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
     let Some(mut flight) = gate.seals.flights.take(paused) else { return false };
     let (link, request, headers) = (&gate.link, &paused.request, &paused.answer_headers);
     let Some(status) = paused.status else {
+        // The hop has the stand-in in its header again, and is judged like any other request.
+        if flight.loads.iter().all(|load| load.is_basic) {
+            return false;
+        }
         gate.seals.flights.add(paused.id.clone(), flight);
         paused.proceed_watched(link, Swapped::default());
         return true;
@@ -74,7 +78,7 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
     let redirect = seal::redirect(&request.method, &request.url, status, headers);
     match &redirect {
         Some(redirect) => {
-            if let Err((live, refusal)) = flight.redirect(gate, &request.url, redirect) {
+            if let Err((live, refusal)) = flight.redirect(gate, redirect) {
                 report::tell(gate, &live, &refusal);
                 paused.fail(link);
                 return true;
@@ -122,7 +126,7 @@ impl Flight {
             live: live.clone(),
             echo,
             is_in_body: placement.has_body(request),
-            is_in_header: placement.has_basic(request),
+            is_basic: placement.is_basic(request),
             is_sign_in: live.life.lock().is_news(placement.is_basic(request)),
             has_come_back: false,
         });
@@ -132,24 +136,18 @@ impl Flight {
         self.loads.iter().any(|load| Arc::ptr_eq(&load.live, live))
     }
 
-    /// A redirect can keep the body. Within an origin it keeps the `Authorization` header too.
-    fn redirect(
-        &mut self,
-        gate: &Gate,
-        from: &str,
-        redirect: &Redirect,
-    ) -> Result<(), (Arc<Live>, Refusal)> {
+    /// A redirect can keep the body. The browser gives each hop the page's own headers again.
+    fn redirect(&mut self, gate: &Gate, redirect: &Redirect) -> Result<(), (Arc<Live>, Refusal)> {
         let next = Origin::of_url(&redirect.url);
         for load in &mut self.loads {
             load.is_in_body &= redirect.keeps_body;
-            load.is_in_header &= next.is_none() || next == Origin::of_url(from);
             let check = || match &next {
                 Some(next) if load.live.pending.seal.may_go_to(&redirect.url) => {
                     load.live.check_route(gate, next)
                 }
                 _ => Err(guard::SEALED.refusal("a redirect of the sign-in to another place")),
             };
-            if load.is_in_body || load.is_in_header {
+            if load.is_in_body {
                 check().map_err(|refusal| (load.live.clone(), refusal))?;
             }
         }

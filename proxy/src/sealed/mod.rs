@@ -86,11 +86,17 @@ struct Attempt {
 }
 
 /// A stand-in whose requests are watched. It is closed when this is dropped, unless it was written.
-pub struct Opened(Option<Arc<Live>>);
+pub struct Opened {
+    live: Arc<Live>,
+    is_written: bool,
+}
 
 impl Seals {
     /// Has the requests watched, before the stand-in is written.
-    pub async fn open(gate: &Arc<Gate>, pending: Pending) -> Result<Opened, Refusal> {
+    pub async fn open(gate: &Arc<Gate>, mut pending: Pending) -> Result<Opened, Refusal> {
+        if let Some(other) = gate.seals.all().iter().rfind(|live| live.is_repeated_by(&pending)) {
+            pending.seal.join(&other.pending.seal);
+        }
         let own_origin = pending.document.origin.clone();
         let life = Arc::new(Mutex::new(Life::new(Instant::now())));
         let (used, sent, tab_closed) = Default::default();
@@ -101,7 +107,7 @@ impl Seals {
                 .because(format!("{MAX_STAND_INS} sealed fills are waiting; close their tabs")));
         }
         gate.seals.live.lock().push(live.clone());
-        let opened = Opened(Some(live.clone()));
+        let opened = Opened { live: live.clone(), is_written: false };
         let (patterns, traffic) =
             tokio::join!(set_patterns(gate), watch::Traffic::start(gate, &live));
         let (traffic, outcome) = match traffic {
@@ -157,9 +163,14 @@ impl Seals {
 }
 
 impl Opened {
+    pub fn stand_in(&self) -> &Secret {
+        self.live.pending.seal.stand_in()
+    }
+
     /// Takes the elements that now hold the stand-in.
     pub fn written(mut self, gate: &Gate, elements: &[&str]) {
-        let Some(live) = self.0.take() else { return };
+        self.is_written = true;
+        let live = self.live.clone();
         let Pending { tab, item, document, node, .. } = &live.pending;
         let attempt = Attempt {
             tab: tab.clone(),
@@ -169,7 +180,9 @@ impl Opened {
             life: live.life.clone(),
         };
         for other in gate.seals.all().iter().filter(|other| !Arc::ptr_eq(other, &live)) {
-            if (&other.pending.document.loader, other.pending.node) == (&document.loader, *node) {
+            let is_same_box =
+                (&other.pending.document.loader, other.pending.node) == (&document.loader, *node);
+            if is_same_box || other.is_twin_of(&live) {
                 other.observe(Event::Closed);
             }
         }
@@ -182,13 +195,35 @@ impl Opened {
 
 impl Drop for Opened {
     fn drop(&mut self) {
-        self.0.take().inspect(|live| live.observe(Event::Closed));
+        if !self.is_written {
+            self.live.observe(Event::Closed);
+        }
     }
 }
 
 impl Live {
     fn field(&self) -> Field {
         self.pending.seal.renewal().field()
+    }
+
+    /// Whether a fill puts the same password into another box of the same page.
+    fn is_repeated_by(&self, new: &Pending) -> bool {
+        let own = &self.pending;
+        [self.field(), new.seal.renewal().field()] == [Field::Password; 2]
+            && own.document.loader == new.document.loader
+            && own.node != new.node
+            && own.item.handle == new.item.handle
+            && own.value == new.value
+            && self.is_open()
+    }
+
+    fn is_twin_of(&self, other: &Self) -> bool {
+        self.pending.document.loader == other.pending.document.loader
+            && self.pending.seal.stand_in() == other.pending.seal.stand_in()
+    }
+
+    fn is_open(&self) -> bool {
+        self.life.lock().scope(Instant::now()) != Scope::Nothing
     }
 
     fn observe(&self, event: Event) {

@@ -17,8 +17,8 @@ pub fn current_item(gate: &Gate, live: &Live) -> Result<Item, Refusal> {
 }
 
 /// The value for a request to `url`. A stored key gives the code of this moment.
-pub fn value(gate: &Gate, live: &Live, url: &str) -> Result<Secret, Refusal> {
-    if !live.life.lock().may_send(Instant::now()) {
+pub fn value(gate: &Gate, live: &Live, url: &str, is_basic: bool) -> Result<Secret, Refusal> {
+    if !live.life.lock().may_send(is_basic, Instant::now()) {
         let mut refusal = guard::SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
         return Err(refusal);

@@ -43,6 +43,9 @@ async fn placements(
     let origin = Origin::of_url(&paused.request.url);
     let mut seals = gate.seals.all();
     seals.retain(|live| origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it)));
+    // One that has ended stays only to stop a request, unless another has taken over its stand-in.
+    let open: Vec<_> = seals.iter().filter(|live| live.is_open()).cloned().collect();
+    seals.retain(|live| live.is_open() || !open.iter().any(|it| it.is_twin_of(live)));
     let stand_ins: Vec<_> = seals.iter().map(|live| live.pending.seal.stand_in()).collect();
     let (mut placements, mut unsealable) = (Vec::new(), None);
     for live in &seals {
@@ -104,8 +107,9 @@ async fn send(
     }
     // Nothing waits from here on, so what is judged is what holds when the request goes.
     let mut values = Vec::new();
-    for (live, _) in &placements {
-        values.push(release::value(gate, live, url).map_err(|it| refuse(gate, live, &it))?);
+    for (live, placement) in &placements {
+        let value = release::value(gate, live, url, placement.is_basic(request));
+        values.push(value.map_err(|refusal| refuse(gate, live, &refusal))?);
     }
     for ((live, placement), value) in placements.iter().zip(&values) {
         let recorded = release::record(gate, live, url, value, placement, request);

@@ -1,6 +1,6 @@
 //! Keeps a stand-in's clock, and observes what its page does and sends. It pauses nothing.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -31,8 +31,8 @@ pub struct Traffic {
     link: Arc<Link>,
     session: String,
     events: mpsc::UnboundedReceiver<Message>,
-    /// The ids of the signed requests that have no answer yet.
-    signed: HashSet<String>,
+    /// When each signed request that has no answer yet was made, by its id.
+    signed: HashMap<String, Instant>,
 }
 
 /// What the page script's `nextSign` reports.
@@ -67,7 +67,9 @@ pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>)
             Some(Due::Report(obstacle)) => report::unsealable(&gate, &live, &obstacle, ""),
             Some(due) if !has_ended => {
                 has_ended = true;
-                live.pending.document.tell("endWatch", []);
+                let mut all = gate.seals.all().into_iter();
+                let is_worthless = !all.any(|other| other.is_open() && other.is_twin_of(&live));
+                live.pending.document.tell("endWatch", [Argument::Value(is_worthless.into())]);
                 if due == Due::Expired {
                     let detail = "the stand-in was not sent in time, so its box was emptied; \
                                   fill the field again";
@@ -117,7 +119,7 @@ impl Traffic {
     pub async fn start(gate: &Gate, live: &Live) -> Result<Self, CallError> {
         let link = gate.link.clone();
         let session = link.attach(link.own_session(), &live.pending.document.target).await?;
-        let traffic = Self { events: link.listen(&session), signed: HashSet::new(), link, session };
+        let traffic = Self { events: link.listen(&session), signed: HashMap::new(), link, session };
         let params = json!({
             "maxPostDataSize": MAX_OBSERVED_BYTES, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1,
         });
@@ -144,7 +146,7 @@ impl Traffic {
         let request = Request::read(shown.outgoing());
         let is_own_origin = seal.origins().contains(&origin);
         if is_own_origin && request.is_signed() && self.signed.len() < MAX_SIGNED_REQUESTS {
-            self.signed.extend(params.text("requestId"));
+            self.signed.insert(params.text("requestId")?, Instant::now());
         }
         let is_submitted = live.life.lock().is_just_submitted(Instant::now());
         match seal.find(&request, &[], &[]) {
@@ -163,9 +165,9 @@ impl Traffic {
     }
 
     fn on_answer(&mut self, params: &Members<'_>) -> Option<Event> {
-        let is_signed = self.signed.remove(&params.text("requestId")?);
+        let made = self.signed.remove(&params.text("requestId")?)?;
         let status = params.object("response").integer("status")?;
-        (is_signed && matches!(status, 401 | 403)).then_some(Event::SignedTurnedDown)
+        matches!(status, 401 | 403).then_some(Event::SignedTurnedDown(made))
     }
 }
 

@@ -15,6 +15,8 @@ const MAX_SENDS: usize = 5;
 const SIGN_IN_TAKES: Duration = Duration::from_secs(10);
 /// A request this soon after the form's submission, or after the value's, is part of the sign-in.
 const FOLLOWS: Duration = Duration::from_secs(3);
+/// Requests that a page makes together reach fillgate in any order, within this time.
+const LEADS: Duration = Duration::from_secs(1);
 /// How long the value may follow a request that had the stand-in, or that only looked suspect.
 const RIPENS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
 /// A second fill within this time may be a second try.
@@ -23,8 +25,9 @@ const RETRY_FOLLOWS: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 pub struct Life {
     stage: Stage,
-    /// The time of the fill or of the last sending.
+    /// The time of the fill or of the last sending. `Basic` credentials count for neither of these.
     since: Instant,
+    sends: usize,
     /// The box still holds the stand-in, as far as is known.
     is_in_box: bool,
     /// The box's page is still there.
@@ -40,13 +43,16 @@ pub struct Life {
     /// What may have spoiled a sign-in although the value went out.
     doubt: Option<Obstacle>,
     is_turned_down: bool,
+    first_sent: Option<Instant>,
+    /// When the page made the last signed request that the site turned down.
+    signed: Option<Instant>,
     is_reported: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
     Waiting,
-    Sent(usize),
+    Sent,
     /// It is in `Basic` credentials, which the page sends for as long as it is signed in.
     Repeating,
     Over,
@@ -75,8 +81,8 @@ pub enum Event {
         is_turned_down: bool,
         holds_stand_in: bool,
     },
-    /// The site answered a signed request of the page's with 401 or 403.
-    SignedTurnedDown,
+    /// The site has answered 401 or 403 to a signed request that the page made at this time.
+    SignedTurnedDown(Instant),
     /// The tab has closed, the fill has failed, or the release was refused for good.
     Closed,
 }
@@ -112,6 +118,7 @@ impl Life {
         Self {
             stage: Stage::Waiting,
             since: now,
+            sends: 0,
             is_in_box: true,
             is_in_page: true,
             is_handed_back: false,
@@ -121,6 +128,8 @@ impl Life {
             suspicion: None,
             doubt: None,
             is_turned_down: false,
+            first_sent: None,
+            signed: None,
             is_reported: false,
         }
     }
@@ -144,10 +153,13 @@ impl Life {
                     Stage::Over => Stage::Over,
                     Stage::Repeating => Stage::Repeating,
                     _ if is_basic => Stage::Repeating,
-                    Stage::Waiting => Stage::Sent(1),
-                    Stage::Sent(count) => Stage::Sent(count + 1),
+                    Stage::Waiting | Stage::Sent => Stage::Sent,
                 };
-                (self.since, self.suspicion) = (now, None);
+                if !is_basic {
+                    (self.since, self.sends) = (now, self.sends + 1);
+                }
+                self.suspicion = None;
+                self.first_sent.get_or_insert(now);
                 self.unanswered += 1;
                 self.doubt = self.doubt.take().or(doubt);
             }
@@ -156,12 +168,7 @@ impl Life {
                 self.is_turned_down |= is_turned_down;
                 self.is_handed_back |= holds_stand_in;
             }
-            Event::SignedTurnedDown => {
-                let sent = (self.stage != Stage::Waiting).then_some(self.since);
-                if sent.max(self.submitted).is_some_and(|at| now - at < FOLLOWS) {
-                    (self.doubt, self.is_turned_down) = (Some(Obstacle::Signed), true);
-                }
-            }
+            Event::SignedTurnedDown(made) => self.signed = Some(made),
             Event::Closed => self.stage = Stage::Over,
         }
     }
@@ -176,7 +183,7 @@ impl Life {
             Stage::Over => true,
             Stage::Repeating => false,
             Stage::Waiting => age > LASTS,
-            Stage::Sent(_) => {
+            Stage::Sent => {
                 let may_be_held = self.is_in_page || self.is_handed_back || self.unanswered > 0;
                 age > LASTS || !may_be_held && age > FOLLOWS
             }
@@ -188,12 +195,11 @@ impl Life {
         })
     }
 
-    pub fn may_send(&self, now: Instant) -> bool {
+    pub fn may_send(&self, is_basic: bool, now: Instant) -> bool {
         match self.stage {
-            Stage::Waiting => now - self.since <= LASTS,
-            Stage::Sent(count) => count < MAX_SENDS && now - self.since <= LASTS,
-            Stage::Repeating => true,
             Stage::Over => false,
+            Stage::Repeating if is_basic => true,
+            _ => self.sends < MAX_SENDS && now - self.since <= LASTS,
         }
     }
 
@@ -217,14 +223,14 @@ impl Life {
 
     /// Whether what else the page sends could still tell that sealing has failed.
     pub fn needs_watching(&self, now: Instant) -> bool {
-        let is_fresh = self.stage != Stage::Waiting && now - self.since < FOLLOWS;
+        let is_fresh = self.first_sent.is_some_and(|at| now - at < FOLLOWS);
         self.is_expected() || is_fresh || self.is_just_submitted(now)
     }
 
     pub fn scope(&self, now: Instant) -> Scope {
         match self.stage {
             Stage::Over => Scope::Nothing,
-            Stage::Sent(_) if self.unanswered == 0 && now - self.since > SIGN_IN_TAKES => {
+            Stage::Sent if self.unanswered == 0 && now - self.since > SIGN_IN_TAKES => {
                 Scope::UsedPaths
             }
             _ => Scope::Origins,
@@ -248,6 +254,15 @@ impl Life {
     fn ripe(&self, now: Instant) -> Option<Obstacle> {
         if self.is_turned_down && self.doubt.is_some() {
             return self.doubt.clone();
+        }
+        let is_in_sign_in = |made: Instant| {
+            let mut starts = [self.submitted, self.first_sent].into_iter().flatten();
+            starts.any(|start| made + LEADS >= start && made < start + FOLLOWS)
+        };
+        if let Some(made) = self.signed.filter(|made| is_in_sign_in(*made))
+            && (self.first_sent.is_some() || now - made >= RIPENS[0])
+        {
+            return Some(Obstacle::Signed);
         }
         let (obstacle, seen) = self.suspicion.as_ref().filter(|_| self.stage == Stage::Waiting)?;
         // A page may send each keystroke over its socket, and the form by itself much later.

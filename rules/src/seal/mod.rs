@@ -105,6 +105,14 @@ impl Seal {
         }
     }
 
+    /// Takes over from the seal of another box with the same value. A page compares a new password
+    /// with its confirmation, so the two must have one stand-in.
+    pub fn join(&mut self, other: &Self) {
+        self.stand_in = Secret::new(other.stand_in.expose());
+        self.digests = Digests::of(self.stand_in.expose());
+        self.names.add(&other.names);
+    }
+
     /// Whether only the served markup could show that a box's name is a password's.
     pub fn needs_markup(field: Field, control: &Control) -> bool {
         field == Field::Password
@@ -226,9 +234,9 @@ impl Seal {
             });
         }
         let Outgoing { is_navigation, method, url, .. } = request.sent;
-        let is_own_form = is_navigation
-            && method == "POST"
-            && self.action.as_deref().is_some_and(|action| route::is_same_path(action, url));
+        let is_form = is_navigation && method == "POST";
+        let is_own_form =
+            is_form && self.action.as_deref().is_some_and(|own| route::is_same_path(own, url));
         let is_hidden = request.sent.is_partial && request.sent.body.is_empty();
         let is_emptied =
             || in_body().any(|member| self.is_named(member) && member.value.is_empty());
@@ -237,7 +245,7 @@ impl Seal {
             () if is_shown => Finding::Suspect(Obstacle::Embedded),
             () if is_hidden => Finding::Suspect(Obstacle::HiddenBody),
             () if is_own_form && is_emptied() => Finding::Unsealable(Obstacle::NotInForm),
-            () if is_own_form => Finding::Suspect(Obstacle::NotInForm),
+            () if is_own_form || is_form && is_emptied() => Finding::Suspect(Obstacle::NotInForm),
             () if self.names_user(request) || in_body().any(signs::is_proof) => {
                 Finding::Suspect(Obstacle::Unseen)
             }

@@ -20,7 +20,7 @@ const READABLE: &str = "*hint *reminder *question *comment note";
 pub(super) struct Names {
     /// The box's `name` and `id`.
     own: Vec<String>,
-    served: Option<String>,
+    served: Vec<String>,
     is_for_new_password: bool,
 }
 
@@ -29,9 +29,18 @@ impl Names {
         let Control { name, id, label, hint, autocomplete, .. } = control;
         Self {
             own: [name, id].into_iter().filter(|name| !name.is_empty()).cloned().collect(),
-            served: is_name_served.then(|| name.clone()),
+            served: is_name_served.then(|| name.clone()).into_iter().collect(),
             is_for_new_password: Words::of(&[name, id, label, hint, autocomplete]).has(NEW),
         }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (all, more) in [(&mut self.own, &other.own), (&mut self.served, &other.served)] {
+            all.extend_from_slice(more);
+            all.sort();
+            all.dedup();
+        }
+        self.is_for_new_password |= other.is_for_new_password;
     }
 
     pub fn is_own(&self, name: &str) -> bool {
@@ -39,7 +48,7 @@ impl Names {
     }
 
     pub fn fits(&self, name: &str) -> bool {
-        if self.served.as_deref() == Some(name) {
+        if self.served.iter().any(|served| served == name) {
             return true;
         }
         let (words, last) = (Words::of(&[name]), Words::of(&[leaf(name)]));

@@ -5,6 +5,7 @@
 /** Larger files stay on the disk, since each byte of a shown request passes through fillgate. */
 const MAX_SHOWN_FILE_BYTES = 16 << 20;
 const BUTTONS = 'button, [role=button], a, input:is([type=submit], [type=button], [type=image])';
+const CONTROLS = 'input, label, select, textarea';
 const SIGN_IN_WORDS =
   /^\W*(sign ?[io]n|log ?[io]n|submit|continue|next|verify|unlock|anmelden|connexion|entrar)\W*$/i;
 
@@ -87,13 +88,12 @@ function watchSealed(standIn, ...fields) {
   on('keydown', (event, target) => {
     return /** @type {KeyboardEvent} */ (event).key === 'Enter' && isOwn(target) && 'submitted';
   });
-  on('click', (event) => {
-    const path = event.composedPath().filter((node) => node instanceof HTMLElement);
-    const buttons = path.filter((element) => element.matches(BUTTONS));
-    const words = (/** @type {HTMLElement} */ button) =>
-      button instanceof HTMLInputElement ? button.value : button.innerText;
-    const isSignIn = buttons.some((button) => SIGN_IN_WORDS.test(words(button)));
-    return buttons.length > 0 && (isSignIn ? 'submitted' : 'pressed');
+  on('click', (_, target) => {
+    // Any element can be a site's button.
+    const button = target instanceof Element ? (target.closest(BUTTONS) ?? target) : null;
+    if (!button || (!button.matches(BUTTONS) && button.closest(CONTROLS))) return false;
+    const words = button instanceof HTMLInputElement ? button.value : button.textContent;
+    return SIGN_IN_WORDS.test(words ?? '') ? 'submitted' : 'pressed';
   });
   on('input', (event, target) => {
     if (!(target instanceof HTMLInputElement)) return false;
@@ -136,9 +136,9 @@ async function nextSign() {
   return signs.splice(0);
 }
 
-/** A box that kept a stand-in that is no longer good would send a wrong password. */
-function endWatch() {
+/** @param {boolean} isWorthless a box that kept such a stand-in would send a wrong password */
+function endWatch(isWorthless) {
   watch.abort();
   wake();
-  erase(...holders());
+  if (isWorthless) erase(...holders());
 }
