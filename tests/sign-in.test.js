@@ -149,6 +149,6 @@ test('the demo tells its story', async () => {
   assert.equal(status, 0);
   assert.match(
     stdout,
-    /signed in[^]*It sees: \{\{vault:[^]*origin_mismatch[^]*headless_card_refused/,
+    /signed in[^]*It sees: \{\{vault:[^]*gets a stand-in[^]*origin_mismatch[^]*headless_card_refused/,
   );
 });
