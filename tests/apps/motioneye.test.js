@@ -22,4 +22,4 @@ const app = runApp({
   button: '.button.dialog.default',
   signedIn: 'text=You have not configured any camera yet',
 });
-testUnsealable(app, /signed/);
+testUnsealable(app, /signs its requests/);
