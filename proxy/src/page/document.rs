@@ -13,6 +13,7 @@ use crate::browser::{CallError, Link};
 /// is known as fillgate's. The text never varies, so that V8 compiles it once for all worlds.
 const PAGE_SCRIPT: &str = concat!(
     "function (mark) {'use strict';\n",
+    include_str!("scripts/edits.js"),
     include_str!("scripts/inspect.js"),
     include_str!("scripts/mask.js"),
     include_str!("scripts/options.js"),

@@ -1,5 +1,5 @@
 // Keeps secrets out of pictures, by having the page draw them as dots.
-/* exported keepMasked, inputsAround, conceal, reveal */
+/* exported keepMasked, rootsOf, inputsAround, isMasked, conceal, reveal */
 
 const SECURITY = '-webkit-text-security';
 

@@ -1,5 +1,6 @@
 // Puts a value into a field that was already judged.
 /* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, inputsAround, optionFor, folded */
+/* global keepWhole, bystanders */
 /* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
@@ -45,6 +46,7 @@ function write(field, order) {
   if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
   // A page may spread what is inserted over the boxes beside this one.
   const previous = new Map([field, ...inputsAround(field)].map((input) => [input, input.value]));
+  const others = bystanders(field, previous);
   if (kind === 'month') {
     field.value = value;
     announce(field);
@@ -56,10 +58,12 @@ function write(field, order) {
     document.execCommand('insertText', false, value);
   }
   const held = field.value;
-  if (held === value) return 'filled';
   // An input mask may regroup a card number or a date, and fill its empty places.
   const isSame = folded(held) === folded(value) && held.length <= value.length + MAX_DECORATION;
-  if (isSame && order.field !== 'password') return { decorated: held };
+  if (held === value || (isSame && order.field !== 'password')) {
+    if (order.maskSignal) keepWhole(field, value, others, order.maskSignal);
+    return held === value ? 'filled' : { decorated: held };
+  }
   const changed = [...previous].filter(([input, text]) => input === field || input.value !== text);
   for (const [input, text] of changed) {
     input.value = text;
