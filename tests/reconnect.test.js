@@ -1,13 +1,16 @@
 // An upstream link that is idle, lost or silent.
 import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { Child } from './support/child.js';
 import { startChromium } from './support/chromium.js';
 import { FakeBrowser } from './support/fake-browser.js';
+import { decrypt, encrypt } from './support/fernet.js';
 import { Home } from './support/fillgate.js';
 import { Relay } from './support/relay.js';
-import { PLACEHOLDER, login, refusal } from './support/secrets.js';
+import { PASSWORD, PLACEHOLDER, login, refusal } from './support/secrets.js';
+import { startSecureSite, startTunnel } from './support/secure-site.js';
 import { SIGN_IN_FORM, Site } from './support/site.js';
 import { sleep, until } from './support/wait.js';
 
@@ -18,7 +21,7 @@ before(async () => ([site, chromium] = await Promise.all([Site.start(), startChr
 after(() => Promise.all([site.stop(), chromium.stop()]));
 
 async function serve(t, config = '', relayOptions = {}) {
-  const home = new Home([login(site.origin, { password: GUESSABLE })]);
+  const home = new Home([login(site.origin, { password: GUESSABLE, sealed: false })]);
   home.configure(config);
   const relay = await Relay.start(chromium.port, relayOptions);
   const proxy = await home.serve({ upstream: relay.before(chromium.http) });
@@ -97,26 +100,89 @@ test('a new browser starts afresh, and the one before is known when it comes bac
   await assert.rejects(forged.enter('#password', PLACEHOLDER), refusal('untrusted_document'));
 });
 
-test("a restart remembers a client's proxy and TLS exception", async (t) => {
-  const home = new Home([login(site.origin, { sealed: true })]);
-  const first = await home.serve({ upstream: chromium.endpoint });
+test('a restart remembers what a proxy could read, and no exception of a client that has gone', async (t) => {
+  const [genuine, impostor] = await Promise.all([startSecureSite(), startSecureSite('impostor')]);
+  const tunnel = await startTunnel([genuine]);
+  const browser = await startChromium([`--ignore-certificate-errors-spki-list=${genuine.pin}`]);
+  t.after(() => Promise.all([genuine, impostor, tunnel, browser].map((part) => part.stop())));
+  const origins = [site, genuine, impostor].map(({ origin }) => origin);
+  const home = new Home([login(site.origin, { origins, sealed: true })]);
+  const first = await home.serve({ upstream: browser.endpoint });
+  t.after(() => first.stop());
   let client = await Cdp.connect(first.endpoint);
-  const viaSite = { proxyServer: `127.0.0.1:${site.port}`, proxyBypassList: '<-loopback>' };
-  const [proxied, unchecked, plain] = await Promise.all(
-    [viaSite, {}, {}].map((params) => client.send('Target.createBrowserContext', params)),
-  );
-  const tab = await client.newTab(site.origin, unchecked);
-  await tab.send('Security.setIgnoreCertificateErrors', { ignore: true });
+  const create = (params) => client.send('Target.createBrowserContext', params);
+  const opened = await create(tunnel.context);
+  await client.send('Security.setIgnoreCertificateErrors', { ignore: true });
+  const framing = await client.newTab(site.page(`<iframe src="${impostor.origin}"></iframe>`));
+  await client.close();
+  client = await Cdp.connect(first.endpoint);
+  const honest = await create(tunnel.context);
+  const viaSite = await create({ ...tunnel.context, proxyServer: `127.0.0.1:${site.port}` });
   await first.stop('SIGKILL');
 
-  const second = await home.serve({ upstream: chromium.endpoint });
+  const second = await home.serve({ upstream: browser.endpoint });
   t.after(() => second.stop());
   client = await Cdp.connect(second.endpoint);
-  const fillIn = async (context) =>
-    (await client.newTab(site.origin, context)).enter('#password', PLACEHOLDER);
-  await assert.rejects(fillIn(proxied), refusal('untrusted_document'));
-  await assert.rejects(fillIn(unchecked), refusal('untrusted_document'));
-  await fillIn(plain);
+  const signIn = async (server, context) => {
+    const tab = await client.newTab(server.origin, context);
+    await tab.enter('#password', PLACEHOLDER);
+    await tab.evaluate('document.forms[0].submit()');
+    return (await server.takeForm()).password;
+  };
+  await assert.rejects(signIn(site, viaSite), refusal('untrusted_document'));
+  await assert.rejects(signIn(genuine, opened), refusal('untrusted_document'));
+  const framed = await client.attach(framing.targetId);
+  await assert.rejects(framed.send('Vault.fill', { item: 'shop' }), /has shown a certificate/);
+  assert.equal(await signIn(genuine, honest), PASSWORD);
+  assert.equal(await signIn(genuine), PASSWORD);
+  assert.equal(await signIn(site), PASSWORD);
+});
+
+test('format version 2 of armed.enc opens whole', async (t) => {
+  const home = Home.fromFixture('armed-v2');
+  const read = (name) => readFileSync(home.path(name), 'utf8');
+  const stored = () => JSON.parse(decrypt(read('vault.key'), read('armed.enc'))).browsers[0];
+  const before = stored();
+  const browser = await FakeBrowser.start({ context: before.run.id });
+  const proxy = await home.serve({ upstream: browser.endpoint });
+  t.after(() => proxy.stop().then(() => browser.stop()));
+  const tab = await (await Cdp.connect(proxy.endpoint)).attach('ANY');
+  assert.equal(await tab.evaluate(JSON.stringify(GUESSABLE)), PLACEHOLDER);
+  assert.notDeepEqual(stored().seen, before.seen);
+  assert.deepEqual(stored().taps, before.taps);
+});
+
+test("version 1's exception for the whole browser rules out only the proxies that it knew", async (t) => {
+  const genuine = await startSecureSite();
+  const tunnel = await startTunnel([genuine]);
+  const browser = await startChromium([`--ignore-certificate-errors-spki-list=${genuine.pin}`]);
+  t.after(() => Promise.all([genuine, tunnel, browser].map((part) => part.stop())));
+  const bare = await Cdp.connect(browser.endpoint);
+  const old = await bare.send('Target.createBrowserContext', tunnel.context);
+  const account = {
+    run: { id: (await bare.send('Target.getBrowserContexts')).defaultBrowserContextId },
+    seen: { secs_since_epoch: Math.floor(Date.now() / 1000), nanos_since_epoch: 0 },
+    releases: { secrets: [], contexts: [] },
+    taps: [{ proxy: old.browserContextId }, { unchecked_tls: null }],
+  };
+  const home = new Home([login(genuine.origin)]);
+  const key = readFileSync(home.path('vault.key'), 'utf8');
+  const record = JSON.stringify({ version: 1, browsers: [account] });
+  writeFileSync(home.path('armed.enc'), encrypt(key, record), { mode: 0o600 });
+
+  let fresh;
+  for (let starts = 0; starts < 2; starts++) {
+    const proxy = await home.serve({ upstream: browser.endpoint });
+    t.after(() => proxy.stop());
+    const client = await Cdp.connect(proxy.endpoint);
+    fresh ??= await client.send('Target.createBrowserContext', tunnel.context);
+    const fillIn = async (context) =>
+      (await client.newTab(genuine.origin, context)).enter('#password', PLACEHOLDER);
+    await assert.rejects(fillIn(old), refusal('untrusted_document'));
+    await fillIn(fresh);
+    await fillIn({});
+    await proxy.stop();
+  }
 });
 
 test('a writer that keeps the lock costs an upstream fill, and does not hang the proxy', async (t) => {

@@ -122,6 +122,7 @@ async fn open(
         tabs: Default::default(),
     });
     network::start(&gate).await.context("the browser does not let its requests be guarded")?;
+    crate::trust::watch_certificates(&gate).await;
     crate::recording::start(&gate);
     if gate.browser.upstream.is_some() {
         crate::console::evict_from(&gate).await;

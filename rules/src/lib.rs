@@ -9,6 +9,7 @@ mod refusal;
 mod secret;
 mod verdict;
 
+pub mod answer;
 pub mod carriers;
 pub mod cdp;
 pub mod form;

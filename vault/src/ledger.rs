@@ -59,7 +59,7 @@ struct Account {
 
 impl Document for Ledger {
     const FILE: &'static str = "armed.enc";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn place(home: &Home) -> Result<Home, VaultError> {
         home.runtime()

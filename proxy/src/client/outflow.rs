@@ -44,7 +44,8 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         "Fetch.requestPaused" => {
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
-                client.paused.lock().note(session, &text, shown.as_str());
+                let is_exposed = client.gate.secrets.reached(session.context.as_deref());
+                client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
             }
             [None, shown]
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::answer::{self, Secrets};
 use fillgate_rules::cdp::{Members, without_lone_surrogates};
 use fillgate_rules::{Origin, Refusal, guard};
 use serde::Deserialize;
@@ -37,7 +38,7 @@ pub fn is_answer(method: &str) -> bool {
 struct Paused {
     /// For a navigation, the loader's id, or else the frame's.
     document: Option<String>,
-    url: String,
+    request: answer::Paused,
     /// The event before and after scrubbing, if that changed it.
     versions: Option<Box<(Event, Event)>>,
 }
@@ -65,8 +66,15 @@ struct Header {
 }
 
 impl PausedRequests {
-    /// Takes a `Fetch.requestPaused` event before and after scrubbing.
-    pub fn note(&mut self, session: &SessionInfo, real: &str, shown: &str) -> Option<()> {
+    /// Takes a `Fetch.requestPaused` event before and after scrubbing, and whether its browser
+    /// context has had a secret.
+    pub fn note(
+        &mut self,
+        session: &SessionInfo,
+        real: &str,
+        shown: &str,
+        is_exposed: bool,
+    ) -> Option<()> {
         if self.shown.len() + self.answered.len() >= MAX_PAUSED {
             *self = Self::default();
         }
@@ -76,14 +84,17 @@ impl PausedRequests {
                 .ok()
         };
         let is_document = params.text("resourceType").is_some_and(|kind| kind == "Document");
+        let versions: Option<Box<(Event, Event)>> =
+            if real == shown { None } else { Some(Box::new((read(real)?, read(shown)?))) };
+        let mut secrets = versions
+            .as_deref()
+            .map(|(real, shown)| real.request.masked_in(&shown.request))
+            .unwrap_or_default();
+        secrets.in_body |= is_exposed && hides_body(&params.object("request"));
         let paused = Paused {
             document: params.text("networkId").or(params.text("frameId")).filter(|_| is_document),
-            url: params.object("request").text("url")?,
-            versions: if real == shown {
-                None
-            } else {
-                Some(Box::new((read(real)?, read(shown)?)))
-            },
+            request: answer::Paused::of(&params, secrets)?,
+            versions,
         };
         self.shown.insert((session.id.clone(), params.text("requestId")?), paused);
         Some(())
@@ -106,16 +117,10 @@ impl PausedRequests {
             restore(&mut params, real, shown)?;
             command.set_params(Value::Object(params).to_string());
         }
-        let params = command.params();
-        // Chrome shows the body of a redirect that it can't follow.
-        let is_redirect = matches!(params.integer("responseCode"), Some(301..=303 | 307 | 308))
-            && params.text("body").is_none_or(|body| body.is_empty())
-            && params.objects("responseHeaders").iter().any(|header| {
-                header.text("name").is_some_and(|name| name.eq_ignore_ascii_case("location"))
-            });
-        let is_authored = command.method == "Fetch.fulfillRequest" && !is_redirect
-            || params.text("url").is_some_and(|url| url != paused.url);
-        if let Some(document) = paused.document.clone().filter(|_| is_authored) {
+        paused.request.check(command)?;
+        if let Some(document) =
+            paused.document.clone().filter(|_| paused.request.is_authored_by(command))
+        {
             trust.note_authored(document);
         }
         let sent = (request.session.id.clone(), command.id);
@@ -132,6 +137,13 @@ impl PausedRequests {
         }
         Some(())
     }
+}
+
+/// Chrome leaves out the parts of a body that are files, blobs or streams.
+fn hides_body(request: &Members<'_>) -> bool {
+    let pieces = request.objects("postDataEntries");
+    request.get("hasPostData") == Some(true)
+        && (pieces.is_empty() || pieces.iter().any(|piece| piece.raw("bytes").is_none()))
 }
 
 fn restore(params: &mut Map<String, Value>, real: &Event, shown: &Event) -> Result<(), Refusal> {
@@ -174,6 +186,19 @@ fn restore_headers(sent: Option<&mut Value>, mut known: Vec<(&String, &String, &
 }
 
 impl Parts {
+    fn masked_in(&self, shown: &Self) -> Secrets {
+        // The browser drops these at a redirect to another origin, or works them out anew.
+        let is_kept = |name: &str| {
+            !["authorization", "cookie", "referer"].iter().any(|it| it.eq_ignore_ascii_case(name))
+        };
+        Secrets {
+            in_body: self.post_data != shown.post_data
+                || self.post_data_entries != shown.post_data_entries,
+            in_header: (self.headers.iter())
+                .any(|(name, value)| is_kept(name) && shown.headers.get(name) != Some(value)),
+        }
+    }
+
     /// Clients take the body from either of its two forms.
     fn has_body(&self, body: &[u8]) -> bool {
         let pieces = self.post_data_entries.iter().filter_map(|entry| entry["bytes"].as_str());

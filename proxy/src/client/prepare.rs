@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Client, Request, scripted};
 use crate::page::{Tab, frame_record, pictures, trouble};
+use crate::trust::Trust;
 
 /// It passes the command on by itself, unless it ends in a refusal.
 pub type Work = BoxFuture<'static, Result<(), Refusal>>;
@@ -33,7 +34,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         return Ok(Some(create_proxied_context(owned()).boxed()));
     }
     if let Some(is_on) = trust::sets_exception(command) {
-        gate.trust.note_exception(&gate.link, session, &command.method, is_on);
+        Trust::note_exception(gate, session, &command.method, is_on)?;
     }
     let Some(tab) = &session.tab else { return Ok(None) };
     if guard::authors_document(command) {

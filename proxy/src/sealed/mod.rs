@@ -151,6 +151,13 @@ impl Seals {
         }
     }
 
+    /// Whether a value is about to leave a browser context, or is on its way.
+    pub fn are_under_way_in(&self, context: &str) -> bool {
+        let is_under_way =
+            |live: &Arc<Live>| self.flights.carry(live) || live.life.lock().is_expected();
+        self.all().iter().filter(|live| live.pending.context == context).any(is_under_way)
+    }
+
     /// Whether the raw headers of a context's requests may hold a password. `None` is any context.
     pub fn has_sent_basic(&self, context: Option<&str>) -> bool {
         let contexts = self.sent_basic.lock();

@@ -5,21 +5,22 @@ mod certificate;
 
 use std::collections::HashSet;
 
-use fillgate_rules::trust::{Taps, untrusted};
-use fillgate_rules::{Origin, Refusal};
+use fillgate_rules::trust::{Certificate, Taps, untrusted};
+use fillgate_rules::{Origin, Refusal, guard};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
+pub use certificate::watch_certificates;
+
 use crate::browser::{About, Link, SessionInfo};
-use crate::page::{Document, Visit};
+use crate::gate::Gate;
+use crate::page::{Document, Visit, trouble};
 
 /// Of one run of a browser.
 pub struct Trust {
     /// Loaders' ids or, where that is not known, frames'.
     authored: Mutex<HashSet<String>>,
     taps: Mutex<Taps>,
-    /// The owner started the browser with no certificate checks.
-    never_checks: bool,
     /// An upstream browser's contexts outlive this process.
     record: Option<(Vault, BrowserRun)>,
 }
@@ -32,7 +33,6 @@ impl Trust {
         Ok(Self {
             authored: Mutex::default(),
             taps: Mutex::new(Taps::new(stored.unwrap_or_default(), never_checks)),
-            never_checks,
             record: run.map(|run| (vault.clone(), run)),
         })
     }
@@ -49,11 +49,27 @@ impl Trust {
         self.with_taps(link, |taps| taps.add_proxy(context));
     }
 
-    pub fn note_exception(&self, link: &Link, session: &SessionInfo, method: &str, is_on: bool) {
-        self.with_taps(link, |taps| match is_on {
-            true => taps.add_exception(&session.id, method, session.context.as_deref()),
-            false => taps.take_back(&session.id, method),
-        });
+    /// Takes each command that turns a TLS exception on or off, before the browser does.
+    pub fn note_exception(
+        gate: &Gate,
+        session: &SessionInfo,
+        method: &str,
+        is_on: bool,
+    ) -> Result<(), Refusal> {
+        let context = session.context.as_deref();
+        gate.trust.with_taps(&gate.link, |taps| {
+            taps.keep_tunnels(|context| gate.seals.are_under_way_in(context));
+            if !is_on {
+                taps.take_back(&session.id, method);
+            } else if taps.opens_tunnel(context) {
+                return Err(guard::SEALED.refusal(
+                    "turning off certificate checks during a sealed sign-in through a proxy",
+                ));
+            } else {
+                taps.add_exception(&session.id, method, context);
+            }
+            Ok(())
+        })
     }
 
     /// Whether a sealed value may be sent to `destination` from a browser context now.
@@ -76,23 +92,25 @@ impl Trust {
         top: &Document,
         frames: Vec<&Document>,
     ) -> Result<(), Refusal> {
-        for document in [top].into_iter().chain(frames) {
-            let ids = [&document.loader, &document.frame];
-            if ids.into_iter().any(|id| self.authored.lock().contains(id)) {
-                return Err(untrusted(
-                    "a client wrote this document; \
-                     load it from the site itself, if need be in a new tab",
-                ));
-            }
-            if let Some(origin) = &document.origin {
-                let is_checked_below = top.origin.as_ref().is_some_and(Origin::is_secure);
-                self.check_route(&visit.link, &visit.browser_context, origin, is_checked_below)?;
-            }
+        let documents = [top].into_iter().chain(frames.iter().copied());
+        let mut ids = documents.flat_map(|document| [&document.loader, &document.frame]);
+        if ids.any(|id| self.authored.lock().contains(id)) {
+            return Err(untrusted(
+                "a client wrote this document; load it from the site itself, if need be in a new tab",
+            ));
         }
-        match self.never_checks {
-            true => Ok(()),
-            false => certificate::check(visit, top).await,
-        }
+        let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
+            true => certificate::of_tab(visit).await.map_err(trouble)?,
+            false => Certificate::Unknown,
+        };
+        let inner = frames.iter().filter(|document| document.frame != top.frame);
+        let inner: Vec<_> = inner.filter_map(|document| document.origin.as_ref()).collect();
+        self.taps.lock().check_page(
+            &visit.browser_context,
+            top.origin.as_ref(),
+            certificate,
+            &inner,
+        )
     }
 
     /// Drops the exceptions that have ended, and afterwards stores what a restart must know.
