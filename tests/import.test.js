@@ -7,6 +7,7 @@ import { test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { encrypt, newKey, storedItems } from './support/fernet.js';
 import { BINARY, Home } from './support/fillgate.js';
+import { NOTE, OTPAUTH, SEED, csv, imported, run, saved, summary } from './support/imports.js';
 import { scratch } from './support/scratch.js';
 import { CARD_NUMBER, PASSWORD, assertNoLeak, assertStandIn, login } from './support/secrets.js';
 import { Site } from './support/site.js';
@@ -14,34 +15,8 @@ import { until } from './support/wait.js';
 
 const SITE = 'https://shop.example';
 const URL = `${SITE}/login?next=1`;
-const SEED = 'JBSWY3DPEHPK3PXP';
-const OTPAUTH = `otpauth://totp/Shop:octo?secret=${SEED}&issuer=Shop`;
-const NOTE = 'recovery codes:\nRk4mWz82Qp, "Tn7vXc35Lb"';
 const AWKWARD = ` ${PASSWORD},;\t `;
 const CHROME = ['name', 'url', 'username', 'password', 'note'];
-
-function csv(rows, { separator = ',', newline = '\n', quoteAll = false } = {}) {
-  const needsQuotes = (cell) => quoteAll || cell.includes(separator) || /["\n]/.test(cell);
-  const written = (cell) => (needsQuotes(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
-  return rows.map((row) => row.map(written).join(separator)).join(newline) + newline;
-}
-
-function saved(content) {
-  const path = join(scratch(), 'export');
-  writeFileSync(path, content);
-  return path;
-}
-
-const run = (home, content, ...flags) => home.run(['vault', 'import', saved(content), ...flags]);
-const summary = ({ name, origins, values }) => ({ name, origins, ...values });
-
-function imported(content, ...flags) {
-  const home = new Home();
-  const { status, stdout, stderr } = run(home, content, ...flags);
-  assert.equal(status, 0, stderr);
-  for (const secret of [PASSWORD, SEED, NOTE, CARD_NUMBER]) assertNoLeak([stdout, stderr], secret);
-  return { home, report: stdout, items: storedItems(home) };
-}
 
 const CELLS = { T: 'My Shop', U: URL, N: 'octo', P: AWKWARD, O: OTPAUTH, S: SEED, X: NOTE };
 for (const [format, header, row, differences] of [
@@ -88,7 +63,9 @@ for (const [format, header, row, differences] of [
     assert.equal(items[0].ask, 'never');
     assertNoLeak(JSON.stringify(items), NOTE);
     assert.match(report, new RegExp(`${format} CSV: 1 added, 0 already there, 0 skipped`));
-    assert.match(report, /export holds your passwords in plaintext: delete it/);
+    const hasNote = cells.includes(NOTE);
+    assert.equal(/^Not imported: (notes?|extra) \(line 2\)$/im.test(report), hasNote);
+    assert.match(report, hasNote ? /plaintext, and .*: keep it safe/ : /plaintext: delete it/);
   });
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use super::Foreign;
+use super::{Foreign, Unused};
 
 const LOGIN: u32 = 1;
 const CARD: u32 = 3;
@@ -106,6 +106,8 @@ impl Login {
         for Uri { uri, r#match } in self.uris.iter().flatten() {
             if r#match.is_none_or(|rule| rule <= LAST_PLAIN_MATCH) {
                 item.bind(text(uri).unwrap_or_default());
+            } else {
+                item.leave(Unused::url());
             }
         }
         item

@@ -3,12 +3,14 @@
 pub mod bitwarden;
 mod names;
 mod saved_url;
+mod unused;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fillgate_rules::{Ask, Field, Kind, Origin, Secret};
 pub use names::Names;
 pub use saved_url::origin_of;
+pub use unused::{Unused, key};
 
 /// Notes and custom fields have no place here: agents can read an item's note, and people keep
 /// recovery codes in theirs.
@@ -20,13 +22,14 @@ pub struct Foreign {
     pub values: BTreeMap<Field, Secret>,
     /// Sites that the export may or may not have meant. The item is not bound to them.
     pub doubtful: Vec<Origin>,
+    pub unused: BTreeSet<Unused>,
 }
 
 impl Foreign {
     pub fn new(kind: Kind, title: &str) -> Self {
         let title = title.trim().to_owned();
-        let (origins, values, doubtful) = Default::default();
-        Self { title, kind, origins, ask: Ask::Never, values, doubtful }
+        let (origins, values, doubtful, unused) = Default::default();
+        Self { title, kind, origins, ask: Ask::Never, values, doubtful, unused }
     }
 
     pub fn set(&mut self, field: Field, value: Option<&str>) {
@@ -37,7 +40,26 @@ impl Foreign {
 
     /// Binds the item to the origin of a saved URL, if that has one.
     pub fn bind(&mut self, url: &str) {
-        self.origins.extend(origin_of(url).filter(|origin| !self.origins.contains(origin)));
+        match origin_of(url) {
+            Some(origin) if !self.origins.contains(&origin) => self.origins.push(origin),
+            None if !url.trim().is_empty() => self.leave(Unused::url()),
+            _ => {}
+        }
+    }
+
+    /// Notes a part of the original that this item goes without.
+    pub fn leave(&mut self, part: Unused) {
+        self.unused.insert(part);
+    }
+
+    pub fn value(&self, field: Field) -> Option<&str> {
+        self.values.get(&field).map(Secret::expose)
+    }
+
+    /// Whether a further field adds nothing to the item's username and password.
+    pub fn has(&self, value: &str) -> bool {
+        let fields = [Field::Username, Field::Password];
+        value.trim().is_empty() || fields.into_iter().any(|field| self.value(field) == Some(value))
     }
 
     /// What a name is made from: the title, else the first site, else the kind.

@@ -1,45 +1,42 @@
 //! Bitwarden's JSON export.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Export, Row};
-use crate::Invalid;
+use super::{Export, Row, json};
+use crate::foreign::Foreign;
 use crate::foreign::bitwarden::Cipher;
 
-#[derive(Deserialize)]
-struct File<'a> {
-    encrypted: Option<bool>,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
+/// The members that `Cipher` reads, of the item and of each of its parts.
+const READ: &str = "name type reprompt login card identity";
+const READ_OF_PARTS: [(&str, &str); 3] = [
+    ("login", "username password totp uris"),
+    ("card", "cardholderName number expMonth expYear code"),
+    ("identity", "address1 address2 address3 city state postalCode country"),
+];
 
-pub fn read(text: &str) -> Result<Export, Invalid> {
-    let items = match serde_json::from_str(text) {
-        Ok(File { encrypted: Some(true), .. }) => {
-            return Err(Invalid::new(
-                "this Bitwarden export is encrypted; export again as plain \".json\"",
-            ));
-        }
-        Ok(File { items: Some(items), .. }) => items,
-        // A syntax error quotes nothing. An error about data would.
-        Err(error) if !error.is_data() => {
-            return Err(Invalid::new(format!("not valid JSON: {error}")));
-        }
-        _ => {
-            return Err(Invalid::new(
-                "this JSON has no list of \"items\", so it is no Bitwarden export; \
-                 for fillgate's own JSON, use `fillgate vault add --stdin`",
-            ));
-        }
-    };
-    let rows = items.into_iter().zip(1..).map(|(json, number)| {
+/// `None` if the items are some other program's.
+pub fn read(items: &[&RawValue]) -> Option<Export> {
+    if !items.is_empty() && !items.iter().any(|json| Cipher::parse(json).is_some()) {
+        return None;
+    }
+    let rows = items.iter().zip(1..).map(|(json, number)| {
         let cipher = Cipher::parse(json).ok_or("it is not laid out as a Bitwarden item");
         Row {
             place: format!("item {number}"),
             title: cipher.as_ref().ok().and_then(|cipher| cipher.name.clone()).unwrap_or_default(),
-            item: cipher.and_then(|cipher| cipher.to_foreign()),
+            item: cipher.and_then(|cipher| cipher.to_foreign()).map(|it| with_unused(it, json)),
         }
     });
-    Ok(Export { format: "Bitwarden JSON", caveat: None, is_plaintext: true, rows: rows.collect() })
+    Some(Export::new("Bitwarden JSON", rows.collect()))
+}
+
+fn with_unused(mut item: Foreign, original: &RawValue) -> Foreign {
+    let members = json::members(original);
+    json::leave_rest(&mut item, &members, READ);
+    for (name, read) in READ_OF_PARTS {
+        if let Some(part) = members.get(name) {
+            json::leave_rest(&mut item, &json::members(part), read);
+        }
+    }
+    item
 }

@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use url::form_urlencoded::Serializer;
 use zeroize::Zeroizing;
 
-use super::{Export, Row, read_file};
-use crate::foreign::Foreign;
+use super::{Export, Row, json, read_file};
+use crate::foreign::{Foreign, Unused};
 use crate::key::Key;
 use crate::{Invalid, VaultError};
 
@@ -64,7 +64,7 @@ pub fn read(folder: &Path) -> Result<Export, VaultError> {
             item: item.and_then(|item| item.to_foreign()),
         }
     });
-    Ok(Export { format: "Hermes vault", caveat: None, is_plaintext: false, rows: rows.collect() })
+    Ok(Export { is_plaintext: false, ..Export::new("Hermes vault", rows.collect()) })
 }
 
 fn decrypt(folder: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
@@ -102,6 +102,12 @@ impl Item<'_> {
                 Field::Totp,
                 self.value("otp_secret").map(totp).as_deref().map(String::as_str),
             );
+        }
+        for (key, value) in &self.secret {
+            let is_read = FIELDS.iter().any(|(owner, name, _)| *owner == kind && name == key);
+            if !(is_read || key == "otp_secret" || json::is_empty(value)) {
+                item.leave(Unused::named(key).unwrap_or_else(Unused::custom_field));
+            }
         }
         Ok(item)
     }

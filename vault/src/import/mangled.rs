@@ -22,3 +22,8 @@ pub fn by_spreadsheet(cell: &str) -> bool {
 pub fn is_reference(cell: &str) -> bool {
     cell.contains("{REF:")
 }
+
+/// LastPass shows its export as a web page too, and a copy of that may keep the page's escapes.
+pub fn by_html(cell: &str) -> bool {
+    ["&amp;", "&lt;", "&gt;", "&quot;"].iter().any(|escape| cell.contains(escape))
+}

@@ -1,12 +1,12 @@
 //! Which rows of an export are new to the vault.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use fillgate_rules::{Field, Kind, Origin};
 
-use super::{Export, Row};
+use super::{Export, Row, mangled};
 use crate::entry::Entry;
-use crate::foreign::{Foreign, Names};
+use crate::foreign::{Foreign, Names, Unused};
 use crate::{Contents, Draft, Vault, VaultError, check_value, is_required};
 
 /// An export whose rows have been checked. That is the slow part, so it takes no lock.
@@ -19,14 +19,17 @@ pub struct Outcome {
     pub place: String,
     pub title: String,
     pub verdict: Verdict,
+    /// Why each optional value that is missing from the item was refused.
+    pub left_out: Vec<String>,
+    pub unused: BTreeSet<Unused>,
 }
 
 pub enum Verdict {
-    /// `left_out` says why each optional value that is missing from the item was refused.
+    /// `rival` is an item from the same export that has this account with another password.
     Added {
         name: String,
         origins: Vec<Origin>,
-        left_out: Vec<String>,
+        rival: Option<String>,
     },
     AlreadyThere {
         name: String,
@@ -46,6 +49,7 @@ struct Candidate {
     entry: Entry,
     name_source: String,
     left_out: Vec<String>,
+    unused: BTreeSet<Unused>,
 }
 
 impl Import {
@@ -75,13 +79,15 @@ impl Import {
 
     fn merge_into(&self, contents: &mut Contents) -> Result<Vec<Outcome>, VaultError> {
         let mut merge = Merge::new(contents.entries());
-        let outcomes = self.rows.iter().map(|Checked { place, title, candidate }| Outcome {
-            place: place.clone(),
-            title: title.clone(),
-            verdict: match candidate {
+        let outcomes = self.rows.iter().map(|Checked { place, title, candidate }| {
+            let verdict = match candidate {
                 Ok(candidate) => merge.offer(candidate),
                 Err(reason) => Verdict::Skipped { reason: reason.clone() },
-            },
+            };
+            let taken = candidate.as_ref().ok().filter(|_| !verdict.is_skipped());
+            let (left_out, unused) =
+                taken.map(|it| (it.left_out.clone(), it.unused.clone())).unwrap_or_default();
+            Outcome { place: place.clone(), title: title.clone(), verdict, left_out, unused }
         });
         let outcomes = outcomes.collect();
         let added = merge.added;
@@ -90,12 +96,22 @@ impl Import {
     }
 }
 
+impl Verdict {
+    pub fn is_skipped(&self) -> bool {
+        matches!(self, Self::Skipped { .. })
+    }
+}
+
 impl Candidate {
     fn of(mut item: Foreign, origins: &[Origin]) -> Result<Self, String> {
+        // Such a value outlives a move from KeePass to another program.
+        if item.values.values().any(|value| mangled::is_reference(value.expose())) {
+            return Err("it refers to another entry for its username or password".into());
+        }
         let doubt = |origin| {
             format!(
-                "{origin}, which may only be the end of another URL; \
-                 if it is a site of this login, add it with `fillgate vault edit --add-origin`"
+                "{origin}, which the export may not mean as a site of this login; \
+                 if it is one, add it with `fillgate vault edit --add-origin`"
             )
         };
         let mut left_out: Vec<_> = item.doubtful.iter().map(doubt).collect();
@@ -125,7 +141,7 @@ impl Candidate {
             ..Draft::default()
         };
         let entry = Entry::new(draft).map_err(|invalid| invalid.to_string())?;
-        Ok(Self { entry, name_source, left_out })
+        Ok(Self { entry, name_source, left_out, unused: item.unused })
     }
 }
 
@@ -150,7 +166,7 @@ impl<'a> Merge<'a> {
         merge
     }
 
-    fn offer(&mut self, Candidate { entry, name_source, left_out }: &'a Candidate) -> Verdict {
+    fn offer(&mut self, Candidate { entry, name_source, .. }: &'a Candidate) -> Verdict {
         let same_account = || {
             let lists = entry.origins.iter().filter_map(|at| self.known.get(&(at, account(entry))));
             lists.flatten().filter(|known| known.entry.kind == entry.kind)
@@ -168,10 +184,14 @@ impl<'a> Merge<'a> {
             );
             return Verdict::Skipped { reason };
         }
+        let password = Field::Password;
+        let rival = same_account()
+            .find(|known| known.entry.values.get(&password) != entry.values.get(&password))
+            .map(|known| known.name.clone());
         let name = self.names.claim(name_source);
         self.remember(entry, &name, true);
         self.added.push(Entry { name: name.clone(), ..entry.clone() });
-        Verdict::Added { name, origins: entry.origins.clone(), left_out: left_out.clone() }
+        Verdict::Added { name, origins: entry.origins.clone(), rival }
     }
 
     fn remember(&mut self, entry: &'a Entry, name: &str, is_from_export: bool) {

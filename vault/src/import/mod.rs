@@ -1,12 +1,22 @@
 //! Reads what other password stores export, and adds it to the vault in one write.
 
+mod archive;
 mod bitwarden_json;
 mod columns;
+mod format;
 mod hermes;
 mod joined_urls;
+mod json;
+mod keepass;
+mod keeper;
+mod login_row;
 mod mangled;
 mod merge;
+mod one_password;
+mod records;
+mod roboform;
 mod table;
+mod unreadable;
 
 use std::fs::File;
 use std::io::Read;
@@ -16,6 +26,7 @@ pub use merge::{Import, Outcome, Verdict};
 use zeroize::Zeroizing;
 
 use crate::foreign::Foreign;
+pub use crate::foreign::Unused;
 use crate::{Invalid, VaultError};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -27,6 +38,8 @@ pub struct Export {
     /// What this format can't carry, if a person should know.
     pub caveat: Option<&'static str>,
     pub is_plaintext: bool,
+    /// The files of an archive that were not read.
+    pub other_files: Vec<String>,
     rows: Vec<Row>,
 }
 
@@ -42,8 +55,13 @@ struct Row {
 impl Export {
     /// Tells the format from the content, never from the file's name.
     pub fn read(path: &Path) -> Result<Self, VaultError> {
-        let export =
-            if path.is_dir() { hermes::read(path)? } else { Self::parse(&read_file(path)?)? };
+        let export = match path.is_dir() {
+            true => hermes::read(path)?,
+            false => match read_file(path)? {
+                bytes if archive::is_zip(&bytes) => archive::read(&bytes)?,
+                bytes => Self::parse(&bytes)?,
+            },
+        };
         if export.rows.is_empty() {
             return Err(Invalid::new(format!("this {} holds no items", export.format)).into());
         }
@@ -54,28 +72,33 @@ impl Export {
         self.rows.len()
     }
 
+    fn new(format: &'static str, rows: Vec<Row>) -> Self {
+        Self { format, caveat: None, is_plaintext: true, other_files: Vec::new(), rows }
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        if bytes.starts_with(b"PK\x03\x04") {
-            return Err(Invalid::new(
-                "this is a zip archive, such as .xlsx or .1pux; export or save it as CSV",
-            ));
-        }
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let text = Zeroizing::new(text.into_owned());
-        if is_malformed {
-            let line =
-                1 + text.chars().take_while(|c| *c != '\u{fffd}').filter(|c| *c == '\n').count();
-            return Err(Invalid::new(format!(
-                "line {line} is not UTF-8, and a guess at the encoding could change a password; \
-                 save the file as UTF-8 (in Excel, \"CSV UTF-8\")"
-            )));
-        }
+        unreadable::check_signature(bytes)?;
+        let text = decode(bytes)?;
         match text.trim_start().chars().next() {
             None => Err(Invalid::new("the file is empty")),
-            Some('{') => bitwarden_json::read(&text),
-            Some(_) => table::read(&text),
+            Some('{') => json::read(&text),
+            Some(_) => table::read(&text)?.ok_or_else(|| unreadable::text(&text)),
         }
     }
+}
+
+fn decode(bytes: &[u8]) -> Result<Zeroizing<String>, Invalid> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = Zeroizing::new(text.into_owned());
+    if is_malformed {
+        unreadable::check_not_binary(&text)?;
+        let line = 1 + text.chars().take_while(|c| *c != '\u{fffd}').filter(|c| *c == '\n').count();
+        return Err(Invalid::new(format!(
+            "line {line} is not UTF-8, and a guess at the encoding could change a password; \
+                 save the file as UTF-8 (in Excel, \"CSV UTF-8\")"
+        )));
+    }
+    Ok(text)
 }
 
 fn read_file(path: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {

@@ -1,0 +1,79 @@
+//! Which program wrote a CSV export.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Bitwarden,
+    Chrome,
+    Dashlane,
+    Firefox,
+    KeePass,
+    KeePassXc,
+    Keeper,
+    LastPass,
+    NordPass,
+    OnePassword,
+    ProtonPass,
+    RoboForm,
+    Safari,
+    Other,
+}
+
+impl Format {
+    /// Takes the header's names as keys.
+    pub fn of(keys: &[String]) -> Self {
+        let telling_columns: [(Self, &[&str]); 16] = [
+            (Self::Bitwarden, &["loginuri"]),
+            (Self::Firefox, &["formactionorigin"]),
+            (Self::LastPass, &["grouping", "extra"]),
+            (Self::KeePass, &["account", "loginname", "website"]),
+            // Password Gorilla, which has a group and a title too.
+            (Self::Other, &["uuid", "group", "user"]),
+            (Self::KeePassXc, &["group", "title"]),
+            (Self::Keeper, &["websiteaddress", "sharedfolder"]),
+            (Self::ProtonPass, &["vault", "totp"]),
+            (Self::Dashlane, &["username2", "username3"]),
+            (Self::NordPass, &["cardholdername", "cardnumber"]),
+            (Self::NordPass, &["additionalurls"]),
+            (Self::RoboForm, &["rffields"]),
+            (Self::RoboForm, &["rffieldsv2"]),
+            (Self::OnePassword, &["otpauth", "archived"]),
+            (Self::Safari, &["otpauth", "title"]),
+            (Self::Chrome, &["name", "url"]),
+        ];
+        let has = |wanted: &&str| keys.iter().any(|key| key == wanted);
+        let found = telling_columns.into_iter().find(|(_, wanted)| wanted.iter().all(has));
+        found.map_or(Self::Other, |(format, _)| format)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bitwarden => "Bitwarden CSV",
+            Self::Chrome => "Chrome or Edge CSV",
+            Self::Dashlane => "Dashlane CSV",
+            Self::Firefox => "Firefox CSV",
+            Self::KeePass => "KeePass CSV",
+            Self::KeePassXc => "KeePassXC CSV",
+            Self::Keeper => "Keeper CSV",
+            Self::LastPass => "LastPass CSV",
+            Self::NordPass => "NordPass CSV",
+            Self::OnePassword => "1Password CSV",
+            Self::ProtonPass => "Proton Pass CSV",
+            Self::RoboForm => "RoboForm CSV",
+            Self::Safari => "Safari CSV",
+            Self::Other => "CSV",
+        }
+    }
+
+    pub fn caveat(self) -> Option<&'static str> {
+        match self {
+            Self::Bitwarden => Some(
+                "Bitwarden's CSV has no cards or addresses, and does not say which URLs are set to \
+                 \"never\" match, so those become origins too. Its JSON export has neither fault.",
+            ),
+            Self::KeePass => Some(
+                "KeePass's CSV names no groups, so an entry from the recycle bin looks like any other.",
+            ),
+            _ => None,
+        }
+    }
+}
