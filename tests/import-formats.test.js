@@ -55,6 +55,9 @@ test("KeePass's backslashes are read as escapes only in a file as KeePass writes
   assertLeft(report, 'Comments');
   assert.match(run(new Home(), original.slice(0, -6)).stderr, /opens a quote/);
 
+  const shorter = `"Account","Password","Web Site","Comments"\n"Bank","a\\\\b","${A}",""`;
+  assert.deepEqual(passwords(imported(shorter)), ['a\\b']);
+
   const cells = ['ab\\\\cd', 'a\\b"', 'one\\slash', PASSWORD];
   const resaved = [KEEPASS, ...cells.map((cell, n) => ['Bank', `u${n}`, cell, A, ''])];
   for (const quoteAll of [false, true]) {

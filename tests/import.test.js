@@ -174,7 +174,8 @@ test('no row is lost for standing above the header, or for looking like one', ()
 
 test('what a spreadsheet or KeePass left in place of a value is not taken for it', () => {
   const spoiled = ['#N/A', '#NOM?', '#¿NOMBRE?', 'Err:509', '1E+15', '4,47911E+11', '{REF:P@I:0A}'];
-  const real = ['#SECRET!', '12E+15', 'Err:5'];
+  spoiled.push('{S:pin}', 'pw{TOTP}');
+  const real = ['#SECRET!', '12E+15', 'Err:5', '{S:9#}'];
   const rows = [...spoiled, ...real].flatMap((cell, n) => [
     [`p${n}`, `p${n}.example`, 'octo', cell, ''],
     [`u${n}`, `u${n}.example`, cell, 'x', ''],
@@ -187,7 +188,7 @@ test('what a spreadsheet or KeePass left in place of a value is not taken for it
       [cell, 'x'],
     ]),
   );
-  assert.match(report, / 14 skipped/);
+  assert.match(report, / 18 skipped/);
 });
 
 test('secure notes and the recycle bin stay out', () => {

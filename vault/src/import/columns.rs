@@ -11,7 +11,7 @@ type Meaning = [&'static [&'static str]; 2];
 
 const TITLE: Meaning = [&["name", "title"], &[]];
 /// In another program's file, an account may be the username.
-const KEEPASS_TITLE: Meaning = [&["account"], &[]];
+const KEEPASS_TITLE: Meaning = [TITLE[0], &["account"]];
 const URL: Meaning = [
     &["url", "loginuri", "hostname", "website"],
     &["websiteaddress", "webaddress", "loginurl", "uri"],

@@ -21,11 +21,14 @@ pub enum Format {
 impl Format {
     /// Takes the header's names as keys.
     pub fn of(keys: &[String]) -> Self {
-        let telling_columns: [(Self, &[&str]); 16] = [
+        let telling_columns: [(Self, &[&str]); 18] = [
             (Self::Bitwarden, &["loginuri"]),
             (Self::Firefox, &["formactionorigin"]),
             (Self::LastPass, &["grouping", "extra"]),
+            // Its escapes remain when a person removes a column.
             (Self::KeePass, &["account", "loginname", "website"]),
+            (Self::KeePass, &["account", "website", "comments"]),
+            (Self::KeePass, &["loginname", "website", "comments"]),
             // Password Gorilla, which has a group and a title too.
             (Self::Other, &["uuid", "group", "user"]),
             (Self::KeePassXc, &["group", "title"]),

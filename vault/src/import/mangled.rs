@@ -18,9 +18,11 @@ pub fn by_spreadsheet(cell: &str) -> bool {
     is_rounded || is_libreoffice || FORMULA_ERRORS.split(' ').any(|error| error == cell)
 }
 
-/// KeePass exports `{REF:P@I:…}` in place of a value that an entry shares with another.
+/// The KeePass placeholders that a generated password is too unlikely to hold by chance.
 pub fn is_reference(cell: &str) -> bool {
-    cell.contains("{REF:")
+    let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
+    let mut fields = cell.split("{S:").skip(1).filter_map(|rest| rest.split_once('}'));
+    cell.contains("{REF:") || cell.contains("{TOTP}") || fields.any(|(name, _)| is_name(name))
 }
 
 /// LastPass shows its export as a web page too, and a copy of that may keep the page's escapes.

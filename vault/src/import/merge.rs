@@ -106,7 +106,7 @@ impl Candidate {
     fn of(mut item: Foreign, origins: &[Origin]) -> Result<Self, String> {
         // Such a value outlives a move from KeePass to another program.
         if item.values.values().any(|value| mangled::is_reference(value.expose())) {
-            return Err("it refers to another entry for its username or password".into());
+            return Err("it has a KeePass placeholder in place of a value; add it by hand".into());
         }
         let doubt = |origin| {
             format!(
