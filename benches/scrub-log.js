@@ -18,6 +18,7 @@ import { scratch } from '../tests/support/scratch.js';
 
 const TRAFFIC = new URL('../target/traffic/', import.meta.url);
 const LOG_BYTES = 300e6;
+const SECRETS_ONLY = ['scrub', '--credentials=false'];
 const ROUNDS = 7;
 const LEAKED = 'Kq2xWm9TzRv3pLm7';
 
@@ -53,9 +54,9 @@ const generated = vault(randomPassword);
 const mixed = vault((number) => (number % 10 === 9 ? passphrase : randomPassword)(number));
 const rivals = [
   ['`sed`, one literal', 'sed', [`s/${LEAKED}/X/g`, log], { ...process.env, LC_ALL: 'C' }],
-  ['`fillgate scrub`, 1,000 random passwords', BINARY, ['scrub', log], generated.env],
-  ['The same, 100 of them passphrases', BINARY, ['scrub', log], mixed.env],
-  ['The same, with `--credentials`', BINARY, ['scrub', '--credentials', log], mixed.env],
+  ['`fillgate scrub`, 1,000 random passwords', BINARY, [...SECRETS_ONLY, log], generated.env],
+  ['The same, 100 of them passphrases', BINARY, [...SECRETS_ONLY, log], mixed.env],
+  ['The same, with credentials (the default)', BINARY, ['scrub', log], mixed.env],
 ];
 
 function seconds([, command, args, env]) {

@@ -1,17 +1,27 @@
 // `fillgate scrub` on logs that real clients wrote while they held the real password.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
+import { createHash, generateKeyPairSync } from 'node:crypto';
 import { existsSync, readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { extname, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
-import { gzipSync } from 'node:zlib';
+import { stripVTControlCharacters } from 'node:util';
 import { Child } from './support/child.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
 import { BINARY, Home } from './support/fillgate.js';
 import { scratch } from './support/scratch.js';
-import { PASSWORD, PLACEHOLDER, assertLeak, assertNoLeak, card, login } from './support/secrets.js';
+import {
+  PASSWORD,
+  PLACEHOLDER,
+  assertLeak,
+  assertNoLeak,
+  card,
+  leaks,
+  login,
+} from './support/secrets.js';
 import { SIGN_IN_FORM, Site } from './support/site.js';
+import { until } from './support/wait.js';
 
 const COOKIE = 'c00kieValue7Qx';
 const TOKEN = 'bearerValue3Jd';
@@ -22,7 +32,11 @@ before(async () => {
   home = new Home([login(site.origin), card(site.origin)]);
   site.route('/', (request, response) => {
     response.setHeader('set-cookie', `session=${COOKIE}; HttpOnly`);
-    response.end(SIGN_IN_FORM);
+    response.end(`<link rel=stylesheet href=/style.css>${SIGN_IN_FORM}`);
+  });
+  site.route('/style.css', (request, response) => {
+    response.setHeader('content-type', 'text/css');
+    response.end(`/* /font?token=${TOKEN} */ button { color: rgb(1, 2, 3) }`);
   });
 });
 after(() => Promise.all([site.stop(), chromium.stop()]));
@@ -67,10 +81,10 @@ describe('debug output', () => {
     ['Playwright', 'pw:protocol'],
     ['Puppeteer', 'puppeteer:*'],
   ]) {
-    test(`of ${library} loses the password, and with --credentials the cookie`, async () => {
+    test(`of ${library} loses the password and, unless told not to, the cookie`, async () => {
       const log = await debugLog(library, namespaces);
       assertLeak(log);
-      const scrubbed = home.must(['scrub'], { input: log });
+      const scrubbed = home.must(['scrub', '--credentials=false'], { input: log });
       assertNoLeak(scrubbed.split('\n'));
       const [before, after] = [log, scrubbed].map((text) => text.split('\n'));
       assert.equal(after.length, before.length);
@@ -78,7 +92,7 @@ describe('debug output', () => {
       assert.ok(changed.length > 0 && changed.every((line) => line.includes(PLACEHOLDER)));
 
       assertLeak(scrubbed, COOKIE);
-      assertNoLeak(home.must(['scrub', '--credentials'], { input: log }).split('\n'), COOKIE);
+      assertNoLeak(home.must(['scrub'], { input: log }).split('\n'), COOKIE);
     });
   }
 });
@@ -95,6 +109,12 @@ describe("Playwright's HAR and trace", () => {
     await page.goto(site.origin);
     await page.fill('#password', PASSWORD);
     await Promise.all([page.waitForNavigation(), page.click('button')]);
+    // These two bodies are the same once they are scrubbed.
+    for (const body of ['token=one', 'token=two'])
+      await page.evaluate(
+        (body) => fetch('/', { method: 'POST', body }).then((it) => it.text()),
+        body,
+      );
     await context.tracing.stop({ path: trace });
     await context.close();
     await browser.close();
@@ -109,8 +129,9 @@ describe("Playwright's HAR and trace", () => {
     assert.equal(postData.params.find(({ name }) => name === 'password').value, PLACEHOLDER);
   });
 
-  test('--credentials needs no vault', () => {
+  test('credentials need no vault, and --credentials FILE is still understood', () => {
     const scrubbed = new Home().must(['scrub', '--credentials', har]);
+    assert.equal(new Home().must(['scrub', har]), scrubbed);
     for (const secret of [PASSWORD, COOKIE, TOKEN]) {
       assertLeak(readFileSync(har, 'utf8'), secret);
       assertNoLeak(scrubbed, secret);
@@ -122,11 +143,27 @@ describe("Playwright's HAR and trace", () => {
 
   test('a trace keeps its files, its events and its pictures', () => {
     const output = join(folder, 'clean.zip');
-    const { status, stderr } = home.run(['scrub', '--credentials', trace, '--output', output]);
+    const { status, stderr } = home.run(['scrub', trace, '--output', output]);
     assert.equal(status, 0, stderr);
     assert.match(stderr, /not seen into: pictures/);
     const [before, after] = [trace, output].map(unzipped);
-    assert.deepEqual([...after.keys()], [...before.keys()]);
+    const sha1 = (bytes) => createHash('sha1').update(bytes).digest('hex');
+    const gone = [...before.keys()].filter((name) => !after.has(name));
+    const added = [...after.keys()].filter((name) => !before.has(name));
+    assert.ok(gone.some((name) => leaks(`${before.get(name)}`)));
+    assert.equal(added.length, gone.length - 1);
+    for (const name of added) assert.ok(name.includes(sha1(after.get(name))), name);
+    const all = [...after].join('\n');
+    for (const name of gone) assert.ok(!all.includes(sha1(before.get(name))), name);
+    const used = all.match(/(?<=")resources\/[^"]+/g);
+    assert.deepEqual(
+      used.filter((name) => !after.has(name)),
+      [],
+    );
+    assert.deepEqual(
+      added.filter((name) => !used.includes(name)),
+      [],
+    );
     for (const secret of [PASSWORD, COOKIE, TOKEN]) {
       assertLeak([...before.values()].map(String), secret);
       assertNoLeak([...after.values()].map(String), secret);
@@ -141,8 +178,41 @@ describe("Playwright's HAR and trace", () => {
           .map((it) => JSON.parse(it).type);
       assert.deepEqual(types(after), types(before));
     }
-    assert.equal(home.run(['scrub', '--credentials', '--check', output]).status, 0);
-    assert.equal(home.run(['scrub', '--check', trace]).status, 1);
+    assert.equal(home.run(['scrub', '--check', '--allow-media', output]).status, 0);
+    assert.equal(home.run(['scrub', '--check', output]).status, 1);
+    assert.equal(home.run(['scrub', '--check', '--allow-media', trace]).status, 1);
+  });
+
+  test("Playwright's viewer shows a scrubbed trace, with a stylesheet that was renamed", async (t) => {
+    const output = join(folder, 'viewed.zip');
+    home.must(['scrub', trace, '--output', output]);
+    const sheets = (path) => [...unzipped(path).keys()].filter((name) => name.endsWith('.css'));
+    assert.notDeepEqual(sheets(output), sheets(trace));
+
+    const viewer = new URL(
+      '../node_modules/playwright-core/lib/vite/traceViewer/',
+      import.meta.url,
+    );
+    const types = { '.js': 'text/javascript', '.css': 'text/css', '.html': 'text/html' };
+    const serve = (path, file) =>
+      site.route(path, (request, response) => {
+        response.setHeader('content-type', types[extname(path)] ?? 'application/octet-stream');
+        response.end(readFileSync(file));
+      });
+    for (const name of readdirSync(viewer, { recursive: true }))
+      serve(`/viewer/${name}`, new URL(name, viewer));
+    serve('/trace.zip', output);
+
+    const browser = await connectPlaywright(chromium.endpoint);
+    t.after(() => browser.close());
+    const page = await browser.newPage();
+    const origin = site.originOf('viewer');
+    await page.goto(`${origin}/viewer/index.html?trace=${origin}/trace.zip`);
+    await page.getByRole('treeitem').filter({ hasText: 'Click' }).click();
+    const snapshot = page.frameLocator('iframe.snapshot-visible');
+    const colour = () => snapshot.locator('button').evaluate((it) => getComputedStyle(it).color);
+    await until(async () => (await colour().catch(() => '')) === 'rgb(1, 2, 3)', 'the stylesheet');
+    assert.equal(await snapshot.locator('#password').inputValue(), PLACEHOLDER);
   });
 
   test('a zip that is cut short, comes from a pipe or would go to a terminal is refused', async () => {
@@ -179,6 +249,118 @@ test("fillgate's own traffic log loses a password that was saved after it was wr
   assert.deepEqual(ids(after), ids(before));
 });
 
+test('the traffic log has no cookie, token or guessable sealed password; the client has the first two', async (t) => {
+  const [log, weak] = [join(scratch(), 'traffic.jsonl'), 'sunshine1'];
+  const proxy = await new Home([login(site.origin, { password: weak })]).serve({
+    upstream: chromium.http,
+    args: ['--log-traffic', log],
+  });
+  t.after(() => proxy.stop());
+  const browser = await connectPlaywright(proxy.endpoint);
+  const context = await browser.newContext({ extraHTTPHeaders: { 'x-api-key': TOKEN } });
+  const page = await context.newPage();
+  site.requests.length = 0;
+  await page.goto(site.origin);
+  await page.fill('#password', PLACEHOLDER);
+  await Promise.all([page.waitForNavigation(), page.click('button')]);
+  const { headers, body } = await site.take('/session');
+  assert.deepEqual(
+    [headers.cookie, headers['x-api-key'], new URLSearchParams(body).get('password')],
+    [`session=${COOKIE}`, TOKEN, weak],
+  );
+  const cookies = await context.cookies();
+  assert.equal(cookies[0].value, COOKIE);
+  await context.addCookies([...cookies, { name: 'other', value: COOKIE, url: site.origin }]);
+  await browser.close();
+  await proxy.stop();
+
+  const lines = readFileSync(log, 'utf8').trim().split('\n');
+  for (const secret of [COOKIE, TOKEN, weak]) assertNoLeak(lines, secret);
+  const frames = lines.map((line) => JSON.parse(line).frame);
+  assert.ok(frames.every((frame) => typeof frame === 'object'));
+  assert.equal(frames.find((it) => it.result?.cookies).result.cookies[0].value, '[redacted]');
+});
+
+test('the colours of grep and jq hide nothing', () => {
+  const strong = 'Kq2xWm9TzRv3pL';
+  const own = new Home([login(site.origin, { password: strong })]);
+  const input = JSON.stringify({
+    typed: strong,
+    Cookie: COOKIE,
+    list: [{ name: 'Cookie', value: COOKIE }],
+  });
+  const expected = input.replace(strong, PLACEHOLDER).replaceAll(COOKIE, '[redacted]');
+  for (const [command, ...args] of [
+    ['grep', '--color=always', '[mo3]'],
+    ['jq', '-C', '.'],
+  ]) {
+    const coloured = execFileSync(command, args, { input, encoding: 'utf8' });
+    const scrubbed = own.must(['scrub'], { input: coloured });
+    assert.notEqual(stripVTControlCharacters(scrubbed), scrubbed);
+    assert.deepEqual(JSON.parse(stripVTControlCharacters(scrubbed)), JSON.parse(expected));
+  }
+});
+
+test('a log in UTF-16 loses its cookie, and stays UTF-16', () => {
+  const log = (value) => Buffer.from(`\ufeffGET /\r\nCookie: ${value}\r\nЖ上\r\n`, 'utf16le');
+  const scrubbed = home.must(['scrub', fileOf(log(COOKIE))], { encoding: 'buffer' });
+  assert.deepEqual(scrubbed, log('[redacted]'));
+  assert.equal(home.run(['scrub', '--check', fileOf(scrubbed)]).status, 0);
+});
+
+test('real private keys go, and their public keys stay', () => {
+  for (const [kind, options, type, more] of [
+    ['rsa', { modulusLength: 2048 }, 'pkcs1', { cipher: 'aes-128-cbc', passphrase: 'a' }],
+    ['ec', { namedCurve: 'P-256' }, 'sec1'],
+    ['ed25519', {}, 'pkcs8'],
+  ]) {
+    const pair = generateKeyPairSync(kind, options);
+    const key = pair.privateKey.export({ format: 'pem', type, ...more });
+    const open = pair.publicKey.export({ format: 'pem', type: 'spki' });
+    const log = (key) => `${key}${open}${JSON.stringify({ key })}\n`;
+    const masked = key.replace(/^[\w+/=]+$/gm, '[redacted]');
+    assert.equal(home.must(['scrub'], { input: log(key) }), log(masked));
+  }
+});
+
+describe('a live pipe', () => {
+  test('gives each line before the next is written, and holds half a secret back', async () => {
+    const child = home.spawn(['scrub']);
+    const { stdin } = child.process;
+    stdin.write('a\n');
+    await child.says('stdout', /^a\n$/);
+    stdin.write(`Cookie: ${COOKIE}\nb ${PASSWORD.slice(0, 5)}`);
+    await child.says('stdout', /redacted]\n$/);
+    stdin.write(`${PASSWORD.slice(5)}\n`);
+    await child.says('stdout', /}}\n$/);
+    stdin.end('c');
+    const { status, stdout } = await child.ended;
+    assert.deepEqual([status, stdout], [0, `a\nCookie: [redacted]\nb ${PLACEHOLDER}\nc`]);
+  });
+
+  const lines = (text) => Array.from({ length: 2000 }, (_, n) => `${n} ${text}\n`).join('');
+
+  test('loses nothing on Ctrl-C, not even the last words of the program that writes', async () => {
+    const child = home.spawn(['scrub']);
+    child.process.stdin.write(`${lines(PASSWORD)}half a `);
+    await child.says('stdout', /1999 .*\n/);
+    child.process.kill('SIGINT');
+    child.process.stdin.write(`line ${PASSWORD.slice(0, 5)}`);
+    const { status, stdout, stderr } = await child.ended;
+    assert.deepEqual([status, stdout], [130, `${lines(PLACEHOLDER)}half a line ${PLACEHOLDER}`]);
+    assert.match(stderr, /2001 times/);
+  });
+
+  test('that is stopped still writes its --output', async () => {
+    const output = join(scratch(), 'clean.log');
+    const child = home.spawn(['scrub', '--output', output]);
+    // More than a pipe holds, so it has been read from once the write ends.
+    await new Promise((done) => child.process.stdin.write(lines(PASSWORD).repeat(20), done));
+    assert.equal((await child.stop('SIGTERM')).status, 143);
+    assert.ok(readFileSync(output, 'utf8') === lines(PLACEHOLDER).repeat(20));
+  });
+});
+
 test('bytes that need no change stay, and stderr says what was masked', () => {
   const log = (password, cvc) =>
     Buffer.concat([
@@ -210,9 +392,9 @@ test('--output may be the input, and is private', () => {
   assert.equal(statSync(path).mode & 0o777, 0o600);
 });
 
-test('input that is missing or compressed is refused, not passed as clean', () => {
+test("input that is missing or can't be seen into is refused, not passed as clean", () => {
   for (const [path, message] of [
-    [fileOf(gzipSync(PASSWORD)), /the input is gzip data/],
+    [fileOf('%PDF-1.7\n'), /the input is a PDF/],
     [join(scratch(), 'missing'), /can't read .*missing/],
     [scratch(), /can't read .*directory/],
   ]) {
@@ -223,12 +405,13 @@ test('input that is missing or compressed is refused, not passed as clean', () =
 });
 
 test('a log of many blocks keeps its order, with a secret across each seam', () => {
-  const BLOCK = 512 << 10;
+  const BLOCK = 1 << 20;
   const filler = (n) => `\n${n} `.padEnd(BLOCK - Buffer.byteLength(PASSWORD) - 1, '.');
   const log = (text) => Array.from({ length: 25 }, (_, n) => text + filler(n)).join('');
   const lead = ' '.repeat(BLOCK - 1);
   const { stdout, stderr } = home.run(['scrub', fileOf(lead + log(PASSWORD))]);
   assert.ok(stdout === lead + log(PLACEHOLDER));
+  assert.ok(home.must(['scrub'], { input: lead + log(PASSWORD) }) === stdout);
   assert.match(stderr, /password}} 25 times/);
 });
 

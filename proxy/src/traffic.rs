@@ -1,6 +1,5 @@
 //! `--log-traffic`: each frame between a client and fillgate, as a line of JSON.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -8,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use fillgate_rules::Secret;
-use fillgate_rules::scrub::Scrubbed;
+use fillgate_rules::scrub::{Scrubbed, Scrubber};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
@@ -17,6 +16,8 @@ pub struct TrafficLog {
     file: Mutex<Option<File>>,
     /// The endpoint's token and the upstream's keys: clients may know them, a log's readers not.
     credentials: Mutex<Vec<Secret>>,
+    /// Masks cookies and tokens, which clients may know too.
+    scrubber: Scrubber,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,8 @@ impl TrafficLog {
     pub fn open(path: &Path) -> Result<Self> {
         let file = crate::unix::append_privately(path)
             .with_context(|| format!("can't open the traffic log {}", path.display()))?;
-        Ok(Self { file: Mutex::new(Some(file)), credentials: Mutex::default() })
+        let scrubber = Scrubber::new([]).and_credentials();
+        Ok(Self { file: Mutex::new(Some(file)), credentials: Mutex::default(), scrubber })
     }
 
     /// Earlier ones stay redacted.
@@ -43,12 +45,13 @@ impl TrafficLog {
     }
 
     pub fn record(&self, client: &str, direction: Direction, frame: &Scrubbed) {
-        let mut frame = Cow::Borrowed(frame.as_str());
+        let mut frame = frame.as_str().to_owned();
         for credential in self.credentials.lock().iter().map(Secret::expose) {
             if frame.contains(credential) {
-                frame = frame.replace(credential, "[redacted]").into();
+                frame = frame.replace(credential, "[redacted]");
             }
         }
+        let frame = self.scrubber.text(frame).into_string();
         let frame = match serde_json::from_str::<IgnoredAny>(&frame) {
             // In valid JSON, a raw line break is only ever white space.
             Ok(_) => frame.replace(['\n', '\r'], " "),

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{ArgAction, Args};
 use fillgate_rules::scrub::Scrubber;
 use fillgate_vault::Vault;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::sources;
-use crate::logs::{self, Output, Report};
+use crate::logs::{self, Output, Pipe, Report};
 use crate::{terminal, unix};
 
 /// A smaller file is done before a bar could be read.
@@ -20,16 +20,20 @@ const BIG_FILE: u64 = 32 << 20;
 
 #[derive(Args)]
 pub struct Scrub {
-    /// A text log, a HAR file, or a zip such as a Playwright trace [default: stdin]
+    /// A text log, a HAR file, a Playwright trace, or a gzip, tar or zip of them [default: stdin]
     file: Option<PathBuf>,
     /// Write to this file, which may be the input, instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Write nothing, and exit with 1 if anything would be masked
+    /// Write nothing, and exit with 1 if anything would be masked or can't be seen into
     #[arg(long, conflicts_with = "output")]
     check: bool,
-    /// Also mask cookies, authorization headers, and members named like a password or a token
-    #[arg(long)]
+    /// Let pictures, videos and fonts pass the check
+    #[arg(long, requires = "check")]
+    allow_media: bool,
+    /// Also mask cookies, tokens, private keys and other credentials that no vault knows
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1)]
+    #[arg(require_equals = true, default_value_t = true, default_missing_value = "true")]
     credentials: bool,
 }
 
@@ -46,15 +50,19 @@ impl Scrub {
             scrubber = scrubber.and_credentials();
         }
         let mut output = self.open_output()?;
-        let input = progress_bar(&input, &output)?.wrap_read(input);
-        let report = logs::scrub(&scrubber, input, &mut output)?;
+        let (report, stopped) = if input.metadata()?.is_file() {
+            let input = progress_bar(&input, &output)?.wrap_read(input);
+            (logs::scrub_file(&scrubber, input, &mut output)?, None)
+        } else {
+            let mut pipe = Pipe::open(input)?;
+            (logs::scrub_pipe(&scrubber, &mut pipe, &mut output)?, pipe.stop().get().copied())
+        };
         output.finish().context("can't write the output")?;
         self.tell(&report);
-        Ok(if self.check && !report.masked.is_empty() {
-            ExitCode::FAILURE
-        } else {
-            ExitCode::SUCCESS
-        })
+        let is_clean = report.masked.is_empty()
+            && report.unreadable == 0
+            && (report.media == 0 || self.allow_media);
+        Ok(stopped.unwrap_or(u8::from(self.check && !is_clean)).into())
     }
 
     fn open_input(&self) -> Result<File> {
@@ -85,14 +93,16 @@ impl Scrub {
         if report.masked.is_empty() {
             eprintln!("{verb} nothing");
         }
-        if report.unreadable > 0 {
-            eprintln!(
-                "not seen into: pictures and compressed files in the zip ({})",
-                report.unreadable
-            );
+        let files = |count| if count == 1 { "1 file".to_owned() } else { format!("{count} files") };
+        if report.media > 0 {
+            let hint = if self.check && !self.allow_media { " (see --allow-media)" } else { "" };
+            eprintln!("not seen into: pictures, videos or fonts, in {}{hint}", files(report.media));
         }
-        let others =
-            if self.credentials { "" } else { ", and cookies and tokens (see --credentials)" };
+        if report.unreadable > 0 {
+            let files = files(report.unreadable);
+            eprintln!("not seen into: PDFs, or compressed or binary data, in {files}");
+        }
+        let others = if self.credentials { "" } else { ", and cookies and tokens" };
         eprintln!(
             "not looked for: past one-time codes, secrets that are not in the vault now{others}"
         );

@@ -1,86 +1,182 @@
-//! Scrubbing of logs and of the zip files that hold them, in constant memory.
+//! Scrubbing of logs, and of the gzip, tar and zip files that hold them, in constant memory.
 
-mod archive;
+mod format;
+mod limits;
 mod output;
+mod pipe;
+mod renames;
+mod tar;
 mod text;
+mod zip;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek, Write};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fillgate_rules::scrub::Scrubber;
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+use tempfile::SpooledTempFile;
 
+use self::format::{Format, Packing, Unseen};
+use self::limits::{Budget, MAX_DEPTH};
 pub use self::output::Output;
+pub use self::pipe::Pipe;
+use self::pipe::Stop;
+use self::renames::Renames;
+
+/// A file in an archive that must be held whole goes to an unnamed temporary file past this size.
+const MAX_IN_MEMORY: usize = 4 << 20;
+
+type Writer<'a> = &'a mut (dyn Write + Send);
 
 /// What a scrub did.
 #[derive(Default)]
 pub struct Report {
     /// How many times each placeholder was put in.
     pub masked: BTreeMap<String, u64>,
-    /// How many files of a zip are pictures or are compressed themselves.
+    /// How many files are, or hold, pictures, videos or fonts.
+    pub media: u64,
+    /// How many are, or hold, any other data in which no secret can be seen.
     pub unreadable: u64,
 }
 
-/// What a file is, by its first bytes.
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Text,
-    Zip,
-    /// A secret can't be seen in it. The name is for messages.
-    Opaque(&'static str),
+/// The scrubbing of one file, which may be inside others.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    scrubber: &'a Scrubber,
+    report: &'a RefCell<Report>,
+    budget: &'a Budget,
+    stop: &'a Stop,
+    /// How many archives the file is in.
+    depth: usize,
+    renames: Option<&'a Renames>,
 }
 
-const SIGNATURES: [(&[u8], Format); 9] = [
-    (b"PK\x03\x04", Format::Zip),
-    (b"\x1f\x8b", Format::Opaque("gzip data")),
-    (b"\x28\xb5\x2f\xfd", Format::Opaque("zstd data")),
-    (b"\xfd7zXZ\0", Format::Opaque("xz data")),
-    (b"BZh91AY&SY", Format::Opaque("bzip2 data")),
-    (b"%PDF-", Format::Opaque("a PDF")),
-    (b"\x89PNG", Format::Opaque("a picture")),
-    (b"\xff\xd8\xff", Format::Opaque("a picture")),
-    (b"\x1a\x45\xdf\xa3", Format::Opaque("a video")),
-];
-const LONGEST_SIGNATURE: u64 = 10;
-
-/// Scrubs a log or a zip. Only a zip is sought in, so a log may come from a pipe.
-pub fn scrub(
+pub fn scrub_file(
     scrubber: &Scrubber,
-    mut input: impl Read + Seek + Send,
+    mut input: impl Read + Seek,
     output: &mut Output,
 ) -> Result<Report> {
     let (format, start) = Format::read(&mut input)?;
-    let mut report = Report::default();
+    run(scrubber, &Stop::default(), format, output, |job, output| {
+        if format == Format::Packed(Packing::Zip) {
+            input.rewind()?;
+            return zip::scrub(job.inside()?, input, output);
+        }
+        job.scrub_as(format, &mut start.as_slice().chain(input), output)
+    })
+}
+
+/// Text is written a line at a time.
+pub fn scrub_pipe(scrubber: &Scrubber, input: &mut Pipe, output: &mut Output) -> Result<Report> {
+    let (format, start) = Format::read(input)?;
+    ensure!(
+        format != Format::Packed(Packing::Zip),
+        "a zip can't be read from a pipe; name its file"
+    );
+    if format == Format::Text {
+        input.tell_pauses();
+    }
+    let stop = input.stop();
+    run(scrubber, &stop, format, output, |job, output| {
+        let outcome = job.scrub_as(format, &mut start.as_slice().chain(input), output);
+        ensure!(format == Format::Text || stop.get().is_none(), "stopped before the archive's end");
+        outcome
+    })
+}
+
+fn run(
+    scrubber: &Scrubber,
+    stop: &Stop,
+    format: Format,
+    output: &mut Output,
+    work: impl FnOnce(Job<'_>, Writer<'_>) -> Result<()>,
+) -> Result<Report> {
     match format {
-        Format::Text => {
-            report.add(text::scrub(scrubber, start.as_slice().chain(input), output.writer())?)
+        Format::Opaque(name, _) => bail!(
+            "the input is {name}, in which no secret can be seen; give text, gzip, tar or zip"
+        ),
+        Format::Packed(_) if output.is_terminal() => {
+            bail!("an archive can't be shown; give --output")
         }
-        Format::Zip if input.rewind().is_err() => {
-            bail!("a zip can't be read from a pipe; name its file")
-        }
-        Format::Zip if output.is_terminal() => bail!("a zip can't be shown; give --output"),
-        Format::Zip => archive::scrub(scrubber, input, output.writer(), &mut report)?,
-        Format::Opaque(name) => {
-            bail!("the input is {name}, in which no secret can be seen; give a text log or a zip")
-        }
+        _ => {}
     }
-    Ok(report)
+    let (report, budget) = (&RefCell::default(), &Budget::default());
+    work(Job { scrubber, report, budget, stop, depth: 0, renames: None }, output.writer())?;
+    Ok(report.take())
 }
 
-impl Report {
-    fn add(&mut self, masked: BTreeMap<String, u64>) {
-        for (placeholder, count) in masked {
-            *self.masked.entry(placeholder).or_default() += count;
-        }
+impl Job<'_> {
+    fn scrub(self, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
+        let (format, start) = Format::read(input)?;
+        self.scrub_as(format, &mut start.as_slice().chain(input), output)
     }
-}
 
-impl Format {
-    /// Also returns the bytes that it took.
-    fn read(input: &mut impl Read) -> std::io::Result<(Self, Vec<u8>)> {
-        let mut start = Vec::new();
-        input.take(LONGEST_SIGNATURE).read_to_end(&mut start)?;
-        let known = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
-        Ok((known.map_or(Self::Text, |known| known.1), start))
+    fn scrub_as(self, format: Format, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
+        let mut unseen = match format {
+            Format::Packed(Packing::Gzip) => return self.inside()?.gzip(input, output),
+            Format::Packed(Packing::Tar) => return tar::scrub(self.inside()?, input, output),
+            Format::Packed(Packing::Zip) => {
+                let mut whole = SpooledTempFile::new(MAX_IN_MEMORY);
+                io::copy(input, &mut whole)?;
+                return zip::scrub(self.inside()?, whole, output);
+            }
+            Format::Text | Format::Opaque(..) => self.text(input, output)?,
+        };
+        if let Format::Opaque(_, known) = format {
+            unseen = known;
+        }
+        let mut report = self.report.borrow_mut();
+        report.media += u64::from(unseen == Unseen::Media);
+        report.unreadable += u64::from(unseen == Unseen::Other);
+        Ok(())
+    }
+
+    /// The new one has no name, time or comment.
+    fn gzip(self, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
+        let mut unpacked = MultiGzDecoder::new(input);
+        let mut packed = GzEncoder::new(output, Compression::default());
+        (self.scrub(&mut self.budget.unpacking(&mut unpacked), &mut packed))
+            .context("can't scrub the gzip data")?;
+        let header = unpacked.header();
+        for note in header.iter().flat_map(|it| [it.filename(), it.comment(), it.extra()]) {
+            self.label(note.unwrap_or_default())?;
+        }
+        packed.finish()?;
+        Ok(())
+    }
+
+    fn text(self, input: &mut dyn Read, output: Writer<'_>) -> io::Result<Unseen> {
+        let found = match self.renames {
+            Some(renames) => {
+                let mut output = renames.applied_to(output);
+                let found = text::scrub(self.scrubber, self.stop, input, &mut output)?;
+                output.finish()?;
+                found
+            }
+            None => text::scrub(self.scrubber, self.stop, input, output)?,
+        };
+        let masked = &mut self.report.borrow_mut().masked;
+        for (placeholder, count) in found.joiner.masked {
+            *masked.entry(placeholder).or_default() += count;
+        }
+        Ok(found.unseen)
+    }
+
+    /// Scrubs a name or a comment. One that is left out of the output still counts for `--check`.
+    fn label(self, mut label: &[u8]) -> io::Result<Vec<u8>> {
+        let mut scrubbed = Vec::new();
+        if !label.is_empty() {
+            self.text(&mut label, &mut scrubbed)?;
+        }
+        Ok(scrubbed)
+    }
+
+    fn inside(self) -> Result<Self> {
+        ensure!(self.depth < MAX_DEPTH, "archives are nested over {MAX_DEPTH} deep");
+        Ok(Self { depth: self.depth + 1, ..self })
     }
 }

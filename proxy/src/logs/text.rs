@@ -1,30 +1,31 @@
-//! One log, from a reader to a writer. Each thread takes a block, searches it beside the others,
-//! and writes it in its turn.
+//! One log, from a reader to a writer. This thread cuts it into blocks. Others search them side by
+//! side, and each writes its block in its turn.
 
-use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::cell::LazyCell;
+use std::io::{self, Read};
 use std::mem;
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use fillgate_rules::scrub::{Block, Cutter, Joiner, Scrubber};
-use parking_lot::Mutex;
+use fillgate_rules::scrub::{Block, Cutter, Joiner, LineEnds, Scrubber};
+
+use super::Writer;
+use super::format::Unseen;
+use super::pipe::Stop;
 
 /// More would only wait for the one that writes.
 const MAX_THREADS: usize = 4;
 
-struct Intake<'a, R> {
-    /// `None` after the last block, or an error.
-    input: Option<R>,
-    cutter: Cutter,
-    /// Gives the outlet once each block so far is written.
-    turn: Receiver<Outlet<'a>>,
+#[derive(Default)]
+pub struct Found {
+    pub joiner: Joiner,
+    pub unseen: Unseen,
 }
 
 struct Outlet<'a> {
-    output: &'a mut (dyn Write + Send),
-    joiner: Joiner,
+    output: Writer<'a>,
+    found: Found,
 }
 
 /// A block's place in the order of writing.
@@ -33,55 +34,75 @@ struct Turn<'a> {
     after: Sender<Outlet<'a>>,
 }
 
-/// Returns how many times each placeholder was put in.
+/// A read that fails with `WouldBlock` has the lines so far written.
 pub fn scrub(
     scrubber: &Scrubber,
-    input: impl Read + Send,
-    output: &mut (dyn Write + Send),
-) -> io::Result<BTreeMap<String, u64>> {
-    let (first, turn) = mpsc::channel();
-    let _ = first.send(Outlet { output, joiner: Joiner::default() });
-    let intake = Mutex::new(Intake { input: Some(input), cutter: Cutter::for_file(), turn });
+    stop: &Stop,
+    input: &mut dyn Read,
+    output: Writer<'_>,
+) -> io::Result<Found> {
+    let (mut cutter, line_ends) = (Cutter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
+    let mut fill = |block: &mut Block| loop {
+        match input.take(cutter.room() as u64).read_to_end(cutter.intake()) {
+            Ok(_) if cutter.room() > 0 && stop.get().is_some() => cutter.cut_short(block),
+            Ok(_) => cutter.cut(block),
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+            Err(_) if cutter.cut_lines(&line_ends, block) => {}
+            Err(_) => continue,
+        }
+        return Ok(());
+    };
+    let (first, mut last) = mpsc::channel();
+    let _ = first.send(Outlet { output, found: Found::default() });
+    let mut next_turn = || {
+        let (after, next) = mpsc::channel();
+        Turn { before: mem::replace(&mut last, next), after }
+    };
+
     let mut block = Block::default();
-    // Most files of a zip are one block, and not worth a thread.
-    if step(scrubber, &intake, &mut block)? {
-        let work = |mut block| {
-            while step(scrubber, &intake, &mut block)? {}
-            io::Result::Ok(())
-        };
+    fill(&mut block)?;
+    // Most files of an archive are one block, and not worth a thread.
+    write(scrubber, &block, next_turn())?;
+    if !block.is_last() {
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         thread::scope(|scope| {
-            let others: Vec<_> =
-                (1..threads).map(|_| scope.spawn(|| work(Block::default()))).collect();
-            work(block)?;
-            others.into_iter().try_for_each(|it| it.join().unwrap_or_else(|why| resume_unwind(why)))
+            let (mut lanes, mut workers) = (Vec::new(), Vec::new());
+            for _ in 0..threads {
+                let ((give, given), (give_back, spare)) = (mpsc::channel(), mpsc::channel());
+                let _ = give_back.send(mem::take(&mut block));
+                lanes.push((give, spare));
+                workers.push(scope.spawn(move || {
+                    for (block, turn) in given {
+                        write(scrubber, &block, turn)?;
+                        let _ = give_back.send(block);
+                    }
+                    io::Result::Ok(())
+                }));
+            }
+            for (give, spare) in lanes.iter().cycle() {
+                // A worker that has gone has the error to tell.
+                let Ok(mut block) = spare.recv() else { break };
+                fill(&mut block)?;
+                let is_last = block.is_last();
+                if give.send((block, next_turn())).is_err() || is_last {
+                    break;
+                }
+            }
+            drop(lanes);
+            workers
+                .into_iter()
+                .try_for_each(|it| it.join().unwrap_or_else(|why| resume_unwind(why)))
         })?;
     }
-    Ok(intake.into_inner().turn.recv().map_err(io::Error::other)?.joiner.masked)
+    Ok(last.recv().map_err(io::Error::other)?.found)
 }
 
-/// Scrubs one block. False if there is no more to do.
-fn step(
-    scrubber: &Scrubber,
-    intake: &Mutex<Intake<'_, impl Read>>,
-    block: &mut Block,
-) -> io::Result<bool> {
-    let Some(turn) = intake.lock().take(block)? else { return Ok(false) };
-    let searched = block.search(scrubber, None);
-    // A thread that fails passes nothing on, and has the error to tell.
-    let Ok(mut outlet) = turn.before.recv() else { return Ok(false) };
-    outlet.output.write_all(&outlet.joiner.join(searched))?;
+fn write(scrubber: &Scrubber, block: &Block, turn: Turn<'_>) -> io::Result<()> {
+    let (searched, unseen) = (block.search(scrubber, None), Unseen::in_block(block));
+    // A thread that fails passes nothing on.
+    let Ok(mut outlet) = turn.before.recv() else { return Ok(()) };
+    outlet.output.write_all(&outlet.found.joiner.join(searched))?;
+    outlet.found.unseen = outlet.found.unseen.max(unseen);
     let _ = turn.after.send(outlet);
-    Ok(!block.is_last())
-}
-
-impl<'a, R: Read> Intake<'a, R> {
-    fn take(&mut self, block: &mut Block) -> io::Result<Option<Turn<'a>>> {
-        let Some(mut input) = self.input.take() else { return Ok(None) };
-        input.by_ref().take(self.cutter.room() as u64).read_to_end(self.cutter.intake())?;
-        self.cutter.cut(block);
-        self.input = (!block.is_last()).then_some(input);
-        let (after, next) = mpsc::channel();
-        Ok(Some(Turn { before: mem::replace(&mut self.turn, next), after }))
-    }
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! Long input, cut into blocks that can be searched in any order and on any thread.
 //!
 //! Blocks begin at fixed offsets, and one is whole once a fixed amount after it has come in. So
-//! neither the output nor its timing depends on how the input arrived, or on what it holds.
+//! neither the output nor its timing depends on how the input arrived, or on what it holds. Only
+//! a log that someone is waiting for is also cut at the ends of its lines.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,22 +11,25 @@ use std::mem;
 use zeroize::Zeroizing;
 
 use super::context::{self, Place};
+use super::disguises::{self, ByteOrder};
 use super::edit::{self, Edit};
+use super::lines::{self, LineEnds};
 use super::search::Search;
 use super::{Scrubber, credentials};
 
 /// The longest spelling of a secret that is found across two blocks: 16 bytes for each of the
 /// longest secret's.
-const LOOKAHEAD: usize = 16 << 10;
+const LIVE_LOOKAHEAD: usize = 16 << 10;
 /// Enough for a placeholder, and for the surroundings of a hit under three layers of base64.
 const LIVE_LOOKBEHIND: usize = 1 << 10;
 const LIVE_BLOCK: usize = 16 << 10;
-const FILE_BLOCK: usize = 512 << 10;
+const FILE_BLOCK: usize = 1 << 20;
 
 /// Gathers input for the next block.
 pub struct Cutter {
     size: usize,
     lookbehind: usize,
+    lookahead: usize,
     next: Block,
 }
 
@@ -36,7 +40,28 @@ pub struct Block {
     window: Zeroizing<Vec<u8>>,
     start: usize,
     end: usize,
+    ending: Ending,
+    whole: Whole,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Ending {
+    /// At a fixed offset, which may be inside a secret.
+    Offset,
+    /// At the end of a line that no secret goes on from.
+    Line,
+    #[default]
+    Input,
+    /// The input was stopped, maybe inside a secret whose rest will never come.
+    Stopped,
+}
+
+/// What holds for all blocks of one input.
+#[derive(Clone, Copy, Default)]
+struct Whole {
+    is_log: bool,
     picture: bool,
+    utf16: Option<ByteOrder>,
 }
 
 /// A block, with the edits that it needs if none of the block before reaches into it.
@@ -56,18 +81,22 @@ pub struct Joiner {
 }
 
 impl Cutter {
-    /// Faster than a live one, for when nobody waits for the output. It holds up to 528 KiB back.
+    /// Faster than a live one, and it sees through colour codes and UTF-16.
     pub fn for_file() -> Self {
-        Self { size: FILE_BLOCK, lookbehind: credentials::MAX_REACH, next: Block::default() }
+        let (lookbehind, lookahead) = (credentials::MAX_REACH, credentials::MAX_VALUE);
+        let mut next = Block::default();
+        next.whole.is_log = true;
+        Self { size: FILE_BLOCK, lookbehind, lookahead, next }
     }
 
     pub(super) fn live() -> Self {
-        Self { size: LIVE_BLOCK, lookbehind: LIVE_LOOKBEHIND, next: Block::default() }
+        let (lookbehind, lookahead) = (LIVE_LOOKBEHIND, LIVE_LOOKAHEAD);
+        Self { size: LIVE_BLOCK, lookbehind, lookahead, next: Block::default() }
     }
 
     /// How many more bytes make the next block whole.
     pub fn room(&self) -> usize {
-        self.next.start + self.size + LOOKAHEAD - self.next.window.len()
+        self.next.start + self.size + self.lookahead - self.next.window.len()
     }
 
     /// For appending input, up to the [`room`](Self::room).
@@ -77,24 +106,59 @@ impl Cutter {
 
     /// Moves the next block into `block`. One that is not whole is the last.
     pub fn cut(&mut self, block: &mut Block) {
-        let is_whole = self.room() == 0;
-        mem::swap(block, &mut self.next);
-        if block.start == 0 {
-            block.picture = context::is_picture(&block.window);
+        match self.room() {
+            0 => self.cut_at(self.next.start + self.size, Ending::Offset, block),
+            _ => self.cut_at(self.next.window.len(), Ending::Input, block),
         }
-        block.end = if is_whole { block.start + self.size } else { block.window.len() };
-        (self.next.start, self.next.picture) = (self.lookbehind, block.picture);
+    }
+
+    /// Moves the last block of an input that was stopped before its end into `block`.
+    pub fn cut_short(&mut self, block: &mut Block) {
+        self.cut_at(self.next.window.len(), Ending::Stopped, block);
+    }
+
+    /// Moves the lines that can be judged without what follows into `block`. False if there is none.
+    pub fn cut_lines(&mut self, ends: &LineEnds, block: &mut Block) -> bool {
+        self.read_start();
+        let end = ends.last(&self.next.window, self.next.start, self.next.whole.utf16);
+        end.map(|end| self.cut_at(end, Ending::Line, block)).is_some()
+    }
+
+    fn cut_at(&mut self, end: usize, ending: Ending, block: &mut Block) {
+        self.read_start();
+        mem::swap(block, &mut self.next);
+        (block.end, block.ending) = (end, ending);
+        (self.next.start, self.next.whole) = (self.lookbehind.min(end), block.whole);
         self.next.window.clear();
-        if is_whole {
-            let shared = &block.window[block.end - self.lookbehind..];
+        if !block.is_last() {
+            let shared = &block.window[end - self.next.start..];
+            // A vector that grows leaves a copy behind unwiped.
+            self.next.window.reserve_exact(self.lookbehind + self.size + self.lookahead);
             self.intake().extend_from_slice(shared);
+        }
+    }
+
+    fn read_start(&mut self) {
+        if self.next.start == 0 {
+            self.next.whole.picture = context::is_picture(&self.next.window);
+            self.next.whole.utf16 = disguises::utf16_order(&self.next.window);
         }
     }
 }
 
 impl Block {
     pub fn is_last(&self) -> bool {
-        self.end == self.window.len()
+        matches!(self.ending, Ending::Input | Ending::Stopped)
+    }
+
+    /// Whether the input began as UTF-16.
+    pub fn is_utf16(&self) -> bool {
+        self.whole.utf16.is_some()
+    }
+
+    /// Its own bytes, after up to `before` of those before it.
+    pub fn bytes(&self, before: usize) -> &[u8] {
+        &self.window[self.start.saturating_sub(before)..self.end]
     }
 
     pub fn search<'a>(&'a self, scrubber: &'a Scrubber, tab: Option<&'a str>) -> Searched<'a> {
@@ -103,9 +167,18 @@ impl Block {
     }
 
     fn edits(&self, search: &Search<'_>, from: usize) -> Vec<Edit> {
-        let place =
-            Place { picture: self.picture, open_ended: !self.is_last(), from, ..Place::TEXT };
-        let mut edits = search.edits(&self.window, place);
+        let Whole { is_log, picture, utf16 } = self.whole;
+        let open_ended = self.ending == Ending::Offset;
+        let text = &self.window[..if open_ended { self.window.len() } else { self.end }];
+        let place = Place { picture, open_ended, from, ..Place::TEXT };
+        let mut edits = match is_log && !picture {
+            true => disguises::edits(search, text, place, utf16.unwrap_or_default()),
+            false => search.edits(text, place),
+        };
+        if self.ending == Ending::Stopped {
+            edits.extend(lines::unfinished_secret(search.index, text));
+            edits = edit::settle(edits);
+        }
         edits.retain(|edit| edit.span.start < self.end && edit.span.end > from);
         edits
     }

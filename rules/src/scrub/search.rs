@@ -124,9 +124,11 @@ impl<'a> Search<'a> {
             let with = [&quote, credentials::REDACTED.as_bytes(), &quote].concat();
             Edit { span, with, masks: vec![mask] }
         };
+        // What was decoded as base64 may be noise, but a log may have control bytes of its own.
+        let is_noise = |span: &_| place.depth > 0 && context::is_in_binary(text, span, false);
         credentials::find(text)
             .into_iter()
-            .filter(|span| span.start >= place.from && !context::is_in_binary(text, span, false))
+            .filter(|span| span.start >= place.from && !is_noise(span))
             .map(redact)
             .collect()
     }

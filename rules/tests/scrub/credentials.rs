@@ -7,6 +7,16 @@ fn redact(text: &str) -> String {
     Scrubber::new([]).and_credentials().text(text.to_owned()).into_string()
 }
 
+/// Also inside one and two layers of JSON.
+fn assert_masked(before: &str, after: &str) {
+    let (mut before, mut after) = (before.to_owned(), after.to_owned());
+    for _ in 0..3 {
+        assert_eq!(redact(&before), after);
+        assert_eq!(redact(&after), after);
+        (before, after) = (format!("[\"{}\"]", json(&before)), format!("[\"{}\"]", json(&after)));
+    }
+}
+
 #[test]
 fn a_value_is_masked_by_its_name_at_any_depth_of_json() {
     for (template, value) in [
@@ -30,16 +40,79 @@ fn a_value_is_masked_by_its_name_at_any_depth_of_json() {
         (r#"{"url":"https://a.test/?token=","cookie":"@"}"#, "sid=1"),
         (r#"["<b class=\"a\">Password: ",{"token" : "@"}]"#, "abc"),
         (r"https://a.test/#access_token=@\u0026password=@", "abc"),
-        (r#"{"set-cookie":["@"],"vary":["a"]}"#, r#"a=1","b=2"#),
+        (r#"{"set-cookie":["@","@"],"vary":["a"]}"#, "a=1"),
+        (r#"{"name":"sid","value":"@","url":"https://a.test"}"#, "abc"),
+        ("GET /a;jsessionid=@ HTTP/1.1\nCOOKIE: @\nX-API-KEY: @", "abc"),
+        ("https://a.test/cb?code=@", "4/0AX4XfWh-k2Lm9Qp"),
+        ("https://a.test/cb?code=@", "0f1e2d3c4b5a69788796"),
+        ("https://a.test/cb?code=@&state=xyz", "Ab3dE9"),
+        (r"https://a.test/cb?a=1\u0026code=@ /cb?a=1&amp;code=@", "QmxvYk9uZVR3b1Ro"),
+        ("/in?next=https%3A%2F%2Fa.test%2Fcb%3Fcode%3D@%26a%3D1", "QmxvYk9uZVR3b1Ro"),
+        ("grant_type=authorization_code&code=@&code_verifier=@", "abcdef"),
+        (r#"{"grant_type":"authorization_code","code":"@"}"#, "abcdef"),
+        (r#"[{"name":"code","value":"@"},{"device_code":"@"}]"#, "QmxvYk9uZVR3b1Ro"),
+        ("SAMLResponse=@&RelayState=a /sso?SAMLRequest=@&a=1 ?SAMLart=@", "PHNhbWxw%2B%0D%0AOg%3D"),
+        (r#"<input name="SAMLResponse" id="a" type="hidden" value="@"/>"#, "PHNhbWxwOg=="),
+        ("<ds:SignatureValue>\n@&#13;\n@</ds:SignatureValue>", &"c2ln".repeat(19)),
+        (r#"{"privateKey":"@","private_key":"@"}"#, "MIGH"),
     ] {
-        let (mut before, mut after) =
-            (template.replace('@', value), template.replace('@', "[redacted]"));
-        for _ in 0..3 {
-            assert_eq!(redact(&before), after);
-            assert_eq!(redact(&after), after);
-            (before, after) =
-                (format!("[\"{}\"]", json(&before)), format!("[\"{}\"]", json(&after)));
+        assert_masked(&template.replace('@', value), &template.replace('@', "[redacted]"));
+    }
+}
+
+#[test]
+fn a_password_in_a_url_is_masked() {
+    for (template, value) in [
+        ("https://octo:#@a.test/x@y", "pw"),
+        ("postgres://octo:#@db:5432/a redis://:#@db", "p%40w:d@!"),
+        (r"https:\/\/octo:#@a.test", "pw"),
+        ("https://#@a.test https://#:x-oauth-basic@a.test", "ghp_a1B2c3D4e5F6g7H8i9"),
+    ] {
+        assert_masked(&template.replace('#', value), &template.replace('#', "[redacted]"));
+    }
+}
+
+#[test]
+fn each_line_of_a_private_key_is_masked() {
+    let full = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC+Kcwgg/jAgEAAoIBAQC7VJTUt9Us8cKj";
+    for label in ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"]
+    {
+        for gap in ["\n", "\r\n", " ", "\n12:00:01 app | ", "\\n\" +\n  \""] {
+            let key = |lines: &[&str]| {
+                let body = lines.join(gap);
+                format!("-----BEGIN {label}-----{gap}{body}{gap}-----END {label}-----{gap}next")
+            };
+            assert_masked(&key(&[full, full, "dn/RsYEO=="]), &key(&["[redacted]"; 3]));
+            assert_masked(&key(&[full]), &key(&["[redacted]"]));
         }
+    }
+}
+
+#[test]
+fn a_long_saml_message_is_masked_across_blocks() {
+    let scrubber = Scrubber::new([]).and_credentials();
+    let log = |value: &str| format!("SAMLResponse={value}&a=1\n").repeat(40).into_bytes();
+    assert!(file(&scrubber, &log(&"PHNh".repeat(15_000))).0 == log("[redacted]"));
+}
+
+#[test]
+fn each_line_of_a_wrapped_saml_message_is_masked() {
+    let page =
+        |line: &str| format!("<input name=\"SAMLResponse\" value=\"{line}\n{line}\n{line}\"/>\na");
+    assert_eq!(redact(&page(&"PHNh".repeat(19))), page("[redacted]"));
+}
+
+#[test]
+fn control_bytes_beside_a_credential_do_not_hide_it() {
+    let log = |value| format!("\x01\0\0\0Cookie: {value}\nA=1\0DB_PASSWORD={value}\0B=2");
+    assert_eq!(redact(&log("abc")), log("[redacted]"));
+}
+
+#[test]
+fn a_name_is_found_at_every_offset() {
+    for lead in 8170..8200 {
+        let text = |value| format!("{}\nAuthorization: {value}", ".".repeat(lead));
+        assert!(redact(&text("abc")) == text("[redacted]"), "{lead}");
     }
 }
 
@@ -61,7 +134,7 @@ fn a_list_of_cookies_may_span_blocks() {
     let scrubber = Scrubber::new([]).and_credentials();
     let log = |value: &str| {
         let cookies = vec![json!({ "name": "n".repeat(500), "value": value }); 20];
-        format!("{}\n", json!({ "cookies": cookies })).repeat(120).into_bytes()
+        format!("{}\n", json!({ "cookies": cookies })).repeat(240).into_bytes()
     };
     assert!(file(&scrubber, &log("secret value")).0 == log("[redacted]"));
 }
@@ -74,6 +147,13 @@ fn what_only_mentions_a_credential_stays() {
         r#"{"cookies":[],"headers":[{"name":"Accept","value":"*/*"}]}"#,
         r#"{"password":"{{vault:site.password}}"}"#,
         "e.password=t,password==x",
+        "/a?code=DE /a?code=DE&state=BY /a?code=404 /a?code=SUMMER25 /a?zipcode=0f1e2d3c4b5a69788796",
+        "/a?code=ERR_CONNECTION_REFUSED&state=1 /a?response_type=code&a=1",
+        r#"{"code":-32000} {"code":"KeyA"} {"code":"LaunchApplication1"} {"code":"x = a1(b2, c3, d4)"}"#,
+        r#"{"code":"InvalidParameterValueException","state":"a","sessionId":"0F1E2D3C4B5A69788796"}"#,
+        "https://a.test:8080/@octo ssh://git@a.test mailto:a@b.test https://a.test:1?to=a@b.test",
+        "no -----BEGIN PRIVATE KEY----- in it\nthe next line\nand the last",
+        "-----BEGIN CERTIFICATE-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj",
     ] {
         assert_eq!(redact(text), text);
     }

@@ -1,0 +1,205 @@
+//! Reads the value that follows a name, in any of the ways to write a pair.
+
+use std::ops::Range;
+
+use super::MAX_REACH;
+use crate::scrub::escape::{self, MAX_BACKSLASHES};
+
+/// What follows `value` in a cookie that CDP or Playwright describes.
+const COOKIE_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
+/// How many attributes may stand between an element's `name` and its `value`.
+const MAX_ATTRIBUTES: usize = 4;
+
+/// A place in a text. Each step gives the place after what it read, or `None` if that isn't there.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub text: &'a [u8],
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// The value that belongs to the name which ends here, in any of the ways to write a pair.
+    pub fn value(self, before_name: &[u8], name: &[u8]) -> Option<Range<usize>> {
+        // `user[password]`
+        let end = self.take("]").or(self.take("%5D")).unwrap_or(self);
+        let is_header =
+            name.contains(&b'-') || name.ends_with(b"cookie") || name.ends_with(b"authorization");
+        let in_form = end.at > self.at
+            || before_name.last().is_none_or(|byte| *byte <= b' ' || b"?#&;\"'".contains(byte))
+            || [r"\u0026", r"\n", "\u{feff}"].iter().any(|it| before_name.ends_with(it.as_bytes()));
+        // A URL that is itself a value in a query.
+        let in_encoded_form =
+            ["%3F", "%26", "%23"].iter().any(|it| before_name.ends_with(it.as_bytes()));
+        let start = end.member().or(end.sibling_value()).or(end.take("="));
+        // As in the label `"Password:"`.
+        let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
+        (start.and_then(Self::string).map(|(value, _)| value))
+            .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
+            .or_else(|| Some(end.take(": ").filter(|_| is_header)?.line()))
+            .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
+            .or_else(|| Some(end.take("%3D").filter(|_| in_encoded_form)?.encoded_word()))
+            // A part of a multipart form.
+            .or_else(|| {
+                Some(
+                    end.quote()?
+                        .1
+                        .line_break()?
+                        .line_break()
+                        .filter(|_| before_name.ends_with(b"\""))?
+                        .line(),
+                )
+            })
+    }
+
+    /// `": `, or only the colon, as after a key in JavaScript.
+    pub fn member(self) -> Option<Self> {
+        Some(self.quote().map_or(self, |it| it.1.spaces()).take(":")?.spaces())
+    }
+
+    /// Whether a quote is here, and ends a string that began before.
+    fn closes_string(self) -> bool {
+        let Some((quote, after)) = self.quote() else { return false };
+        let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
+        let escapes = |at: usize| before[..at].iter().rev().take_while(|it| **it == b'\\').count();
+        let own_depth = memchr::memrchr_iter(quote[quote.len() - 1], before)
+            .find(|&at| escapes(at) < quote.len())
+            .filter(|&at| escapes(at) == quote.len() - 1);
+        let opens = |at: usize| {
+            let lead = before[..at - escapes(at)].iter().rfind(|byte| **byte != b' ');
+            lead.is_none_or(|byte| b":,[{=(\n".contains(byte))
+        };
+        after.follows_string() && own_depth.is_some_and(opens)
+    }
+
+    /// Each string of a list that belongs to the name, as Node gives `Set-Cookie`.
+    pub fn strings(self) -> impl Iterator<Item = Range<usize>> {
+        let list = self.member().or_else(|| self.sibling_value()).or(self.take("="));
+        let first = list.and_then(|it| it.take("[")?.spaces().string());
+        std::iter::successors(first, |(_, rest)| rest.take(",")?.spaces().string()).map(|it| it.0)
+    }
+
+    /// `", "value": ` in JSON, and `" value=` in HTML.
+    fn sibling_value(self) -> Option<Self> {
+        let after = self.quote()?.1;
+        (std::iter::successors(Some(after), |it| it.attribute()).take(MAX_ATTRIBUTES + 1))
+            .find_map(|it| it.spaces().take("value="))
+            .or_else(|| after.next_key()?.take("value")?.member())
+    }
+
+    fn attribute(self) -> Option<Self> {
+        let name = self.take(" ")?.spaces();
+        let in_name = |byte: &&u8| byte.is_ascii_alphabetic() || **byte == b'-';
+        let at = name.at + name.rest().iter().take_while(in_name).count();
+        Some(Self { at, ..self }.take("=")?.string()?.1)
+    }
+
+    pub fn is_in_cookie(self) -> bool {
+        self.next_key().is_some_and(|key| {
+            COOKIE_MEMBERS.iter().any(|name| key.take(name).and_then(Self::member).is_some())
+        })
+    }
+
+    fn next_key(self) -> Option<Self> {
+        let key = self.take(",")?.spaces();
+        Some(key.quote().map_or(key, |it| it.1))
+    }
+
+    /// A quoted string's content, and the place after it. One that was cut off ends with its line.
+    pub fn string(self) -> Option<(Range<usize>, Self)> {
+        let (opening, content) = self.quote()?;
+        let (mark, escapes) = (opening[opening.len() - 1], opening.len() - 1);
+        let mut rest = content;
+        while let Some(len) = memchr::memchr3(mark, b'\r', b'\n', rest.rest()) {
+            let at = rest.at + len;
+            if self.text[at] != mark {
+                return Some((content.at..at, Self { at, ..self }));
+            }
+            // Backslashes of the content come in multiples, before those of the closing quote.
+            let count = rest.rest()[..len].iter().rev().take_while(|it| **it == b'\\').count();
+            rest.at = at + 1;
+            if (count % (2 * escapes + 2) == escapes && rest.follows_string()) || count < escapes {
+                return Some((content.at..at - count.min(escapes), rest));
+            }
+        }
+        Some((content.at..self.text.len(), Self { at: self.text.len(), ..self }))
+    }
+
+    /// Up to a line break, or to the end of the string that the line is in.
+    fn line(self) -> Range<usize> {
+        let ends_string = |(_, after): (_, Self)| {
+            matches!(after.rest(), [] | [b',' | b'}' | b']' | b'\r' | b'\n', ..])
+        };
+        let mut rest = self;
+        while !rest.rest().is_empty()
+            && rest.line_break().is_none()
+            && !rest.quote().is_some_and(ends_string)
+        {
+            rest.at += rest.backslashes().max(1);
+        }
+        self.at..rest.at
+    }
+
+    /// A value in a form or a query, where all that would end it is percent-encoded.
+    fn word(self) -> Range<usize> {
+        // A second `=` is a comparison in a script.
+        let rest = if self.take("=").is_some() { &[] } else { self.rest() };
+        let len = rest.iter().take_while(|&&byte| is_in_word(byte)).count();
+        self.at..self.at + len
+    }
+
+    fn encoded_word(self) -> Range<usize> {
+        let mut rest = self;
+        while rest.rest().first().is_some_and(|&byte| is_in_word(byte))
+            && rest.take("%26").is_none()
+        {
+            rest.at += 1;
+        }
+        self.at..rest.at
+    }
+
+    fn digits(self) -> Option<Range<usize>> {
+        let len = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (len > 0 && matches!(self.rest()[len..], [b',' | b'}' | b'\r' | b'\n', ..]))
+            .then_some(self.at..self.at + len)
+    }
+
+    fn follows_string(self) -> bool {
+        self.rest().first().is_none_or(|byte| b",}]);:/>\\\"' \t\r\n".contains(byte))
+    }
+
+    /// A quote with its backslashes, and the place after it.
+    fn quote(self) -> Option<(&'a [u8], Self)> {
+        let len = self.backslashes() + 1;
+        let quote = self.rest().get(..len).filter(|it| matches!(it, [.., b'"' | b'\'']))?;
+        Some((quote, Self { at: self.at + len, ..self }))
+    }
+
+    fn backslashes(self) -> usize {
+        self.rest().iter().take(MAX_BACKSLASHES).take_while(|&&byte| byte == b'\\').count()
+    }
+
+    pub fn spaces(mut self) -> Self {
+        while let Some(next) = self.take(" ").or(self.take("\t")).or_else(|| self.line_break()) {
+            self = next;
+        }
+        self
+    }
+
+    pub fn line_break(self) -> Option<Self> {
+        escape::line_break(self.text, self.at).map(|at| Self { at, ..self })
+    }
+
+    pub fn take(self, wanted: &str) -> Option<Self> {
+        self.rest()
+            .starts_with(wanted.as_bytes())
+            .then_some(Self { at: self.at + wanted.len(), ..self })
+    }
+
+    pub fn rest(self) -> &'a [u8] {
+        &self.text[self.at..]
+    }
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte > b' ' && !b"&;#\"\\<>".contains(&byte)
+}

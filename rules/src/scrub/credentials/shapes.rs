@@ -1,0 +1,166 @@
+//! Credentials that are known by how they look, since their names say little or nothing.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::cursor::Cursor;
+
+const MAX_USERINFO: usize = 2 << 10;
+/// From this length a random value is told from a word without any help.
+const MIN_TOKEN: usize = 16;
+/// The shortest authorization code, and how far from it the rest of its exchange is looked for.
+const MIN_CODE: usize = 6;
+const NEARBY: usize = 256;
+/// No word of a log's own prefix is this long, and each full line of a key is longer.
+pub const MIN_KEY_LINE: usize = 40;
+/// How far a key is followed past its last full line, which leaves room for headers and prefixes.
+const MAX_KEY_GAP: usize = 512;
+
+/// The `pass` of each `scheme://user:pass@`, or a token that stands there alone.
+pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    // A password may hold an `@` itself, so only the last of a run counts.
+    let in_userinfo = |byte: &&u8| **byte > b' ' && !b"/?#\"<>\\".contains(byte);
+    let mut done = text.len();
+    memchr::memrchr_iter(b'@', text).filter_map(move |at| {
+        if at >= done {
+            return None;
+        }
+        done = at - text[..at].iter().rev().take(MAX_USERINFO).take_while(in_userinfo).count();
+        let mut lead = text[..done].iter().rev().take(64).filter(|&&byte| byte != b'\\');
+        if !b"//:".iter().all(|wanted| lead.next() == Some(wanted)) {
+            return None;
+        }
+        match memchr::memchr(b':', &text[done..at]) {
+            Some(colon)
+                if colon + 1 < at - done && &text[done + colon..at] != b":x-oauth-basic" =>
+            {
+                Some(done + colon + 1..at)
+            }
+            colon => Some(done..colon.map_or(at, |it| done + it))
+                .filter(|user| is_token(&text[user.clone()])),
+        }
+    })
+}
+
+/// Tells an authorization code from a country's, an error's or a key's.
+pub fn is_oauth_code(text: &[u8], name: &Range<usize>, span: &Range<usize>) -> bool {
+    let value = &text[span.clone()];
+    let in_code = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._~%/+=!*$\\".contains(byte);
+    if value.len() < MIN_CODE || !value.iter().all(in_code) {
+        return false;
+    }
+    let around = [
+        &text[name.start.saturating_sub(NEARBY)..name.start],
+        &text[span.end..text.len().min(span.end + NEARBY)],
+    ];
+    let holds = |parts: [&[u8]; 2], word: &str| {
+        parts.iter().any(|part| memmem::find(part, word.as_bytes()).is_some())
+    };
+    let ends_url = |byte: &u8| *byte <= b' ' || *byte == b'"';
+    let url = [around[0].rsplit(ends_url).next(), around[1].split(ends_url).next()];
+    let url = url.map(Option::unwrap_or_default);
+    let has_state = || holds(url, "state=") || holds(url, "state%3D") || holds(around, "\"state");
+    let is_member = Cursor { text, at: name.end }.member().is_some();
+    let is_word = changes(value) < 2 && !value.iter().any(u8::is_ascii_digit);
+    is_token(value)
+        || (!is_member && !is_word && (value.len() >= MIN_TOKEN || has_state()))
+        || holds(around, "authorization_code")
+}
+
+fn is_token(value: &[u8]) -> bool {
+    let is_hex = value.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
+    value.len() >= MIN_TOKEN && (is_hex || changes(value) >= 4)
+}
+
+/// How often letters turn to digits or back, or small letters to capitals.
+fn changes(value: &[u8]) -> usize {
+    let changes = |pair: &&[u8]| {
+        pair.iter().all(u8::is_ascii_alphanumeric)
+            && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
+    };
+    value.windows(2).filter(changes).count()
+}
+
+/// Adds the lines of a private key whose `-----BEGIN` ends at `start`, and gives where it stopped.
+/// The logger may have put a prefix before each.
+pub fn private_key(start: Cursor<'_>, found: &mut Vec<Range<usize>>) -> usize {
+    let label = &start.rest()[..start.rest().len().min(64)];
+    let len = memmem::find(label, b"-----");
+    let Some(len) = len.filter(|&len| memmem::find(&label[..len], b"PRIVATE").is_some()) else {
+        return start.at;
+    };
+    let mut rest = Cursor { at: start.at + len, ..start };
+    // The last line is short, so it is known by following a full one and ending its own line.
+    let (mut full_end, mut breaks, mut short) = (None, 0, None);
+    while !rest.rest().is_empty() && rest.at < full_end.unwrap_or(start.at) + MAX_KEY_GAP {
+        let word = rest.at..base64_end(rest);
+        if rest.take("-----END").is_some() {
+            found.extend(short.filter(|_| breaks == 0));
+            return rest.at;
+        } else if let Some(next) = rest.line_break() {
+            // A line of source code has both an escaped break and a raw one.
+            if short.is_some() || breaks == 0 {
+                found.extend(short.take().filter(|_| breaks <= 1));
+                breaks += 1;
+            }
+            rest = next;
+        } else if word.len() >= MIN_KEY_LINE {
+            (rest.at, full_end, breaks, short) = (word.end, Some(word.end), 0, None);
+            found.push(word);
+        } else if word.is_empty() || start.text[word.clone()] == *b"+" {
+            rest.at += 1;
+        } else {
+            rest.at = word.end;
+            short = full_end.and(Some(word));
+        }
+    }
+    found.extend(short.filter(|_| breaks <= 1 && rest.rest().is_empty()));
+    rest.at
+}
+
+/// Adds the base64 that begins here, and each line that it goes on in.
+pub fn base64_lines(start: Cursor<'_>, found: &mut Vec<Range<usize>>) {
+    let end = Cursor { at: base64_end(start), ..start };
+    if end.at - start.at >= MIN_KEY_LINE {
+        found.push(start.at..end.at);
+        if let Some(next) = next_line(end) {
+            wrapped_lines(next, found);
+        }
+    }
+}
+
+/// Adds each line from here on that is base64 up to its end, or to that of a string or an element.
+pub fn wrapped_lines(mut line: Cursor<'_>, found: &mut Vec<Range<usize>>) {
+    loop {
+        let end = Cursor { at: base64_end(line), ..line };
+        let next = next_line(end);
+        if next.is_some() || matches!(end.rest(), [] | [b'"' | b'\'' | b'<' | b'\\', ..]) {
+            found.push(line.at..end.at);
+        }
+        match next.filter(|_| end.at - line.at >= MIN_KEY_LINE) {
+            Some(next) => line = next,
+            None => return,
+        }
+    }
+}
+
+/// Java's XML writers end each line of base64 with an entity.
+fn next_line(end: Cursor<'_>) -> Option<Cursor<'_>> {
+    end.take("&#13;").or(end.take("&#xD;")).unwrap_or(end).line_break()
+}
+
+/// Where base64 ends, which may be percent-encoded or have its slashes escaped.
+fn base64_end(mut rest: Cursor<'_>) -> usize {
+    loop {
+        let backslashes = rest.rest().iter().take(8).take_while(|&&byte| byte == b'\\').count();
+        rest.at += match rest.rest()[backslashes..] {
+            [b'/', ..] => backslashes + 1,
+            [b'u', b'0', b'0', b'2' | b'3', _, ..] if backslashes > 0 => backslashes + 5,
+            [b'+' | b'=' | b'%', ..] if backslashes == 0 => 1,
+            [byte, ..] if backslashes == 0 && byte.is_ascii_alphanumeric() => 1,
+            _ => return rest.at,
+        };
+    }
+}
