@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { connectPlaywright } from './support/clients.js';
-import { fill, post, spell, submit, withSealedProxy } from './support/sealed.js';
+import { fill, post, send, spell, submit, withSealedProxy } from './support/sealed.js';
 import { PASSWORD, login } from './support/secrets.js';
 import { SIGN_IN_FORM } from './support/site.js';
 
@@ -59,6 +59,7 @@ for (const [name, password] of Object.entries(VALUES)) {
         const query = new URLSearchParams({ password: sent(request).get('password') });
         response.writeHead(303, { location: `/again?${query}` }).end();
       });
+      await tab.send('Network.enable');
       let flash = password;
       site.route('/again', (_, response) => {
         response.writeHead(200, { 'cache-control': 'max-age=600' }).end(formWith(flash));
@@ -70,6 +71,18 @@ for (const [name, password] of Object.entries(VALUES)) {
       assert.equal(await spell(tab, `new URL(location).searchParams.get('password')`), standIn);
       const cached = await spell(tab, `await (await fetch('', { cache: 'force-cache' })).text()`);
       assert.equal(cached, formWith(''));
+      const inAddress = String(new URLSearchParams({ password }));
+      assert.ok(!tab.client.frames.some((frame) => frame.includes(inAddress)));
+    });
+
+    test('stays out of that page when a script keeps the redirect back, and asks by itself', async () => {
+      site.route('/flash', formWith(password));
+      const standIn = await fill(tab, placeholder);
+      const init = `{ redirect: 'manual', body: new URLSearchParams({ password: password.value }) }`;
+      await send(tab, '/303?to=/flash', init);
+      assert.equal((await site.takeForm('/303')).password, password);
+      await fill(tab, placeholder);
+      assert.equal(await spell(tab, `await (await fetch('/flash')).text()`), formWith(standIn));
     });
 
     test("comes back in JSON as the stand-in, as its member's value", async () => {
@@ -90,6 +103,13 @@ test('a strong password is taken out wherever the answer has it', async () => {
   const standIn = await fill(tab, '{{vault:strong.password}}');
   const answer = await spell(tab, answerOf('{ password: password.value }'));
   assert.equal(answer, `<p>No ${standIn}</p><a href="?x=${standIn}">`);
+});
+
+test('a compressed trace, which could hold a raw header, is refused after a sealed sign-in', async () => {
+  await fill(tab, '{{vault:strong.password}}');
+  await post(tab, '/in');
+  const start = tab.client.send('Tracing.start', { streamCompression: 'gzip' });
+  await assert.rejects(start, /unscrubbable/);
 });
 
 test('guesses that the site repeats all come back alike', async () => {

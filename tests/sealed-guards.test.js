@@ -137,6 +137,17 @@ describe('the password stays back', () => {
     assert.ok((await site.takeForm()).comment.includes(standIn));
   });
 
+  test('from a form that a server would read as JSON', async () => {
+    const standIn = await fill(tab);
+    await send(
+      tab,
+      '/session',
+      `{ headers: { 'content-type': 'application/x-www-form-urlencoded' },
+         body: JSON.stringify({ comment: '&password=' + password.value + '&' }) }`,
+    );
+    assert.ok(JSON.parse((await site.take('/session')).body).comment.includes(standIn));
+  });
+
   test("from a client's URL override", async () => {
     const standIn = await fill(tab, '{{vault:pinned.password}}');
     const postData = btoa(new URLSearchParams({ password: standIn }));

@@ -114,6 +114,7 @@ describe('a sign-in without the stand-in is stopped:', () => {
     'a plain hash under any name': `post('/in', { k: await sha(password.value) })`,
     'a hash beside the password': `post('/in', { password: password.value, k: await sha(password.value) })`,
     base64: `post('/in', { k: btoa(password.value) })`,
+    'base64 around it': `post('/in', { k: btoa(JSON.stringify([password.value])) })`,
     XML: `fetch('/in', { method: 'POST', body: '<call><s>' + password.value + '</s></call>' })`,
     'a header': `fetch('/in', { headers: { 'x-key': password.value } })`,
     'a form that empties its box': `password.value = '';
@@ -224,6 +225,25 @@ describe('a sign-in that can not be stopped is reported:', () => {
     assert.match(await heard(page), /stand_in_not_found: .*seemed to sign in/);
   });
 
+  test('in any form, when the site turns it down', async (t) => {
+    site.route('/strict', (_, response) => response.writeHead(401).end());
+    const page = await playwright(
+      t,
+      scripted(`post('/strict', [await sha('s' + password.value)])`),
+    );
+    await signIn(page);
+    assert.match(await heard(page), /stand_in_not_found: .*seemed to sign in/);
+  });
+
+  test("as the password of XHR's own authentication", async (t) => {
+    const script = `const xhr = new XMLHttpRequest();
+      xhr.open('GET', '/in', true, 'octo', password.value);
+      xhr.send()`;
+    const page = await playwright(t, scripted(script));
+    await signIn(page);
+    assert.match(await heard(page), /stand_in_not_found: .*in a URL/);
+  });
+
   const signed = (path) =>
     scripted(
       `post('${path}?sig=' + await sha('s' + password.value), { password: password.value })`,
@@ -296,18 +316,28 @@ describe('no alarm is raised', () => {
     await assertNoRefusal(tab);
   });
 
+  test("by a check of another password's strength", async () => {
+    await fill(tab, placeholder);
+    assert.equal(await post(tab, '/strength', `{ password: 'My-new-one1' }`), 'sent');
+    await assertNoRefusal(tab);
+  });
+
   test("by the page's other requests, or by a socket that checks each key", async (t) => {
     const sockets = new WebSocketServer({ server: site.server, path: '/socket' });
     t.after(() => sockets.close());
     await tab.goto(
       scripted(`post('/metrics', { event: 'submit' });
         await new Promise((resolve) => setTimeout(resolve, 300));
-        await post('/who', { user: 'octo' });
+        await post('/slow', { user: 'octo' });
         post('/in', { user: 'octo', password: password.value })`),
     );
     await until(() => tab.evaluate('socket.readyState === 1'));
     await tab.evaluate('password.oninput = () => socket.send(password.value)');
+    site.route('/slow', (_, response) => setTimeout(() => response.end(), RIPE));
     await fill(tab, placeholder);
+    await tab.evaluate(`const eye = document.body.appendChild(document.createElement('button'));
+      eye.onclick = () => (password.type = 'text');
+      eye.click()`);
     await sleep(RIPE);
     await press();
     assert.equal(JSON.parse((await site.take('/in')).body).password, PASSWORD);

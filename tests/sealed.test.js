@@ -13,7 +13,7 @@ import { assertNoRefusal, fill, post, send, spell, submit } from './support/seal
 import { withSealedProxy } from './support/sealed.js';
 import { PASSWORD, PLACEHOLDER, assertNoLeak, login } from './support/secrets.js';
 import { SIGN_IN_FORM } from './support/site.js';
-import { until } from './support/wait.js';
+import { sleep, until } from './support/wait.js';
 
 const KEY = 'JBSWY3DPEHPK3PXP';
 const NEXT_PASSWORD = 'Hn5cW8sD-y3RfB6gJ';
@@ -245,6 +245,7 @@ describe('a form with', () => {
       [1, 2].map((box) => spell(tab, `document.forms[0].new_password${box}.value`)),
     );
     assert.equal(first, second, "the page's own check that they match must pass");
+    assert.equal(await fill(tab, '{{vault:next.password}}', '[name=new_password2]'), first);
     await submit(tab);
     assert.deepEqual(await site.takeForm('/change'), {
       oldpassword: PASSWORD,
@@ -315,6 +316,33 @@ test('a page may send the password twice, in one request and in two', async () =
   await assertNoRefusal(tab);
 });
 
+test('a page may send it again much later, also from its next page', async () => {
+  await fill(tab);
+  await post(tab, '/strength');
+  const other = await client.newTab(site.origin);
+  await fill(other);
+  await other.evaluate('sessionStorage.kept = password.value');
+  await submit(other);
+  await site.take('/session');
+  await sleep(11_000);
+  await post(tab, '/sign-up');
+  assert.equal((await site.takeForm('/sign-up')).password, PASSWORD);
+  await post(other, '/session?step=2', '{ password: sessionStorage.kept }');
+  assert.equal((await site.takeForm()).password, PASSWORD);
+  await other.close();
+});
+
+test("the stand-in fits its box's pattern, or the fill is refused", async () => {
+  const withPattern = (pattern) =>
+    tab.goto(site.page(SIGN_IN_FORM.replace('type=password', `$& pattern="${pattern}"`)));
+  await withPattern('[A-Za-z0-9\\-]+');
+  await fill(tab, '{{vault:next.password}}');
+  await submit(tab);
+  assert.equal((await site.takeForm()).password, NEXT_PASSWORD);
+  await withPattern('Hn.*');
+  await assert.rejects(fill(tab, '{{vault:next.password}}'), /pattern.*--direct password/);
+});
+
 describe('a box whose name says nothing', () => {
   const FORM =
     '<form method=post action=/in><input name=u><input id=password type=password name=p>';
@@ -328,9 +356,10 @@ describe('a box whose name says nothing', () => {
     site.route('/step', ({ method }, response) => response.end(method === 'POST' ? FORM : ''));
     await tab.send('Network.enable');
     await tab.goto(site.page('<form method=post action=/step></form>'));
-    await submit(tab);
+    await tab.evaluate('document.forms[0].submit()');
+    await until(() => tab.evaluate(`'password' in self`).catch(() => false));
     await fill(tab);
-    await submit(tab);
+    await tab.evaluate('document.forms[0].submit()');
     assert.equal((await site.takeForm('/in')).p, PASSWORD);
     assert.equal(site.requests.filter(({ path }) => path === '/step').length, 1);
   });
@@ -365,6 +394,14 @@ describe('Basic credentials', () => {
     assert.equal(home.audit().length, rows + 1);
     await until(() => client.frames.some((frame) => frame.includes('Basic [hidden]')));
     assert.ok(!client.frames.some((frame) => frame.includes(btoa('octo:hunter2'))));
+  });
+
+  test('do not hold up a stream', async () => {
+    site.route('/stream', (_, response) =>
+      response.writeHead(200, { 'content-type': 'application/x-ndjson' }).write('{}\n'),
+    );
+    await fill(tab);
+    assert.equal(await send(tab, '/stream', BASIC), 'sent');
   });
 
   test('follow a redirect within the origin, and not to another', async () => {
@@ -421,6 +458,16 @@ describe('a one-time code', () => {
       assert.notEqual(standIn, code);
     });
   }
+
+  test('is swapped for a box that empties itself and sends it', async () => {
+    await tab.goto(site.page(BOX));
+    await tab.evaluate(`code.oninput = () => {
+      if (code.value) fetch('/code', { method: 'POST', body: code.value });
+      code.value = '';
+    }`);
+    await assert.rejects(fill(tab, OTP, '#code'), /may have taken the value/);
+    assertIsCode((await site.take('/code')).body);
+  });
 
   test('is swapped in a query', async () => {
     await tab.goto(site.page(BOX.replace('post', 'get')));

@@ -61,6 +61,13 @@ pub struct Shared {
     pub stopping: watch::Sender<bool>,
 }
 
+impl Gate {
+    /// Whether any part of the browser has held a secret, be it only in a request.
+    pub fn has_had_secret(&self) -> bool {
+        self.secrets.reached(None) || self.seals.raw.has_sent()
+    }
+}
+
 impl Deref for Gate {
     type Target = Shared;
 

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Code;
 use fillgate_rules::carriers::{self, Treatment};
 use fillgate_rules::cdp::{Members, Message, error_code};
-use fillgate_rules::guard::{WORLD_PREFIX, without_basic_password, without_credentials};
+use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use serde_json::json;
 
@@ -53,12 +53,11 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
             client.paused.lock().settle(session, &text);
             [None, scrub(text)]
         }
-        // Chrome reports the headers that really went out, after fillgate's own interception.
-        "Network.requestWillBeSentExtraInfo"
-            if client.gate.seals.has_sent_basic(session.context.as_deref()) =>
-        {
-            [None, without_basic_password(&text).and_then(scrub)]
+        "Network.requestWillBeSentExtraInfo" => {
+            let shown = client.gate.seals.raw.of_request(text, session.context.as_deref());
+            [None, shown.and_then(scrub)]
         }
+        "Network.responseReceivedExtraInfo" => [None, scrub(client.gate.seals.raw.of_answer(text))],
         "Tracing.tracingComplete" => {
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]
         }
@@ -105,8 +104,7 @@ fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> 
     let params = event.object("params");
     let is_binary =
         carriers::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
-    let handle =
-        params.text("stream").filter(|_| is_binary && client.gate.secrets.reached(None))?;
+    let handle = params.text("stream").filter(|_| is_binary && client.gate.has_had_secret())?;
     client.gate.link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
     Some(event.with("params", &params.with("stream", &json!(REFUSED_HANDLE).to_string())))
 }

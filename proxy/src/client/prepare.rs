@@ -24,7 +24,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     let treatment = carriers::treatment(&command.method);
     // A trace covers the whole browser.
     if treatment == Treatment::Refuse && is_exposed()
-        || carriers::starts_binary_trace(command) && gate.secrets.reached(None)
+        || carriers::starts_binary_trace(command) && gate.has_had_secret()
     {
         return Err(unscrubbable(&command.method));
     }

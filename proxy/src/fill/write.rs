@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 use fillgate_rules::form::{self, Step};
-use fillgate_rules::seal::Seal;
-use fillgate_rules::{Code, Item, Placeholder, Refusal, Renewal, Secret, Strength};
+use fillgate_rules::seal::{Seal, stand_ins_for};
+use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Renewal, Secret, Strength};
 use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
@@ -61,7 +61,13 @@ impl Job<'_> {
         let Some(sealing) = sealing else { return self.put(&value, strength, false).await };
         let strength = strength.unwrap_or(Strength::Common);
         let opened = self.seal(value, strength, sealing).await?;
-        self.put(opened.stand_in(), Some(strength), true).await?;
+        if let Err(refusal) = self.put(opened.stand_in(), Some(strength), true).await {
+            let may_be_taken = matches!(refusal.code, Code::FillRejected | Code::OriginChanged);
+            if self.step.field == Field::Otp && may_be_taken {
+                opened.linger();
+            }
+            return Err(refusal);
+        }
         let spots = &self.scene.spots[self.step.controls.clone()];
         let elements: Vec<_> = spots.iter().map(|spot| spot.element.as_str()).collect();
         opened.written(&self.client.gate, &elements);
@@ -148,9 +154,11 @@ impl Job<'_> {
     ) -> Result<Opened, Refusal> {
         let Self { client, visit, item, step, .. } = *self;
         let spot = &self.scene.spots[step.controls.start];
-        let form = sealed::form_of(&client.gate, spot, step.field).await.map_err(trouble)?;
-        let seal =
-            Seal::new(item, renewal, &value, &spot.control, form, |n| rand::random_range(..n));
+        let stand_ins = stand_ins_for(&value, |below| rand::random_range(..below));
+        let (form, stand_in) =
+            sealed::form_of(&client.gate, spot, step.field, stand_ins).await.map_err(trouble)?;
+        let stand_in = stand_in.ok_or_else(|| sealed::unfit(client, item, self.subject))?;
+        let seal = Seal::new(item, renewal, stand_in, &spot.control, form);
         let pending = Pending {
             seal,
             item: item.clone(),

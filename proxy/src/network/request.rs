@@ -23,6 +23,8 @@ pub struct Paused {
     pub previous: Option<String>,
     /// A frame's id, or a service worker's target.
     pub frame: String,
+    /// What `Network` events call it, if any session has those on.
+    pub network_id: Option<String>,
     pub request: Shown,
     /// Set once the answer has come, or 0 if it failed.
     pub status: Option<i32>,
@@ -73,6 +75,7 @@ impl Paused {
             id: params.text("requestId")?,
             previous: params.text("redirectedRequestId"),
             frame: params.text("frameId").unwrap_or_default(),
+            network_id: params.text("networkId"),
             request: Shown::of(&params.object("request"), params.text("resourceType")),
             status: params
                 .integer("responseStatusCode")

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fillgate_rules::seal::{Form, Seal, Swapped, has_password_box, is_whole_page};
-use fillgate_rules::{Field, Origin};
+use fillgate_rules::{Field, Origin, Secret};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
@@ -36,12 +36,22 @@ struct Described {
     form: Form,
     is_served: bool,
     url: String,
+    /// The first of the stand-ins that the box's pattern takes.
+    choice: Option<usize>,
 }
 
-pub async fn form_of(gate: &Gate, spot: &Spot, field: Field) -> Result<Form, CallError> {
+/// Gives the one of `stand_ins` that the box would take, if any.
+pub async fn form_of(
+    gate: &Gate,
+    spot: &Spot,
+    field: Field,
+    stand_ins: Vec<Secret>,
+) -> Result<(Form, Option<Secret>), CallError> {
     let Spot { document, element, control, .. } = spot;
-    let Described { mut form, is_served, url } =
-        document.value("formOf", [Argument::Object(element)]).await?;
+    // The pattern of a code's box may be for one digit, or for the page's own grouping.
+    let tried = stand_ins.iter().map(Secret::expose).filter(|_| field == Field::Password).collect();
+    let Described { mut form, is_served, url, choice } =
+        document.value("formOf", [Argument::Object(element), Argument::Value(tried)]).await?;
     if Seal::needs_markup(field, control) {
         let markup = match kept_markup(gate, document).await.filter(|_| is_served) {
             Some(markup) => Some(markup),
@@ -49,7 +59,7 @@ pub async fn form_of(gate: &Gate, spot: &Spot, field: Field) -> Result<Form, Cal
         };
         form.is_name_served = markup.is_some_and(|html| has_password_box(&html, &control.name));
     }
-    Ok(form)
+    Ok((form, choice.and_then(|index| stand_ins.into_iter().nth(index))))
 }
 
 /// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.

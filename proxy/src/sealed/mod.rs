@@ -8,22 +8,23 @@ mod answers;
 mod markup;
 mod notices;
 mod questions;
+mod raw;
 mod release;
 mod report;
 mod requests;
 mod watch;
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::seal::{Event, Life, Scope, Seal, may_match};
+use fillgate_rules::seal::{Event, Life, Scope, Seal, exact_pattern, may_match};
 use fillgate_rules::{Code, Field, Item, Origin, Refusal, Secret, Strength, guard};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use markup::form_of;
-pub use report::before_fill;
+pub use report::{before_fill, unfit};
 pub use requests::handle;
 
 use crate::audit::Subject;
@@ -32,6 +33,7 @@ use crate::network::set_patterns;
 use crate::page::{Document, trouble};
 
 const MAX_STAND_INS: usize = 256;
+const CODE_LINGERS: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Seals {
@@ -42,8 +44,7 @@ pub struct Seals {
     wanted: markup::Wanted,
     questions: questions::Questions,
     pub notices: notices::Notices,
-    /// The browser contexts in which a password has gone out in an `Authorization` header.
-    sent_basic: Mutex<HashSet<String>>,
+    pub raw: raw::RawHeaders,
 }
 
 /// A sealed fill that is about to be written.
@@ -102,10 +103,7 @@ impl Seals {
         let (used, sent, tab_closed) = Default::default();
         let live = Arc::new(Live { pending, life, used, sent, tab_closed });
         own_origin.map_or(Ok(()), |origin| live.check_route(gate, &origin))?;
-        if gate.seals.live.lock().len() >= MAX_STAND_INS {
-            return Err(Code::LimitExceeded
-                .because(format!("{MAX_STAND_INS} sealed fills are waiting; close their tabs")));
-        }
+        gate.seals.make_room()?;
         gate.seals.live.lock().push(live.clone());
         let opened = Opened { live: live.clone(), is_written: false };
         let (patterns, traffic) =
@@ -125,12 +123,15 @@ impl Seals {
     /// The URL patterns of the requests that could carry a stand-in, or go on with a value.
     pub fn patterns(&self) -> BTreeSet<String> {
         let mut patterns = self.wanted.patterns();
+        patterns.extend(self.flights.landing_urls().iter().map(|url| exact_pattern(url)));
         for live in self.live.lock().iter() {
             let scope = live.life.lock().scope(Instant::now());
             if scope == Scope::Origins || self.flights.carry(live) {
                 patterns.extend(live.pending.seal.origins().iter().map(|it| format!("{it}/*")));
             } else if scope == Scope::UsedPaths {
-                patterns.extend(live.used.lock().iter().map(|used| format!("{used}*")));
+                for used in live.used.lock().iter().map(|used| exact_pattern(used)) {
+                    patterns.extend([format!("{used}\\?*"), used]);
+                }
             }
         }
         patterns
@@ -158,10 +159,19 @@ impl Seals {
         self.all().iter().filter(|live| live.pending.context == context).any(is_under_way)
     }
 
-    /// Whether the raw headers of a context's requests may hold a password. `None` is any context.
-    pub fn has_sent_basic(&self, context: Option<&str>) -> bool {
-        let contexts = self.sent_basic.lock();
-        context.map_or(!contexts.is_empty(), |context| contexts.contains(context))
+    /// Ends the oldest stand-in that no box is waiting with, if there are too many.
+    fn make_room(&self) -> Result<(), Refusal> {
+        let mut open = self.all();
+        open.retain(|live| live.is_open());
+        if open.len() < MAX_STAND_INS {
+            return Ok(());
+        }
+        let oldest = open.iter().find(|live| !live.life.lock().is_expected()).ok_or_else(|| {
+            Code::LimitExceeded
+                .because(format!("{MAX_STAND_INS} sealed fills are waiting; close their tabs"))
+        })?;
+        oldest.observe(Event::Closed);
+        Ok(())
     }
 
     fn all(&self) -> Vec<Arc<Live>> {
@@ -170,6 +180,15 @@ impl Seals {
 }
 
 impl Opened {
+    /// Closes it in a moment. A box that takes a code may empty itself and send the code at once.
+    pub fn linger(self) {
+        self.live.observe(Event::Edited);
+        tokio::spawn(async move {
+            tokio::time::sleep(CODE_LINGERS).await;
+            drop(self);
+        });
+    }
+
     pub fn stand_in(&self) -> &Secret {
         self.live.pending.seal.stand_in()
     }
@@ -189,7 +208,10 @@ impl Opened {
         for other in gate.seals.all().iter().filter(|other| !Arc::ptr_eq(other, &live)) {
             let is_same_box =
                 (&other.pending.document.loader, other.pending.node) == (&document.loader, *node);
-            if is_same_box || other.is_twin_of(&live) {
+            let is_replaced = (&other.pending.tab, &other.pending.item.handle, other.field())
+                == (tab, &item.handle, live.field())
+                && other.life.lock().is_left_behind();
+            if is_same_box || is_replaced || other.is_twin_of(&live) {
                 other.observe(Event::Closed);
             }
         }
@@ -213,12 +235,12 @@ impl Live {
         self.pending.seal.renewal().field()
     }
 
-    /// Whether a fill puts the same password into another box of the same page.
+    /// Whether a fill puts the same password into one more box of the same page.
     fn is_repeated_by(&self, new: &Pending) -> bool {
         let own = &self.pending;
         [self.field(), new.seal.renewal().field()] == [Field::Password; 2]
             && own.document.loader == new.document.loader
-            && own.node != new.node
+            && (own.node != new.node || own.seal.is_joined())
             && own.item.handle == new.item.handle
             && own.value == new.value
             && self.is_open()

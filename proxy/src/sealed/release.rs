@@ -48,7 +48,7 @@ pub fn record(
 ) -> Result<(), Refusal> {
     let Pending { client, subject, tab, context, item, .. } = &live.pending;
     if placement.has_basic(request) {
-        gate.seals.sent_basic.lock().insert(context.clone());
+        gate.seals.raw.note_basic(context);
     }
     if placement.is_shown(request) {
         let mask = item.mask(&Placeholder::new(&item.name, live.field()));

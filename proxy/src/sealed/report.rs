@@ -45,12 +45,7 @@ pub fn unsealable(gate: &Arc<Gate>, live: &Live, obstacle: &Obstacle, outcome: &
         let withdrawn =
             if live.sent.is_cancelled() { Default::default() } else { live.sent.clone() };
         let asked = ask_for_direct(gate, item, field, obstacle, client, subject, withdrawn);
-        refusal.detail += match asked.peek() {
-            None => {
-                ". The person is being asked; fill the field again, which waits for their answer"
-            }
-            Some(_) => ". The person has said no to that",
-        };
+        refusal.detail += state_of(&asked);
     }
     tell_with(gate, live, &refusal, Some(Exception::Direct(field)));
 }
@@ -146,6 +141,26 @@ pub fn before_fill(
             Ok(Some(awaiting(item, field, asked)))
         }
         Some(Advice::Stop(obstacle)) => Err(explain(item, field, &obstacle, "nothing was filled")),
+    }
+}
+
+/// For a password box whose pattern takes no stand-in.
+pub fn unfit(client: &Client, item: &Item, subject: &Subject) -> Refusal {
+    let (field, obstacle) = (Field::Password, Obstacle::Pattern);
+    let mut refusal = explain(item, field, &obstacle, "nothing was filled");
+    if client.presence().attended {
+        let never = CancellationToken::new();
+        let asked =
+            ask_for_direct(&client.gate, item, field, &obstacle, &client.name, subject, never);
+        refusal.detail += state_of(&asked);
+    }
+    refusal
+}
+
+fn state_of(question: &Outcome) -> &'static str {
+    match question.peek() {
+        None => ". The person is being asked; fill the field again, which waits for their answer",
+        Some(_) => ". The person has said no to that",
     }
 }
 

@@ -7,8 +7,7 @@ use fillgate_rules::seal::{Echo, Event, Finding, Obstacle, Placement, Request, S
 use fillgate_rules::{Origin, Refusal, guard};
 use serde_json::json;
 
-use super::answers::{self, Flight};
-use super::{Live, release, report};
+use super::{Live, answers, release, report};
 use crate::gate::Gate;
 use crate::network::{Paused, set_patterns};
 use crate::page::frame_record;
@@ -26,7 +25,6 @@ pub async fn handle(gate: Arc<Gate>, paused: Paused) {
     }
     let request = Request::read(paused.request.outgoing());
     let outcome = match placements(&gate, &paused, &request).await {
-        Ok(placements) if placements.is_empty() => return paused.proceed(&gate.link),
         Ok(placements) => send(&gate, &paused, &request, placements).await,
         Err(stopped) => Err(stopped),
     };
@@ -80,6 +78,14 @@ async fn placements(
             {
                 unsealable = Some((live, obstacle));
             }
+            // The page sends on what an answer gave it, inside text that can't be rewritten.
+            Finding::Suspect(Obstacle::Embedded)
+                if live.is_from_page(paused)
+                    && paused.request.method != "GET"
+                    && live.life.lock().is_handed_back() =>
+            {
+                unsealable = Some((live, Obstacle::Embedded));
+            }
             _ => {}
         }
     }
@@ -117,7 +123,7 @@ async fn send(
     }
     let is_narrowed = |live: &Live| live.life.lock().scope(Instant::now()) != Scope::Origins;
     let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
-    let mut flight = Flight::default();
+    let mut flight = gate.seals.flights.to(url);
     for ((live, placement), value) in placements.iter().zip(&values) {
         let doubt = match () {
             () if !placement.is_whole => Some(Obstacle::Repeated),
@@ -129,6 +135,11 @@ async fn send(
         flight.load(live, echo, placement, request);
         live.note_sent(gate, url, Event::Sent { is_basic: placement.is_basic(request), doubt });
     }
+    if flight.is_empty() {
+        paused.proceed(&gate.link);
+        return Ok(());
+    }
+    gate.seals.raw.note(paused.network_id.clone(), flight.password_names());
     gate.seals.flights.add(paused.id.clone(), flight);
     if must_widen {
         // The call goes out at once, ahead of the request, whose redirects it must catch.
@@ -183,7 +194,7 @@ impl Live {
         gate.seals.all().iter().filter(is_beside).for_each(|other| other.observe(Event::Edited));
         self.observe(event);
         if self.life.lock().is_news(true) {
-            self.used.lock().insert(url.split(['?', '*']).next().unwrap_or(url).to_owned());
+            self.used.lock().insert(url.split('?').next().unwrap_or(url).to_owned());
         }
         if !self.sent.is_cancelled() {
             self.sent.cancel();

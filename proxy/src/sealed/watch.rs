@@ -1,13 +1,14 @@
 //! Keeps a stand-in's clock, and observes what its page does and sends. It pauses nothing.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{Members, Message};
-use fillgate_rules::seal::{Due, Event, Finding, Obstacle, Request};
+use fillgate_rules::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
 use fillgate_rules::{Code, Origin};
 use serde::Deserialize;
 use serde_json::json;
@@ -21,9 +22,10 @@ use crate::network::{Shown, set_patterns};
 use crate::page::Argument;
 
 const TICK: Duration = Duration::from_millis(100);
+const LATE_TICK: Duration = Duration::from_secs(1);
 /// A larger body is left out of the page's network events.
 const MAX_OBSERVED_BYTES: usize = 64 << 10;
-const MAX_SIGNED_REQUESTS: usize = 1024;
+const MAX_AWAITED: usize = 1024;
 const TEXT_FRAME: i32 = 1;
 
 /// The page's network events, on a session that ends when this is dropped.
@@ -31,8 +33,16 @@ pub struct Traffic {
     link: Arc<Link>,
     session: String,
     events: mpsc::UnboundedReceiver<Message>,
-    /// When each signed request that has no answer yet was made, by its id.
-    signed: HashMap<String, Instant>,
+    /// The requests whose answers could tell something, by their ids.
+    awaited: HashMap<String, Awaited>,
+}
+
+struct Awaited {
+    made: Instant,
+    is_signed: bool,
+    is_suspect: bool,
+    /// It went to the item's origin just after the submit, with a body and no stand-in.
+    may_be_sign_in: bool,
 }
 
 /// What the page script's `nextSign` reports.
@@ -49,11 +59,15 @@ enum Sign {
 pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>) {
     let (mut ticks, mut has_ended) = (interval(TICK), false);
     let mut scope = live.life.lock().scope(Instant::now());
-    while !has_ended || gate.seals.flights.carry(&live) {
+    while !has_ended || gate.seals.flights.concern(&live) {
         tokio::select! {
             () = gate.link.closed() => return,
             () = Traffic::observe_next(traffic.as_mut(), &live) => continue,
             _ = ticks.tick() => {}
+        }
+        // A stand-in that has ended only waits for its last answers.
+        if has_ended {
+            ticks.reset_after(LATE_TICK);
         }
         let is_tab_gone = !gate.link.knows(&live.pending.tab);
         if is_tab_gone {
@@ -119,7 +133,8 @@ impl Traffic {
     pub async fn start(gate: &Gate, live: &Live) -> Result<Self, CallError> {
         let link = gate.link.clone();
         let session = link.attach(link.own_session(), &live.pending.document.target).await?;
-        let traffic = Self { events: link.listen(&session), signed: HashMap::new(), link, session };
+        let traffic =
+            Self { events: link.listen(&session), awaited: HashMap::new(), link, session };
         let params = json!({
             "maxPostDataSize": MAX_OBSERVED_BYTES, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1,
         });
@@ -133,7 +148,8 @@ impl Traffic {
         let params = || message.members().object("params");
         let event = match message.method().unwrap_or_default() {
             "Network.requestWillBeSent" => traffic.on_request(&params(), live),
-            "Network.responseReceived" => traffic.on_answer(&params()),
+            "Network.responseReceived" => traffic.on_answer(&params(), live),
+            "Network.loadingFailed" => traffic.on_answer(&params(), live),
             "Network.webSocketFrameSent" => on_frame(&params().object("response"), live),
             _ => None,
         };
@@ -145,29 +161,42 @@ impl Traffic {
         let (seal, origin) = (&live.pending.seal, Origin::of_url(&shown.url)?);
         let request = Request::read(shown.outgoing());
         let is_own_origin = seal.origins().contains(&origin);
-        if is_own_origin && request.is_signed() && self.signed.len() < MAX_SIGNED_REQUESTS {
-            self.signed.insert(params.text("requestId")?, Instant::now());
-        }
         let is_submitted = live.life.lock().is_just_submitted(Instant::now());
-        match seal.find(&request, &[], &[]) {
+        let finding = seal.find(&request, &[], &[]);
+        let has_body = params.object("request").get("hasPostData") == Some(true);
+        let may_be_sign_in =
+            is_own_origin && is_submitted && has_body && finding == Finding::Unrelated;
+        let suspected = match finding {
             Finding::Elsewhere { is_sign_in } if !is_own_origin && (is_sign_in || is_submitted) => {
-                Some(Event::Suspected(Obstacle::OtherOrigin(origin)))
+                Some(Obstacle::OtherOrigin(origin))
             }
             // The page's own events leave out each file, also one that the interception shows.
-            Finding::Suspect(Obstacle::HiddenBody) | Finding::Unsealable(Obstacle::HiddenBody) => {
-                None
-            }
             Finding::Suspect(obstacle) | Finding::Unsealable(obstacle) => {
-                Some(Event::Suspected(obstacle))
+                Some(obstacle).filter(|obstacle| *obstacle != Obstacle::HiddenBody)
+            }
+            _ => None,
+        };
+        let (is_signed, is_suspect) = (is_own_origin && request.is_signed(), suspected.is_some());
+        if (is_signed || is_suspect || may_be_sign_in)
+            && self.awaited.len() < MAX_AWAITED
+            && let Entry::Vacant(entry) = self.awaited.entry(params.text("requestId")?)
+        {
+            entry.insert(Awaited { made: Instant::now(), is_signed, is_suspect, may_be_sign_in });
+            is_suspect.then(|| live.observe(Event::Asked));
+        }
+        suspected.map(Event::Suspected)
+    }
+
+    fn on_answer(&mut self, params: &Members<'_>, live: &Live) -> Option<Event> {
+        let awaited = self.awaited.remove(&params.text("requestId")?)?;
+        awaited.is_suspect.then(|| live.observe(Event::Heard));
+        match params.object("response").integer("status")? {
+            401 | 403 if awaited.is_signed => Some(Event::SignedTurnedDown(awaited.made)),
+            status if awaited.may_be_sign_in && is_turned_down(status) => {
+                Some(Event::Suspected(Obstacle::Unseen))
             }
             _ => None,
         }
-    }
-
-    fn on_answer(&mut self, params: &Members<'_>) -> Option<Event> {
-        let made = self.signed.remove(&params.text("requestId")?)?;
-        let status = params.object("response").integer("status")?;
-        matches!(status, 401 | 403).then_some(Event::SignedTurnedDown(made))
     }
 }
 

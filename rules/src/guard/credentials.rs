@@ -1,9 +1,12 @@
 //! `hide_credentials`: a session cookie is as good as the password.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::cdp::{Members, without_lone_surrogates};
 use crate::scrub::Unscrubbable;
+use crate::seal;
 
 const HIDDEN: &str = "[hidden]";
 const DOMAINS: [&str; 6] =
@@ -33,6 +36,23 @@ pub fn without_basic_password(frame: &str) -> Option<String> {
     let Some((name, _)) = headers.iter().find(is_basic) else { return Some(frame.to_owned()) };
     let headers = headers.with(name, &format!("\"Basic {HIDDEN}\""));
     Some(event.with("params", &params.with("headers", &headers)))
+}
+
+/// An answer's raw headers, with the members of these names hidden in each address that they give.
+/// `None` if they have none.
+pub fn without_redirect_members(frame: &str, names: &[String]) -> Option<String> {
+    let event = Members::parse(frame)?;
+    let params = event.object("params");
+    let mut headers: BTreeMap<String, String> = params.get("headers")?;
+    let mut has_changed = false;
+    for value in headers.values_mut() {
+        if let Some(hidden) = seal::without_members(value, names, HIDDEN) {
+            (*value, has_changed) = (hidden, true);
+        }
+    }
+    let params = params.with("headers", &serde_json::to_string(&headers).ok()?);
+    let params = Members::parse(&params)?.with("headersText", "\"\"");
+    has_changed.then(|| event.with("params", &params))
 }
 
 fn hide(value: &mut Value) -> bool {

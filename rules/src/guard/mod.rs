@@ -9,7 +9,7 @@ mod sites;
 
 use std::path::PathBuf;
 
-pub use credentials::{without_basic_password, without_credentials};
+pub use credentials::{without_basic_password, without_credentials, without_redirect_members};
 pub use files::{Files, may_be_listed};
 pub use policy::Policy;
 pub use sites::SitePattern;

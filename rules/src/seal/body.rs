@@ -1,5 +1,6 @@
 //! The members of a request's body, with their places in it, so that all else stays byte for byte.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -11,6 +12,7 @@ use crate::cdp::Members;
 const MAX_JSON_DEPTH: usize = 32;
 /// A body with more is no sign-in, and is taken to have none.
 const MAX_MEMBERS: usize = 10_000;
+const MAX_ARGUMENTS: usize = 8;
 const MAX_LABEL_BYTES: usize = 1024;
 /// The label of a body that is one value.
 const WHOLE: &str = "(the whole body)";
@@ -22,7 +24,7 @@ pub(super) fn members(content_type: &str, body: &[u8]) -> Vec<Member> {
     let lower = content_type.to_ascii_lowercase();
     let may_be_form = lower.contains("urlencoded") || lower.contains("multipart");
     let members = match essence.trim().to_ascii_lowercase().as_str() {
-        "application/x-www-form-urlencoded" => {
+        "application/x-www-form-urlencoded" if starts_like_form(body) => {
             form_members(body, body).take(MAX_MEMBERS + 1).collect()
         }
         "multipart/form-data" => multipart(body, parameters).unwrap_or_default(),
@@ -32,11 +34,17 @@ pub(super) fn members(content_type: &str, body: &[u8]) -> Vec<Member> {
     if members.len() > MAX_MEMBERS { Vec::new() } else { members }
 }
 
+/// Some servers read JSON or XML whatever the declared type, and a pair could lie in a text of that.
+fn starts_like_form(body: &[u8]) -> bool {
+    body.first().is_some_and(|byte| byte.is_ascii_alphanumeric() || b"_%$.*&=-".contains(byte))
+}
+
 /// Takes only what a browser writes, which no server could split in another way.
 fn multipart(body: &[u8], parameters: &str) -> Option<Vec<Member>> {
     let boundary = parameters.trim().strip_prefix("boundary=")?;
     let is_plain = boundary.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let delimiter = is_plain.then(|| format!("--{boundary}"))?;
+    body.trim_ascii_start().starts_with(delimiter.as_bytes()).then_some(())?;
     let cuts: Vec<_> = memmem::find_iter(body, &delimiter).collect();
     let member = |cut: &[usize]| {
         let part = &body[cut[0] + delimiter.len()..cut[1]];
@@ -65,6 +73,9 @@ fn json_or_text(body: &[u8]) -> Vec<Member> {
     }
 }
 
+/// By GraphQL variable, the arguments that it is passed to.
+type Arguments = HashMap<String, Vec<String>>;
+
 struct Walk<'a> {
     body: &'a [u8],
     found: Vec<Member>,
@@ -79,7 +90,7 @@ struct At<'a> {
     /// The remote procedure that the object around it calls. `params[0]` means nothing without it.
     procedure: &'a str,
     /// Set for the `variables` of a GraphQL request.
-    query: Option<&'a str>,
+    query: Option<&'a Arguments>,
     /// Set for one of those variables.
     arguments: Option<Vec<String>>,
 }
@@ -108,7 +119,8 @@ impl Walk<'_> {
     }
 
     fn object(&mut self, object: &Members<'_>, at: &At<'_>) {
-        let own_query = object.text("query");
+        let own_query = object.text("query").filter(|_| object.raw("variables").is_some());
+        let own_query = own_query.map(|query| arguments_given(&query));
         // Servers differ on which of two such members counts, so the label has both.
         let methods = object.iter().filter(|(key, _)| key.eq_ignore_ascii_case("method"));
         let methods: Vec<_> = methods.map(|(_, raw)| raw.trim_matches('"')).collect();
@@ -121,8 +133,8 @@ impl Walk<'_> {
             let inner = At {
                 key: Some(key),
                 procedure,
-                query: own_query.as_deref().filter(|_| key == "variables"),
-                arguments: at.query.map(|query| arguments_given(query, key)),
+                query: own_query.as_ref().filter(|_| key == "variables"),
+                arguments: at.query.map(|query| query.get(key).cloned().unwrap_or_default()),
                 ..at.below(format!("{}{dot}{key}", at.path))
             };
             self.value(raw, &inner);
@@ -151,23 +163,29 @@ impl<'a> At<'a> {
 }
 
 /// The client names a variable as it likes. What counts is each argument that it is passed to.
-fn arguments_given(query: &str, variable: &str) -> Vec<String> {
+fn arguments_given(query: &str) -> Arguments {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let reference = format!("${variable}");
-    let uses = query
-        .match_indices(&reference)
-        .map(|(at, _)| (&query[..at], &query[at + reference.len()..]));
-    // A declaration is followed by its type.
-    let uses = uses.filter(|(_, after)| {
-        !after.starts_with(is_in_name) && !after.trim_start().starts_with(':')
-    });
-    let argument = |before: &str| {
-        // A comment could put any name before the variable.
-        let before =
-            before.trim_end().strip_suffix(':').filter(|_| !query.contains('#'))?.trim_end();
-        Some(before[before.trim_end_matches(is_in_name).len()..].to_owned())
-    };
-    uses.map(|(before, _)| argument(before).unwrap_or_default()).collect()
+    // A comment could put any name before a variable.
+    let has_comment = query.contains('#');
+    let mut arguments = Arguments::new();
+    for (at, _) in query.match_indices('$') {
+        let (before, rest) = (&query[..at], &query[at + 1..]);
+        let (variable, after) = rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()));
+        // A declaration is followed by its type.
+        if after.trim_start().starts_with(':') {
+            continue;
+        }
+        let before = before.trim_end().strip_suffix(':').filter(|_| !has_comment);
+        let before = before.unwrap_or_default().trim_end();
+        let argument = &before[before.trim_end_matches(is_in_name).len()..];
+        let known = arguments.entry(variable.to_owned()).or_default();
+        match known.len() < MAX_ARGUMENTS && argument.len() <= MAX_LABEL_BYTES {
+            true => known.push(argument.to_owned()),
+            // An empty name is no password's.
+            false => *known = vec![String::new()],
+        }
+    }
+    arguments
 }
 
 /// `part` is a slice of `body`.

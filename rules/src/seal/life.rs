@@ -11,7 +11,7 @@ use super::Obstacle;
 const LASTS: Duration = Duration::from_secs(300);
 /// A page may check the password first, send it again with a code, or try again.
 const MAX_SENDS: usize = 5;
-/// For this long after a request, the next may go to another path.
+/// For this long after a request, a later page may send the next to another path.
 const SIGN_IN_TAKES: Duration = Duration::from_secs(10);
 /// A request this soon after the form's submission, or after the value's, is part of the sign-in.
 const FOLLOWS: Duration = Duration::from_secs(3);
@@ -40,6 +40,9 @@ pub struct Life {
     submitted: Option<Instant>,
     /// What was seen, and when. It counts only if the form is submitted around then.
     suspicion: Option<(Obstacle, Instant)>,
+    /// The suspect requests that have no answer yet, and when the last answer came.
+    awaited: usize,
+    heard: Option<Instant>,
     /// What may have spoiled a sign-in although the value went out.
     doubt: Option<Obstacle>,
     is_turned_down: bool,
@@ -68,6 +71,10 @@ pub enum Event {
     PageLeft,
     /// Something went out that is the sign-in, unless the value follows.
     Suspected(Obstacle),
+    /// A suspect request has gone out. The page may send the stand-in once it has the answer.
+    Asked,
+    /// That answer has come, or never will.
+    Heard,
     /// A request with the stand-in waits for a person, so the page is not at fault.
     Held,
     /// A request was stopped, and that was reported.
@@ -79,11 +86,12 @@ pub enum Event {
     /// The answer to such a request has come, or never will.
     Answered {
         is_turned_down: bool,
-        holds_stand_in: bool,
     },
+    /// An answer had the value in it, and has the stand-in now.
+    HandedBack,
     /// The site has answered 401 or 403 to a signed request that the page made at this time.
     SignedTurnedDown(Instant),
-    /// The tab has closed, the fill has failed, or the release was refused for good.
+    /// The tab has closed, the fill has failed, or a later fill has taken its place.
     Closed,
 }
 
@@ -126,6 +134,8 @@ impl Life {
             pressed: None,
             submitted: None,
             suspicion: None,
+            awaited: 0,
+            heard: None,
             doubt: None,
             is_turned_down: false,
             first_sent: None,
@@ -163,10 +173,14 @@ impl Life {
                 self.unanswered += 1;
                 self.doubt = self.doubt.take().or(doubt);
             }
-            Event::Answered { is_turned_down, holds_stand_in } => {
+            Event::Answered { is_turned_down } => {
                 self.unanswered = self.unanswered.saturating_sub(1);
                 self.is_turned_down |= is_turned_down;
-                self.is_handed_back |= holds_stand_in;
+            }
+            Event::HandedBack => self.is_handed_back = true,
+            Event::Asked => self.awaited += 1,
+            Event::Heard => {
+                (self.awaited, self.heard) = (self.awaited.saturating_sub(1), Some(now))
             }
             Event::SignedTurnedDown(made) => self.signed = Some(made),
             Event::Closed => self.stage = Stage::Over,
@@ -182,11 +196,7 @@ impl Life {
         let has_ended = match self.stage {
             Stage::Over => true,
             Stage::Repeating => false,
-            Stage::Waiting => age > LASTS,
-            Stage::Sent => {
-                let may_be_held = self.is_in_page || self.is_handed_back || self.unanswered > 0;
-                age > LASTS || !may_be_held && age > FOLLOWS
-            }
+            Stage::Waiting | Stage::Sent => age > LASTS,
         };
         let due = if self.is_expected() && !self.is_reported { Due::Expired } else { Due::Ended };
         has_ended.then(|| {
@@ -206,6 +216,16 @@ impl Life {
     /// Whether the next sign-in from its page should hold it.
     pub fn is_expected(&self) -> bool {
         self.stage == Stage::Waiting && self.is_in_box
+    }
+
+    /// Whether a page has it from an answer, and so may send it on inside that answer's text.
+    pub fn is_handed_back(&self) -> bool {
+        self.is_handed_back && self.stage != Stage::Over
+    }
+
+    /// Whether a later fill of the same field in its tab makes it needless.
+    pub fn is_left_behind(&self) -> bool {
+        !self.is_in_page && self.stage != Stage::Repeating
     }
 
     pub fn was_submitted(&self) -> bool {
@@ -228,11 +248,10 @@ impl Life {
     }
 
     pub fn scope(&self, now: Instant) -> Scope {
+        let may_go_anywhere = self.is_in_page || self.is_handed_back || self.unanswered > 0;
         match self.stage {
             Stage::Over => Scope::Nothing,
-            Stage::Sent if self.unanswered == 0 && now - self.since > SIGN_IN_TAKES => {
-                Scope::UsedPaths
-            }
+            Stage::Sent if !may_go_anywhere && now - self.since > SIGN_IN_TAKES => Scope::UsedPaths,
             _ => Scope::Origins,
         }
     }
@@ -272,7 +291,8 @@ impl Life {
             _ => {
                 let submitted =
                     self.submitted.filter(|at| (*at).max(*seen) - (*at).min(*seen) < FOLLOWS)?;
-                ((*seen).max(submitted), RIPENS[1])
+                let start = (*seen).max(submitted).max(self.heard.unwrap_or(submitted));
+                (Some(start).filter(|_| self.awaited == 0)?, RIPENS[1])
             }
         };
         (now - start >= wait).then(|| obstacle.clone())

@@ -72,6 +72,10 @@ pub(super) fn each_element(html: &[u8], mut take: impl FnMut(&Element)) {
 }
 
 impl Element {
+    pub fn values(&self) -> impl Iterator<Item = &Piece> {
+        self.attributes.iter().map(|(_, piece)| piece)
+    }
+
     /// The first of that name, which is the one that a browser keeps.
     pub fn attribute(&self, name: &str) -> Option<&Piece> {
         self.attributes.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, piece)| piece)

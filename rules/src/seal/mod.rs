@@ -19,12 +19,13 @@ mod swap;
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
-pub use answer::{Answer, Echo, may_hold_text};
+pub use answer::{Answer, Echo, Holding, holding, without_members};
 pub use life::{Advice, Due, Event, Life, Scope};
 pub use markup::{has_password_box, is_whole_page};
 pub use obstacle::Obstacle;
 pub use request::{Outgoing, Request};
-pub use route::{Redirect, may_match, redirect};
+pub use route::{Redirect, exact_pattern, is_turned_down, may_match, redirect};
+pub use stand_in::stand_ins_for;
 pub use swap::{Placement, Swapped};
 
 use crate::form::Control;
@@ -47,6 +48,7 @@ pub struct Seal {
     digests: Digests,
     charset: &'static Encoding,
     action: Option<String>,
+    is_joined: bool,
 }
 
 /// What the page says of the box's form.
@@ -81,16 +83,13 @@ pub enum Finding {
 }
 
 impl Seal {
-    /// `random(n)` gives a number below `n`.
     pub fn new(
         item: &Item,
         renewal: Renewal,
-        value: &Secret,
+        stand_in: Secret,
         control: &Control,
         form: Form,
-        random: impl FnMut(usize) -> usize,
     ) -> Self {
-        let stand_in = stand_in::like(value, random);
         let charset = Encoding::for_label(form.charset.as_bytes()).unwrap_or(UTF_8);
         Self {
             origins: destinations(item, &renewal),
@@ -100,6 +99,7 @@ impl Seal {
             digests: Digests::of(stand_in.expose()),
             charset: charset.output_encoding(),
             action: form.action,
+            is_joined: false,
             stand_in,
             renewal,
         }
@@ -111,6 +111,12 @@ impl Seal {
         self.stand_in = Secret::new(other.stand_in.expose());
         self.digests = Digests::of(self.stand_in.expose());
         self.names.add(&other.names);
+        self.is_joined = true;
+    }
+
+    /// Whether its stand-in is in more than one box.
+    pub fn is_joined(&self) -> bool {
+        self.is_joined
     }
 
     /// Whether only the served markup could show that a box's name is a password's.
@@ -149,11 +155,16 @@ impl Seal {
     /// `confirmed` is the item's members, and `others` are the stand-ins of the other boxes.
     pub fn find(&self, request: &Request<'_>, confirmed: &[String], others: &[&Secret]) -> Finding {
         let holders = self.holders(request);
-        let is_shown = !holders.is_empty() || request.shows(self.stand_in.expose());
+        let is_shown = !holders.is_empty()
+            || request.shows(self.stand_in.expose())
+            || self.digests.is_enclosed_in(request);
         let (fitting, unfitting): (Vec<_>, Vec<_>) =
             holders.into_iter().partition(|slot| self.fits(request, slot, confirmed));
         if !self.may_go_to(request.sent.url) {
             return match is_shown {
+                true if route::has_user_at(request.sent.url, &self.origins) => {
+                    Finding::Unsealable(Obstacle::InAddress)
+                }
                 true => Finding::Elsewhere { is_sign_in: !fitting.is_empty() },
                 false if self.names_user(request) => Finding::Suspect(Obstacle::Unseen),
                 false => Finding::Unrelated,
@@ -227,13 +238,17 @@ impl Seal {
                 && !member.value.is_empty()
                 && !is_stand_in(&member.value)
         };
-        if in_body().any(is_replaced) {
-            return Finding::Unsealable(match is_shown {
-                true => Obstacle::Embedded,
-                false => Obstacle::Transformed,
-            });
-        }
         let Outgoing { is_navigation, method, url, .. } = request.sent;
+        if let Some(replaced) = in_body().find(|member| is_replaced(member)) {
+            return match is_shown {
+                true => Finding::Unsealable(Obstacle::Embedded),
+                false if is_navigation || signs::is_opaque(replaced) => {
+                    Finding::Unsealable(Obstacle::Transformed)
+                }
+                // It may be another password of the page, on its way to a strength check.
+                false => Finding::Suspect(Obstacle::Transformed),
+            };
+        }
         let is_form = is_navigation && method == "POST";
         let is_own_form =
             is_form && self.action.as_deref().is_some_and(|own| route::is_same_path(own, url));

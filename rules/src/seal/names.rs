@@ -58,14 +58,15 @@ impl Names {
             && (self.is_for_new_password || !words.has(NEW))
     }
 
-    pub fn own(&self) -> &[String] {
-        &self.own
+    /// Those of the box's names that a script can't have chosen freely.
+    pub fn fitting(&self) -> impl Iterator<Item = &String> {
+        self.own.iter().filter(|name| self.fits(name))
     }
 }
 
-/// Such as `password`, `oldpassword`, `newpassword2` or `passwordconfirmation`.
-fn is_plain(joined: &str) -> bool {
-    let name = joined.trim_end_matches(char::is_numeric).replacen("new", "", 1);
+/// Such as `password`, `1_password`, `oldpassword`, `newpassword2` or `passwordconfirmation`.
+pub(super) fn is_plain(joined: &str) -> bool {
+    let name = joined.trim_matches(char::is_numeric).replacen("new", "", 1);
     let is_among = |list: &str, part: &str| part.is_empty() || list.split(' ').any(|it| it == part);
     let mut splits = PLAIN.iter().filter_map(|word| name.split_once(word));
     splits.any(|(before, after)| is_among(BEFORE, before) && is_among(AFTER, after))

@@ -12,6 +12,7 @@ pub enum Obstacle {
     InHeader,
     HiddenBody,
     NotInForm,
+    Pattern,
     WebSocket,
     OtherOrigin(Origin),
     /// The value went out, and so did something that the page may have made from the stand-in.
@@ -25,7 +26,7 @@ pub enum Obstacle {
 impl Obstacle {
     /// Whether a request with this obstacle would cost the account an attempt if it went out.
     pub fn stops_submitted_request(&self) -> bool {
-        matches!(self, Self::Embedded | Self::HiddenBody | Self::NotInForm)
+        matches!(self, Self::Transformed | Self::Embedded | Self::HiddenBody | Self::NotInForm)
     }
 }
 
@@ -39,6 +40,7 @@ impl fmt::Display for Obstacle {
             Self::InHeader => "the page sends it in a header of its own",
             Self::HiddenBody => "the page sends it beside a file that the browser does not show",
             Self::NotInForm => "the form was sent without it, so the page may send a hash instead",
+            Self::Pattern => "the pattern of its box takes no stand-in",
             Self::WebSocket => "the page sends it over a WebSocket",
             Self::OtherOrigin(origin) => {
                 return write!(

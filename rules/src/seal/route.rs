@@ -33,6 +33,16 @@ pub fn redirect(
     Some(Redirect { url: next.map(String::from).unwrap_or_default(), keeps_body })
 }
 
+/// Whether a status is one that sites give to a script's failed sign-in.
+pub fn is_turned_down(status: i32) -> bool {
+    matches!(status, 400 | 401 | 403 | 422)
+}
+
+/// The `Fetch` pattern that matches this text and no other.
+pub fn exact_pattern(url: &str) -> String {
+    url.replace('\\', "\\\\").replace('*', "\\*").replace('?', "\\?")
+}
+
 /// Whether a `Fetch` pattern matches any URL of the origin. `*` is any text, `?` is one character
 /// or none, and a backslash escapes.
 pub fn may_match(pattern: &str, origin: &Origin) -> bool {
@@ -65,6 +75,11 @@ pub(super) fn is_within(url: &str, origins: &[Origin], path: Option<&str>) -> bo
     };
     Origin::of_url(url).is_some_and(|origin| origins.contains(&origin))
         && Url::parse(url).is_ok_and(is_plain)
+}
+
+pub(super) fn has_user_at(url: &str, origins: &[Origin]) -> bool {
+    Origin::of_url(url).is_some_and(|origin| origins.contains(&origin))
+        && Url::parse(url).is_ok_and(|url| url.password().is_some())
 }
 
 pub(super) fn is_same_path(one: &str, other: &str) -> bool {

@@ -3,6 +3,7 @@
 use base64_simd::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use md5::Md5;
 use memchr::memmem;
+use percent_encoding::percent_decode;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
@@ -14,6 +15,9 @@ use crate::form::Words;
 const BEYOND_CHANCE: usize = 12;
 /// The start of a digest is enough to know it by.
 const DIGEST_BYTES: usize = 9;
+const MIN_ENCLOSED_BYTES: usize = 6;
+/// A password that an agent makes up is shorter than a hash.
+const MIN_OPAQUE_BYTES: usize = 24;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_SIGNATURE_BYTES: usize = 6;
 
@@ -26,6 +30,8 @@ pub(super) struct Digests {
     spellings: Vec<String>,
     /// The stand-in itself in base64, which is short, so it counts only as a whole value.
     encoded: String,
+    /// What the base64 of any text around it holds, for each of the three offsets.
+    enclosed: Vec<String>,
 }
 
 impl Digests {
@@ -39,7 +45,14 @@ impl Digests {
             [hex::encode(start), hex::encode_upper(start), base64, url_safe]
         };
         let spellings = digests.into_iter().flat_map(spell).collect();
-        Self { spellings, encoded: STANDARD_NO_PAD.encode_to_string(text) }
+        let triples = (0..3).filter_map(|skip| {
+            let rest = text.as_bytes().get(skip..)?;
+            Some(&rest[..rest.len() / 3 * 3]).filter(|whole| whole.len() >= MIN_ENCLOSED_BYTES)
+        });
+        let enclosed = triples
+            .flat_map(|it| [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|how| how.encode_to_string(it)))
+            .collect();
+        Self { spellings, encoded: STANDARD_NO_PAD.encode_to_string(text), enclosed }
     }
 
     pub fn are_in(&self, request: &Request<'_>) -> bool {
@@ -48,6 +61,12 @@ impl Digests {
             padding.is_some_and(|padding| padding.iter().all(|byte| *byte == b'='))
         };
         request.members.iter().any(is_encoded) || request.texts().any(|it| self.are_in_text(&it))
+    }
+
+    /// Whether the body has the stand-in somewhere inside base64.
+    pub fn is_enclosed_in(&self, request: &Request<'_>) -> bool {
+        let body: std::borrow::Cow<'_, [u8]> = percent_decode(request.sent.body).into();
+        self.enclosed.iter().any(|piece| memmem::find(&body, piece.as_bytes()).is_some())
     }
 
     pub fn are_in_text(&self, text: &[u8]) -> bool {
@@ -67,6 +86,10 @@ pub(super) fn holds(text: &[u8], stand_in: &str) -> bool {
 /// Such as `passwordHash` or `encrypted_pwd`, with a token for its value.
 pub(super) fn is_derived_password(member: &Member) -> bool {
     is_token(member, MIN_TOKEN_BYTES) && is_called(member, PASSWORD) && is_called(member, DERIVED)
+}
+
+pub(super) fn is_opaque(member: &Member) -> bool {
+    is_token(member, MIN_OPAQUE_BYTES)
 }
 
 pub(super) fn is_proof(member: &Member) -> bool {

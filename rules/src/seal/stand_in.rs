@@ -2,22 +2,29 @@
 
 use crate::Secret;
 
-/// None of these needs an escape in markup, a script or a URL, so a stand-in can be put anywhere.
-const CLASSES: [&[u8]; 4] =
-    [b"abcdefghijkmnopqrstuvwxyz", b"ABCDEFGHJKLMNPQRSTUVWXYZ", b"0123456789", b"!@$*"];
+const CLASSES: [&str; 3] = ["abcdefghijkmnopqrstuvwxyz", "ABCDEFGHJKLMNPQRSTUVWXYZ", "0123456789"];
+/// The usual symbols, then each alone. None needs an escape in markup, a script or a URL.
+const SYMBOLS: [&str; 8] = ["!@$*", "-", "_", ".", "!", "@", "$", "*"];
 
-/// As long as the value, with the same classes of character, in other places and numbers.
-pub(super) fn like(value: &Secret, mut random: impl FnMut(usize) -> usize) -> Secret {
-    loop {
-        let stand_in = draw(value.expose(), &mut random);
+/// The choices for a box whose `pattern` allows only some symbols, best first. Each is as long as
+/// the value and has its classes of character. `random(n)` gives a number below `n`.
+pub fn stand_ins_for(value: &Secret, mut random: impl FnMut(usize) -> usize) -> Vec<Secret> {
+    let like = |symbols: &str| loop {
+        let stand_in = draw(value.expose(), symbols, &mut random);
         // A page that sends it as a number would lose a leading zero.
         if stand_in != *value && !stand_in.expose().starts_with('0') {
-            return stand_in;
+            return Some(stand_in);
         }
-    }
+        // A value of nothing but symbols may be the only text that one symbol makes.
+        if symbols.len() == 1 && !value.expose().contains(char::is_alphanumeric) {
+            return None;
+        }
+    };
+    SYMBOLS.into_iter().filter_map(like).collect()
 }
 
-fn draw(value: &str, random: &mut impl FnMut(usize) -> usize) -> Secret {
+fn draw(value: &str, symbols: &str, random: &mut impl FnMut(usize) -> usize) -> Secret {
+    let all = [CLASSES[0], CLASSES[1], CLASSES[2], symbols].map(str::as_bytes);
     let class_of = |c: char| match c {
         'a'..='z' => 0,
         'A'..='Z' => 1,
@@ -25,11 +32,11 @@ fn draw(value: &str, random: &mut impl FnMut(usize) -> usize) -> Secret {
         _ => 3,
     };
     let classes: Vec<_> =
-        (0..CLASSES.len()).filter(|class| value.chars().any(|c| class_of(c) == *class)).collect();
+        (0..all.len()).filter(|class| value.chars().any(|c| class_of(c) == *class)).collect();
     let mut text = String::new();
     for count in 0..value.encode_utf16().count() {
         let class =
-            CLASSES[classes.get(count).copied().unwrap_or_else(|| classes[random(classes.len())])];
+            all[classes.get(count).copied().unwrap_or_else(|| classes[random(classes.len())])];
         let character = class[random(class.len())];
         text.insert(random(count + 1), character.into());
     }

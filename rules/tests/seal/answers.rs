@@ -1,5 +1,5 @@
 use fillgate_rules::Strength;
-use fillgate_rules::seal::{Answer, Echo, has_password_box};
+use fillgate_rules::seal::{Answer, Echo, Holding, has_password_box, holding};
 use proptest::prelude::*;
 
 use super::*;
@@ -29,6 +29,8 @@ fn a_guessable_value_is_replaced_under_its_own_name() {
         r#"<?xml version="1.0"?><login><password>@</password></login>"#,
         r#"<script>start({"user":"jupyter","password" : "@"})</script>"#,
         r#"{"errors":[{"loc":["body","password"],"input":"@"}],"host":"jupyter"}"#,
+        r#"{"snapshot":"{\"user\":\"jupyter\",\"password\":\"@\"}"}"#,
+        "<div data-page=\"{&quot;password&quot;:&quot;@&quot;}\">",
     ] {
         assert_eq!(weak(&answer.replace('@', "jupyter")), answer);
     }
@@ -42,10 +44,46 @@ fn text_that_only_looks_like_its_member_stays() {
         r#"<input name=user value='"password":"jupyter"'>"#,
         r#"{"user":"\"password\":\"jupyter\""}"#,
         r#"{"password":"is incorrect"}"#,
-        r#"{"value":"jupyter"}"#,
+        r#"{"box":{"value":"jupyter"},"other":"password"}"#,
+        "<input name=user id=pw value=jupyter>",
         "<input name=password value=''>",
     ] {
         assert_eq!(weak(answer), answer);
+    }
+}
+
+#[test]
+fn a_name_that_a_script_chose_finds_no_guess() {
+    let restore =
+        |seal, request, body: &str| restored(seal, Strength::Common, request, body.as_bytes());
+    let (renamed, request) = (password("jupyter", "q"), sent(FORM, "password=@"));
+    assert_eq!(
+        restore(&renamed, &request, "<input name=q value=jupyter>"),
+        "<input name=q value=jupyter>"
+    );
+
+    let form = Form { is_name_served: true, ..Form::default() };
+    let (served, request) =
+        (Sealed::new(&item(), Field::Password, "jupyter", "p", form), sent(FORM, "p=@"));
+    assert_eq!(restore(&served, &request, "<p>jupyter</p>"), "<p>jupyter</p>");
+
+    let guessing = sent(FORM, r#"password=@&note={"password":"jupiter"}"#);
+    let echo = |value| format!(r#"{{"note":"{{\"password\":\"{value}\"}}"}}"#);
+    assert_eq!(restore(&renamed, &guessing, &echo("jupiter")), echo("@"));
+}
+
+#[test]
+fn a_stream_or_a_download_is_not_held() {
+    for (kind, length, expected) in [
+        ("text/html; charset=utf-8", "", Holding::Always),
+        ("application/problem+json", "99999999", Holding::Always),
+        ("application/yaml", "10", Holding::Always),
+        ("application/octet-stream", "99999999", Holding::AtSignIn),
+        ("application/x-ndjson", "", Holding::Never),
+        ("image/png", "10", Holding::Never),
+    ] {
+        let headers = [("Content-Type", kind), ("Content-Length", length)];
+        assert_eq!(holding(&headers.map(|(name, value)| (name.into(), value.into()))), expected);
     }
 }
 

@@ -9,8 +9,8 @@ use super::common;
 const SENT: Event = Event::Sent { is_basic: false, doubt: None };
 const BASIC: Event = Event::Sent { is_basic: true, doubt: None };
 const SIGNED: Event = Event::Sent { is_basic: false, doubt: Some(Signed) };
-const TAKEN: Event = Event::Answered { is_turned_down: false, holds_stand_in: false };
-const TURNED_DOWN: Event = Event::Answered { is_turned_down: true, holds_stand_in: false };
+const TAKEN: Event = Event::Answered { is_turned_down: false };
+const TURNED_DOWN: Event = Event::Answered { is_turned_down: true };
 
 /// A life and its clock.
 struct Run(Life, Instant);
@@ -75,21 +75,26 @@ fn it_is_sent_five_times_and_each_renews_its_time() {
 }
 
 #[test]
-fn after_the_sign_in_only_its_paths_are_paused_and_nothing_is_watched() {
-    let mut run = after([SENT]);
-    assert!(run.0.needs_watching(run.1));
+fn once_its_page_has_gone_only_its_paths_are_paused() {
+    let mut run = after([SENT, Event::PageLeft]);
+    assert!(run.0.needs_watching(run.1) && run.0.is_left_behind());
     assert_eq!((run.wait(11.0), run.scope()), (None, Scope::Origins));
     run.see(TAKEN);
     assert_eq!((run.scope(), run.0.needs_watching(run.1)), (Scope::UsedPaths, false));
+    assert_eq!((run.wait(288.0), run.may_send()), (None, true));
+
+    for events in [vec![SENT, TAKEN], vec![SENT, Event::HandedBack, TAKEN, Event::PageLeft]] {
+        let mut run = after(events);
+        assert_eq!((run.wait(299.0), run.scope()), (None, Scope::Origins));
+    }
 }
 
 #[test]
-fn it_ends_with_its_page_unless_an_answer_hands_it_on() {
-    assert_eq!(after([SENT, TAKEN, Event::PageLeft]).wait(3.1), Some(Due::Ended));
-    assert_eq!(after([SENT, Event::PageLeft]).wait(60.0), None);
-    let handed_on = Event::Answered { is_turned_down: false, holds_stand_in: true };
-    let mut run = after([SENT, handed_on, Event::PageLeft]);
-    assert_eq!((run.wait(299.0), run.may_send()), (None, true));
+fn a_suspicion_ripens_only_after_the_answer() {
+    let mut run = after([Event::Submitted, Event::Asked, Event::Suspected(Unseen)]);
+    assert_eq!(run.wait(30.0), None);
+    run.see(Event::Heard);
+    assert_eq!([run.wait(1.9), run.wait(0.1)], [None, report(Unseen)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod requests;
 mod routes;
 
 use fillgate_rules::form::Control;
-use fillgate_rules::seal::{Finding, Form, Outgoing, Request, Seal};
+use fillgate_rules::seal::{Finding, Form, Outgoing, Request, Seal, stand_ins_for};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Place, Presence, Secret, Verdict, judge};
 
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -74,10 +74,11 @@ impl Sealed {
             panic!("the fill is refused")
         };
         let (value, mut state) = (Secret::new(value), 1_usize);
-        let seal = Seal::new(item, grant.renewal(), &value, &control, form, |below| {
+        let mut stand_ins = stand_ins_for(&value, |below| {
             state = (state * 48_271) % 0x7fff_ffff;
             state % below
         });
+        let seal = Seal::new(item, grant.renewal(), stand_ins.remove(0), &control, form);
         Self(seal, value)
     }
 

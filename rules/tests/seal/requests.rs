@@ -21,6 +21,7 @@ fn only_a_member_that_is_named_like_the_password_is_swapped() {
         ("x", "j_password"),
         ("x", "user[password_confirmation]"),
         ("x", "Pw"),
+        ("x", "1_password"),
         ("kennwort", "kennwort"),
         ("user[pw]", "pw"),
         ("", "loginSecret"),
@@ -76,13 +77,16 @@ fn a_finding_says_why() {
     let submitted = |sent| Sent { is_navigation: true, ..sent };
     let partial = |body| Sent { is_partial: true, ..sent(FORM, body) };
     let md5 = hex::encode(<md5::Md5 as md5::Digest>::digest(seal.stand_in()));
+    let enclosed = BASE64_STANDARD.encode(format!(r#"{{"p":"{}"}}"#, seal.stand_in()));
     let headers = vec![("X-Key".into(), "@".into())];
     for (sent, finding) in [
         (at("https://evil.test/", "password=@"), Finding::Elsewhere { is_sign_in: true }),
         (at("https://evil.test/?q=@", ""), Finding::Elsewhere { is_sign_in: false }),
         (at("https://me@shop.test/", "password=@"), Finding::Elsewhere { is_sign_in: true }),
         (at("https://evil.test/", "password=x"), Finding::Unrelated),
-        (sent(FORM, "password=5f4dcc3b"), Finding::Unsealable(Transformed)),
+        (sent(FORM, "password=My-new-one1"), Finding::Suspect(Transformed)),
+        (sent(FORM, &format!("password={}", "5f4d".repeat(8))), Finding::Unsealable(Transformed)),
+        (sent(FORM, &format!("data={enclosed}")), Finding::Suspect(Embedded)),
         (sent(FORM, &format!("password=@&k={md5}")), Finding::Unsealable(Transformed)),
         (sent(FORM, "password=x@"), Finding::Unsealable(Embedded)),
         (sent(FORM, "state=x@"), Finding::Suspect(Embedded)),
@@ -104,7 +108,8 @@ fn a_finding_says_why() {
 fn a_body_that_a_server_would_read_otherwise_is_not_swapped() {
     let seal = password(REAL, "password");
     let part = "--b\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\n@\r\n--b--";
-    let graphql = |query| json!({ "query": query, "variables": { "password": "@" } }).to_string();
+    let graphql =
+        |query: &str| json!({ "query": query, "variables": { "password": "@" } }).to_string();
     let inside_comment =
         format!("--b\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\nx{part}");
     assert!(seal.swap(&sent("multipart/form-data; boundary=b", part)).is_ok());
@@ -112,6 +117,16 @@ fn a_body_that_a_server_would_read_otherwise_is_not_swapped() {
     for (content_type, body) in [
         (JSON, r#"{"comment":"&password=@&"}"#.to_owned()),
         ("application/x-www-form-urlencoded,", r#"{"a":"&b=","password":"@"}"#.to_owned()),
+        (FORM, r#"{"comment":"&password=@&"}"#.to_owned()),
+        (FORM, " <comment>&password=@&</comment>".to_owned()),
+        ("multipart/form-data; boundary=b", format!("<comment>\r\n{part}</comment>")),
+        (
+            "",
+            graphql(&format!(
+                "{{ post(text: $password) {} }}",
+                "in(password: $password)".repeat(20)
+            )),
+        ),
         (FORM, r#"comment={"password":"@"}"#.to_owned()),
         (FORM, format!("password=@{}", "&a=".repeat(10_000))),
         ("multipart/form-data; boundary=b; boundary=c", part.to_owned()),

@@ -4,6 +4,7 @@
 
 /** Larger files stay on the disk, since each byte of a shown request passes through fillgate. */
 const MAX_SHOWN_FILE_BYTES = 16 << 20;
+const TOGGLE_TAKES_MS = 300;
 const BUTTONS = 'button, [role=button], a, input:is([type=submit], [type=button], [type=image])';
 const CONTROLS = 'input, label, select, textarea';
 const SIGN_IN_WORDS =
@@ -19,9 +20,12 @@ const watch = new AbortController();
 
 /**
  * @param {HTMLInputElement} field
- * @returns {{charset: string, action: string | null, isServed: boolean, url: string}}
+ * @param {string[]} standIns to choose from; with none, the choice is the first
  */
-function formOf({ form }) {
+function formOf({ form, pattern }, standIns) {
+  const probe = document.createElement('input');
+  if (pattern && !form?.noValidate) probe.pattern = pattern;
+  const choice = standIns.findIndex((text) => ((probe.value = text), probe.validity.valid));
   // A control that is named `action` hides the form's own property.
   const own = (/** @type {string} */ name) =>
     form && /** @type {string} */ (Reflect.get(HTMLFormElement.prototype, name, form));
@@ -37,6 +41,7 @@ function formOf({ form }) {
     // A script can choose what a service worker serves from its cache.
     isServed:
       document.contentType === 'text/html' && !entry?.workerStart && entry?.responseStatus !== 206,
+    choice: standIns.length === 0 ? 0 : choice < 0 ? null : choice,
     url: location.href.split('#')[0],
   };
 }
@@ -93,7 +98,11 @@ function watchSealed(standIn, ...fields) {
     const button = target instanceof Element ? (target.closest(BUTTONS) ?? target) : null;
     if (!button || (!button.matches(BUTTONS) && button.closest(CONTROLS))) return false;
     const words = button instanceof HTMLInputElement ? button.value : button.textContent;
-    return SIGN_IN_WORDS.test(words ?? '') ? 'submitted' : 'pressed';
+    if (SIGN_IN_WORDS.test(words ?? '')) return 'submitted';
+    // A show-password button is known only by what it does.
+    const { type } = fields[0];
+    setTimeout(() => tell(fields[0].type === type && 'pressed'), TOGGLE_TAKES_MS);
+    return false;
   });
   on('input', (event, target) => {
     if (!(target instanceof HTMLInputElement)) return false;

@@ -1,0 +1,68 @@
+//! The browser reports the headers that really crossed the network, past fillgate's interception.
+//! What could be a password there is hidden whatever it is, so that no mask confirms a guess.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use fillgate_rules::cdp::Members;
+use fillgate_rules::guard::{without_basic_password, without_redirect_members};
+use parking_lot::Mutex;
+
+/// A client can leave an event unread for long, so this is far more than are ever under way.
+const MAX_REQUESTS: usize = 65_536;
+
+#[derive(Default)]
+pub struct RawHeaders(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    has_sent: bool,
+    /// The browser contexts in which a password has gone out in an `Authorization` header.
+    basic: HashSet<String>,
+    /// By request, the names under which its answer's address could repeat a password.
+    names: HashMap<String, Vec<String>>,
+    order: VecDeque<String>,
+}
+
+impl RawHeaders {
+    /// Whether any sealed value has gone out.
+    pub fn has_sent(&self) -> bool {
+        self.0.lock().has_sent
+    }
+
+    /// Takes a `Network.requestWillBeSentExtraInfo`. `None` for the context is any.
+    pub fn of_request(&self, event: String, context: Option<&str>) -> Option<String> {
+        let basic = &self.0.lock().basic;
+        match context.map_or(!basic.is_empty(), |context| basic.contains(context)) {
+            true => without_basic_password(&event),
+            false => Some(event),
+        }
+    }
+
+    /// Takes a `Network.responseReceivedExtraInfo`.
+    pub fn of_answer(&self, event: String) -> String {
+        let names = &self.0.lock().names;
+        let hidden = || {
+            let params = Members::parse(&event)?.object("params");
+            without_redirect_members(&event, names.get(&params.text("requestId")?)?)
+        };
+        (!names.is_empty()).then(hidden).flatten().unwrap_or(event)
+    }
+
+    pub(super) fn note_basic(&self, context: &str) {
+        self.0.lock().basic.insert(context.to_owned());
+    }
+
+    pub(super) fn note(&self, request: Option<String>, names: Vec<String>) {
+        let mut state = self.0.lock();
+        state.has_sent = true;
+        let Some(request) = request.filter(|_| !names.is_empty()) else { return };
+        if state.names.insert(request.clone(), names).is_none() {
+            state.order.push_back(request);
+        }
+        if state.order.len() > MAX_REQUESTS
+            && let Some(oldest) = state.order.pop_front()
+        {
+            state.names.remove(&oldest);
+        }
+    }
+}
