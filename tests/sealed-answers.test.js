@@ -76,7 +76,7 @@ for (const [name, password] of Object.entries(VALUES)) {
     });
 
     test('stays out of that page when a script keeps the redirect back, and asks by itself', async () => {
-      site.route('/flash', formWith(password));
+      site.route('/flash', (_, response) => response.end(formWith(password)));
       const standIn = await fill(tab, placeholder);
       const init = `{ redirect: 'manual', body: new URLSearchParams({ password: password.value }) }`;
       await send(tab, '/303?to=/flash', init);

@@ -50,6 +50,8 @@ struct Load {
 /// since a script can keep that back and ask by itself.
 struct Landing {
     url: String,
+    /// The request that was redirected, whose next hop the browser may spell in another way.
+    from: String,
     since: Instant,
     live: Arc<Live>,
     echo: Arc<Echo>,
@@ -85,10 +87,12 @@ impl Flights {
         self.landings.lock().retain(|landing| landing.since.elapsed() < ANSWER_WAIT);
     }
 
-    /// The flight for a request to `url`, before any value is put in. It is empty for most.
-    pub fn to(&self, url: &str) -> Flight {
+    /// The flight for a request, before any value is put in. It is empty for most.
+    pub fn of(&self, paused: &Paused) -> Flight {
         let landings = self.landings.lock();
-        let here = landings.iter().filter(|landing| landing.url == url);
+        let here = landings.iter().filter(|landing| {
+            landing.url == paused.request.url || Some(&landing.from) == paused.previous.as_ref()
+        });
         let load = |Landing { live, echo, .. }: &Landing| Load {
             live: live.clone(),
             echo: echo.clone(),
@@ -104,20 +108,25 @@ impl Flights {
         self.under_way.lock().remove(id).map(|(_, flight)| flight)
     }
 
-    fn land(&self, flight: &Flight, url: &str) {
+    fn land(&self, flight: &Flight, from: &str, url: &str) {
         let url = url.split('#').next().unwrap_or_default();
         let (origin, mut landings) = (Origin::of_url(url), self.landings.lock());
         for Load { live, echo, is_sent, is_sign_in, .. } in &flight.loads {
             let is_own = origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it));
-            let is_known = |it: &Landing| it.url == url && Arc::ptr_eq(&it.echo, echo);
-            if is_own && (*is_sign_in || !is_sent) && !landings.iter().any(is_known) {
+            if is_own && (*is_sign_in || !is_sent) {
                 // Each sign-in of an item leads to the same place, so the last stands for all.
                 landings.retain(|it| it.url != url || !it.echo.is_like(echo));
                 if landings.len() == MAX_LANDINGS {
                     landings.pop_front();
                 }
                 let (url, live, echo) = (url.to_owned(), live.clone(), echo.clone());
-                landings.push_back(Landing { url, since: Instant::now(), live, echo });
+                landings.push_back(Landing {
+                    url,
+                    from: from.to_owned(),
+                    since: Instant::now(),
+                    live,
+                    echo,
+                });
             }
         }
     }
@@ -134,7 +143,7 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
         Some(status) => match flight.answer(gate, paused, status).await {
             Ok((answer, next)) => {
                 if let Some(next) = next {
-                    gate.seals.flights.land(&flight, &next);
+                    gate.seals.flights.land(&flight, &paused.id, &next);
                     drop(set_patterns(gate));
                     if flight.loads.iter().any(|load| load.is_in_body) {
                         gate.seals.flights.add(paused.id.clone(), flight);

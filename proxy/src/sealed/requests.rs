@@ -123,7 +123,7 @@ async fn send(
     }
     let is_narrowed = |live: &Live| live.life.lock().scope(Instant::now()) != Scope::Origins;
     let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
-    let mut flight = gate.seals.flights.to(url);
+    let mut flight = gate.seals.flights.of(paused);
     for ((live, placement), value) in placements.iter().zip(&values) {
         let doubt = match () {
             () if !placement.is_whole => Some(Obstacle::Repeated),
