@@ -116,7 +116,7 @@ impl Unseen {
     /// Looks in what began as text, since anything may have been appended to it or encoded in it.
     pub fn in_block(block: &Block) -> Self {
         let bytes = block.bytes(SAMPLE);
-        if !block.is_utf16() && bytes.chunks(SAMPLE).any(is_binary) {
+        if !block.is_utf16() && !bytes.is_ascii() && bytes.chunks(SAMPLE).any(is_binary) {
             return Self::Other;
         }
         let in_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
@@ -144,8 +144,8 @@ fn ends_wrapped(text: &[u8]) -> bool {
 /// Compressed and encrypted data have both control bytes and broken UTF-8. Text in an old charset
 /// has only the second, and a terminal's output only the first.
 fn is_binary(sample: &[u8]) -> bool {
-    // With no early exit, the compiler tests it as a vector.
-    let is_control = |byte: u8| (byte < 0x20) & (byte.wrapping_sub(7) > 6) & (byte != 0x1b);
-    sample.iter().fold(false, |any, &byte| any | is_control(byte))
+    let is_control = |byte: &u8| matches!(byte, 0..=0x06 | 0x0e..=0x1a | 0x1c..=0x1f);
+    !sample.is_ascii()
+        && sample.iter().any(is_control)
         && sample.utf8_chunks().filter(|chunk| !chunk.invalid().is_empty()).count() >= 4
 }

@@ -1,5 +1,8 @@
 //! Credentials that no vault knows.
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
 use crate::encoders::{base64, json, unbase64};
 use crate::*;
 
@@ -156,5 +159,32 @@ fn what_only_mentions_a_credential_stays() {
         "-----BEGIN CERTIFICATE-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj",
     ] {
         assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
+fn a_mask_ends_with_the_json_string_that_it_is_in() {
+    assert_eq!(redact(r#"{"a":"token: 'abc","b":"'"}"#), r#"{"a":"token: '[redacted]","b":"'"}"#);
+    assert_eq!(redact(r#"{ a: "b:", token: 'c",d' }"#), r#"{ a: "b:", token: '[redacted]' }"#);
+}
+
+/// Names, and all that may begin or end a value.
+fn jumble() -> impl Strategy<Value = String> {
+    let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://";
+    let keys = "-----BEGIN PRIVATE KEY-----|-----END|(QUJD){12}";
+    let marks = r#"[]\[=:"'\\,{}\n &?@/a1é\x00]|: |\\"|\\n|%3[DF]| value=|\x1b\[1m"#;
+    proptest::string::string_regex(&format!("({names}|{keys}|{marks}|{marks}){{0,12}}")).unwrap()
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_line_of_json_keeps_its_shape(a in jumble(), b in jumble()) {
+        let before = json!({ "a": a, "b": [b, 1, null] });
+        let scrubber = Scrubber::new([]).and_credentials();
+        let after = String::from_utf8(file(&scrubber, before.to_string().as_bytes()).0).unwrap();
+        let parsed = serde_json::from_str(&after);
+        prop_assert!(parsed.is_ok_and(|it| same_shape(&before, &it)), "{before} became {after}");
     }
 }

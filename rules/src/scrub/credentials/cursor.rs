@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::MAX_REACH;
 use crate::scrub::escape::{self, MAX_BACKSLASHES};
+use crate::scrub::json;
 
 /// What follows `value` in a cookie that CDP or Playwright describes.
 const COOKIE_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
@@ -33,9 +34,9 @@ impl<'a> Cursor<'a> {
         let start = end.member().or(end.sibling_value()).or(end.take("="));
         // As in the label `"Password:"`.
         let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
-        (start.and_then(Self::string).map(|(value, _)| value))
+        (start.and_then(|it| it.quoted()?.confined().string()).map(|(value, _)| value))
             .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
-            .or_else(|| Some(end.take(": ").filter(|_| is_header)?.line()))
+            .or_else(|| Some(end.take(": ").filter(|_| is_header)?.confined().line()))
             .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
             .or_else(|| Some(end.take("%3D").filter(|_| in_encoded_form)?.encoded_word()))
             // A part of a multipart form.
@@ -46,6 +47,7 @@ impl<'a> Cursor<'a> {
                         .line_break()?
                         .line_break()
                         .filter(|_| before_name.ends_with(b"\""))?
+                        .confined()
                         .line(),
                 )
             })
@@ -54,6 +56,33 @@ impl<'a> Cursor<'a> {
     /// `": `, or only the colon, as after a key in JavaScript.
     pub fn member(self) -> Option<Self> {
         Some(self.quote().map_or(self, |it| it.1.spaces()).take(":")?.spaces())
+    }
+
+    /// Inside a JSON string, the same place in a text that ends with that string. A quote there
+    /// may have no partner, and a mask that went on to the next one would break the JSON.
+    pub fn confined(self) -> Self {
+        let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
+        let line_start = memchr::memrchr(b'\n', before).map(|at| at + 1);
+        let line = &before[line_start.unwrap_or(0)..];
+        let is_whole_line = line_start.is_some() || before.len() == self.at;
+        let mut quotes = memchr::memrchr_iter(b'"', line)
+            .filter(|&at| line[..at].iter().rev().take_while(|it| **it == b'\\').count() % 2 == 0);
+        let is_inside = match quotes.next() {
+            Some(at) => {
+                matches!(line[..at].trim_ascii_end(), [] | [.., b':' | b',' | b'[' | b'{'])
+                    && (!is_whole_line || quotes.count() % 2 == 0)
+            }
+            None => !is_whole_line && self.take("\"").is_none(),
+        };
+        let end = is_inside.then(|| json::string_end(self.text, self.at)).flatten();
+        let end = end.filter(|&end| {
+            matches!(self.text[end + 1..], [] | [b',' | b':' | b'}' | b']' | b'\r' | b'\n', ..])
+        });
+        Self { text: &self.text[..end.unwrap_or(self.text.len())], ..self }
+    }
+
+    fn quoted(self) -> Option<Self> {
+        self.quote().map(|_| self)
     }
 
     /// Whether a quote is here, and ends a string that began before.
@@ -74,7 +103,7 @@ impl<'a> Cursor<'a> {
     /// Each string of a list that belongs to the name, as Node gives `Set-Cookie`.
     pub fn strings(self) -> impl Iterator<Item = Range<usize>> {
         let list = self.member().or_else(|| self.sibling_value()).or(self.take("="));
-        let first = list.and_then(|it| it.take("[")?.spaces().string());
+        let first = list.and_then(|it| it.take("[")?.spaces().quoted()?.confined().string());
         std::iter::successors(first, |(_, rest)| rest.take(",")?.spaces().string()).map(|it| it.0)
     }
 

@@ -108,9 +108,9 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
         let (known, before) = (found.len(), &text[..name.start]);
         match &letters[..] {
             b"value" => found.extend(
-                (after.member().and_then(Cursor::string))
-                    .filter(|(_, rest)| jar.is_some() || rest.is_in_cookie())
-                    .map(|it| it.0),
+                (after.member())
+                    .filter(|it| jar.is_some() || it.string().is_some_and(|it| it.1.is_in_cookie()))
+                    .and_then(|it| Some(it.confined().string()?.0)),
             ),
             b"code" | b"devicecode" => found.extend(
                 (after.value(before, &spelled))

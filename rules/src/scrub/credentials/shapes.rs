@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::cursor::Cursor;
+use crate::scrub::json;
 
 const MAX_USERINFO: usize = 2 << 10;
 /// From this length a random value is told from a word without any help.
@@ -14,6 +15,8 @@ const MIN_CODE: usize = 6;
 const NEARBY: usize = 256;
 /// No word of a log's own prefix is this long, and each full line of a key is longer.
 pub const MIN_KEY_LINE: usize = 40;
+/// The shortest line of base64.
+const QUAD: usize = 4;
 /// How far a key is followed past its last full line, which leaves room for headers and prefixes.
 const MAX_KEY_GAP: usize = 512;
 
@@ -28,7 +31,8 @@ pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         }
         done = at - text[..at].iter().rev().take(MAX_USERINFO).take_while(in_userinfo).count();
         let mut lead = text[..done].iter().rev().take(64).filter(|&&byte| byte != b'\\');
-        if !b"//:".iter().all(|wanted| lead.next() == Some(wanted)) {
+        if !text[..done].ends_with(b"/") || !b"//:".iter().all(|wanted| lead.next() == Some(wanted))
+        {
             return None;
         }
         match memchr::memchr(b':', &text[done..at]) {
@@ -110,10 +114,13 @@ pub fn private_key(start: Cursor<'_>, found: &mut Vec<Range<usize>>) -> usize {
             (rest.at, full_end, breaks, short) = (word.end, Some(word.end), 0, None);
             found.push(word);
         } else if word.is_empty() || start.text[word.clone()] == *b"+" {
-            rest.at += 1;
+            // The letters of an escape begin no word.
+            let escape = json::escape_around(start.text, rest.at + 1);
+            rest.at = escape.map_or(rest.at + 1, |escape| escape.end);
         } else {
             rest.at = word.end;
-            short = full_end.and(Some(word));
+            let ends_line = !matches!(rest.rest(), [b',' | b':' | b'}' | b']', ..]);
+            short = full_end.and(Some(word)).filter(|it| ends_line && it.len() >= QUAD);
         }
     }
     found.extend(short.filter(|_| breaks <= 1 && rest.rest().is_empty()));
