@@ -34,9 +34,9 @@ impl<'a> Cursor<'a> {
         let start = end.member().or(end.sibling_value()).or(end.take("="));
         // As in the label `"Password:"`.
         let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
-        (start.and_then(|it| it.quoted()?.confined().string()).map(|(value, _)| value))
+        (start.and_then(Self::confined_string).map(|(value, _)| value))
             .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
-            .or_else(|| Some(end.take(": ").filter(|_| is_header)?.confined().line()))
+            .or_else(|| Some(end.take(": ").filter(|_| is_header)?.confined_line()))
             .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
             .or_else(|| Some(end.take("%3D").filter(|_| in_encoded_form)?.encoded_word()))
             // A part of a multipart form.
@@ -47,8 +47,7 @@ impl<'a> Cursor<'a> {
                         .line_break()?
                         .line_break()
                         .filter(|_| before_name.ends_with(b"\""))?
-                        .confined()
-                        .line(),
+                        .confined_line(),
                 )
             })
     }
@@ -60,7 +59,7 @@ impl<'a> Cursor<'a> {
 
     /// Inside a JSON string, the same place in a text that ends with that string. A quote there
     /// may have no partner, and a mask that went on to the next one would break the JSON.
-    pub fn confined(self) -> Self {
+    fn confined(self) -> Self {
         let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
         let line_start = memchr::memrchr(b'\n', before).map(|at| at + 1);
         let line = &before[line_start.unwrap_or(0)..];
@@ -81,8 +80,19 @@ impl<'a> Cursor<'a> {
         Self { text: &self.text[..end.unwrap_or(self.text.len())], ..self }
     }
 
-    fn quoted(self) -> Option<Self> {
-        self.quote().map(|_| self)
+    /// The look around that confining takes is spared where no string could end.
+    pub fn confined_string(self) -> Option<(Range<usize>, Self)> {
+        let found = self.string()?;
+        if self.meets_bare_quote(found.1.at) { self.confined().string() } else { Some(found) }
+    }
+
+    fn confined_line(self) -> Range<usize> {
+        let line = self.line();
+        if self.meets_bare_quote(line.end) { self.confined().line() } else { line }
+    }
+
+    fn meets_bare_quote(self, end: usize) -> bool {
+        json::string_end(&self.text[..end], self.at).is_some()
     }
 
     /// Whether a quote is here, and ends a string that began before.
@@ -103,7 +113,7 @@ impl<'a> Cursor<'a> {
     /// Each string of a list that belongs to the name, as Node gives `Set-Cookie`.
     pub fn strings(self) -> impl Iterator<Item = Range<usize>> {
         let list = self.member().or_else(|| self.sibling_value()).or(self.take("="));
-        let first = list.and_then(|it| it.take("[")?.spaces().quoted()?.confined().string());
+        let first = list.and_then(|it| it.take("[")?.spaces().confined_string());
         std::iter::successors(first, |(_, rest)| rest.take(",")?.spaces().string()).map(|it| it.0)
     }
 

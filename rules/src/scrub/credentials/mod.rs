@@ -110,7 +110,7 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
             b"value" => found.extend(
                 (after.member())
                     .filter(|it| jar.is_some() || it.string().is_some_and(|it| it.1.is_in_cookie()))
-                    .and_then(|it| Some(it.confined().string()?.0)),
+                    .and_then(|it| Some(it.confined_string()?.0)),
             ),
             b"code" | b"devicecode" => found.extend(
                 (after.value(before, &spelled))
