@@ -1,10 +1,20 @@
 // Starting and stopping: fillgate ends what it started, and nothing else.
 import assert from 'node:assert/strict';
-import { readFileSync, readdirSync } from 'node:fs';
-import { test } from 'node:test';
+import {
+  chownSync,
+  mkdirSync,
+  readFileSync,
+  readdirSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
-import { QUIET_FLAGS, startChromium } from './support/chromium.js';
+import { Child } from './support/child.js';
+import { CHROMIUM, QUIET_FLAGS, startChromium } from './support/chromium.js';
 import { Home } from './support/fillgate.js';
+import { scratch } from './support/scratch.js';
 import { until } from './support/wait.js';
 
 /** The processes that use a profile in this home's temporary folder. */
@@ -54,6 +64,86 @@ test('when the browser dies, clients are told and fillgate fails', async () => {
   assert.deepEqual(await client.closed, { code: 1011, reason: 'fillgate: the browser has gone' });
   assert.equal((await proxy.ended).status, 1);
   await assertNothingLeft(home);
+});
+
+describe('after kill -9, the next start', () => {
+  const startAndFail = (home) => home.spawn(['serve', '--listen', '0', '--browser', 'false']).ended;
+
+  test('removes the profile of a browser that has ended by itself', async () => {
+    const home = new Home();
+    await (await home.serve()).stop('SIGKILL');
+    await until(() => browserProcesses(home).length === 0, 'the browser to end');
+    assert.match(readdirSync(home.temp).join(), /fillgate-profile-/);
+    await startAndFail(home);
+    await assertNothingLeft(home);
+  });
+
+  test("removes the profile, the browser and the socket, and not a living proxy's", async (t) => {
+    const home = new Home();
+    const living = await home.serve();
+    t.after(() => living.stop());
+    const sockets = () =>
+      readdirSync(home.folder, { recursive: true }).filter((name) => name.endsWith('.sock'));
+    const folders = () => readdirSync(home.temp).filter((name) => !name.startsWith('.'));
+    const [ownSockets, ownFolders] = [sockets(), folders()];
+    const profile = ownFolders.find((name) => name.startsWith('fillgate-profile-'));
+    const strangers = () =>
+      browserProcesses(home).filter(({ command }) => !command.includes(profile));
+
+    // This browser never learns that its pipe has closed, as one that hangs would not.
+    const hanging = join(scratch(), 'browser');
+    const script = `#!/bin/sh
+      exec 5<&3
+      { cat <&5; sleep 120; } | '${CHROMIUM}' "$@" 3<&0 0</dev/null`;
+    writeFileSync(hanging, script, { mode: 0o700 });
+    const flags = ['--headless', '--browser', hanging, '--', ...QUIET_FLAGS];
+    const killed = home.spawn(['serve', '--listen', '0', ...flags]);
+    await killed.says('stdout', /^ws:/);
+    await killed.stop('SIGKILL');
+    assert.ok(strangers().length > 0);
+    assert.deepEqual([folders().length, sockets().length], [2 * ownFolders.length, 2]);
+
+    await (await home.serve()).stop();
+    await until(() => strangers().length === 0, 'the browser to end');
+    assert.deepEqual([folders(), sockets()], [ownFolders, ownSockets]);
+    assert.ok(await (await Cdp.connect(living.endpoint)).newTab());
+    await living.stop();
+    await assertNothingLeft(home);
+  });
+
+  test('follows no link, and leaves what is not its own', async (t) => {
+    const [home, elsewhere] = [new Home(), scratch()];
+    const bystander = new Child('sleep', ['120'], { detached: true });
+    t.after(() => bystander.stop());
+    const leftover = (name, { within = home.temp, lock = name } = {}) => {
+      const folder = join(within, name);
+      mkdirSync(folder, { mode: 0o700 });
+      writeFileSync(join(folder, 'Cookies'), 'session');
+      if (lock) writeFileSync(join(folder, `${lock}.lock`), `${bystander.process.pid}`);
+      return folder;
+    };
+    const target = leftover('fillgate-profile-link', { within: elsewhere });
+    writeFileSync(join(target, 'SingletonSocket'), '');
+    symlinkSync('1', join(target, 'SingletonCookie'));
+    symlinkSync(target, join(home.temp, 'fillgate-profile-link'));
+    leftover('fillgate-profile-a.copy', { lock: 'fillgate-profile-a' });
+    const linkedLock = join(leftover('fillgate-b', { lock: null }), 'fillgate-b.lock');
+    symlinkSync(join(target, 'Cookies'), linkedLock);
+    // Only root can make another user's folder, and only root could remove one.
+    if (process.getuid() === 0) chownSync(leftover('fillgate-profile-other'), 65534, 65534);
+    const all = () =>
+      [home.temp, elsewhere].map((it) => readdirSync(it, { recursive: true }).sort());
+    const kept = all();
+
+    const dead = leftover('fillgate-profile-dead');
+    symlinkSync(target, join(dead, 'Default'));
+    symlinkSync(join(target, 'SingletonSocket'), join(dead, 'SingletonSocket'));
+    symlinkSync('2', join(dead, 'SingletonCookie'));
+    leftover('fillgate-demo-dead');
+    assert.match((await startAndFail(home)).stderr, /removing \S+fillgate-profile-dead/);
+    assert.deepEqual(all(), kept);
+    assert.equal((await bystander.stop()).signal, 'SIGTERM');
+  });
 });
 
 test('an upstream browser outlives fillgate', async (t) => {

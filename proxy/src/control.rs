@@ -57,6 +57,7 @@ impl ControlSocket {
         let folder = socket_folder(home)?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
         let listener = folder.listen(&name)?;
+        tokio::spawn(socket_folder(home)?.remove_dead());
         let task = tokio::spawn(async move {
             let mut callers = JoinSet::new();
             loop {

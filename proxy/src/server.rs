@@ -68,6 +68,7 @@ impl Server {
         let Settings { home, listen, source, unattended, require_token, traffic_log, .. } =
             settings;
         let Settings { use_managers, fleet, .. } = settings;
+        crate::browser::remove_leftovers();
         let home = home.waiting_at_most(LOCK_WAIT);
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;

@@ -1,17 +1,16 @@
 //! A browser of fillgate's own, on a pipe, so that it has no debug port to go round the proxy.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use super::profile::Profile;
 use super::{CallError, Transport, find};
 use crate::cli::environment;
 use crate::unix;
@@ -28,13 +27,6 @@ const FLAGS: [&str; 8] = [
     "--disable-renderer-backgrounding",
 ];
 
-/// The browser must not keep its own copy of what is filled.
-const PREFERENCES: &str = r#"{
-    "credentials_enable_service": false,
-    "profile": { "password_manager_enabled": false, "password_manager_leak_detection": false },
-    "autofill": { "credit_card_enabled": false, "profile_enabled": false }
-}"#;
-
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const KEPT_STDERR_BYTES: u64 = 4096;
 
@@ -47,7 +39,8 @@ pub struct Launch {
 pub struct Process {
     child: Child,
     group: u32,
-    profile: Option<TempDir>,
+    /// Removed once the browser has been ended.
+    profile: Option<Profile>,
     first_words: oneshot::Receiver<Vec<u8>>,
 }
 
@@ -56,10 +49,10 @@ impl Launch {
         let executable = find::executable(self.executable.as_deref())?;
         let mut command = Command::new(&executable);
         command.args(FLAGS);
-        let profile = (!self.has_flag("--user-data-dir")).then(temporary_profile).transpose();
+        let profile = (!self.has_flag("--user-data-dir")).then(Profile::new).transpose();
         let profile = profile.context("can't make a temporary browser profile")?;
         if let Some(profile) = &profile {
-            command.arg(format!("--user-data-dir={}", profile.path().display()));
+            command.arg(profile.flag());
             // Keeps a throw-away profile from asking for the person's keychain.
             command.args(["--password-store=basic", "--use-mock-keychain"]);
         }
@@ -84,7 +77,11 @@ impl Launch {
             command.spawn().with_context(|| format!("can't start {}", executable.display()))?;
         let group = child.id().context("the browser ended at once")?;
         let first_words = keep_first_words(child.stderr.take());
-        Ok((Transport::pipe(writer, reader), Process { child, group, profile, first_words }))
+        let process = Process { child, group, profile, first_words };
+        if let Some(profile) = &process.profile {
+            profile.note_browser(group).context("can't write to the temporary browser profile")?;
+        }
+        Ok((Transport::pipe(writer, reader), process))
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
@@ -114,28 +111,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         unix::kill_group(self.group);
-        let Some(profile) = &self.profile else { return };
-        // A browser that was killed leaves its socket's folder, outside the profile.
-        if let Ok(socket) = fs::read_link(profile.path().join("SingletonSocket")) {
-            let _ = fs::remove_file(&socket);
-            let _ = fs::remove_file(socket.with_file_name("SingletonCookie"));
-            let _ = socket.parent().map(fs::remove_dir);
-        }
-        // Its helpers may go on writing for a moment after the signal.
-        for _ in 0..50 {
-            if fs::remove_dir_all(profile.path()).is_ok() || !profile.path().exists() {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
     }
-}
-
-fn temporary_profile() -> std::io::Result<TempDir> {
-    let profile = unix::private_temp_folder("fillgate-profile-")?;
-    fs::create_dir(profile.path().join("Default"))?;
-    fs::write(profile.path().join("Default/Preferences"), PREFERENCES)?;
-    Ok(profile)
 }
 
 /// Keeps enough of stderr to explain a failed start. The rest can quote pages, and is dropped.

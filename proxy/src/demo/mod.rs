@@ -39,7 +39,7 @@ impl Demo {
             Site::start("127.0.0.1", &password).await?,
             Site::start("localhost", &password).await?,
         );
-        let folder = unix::private_temp_folder("fillgate-demo-")?;
+        let folder = unix::TempFolder::new("demo")?;
         let home = Home::at(folder.path());
         stock(&Vault::new(home.clone()), &shop.origin, &password)?;
 

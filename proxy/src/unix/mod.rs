@@ -1,12 +1,13 @@
 //! What the binary needs from Unix: signals, process groups, file modes and inherited sockets.
 
 mod sockets;
+mod temp;
 mod tty;
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -19,6 +20,7 @@ use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
 pub use sockets::SocketFolder;
+pub use temp::{TempFolder, is_own_folder};
 pub use tty::Tty;
 
 /// The signals that ask fillgate to stop. They are caught from the moment that this is made.
@@ -80,6 +82,14 @@ pub fn kill_group(leader: u32) {
     }
 }
 
+/// Whether a process was started with this argument. Always false where there is no `/proc`.
+pub fn has_argument(process: u32, argument: &str) -> bool {
+    let line = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+    // Chrome rewrites its arguments, with spaces between them.
+    let line = format!("{} ", String::from_utf8_lossy(&line).replace('\0', " "));
+    line.contains(&format!(" {argument} "))
+}
+
 /// An exit status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
@@ -121,8 +131,4 @@ pub fn wire_browser(command: &mut Command) -> io::Result<(Pipe, Pipe)> {
     let ends = (connect(3)?, connect(4)?);
     command.process_group(0).fd_mappings(mappings).map_err(io::Error::other)?;
     Ok(ends)
-}
-
-pub fn private_temp_folder(prefix: &str) -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir()
 }

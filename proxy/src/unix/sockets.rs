@@ -50,6 +50,12 @@ impl SocketFolder {
         })
     }
 
+    pub async fn remove_dead(self) {
+        for name in self.names().unwrap_or_default() {
+            let _ = self.connect(&name).await;
+        }
+    }
+
     pub fn remove(&self, name: &str) {
         let _ = fs::remove_file(self.path.join(name));
     }
