@@ -8,7 +8,8 @@ use zeroize::Zeroizing;
 
 use crate::Invalid;
 
-/// What is `None` or absent stays as it was. Empty text clears an optional part.
+/// What is `None` or absent stays as it was. Empty text clears an optional part, and white
+/// space never does.
 #[derive(Debug, Default)]
 pub struct Draft {
     pub kind: Option<Kind>,

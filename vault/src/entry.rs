@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use crate::sealing::Sealing;
 use crate::totp::Totp;
-use crate::values::{check_name, check_text, is_required, normalise};
+use crate::values::{check_name, check_replacement, check_text, is_required, normalise};
 use crate::{Draft, Invalid, Released, strength};
 
 const MAX_ORIGINS: usize = 256;
@@ -61,6 +61,7 @@ impl Entry {
         if draft.kind.is_some_and(|kind| kind != self.kind) {
             return Err(Invalid::new("an item's kind can't be changed; add a new item"));
         }
+        self.check_replacements(&draft)?;
         self.sealing = self.sealing.with(&draft, self.kind)?;
         self.name = draft.name.map_or(self.name, |name| name.trim().to_owned());
         self.origins = draft.origins.map_or(self.origins, without_repeats);
@@ -74,6 +75,17 @@ impl Entry {
         }
         self.check()?;
         Ok(self)
+    }
+
+    fn check_replacements(&self, draft: &Draft) -> Result<(), Invalid> {
+        let texts = [("label", &self.label, &draft.label), ("note", &self.note, &draft.note)];
+        for (key, stored, new) in texts {
+            if let (Some(_), Some(new)) = (stored, new) {
+                check_replacement(key, new)?;
+            }
+        }
+        let mut values = draft.values.iter().filter(|(field, _)| self.values.contains_key(field));
+        values.try_for_each(|(field, new)| check_replacement(field.name(), new.expose()))
     }
 
     pub fn set(&mut self, field: Field, value: &str) -> Result<(), Invalid> {

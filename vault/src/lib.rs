@@ -30,4 +30,4 @@ pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_
 pub use ledger::{BrowserRun, Releases};
 pub use sealing::Exception;
 pub use store::{Revision, Vault};
-pub use values::{check_name, check_value, is_required};
+pub use values::{check_name, check_replacement, check_value, is_required};

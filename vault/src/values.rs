@@ -43,6 +43,14 @@ pub(crate) fn check_text(key: &str, text: Option<&str>) -> Result<(), Invalid> {
     Ok(())
 }
 
+/// White space is a slip of the hand, and must not take the place of what is stored.
+pub fn check_replacement(key: &str, text: &str) -> Result<(), Invalid> {
+    if !text.is_empty() && text.trim().is_empty() {
+        return Err(Invalid::new(format!("{key} is only white space, so the stored one is kept")));
+    }
+    Ok(())
+}
+
 /// Lets a wizard ask again at once for a value that saving would refuse.
 pub fn check_value(field: Field, value: &Secret) -> Result<(), Invalid> {
     match normalise(field, value.expose())? {

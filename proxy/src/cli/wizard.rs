@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use dialoguer::{Input, Password};
 use fillgate_rules::{Field, Item, Kind, Origin, Secret};
-use fillgate_vault::{Draft, check_name, check_value, is_required};
+use fillgate_vault::{Draft, Invalid, check_name, check_replacement, check_value, is_required};
 
 use crate::terminal::plain;
 
@@ -21,7 +21,7 @@ pub fn new_item(kind: Kind, others: &[Item]) -> Result<Draft> {
     }
     for &field in kind.stored_fields() {
         let hint = if is_required(field) { "" } else { " (optional)" };
-        draft.values.insert(field, ask_value(field, hint, !is_required(field))?);
+        draft.values.insert(field, ask_value(field, hint, !is_required(field), |_| Ok(()))?);
     }
     Ok(draft)
 }
@@ -34,7 +34,9 @@ pub fn changes_to(item: &Item) -> Result<Draft> {
         draft.frame_origins = Some(ask_origins(FRAME_PROMPT, &item.frame_origins, false)?);
     }
     for &field in item.kind.stored_fields() {
-        let value = ask_value(field, " (Enter keeps it)", true)?;
+        let value = ask_value(field, " (Enter keeps it)", true, |text| {
+            check_replacement(field.name(), text)
+        })?;
         if !value.expose().is_empty() {
             draft.values.insert(field, value);
         }
@@ -60,21 +62,43 @@ fn ask_name(current: &str, others: &[Item]) -> Result<String> {
 }
 
 fn ask_origins(prompt: &str, current: &[Origin], is_required: bool) -> Result<Vec<Origin>> {
-    let parse = |text: &str| -> Result<Vec<Origin>, _> {
-        text.split([' ', ',']).filter(|word| !word.is_empty()).map(str::parse).collect()
-    };
     let current: Vec<_> = current.iter().map(Origin::to_string).collect();
     let input = Input::new().with_prompt(prompt).with_initial_text(current.join(" "));
     let input =
-        input.allow_empty(!is_required).validate_with(|text: &String| parse(text).map(drop));
-    Ok(parse(&input.interact_text()?)?)
+        input.allow_empty(!is_required).validate_with(|text: &String| origins_in(text).map(drop));
+    origins_in(&input.interact_text()?)
 }
 
-fn ask_value(field: Field, hint: &str, may_be_empty: bool) -> Result<Secret> {
+/// A comma inside a word is part of a pasted URL. Among several words, a bare one such as `my` is
+/// more likely a slip than a host.
+fn origins_in(text: &str) -> Result<Vec<Origin>> {
+    let words = text.split_whitespace().map(|word| word.trim_matches(','));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let parse = |(index, word): (usize, &&str)| {
+        let origin: Origin = word.parse()?;
+        ensure!(
+            words.len() == 1
+                || word.contains("://")
+                || origin.host().contains(['.', ':'])
+                || origin.host() == "localhost",
+            "word {} does not look like a site; if it is one, put https:// before it",
+            index + 1
+        );
+        Ok(origin)
+    };
+    words.iter().enumerate().map(parse).collect()
+}
+
+fn ask_value(
+    field: Field,
+    hint: &str,
+    may_be_empty: bool,
+    check_first: impl Fn(&str) -> Result<(), Invalid>,
+) -> Result<Secret> {
     let prompt = format!("{}{hint}", title(field));
     let check = |text: &String| match text.is_empty() && may_be_empty {
         true => Ok(()),
-        false => check_value(field, &Secret::new(text)),
+        false => check_first(text).and_then(|()| check_value(field, &Secret::new(text))),
     };
     Ok(Secret::new(if field.is_secret() {
         Password::new()
