@@ -5,7 +5,7 @@ import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright, connectPuppeteer } from './support/clients.js';
 import { Home, serveArguments } from './support/fillgate.js';
-import { ALLOW, answering, attend, startDisplay } from './support/person.js';
+import { ALLOW, GO_ON, answering, attend, startDisplay } from './support/person.js';
 import {
   CARD_NUMBER,
   PASSWORD,
@@ -29,12 +29,13 @@ before(async () => {
 });
 after(() => Promise.all([site.stop(), chromium.stop()]));
 
-async function start(t, items, { config, ...options } = {}) {
+async function start(t, items, { config, looks, ...options } = {}) {
   const home = new Home(items);
   if (config) home.configure(config);
   const proxy = await home.serve({ upstream: chromium.endpoint, ...options });
   t.after(() => proxy.stop());
-  return { home, proxy, person: await attend(home), client: await Cdp.connect(proxy.endpoint) };
+  const person = await attend(home, { looks });
+  return { home, proxy, person, client: await Cdp.connect(proxy.endpoint) };
 }
 
 describe('a card', () => {
@@ -107,6 +108,29 @@ describe('a card', () => {
     await person.leave();
     await filling;
     await assertHeadless(proxy.endpoint);
+  });
+
+  test('lists each frame that the yes covers, and asks again for any other', async (t) => {
+    const frame_origins = ['pay', 'late', 'absent'].map((name) => site.originOf(name));
+    const { person, client } = await start(t, [card(site.origin, { frame_origins })], { config });
+    const frame = (name, part) =>
+      `<iframe src=${site.page(`<input autocomplete=cc-${part}>`, name)}></iframe>`;
+    const tab = await client.newTab(
+      site.page(`<input id=holder autocomplete=cc-name>${frame('pay', 'number')}
+        ${frame('advert', 'csc')}`),
+    );
+    const listed = () => [...person.stdout.matchAll(/frame: (\S+)/g)].map((match) => match[1]);
+    await answering(person, 'y', tab.enter('#holder', '{{vault:visa.holder}}'));
+    assert.deepEqual(listed(), [site.originOf('pay')]);
+
+    await tab.evaluate(`new Promise((loaded) => {
+      holder.remove();
+      document.body.insertAdjacentHTML('beforeend', '${frame('late', 'csc')}');
+      document.body.lastChild.onload = () => loaded();
+    })`);
+    const filling = tab.send('Vault.fill', { item: 'visa' });
+    await assert.rejects(answering(person, 'n', filling), refusal('declined'));
+    assert.deepEqual(listed().slice(1).sort(), [site.originOf('late'), site.originOf('pay')]);
   });
 
   test("is never asked about on the terminal of run's agent", async () => {
@@ -234,6 +258,43 @@ describe('ask rules', () => {
       [person.prompts(), home.audit().map(({ outcome }) => outcome)],
       [1, ['declined']],
     );
+  });
+});
+
+describe('stray typing on a terminal', () => {
+  const options = { config: '[cards]\nallow_headless_browser = true', looks: false };
+
+  test('for a question that went answers no other, and never shows', async (t) => {
+    const items = [card(site.origin), login(site.origin)];
+    const { person, client } = await start(t, items, options);
+    const form = site.page(`<input id=number autocomplete=cc-number>
+      <input id=code autocomplete=one-time-code>`);
+    const [fresh, tab] = [await client.newTab(), await client.newTab(form)];
+    for (const [selector, placeholder, question, no] of [
+      ['#number', NUMBER, ALLOW, 'n'],
+      ['#code', '{{vault:shop.otp}}', /Code \(/, ''],
+    ]) {
+      await fresh.goto(site.originOf('fresh'));
+      const withdrawn = assert.rejects(fresh.send('Vault.saveLogin'), refusal('origin_changed'));
+      await person.shows(/Username/);
+      const declined = assert.rejects(tab.enter(selector, placeholder), refusal('declined'));
+      await fresh.goto(site.origin);
+      await Promise.all([withdrawn, person.shows(/withdrawn/)]);
+      for (const text of ['y', '', 'Zq7xK2mVrest', 'next']) await person.answer(GO_ON, text);
+      await person.answer(question, no);
+      await declined;
+    }
+    assertNoLeak(person.stdout);
+  });
+
+  test('that began before a question does not answer it', async (t) => {
+    const { person, client } = await start(t, [card(site.origin)], options);
+    const tab = await client.newTab(checkout);
+    person.type('happ');
+    await person.shows(/happ/);
+    const declined = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
+    for (const text of ['y', 'next']) await person.answer(GO_ON, text);
+    await answering(person, 'n', declined);
   });
 });
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Ask, Field, Item, Kind};
+use crate::{Ask, Field, Item, Kind, Origin};
 
 const ONE_YES_LASTS: Duration = Duration::from_secs(120);
 
@@ -18,6 +18,8 @@ struct PageConsent {
     handle: String,
     /// Names one load of one top page.
     document: String,
+    /// The origins that the question showed: the page's, and each frame's.
+    shown: Vec<Origin>,
     given: Instant,
     used: Vec<Field>,
 }
@@ -32,11 +34,12 @@ impl Consents {
         item.ask == Ask::Session && item.kind != Kind::Payment
     }
 
-    /// Covers each field of the item once, on that page, for two minutes.
-    pub fn give(&mut self, item: &Item, document: &str, now: Instant) {
+    /// Covers each field of the item once, on that page, in frames of the `shown` origins, for two
+    /// minutes.
+    pub fn give(&mut self, item: &Item, document: &str, shown: Vec<Origin>, now: Instant) {
         self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
         let (handle, document) = (item.handle.clone(), document.to_owned());
-        self.for_a_page.push(PageConsent { handle, document, given: now, used: Vec::new() });
+        self.for_a_page.push(PageConsent { handle, document, shown, given: now, used: Vec::new() });
     }
 
     pub fn give_for_session(&mut self, item: &Item) {
@@ -48,11 +51,15 @@ impl Consents {
         item: &Item,
         field: Field,
         document: &str,
+        frame: Option<&Origin>,
         now: Instant,
     ) -> Option<Approved> {
         let for_session = Self::may_last(item) && self.for_the_session.contains(&item.handle);
         let for_page = self.for_a_page.iter().any(|consent| {
-            consent.is_for(item, document) && consent.is_live(now) && !consent.used.contains(&field)
+            consent.is_for(item, document)
+                && consent.is_live(now)
+                && !consent.used.contains(&field)
+                && frame.is_some_and(|frame| consent.shown.contains(frame))
         });
         (for_session || for_page).then_some(Approved(()))
     }

@@ -101,8 +101,8 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
         for field in &card.fields {
             let presence = Presence { attended, headless_browser };
             let (mut consents, now) = (Consents::default(), any_instant());
-            consents.give(&card, "page", now);
-            let yes = consents.find(&card, *field, "page", now);
+            consents.give(&card, "page", card.origins.clone(), now);
+            let yes = consents.find(&card, *field, "page", here.frame.as_ref(), now);
             let refusal = judge(&card, *field, &here, &control("text"), presence, yes).unwrap_err();
             assert_eq!(refusal.code, Code::HeadlessCardRefused);
         }
@@ -127,10 +127,12 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
 fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (mut consents, start) = (Consents::default(), any_instant());
-    consents.give(&card, "page", start);
+    consents.give(&card, "page", card.origins.clone(), start);
     consents.spend(&card, Field::Number, "page");
     let covers = |item, field, page, seconds| {
-        consents.find(item, field, page, start + Duration::from_secs(seconds)).is_some()
+        consents
+            .find(item, field, page, card.origins.first(), start + Duration::from_secs(seconds))
+            .is_some()
     };
     assert!(covers(&card, Field::Cvc, "page", 119));
     assert!(!covers(&card, Field::Cvc, "page", 120));
@@ -140,13 +142,33 @@ fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
 }
 
 #[test]
+fn a_yes_covers_no_frame_that_its_question_did_not_show() {
+    let card = item("visa", Kind::Payment, "https://shop.test");
+    let (page, frame) = (&card.origins[0], &card.frame_origins[0]);
+    let (mut consents, now) = (Consents::default(), any_instant());
+    let covered = |consents: &Consents| {
+        [Some(page), Some(frame), None]
+            .map(|frame| consents.find(&card, Field::Number, "page", frame, now).is_some())
+    };
+    consents.give(&card, "page", vec![page.clone()], now);
+    assert_eq!(covered(&consents), [true, false, false]);
+    consents.give(&card, "page", vec![page.clone(), frame.clone()], now);
+    assert_eq!(covered(&consents), [true, true, false]);
+}
+
+#[test]
 fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
     let card = Item { ask: Ask::Session, ..item("visa", Kind::Payment, "https://shop.test") };
     let [session, always] = [Ask::Session, Ask::Always].map(|ask| Item { ask, ..login() });
     for (item, lasts) in [(session, true), (always, false), (card, false)] {
         let mut consents = Consents::default();
         consents.give_for_session(&item);
-        assert_eq!(consents.find(&item, item.fields[0], "page", any_instant()).is_some(), lasts);
+        assert_eq!(
+            consents
+                .find(&item, item.fields[0], "page", item.origins.first(), any_instant())
+                .is_some(),
+            lasts
+        );
     }
 }
 

@@ -2,9 +2,17 @@ import { Child } from './child.js';
 
 export const ALLOW = /Allow\? \[[^\]]*\] /;
 
-/** A person at `fillgate approve`. */
-export async function attend(home) {
+export const GO_ON = /first type "next" \(hidden\): /;
+
+/** A person at `fillgate approve`, who notices a new question after one that went, if `looks`. */
+export async function attend(home, { looks = true } = {}) {
   const person = home.terminal(['approve']);
+  let noticed = 0;
+  person.process.stdout.on('data', () => {
+    for (; looks && noticed < person.stdout.split(GO_ON).length - 1; noticed += 1) {
+      person.type('next\r');
+    }
+  });
   await person.shows(/now answers/);
   person.prompts = () => person.stdout.match(/ {2}page: /g)?.length ?? 0;
   person.leave = () => {

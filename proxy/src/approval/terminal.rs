@@ -12,8 +12,8 @@ use super::{Answer, Desk, Prompt, Question, Reply};
 use crate::terminal::plain;
 use crate::unix::{self, Tty};
 
-/// An answer that was meant for a withdrawn prompt must not land on the next.
-const PAUSE_AFTER_WITHDRAWAL: Duration = Duration::from_millis(1500);
+/// The word that ends the ignoring of input. Neither an answer nor the rest of one looks like it.
+const GO_ON: &str = "next";
 const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
 
 /// Attends for as long as this process has its terminal's foreground, and Ctrl-D is not typed.
@@ -39,6 +39,8 @@ pub async fn converse(
     mut prompts: watch::Receiver<Vec<Prompt>>,
     mut send: impl FnMut(Reply),
 ) -> io::Result<()> {
+    // Whether what comes next may have been meant for something else. No pause can rule that out.
+    let mut is_stray = false;
     loop {
         let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
         let Ok(prompt) = first else { return Ok(()) };
@@ -46,7 +48,7 @@ pub async fn converse(
         let answer = tokio::select! {
             biased;
             _ = prompts.wait_for(is_gone) => None,
-            answer = ask(tty, &prompt) => Some(answer?),
+            answer = ask(tty, &prompt, &mut is_stray) => Some(answer?),
         };
         match answer {
             Some(answer) => {
@@ -54,18 +56,26 @@ pub async fn converse(
                 let _ = prompts.wait_for(is_gone).await;
             }
             None => {
+                is_stray = true;
+                tty.hide_input()?;
                 tty.say(
-                    "\nThat question was withdrawn, has expired, or was answered elsewhere.\n",
+                    "\nThat question was withdrawn, has expired, or was answered elsewhere. \
+                     What you type for it is ignored.\n",
                 )?;
-                sleep(PAUSE_AFTER_WITHDRAWAL).await;
             }
         }
     }
 }
 
-async fn ask(tty: &Tty, prompt: &Prompt) -> io::Result<Answer> {
-    tty.discard_input()?;
+async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answer> {
+    *is_stray |= tty.discard_input()?;
     tty.say(&describe(prompt))?;
+    if *is_stray {
+        let how =
+            format!("This is a new question. To answer it, first type \"{GO_ON}\" (hidden): ");
+        while !tty.ignored_line(&how).await?.trim().eq_ignore_ascii_case(GO_ON) {}
+        *is_stray = false;
+    }
     Ok(match &prompt.question {
         Question::Approve { .. }
         | Question::Bind { .. }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::form::Step;
-use fillgate_rules::{Code, Item, Origin, Refusal, Secret};
+use fillgate_rules::{Code, Consents, Item, Kind, Origin, Refusal, Secret, check_place};
 use fillgate_vault::managers::Source;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::first_login;
 use super::scene::Scene;
+use super::{Order, first_login};
 use crate::approval::{Answer, Prompt, Question, Unanswered};
 use crate::browser::CallError;
 use crate::client::Client;
@@ -129,13 +129,44 @@ impl Inquiry {
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
         let page = AskingPage::of(visit, scene).ok_or_else(|| trouble(CallError::Closed))?;
-        let mut frames = Vec::new();
+        let mut inquiry = Box::new(Self { question, item: item.clone(), page, frames: Vec::new() });
+        inquiry.list_frames(scene, steps);
+        Ok(inquiry)
+    }
+
+    /// A yes covers the item's other fields too, so this also lists the frames that hold those.
+    /// One that is missed here, or that comes later, gets a question of its own.
+    pub async fn approval(
+        item: &Item,
+        order: &Order,
+        visit: &Visit,
+        scene: &Scene,
+        steps: &[Step],
+    ) -> Result<Box<Self>, Refusal> {
+        let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
+        let question = Question::Approve { item: item.name.clone(), is_card, may_last };
+        let mut inquiry = Self::new(question, item, visit, scene, steps)?;
+        let has_other_origins = item.origins.len() + item.frame_origins.len() > 1;
+        let whole = Order::Form { item: None };
+        if has_other_origins
+            && matches!(order, Order::Typed { .. })
+            && let Ok(form) = Scene::look(visit, &whole).await
+            && let Ok(mut steps) = form.steps(&whole, item)
+        {
+            steps.retain(|step| {
+                item.fields.contains(&step.field) && check_place(item, &form.place(step)).is_ok()
+            });
+            inquiry.list_frames(&form, &steps);
+        }
+        Ok(inquiry)
+    }
+
+    fn list_frames(&mut self, scene: &Scene, steps: &[Step]) {
         for frame in steps.iter().filter_map(|step| scene.place(step).frame) {
-            if frame != page.origin && !frames.contains(&frame) {
-                frames.push(frame);
+            if frame != self.page.origin && !self.frames.contains(&frame) {
+                self.frames.push(frame);
             }
         }
-        Ok(Box::new(Self { question, item: item.clone(), page, frames }))
     }
 
     fn key(&self) -> (Question, String) {
@@ -172,7 +203,10 @@ impl Inquiry {
             Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
                 client.gate.sources.bind(item, &self.page.origin, &self.frames)?;
             }
-            Ok(Answer::Yes) => client.consents.lock().give(item, document, Instant::now()),
+            Ok(Answer::Yes) => {
+                let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
+                client.consents.lock().give(item, document, shown, Instant::now());
+            }
             Ok(Answer::Session) => client.consents.lock().give_for_session(item),
             Ok(Answer::Login { username, password }) => {
                 first_login::save(&client.gate.secrets.vault, item, &username, &password)?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::form::{self, Step};
 use fillgate_rules::{
-    Code, Consents, Field, Item, Kind, Placeholder, Refusal, Strength, Verdict, choose, judge,
+    Code, Field, Item, Kind, Placeholder, Refusal, Strength, Verdict, choose, judge,
 };
 use fillgate_vault::{Contents, Released};
 use futures_util::future::BoxFuture;
@@ -79,9 +79,8 @@ impl Fill<'_> {
             }
         }
         if must_ask {
-            let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
-            let question = Question::Approve { item: item.name.clone(), is_card, may_last };
-            return Inquiry::new(question, item, &visit, &scene, &steps).map(Next::Ask);
+            let inquiry = Inquiry::approval(item, &self.order, &visit, &scene, &steps).await?;
+            return Ok(Next::Ask(inquiry));
         }
         if let Some(next) = self.read_first(&shelf, item, &steps) {
             return Ok(next);
@@ -169,8 +168,9 @@ impl Fill<'_> {
     fn judge(&mut self, item: &Item, scene: &Scene, step: &Step) -> Result<Verdict, Refusal> {
         let place = scene.place(step);
         self.subject.frame.clone_from(&place.frame);
+        let (document, frame) = (&scene.top.loader, place.frame.as_ref());
         let approved =
-            self.client.consents.lock().find(item, step.field, &scene.top.loader, Instant::now());
+            self.client.consents.lock().find(item, step.field, document, frame, Instant::now());
         judge(item, step.field, &place, &scene.control(step), self.client.presence(), approved)
     }
 

@@ -30,9 +30,27 @@ impl Tty {
         io::stderr().write_all(text.as_bytes())
     }
 
-    /// What was typed before a question showed is no answer to it.
-    pub fn discard_input(&self) -> io::Result<()> {
-        Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)
+    /// What was typed before a question showed is no answer to it. True if it ended in the middle
+    /// of a line, so that more may be coming.
+    pub fn discard_input(&self) -> io::Result<bool> {
+        if !super::is_in_foreground() {
+            return Ok(termios::tcflush(&self.0, QueueSelector::IFlush).map(|()| false)?);
+        }
+        // An unfinished line can be read only while the terminal's line editing is off.
+        let modes = termios::tcgetattr(&self.0)?;
+        let mut unedited = modes.clone();
+        unedited.local_modes.remove(LocalModes::ICANON);
+        termios::tcsetattr(&self.0, OptionalActions::Now, &unedited)?;
+        let mut bytes = Zeroizing::new([0; MAX_LINE_BYTES]);
+        let length = rustix::io::read(&self.0, &mut bytes[..]).unwrap_or(0);
+        termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
+        termios::tcflush(&self.0, QueueSelector::IFlush)?;
+        Ok(bytes[..length].last().is_some_and(|last| *last != b'\n'))
+    }
+
+    /// Until the next [`Self::line`], nothing that is typed shows.
+    pub fn hide_input(&self) -> io::Result<()> {
+        self.set_echo(false)
     }
 
     pub async fn line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
@@ -43,10 +61,15 @@ impl Tty {
 
     /// If this is abandoned the echo stays off, since the rest of a password may still be coming.
     pub async fn hidden_line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+        let line = self.ignored_line(prompt).await;
+        self.set_echo(true).and(line)
+    }
+
+    /// A hidden line after which the echo stays off, since the next one may be a password too.
+    pub async fn ignored_line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
         self.set_echo(false)?;
         self.say(prompt)?;
         let line = self.read_line().await;
-        self.set_echo(true)?;
         self.say("\n").and(line)
     }
 
