@@ -5,7 +5,7 @@ import { after, afterEach, before, describe, test } from 'node:test';
 import { Cdp } from './support/cdp.js';
 import { startChromium } from './support/chromium.js';
 import { connectPlaywright } from './support/clients.js';
-import { Calls, linkFor, openConsole } from './support/console.js';
+import { Calls, linkFor, openConsole, typeKeys } from './support/console.js';
 import { storedItems } from './support/fernet.js';
 import { MASTER_PASSWORD, bwItem, bwLogin, homeWithManagers } from './support/managers.js';
 import {
@@ -136,7 +136,7 @@ describe('a prompt', () => {
     const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
     await prompt().locator('.primary:enabled').waitFor();
     await page.evaluate('hasty.disconnect()');
-    await page.keyboard.type('pn');
+    await typeKeys(page, 'p\t\n');
     await refused;
     assert.equal(await tab.valueOf('#number'), '');
   });
@@ -370,7 +370,7 @@ describe('the items', () => {
   });
 
   test('a question is answered from a dialog, which keeps what was typed', async () => {
-    await page.keyboard.press('a');
+    await click('Add an item');
     await box('Name').fill('halfway');
     await box('Sites').fill('halfway.test');
     await box(/^Password/).fill(PASSWORD);
@@ -392,7 +392,7 @@ describe('the items', () => {
     await role('button', 'A question waits').waitFor();
     await role('button', 'Cancel').press('p');
     await dialog().locator('.prompt .primary:enabled').waitFor();
-    await page.keyboard.press('n');
+    await typeKeys(page, '\t\n');
     await refused;
     await page.keyboard.press('Escape');
     await page.locator('main #prompts').waitFor({ state: 'attached' });

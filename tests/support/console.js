@@ -53,3 +53,8 @@ export async function openConsole(browser, home, options = {}) {
   await page.locator('#status strong').waitFor();
   return page;
 }
+
+/** Playwright's own `type` inserts a tab as text, where a person's moves the focus. */
+export async function typeKeys(page, text) {
+  for (const key of text) await page.keyboard.press(key === '\t' ? 'Tab' : key);
+}

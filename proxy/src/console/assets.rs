@@ -29,6 +29,7 @@ const FILES: &[(&str, &str)] = &files![
     "prompts.js",
     "recordings.js",
     "rows.js",
+    "stray.js",
     "words.js",
 ];
 

@@ -62,7 +62,7 @@ export const badge = (text, tone = '', title = '') =>
 
 /**
  * @param {string} text
- * @param {() => unknown} onclick
+ * @param {(click: Event) => unknown} onclick
  * @param {string} [className]
  * @param {string} [key]
  */

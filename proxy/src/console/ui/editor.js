@@ -41,8 +41,11 @@ const ASK_RULES = { never: 'Never', session: 'Once a session', always: 'Before e
 /** @param {Item} item */
 export const sourceOf = ({ handle }) => handle.match(/^(op|bw):/)?.[1];
 
-/** @param {boolean} sealedByDefault */
-export function newItem(sealedByDefault) {
+/**
+ * @param {boolean} sealedByDefault
+ * @param {boolean} isByShortcut the key may have been the first of a text, so no box gets the focus
+ */
+export function newItem(sealedByDefault, isByShortcut) {
   const texts = { handle: '', name: '', origins: [], frame_origins: [], fields: [] };
   /** @type {Item} */
   const item = { ...texts, kind: 'login', ask: 'never', sealed: sealedByDefault, codes: true };
@@ -62,7 +65,7 @@ export function newItem(sealedByDefault) {
     toast(`Added “${name}”.`);
   };
   openDialog({ title: 'Add an item', content: [kinds, grid], action: 'Add', submit });
-  grid.querySelector('input')?.focus();
+  if (!isByShortcut) grid.querySelector('input')?.focus();
 }
 
 /**
@@ -196,7 +199,8 @@ function textPart(key, title, value = '', hint = '') {
 /** @type {(key: string, title: string, origins: string[], hint: string) => Part} */
 function originsPart(key, title, origins, hint) {
   const box = h('textarea', { value: origins.join('\n'), className: 'mono', spellcheck: false });
-  const read = () => box.value.split(/[\s,]+/).filter(Boolean);
+  // Only a line break parts two origins: a pasted URL may hold commas, and a slip a space.
+  const read = () => box.value.split('\n').filter((line) => line.trim());
   return wide(part(key, box, field(title, box, hint), read));
 }
 

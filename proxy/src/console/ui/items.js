@@ -47,8 +47,9 @@ export function itemsView() {
   }, complain);
   const search = searchBox('Search the items', draw);
   // The form must show the real default, even before the list has come.
-  const openForm = async () => newItem((listed ?? (await call('items/list'))).sealed_by_default);
-  const add = button('Add an item', () => openForm().catch(complain), 'primary', 'add');
+  const openForm = async (/** @type {Event} */ { isTrusted }) =>
+    newItem((listed ?? (await call('items/list'))).sealed_by_default, !isTrusted);
+  const add = button('Add an item', (click) => openForm(click).catch(complain), 'primary', 'add');
 
   return {
     element: h(

@@ -1,18 +1,20 @@
-// The keys that work outside a box. In a dialog, only the way to a question does.
+// The keys that work outside a box. In a dialog, only the way to a question does. None of them
+// answers one, and any other character counts as stray typing.
 import { openDialog } from './dialogs.js';
 import { byId, byKey, h } from './dom.js';
 import { focusPrompt } from './prompts.js';
+import { catchTyping } from './stray.js';
 
 const HELP = [
   ['p', 'Go to the next question'],
-  ['y s n', 'In a question: allow, allow for the session, decline'],
+  ['Ctrl Enter', 'In a question: say yes. Tab leads to its boxes and its other answers'],
   ['1 2 3', 'Activity, items, recordings'],
   ['/', 'Search'],
   ['j k', 'Next and previous in a list'],
   ['a', 'Among the items: add one'],
   ['Space ← →', 'In a recording: play or pause, and step'],
   ['t', 'Light or dark'],
-  ['Esc', 'Leave a box, or close a dialog'],
+  ['Esc', 'Leave a box, or close a dialog or a notice'],
 ];
 
 export function showKeys() {
@@ -38,15 +40,17 @@ export function listenForKeys(more) {
   document.addEventListener('keydown', (event) => {
     const { key, ctrlKey, metaKey, altKey } = event;
     const target = /** @type {HTMLElement} */ (event.target);
-    const isForQuestion = key === 'p' && !target.matches(':read-write, select');
-    const isBusy = byId('app').hidden || (document.querySelector('dialog') && !isForQuestion);
-    if (isBusy || ctrlKey || metaKey || altKey) return;
-    if (target.matches('input:read-write')) {
-      if (key === 'Escape') target.blur();
+    if (byId('app').hidden || ctrlKey || metaKey || altKey) return;
+    const isInDialog = Boolean(document.querySelector('dialog'));
+    if (target.matches(':read-write, select')) {
+      if (key === 'Escape' && !isInDialog) target.blur();
       if (key === 'ArrowDown' && target.matches('[type=search]')) step(1);
-    } else if (actions[key]) {
+    } else if (Object.hasOwn(actions, key) && (!isInDialog || key === 'p')) {
       event.preventDefault();
       actions[key]();
+    } else if (/^\S$/u.test(key)) {
+      event.preventDefault();
+      catchTyping();
     }
   });
 }

@@ -1,14 +1,17 @@
 // The open questions, above each view. None ever takes the focus by itself.
 import { announce, retract, showWaiting } from './alerts.js';
 import { call } from './api.js';
-import { complain } from './dialogs.js';
+import { complain, toast } from './dialogs.js';
 import { button, byId, field, h, secretBox } from './dom.js';
 import { tile } from './icons.js';
+import { swallowKeys } from './stray.js';
 import { MANAGERS, minutes, noun, sentence, setOff } from './words.js';
 
 /** A click or a key that was meant for something else must not land on a prompt that just came. */
 const SETTLE = 700;
 const URGENT = 10_000;
+/** How far the page's countdown may lag behind the proxy's. */
+const CLOCK_SLACK = 1500;
 
 /**
  * @typedef {object} Wording
@@ -22,7 +25,7 @@ const URGENT = 10_000;
  * @property {() => object} [answer] a plain yes unless given
  */
 
-/** @type {Map<number, {form: HTMLFormElement, settle(): void, tick(): void}>} */
+/** @type {Map<number, ReturnType<typeof cardFor>>} */
 const cards = new Map();
 setInterval(() => cards.forEach((card) => card.tick()), 250);
 
@@ -41,7 +44,7 @@ export function showPrompts(prompts, now) {
   let hasMoved = false;
   for (const [id, card] of cards) {
     if (!prompts.some((prompt) => prompt.id === id)) {
-      card.form.remove();
+      card.leave();
       cards.delete(id);
       retract(id);
       hasMoved = true;
@@ -59,14 +62,43 @@ export function showPrompts(prompts, now) {
   sight.observe(byId('prompts'));
 }
 
-/** Goes to the next prompt, or to its first box. */
+/** Goes to the next prompt, but into none of its boxes: the key may be one of a text. */
 export function focusPrompt() {
   const isCovered = document.querySelector('dialog') && !byId('prompts').closest('dialog');
   if (isCovered && cards.size > 0) liftOverDialog();
   const forms = [...cards.values()].map((card) => card.form);
   const current = forms.findIndex((form) => form.matches(':focus-within'));
-  const form = forms[(current + 1) % forms.length];
-  (form?.querySelector('input') ?? form)?.focus();
+  forms[(current + 1) % forms.length]?.focus();
+}
+
+function settleAll() {
+  cards.forEach((card) => card.settle());
+}
+
+/**
+ * Puts a notice in the place of a question that the person was in. It takes the focus and keeps the
+ * height, so that neither the next key nor the next click reaches another question.
+ * @param {HTMLElement} form
+ * @param {string} fate
+ * @param {string} headline
+ */
+function replaceWithNotice(form, fate, headline) {
+  const dismiss = () => {
+    notice.remove();
+    settleAll();
+  };
+  const notice = h(
+    'div',
+    { className: 'gone' },
+    h('h2', {}, `This question ${fate}`),
+    h('p', {}, headline),
+    h('p', {}, 'Nothing was sent from here, and keys are ignored until you press Esc.'),
+    button('Dismiss', dismiss),
+  );
+  notice.style.minHeight = `${form.offsetHeight}px`;
+  swallowKeys(notice, dismiss);
+  form.replaceWith(notice);
+  notice.focus({ preventScroll: true });
 }
 
 /**
@@ -82,15 +114,14 @@ function liftOverDialog() {
     byId('prompts'),
     h('p', {}, 'No question is waiting. Go back to find the form as you left it.'),
   );
-  const settle = () => cards.forEach((card) => card.settle());
   dialog.onclose = () => {
     byId('view').before(byId('prompts'));
     dialog.remove();
-    settle();
+    settleAll();
   };
   byId('app').append(dialog);
   dialog.showModal();
-  settle();
+  settleAll();
 }
 
 /**
@@ -99,19 +130,27 @@ function liftOverDialog() {
  */
 function cardFor(prompt, lasts) {
   const { id, question, page, frames, client } = prompt;
-  const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wordingOf(question);
+  const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wordingOf(prompt);
   const deadline = Date.now() + lasts;
+  let isAnswered = false;
   /** @param {object} answer */
-  const send = (answer) => call('answer', { id, answer }).catch(complain);
-  /** @type {Record<string, HTMLButtonElement>} */
-  const buttons = { n: button('Decline', () => send({ kind: 'no' })) };
+  const send = (answer) => {
+    isAnswered = true;
+    call('answer', { id, answer }).catch((error) => ((isAnswered = false), complain(error)));
+  };
+  const allow = h(
+    'button',
+    { className: isRisky ? 'danger' : 'primary', ariaKeyShortcuts: 'Control+Enter' },
+    yes,
+    !fields && h('kbd', { ariaHidden: 'true' }, 'Ctrl Enter'),
+  );
+  const buttons = [button('Decline', () => send({ kind: 'no' })), allow];
   if (question.kind === 'approve' && question.may_last) {
-    buttons.s = button('Allow for this session', () => send({ kind: 'session' }));
-  }
-  buttons.y = h('button', { className: isRisky ? 'danger' : 'primary' }, yes);
-  for (const [key, choice] of fields ? [] : Object.entries(buttons)) {
-    choice.append(h('kbd', { ariaHidden: 'true' }, key));
-    choice.ariaKeyShortcuts = key;
+    buttons.splice(
+      1,
+      0,
+      button('Allow for this session', () => send({ kind: 'session' })),
+    );
   }
 
   const timer = h('span', { className: 'timer', role: 'timer' });
@@ -137,25 +176,26 @@ function cardFor(prompt, lasts) {
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),
-    h(
-      'footer',
-      {},
-      h('small', {}, h('kbd', {}, 'p'), ' to answer by keyboard'),
-      ...Object.values(buttons),
-    ),
+    h('footer', {}, h('small', {}, h('kbd', {}, 'p'), ' to answer by keyboard'), ...buttons),
     bar,
   );
   form.onsubmit = (event) => {
     event.preventDefault();
     send(answer?.() ?? { kind: 'yes' });
   };
-  form.onkeydown = ({ key, repeat, ctrlKey, metaKey, altKey }) => {
-    if (!(fields || repeat || ctrlKey || metaKey || altKey)) buttons[key]?.click();
+  // No character answers, since any of them can be part of a text that was meant for elsewhere.
+  form.onkeydown = (event) => {
+    if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (!event.repeat) allow.click();
   };
 
   let settling = 0;
   /** @param {boolean} isOff */
-  const disable = (isOff) => Object.values(buttons).forEach((it) => (it.disabled = isOff));
+  const disable = (isOff) => {
+    buttons.forEach((it) => (it.disabled = isOff));
+    form.classList.toggle('settling', isOff);
+  };
   const settle = () => {
     disable(true);
     clearTimeout(settling);
@@ -166,17 +206,27 @@ function cardFor(prompt, lasts) {
     timer.textContent = minutes(bar.value);
     form.classList.toggle('urgent', bar.value < URGENT);
   };
+  const leave = () => {
+    if (isAnswered) return form.remove();
+    const fate =
+      Date.now() > deadline - CLOCK_SLACK ? 'has expired' : 'was withdrawn, or answered elsewhere';
+    // Unlike :focus-within, this holds while the person fetches a password from another window.
+    if (form.contains(document.activeElement)) return replaceWithNotice(form, fate, headline);
+    form.remove();
+    toast(`The question ‘${headline}’ ${fate}.`);
+  };
   settle();
   tick();
   announce(prompt, headline);
-  return { form, settle, tick };
+  return { form, settle, tick, leave };
 }
 
 /**
- * @param {Question} question
+ * @param {Prompt} prompt
  * @returns {Wording}
  */
-function wordingOf(question) {
+function wordingOf({ question, frames }) {
+  const covered = frames.length > 0 ? 'this page and the frames below' : 'this page';
   const hidden = secretBox({ required: true });
   const text = () => ({ kind: 'text', text: hidden.value });
   switch (question.kind) {
@@ -185,7 +235,7 @@ function wordingOf(question) {
         ? {
             icon: 'payment',
             headline: `Pay with the card “${question.item}”?`,
-            detail: 'Check the order in the agent’s browser first. A yes covers this page, once.',
+            detail: `Check the order in the agent’s browser first. A yes covers ${covered}, once.`,
             yes: 'Allow the card',
           }
         : {
