@@ -1,10 +1,10 @@
-import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratch } from '../support/scratch.js';
+import { PLACEHOLDER } from '../support/secrets.js';
 import { Commands } from './support/commands.js';
 import { isolated, local } from './support/environment.js';
-import { MASKED_BODY, assertPng, testClient } from './support/suite.js';
+import { assertPng, assertShows, testClient } from './support/suite.js';
 
 function connect(proxy) {
   const options = isolated({
@@ -40,8 +40,23 @@ testClient({
       assertPng(readFileSync(file, 'base64'));
       await client.run('network', 'requests');
     },
-    async 'network requests'(client) {
-      assert.match(await client.run('--json', 'network', 'requests'), MASKED_BODY);
+    async 'network requests'(client, member) {
+      assertShows(await client.run('--json', 'network', 'requests'), member);
+    },
+  },
+  notices: {
+    loud: {
+      snapshot: (client) => client.read(),
+      click: (client) => client.click('help'),
+      'a second fill': (client) => client.run('fill', '#password', PLACEHOLDER),
+      eval: (client) => client.run('eval', 'document.body.innerText'),
+      wait: (client) => client.run('wait', '#help'),
+    },
+    quiet: {
+      'get text': (client) => client.run('get', 'text', '#help'),
+      'get url': (client) => client.run('get', 'url'),
+      press: (client) => client.run('press', 'Tab'),
+      screenshot: (client) => client.run('screenshot', join(scratch(), 'page.png')),
     },
   },
   ways: {

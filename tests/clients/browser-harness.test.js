@@ -42,6 +42,19 @@ testClient({
       assertPng(await client.run(`import base64; print(base64.b64encode(${picture}).decode())`));
     },
   },
+  notices: {
+    loud: {
+      js: (client) => client.read(),
+      page_info: (client) => client.run('print(page_info())'),
+      wait_for_element: (client) => client.run('assert wait_for_element("#help")'),
+      click_at_xy: (client) => client.run('click_at_xy(300, 300)'),
+      fill_input: (client) => client.run('fill_input("#comment", "text")'),
+    },
+    quiet: {
+      capture_screenshot: (client) => client.run('capture_screenshot()'),
+      switch_tab: (client) => client.run('switch_tab(current_tab())'),
+    },
+  },
   ways: {
     fill_input: (client, id, text) => client.run(`fill_input("#${id}", ${quoted(text)})`),
     type_text: (client, id, text) =>

@@ -14,6 +14,18 @@ const OFFLINE = {
 const running = testClient({
   connect: (proxy) => connectDriver('with_browser_use.py', proxy.endpoint, OFFLINE),
   looks: driverLooks,
+  notices: {
+    loud: {
+      evaluate: (client) => client.value('comment'),
+      search_page: (client) => client.call('search', 'Help'),
+      'a second fill': (client) => client.call('input', 'password', PLACEHOLDER),
+    },
+    quiet: {
+      click: (client) => client.click('help'),
+      "the page's state": async (client) => assert.match(await client.read(), /Help/),
+      'a screenshot': driverLooks['a screenshot'],
+    },
+  },
   ways: driverWays('input', 'send_keys'),
 });
 

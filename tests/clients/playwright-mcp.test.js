@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { PLACEHOLDER } from '../support/secrets.js';
 import { startMcp } from './support/server.js';
-import { MASKED_BODY, testClient } from './support/suite.js';
+import { assertShows, testClient } from './support/suite.js';
 
 async function connect(proxy) {
   const args = ['--cdp-endpoint', proxy.endpoint, '--timeout-action', '60000'];
@@ -26,11 +27,22 @@ testClient({
     async browser_take_screenshot(client) {
       assert.match(await client.tool('browser_take_screenshot'), /\.png/);
     },
-    async browser_network_request(client) {
+    async browser_network_request(client, member) {
       const list = await client.tool('browser_network_requests', { static: true });
       const index = Number([...list.matchAll(/^(\d+)\. \[POST/gm)].at(-1)[1]);
       const input = { index, part: 'request-body' };
-      assert.match(await client.tool('browser_network_request', input), MASKED_BODY);
+      assertShows(await client.tool('browser_network_request', input), member);
+    },
+  },
+  notices: {
+    loud: {
+      browser_snapshot: (client) => client.read(),
+      browser_wait_for: (client) => client.tool('browser_wait_for', { text: 'Sign in' }),
+      browser_click: (client) => client.click('help'),
+      browser_evaluate: (client) => client.value('comment'),
+      browser_take_screenshot: (client) => client.tool('browser_take_screenshot'),
+      'a second fill': (client) =>
+        client.tool('browser_type', { target: '#password', text: PLACEHOLDER }),
     },
   },
   ways: {

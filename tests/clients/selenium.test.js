@@ -13,6 +13,17 @@ const running = testClient({
   serveArgs: ['--no-token'],
   connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`, OFFLINE),
   looks: driverLooks,
+  notices: {
+    loud: {
+      page_source: (client) => client.read(),
+      WebDriverWait: (client) => client.call('wait_for', 'help'),
+      click: (client) => client.click('help'),
+      execute_script: (client) => client.call('script', 'return 1'),
+      'a second fill': (client) => ways.send_keys(client, 'password', PLACEHOLDER),
+      current_url: (client) => client.call('url'),
+    },
+    quiet: driverLooks,
+  },
   ways,
 });
 

@@ -38,6 +38,7 @@ pub struct Client {
     pub gate: Arc<Gate>,
     /// For logs and prompts.
     pub name: String,
+    pub library: notice::Library,
     /// It connected with `?unattended`.
     unattended: bool,
     pub consents: Mutex<Consents>,
@@ -75,6 +76,7 @@ impl Client {
         let client = Arc::new(Self {
             gate,
             name: name(user_agent),
+            library: notice::Library::of(user_agent),
             unattended,
             consents: Mutex::default(),
             inquiries: Mutex::default(),

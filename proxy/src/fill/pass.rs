@@ -72,7 +72,7 @@ impl Fill<'_> {
         self.require_genuine(&visit, &scene, &steps).await?;
         for step in &steps {
             let spot = &scene.spots[step.controls.start];
-            let aim = (step.field, (spot.document.loader.as_str(), spot.node));
+            let aim = (&self.order, step.field, (spot.document.loader.as_str(), spot.node));
             let subject = Subject { field: Some(step.field), ..self.subject.clone() };
             if let Some(wait) = sealed::before_fill(self.client, self.tab, item, &subject, aim)? {
                 return Ok(Next::Await(wait));

@@ -18,6 +18,8 @@ pub struct Notice {
     pub refusal: Refusal,
     /// What the item needs, if filling it again is not enough.
     pub remedy: Option<Exception>,
+    /// How many fills it has refused whose error the client may have dropped.
+    pub dropped: u32,
 }
 
 impl Notices {

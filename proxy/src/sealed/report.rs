@@ -16,6 +16,7 @@ use super::{Live, Pending};
 use crate::approval::Question;
 use crate::audit::Subject;
 use crate::client::Client;
+use crate::fill::Order;
 use crate::gate::Gate;
 
 /// For the logs, the tab's console and `Vault.lastRefusal`.
@@ -96,23 +97,27 @@ pub fn before_fill(
     tab: &str,
     item: &Item,
     subject: &Subject,
-    (field, place): (Field, (&str, i64)),
+    (order, field, place): (&Order, Field, (&str, i64)),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
     let (gate, direct) = (&client.gate, Exception::Direct(field));
     let is_sealed = |field| item.is_sealed(field, gate.config.sealed_by_default());
     let open = |exception: &Exception| {
         gate.seals.questions.find(&item.handle, exception).filter(|it| it.peek().is_none())
     };
-    if let Some(Notice { refusal, remedy: Some(remedy), .. }) =
-        gate.seals.notices.withdraw(tab, &item.handle)
+    if let Some(notice) = gate.seals.notices.withdraw(tab, &item.handle)
+        && let Some(remedy) = &notice.remedy
     {
-        let is_mended = match &remedy {
+        let is_mended = match remedy {
             Exception::Direct(field) => !is_sealed(*field),
             Exception::Member(it) => {
                 !is_sealed(Field::Password) || item.sealed_members.contains(it)
             }
         };
-        if !is_mended && open(&remedy).is_none() {
+        if !is_mended && open(remedy).is_none() {
+            let refusal = notice.refusal.clone();
+            if notice.dropped < client.library.silent_retries(order) {
+                gate.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
+            }
             return Err(refusal);
         }
     }
@@ -168,7 +173,7 @@ fn tell_with(gate: &Gate, live: &Live, refusal: &Refusal, remedy: Option<Excepti
     note(gate, live, refusal);
     let Pending { tab, item, .. } = &live.pending;
     let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
-    gate.seals.notices.post(Notice { tab, handle, refusal, remedy });
+    gate.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
 }
 
 fn explain(item: &Item, field: Field, obstacle: &Obstacle, outcome: &str) -> Refusal {

@@ -50,6 +50,9 @@ class Driver:
     async def read(self) -> str:
         return (await self.state()).llm_representation()
 
+    async def search(self, text: str) -> Result:
+        return await self.act("search_page", pattern=text)
+
     async def screenshot(self) -> str | None:
         return (await self.browser.get_browser_state_summary(include_screenshot=True)).screenshot
 

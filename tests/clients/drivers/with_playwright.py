@@ -27,6 +27,9 @@ class Driver:
     def read(self) -> str:
         return self.page.locator("body").aria_snapshot() + self.page.content()
 
+    def wait_for(self, name: str) -> None:
+        self.page.locator(f"#{name}").wait_for()
+
     def screenshot(self) -> str:
         return base64.b64encode(self.page.screenshot()).decode()
 

@@ -5,6 +5,8 @@ from rpc import serve
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.expected_conditions import visibility_of_element_located
+from selenium.webdriver.support.wait import WebDriverWait
 
 
 class Driver:
@@ -34,6 +36,15 @@ class Driver:
 
     def read(self) -> str:
         return self.browser.page_source
+
+    def wait_for(self, name: str) -> None:
+        WebDriverWait(self.browser, 120).until(visibility_of_element_located((By.ID, name)))
+
+    def url(self) -> str:
+        return self.browser.current_url
+
+    def script(self, code: str) -> object:
+        return self.browser.execute_script(code)
 
     def screenshot(self) -> str:
         return self.browser.get_screenshot_as_base64()

@@ -2,21 +2,34 @@
 import assert from 'node:assert/strict';
 import { after, afterEach, before, test } from 'node:test';
 import { Home } from '../../support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, assertNoLeak, login, refusal } from '../../support/secrets.js';
+import { testNotices } from '../../support/notices.js';
+import {
+  PASSWORD,
+  PLACEHOLDER,
+  assertNoLeak,
+  assertStandIn,
+  directLogin,
+  login,
+  refusal,
+} from '../../support/secrets.js';
 import { Site } from '../../support/site.js';
 import { until } from '../../support/wait.js';
 
 export const POSTAL_CODE = '94107';
+const PLACEHOLDERS = { sealed: PLACEHOLDER, direct: '{{vault:direct.password}}' };
+/** Its own, so that each password has one placeholder. */
+const DIRECT_PASSWORD = `Hm3PdY6c "a'&b%41 ü€<Jn5RfA7s`;
+const PASSWORDS = { sealed: PASSWORD, direct: DIRECT_PASSWORD };
 
-/** `written` keeps each value that the password box has had, however briefly. */
+/** `held` has the character codes of the last text in the password box, however brief. */
 const FORM = `<form method=post action=/session>
   <input id=user name=user aria-label=user>
   <input id=password name=password aria-label=password type=password
-    oninput="written.value += value">
+    oninput="if (value) held.value = [...value].map((c) => c.codePointAt(0)).join(' ')">
   <input id=zip name=zip aria-label=zip type=number autocomplete=postal-code>
   <input id=comment name=comment aria-label=comment>
   <div id=editor aria-label=editor role=textbox contenteditable style="border: solid"></div>
-  <input id=written name=written type=hidden>
+  <input id=held name=held type=hidden>
   <button id=submit aria-label=submit>Sign in</button></form>`;
 
 /** A careless site, which shows the password back. */
@@ -31,10 +44,19 @@ function welcome({ body }, response) {
  * - `connect(proxy)` gives a client with `open(url)`, `click(id)`, `value(id)`, `read()` for the
  *   page as an agent sees it, `output()` for all that it has returned or logged, and `stop()`.
  * - `ways` holds each `(client, id, text)` that enters text, and throws what the client reports.
- * - `looks` holds each further `(client)` by which an agent inspects a page after a sign-in.
+ * - `looks` holds each further `(client, member)` by which an agent inspects a page after a
+ *   sign-in. `member` is the password as the client's network log should show it.
  * - `assertRefused` holds, by way, a check of an entry whose error does not give the reason.
+ * - `notices` is as for `testNotices`.
  */
-export function testClient({ connect, ways, looks = {}, assertRefused = {}, serveArgs = [] }) {
+export function testClient({
+  connect,
+  ways,
+  notices,
+  looks = {},
+  assertRefused = {},
+  serveArgs = [],
+}) {
   const running = {};
   before(async () => {
     const site = (running.site = await Site.start());
@@ -49,13 +71,18 @@ export function testClient({ connect, ways, looks = {}, assertRefused = {}, serv
       postal_code: POSTAL_CODE,
       country: 'US',
     };
-    running.home = new Home([login(site.origin), address]);
+    running.home = new Home([
+      login(site.origin),
+      directLogin(site.origin, { name: 'direct', password: DIRECT_PASSWORD }),
+      address,
+    ]);
     running.proxy = await running.home.serve({ args: serveArgs });
     running.client = await connect(running.proxy);
   });
   afterEach(() => {
     running.site.requests.length = 0;
-    assertNoLeak(running.client.output());
+    for (const password of Object.values(PASSWORDS))
+      assertNoLeak(running.client.output(), password);
   });
   after(async () => {
     try {
@@ -66,19 +93,23 @@ export function testClient({ connect, ways, looks = {}, assertRefused = {}, serv
   });
 
   for (const [way, enter] of Object.entries(ways)) {
-    test(`${way} signs in, and reads back only the placeholder`, async () => {
-      const { site, client } = running;
-      await client.open(site.origin);
-      await enter(client, 'user', '{{vault:shop.username}}');
-      await enter(client, 'password', PLACEHOLDER);
-      assert.equal(await client.value('password'), PLACEHOLDER);
-      assertNoLeak(await client.read());
-      const { user, password } = await submit(running);
-      assert.deepEqual({ user, password }, { user: 'octo', password: PASSWORD });
-      const isWelcome = (page) => page.includes('Welcome') && page;
-      const page = await until(() => client.read().then(isWelcome), 'the next page', 120_000);
-      assert.ok(page.includes(`Welcome, ${PLACEHOLDER}`), page);
-    });
+    for (const [kind, placeholder] of Object.entries(PLACEHOLDERS)) {
+      test(`${way} signs in with a ${kind} fill, and reads back only the placeholder`, async () => {
+        const { site, client } = running;
+        await client.open(site.origin);
+        await enter(client, 'user', '{{vault:shop.username}}');
+        await enter(client, 'password', placeholder);
+        assert.equal(await client.value('password'), placeholder);
+        assertNoLeak(await client.read(), PASSWORDS[kind]);
+        const { user, password, held } = await submit(running);
+        assert.deepEqual({ user, password }, { user: 'octo', password: PASSWORDS[kind] });
+        const inPage = String.fromCodePoint(...held.split(' '));
+        (kind === 'sealed' ? assertStandIn : assert.equal)(inPage, password);
+        const isWelcome = (page) => page.includes('Welcome') && page;
+        const page = await until(() => client.read().then(isWelcome), 'the next page', 120_000);
+        assert.ok(page.includes(`Welcome, ${placeholder}`), page);
+      });
+    }
 
     test(`${way} shows a refusal, writes nothing, and types on`, async () => {
       const { site, client } = running;
@@ -99,17 +130,22 @@ export function testClient({ connect, ways, looks = {}, assertRefused = {}, serv
   }
 
   for (const [name, look] of Object.entries(looks)) {
-    test(`${name} works after a sign-in, and shows no password`, async () => {
-      const { site, client } = running;
-      await client.open(site.origin);
-      await Object.values(ways)[0](client, 'password', PLACEHOLDER);
-      await submit(running);
-      await look(client);
-    });
+    for (const [kind, placeholder] of Object.entries(PLACEHOLDERS)) {
+      test(`${name} works after a ${kind} sign-in, and shows no password`, async () => {
+        const { site, client } = running;
+        await client.open(site.origin);
+        await Object.values(ways)[0](client, 'password', placeholder);
+        await submit(running);
+        await look(client, `password=${placeholder}`);
+      });
+    }
   }
 
+  testNotices(running, { enter: Object.values(ways)[0], ...notices });
+
   test('nothing that the client sends by itself is blocked', () => {
-    const isOwn = ({ outcome }) => ['filled', 'origin_mismatch'].includes(outcome);
+    const isOwn = ({ outcome }) =>
+      ['filled', 'sent', 'origin_mismatch', 'stand_in_not_found'].includes(outcome);
     assert.deepEqual(
       running.home.audit().filter((row) => !isOwn(row)),
       [],
@@ -122,8 +158,9 @@ export function assertPng(base64) {
   assert.equal(Buffer.from(base64, 'base64').toString('latin1', 1, 4), 'PNG');
 }
 
-/** The sign-in's body, as a client's network log should show it. */
-export const MASKED_BODY = /password=\{\{vault:shop\.password\}\}/;
+export function assertShows(text, part) {
+  assert.ok(text.includes(part), text);
+}
 
 /** Gives the first form that the server has received in this test. */
 export async function submit({ client, site }) {
@@ -131,4 +168,4 @@ export async function submit({ client, site }) {
   return site.takeForm();
 }
 
-export const onlyComment = (comment) => ({ user: '', password: '', zip: '', comment, written: '' });
+export const onlyComment = (comment) => ({ user: '', password: '', zip: '', comment, held: '' });
