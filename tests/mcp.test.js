@@ -134,7 +134,7 @@ test('the tools exist with no proxy and no vault, and teach the placeholders and
     .map((code) => code.replace(/\B[A-Z]/g, '_$&').toLowerCase())
     .filter((code) => !new RegExp(`\\b${code}\\b`).test(lesson));
   // No tool returns these.
-  assert.deepEqual(untaught, ['abandoned', 'stand_in_not_found', 'unscrubbable']);
+  assert.deepEqual(untaught, ['abandoned', 'unscrubbable']);
 
   await assert.rejects(vault.list(), /proxy_unavailable: no proxy was found.*fillgate serve/);
   assert.equal(existsSync(empty.folder), false);
