@@ -17,12 +17,12 @@ fn paused(secrets: Secrets, served: Option<Value>) -> Paused {
         "responseStatusCode": served["responseCode"],
         "responseHeaders": served["responseHeaders"],
     });
-    Paused::of(&Members::parse(&event.to_string()).unwrap(), secrets).unwrap()
+    Paused::of(&Members::parse(&event.to_string()).expect("JSON"), secrets).expect("an event")
 }
 
 fn answer(method: &str, params: Value) -> Command {
     let command = json!({ "id": 1, "method": format!("Fetch.{method}"), "params": params });
-    Command::parse(&command.to_string()).ok().unwrap()
+    Command::parse(&command.to_string()).ok().expect("a command")
 }
 
 fn may_fulfil(secrets: Secrets, params: Value) -> bool {

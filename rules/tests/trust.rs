@@ -24,7 +24,7 @@ fn fresh() -> Taps {
 }
 
 fn sends(taps: &mut Taps, context: &str, url: &str, is_verified: bool) -> bool {
-    taps.check_route(context, &Origin::of_url(url).unwrap(), is_verified).is_ok()
+    taps.check_route(context, &Origin::of_url(url).expect("an origin"), is_verified).is_ok()
 }
 
 fn fills(taps: &Taps, top: &str, certificate: Certificate, frame: Option<&str>) -> bool {

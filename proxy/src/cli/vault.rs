@@ -51,7 +51,7 @@ pub enum Command {
     },
     /// Change an item: by flags, or else by asking for each part
     #[command(after_help = "Example:\n  fillgate vault edit github --add-origin gist.github.com")]
-    Edit(Edit),
+    Edit(Box<Edit>),
     /// List an item's uses
     #[command(after_help = "Example:\n  fillgate vault history github")]
     History(super::audit::History),

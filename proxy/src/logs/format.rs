@@ -124,7 +124,7 @@ impl Unseen {
             let (before, own) = bytes.split_at(found.start());
             // At the very start, the block before has judged it with what stands before it.
             let begins = match before.last() {
-                Some(byte) => !in_base64(byte) && !(*byte == b'\n' && ends_wrapped(before)),
+                Some(byte) => !(in_base64(byte) || *byte == b'\n' && ends_wrapped(before)),
                 None => bytes.len() == block.bytes(0).len(),
             };
             begins && own.get(..MIN_BASE64).is_some_and(|own| own.iter().all(in_base64))
