@@ -85,7 +85,8 @@ describe('with record_sessions', () => {
     await until(async () => (await blocksIn(tab)).length > 0);
     await until(() => tab.evaluate('!document.querySelector("p").style.webkitTextSecurity'));
 
-    // A page that draws it afresh all the time defeats each concealment.
+    // A page that draws it afresh all the time still gets pictures.
+    const count = (await blocksIn(tab)).length;
     await tab.evaluate(`setInterval(() => {
       const old = document.querySelector('p'), fresh = old.cloneNode(true);
       fresh.style.webkitTextSecurity = '';
@@ -93,6 +94,12 @@ describe('with record_sessions', () => {
       old.replaceWith(fresh);
       document.body.style.borderBottom = Math.random() * 50 + 'px solid';
     })`);
+    await until(async () => (await blocksIn(tab)).length > count + 1);
+
+    // One that undoes each concealment gets a gap.
+    await tab.evaluate(`new MutationObserver(() => {
+      document.querySelector('p').style.webkitTextSecurity = '';
+    }).observe(document, { subtree: true, attributes: true })`);
     await until(() => framesOf(home, tab).some(({ picture }) => picture === null));
     for (const at of await blocksIn(tab)) assert.ok(Math.abs(at - dots) < 9, `${at}, not ${dots}`);
     assertNoLeak(JSON.stringify(framesOf(home, tab).map(({ title }) => title)), WIDE);

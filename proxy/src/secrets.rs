@@ -103,6 +103,11 @@ impl Secrets {
         }
     }
 
+    /// The secrets that went into a page.
+    pub fn filled(&self) -> Vec<Armed> {
+        self.state.lock().released.armed()
+    }
+
     /// Makes a sealed fill's field read back as its placeholder.
     pub fn arm_stand_in(&self, stand_in: &Releases) {
         let mut state = self.state.lock();

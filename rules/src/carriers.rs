@@ -11,7 +11,7 @@ pub enum Treatment {
     Scrub,
     /// Pieces of a larger whole, scrubbed as one.
     Stream,
-    /// A picture. Secrets are hidden in the page before it is taken.
+    /// A picture. Secrets are hidden in the page while it is taken.
     Mask,
     /// Refused, or as an event withheld, where a secret has been released.
     Refuse,
@@ -33,8 +33,6 @@ pub fn treatment(method: &str) -> Treatment {
         | "Page.printToPDF"
         | "Page.startScreencast"
         | "Page.screencastFrame"
-        | "Page.startScreenRecording"
-        | "Page.stopScreenRecording"
         | "HeadlessExperimental.beginFrame" => Treatment::Mask,
 
         // Cut at arbitrary points, or in a format of their own.
@@ -46,6 +44,9 @@ pub fn treatment(method: &str) -> Treatment {
         | "Network.directTCPSocketChunkReceived"
         | "Page.produceCompilationCache"
         | "Page.compilationCacheProduced"
+        // Chrome makes the video by itself, so no frame of it can be held back.
+        | "Page.startScreenRecording"
+        | "Page.stopScreenRecording"
         // These answer yes or no for any part of a secret.
         | "Network.searchInResponseBody"
         | "Page.searchInResource"

@@ -12,6 +12,7 @@ mod verdict;
 pub mod answer;
 pub mod carriers;
 pub mod cdp;
+pub mod drawn;
 pub mod form;
 pub mod guard;
 pub mod scrub;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
-use super::routes::{Keep, Recipient, Routes, SessionInfo, Waiter};
+use super::routes::{Recipient, Routes, SessionInfo, Waiter};
 use super::{Debugger, Transport};
 
 /// How long fillgate waits for its own calls. A page with a dialog open answers none.
@@ -138,7 +138,7 @@ impl Link {
     pub fn detach_from_browser(&self, session: &str) {
         let params = json!({ "sessionId": session }).to_string();
         self.send(None, "Target.detachFromTarget", &params, Waiter::Nobody);
-        self.change_routes(|routes| routes.forget(session));
+        self.routes.lock().forget(session);
     }
 
     /// `None` unless the session exists and is this client's.
@@ -219,7 +219,7 @@ impl Link {
     }
 
     /// Passes on a client's command. False if its session has ended.
-    pub fn forward(&self, session: &str, command: &Command, keep: Keep) -> bool {
+    pub fn forward(&self, session: &str, command: &Command) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
             routes.shed_greediest();
@@ -238,7 +238,7 @@ impl Link {
                 || session.reads_log && command.method != "Log.disable";
         }
         drop(routes);
-        let waiter = Waiter::Client { id: command.id, method: command.method.clone(), keep };
+        let waiter = Waiter::Client { id: command.id, method: command.method.clone() };
         self.send(Some(session), &command.method, command.raw_params(), waiter)
     }
 
@@ -306,7 +306,7 @@ impl Link {
         ways.spawn(async move {
             while let Some(text) = incoming.next().await {
                 match Message::parse(text) {
-                    Ok(message) => link.change_routes(|routes| routes.route(message)),
+                    Ok(message) => link.routes.lock().route(message),
                     Err(error) => tracing::debug!("{error}"),
                 }
             }
@@ -326,14 +326,6 @@ impl Link {
         self.closed.send_replace(true);
         let routes = mem::take(&mut *self.routes.lock());
         drop(routes);
-    }
-
-    fn change_routes(&self, change: impl FnOnce(&mut Routes)) {
-        let mut routes = self.routes.lock();
-        change(&mut routes);
-        let spent = mem::take(&mut routes.spent);
-        drop(routes);
-        drop(spent);
     }
 }
 

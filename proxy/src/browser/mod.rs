@@ -27,7 +27,7 @@ pub use launch::Launch;
 use launch::Process;
 pub use link::{CallError, Link};
 pub use profile::remove_leftovers;
-pub use routes::{Delivery, Keep, Recipient, SessionInfo, session_not_found};
+pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
 use transport::Transport;
 pub use upstream::Upstream;
 

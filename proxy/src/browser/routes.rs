@@ -60,12 +60,9 @@ pub(super) struct Session {
     pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
 
-/// What a command keeps alive until it is answered.
-pub type Keep = Option<Arc<dyn Send + Sync>>;
-
 pub(super) enum Waiter {
     Fillgate(oneshot::Sender<Message>),
-    Client { id: i32, method: String, keep: Keep },
+    Client { id: i32, method: String },
     Nobody,
 }
 
@@ -76,8 +73,6 @@ pub(super) struct Routes {
     last_id: i32,
     pending: HashMap<i32, (Option<Arc<str>>, Waiter)>,
     pub sessions: HashMap<Arc<str>, Session>,
-    /// To be dropped once the routes are unlocked, since that may use the link.
-    pub spent: Vec<Arc<dyn Send + Sync>>,
 }
 
 impl Routes {
@@ -112,11 +107,7 @@ impl Routes {
         let Some((_, owner)) = counts.into_values().max_by_key(|(count, _)| *count) else { return };
         owner.overdrawn();
         let is_its = |session: &_| owner_of(session).map(key) == Some(key(owner));
-        for (_, (_, waiter)) in self.pending.extract_if(|_, (session, _)| is_its(session)) {
-            if let Waiter::Client { keep, .. } = waiter {
-                self.spent.extend(keep);
-            }
-        }
+        self.pending.retain(|_, (session, _)| !is_its(session));
         self.pending.shrink_to_fit();
     }
 
@@ -145,8 +136,7 @@ impl Routes {
         let Some(session) = self.sessions.remove(id) else { return };
         let orphans = self.pending.extract_if(|_, (session, _)| session.as_deref() == Some(id));
         for (_, (_, waiter)) in orphans {
-            if let (Waiter::Client { id, method, keep }, Some(owner)) = (waiter, &session.owner) {
-                self.spent.extend(keep);
+            if let (Waiter::Client { id, method }, Some(owner)) = (waiter, &session.owner) {
                 owner.deliver(Delivery { text: session_not_found(id), method, session: None });
             }
         }
@@ -201,8 +191,7 @@ impl Routes {
         match waiter {
             Waiter::Fillgate(sender) => drop(sender.send(message)),
             Waiter::Nobody => {}
-            Waiter::Client { id, method, keep } => {
-                self.spent.extend(keep);
+            Waiter::Client { id, method } => {
                 if method.starts_with("Target.attachTo") {
                     self.attached(session.as_deref(), &message.members().object("result"));
                 }

@@ -123,6 +123,8 @@ impl Commands {
                 }
             }
             "Target.detachFromTarget" => self.underway.note_detach(&request),
+            "Page.startScreencast" => client.screencasts.lock().start(client, &request),
+            "Page.stopScreencast" => client.screencasts.lock().stop(&request),
             "IO.close" => self.streams.close(&request),
             "Network.streamResourceContent" => {
                 let request_id = command.params().text("requestId").unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod aim;
 mod burst;
+mod capture;
 mod commands;
 mod connection;
 mod keyboard;
@@ -10,6 +11,7 @@ mod notice;
 mod outflow;
 mod paused;
 mod prepare;
+mod screencast;
 mod scripted;
 mod streams;
 mod unread;
@@ -29,7 +31,7 @@ use connection::{Connection, Ending};
 pub use unread::Readers;
 
 use crate::audit::Subject;
-use crate::browser::{CallError, Delivery, Keep, Recipient, SessionInfo, session_not_found};
+use crate::browser::{CallError, Delivery, Recipient, SessionInfo, session_not_found};
 use crate::fill::Inquiries;
 use crate::gate::{Gate, Shared};
 use crate::roster::Member;
@@ -50,6 +52,7 @@ pub struct Client {
     ending: watch::Sender<Option<Ending>>,
     paused: Mutex<paused::PausedRequests>,
     bodies: Mutex<outflow::Bodies>,
+    screencasts: Mutex<screencast::Screencasts>,
 }
 
 /// A command, and the session of this client's that it is for.
@@ -86,6 +89,7 @@ impl Client {
             ending: watch::Sender::new(None),
             paused: Mutex::default(),
             bodies: Mutex::default(),
+            screencasts: Mutex::default(),
         });
         client.gate.readers.add(&client);
         client.gate.link.hand_over(&client.root, client.clone());
@@ -121,11 +125,7 @@ impl Client {
     }
 
     fn forward(&self, request: &Request) {
-        self.forward_keeping(request, None);
-    }
-
-    fn forward_keeping(&self, request: &Request, keep: Keep) {
-        if !self.gate.link.forward(&request.session.id, &request.command, keep) {
+        if !self.gate.link.forward(&request.session.id, &request.command) {
             self.send(request, session_not_found(request.command.id));
         }
     }
@@ -159,6 +159,12 @@ impl Client {
         self.deliver(Delivery { text, method, session: Some(request.session.clone()) });
     }
 
+    fn enqueue(&self, delivery: Delivery) {
+        if self.note_unread(&delivery) {
+            let _ = self.outbox.send(delivery);
+        }
+    }
+
     /// The first reason stands.
     fn end(&self, ending: Ending) {
         self.ending.send_modify(|known| *known = known.or(Some(ending)));
@@ -167,8 +173,9 @@ impl Client {
 
 impl Recipient for Client {
     fn deliver(&self, delivery: Delivery) {
-        if self.note_unread(&delivery) {
-            let _ = self.outbox.send(delivery);
+        match delivery.method == screencast::FRAME {
+            true => self.screencasts.lock().queue(delivery),
+            false => self.enqueue(delivery),
         }
     }
 

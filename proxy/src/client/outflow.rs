@@ -58,6 +58,11 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
             [None, shown.and_then(scrub)]
         }
         "Network.responseReceivedExtraInfo" => [None, scrub(client.gate.seals.raw.of_answer(text))],
+        "Page.startScreenRecording" => {
+            let stream = Members::parse(&text).and_then(|it| it.object("result").text("stream"));
+            client.screencasts.lock().videos.extend(stream);
+            [None, scrub(text)]
+        }
         "Tracing.tracingComplete" => {
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]
         }

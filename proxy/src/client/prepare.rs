@@ -8,7 +8,8 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
-use super::{Client, Request, scripted};
+use super::{Client, Request, capture, scripted};
+use crate::page::snapshot::Snapshot;
 use crate::page::{Tab, frame_record, pictures, trouble};
 use crate::trust::Trust;
 
@@ -21,10 +22,12 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     let gate = &client.gate;
     let owned = || (client.clone(), request.clone());
     let is_exposed = || gate.secrets.reached(session.context.as_deref());
+    let may_show_secret = || pictures::need_masking(gate, session.context.as_deref());
     let treatment = carriers::treatment(&command.method);
     // A trace covers the whole browser.
     if treatment == Treatment::Refuse && is_exposed()
         || carriers::starts_binary_trace(command) && gate.has_had_secret()
+        || command.method.ends_with("ScreenRecording") && may_show_secret()
     {
         return Err(unscrubbable(&command.method));
     }
@@ -40,8 +43,8 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     if guard::authors_document(command) {
         return Ok(Some(author(owned(), tab.clone()).boxed()));
     }
-    if carriers::takes_picture(&command.method) && is_exposed() {
-        return Ok(Some(capture(owned(), tab.clone()).boxed()));
+    if carriers::takes_picture(&command.method) && may_show_secret() {
+        return Ok(Some(capture::start(owned(), tab.clone()).boxed()));
     }
     if command.method == "DOM.performSearch" && is_exposed() {
         return Ok(Some(search(owned(), tab.clone()).boxed()));
@@ -115,29 +118,13 @@ pub fn unscrubbable(what: &str) -> Refusal {
     ))
 }
 
-async fn capture((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
-    let gate = &client.gate;
-    let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
-    let is_pdf = request.command.method == "Page.printToPDF";
-    let scrubber = gate.secrets.scrubber();
-    let concealed = match pictures::conceal(&visit, &scrubber, is_pdf).await {
-        // A capture during a navigation works on a direct connection.
-        Err(refusal) if refusal.code == Code::OriginChanged => {
-            pictures::conceal(&visit, &scrubber, is_pdf).await?
-        }
-        outcome => outcome?,
-    };
-    client.forward_keeping(&request, Some(concealed));
-    Ok(())
-}
-
 async fn search(
     (client, mut request): (Arc<Client>, Request),
     tab: Arc<str>,
 ) -> Result<(), Refusal> {
     let gate = &client.gate;
     let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
-    if pictures::holds_secret(&visit, &gate.secrets.scrubber()).await? {
+    if Snapshot::holds_secret(&visit, &gate.secrets.scrubber()).await.map_err(trouble)? {
         let query = request.command.params().text("query").unwrap_or_default();
         let query = carriers::as_element_search(&query, rand::random()).ok_or_else(|| {
             Code::Unscrubbable.because(

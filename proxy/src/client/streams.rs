@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::{Client, Request, prepare};
 use crate::browser::session_not_found;
+use crate::page::pictures::need_masking;
 
 /// Given in place of the handle of a stream that can't be scrubbed.
 pub const REFUSED_HANDLE: &str = "fillgate-refused";
@@ -49,6 +50,10 @@ impl Streams {
         async move {
             if key(&request).1 == REFUSED_HANDLE {
                 return client.refuse(&request, &prepare::unscrubbable("a binary trace"));
+            }
+            let is_video = client.screencasts.lock().videos.contains(&key(&request).1);
+            if is_video && need_masking(&client.gate, request.session.context.as_deref()) {
+                return client.refuse(&request, &prepare::unscrubbable("Chrome's own video"));
             }
             match reader.lock().await.read(&client, &request).await {
                 Ok(result) => client.reply(&request, &result),

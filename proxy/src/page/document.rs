@@ -13,6 +13,9 @@ use crate::browser::{CallError, Link};
 /// is known as fillgate's. The text never varies, so that V8 compiles it once for all worlds.
 const PAGE_SCRIPT: &str = concat!(
     "function (mark) {'use strict';\n",
+    include_str!("scripts/changes.js"),
+    include_str!("scripts/conceal.js"),
+    include_str!("scripts/drawn.js"),
     include_str!("scripts/edits.js"),
     include_str!("scripts/inspect.js"),
     include_str!("scripts/mask.js"),
@@ -21,8 +24,9 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
     "return self[mark] = {
-        ownOrigin, focusedIn, describe, describeAll, write, erase, conceal, reveal,
-        formOf, fetchAgain, watchSealed, nextSign, endWatch };}"
+        ownOrigin, focusedIn, describe, describeAll, write, erase,
+        readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
+        painted, formOf, fetchAgain, watchSealed, nextSign, endWatch };}"
 );
 
 pub struct Document {
@@ -218,7 +222,7 @@ impl Document {
         frame_record(&self.link, &self.session, &self.frame).await
     }
 
-    async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
+    pub(super) async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
         self.link.call(&self.session, method, params).await
     }
 }

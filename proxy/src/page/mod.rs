@@ -2,10 +2,12 @@
 
 mod document;
 pub mod focus;
+mod frames;
 pub mod pictures;
 pub mod snapshot;
 pub mod survey;
 mod visit;
+mod watched;
 
 use std::sync::Arc;
 

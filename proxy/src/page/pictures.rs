@@ -1,116 +1,263 @@
-//! Hides secrets for the length of a capture, wherever a tab shows them.
+//! Keeps secrets out of each picture of a tab: screenshots, PDFs, screencasts and recordings.
 //!
-//! A filled field masks itself. This covers what the page has since copied, or got back from its
-//! server.
+//! A [`Hold`] has the tab's documents conceal what shows a secret, and note all text that appears.
+//! A picture is kept only if the looks before and after it find that nothing lapsed in between.
 
-use std::collections::BTreeSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{Code, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::snapshot::{Sheet, Snapshot};
-use super::{Argument, Document, Visit, trouble};
+use super::frames::{Frame, Stuck};
+use super::watched::{Finding, Mode, Terms, Watched};
+use super::{Tab, trouble};
 use crate::browser::CallError;
+use crate::gate::Gate;
 
-/// A PDF carries these beside what it draws.
-const PRINTED_ATTRIBUTES: [&str; 4] = ["href", "alt", "title", "aria-label"];
+const MAX_TAKES: usize = 5;
+/// After this many spoiled takes, a frame that arrives or navigates is blanked.
+const LENIENT_TAKES: usize = 2;
+/// A document that could not be read this often is blanked.
+const MAX_FAULTS: usize = 2;
 
-/// Shared by the captures that overlap. When the last one ends, the page is put back.
+/// What a tab's pictures share.
 #[derive(Default)]
-pub struct Concealed(Mutex<Vec<Document>>);
+pub struct Pictures {
+    watch: tokio::sync::Mutex<Watch>,
+    holds: Mutex<HashMap<u64, Mode>>,
+}
 
-pub async fn conceal(
-    visit: &Visit,
-    scrubber: &Scrubber,
-    is_pdf: bool,
-) -> Result<Arc<Concealed>, Refusal> {
-    let concealed = visit.tab.concealed.lock().upgrade().unwrap_or_default();
-    *visit.tab.concealed.lock() = Arc::downgrade(&concealed);
-    for snapshot in Snapshot::of_tab(visit).await.map_err(trouble)? {
-        let is_secret = |text| scrubber.finds(snapshot.text(text), Some(&visit.id));
-        for sheet in &snapshot.documents {
-            if is_pdf && printed_texts(&snapshot, sheet).any(is_secret) {
-                return Err(Code::Unscrubbable.because(
-                    "the page's title, address or links hold a secret, which a PDF would keep",
-                ));
+#[derive(Default)]
+struct Watch {
+    /// By frame.
+    documents: HashMap<String, Watched>,
+    stuck: Stuck,
+    /// The frames that have navigated or failed during a strict hold.
+    restless: HashSet<String>,
+    /// By frame: the last loader that could not be read, and how many looks have failed on it.
+    faults: HashMap<String, (Option<String>, usize)>,
+    blanked: HashSet<String>,
+    lapses: u64,
+    /// The last look was cut short, and what it had read is lost.
+    is_torn: bool,
+}
+
+/// When the last of a tab's holds ends, the page is put back.
+pub struct Hold {
+    gate: Arc<Gate>,
+    page: String,
+    tab: Arc<Tab>,
+    id: u64,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy)]
+pub struct Look {
+    /// The same for two looks only if no secret can have been legible between them.
+    pub lapses: u64,
+    /// By the browser's clock, in seconds.
+    pub time: f64,
+}
+
+/// A session can be carried into another context, so a fill in any of them counts.
+pub fn need_masking(gate: &Gate, context: Option<&str>) -> bool {
+    gate.secrets.reached(None) || gate.secrets.reached(context)
+}
+
+impl Hold {
+    /// `target` is a page, or a frame in one.
+    pub async fn begin(gate: &Arc<Gate>, target: &str, is_print: bool) -> Result<Self, Refusal> {
+        let (page, _, tab) = gate.tabs.holding(&gate.link, target).await.map_err(trouble)?;
+        let (id, mode) = (rand::random(), Mode { is_print, is_strict: false });
+        tab.pictures.holds.lock().insert(id, mode);
+        Ok(Self { gate: gate.clone(), page, tab, id, mode })
+    }
+
+    /// Conceals each secret that the tab shows now.
+    pub async fn look(&self) -> Result<Look, Refusal> {
+        let mut watch = self.tab.pictures.watch.lock().await;
+        let mut tries = 1..MAX_TAKES;
+        let finding = loop {
+            match watch.look(self, tries.start == 1).await {
+                Ok(finding) => break finding,
+                // A capture during a navigation works on a direct connection.
+                Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {}
+                Err(error) => return Err(trouble(error)),
             }
-            let showing = shown_texts(sheet).filter(|(_, text)| is_secret(*text));
-            let nodes: BTreeSet<_> =
-                showing.filter_map(|(node, _)| element_at(&snapshot, sheet, node)).collect();
-            if !nodes.is_empty() {
-                let frame = snapshot.text(sheet.frame_id);
-                let document = conceal_in(visit, &snapshot.target, frame, nodes).await;
-                concealed.0.lock().push(document.map_err(trouble)?);
+        };
+        if self.mode.is_print && finding.is_unprintable {
+            return Err(Code::Unscrubbable.because(
+                "the page's title, address or links hold a secret, which a PDF would keep",
+            ));
+        }
+        Ok(Look { lapses: watch.lapses, time: finding.time })
+    }
+
+    /// Calls `capture` until it gives a picture that is safe. `before` is the latest look.
+    pub async fn take<T, F: Future<Output = T>>(
+        &self,
+        mut before: Look,
+        mut capture: impl FnMut() -> F,
+    ) -> Result<T, Refusal> {
+        for take in 1..=MAX_TAKES {
+            let picture = capture().await;
+            if take == LENIENT_TAKES {
+                self.tab
+                    .pictures
+                    .holds
+                    .lock()
+                    .insert(self.id, Mode { is_strict: true, ..self.mode });
             }
+            let after = self.look().await?;
+            if after.lapses == before.lapses {
+                return Ok(picture);
+            }
+            before = after;
+        }
+        Err(Code::Unscrubbable.because(
+            "the page kept changing in ways that could show a secret in the picture; \
+             let it settle, and try again",
+        ))
+    }
+
+    fn terms(&self) -> Arc<Terms> {
+        let holds = self.tab.pictures.holds.lock();
+        Arc::new(Terms {
+            link: self.gate.link.clone(),
+            tab: self.page.clone(),
+            scrubber: self.gate.secrets.scrubber(),
+            filled: self.gate.secrets.filled(),
+            mode: Mode {
+                is_print: holds.values().any(|mode| mode.is_print),
+                is_strict: holds.values().any(|mode| mode.is_strict),
+            },
+        })
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let tab = self.tab.clone();
+        tab.pictures.holds.lock().remove(&self.id);
+        // Another hold that is in the middle of a look does this when it ends.
+        if let Ok(mut watch) = tab.pictures.watch.try_lock()
+            && tab.pictures.holds.lock().is_empty()
+        {
+            watch.documents.values().for_each(Watched::put_back);
+            watch.restless.clear();
+            watch.faults.clear();
+            watch.blanked.clear();
         }
     }
-    Ok(concealed)
 }
 
-/// Whether any text, value or attribute in the tab holds a secret.
-pub async fn holds_secret(visit: &Visit, scrubber: &Scrubber) -> Result<bool, Refusal> {
-    let snapshots = Snapshot::of_tab(visit).await.map_err(trouble)?;
-    Ok(snapshots
-        .iter()
-        .flat_map(Snapshot::strings)
-        .any(|text| scrubber.finds(text, Some(&visit.id))))
-}
+impl Watch {
+    async fn look(&mut self, hold: &Hold, is_first_try: bool) -> Result<Finding, CallError> {
+        let frames = self.stuck.frames_of(&hold.gate.link, &hold.page).await;
+        if std::mem::replace(&mut self.is_torn, true) {
+            self.documents.values_mut().for_each(Watched::start_over);
+            self.lapses += 1;
+        }
+        let (frames, terms) = (frames?, hold.terms());
+        self.drop_replaced(&frames, terms.mode);
+        if is_first_try {
+            let has =
+                |id: &str, loader: &_| frames.iter().any(|it| it.id == id && it.loader == *loader);
+            self.faults.retain(|id, (loader, _)| has(id, loader));
+        }
+        let (shown, blanked) = self.sort(&frames);
+        self.enter_new(hold, &shown).await?;
 
-/// Whether a secret is drawn as anything but dots.
-pub fn shows_secret(snapshots: &[Snapshot], scrubber: &Scrubber, tab: &str) -> bool {
-    let is_shown = |snapshot: &Snapshot, sheet: &Sheet| {
-        let is_legible = |node| {
-            let boxes = sheet.layout.node_index.iter().zip(&sheet.layout.styles);
-            let mut styles = boxes.filter(|(drawn, _)| **drawn == node).map(|(_, all)| all.first());
-            styles.any(|style| style.is_none_or(|style| snapshot.text(*style) != "disc"))
-        };
-        shown_texts(sheet)
-            .any(|(node, text)| scrubber.finds(snapshot.text(text), Some(tab)) && is_legible(node))
-    };
-    snapshots.iter().any(|snapshot| snapshot.documents.iter().any(|it| is_shown(snapshot, it)))
-}
-
-async fn conceal_in(
-    visit: &Visit,
-    target: &str,
-    frame: &str,
-    nodes: BTreeSet<i64>,
-) -> Result<Document, CallError> {
-    let document = Document::enter(visit, target, frame).await?;
-    let elements = join_all(nodes.into_iter().map(|node| document.resolve(node))).await;
-    // A node that can't be resolved has gone from the page.
-    let elements = elements.iter().flatten().map(|element| Argument::Object(element));
-    document.value::<()>("conceal", elements).await?;
-    Ok(document)
-}
-
-fn shown_texts(sheet: &Sheet) -> impl Iterator<Item = (usize, isize)> {
-    let Sheet { nodes, layout, .. } = sheet;
-    let drawn = layout.node_index.iter().copied().zip(layout.text.iter().copied());
-    let values = [&nodes.input_value, &nodes.text_value].into_iter();
-    drawn.chain(values.flat_map(|all| all.index.iter().copied().zip(all.value.iter().copied())))
-}
-
-fn printed_texts(snapshot: &Snapshot, sheet: &Sheet) -> impl Iterator<Item = isize> {
-    let pairs = sheet.nodes.attributes.iter().flat_map(|attributes| attributes.chunks_exact(2));
-    let printed = pairs.filter(|pair| PRINTED_ATTRIBUTES.contains(&snapshot.text(pair[0])));
-    printed.map(|pair| pair[1]).chain([sheet.title, sheet.url])
-}
-
-/// Text and generated content are styled through the element above them.
-fn element_at(snapshot: &Snapshot, sheet: &Sheet, mut node: usize) -> Option<i64> {
-    let nodes = &sheet.nodes;
-    while snapshot.text(*nodes.node_name.get(node)?).starts_with(['#', ':']) {
-        node = usize::try_from(*nodes.parent_index.get(node)?).ok()?;
+        let looks = self.documents.iter_mut().map(|(frame, watched)| {
+            let inside = blanked.iter().filter(|it| it.parent.as_ref() == Some(frame));
+            let (inside, terms): (Vec<_>, _) = (inside.map(|it| it.id.as_str()).collect(), &terms);
+            async move {
+                let finding = watched.look(terms).await;
+                (frame.clone(), finding, watched.blank(&inside, terms.mode).await)
+            }
+        });
+        let outcomes = join_all(looks.collect::<Vec<_>>()).await;
+        let (mut all, mut fault) = (Finding::default(), None);
+        for (frame, finding, blanking) in outcomes {
+            match finding {
+                Ok(finding) => {
+                    all.has_lapsed |= finding.has_lapsed;
+                    all.is_unprintable |= finding.is_unprintable;
+                    all.time = all.time.max(finding.time);
+                    fault = fault.or(blanking.err());
+                }
+                Err(error) => {
+                    let frame = shown.iter().find(|it| it.id == frame).ok_or(CallError::Refused)?;
+                    fault = Some(self.give_up(frame, error)?);
+                }
+            }
+        }
+        let blanked: HashSet<_> = blanked.iter().map(|frame| frame.id.clone()).collect();
+        self.lapses += u64::from(all.has_lapsed || !blanked.is_subset(&self.blanked));
+        (self.blanked, self.is_torn) = (blanked, fault.is_some());
+        fault.map_or(Ok(all), Err)
     }
-    nodes.backend_node_id.get(node).copied()
-}
 
-impl Drop for Concealed {
-    fn drop(&mut self) {
-        self.0.get_mut().iter().for_each(|document| document.tell("reveal", []));
+    /// A document that has gone can't say what it showed at its end.
+    fn drop_replaced(&mut self, frames: &[Frame], mode: Mode) {
+        let is_there = |id: &str, watched: &Watched| {
+            let loader = Some(&watched.document.loader);
+            frames.iter().any(|frame| frame.id == id && frame.loader.as_ref() == loader)
+        };
+        for (frame, _) in self.documents.extract_if(|id, watched| !is_there(id, watched)) {
+            self.restless.insert(frame);
+            self.lapses += 1;
+        }
+        self.restless.retain(|_| mode.is_strict);
+    }
+
+    /// The frames to judge, and those to blank with all that is inside them.
+    fn sort<'a>(&mut self, frames: &'a [Frame]) -> (Vec<&'a Frame>, Vec<&'a Frame>) {
+        let (mut shown, mut blanked) = (Vec::<&Frame>::new(), Vec::new());
+        for frame in frames {
+            let is_unreadable = frame.loader.is_none()
+                || self.restless.contains(&frame.id)
+                || self.faults.get(&frame.id).is_some_and(|(_, count)| *count >= MAX_FAULTS);
+            match &frame.parent {
+                Some(parent) if !shown.iter().any(|it| it.id == *parent) => {}
+                Some(_) if is_unreadable => blanked.push(frame),
+                _ => shown.push(frame),
+            }
+        }
+        self.documents.retain(|id, _| shown.iter().any(|frame| frame.id == *id));
+        (shown, blanked)
+    }
+
+    async fn enter_new(&mut self, hold: &Hold, frames: &[&Frame]) -> Result<(), CallError> {
+        let is_new = |frame: &&&Frame| !self.documents.contains_key(&frame.id);
+        let new: Vec<_> = frames.iter().filter(is_new).collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        let visit = hold.gate.tabs.visit(&hold.gate.link, &hold.page).await?;
+        let entries: Vec<_> =
+            new.iter().map(|frame| Watched::enter(&visit, &frame.target, &frame.id)).collect();
+        let mut outcome = Ok(());
+        for (frame, entered) in new.into_iter().zip(join_all(entries).await) {
+            match entered {
+                Ok(watched) => drop(self.documents.insert(frame.id.clone(), watched)),
+                Err(error) => outcome = Err(self.give_up(frame, error)?),
+            }
+        }
+        outcome
+    }
+
+    /// A fault in the top frame ends the look. One in another calls for a new look.
+    fn give_up(&mut self, frame: &Frame, error: CallError) -> Result<CallError, CallError> {
+        self.documents.remove(&frame.id);
+        if frame.parent.is_none() {
+            return Err(error);
+        }
+        self.restless.insert(frame.id.clone());
+        let (loader, count) = self.faults.entry(frame.id.clone()).or_default();
+        (*loader, *count) = (frame.loader.clone(), *count + 1);
+        Ok(CallError::Refused)
     }
 }

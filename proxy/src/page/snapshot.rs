@@ -1,7 +1,9 @@
 //! A flat copy of each document in a tab. It shows closed shadow roots, which no script can enter.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
+use fillgate_rules::scrub::Scrubber;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,9 +23,6 @@ pub struct Snapshot {
 #[serde(rename_all = "camelCase")]
 pub struct Sheet {
     pub frame_id: isize,
-    #[serde(rename = "documentURL")]
-    pub url: isize,
-    pub title: isize,
     pub nodes: Nodes,
     pub layout: Layout,
 }
@@ -33,18 +32,14 @@ pub struct Sheet {
 pub struct Nodes {
     pub parent_index: Vec<isize>,
     pub node_name: Vec<isize>,
-    pub node_value: Vec<isize>,
     pub backend_node_id: Vec<i64>,
-    /// Names and values in turn.
-    pub attributes: Vec<Vec<isize>>,
-    pub input_value: Sparse,
-    pub text_value: Sparse,
+    shadow_root_type: Sparse,
 }
 
 #[derive(Default, Deserialize)]
-pub struct Sparse {
-    pub index: Vec<usize>,
-    pub value: Vec<isize>,
+struct Sparse {
+    index: Vec<usize>,
+    value: Vec<isize>,
 }
 
 /// The nodes that are drawn.
@@ -52,14 +47,14 @@ pub struct Sparse {
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
     pub node_index: Vec<usize>,
-    pub text: Vec<isize>,
-    /// For each, its `-webkit-text-security`.
-    pub styles: Vec<Vec<isize>>,
 }
 
 impl Snapshot {
-    pub async fn of_tab(visit: &Visit) -> Result<Vec<Self>, CallError> {
-        Self::of_page(&visit.link, &visit.id, None).await
+    /// Whether any text, value or attribute in the tab holds a secret.
+    pub async fn holds_secret(visit: &Visit, scrubber: &Scrubber) -> Result<bool, CallError> {
+        let snapshots = Self::of_page(&visit.link, &visit.id, None).await?;
+        let mut texts = snapshots.iter().flat_map(|snapshot| &snapshot.strings);
+        Ok(texts.any(|text| scrubber.finds(text, Some(&visit.id))))
     }
 
     /// The page's own target first, then each out-of-process frame below it. With `patience`, a
@@ -97,16 +92,33 @@ impl Snapshot {
         Ok(snapshots)
     }
 
-    async fn of_target(link: &Link, target: &str) -> Result<Self, CallError> {
+    pub(super) async fn of_target(link: &Link, target: &str) -> Result<Self, CallError> {
         let session = link.own_session_on(target).await?;
-        let params = json!({ "computedStyles": ["-webkit-text-security"] });
+        let params = json!({ "computedStyles": [] });
         let answer = link.call(&session, "DOMSnapshot.captureSnapshot", params).await?;
         let snapshot: Self = serde_json::from_value(answer).map_err(|_| CallError::Malformed)?;
         Ok(Self { target: target.to_owned(), ..snapshot })
     }
 
-    pub fn strings(&self) -> &[String] {
-        &self.strings
+    /// Each first child inside a frame's closed shadow roots, so at least one node of each root.
+    pub(super) fn first_in_closed_roots(&self, frame: &str) -> Vec<i64> {
+        let mut found = Vec::new();
+        for Sheet { nodes, .. } in
+            self.documents.iter().filter(|it| self.text(it.frame_id) == frame)
+        {
+            let Sparse { index, value } = &nodes.shadow_root_type;
+            let mut parents = HashSet::new();
+            for (&node, &mode) in index.iter().zip(value) {
+                let name = nodes.node_name.get(node).map(|name| self.text(*name));
+                if self.text(mode) == "closed"
+                    && !name.is_some_and(|name| name.starts_with(':'))
+                    && parents.insert(nodes.parent_index.get(node))
+                {
+                    found.extend(nodes.backend_node_id.get(node));
+                }
+            }
+        }
+        found
     }
 
     pub fn text(&self, index: isize) -> &str {

@@ -1,7 +1,7 @@
 //! Sole use of a tab. While it lasts no client can stop in fillgate's scripts or enter its worlds.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use fillgate_rules::guard::WORLD_PREFIX;
 use futures_util::future::try_join_all;
@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
 use super::MAX_DEPTH;
-use super::pictures::Concealed;
+use super::pictures::Pictures;
 use crate::browser::{CallError, Debugger, Link};
 
 /// Older worlds are no longer guarded. None is ever used twice.
@@ -23,7 +23,7 @@ pub struct Tabs(Mutex<HashMap<String, Arc<Tab>>>);
 pub struct Tab {
     turn: Arc<tokio::sync::Mutex<()>>,
     worlds: Mutex<VecDeque<World>>,
-    pub(super) concealed: Mutex<Weak<Concealed>>,
+    pub(super) pictures: Pictures,
 }
 
 struct World {
@@ -37,7 +37,7 @@ pub struct Visit {
     /// The page's target id, which is also its top frame's id.
     pub id: String,
     pub browser_context: String,
-    pub(super) tab: Arc<Tab>,
+    tab: Arc<Tab>,
     muted: Vec<(Arc<str>, Debugger)>,
     _turn: OwnedMutexGuard<()>,
 }
@@ -48,14 +48,24 @@ impl Tabs {
         self.0.lock().get(tab).cloned()
     }
 
-    /// Waits for the turn in the tab that `target` is, or is a frame of.
-    pub async fn visit(&self, link: &Arc<Link>, target: &str) -> Result<Visit, CallError> {
+    /// The tab that `target` is, or is a frame of, after its id and its browser context.
+    pub(super) async fn holding(
+        &self,
+        link: &Link,
+        target: &str,
+    ) -> Result<(String, String, Arc<Tab>), CallError> {
         let (id, browser_context) = page_above(link, target).await?;
         let tab = self.find(&id).unwrap_or_else(|| {
             let mut tabs = self.0.lock();
             tabs.retain(|id, _| link.knows(id));
             tabs.entry(id.clone()).or_default().clone()
         });
+        Ok((id, browser_context, tab))
+    }
+
+    /// Waits for the turn in the tab that `target` is, or is a frame of.
+    pub async fn visit(&self, link: &Arc<Link>, target: &str) -> Result<Visit, CallError> {
+        let (id, browser_context, tab) = self.holding(link, target).await?;
         let turn = tab.turn().await;
         let muted = link.debuggers_in(&id);
         let visit = Visit { link: link.clone(), id, browser_context, tab, muted, _turn: turn };

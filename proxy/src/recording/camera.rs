@@ -19,6 +19,7 @@ use super::reel::{Reel, Shot};
 use crate::browser::{CallError, Link};
 use crate::client::Lease;
 use crate::gate::Gate;
+use crate::page::pictures::need_masking;
 
 pub const QUALITY: u8 = 60;
 const PAUSE: Duration = Duration::from_millis(400);
@@ -49,7 +50,7 @@ pub async fn record(gate: Arc<Gate>, tab: Arc<str>, left: CancellationToken) {
     }
 }
 
-async fn follow(gate: &Gate, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
+async fn follow(gate: &Arc<Gate>, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
     let link = &*gate.link;
     let mut reel = Reel::new(gate.recordings.clone(), tab);
     // Below a browser session of its own, so that a fill's calls never share it.
@@ -76,7 +77,7 @@ async fn follow(gate: &Gate, tab: &str, left: &CancellationToken) -> anyhow::Res
         let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
         let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
         let scrubber = gate.secrets.scrubber();
-        let take = match gate.secrets.reached(Some(text("browserContextId"))) {
+        let take = match need_masking(gate, Some(text("browserContextId"))) {
             _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => Take::Nothing,
             // It was drawn before any secret came near.
             false => Take::Picture(frame),

@@ -125,6 +125,12 @@ impl Scrubber {
         !Search::new(&self.index, tab).edits(text.as_bytes(), place).is_empty()
     }
 
+    /// Where such a string holds it.
+    pub(crate) fn spans(&self, text: &str, tab: Option<&str>) -> Vec<std::ops::Range<usize>> {
+        let edits = Search::new(&self.index, tab).edits(text.as_bytes(), Place::TEXT);
+        edits.into_iter().map(|edit| edit.span).collect()
+    }
+
     /// True when nothing is armed.
     pub fn is_empty(&self) -> bool {
         self.index.masks.is_empty()

@@ -1,45 +1,29 @@
-// Keeps secrets out of pictures, by having the page draw them as dots.
-/* exported keepMasked, rootsOf, inputsAround, isMasked, conceal, reveal */
+// Has the page draw a filled field as dots, also for someone who watches the browser itself.
+/* exported keepMasked, rootsOf, inputsAround, isMasked */
 
 const SECURITY = '-webkit-text-security';
 
-/** @type {HTMLElement[]} */
-const concealed = [];
-
 /**
- * Masks a field now, and from then on each field near it while that holds the secret. A
- * show-password button may change the field's type, swap it for another, or restyle it; observers
- * run before the next paint.
+ * Masks a field for as long as it holds the secret. A show-password button may change its type or
+ * restyle it; observers run before the next paint. Only the field is watched, so the rest of the
+ * page pays nothing.
  * @param {HTMLInputElement} field
  * @param {string} secret
  * @param {string} signal the name of the event by which a later fill takes over the field
  */
 function keepMasked(field, secret, signal) {
-  const roots = rootsOf(field);
-  const masked = new WeakSet([field]);
-  const update = () => {
-    for (const input of inputsAround(field, roots)) {
-      if (sharesRun(input.value, secret, masked.has(input) ? 4 : 8)) {
-        masked.add(input);
-        mask(input);
-      } else if (masked.delete(input)) {
-        unmask(input);
-      }
-    }
-  };
+  const hide = () => field.type === 'password' || mask(field);
+  const update = () => (sharesRun(field.value, secret, 4) ? hide() : unmask(field));
   field.dispatchEvent(new Event(signal));
   const observer = new MutationObserver(update);
-  const retired = new AbortController();
-  for (const root of roots) {
-    observer.observe(root, { subtree: true, childList: true, attributes: true });
-    root.addEventListener('input', update, { capture: true, signal: retired.signal });
-  }
+  observer.observe(field, { attributes: true });
+  field.addEventListener('input', update);
   const retire = () => {
     observer.disconnect();
-    retired.abort();
+    field.removeEventListener('input', update);
   };
   field.addEventListener(signal, retire, { once: true });
-  mask(field);
+  hide();
 }
 
 /**
@@ -52,11 +36,10 @@ function rootsOf(field) {
 
 /**
  * @param {Element} field
- * @param {(Document | ShadowRoot)[]} [roots]
  * @returns {HTMLInputElement[]}
  */
-function inputsAround(field, roots = rootsOf(field)) {
-  return roots.flatMap((root) => [...root.querySelectorAll('input')]);
+function inputsAround(field) {
+  return rootsOf(field).flatMap((root) => [...root.querySelectorAll('input')]);
 }
 
 /**
@@ -74,26 +57,9 @@ function sharesRun(value, secret, length) {
   return false;
 }
 
-/**
- * Hides the elements' text until `reveal`.
- * @param {HTMLElement[]} elements
- */
-function conceal(...elements) {
-  concealed.push(...elements.filter(mask));
-}
-
-function reveal() {
-  concealed.splice(0).forEach(unmask);
-}
-
-/**
- * @param {HTMLElement} element
- * @returns {boolean} whether it had to be changed
- */
+/** @param {HTMLElement} element */
 function mask(element) {
-  if (isMasked(element) || element.matches('input[type=password]')) return false;
-  element.style.setProperty(SECURITY, 'disc', 'important');
-  return true;
+  if (!isMasked(element)) element.style.setProperty(SECURITY, 'disc', 'important');
 }
 
 /** @param {HTMLElement} element */

@@ -1,0 +1,219 @@
+//! One document whose text is followed from picture to picture, so that only changes are judged.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use fillgate_rules::drawn::Judge;
+use fillgate_rules::scrub::{Armed, Scrubber};
+use futures_util::future::{OptionFuture, join_all, try_join_all};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::snapshot::Snapshot;
+use super::{Argument, Document, Visit};
+use crate::browser::{CallError, Link};
+
+/// More text than this is judged off the relay's thread.
+const MAX_INLINE_BYTES: usize = 16 << 10;
+/// A frame that is out of view never paints.
+const PAINTED_WITHIN: Duration = Duration::from_secs(1);
+
+pub struct Watched {
+    pub document: Document,
+    node: String,
+    /// Older browsers leave closed shadow roots out of a document's markup.
+    markup_has_roots: bool,
+    /// What the text so far was judged by.
+    scrubber: Weak<Scrubber>,
+    /// Its process's count of layouts, when its shadow roots were last checked.
+    layouts: Option<f64>,
+    blanks: bool,
+}
+
+/// What one look goes by.
+pub struct Terms {
+    pub link: Arc<Link>,
+    pub tab: String,
+    pub scrubber: Arc<Scrubber>,
+    pub filled: Vec<Armed>,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mode {
+    pub is_print: bool,
+    /// A frame that arrives is blanked.
+    pub is_strict: bool,
+}
+
+#[derive(Default)]
+pub struct Finding {
+    /// A secret may have been legible since the last look.
+    pub has_lapsed: bool,
+    /// A secret is where a PDF would keep it, drawn or not.
+    pub is_unprintable: bool,
+    /// By the browser's clock, in seconds.
+    pub time: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    passages: Vec<String>,
+    has_lapsed: bool,
+    conceals: bool,
+    roots: Roots,
+    time: f64,
+}
+
+/// How many shadow roots have something in them.
+#[derive(Clone, Copy, Deserialize)]
+struct Roots {
+    open: usize,
+    closed: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Concealment {
+    was_legible: bool,
+    is_unprintable: bool,
+}
+
+impl Watched {
+    pub async fn enter(visit: &Visit, target: &str, frame: &str) -> Result<Self, CallError> {
+        let document = Document::enter(visit, target, frame).await?;
+        let (node, sample, _) = tokio::try_join!(
+            document.object("ownDocument", []),
+            document.object("closedSample", []),
+            document.call("Performance.enable", json!({})),
+        )?;
+        let (node, sample) = node.zip(sample).ok_or(CallError::Refused)?;
+        let markup_has_roots = roots_below(&document, &sample).await?.closed > 0;
+        let scrubber = Weak::new();
+        Ok(Self { document, node, markup_has_roots, scrubber, layouts: None, blanks: false })
+    }
+
+    /// Judges what is new, and conceals each secret.
+    pub async fn look(&mut self, terms: &Arc<Terms>) -> Result<Finding, CallError> {
+        let is_stale = !self.scrubber.ptr_eq(&Arc::downgrade(&terms.scrubber));
+        let mut finding = Finding::default();
+        let (layouts, known) =
+            tokio::try_join!(biased; self.layouts(), self.judge(terms, is_stale, &mut finding))?;
+        // No script hears of a new shadow root, but nothing in one is drawn without a layout.
+        if layouts.is_none() || layouts != self.layouts {
+            let all = self.markup_has_roots.then(|| roots_below(&self.document, &self.node));
+            let all = OptionFuture::from(all).await.transpose()?;
+            let lacks_open = all.is_none_or(|all| all.open > known.open);
+            let lacks_closed = all.is_none_or(|all| all.closed > known.closed);
+            if lacks_closed {
+                self.adopt_closed_roots(&terms.link).await?;
+            }
+            if lacks_open || lacks_closed {
+                self.judge(terms, lacks_open, &mut finding).await?;
+            }
+        }
+        (self.layouts, self.scrubber) = (layouts, Arc::downgrade(&terms.scrubber));
+        Ok(finding)
+    }
+
+    /// Blanks just these of the frames that lie directly in this document.
+    pub async fn blank(&mut self, frames: &[&str], mode: Mode) -> Result<(), CallError> {
+        if frames.is_empty() && !self.blanks && !mode.is_strict {
+            return Ok(());
+        }
+        self.blanks = !frames.is_empty() || mode.is_strict;
+        let owners = try_join_all(frames.iter().map(|it| self.document.owner_of(it))).await?;
+        let owners: Vec<_> = owners.iter().map(|owner| Argument::Object(owner)).collect();
+        self.document.value("blankFrames", owners).await
+    }
+
+    /// Has the next look judge all of it again.
+    pub fn start_over(&mut self) {
+        (self.scrubber, self.layouts) = (Weak::new(), None);
+    }
+
+    pub fn put_back(&self) {
+        self.document.tell("endHold", []);
+    }
+
+    async fn judge(
+        &self,
+        terms: &Arc<Terms>,
+        everything: bool,
+        finding: &mut Finding,
+    ) -> Result<Roots, CallError> {
+        let arguments = [json!(terms.mode), json!(everything)].map(Argument::Value);
+        let Report { passages, has_lapsed, conceals, roots, time } =
+            self.document.value("readChanges", arguments).await?;
+        let is_long = passages.iter().map(String::len).sum::<usize>() > MAX_INLINE_BYTES;
+        let is_other_process = self.document.target != terms.tab;
+        let terms = terms.clone();
+        let find = move || terms.find(&passages);
+        let finds = match is_long {
+            true => tokio::task::spawn_blocking(find).await.map_err(|_| CallError::Malformed)?,
+            false => find(),
+        };
+        finding.has_lapsed |= has_lapsed;
+        finding.time = time;
+        if conceals || !finds.is_empty() {
+            let done: Concealment =
+                self.document.value("concealFound", [Argument::Value(json!(finds))]).await?;
+            finding.has_lapsed |= done.was_legible;
+            finding.is_unprintable |= done.is_unprintable;
+            // A capture has Chrome paint the page's own process anew, but no other.
+            if done.was_legible && is_other_process {
+                let painted = self.document.wait_for::<()>("painted", []);
+                let _ = tokio::time::timeout(PAINTED_WITHIN, painted).await;
+            }
+        }
+        Ok(roots)
+    }
+
+    async fn layouts(&self) -> Result<Option<f64>, CallError> {
+        let answer = self.document.call("Performance.getMetrics", json!({})).await?;
+        let mut metrics = answer["metrics"].as_array().into_iter().flatten();
+        Ok(metrics.find(|it| it["name"] == "LayoutCount").and_then(|it| it["value"].as_f64()))
+    }
+
+    async fn adopt_closed_roots(&self, link: &Link) -> Result<(), CallError> {
+        let snapshot = Snapshot::of_target(link, &self.document.target).await?;
+        let nodes = snapshot.first_in_closed_roots(&self.document.frame);
+        let nodes = join_all(nodes.into_iter().map(|node| self.document.resolve(node))).await;
+        // A node that can't be resolved has gone from the page.
+        let nodes: Vec<_> = nodes.iter().flatten().map(|node| Argument::Object(node)).collect();
+        self.document.value("adoptRoots", nodes).await
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        self.put_back();
+    }
+}
+
+impl Terms {
+    /// Each part that is given back came from the page, so it learns no secret.
+    fn find(&self, passages: &[String]) -> Vec<(usize, usize, String)> {
+        let judge = Judge::new(&self.scrubber, &self.filled, &self.tab);
+        let finds = passages.iter().enumerate().flat_map(|(number, passage)| {
+            judge.find(passage).into_iter().map(move |(piece, part)| (number, piece, part))
+        });
+        finds.collect()
+    }
+}
+
+/// Markup that only quotes a root makes the count too high, which costs time and nothing else.
+async fn roots_below(document: &Document, node: &str) -> Result<Roots, CallError> {
+    let params = json!({ "objectId": node, "includeShadowDOM": true });
+    let answer = document.call("DOM.getOuterHTML", params).await?;
+    let markup = answer["outerHTML"].as_str().ok_or(CallError::Malformed)?;
+    let mut roots = Roots { open: 0, closed: 0 };
+    for rest in markup.split("<template shadowrootmode=\"").skip(1) {
+        if !rest.split_once('>').is_some_and(|(_, inside)| inside.starts_with("</template>")) {
+            *(if rest.starts_with("open") { &mut roots.open } else { &mut roots.closed }) += 1;
+        }
+    }
+    Ok(roots)
+}

@@ -1,0 +1,85 @@
+//! What a picture may show. In a case, `|` leads a piece of text and `^` a box's value.
+
+use fillgate_rules::drawn::{Judge, TEXT, VALUE};
+use fillgate_rules::scrub::{Armed, Reach, Scrubber};
+use fillgate_rules::{Field, Placeholder, Secret};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const PASSWORD: &str = "Zq7xK2mV ü€w9LpT4hR";
+const NUMBER: &str = "4539148803436467";
+
+/// The pieces that stay legible.
+fn left_of(case: &str, tab: &str) -> String {
+    let here = || Reach::WholeValue { tabs: vec!["tab".into()] };
+    let filled = [
+        (PASSWORD, Field::Password, Reach::Released),
+        (NUMBER, Field::Number, Reach::Released),
+        ("737", Field::Cvc, here()),
+        ("492817", Field::Otp, here()),
+        ("hunter2", Field::Password, here()),
+    ]
+    .map(|(secret, field, reach)| Armed {
+        secret: Secret::new(secret),
+        placeholder: Placeholder::new("item", field),
+        reach,
+    });
+    let passage = case.replace('|', &TEXT.to_string()).replace('^', &VALUE.to_string());
+    let found = Judge::new(&Scrubber::new(&filled), &filled, tab).find(&passage);
+    let pieces = case.split(['|', '^']).skip(1).enumerate();
+    pieces.filter(|(at, _)| !found.contains_key(at)).map(|(_, piece)| format!("|{piece}")).collect()
+}
+
+#[test]
+fn finds_what_is_drawn_together() {
+    for (case, left) in [
+        ("|Card|4539|1488|0343|6467|Pay", "|Card|Pay"),
+        ("|Part 1^4539|Part 2^1488|Part 3^0343|Part 4^6467", "|Part 1|Part 2|Part 3|Part 4"),
+        ("|4539|-|1488|-|0343|-|6467", "|-|-|-"),
+        ("|Total 12|4539 1488|••••|12/29", "|Total 12|••••|12/29"),
+        ("|Visa|CVC 737|Pay", "|Visa|Pay"),
+        ("|CVV:|7|3|7", "|CVV:"),
+        ("^7^3^7", ""),
+        ("|Enter it^4^9^2|-^8^1^7|Go", "|Enter it|Go"),
+        ("|Sorry|492 817 has expired", "|Sorry"),
+        ("|Sorry|h|u|n|t|e|r|2", "|Sorry"),
+        ("|Sorry|We know no hunter2 here", "|Sorry"),
+    ] {
+        assert_eq!(left_of(case, "tab"), left, "{case}");
+    }
+    assert!(!left_of("|4539|14••|••••|6467", "tab").contains("4539"));
+}
+
+#[test]
+fn leaves_what_only_looks_alike() {
+    for case in [
+        "",
+        "|Visa ending in 6467",
+        "|Boeing 737 for sale|$737.00|Code 7370",
+        "|Page|7|3|7",
+        "|Order 14928170|shunter2",
+    ] {
+        assert_eq!(left_of(case, "tab"), case);
+    }
+    assert_eq!(left_of("|CVC 737", "other"), "|CVC 737");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_way_of_cutting_hides_a_secret(cuts: u32, which in 0..4usize) {
+        let mut case = String::from("|");
+        for (at, character) in [PASSWORD, NUMBER, "492817", "hunter2"][which].chars().enumerate() {
+            case.extend((cuts >> at & 1 == 1).then_some('|'));
+            case.push(character);
+        }
+        let pieces = case.split('|').map(str::trim).filter(|piece| !piece.is_empty());
+        let case: String = pieces.map(|piece| format!("|{piece}")).collect();
+        prop_assert_eq!(left_of(&format!("|Before{case}|After"), "tab"), "|Before|After");
+    }
+}
