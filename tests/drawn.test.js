@@ -86,7 +86,7 @@ const WAYS = {
     setTimeout(() => (out.firstChild.attachShadow({ mode: 'open' }).innerHTML = ${spans}))`,
   'a closed shadow root': `out.innerHTML = '<p>';
     out.firstChild.attachShadow({ mode: 'closed' }).append(v)`,
-  'a frame with no scripts': `out.innerHTML = '<iframe sandbox srcdoc=' + v + '></iframe>';
+  'a frame with no scripts': `out.innerHTML = '<iframe sandbox=allow-same-origin srcdoc=' + v + '></iframe>';
     window.ready = new Promise((done) => (out.firstChild.onload = done))`,
   "another site's frame": `out.innerHTML = '<iframe src=//other.localhost:' + location.port + '/echo>';
     window.ready = new Promise((done) => (onmessage = done));

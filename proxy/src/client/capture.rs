@@ -17,7 +17,7 @@ pub async fn start(
 ) -> Result<(), Refusal> {
     let is_print = request.command.method == "Page.printToPDF";
     let hold = Hold::begin(&client.gate, &tab, is_print).await?;
-    let before = hold.look().await?;
+    let before = hold.prepare().await?;
     let (sent, is_sent) = oneshot::channel::<()>();
     tokio::spawn(async move {
         let (Request { command, session }, link) = (&request, &client.gate.link);

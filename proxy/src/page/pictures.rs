@@ -75,12 +75,21 @@ impl Hold {
         Ok(Self { gate: gate.clone(), page, tab, id, mode })
     }
 
+    /// The look before a picture. It leaves the search for new shadow roots to the one after.
+    pub async fn prepare(&self) -> Result<Look, Refusal> {
+        self.inspect(false).await
+    }
+
     /// Conceals each secret that the tab shows now.
     pub async fn look(&self) -> Result<Look, Refusal> {
+        self.inspect(true).await
+    }
+
+    async fn inspect(&self, seeks_roots: bool) -> Result<Look, Refusal> {
         let mut watch = self.tab.pictures.watch.lock().await;
         let mut tries = 1..MAX_TAKES;
         let finding = loop {
-            match watch.look(self, tries.start == 1).await {
+            match watch.look(self, seeks_roots, tries.start == 1).await {
                 Ok(finding) => break finding,
                 // A capture during a navigation works on a direct connection.
                 Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {}
@@ -122,13 +131,14 @@ impl Hold {
         ))
     }
 
-    fn terms(&self) -> Arc<Terms> {
+    fn terms(&self, searched: &[Frame]) -> Arc<Terms> {
         let holds = self.tab.pictures.holds.lock();
         Arc::new(Terms {
             link: self.gate.link.clone(),
             tab: self.page.clone(),
             scrubber: self.gate.secrets.scrubber(),
             filled: self.gate.secrets.filled(),
+            layouts: searched.iter().map(|it| (it.target.clone(), Default::default())).collect(),
             mode: Mode {
                 is_print: holds.values().any(|mode| mode.is_print),
                 is_strict: holds.values().any(|mode| mode.is_strict),
@@ -154,13 +164,19 @@ impl Drop for Hold {
 }
 
 impl Watch {
-    async fn look(&mut self, hold: &Hold, is_first_try: bool) -> Result<Finding, CallError> {
+    async fn look(
+        &mut self,
+        hold: &Hold,
+        seeks_roots: bool,
+        is_first_try: bool,
+    ) -> Result<Finding, CallError> {
         let frames = self.stuck.frames_of(&hold.gate.link, &hold.page).await;
         if std::mem::replace(&mut self.is_torn, true) {
             self.documents.values_mut().for_each(Watched::start_over);
             self.lapses += 1;
         }
-        let (frames, terms) = (frames?, hold.terms());
+        let frames = frames?;
+        let terms = hold.terms(if seeks_roots { &frames } else { &[] });
         self.drop_replaced(&frames, terms.mode);
         if is_first_try {
             let has =

@@ -1,5 +1,6 @@
 //! One document whose text is followed from picture to picture, so that only changes are judged.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use fillgate_rules::scrub::{Armed, Scrubber};
 use futures_util::future::{OptionFuture, join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::snapshot::Snapshot;
 use super::{Argument, Document, Visit};
@@ -37,6 +39,8 @@ pub struct Terms {
     pub scrubber: Arc<Scrubber>,
     pub filled: Vec<Armed>,
     pub mode: Mode,
+    /// For each target, its count of layouts. Empty in a look that vouches for no picture.
+    pub layouts: HashMap<String, OnceCell<Option<f64>>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
@@ -99,8 +103,12 @@ impl Watched {
     pub async fn look(&mut self, terms: &Arc<Terms>) -> Result<Finding, CallError> {
         let is_stale = !self.scrubber.ptr_eq(&Arc::downgrade(&terms.scrubber));
         let mut finding = Finding::default();
-        let (layouts, known) =
-            tokio::try_join!(biased; self.layouts(), self.judge(terms, is_stale, &mut finding))?;
+        let layouts = terms.layouts.get(&self.document.target);
+        let layouts = OptionFuture::from(layouts.map(|it| it.get_or_try_init(|| self.layouts())));
+        let (layouts, known) = tokio::join!(layouts, self.judge(terms, is_stale, &mut finding));
+        let (layouts, known) = (layouts.transpose()?.copied(), known?);
+        self.scrubber = Arc::downgrade(&terms.scrubber);
+        let Some(layouts) = layouts else { return Ok(finding) };
         // No script hears of a new shadow root, but nothing in one is drawn without a layout.
         if layouts.is_none() || layouts != self.layouts {
             let all = self.markup_has_roots.then(|| roots_below(&self.document, &self.node));
@@ -114,7 +122,7 @@ impl Watched {
                 self.judge(terms, lacks_open, &mut finding).await?;
             }
         }
-        (self.layouts, self.scrubber) = (layouts, Arc::downgrade(&terms.scrubber));
+        self.layouts = layouts;
         Ok(finding)
     }
 

@@ -43,7 +43,7 @@ impl<'a> Masker<'a> {
         let capture = || gate.link.call(session, "Page.captureScreenshot", params.clone());
         let attempt = async {
             let hold = Hold::begin(gate, tab, false).await?;
-            hold.take(hold.look().await?, capture).await
+            hold.take(hold.prepare().await?, capture).await
         };
         let take = match attempt.await {
             Ok(Ok(picture)) => picture["data"].as_str().map(|it| Take::Picture(it.to_owned())),

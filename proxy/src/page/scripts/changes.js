@@ -60,7 +60,7 @@ const seen = {
   unreadPieces: 0,
   records: 0,
   rounds: 0,
-  lastRead: 0,
+  timer: 0,
   animation: 0,
 };
 
@@ -74,7 +74,7 @@ function readChanges(hold, everything) {
   seen.observer ??= new MutationObserver(hear);
   note(seen.observer.takeRecords());
   const wasHeld = seen.hold !== null;
-  Object.assign(seen, { hold, lastRead: performance.now(), rounds: 0 });
+  Object.assign(seen, { hold, rounds: 0 });
   if (everything || !seen.isHeard) seen.changed = null;
   seen.found.forEach(({ node }) => node.isConnected && noteNode(node, false));
   noteValues();
@@ -99,7 +99,8 @@ function readChanges(hold, everything) {
   };
   Object.assign(seen, { sent: seen.unread, unread: [], unreadPieces: 0 });
   Object.assign(seen, { hasLapsed: false, isHeard: false });
-  seen.animation ||= requestAnimationFrame(eachFrame);
+  clearTimeout(seen.timer);
+  seen.timer = setTimeout(endHold, LONGEST_HOLD_MS);
   return report;
 }
 
@@ -140,6 +141,7 @@ function blankFrames(...owners) {
 
 function endHold() {
   cancelAnimationFrame(seen.animation);
+  clearTimeout(seen.timer);
   for (const { node } of seen.unread.flat()) noteNode(node, false);
   Object.assign(seen, { hold: null, animation: 0, records: 0, unread: [], sent: [] });
   revealAllBut(new Set());
@@ -187,11 +189,9 @@ function hear(records) {
 
 /** A script can change a box's value with no mutation. */
 function eachFrame() {
-  if (performance.now() - seen.lastRead > LONGEST_HOLD_MS) return endHold();
-  seen.rounds = 0;
+  Object.assign(seen, { rounds: 0, animation: 0 });
   noteValues();
   readNoted(true);
-  seen.animation = requestAnimationFrame(eachFrame);
 }
 
 function forget() {
@@ -236,6 +236,7 @@ function noteValues() {
 
 /** @param {boolean} isMidway whether a picture may be in the making */
 function readNoted(isMidway) {
+  /** @type {Map<Node, boolean>} */
   const changed = seen.changed ?? new Map([[document, true]]);
   seen.changed = new Map();
   const isPrint = Boolean(seen.hold?.isPrint);
@@ -254,6 +255,9 @@ function readNoted(isMidway) {
     keepUnread(before.concat(own, after));
     keepUnread(attributes);
   }
+  // A document with no box and no change is left at rest.
+  const isAstir = seen.values.size > 0 || seen.rounds > 1;
+  if (isAstir) seen.animation ||= requestAnimationFrame(eachFrame);
 }
 
 /**
