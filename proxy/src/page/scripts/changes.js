@@ -157,6 +157,7 @@ function adoptRoots(...nodes) {
       if (!seen.roots.has(root)) noteNode(root, true);
     }
   }
+  readNoted(true);
 }
 
 function ownDocument() {
@@ -183,7 +184,7 @@ function hear(records) {
   } else {
     note(records);
     enforce(seen.hold.isPrint);
-    readNoted(true);
+    readNoted(true, true);
   }
 }
 
@@ -234,8 +235,11 @@ function noteValues() {
   }
 }
 
-/** @param {boolean} isMidway whether a picture may be in the making */
-function readNoted(isMidway) {
+/**
+ * @param {boolean} isMidway whether a picture may be in the making
+ * @param {boolean} [isUnpainted] whether the changes were only just made, so that dots come in time
+ */
+function readNoted(isMidway, isUnpainted = false) {
   /** @type {Map<Node, boolean>} */
   const changed = seen.changed ?? new Map([[document, true]]);
   seen.changed = new Map();
@@ -247,9 +251,12 @@ function readNoted(isMidway) {
     if (covered.has(start) || (!start.isConnected && !(isPrint && isMidway))) continue;
     const { before, own, after, attributes } = readAround(start, isDeep, (node) => {
       if (isDeep && changed.has(node)) covered.add(node);
+      // Nothing says since when this root has been drawn.
+      const isStrange = start === document && node instanceof ShadowRoot && !seen.roots.has(node);
+      seen.hasLapsed ||= isUnpainted && isStrange;
       meet(node, isMidway);
     });
-    for (const piece of isMidway && seen.known.size > 0 ? own.concat(attributes) : []) {
+    for (const piece of isUnpainted && seen.known.size > 0 ? own.concat(attributes) : []) {
       if (isKnown(piece.text)) conceal(piece, holdersOf(piece, isPrint));
     }
     keepUnread(before.concat(own, after));
