@@ -59,21 +59,22 @@ impl<'a> Judge<'a> {
         let mut spans = self.in_each_piece(passage, &line);
         let joined = self.scrubber.spans(&line.text, None).into_iter();
         spans.extend(joined.filter(|span| line.pieces_in(span).len() > 1));
-        for armed in &self.filled {
-            match armed.placeholder.field {
-                Field::Number => spans.extend(line.card(armed.secret.expose())),
-                _ => spans.extend(self.occurrences(&line, armed)),
-            }
-        }
-        let mut found = BTreeMap::new();
-        for span in spans {
-            for piece in line.pieces_in(&span) {
-                let whole = line.starts[piece]..line.starts[piece + 1];
-                let part = line.text.get(span.start.max(whole.start)..span.end.min(whole.end));
-                found.entry(piece).or_insert_with(|| part.unwrap_or(&line.text[whole]).to_owned());
-            }
+        spans.extend(self.filled_in(&line));
+        let mut found: BTreeMap<_, _> = line.parts(&spans).collect();
+        // A label between two boxes, such as `Digit 2`, does not part their values.
+        if line.is_value.contains(&true) {
+            let boxes = line.values_alone();
+            found.extend(boxes.parts(&self.filled_in(&boxes)));
         }
         found
+    }
+
+    fn filled_in(&self, line: &Line) -> Vec<Range<usize>> {
+        let spans = self.filled.iter().flat_map(|armed| match armed.placeholder.field {
+            Field::Number => line.card(armed.secret.expose()),
+            _ => self.occurrences(line, armed),
+        });
+        spans.collect()
     }
 
     /// With a line for each piece, the scrubber judges it as it would in a client's read.
@@ -139,6 +140,29 @@ impl Line {
             line.starts.push(line.text.len());
         }
         line
+    }
+
+    /// The same pieces, with all but the boxes' values empty.
+    fn values_alone(&self) -> Self {
+        let mut line =
+            Self { text: String::new(), starts: vec![0], is_value: self.is_value.clone() };
+        for (piece, is_value) in self.starts.windows(2).zip(&self.is_value) {
+            line.text.push_str(if *is_value { &self.text[piece[0]..piece[1]] } else { "" });
+            line.starts.push(line.text.len());
+        }
+        line
+    }
+
+    /// Each piece that a span lies in, with the part of it that the span covers.
+    fn parts(&self, spans: &[Range<usize>]) -> impl Iterator<Item = (usize, String)> {
+        spans.iter().flat_map(move |span| {
+            self.pieces_in(span).filter_map(move |piece| {
+                let whole = self.starts[piece]..self.starts[piece + 1];
+                let part = self.text.get(span.start.max(whole.start)..span.end.min(whole.end));
+                let part = part.unwrap_or(&self.text[whole]);
+                (!part.is_empty()).then(|| (piece, part.to_owned()))
+            })
+        })
     }
 
     fn pieces_in(&self, span: &Range<usize>) -> Range<usize> {
