@@ -35,7 +35,7 @@ fn finds_what_is_drawn_together() {
     for (case, left) in [
         ("|Card|4539|1488|0343|6467|Pay", "|Card|Pay"),
         ("|Part 1^4539|Part 2^1488|Part 3^0343|Part 4^6467", "|Part 1|Part 2|Part 3|Part 4"),
-        ("|4539|-|1488|-|0343|-|6467", "|-|-|-"),
+        ("|4539|-|1488|-|0343|-|6467", ""),
         ("|Total 12|4539 1488|••••|12/29", "|Total 12|••••|12/29"),
         ("|Visa|CVC 737|Pay", "|Visa|Pay"),
         ("|CVV:|7|3|7", "|CVV:"),
