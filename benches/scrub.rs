@@ -183,5 +183,10 @@ fn filled() -> [Armed; 3] {
 }
 
 fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
-    Armed { secret: Secret::new(secret), placeholder: Placeholder::new(item, field), reach }
+    Armed {
+        secret: Secret::new(secret),
+        placeholder: Placeholder::new(item, field),
+        reach,
+        harmless: Vec::new(),
+    }
 }

@@ -95,6 +95,18 @@ test('denied_methods takes names and whole domains', async (t) => {
   assert.ok(rules().has('denied_methods'));
 });
 
+test('denied_methods holds for the /json routes too', async (t) => {
+  const { proxy, tab } = await serve(
+    t,
+    'denied_methods = ["Target.getTargets", "Target.activateTarget"]',
+  );
+  for (const route of ['', '/list', `/activate/${tab.targetId}`]) {
+    const answer = await fetch(`${proxy.http}/json${route}`);
+    assert.equal(answer.status, 403);
+    assert.match(await answer.text(), rule('denied_methods'));
+  }
+});
+
 describe('hide_credentials', () => {
   const [COOKIE, BEARER] = ['c00k1e-5f3a9d', 'b3arer-77e1c0'];
   async function browse(t, config) {

@@ -11,10 +11,12 @@ pub fn scrubber(secret: &str) -> Scrubber {
         secret: Secret::new(secret),
         placeholder: Placeholder::new("a", field),
         reach,
+        harmless: Vec::new(),
     };
     Scrubber::new(&[
         armed(Field::Password, secret, Reach::Released),
         armed(Field::Number, "4539148803436467", Reach::Released),
+        armed(Field::Number, "4539148803436467", Reach::WholeValue { tabs: Vec::new() }),
         armed(Field::Cvc, "123", Reach::WholeValue { tabs: Vec::new() }),
     ])
 }

@@ -105,7 +105,7 @@ async fn open(
     if let Some((log, upstream)) = shared.traffic.as_ref().zip(about.upstream.as_ref()) {
         log.redact(upstream.credentials());
     }
-    about.run().map(|run| shared.secrets.follow(run)).transpose()?;
+    about.keeper().map(|run| shared.secrets.follow(run)).transpose()?;
     let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
     let trust = match known {
         Some(known) => known,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{Armed, Scrubber};
 use fillgate_rules::{Code, Item, Refusal};
@@ -40,7 +40,9 @@ struct State {
     recorded: Releases,
     /// The runs of the upstream browsers that got any.
     reached_runs: HashSet<String>,
-    stand_ins: VecDeque<Armed>,
+    stand_ins: VecDeque<Releases>,
+    /// When the next code stops being masked.
+    expiry: Option<SystemTime>,
     scrubber: Arc<Scrubber>,
 }
 
@@ -57,6 +59,7 @@ impl Secrets {
             recorded: Releases::default(),
             reached_runs: HashSet::new(),
             stand_ins: VecDeque::new(),
+            expiry: None,
             scrubber: Arc::new(Scrubber::new([])),
         };
         state.adopt(vault.load()?);
@@ -109,10 +112,10 @@ impl Secrets {
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
-    pub fn arm_stand_in(&self, stand_in: &Releases) {
+    pub fn arm_stand_in(&self, stand_in: Releases) {
         let mut state = self.state.lock();
         state.stand_ins.truncate(MAX_STAND_INS - 1);
-        stand_in.armed().into_iter().for_each(|armed| state.stand_ins.push_front(armed));
+        state.stand_ins.push_front(stand_in);
         state.rebuild();
     }
 
@@ -139,7 +142,8 @@ impl State {
     fn refresh(&mut self, vault: &Vault, even_if_unchanged: bool) {
         self.checked = Instant::now();
         self.refresh_released(vault);
-        if self.managers.0.revision() != self.managers.1 {
+        let has_expired = self.expiry.is_some_and(|expiry| expiry <= SystemTime::now());
+        if has_expired || self.managers.0.revision() != self.managers.1 {
             self.rebuild();
         }
         let revision = vault.revision();
@@ -185,12 +189,20 @@ impl State {
 
     /// A released secret is masked as it was last typed, not under its stored name.
     fn rebuild(&mut self) {
-        let released = self.released.armed();
-        let is_released = |stored: &Armed| released.iter().any(|r| r.secret == stored.secret);
+        let now = SystemTime::now();
+        for releases in
+            [&mut self.released, &mut self.recorded].into_iter().chain(&mut self.stand_ins)
+        {
+            releases.forget_expired(now);
+        }
+        let filled = || [&self.released].into_iter().chain(&self.stand_ins);
+        self.expiry = filled().filter_map(Releases::next_expiry).min();
+        let released: Vec<_> = filled().flat_map(Releases::armed).collect();
+        let values: HashSet<_> = released.iter().map(|armed| armed.secret.expose()).collect();
+        let is_released = |stored: &Armed| values.contains(stored.secret.expose());
         self.managers.1 = self.managers.0.revision();
         let managed = self.managers.0.armed_from_start();
         let stored = self.stored.iter().chain(&managed).filter(|stored| !is_released(stored));
-        self.scrubber =
-            Arc::new(Scrubber::new(released.iter().chain(&self.stand_ins).chain(stored)));
+        self.scrubber = Arc::new(Scrubber::new(released.iter().chain(stored)));
     }
 }

@@ -23,6 +23,7 @@ fn left_of(case: &str, tab: &str) -> String {
         secret: Secret::new(secret),
         placeholder: Placeholder::new("item", field),
         reach,
+        harmless: Vec::new(),
     });
     let passage = case.replace('|', &TEXT.to_string()).replace('^', &VALUE.to_string());
     let found = Judge::new(&Scrubber::new(&filled), &filled, tab).find(&passage);

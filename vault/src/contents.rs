@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cipher::Document;
 use crate::entry::Entry;
+use crate::ordinary::{self, Likeness};
 use crate::totp::Totp;
 use crate::{Draft, Exception, Invalid, VaultError};
 
@@ -93,32 +94,45 @@ impl Contents {
     }
 
     /// What a proxy masks before any fill: only what is too strong to guess, because a mask
-    /// confirms a guess.
+    /// confirms a guess, and that no page has for reasons of its own.
     pub fn armed_from_start(&self) -> Vec<Armed> {
-        self.armed(|strength| (strength == Strength::Strong).then_some(Reach::Stored))
+        self.armed(|strength, likeness| {
+            (strength == Strength::Strong && likeness == Likeness::None).then_some(Reach::Stored)
+        })
     }
 
     /// What is masked in a log, where any secret may have been filled and no client can probe.
     pub fn armed_for_logs(&self) -> Vec<Armed> {
-        self.armed(|strength| match strength {
-            Strength::Common => Some(Reach::WholeValue { tabs: Vec::new() }),
-            Strength::Guessable | Strength::Strong => Some(Reach::Released),
+        self.armed(|strength, likeness| match (strength, likeness) {
+            (Strength::Guessable | Strength::Strong, Likeness::None) => Some(Reach::Released),
+            _ => Some(Reach::WholeValue { tabs: Vec::new() }),
         })
     }
 
-    fn armed(&self, reach: impl Fn(Strength) -> Option<Reach>) -> Vec<Armed> {
-        let mut armed = Vec::new();
-        for entry in &self.entries {
-            let item = entry.item();
+    fn armed(&self, reach: impl Fn(Strength, Likeness) -> Option<Reach>) -> Vec<Armed> {
+        let (mut armed, items) = (Vec::new(), self.items());
+        let names = ordinary::names_in(&items);
+        for (entry, item) in self.entries.iter().zip(&items) {
             for (&field, &strength) in &entry.strengths {
-                let (Some(reach), Some(value)) = (reach(strength), entry.values.get(&field)) else {
-                    continue;
+                let Some(value) = entry.values.get(&field) else { continue };
+                let likeness = match field {
+                    Field::Password if names.contains(value.as_str()) => Likeness::Public,
+                    Field::Password => Likeness::of(value, item),
+                    _ => Likeness::None,
                 };
+                let Some(reach) = reach(strength, likeness) else { continue };
+                let harmless = match (field, &reach) {
+                    (Field::Password, Reach::Released | Reach::WholeValue { .. }) => {
+                        ordinary::harmless(value, item, likeness)
+                    }
+                    _ => Vec::new(),
+                };
+                let harmless = harmless.iter().map(|text| Secret::new(text.as_str())).collect();
                 let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
                 let secret =
                     Secret::new(totp.as_ref().map_or(value.as_str(), |t| t.key().expose()));
                 let placeholder = item.mask(&Placeholder::new(&item.name, field));
-                armed.push(Armed { secret, placeholder, reach });
+                armed.push(Armed { secret, placeholder, reach, harmless });
             }
         }
         armed

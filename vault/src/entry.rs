@@ -7,6 +7,7 @@ use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::ordinary::Likeness;
 use crate::sealing::Sealing;
 use crate::totp::Totp;
 use crate::values::{check_name, check_replacement, check_text, is_required, normalise};
@@ -138,6 +139,10 @@ impl Entry {
                     Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-"));
             }
             _ => released.value = Secret::new(stored(field)?),
+        }
+        if field == Field::Password {
+            let likeness = Likeness::of(released.value.expose(), &self.item());
+            released.strength = released.strength.map(|strength| likeness.limit(strength));
         }
         Some(released)
     }

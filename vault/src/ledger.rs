@@ -6,15 +6,19 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::scrub::{Armed, Reach};
 use fillgate_rules::trust::{self, Tap};
-use fillgate_rules::{Placeholder, Secret, Strength};
+use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::cipher::{self, Document};
+use crate::ordinary::{self, Likeness};
 use crate::{Home, Revision, Vault, VaultError};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// How long a one-time code stays masked. One that came by mail or text may be good for this long.
+const CODE_LIFE: Duration = Duration::from_secs(15 * 60);
 
 /// One run of an upstream browser.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +45,14 @@ struct Release {
     /// It went only into a request, so no part of it is masked.
     #[serde(default)]
     sealed: bool,
+    /// The tabs in which a card's groups and single digits are masked too.
+    #[serde(default)]
+    spread_in: BTreeSet<String>,
+    #[serde(default)]
+    harmless: Vec<Zeroizing<String>>,
+    /// When it was first given, or a code last.
+    #[serde(default = "SystemTime::now")]
+    at: SystemTime,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -74,15 +86,28 @@ impl Releases {
         tab: &str,
         context: &str,
     ) -> Self {
-        let tabs = (strength == Strength::Common).then(|| [tab.to_owned()].into());
-        let release =
-            Release { value: Zeroizing::new(value.expose().to_owned()), mask, tabs, sealed: false };
+        let this_tab = || BTreeSet::from([tab.to_owned()]);
+        let release = Release {
+            value: Zeroizing::new(value.expose().to_owned()),
+            tabs: (strength == Strength::Common).then(this_tab),
+            sealed: false,
+            spread_in: if mask.field == Field::Number { this_tab() } else { BTreeSet::new() },
+            harmless: Vec::new(),
+            at: SystemTime::now(),
+            mask,
+        };
         Self { secrets: vec![release], contexts: [context.to_owned()].into() }
     }
 
-    /// For a password that never enters the page.
-    pub fn sealed(mut self) -> Self {
-        self.secrets.iter_mut().for_each(|release| release.sealed = true);
+    /// Notes what a password shares with ordinary words, and with what is public of its item.
+    pub fn of_item(mut self, item: &Item) -> Self {
+        for release in self.secrets.iter_mut().filter(|it| it.mask.field == Field::Password) {
+            let value = release.value.as_str();
+            release.harmless = ordinary::harmless(value, item, Likeness::of(value, item));
+            if release.tabs.is_none() {
+                release.harmless.extend(ordinary::words_in(&Secret::new(value)));
+            }
+        }
         self
     }
 
@@ -92,18 +117,37 @@ impl Releases {
         self.contexts.extend(newer.contexts);
         let mut changed = contexts != self.contexts.len();
         for mut release in newer.secrets {
-            let Some(known) = self.secrets.iter_mut().find(|known| known.value == release.value)
-            else {
+            let is_same = |known: &&mut Release| {
+                known.value == release.value && known.is_code() == release.is_code()
+            };
+            let Some(known) = self.secrets.iter_mut().find(is_same) else {
                 self.secrets.push(release);
                 changed = true;
                 continue;
             };
             release.tabs = release.tabs.zip(known.tabs.as_ref()).map(|(new, old)| &new | old);
             release.sealed &= known.sealed;
+            release.spread_in.extend(known.spread_in.iter().cloned());
+            release.at = if release.is_code() { release.at.max(known.at) } else { known.at };
+            if release.harmless.is_empty() {
+                release.harmless.clone_from(&known.harmless);
+            }
             changed |= *known != release;
             *known = release;
         }
         changed
+    }
+
+    /// When the first of the codes stops being a secret.
+    pub fn next_expiry(&self) -> Option<SystemTime> {
+        self.secrets.iter().filter_map(Release::expiry).min()
+    }
+
+    /// Drops the codes that no site takes any more. True if there were any.
+    pub fn forget_expired(&mut self, now: SystemTime) -> bool {
+        let count = self.secrets.len();
+        self.secrets.retain(|release| release.expiry().is_none_or(|expiry| now < expiry));
+        self.secrets.len() < count
     }
 
     /// Whether a context got a secret, or with `None` whether any did.
@@ -112,16 +156,39 @@ impl Releases {
     }
 
     pub fn armed(&self) -> Vec<Armed> {
-        let arm = |Release { value, mask, tabs, sealed }: &Release| Armed {
-            secret: Secret::new(value.as_str()),
-            placeholder: mask.clone(),
-            reach: match tabs {
-                Some(tabs) => Reach::WholeValue { tabs: tabs.iter().cloned().collect() },
-                None if *sealed => Reach::Stored,
+        let in_tabs =
+            |tabs: &BTreeSet<String>| Reach::WholeValue { tabs: tabs.iter().cloned().collect() };
+        let mut armed = Vec::new();
+        for release in &self.secrets {
+            armed.push(release.armed(match &release.tabs {
+                Some(tabs) => in_tabs(tabs),
+                None if release.sealed => Reach::Stored,
                 None => Reach::Released,
-            },
-        };
-        self.secrets.iter().map(arm).collect()
+            }));
+            if !release.spread_in.is_empty() {
+                armed.push(release.armed(in_tabs(&release.spread_in)));
+            }
+        }
+        armed
+    }
+}
+
+impl Release {
+    fn is_code(&self) -> bool {
+        self.mask.field == Field::Otp
+    }
+
+    fn expiry(&self) -> Option<SystemTime> {
+        self.is_code().then(|| self.at + CODE_LIFE)
+    }
+
+    fn armed(&self, reach: Reach) -> Armed {
+        Armed {
+            secret: Secret::new(self.value.as_str()),
+            placeholder: self.mask.clone(),
+            reach,
+            harmless: self.harmless.iter().map(|text| Secret::new(text.as_str())).collect(),
+        }
     }
 }
 
@@ -163,6 +230,7 @@ impl Vault {
             let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
             let mut own = Account { run: run.clone(), seen, releases, taps };
             add(&mut own);
+            own.releases.forget_expired(seen);
             browsers.retain(|other| {
                 let is_replaced =
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;

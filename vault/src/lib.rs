@@ -12,6 +12,7 @@ mod foreign;
 mod home;
 mod key;
 mod ledger;
+mod ordinary;
 mod sealing;
 mod store;
 mod strength;

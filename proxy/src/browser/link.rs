@@ -188,6 +188,11 @@ impl Link {
             .clone()
     }
 
+    /// Says which tab the next sessions on a frame belong to.
+    pub fn note_tab(&self, frame: &str, tab: &str) {
+        self.routes.lock().note_tab(frame, tab);
+    }
+
     /// The URL patterns of the clients' interceptions that could come after fillgate's own.
     pub fn clients_browser_patterns(&self) -> Vec<String> {
         let routes = self.routes.lock();

@@ -66,6 +66,9 @@ pub struct About {
     default_context: Option<String>,
     #[serde(skip)]
     pub upstream: Option<Upstream>,
+    /// It was launched on a profile that outlives it.
+    #[serde(skip)]
+    keeps_profile: bool,
 }
 
 impl About {
@@ -102,6 +105,15 @@ impl About {
             .collect()
     }
 
+    /// What may hold a secret after fillgate has ended: an upstream, or a profile's storage.
+    pub fn keeper(&self) -> Option<BrowserRun> {
+        self.run().or_else(|| {
+            let profile = self.profile().filter(|_| self.keeps_profile)?;
+            let profile = profile.canonicalize().unwrap_or(profile);
+            Some(BrowserRun { id: format!("profile {}", profile.display()), sole_address: None })
+        })
+    }
+
     /// `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
@@ -114,6 +126,7 @@ impl About {
 
 impl Browser {
     pub async fn start(source: Source) -> Result<(Self, About)> {
+        let keeps_profile = matches!(&source, Source::Launch(it) if it.has_flag("--user-data-dir"));
         let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
                 launch.spawn().map(|(pipe, child)| (pipe, Some(child), None))?
@@ -123,7 +136,7 @@ impl Browser {
         let mut browser = Self { link: Link::open(transport), process };
         let greeted = tokio::time::timeout(START_TIMEOUT, greet(&browser.link)).await;
         match (greeted.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
-            (Ok(about), _) => Ok((browser, About { upstream, ..about })),
+            (Ok(about), _) => Ok((browser, About { upstream, keeps_profile, ..about })),
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
             (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
         }

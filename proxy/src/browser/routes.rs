@@ -1,12 +1,15 @@
 //! Who owns each session on the link, and who waits for each reply.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{Members, Message, error_code};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
+
+/// A frame's tab is needed only from the look-up until the attach that follows it.
+const MAX_TRACED: usize = 1024;
 
 /// A client, as the link knows it.
 pub trait Recipient: Send + Sync {
@@ -73,6 +76,8 @@ pub(super) struct Routes {
     last_id: i32,
     pending: HashMap<i32, (Option<Arc<str>>, Waiter)>,
     pub sessions: HashMap<Arc<str>, Session>,
+    /// Frames that are about to be attached to, each with its tab.
+    traced: VecDeque<(Arc<str>, Arc<str>)>,
 }
 
 impl Routes {
@@ -173,10 +178,21 @@ impl Routes {
         self.sessions.entry(session.info.id.clone()).or_insert(session);
     }
 
+    pub fn note_tab(&mut self, frame: &str, tab: &str) {
+        self.traced.truncate(MAX_TRACED - 1);
+        self.traced.push_front((frame.into(), tab.into()));
+    }
+
     /// For a frame or worker that a client attached to from the browser level.
     fn tab_above(&self, target: &Members<'_>) -> Option<Arc<str>> {
+        let id = target.text("targetId")?;
+        if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| **frame == *id) {
+            return Some(tab.clone());
+        }
         let above = target.text("parentId").or_else(|| target.text("parentFrameId"))?;
-        let known = self.sessions.values().find(|session| *session.info.target == *above);
+        let known = (self.sessions.values())
+            .find(|session| *session.info.target == *id)
+            .or_else(|| self.sessions.values().find(|session| *session.info.target == *above));
         known.and_then(|session| session.info.tab.clone()).or(Some(above.into()))
     }
 

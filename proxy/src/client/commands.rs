@@ -60,7 +60,7 @@ impl Commands {
     /// Safe to cancel.
     pub async fn make_progress(&mut self) {
         tokio::select! {
-            freed = self.lanes.next_freed() => freed.into_iter().for_each(|r| self.advance(r)),
+            freed = self.lanes.next_freed(&self.client) => freed.into_iter().for_each(|r| self.advance(r)),
             freed = self.keyboards.next_freed() => {
                 for request in freed {
                     // Keys that waited are older than any that a lane holds.

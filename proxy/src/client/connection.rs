@@ -49,6 +49,8 @@ pub enum Ending {
     NotText,
     TooBig,
     Idle,
+    /// Work on one of its commands panicked, so what waits behind that would never be answered.
+    Failed,
 }
 
 struct Writer<W> {
@@ -82,6 +84,7 @@ impl Connection {
             | Ending::Unanswered
             | Ending::Malformed
             | Ending::NotText
+            | Ending::Failed
             | Ending::TooBig => {
                 client.gate.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
@@ -182,6 +185,7 @@ impl Ending {
             Self::Malformed => (CloseCode::Protocol, "a frame broke the WebSocket protocol"),
             Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
             Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),
+            Self::Failed => (CloseCode::Error, "a command ended in an internal error"),
             Self::TooBig => (CloseCode::Size, "a frame was too big"),
         }
     }

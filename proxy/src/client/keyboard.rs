@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use super::aim::{Aim, AimTracker, Sighting};
 use super::burst::Burst;
 use super::lanes::wait_in;
-use super::{Client, Request};
+use super::{Client, Ending, Request};
 use crate::audit::Subject;
 use crate::fill::{self, Order};
 
@@ -129,7 +129,13 @@ impl Keyboards {
             tab
         };
         tokio::select! {
-            Some(Ok((tab, outcome))) = self.jobs.join_next() => self.finish(&tab, outcome),
+            Some(ended) = self.jobs.join_next() => match ended {
+                Ok((tab, outcome)) => self.finish(&tab, outcome),
+                Err(_) => {
+                    self.client.end(Ending::Failed);
+                    Vec::new()
+                }
+            },
             tab = idle => {
                 let held = self.keyboard(&tab).typing.release();
                 self.replay(tab, held, None);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fillgate_rules::{Code, typing};
 use tokio::task::JoinSet;
 
-use super::{Client, Request};
+use super::{Client, Ending, Request};
 
 const MAX_WAITING: usize = 10_000;
 const MAX_WAITING_BYTES: usize = 128 << 20;
@@ -70,9 +70,9 @@ impl Lanes {
     }
 
     /// Waits for some work to end, and gives the requests that it held up. Safe to cancel.
-    pub async fn next_freed(&mut self) -> Vec<Request> {
+    pub async fn next_freed(&mut self, client: &Client) -> Vec<Request> {
         let Some(ended) = self.jobs.join_next().await else { return pending().await };
-        let session = ended.ok().flatten();
+        let session = ended.inspect_err(|_| client.end(Ending::Failed)).ok().flatten();
         session.and_then(|session| self.waiting.remove(&session)).unwrap_or_default()
     }
 }

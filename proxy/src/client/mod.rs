@@ -72,7 +72,10 @@ impl Client {
     ) -> Result<Connection, CallError> {
         let lease = Lease::take(gate.link.clone()).await?;
         let root = match page {
-            Some(target) => gate.link.attach(&lease.session, target).await?,
+            Some(target) => {
+                crate::page::trace_to_tab(&gate.link, target).await?;
+                gate.link.attach(&lease.session, target).await?
+            }
             None => lease.session.clone(),
         };
         let (outbox, deliveries) = mpsc::unbounded_channel();

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Client, Request, capture, scripted};
 use crate::page::snapshot::Snapshot;
-use crate::page::{Tab, frame_record, pictures, trouble};
+use crate::page::{Tab, frame_record, pictures, trace_to_tab, trouble};
 use crate::trust::Trust;
 
 /// It passes the command on by itself, unless it ends in a refusal.
@@ -38,6 +38,12 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     }
     if let Some(is_on) = trust::sets_exception(command) {
         Trust::note_exception(gate, session, &command.method, is_on)?;
+    }
+    if matches!(command.method.as_str(), "Target.attachToTarget" | "Target.autoAttachRelated")
+        && let Some(target) = command.params().text("targetId")
+        && gate.link.tab_of(&target).is_none()
+    {
+        return Ok(Some(attach(owned(), target).boxed()));
     }
     let Some(tab) = &session.tab else { return Ok(None) };
     if guard::authors_document(command) {
@@ -77,6 +83,12 @@ async fn in_turn(
         Some(placeholder) => scripted::forward(&client, request, placeholder).await,
         None => client.forward(&request),
     }
+    Ok(())
+}
+
+async fn attach((client, request): (Arc<Client>, Request), target: String) -> Result<(), Refusal> {
+    trace_to_tab(&client.gate.link, &target).await.map_err(trouble)?;
+    client.forward(&request);
     Ok(())
 }
 

@@ -85,7 +85,12 @@ pub async fn run(
         missing,
     };
     match fill.complete(moved_on).await {
-        Err(refusal) if fill.done.is_empty() => {
+        // A second look that finds no more fields has refused nothing.
+        Err(mut refusal) if fill.done.is_empty() || refusal.code != Code::NoField => {
+            if !fill.done.is_empty() {
+                let done: Vec<_> = fill.done.iter().map(Field::to_string).collect();
+                refusal.detail += &format!(" (already filled: {})", done.join(", "));
+            }
             client.gate.refusals.report(client, Some(tab), &refusal, &fill.subject);
             Err(refusal)
         }

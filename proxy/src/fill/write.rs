@@ -121,7 +121,8 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// A short secret is masked only as a whole value, which the decorated one must be too.
+    /// The scrubber knows the usual decorations in advance. This covers any other, and makes a short
+    /// value read back as its placeholder alone.
     fn arm_decorated(
         &self,
         text: &str,
@@ -129,7 +130,7 @@ impl Job<'_> {
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
         let secrets = &self.client.gate.secrets;
-        match secrets.scrubber().finds(text, Some(&self.visit.id)) {
+        match strength != Strength::Common && secrets.scrubber().finds(text, Some(&self.visit.id)) {
             true => Ok(()),
             false => self.arm(&Secret::new(text), strength, is_stand_in),
         }
@@ -140,9 +141,9 @@ impl Job<'_> {
         let release =
             Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
         if !is_stand_in {
-            return secrets.arm(release);
+            return secrets.arm(release.of_item(self.item));
         }
-        secrets.arm_stand_in(&release);
+        secrets.arm_stand_in(release);
         Ok(())
     }
 

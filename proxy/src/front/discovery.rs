@@ -16,7 +16,12 @@ pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
     let pretty = |value: Value| format!("{value:#}\n");
     let result = match visit.route()[..] {
         ["json", "version"] => Ok(pretty(version(gate, visit))),
-        ["json"] | ["json", "list"] => list(gate, visit).await.map(pretty),
+        ["json"] | ["json", "list"] => {
+            if let Err(answer) = check(gate, "Target.getTargets", &json!({})) {
+                return answer;
+            }
+            list(gate, visit).await.map(pretty)
+        }
         ["json", "new"] if method == Method::PUT => {
             let url = percent_decode_str(visit.query.split('&').next().unwrap_or_default());
             let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
@@ -27,9 +32,14 @@ pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
             open(gate, visit, params).await.map(pretty)
         }
         ["json", "new"] => return failure(StatusCode::METHOD_NOT_ALLOWED, "/json/new takes PUT"),
-        ["json", "activate", target] => on_target(gate, "Target.activateTarget", target)
-            .await
-            .map(|_| "Target activated".into()),
+        ["json", "activate", target] => {
+            if let Err(answer) = check(gate, "Target.activateTarget", &json!({})) {
+                return answer;
+            }
+            on_target(gate, "Target.activateTarget", target)
+                .await
+                .map(|_| "Target activated".into())
+        }
         ["json", "close", target] => {
             if let Err(answer) = check(gate, "Target.closeTarget", &json!({})) {
                 return answer;

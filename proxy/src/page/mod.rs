@@ -15,7 +15,7 @@ use fillgate_rules::form::Control;
 use fillgate_rules::{Code, Refusal};
 
 pub use document::{Argument, Document, frame_record};
-pub use visit::{Tab, Tabs, Visit};
+pub use visit::{Tab, Tabs, Visit, trace_to_tab};
 
 use crate::browser::CallError;
 

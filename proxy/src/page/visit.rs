@@ -141,7 +141,18 @@ impl Drop for Visit {
     }
 }
 
-/// A client that attached straight to a nested frame is known only by a frame above that one.
+/// Comes before a client attaches to a target, since a nested frame names only the frame above it.
+pub async fn trace_to_tab(link: &Link, target: &str) -> Result<(), CallError> {
+    match page_above(link, target).await {
+        Ok((tab, _)) if tab != target => link.note_tab(target, &tab),
+        // A service worker is in no tab, and Chrome has its own answer for a target that has gone.
+        Ok(_) | Err(CallError::Refused) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+/// The page that a target is or belongs to, and its browser context.
 async fn page_above(link: &Link, target: &str) -> Result<(String, String), CallError> {
     if let Some(context) = link.context_of_page(target) {
         return Ok((target.to_owned(), context.to_string()));

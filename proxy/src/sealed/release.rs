@@ -52,7 +52,8 @@ pub fn record(
     }
     if placement.is_shown(request) {
         let mask = item.mask(&Placeholder::new(&item.name, live.field()));
-        gate.secrets.arm(Releases::of(value, Strength::Common, mask, tab, context))?;
+        gate.secrets
+            .arm(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
     }
     if !live.life.lock().is_news(placement.is_basic(request)) {
         return Ok(());

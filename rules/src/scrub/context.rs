@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
-use super::index::Index;
+use super::index::{Index, Mask};
 use super::matcher::Hit;
 use super::needle::Needle;
-use super::{Reach, escape, vocabulary};
-use crate::Placeholder;
+use super::ordinary::{self, Piece};
+use super::{Reach, escape, short, vocabulary};
+use crate::{Field, Placeholder};
 
 /// How many bytes on each side of a hit are looked at.
 const SURROUNDINGS: usize = 128;
@@ -26,6 +27,8 @@ pub enum Role {
     PageKey,
     /// A tag or attribute name, a value of `type`, an enum.
     Markup,
+    /// A host, or a cookie's name.
+    Name,
     /// An id, or a number that the protocol gives.
     Id,
 }
@@ -45,6 +48,10 @@ pub struct Place {
     pub open_ended: bool,
     /// What ends before this offset has already been dealt with.
     pub from: usize,
+    /// The text is the value of a member such as `password`.
+    pub labelled: bool,
+    /// The text is one line of a wrapped text that may hold a whole secret.
+    pub wrapped: bool,
 }
 
 impl Place {
@@ -56,6 +63,8 @@ impl Place {
         doubtful: false,
         open_ended: false,
         from: 0,
+        labelled: false,
+        wrapped: false,
     };
 }
 
@@ -66,14 +75,30 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
     let (needle, mask) = (&index.needles[hit.needle], index.mask_of(hit.needle));
     let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
     let whole = hit.part.len() == needle.bytes.len();
-    let mut part = zeroize::Zeroizing::new(needle.bytes[hit.part.clone()].to_vec());
-    part.retain(|&byte| byte != 0);
+    let mut part = without_zeros(needle.bytes[hit.part.clone()].to_vec());
+    let (start, end) = (hit.span.start, hit.span.end);
+    let left = without_zeros(escape::unescaped(&text[start.saturating_sub(SURROUNDINGS)..start]));
+    let right =
+        without_zeros(escape::unescaped(&text[end..text.len().min(end + SURROUNDINGS / 4)]));
 
+    let may_be_name =
+        !whole || whole_value || (mask.reach == Reach::Released && !is_distinctive(&part));
+    if may_be_name && (place.role == Role::Name || ordinary::is_in_name(&left, &part, &right)) {
+        return false;
+    }
     if whole && !whole_value && !mask.everyday {
         return place.role != Role::Id || part.len() >= BEYOND_CHANCE;
     }
     if place.role == Role::Id {
         return false;
+    }
+    if !whole && !place.wrapped {
+        let before = without_zeros(needle.bytes[..hit.part.start].to_vec());
+        let after = without_zeros(needle.bytes[hit.part.end..].to_vec());
+        let piece = Piece { before: &before, text: &part, after: &after };
+        if piece.is_ordinary(&mask.harmless) && !piece.was_cut(&left, &right) {
+            return false;
+        }
     }
     if !whole && is_recased(&text[hit.span.clone()], &part) {
         // `JohnSmith85!` shares words with a username or a host, which lack its capitals.
@@ -85,7 +110,6 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
     if !whole && is_distinctive(&part) {
         return true;
     }
-    let (start, end) = (hit.span.start, hit.span.end);
     if place.role == Role::Markup
         || place.picture
         || place.doubtful
@@ -93,15 +117,8 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
     {
         return false;
     }
-    let plain = |text| {
-        let mut plain = escape::unescaped(text);
-        plain.retain(|&byte| byte != 0);
-        plain
-    };
-    let left = plain(&text[start.saturating_sub(SURROUNDINGS)..start]);
-    let right = plain(&text[end..text.len().min(end + SURROUNDINGS / 4)]);
     if whole_value {
-        return place.role == Role::Content && is_whole_value(&left, &right, place.depth > 0);
+        return place.role == Role::Content && is_short_value(mask, &left, &part, &right, place);
     }
     if is_markup(&left, &right) {
         return false;
@@ -115,15 +132,51 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         && part.len() >= 15
         && part.iter().all(u8::is_ascii_digit)
         && !left.last().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'.');
+    let in_number = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+    let part_of_card =
+        is_varied_card(needle, &part) && !in_number(left.last()) && !in_number(right.first());
     rounded_card
+        || part_of_card
         || ((from_start || is_cut(left.iter().rev()))
             && (to_end || is_cut(right.iter()))
             && !vocabulary::is_everyday(trim_to_word(&part)))
 }
 
+fn without_zeros(mut bytes: Vec<u8>) -> zeroize::Zeroizing<Vec<u8>> {
+    bytes.retain(|&byte| byte != 0);
+    bytes.into()
+}
+
+/// Whether digits of a card are too varied to be in a page by chance, as `00000000` is.
+fn is_varied_card(needle: &Needle, part: &[u8]) -> bool {
+    needle.may_be_grouped && (b'0'..=b'9').filter(|digit| part.contains(digit)).count() >= 4
+}
+
+fn is_short_value(mask: &Mask, left: &[u8], value: &[u8], right: &[u8], place: Place) -> bool {
+    let in_base64 = place.depth > 0;
+    if mask.is_public {
+        let follows_user = left.ends_with(b":") && (in_base64 || right.starts_with(b"@"));
+        return short::is_labelled(mask.field, left, value, right)
+            || short::is_password_attribute(left)
+            || follows_user
+            || (place.labelled && left.is_empty() && right.is_empty());
+    }
+    let (bare_left, bare_right) = short::unpadded(left, value, right);
+    is_whole_value(left, right, in_base64)
+        || is_whole_value(bare_left, bare_right, in_base64)
+        || (short::stands_out(mask.field, left, value, right) && !is_markup(left, right))
+}
+
+/// Whether a short value is worth a closer look.
+pub fn may_be_short_value(field: Field, text: &[u8], span: Range<usize>) -> bool {
+    let left = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
+    let right = &text[span.end..text.len().min(span.end + SURROUNDINGS / 4)];
+    may_be_whole_value(text, span.clone()) || short::stands_out(field, left, &text[span], right)
+}
+
 /// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
 /// a word, a sentence or a list of numbers. It holds for a whole frame as for one string.
-pub fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
+fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let next = text.get(span.end);
     if next.is_some_and(|next| next.is_ascii_alphanumeric() || b".]".contains(next)) {
@@ -164,6 +217,7 @@ pub fn may_be_fragment(
     let part = &needle.bytes[part];
     needle.utf16
         || part.len() >= 15
+        || is_varied_card(needle, part)
         || is_distinctive(part)
         || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::context::{Place, Role};
 use super::edit::{self, Edit};
 use super::search::Search;
-use super::{Unscrubbable, accessibility, json, snapshot, vocabulary};
+use super::{Unscrubbable, accessibility, json, snapshot, spread, vocabulary};
 
 /// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
 const MAX_DEPTH: usize = 10_000;
@@ -26,12 +26,11 @@ pub fn scrub(
     frame: &str,
     method: &str,
 ) -> Result<Option<String>, Unscrubbable> {
-    if method.starts_with("Accessibility.")
-        && let Some(masked) = accessibility::mask_numbers(search, frame)
-    {
-        return Ok(Some(scrub_tokens(search, &masked, method)?.unwrap_or(masked)));
+    let mut masked = spread::mask(search, frame, method);
+    if method.starts_with("Accessibility.") {
+        masked = accessibility::mask_numbers(search, masked.as_deref().unwrap_or(frame)).or(masked);
     }
-    scrub_tokens(search, frame, method)
+    Ok(scrub_tokens(search, masked.as_deref().unwrap_or(frame), method)?.or(masked))
 }
 
 fn scrub_tokens(
@@ -48,8 +47,12 @@ fn scrub_tokens(
     }
     let mut edits = Vec::new();
     if !spans.is_empty() {
-        edits =
-            Walk { search, text, spans: &spans, in_strings: 0, open: Vec::new(), edits }.run()?;
+        // A whole tree also has the text that its lines were cut from.
+        let may_wrap = method.starts_with("Accessibility.")
+            && (method != "Accessibility.getFullAXTree" || search.holds_released(text));
+        let (spans, open) = (&spans[..], Vec::new());
+        edits = Walk { search, text, spans, in_strings: 0, open, edits, may_wrap, in_line: false }
+            .run()?;
     }
     if edits.is_empty() {
         return Ok(None);
@@ -102,6 +105,10 @@ struct Walk<'a> {
     in_strings: usize,
     open: Vec<Container<'a>>,
     edits: Vec<Edit>,
+    /// The frame's lines of text may be cut from a secret.
+    may_wrap: bool,
+    /// The accessibility node that the walk is in is such a line.
+    in_line: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -176,6 +183,14 @@ impl<'a> Walk<'a> {
             }
         }
         let Some(container) = self.open.last_mut() else { return };
+        if self.may_wrap
+            && container.key == b"value"
+            && !container.expects_key()
+            && matches!(container.kind, b"role" | b"internalRole")
+            && is_string
+        {
+            self.in_line = token == b"InlineTextBox";
+        }
         if container.is_array && container.tokens == 0 && container.page_data && token == b"o" {
             container.is_pairs = true;
         } else if container.expects_key() {
@@ -193,7 +208,11 @@ impl<'a> Walk<'a> {
     fn scrub_string(&mut self, span: Range<usize>) {
         let token = &self.text[span.clone()];
         let Some(role) = self.string_role(token) else { return };
-        let place = Place { role, in_json_string: true, ..Place::TEXT };
+        let labelled = self.open.last().is_some_and(|it| {
+            vocabulary::names_secret(it.key) || vocabulary::names_secret(it.name)
+        });
+        let place =
+            Place { role, in_json_string: true, labelled, wrapped: self.in_line, ..Place::TEXT };
         self.edits.extend(self.search.edits(token, place).into_iter().map(|edit| Edit {
             span: edit.span.start + span.start..edit.span.end + span.start,
             ..edit
@@ -241,7 +260,12 @@ impl<'a> Walk<'a> {
         }
         let is_id = key == b"id" || key.ends_with(b"Id") || key.ends_with(b"Ids") || key == b"guid";
         let looks_made_up = token.iter().all(|b| b.is_ascii_hexdigit() || b".-:".contains(b));
+        let is_cookie =
+            matches!(&self.open[..], [.., outer, _] if matches!(outer.key, b"cookies" | b"cookie"));
         Some(match key {
+            b"domain" | b"host" if !page_data => Role::Name,
+            b"Host" | b":authority" => Role::Name,
+            b"name" if is_cookie => Role::Name,
             _ if is_id && looks_made_up && !page_data => Role::Id,
             b"attributes" if is_array && (even || vocabulary::holds_markup(name)) => Role::Markup,
             b"value" if matches!(kind, b"role" | b"internalRole" | b"token") => Role::Markup,

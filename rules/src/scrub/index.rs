@@ -8,7 +8,8 @@ use super::classes::Classes;
 use super::filter::{self, Filter};
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
-use super::{Armed, Reach, vocabulary};
+use super::{Armed, Reach, spread, vocabulary};
+use crate::{Field, Secret};
 
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
 const MAX_REPEATS: usize = 4;
@@ -19,6 +20,24 @@ pub struct Mask {
     pub reach: Reach,
     /// Whether markup or the protocol can hold the same text by chance.
     pub everyday: bool,
+    pub field: Field,
+    pub harmless: Vec<Secret>,
+    /// The secret is itself harmless text, such as the username.
+    pub is_public: bool,
+}
+
+impl Mask {
+    /// For what is known by its name, and has no needle.
+    pub fn named(placeholder: String) -> Self {
+        Self {
+            placeholder,
+            reach: Reach::Stored,
+            everyday: false,
+            field: Field::Password,
+            harmless: Vec::new(),
+            is_public: false,
+        }
+    }
 }
 
 /// A place in a needle where a match may begin: its start or, for fragments, any character.
@@ -40,6 +59,8 @@ pub struct Index {
     pub needles: Vec<Needle>,
     /// The needles that are shorter than `PREFIX`, which the filters can't hold.
     pub short: Vec<usize>,
+    /// The needles whose digits a page may spread over elements.
+    pub spread: Vec<usize>,
     pub classes: Classes,
     /// The four-byte groups of each anchor's prefix.
     pub grams: Filter,
@@ -51,14 +72,24 @@ pub struct Index {
 
 impl Index {
     pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
-        let (mut masks, mut needles) = (Vec::new(), Vec::new());
+        let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
         for armed in armed {
             let secret = armed.secret.expose();
+            if matches!(armed.reach, Reach::WholeValue { .. })
+                && matches!(armed.placeholder.field, Field::Number | Field::Otp)
+                && secret.len() >= spread::MIN_DIGITS
+                && secret.bytes().all(|byte| byte.is_ascii_digit())
+            {
+                spread.push(needles.len());
+            }
             needle::add_needles(armed, masks.len(), &mut needles);
             masks.push(Mask {
                 placeholder: armed.placeholder.to_string(),
                 reach: armed.reach.clone(),
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
+                field: armed.placeholder.field,
+                harmless: armed.harmless.iter().map(|text| Secret::new(text.expose())).collect(),
+                is_public: armed.harmless.contains(&armed.secret),
             });
         }
         let short: Vec<_> =
@@ -102,6 +133,7 @@ impl Index {
             placeholders,
             needles,
             short,
+            spread,
             classes,
             grams,
             prefixes,

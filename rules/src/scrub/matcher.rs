@@ -124,7 +124,7 @@ impl<'a> Matcher<'a> {
         let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
         let is_hit = if anchor.offset == 0 && reached == needle.bytes.len() {
-            !whole_value || context::may_be_whole_value(self.text, start..end)
+            !whole_value || context::may_be_short_value(mask.field, self.text, start..end)
         } else {
             // The `6` of `\u2026` is no part of the fragment after it, which has its own anchor.
             needle.characters(anchor.offset..reached) >= MIN_FRAGMENT

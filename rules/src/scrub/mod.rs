@@ -4,7 +4,9 @@
 //! One pass over the text (`sieve`, `sweep`) yields the places where a needle may begin, and the
 //! runs that may be base64 (`runs`). Each place is checked byte by byte, trying every reading of
 //! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell
-//! a secret from markup and protocol that happen to look like it, and `edit` and `base64` rewrite it.
+//! a secret from markup and protocol that happen to look like it, with `short` for short values and
+//! `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread` and `accessibility`
+//! find digits that no search for text can.
 
 mod accessibility;
 mod base64;
@@ -22,11 +24,14 @@ mod json;
 mod lines;
 mod matcher;
 mod needle;
+mod ordinary;
 mod prefix;
 mod runs;
 mod search;
+mod short;
 mod sieve;
 mod snapshot;
+mod spread;
 mod stream;
 mod sweep;
 mod vocabulary;
@@ -47,6 +52,9 @@ pub struct Armed {
     pub secret: Secret,
     pub placeholder: Placeholder,
     pub reach: Reach,
+    /// Texts that are no secret, such as the username. A piece that is in one is not masked. If one
+    /// is the whole of a short secret, that is masked only where a label says what it is.
+    pub harmless: Vec<Secret>,
 }
 
 /// How much of a secret is looked for, and where.
@@ -58,7 +66,7 @@ pub enum Reach {
     /// Written into a page: the whole secret, and fragments of 8 characters or more.
     Released,
     /// Short or common: only where it stands as a whole value, in page content, in these tabs.
-    /// With no tabs it applies everywhere, which is for logs.
+    /// With no tabs it applies everywhere, which is for logs. Of a card number, each group counts.
     WholeValue { tabs: Vec<String> },
 }
 
@@ -84,7 +92,7 @@ impl Scrubber {
     pub fn and_credentials(mut self) -> Self {
         let placeholder = credentials::REDACTED.to_owned();
         self.index.credentials = Some(self.index.masks.len());
-        self.index.masks.push(Mask { placeholder, reach: Reach::Stored, everyday: false });
+        self.index.masks.push(Mask::named(placeholder));
         self
     }
 
@@ -143,6 +151,7 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
         secret: Secret::new(secret.expose()),
         placeholder: Placeholder { item: None, field: Field::Password },
         reach: Reach::Stored,
+        harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);
     let edits = Search::new(&index, None).edits(text, Place::TEXT);

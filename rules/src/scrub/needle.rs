@@ -14,6 +14,9 @@ use crate::Field;
 /// The shortest piece of a released secret that is masked, in characters.
 pub const MIN_FRAGMENT: usize = 8;
 
+/// How many of a card's last digits are no secret.
+pub const SHOWN_DIGITS: usize = 4;
+
 /// What windows-1252 has at 0x80 to 0x9f, where Latin-1 has control characters.
 const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
@@ -109,6 +112,7 @@ pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
         for &charset in charsets {
             let mut needle = encode(&wording, charset, mask, fragments);
             needle.may_be_grouped = armed.placeholder.field == Field::Number
+                && needle.bytes.len() >= MIN_FRAGMENT
                 && needle.bytes.iter().all(u8::is_ascii_digit);
             if !needles[first..].iter().any(|known| known.bytes == needle.bytes) {
                 needles.push(needle);
@@ -135,6 +139,16 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
     }
     if matches!(armed.reach, Reach::WholeValue { .. }) {
         add(secret.trim().to_owned());
+        match armed.placeholder.field {
+            _ if !secret.is_ascii() => {}
+            Field::Number => card_groups(secret).for_each(|group| add(group.to_owned())),
+            // An input mask can add these at any time, so they are armed before it does.
+            Field::Otp => [(1, b' '), (1, b'-'), (2, b' '), (2, b'-')]
+                .into_iter()
+                .for_each(|(size, gap)| add(in_groups(secret, size, gap))),
+            Field::Cvc => add(in_groups(secret, 1, b' ')),
+            _ => {}
+        }
         return wordings;
     }
     // The matcher folds ASCII case by itself.
@@ -168,15 +182,24 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
         let bare = Zeroizing::new(secret.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
         add(bare.to_string());
         if armed.placeholder.field == Field::Totp {
-            add(in_fours(&bare, b' '));
-            add(in_fours(&bare, b'-'));
+            add(in_groups(&bare, 4, b' '));
+            add(in_groups(&bare, 4, b'-'));
         }
     }
     wordings
 }
 
-fn in_fours(ascii: &str, separator: u8) -> String {
-    let groups: Vec<_> = ascii.as_bytes().chunks(4).collect();
+/// The groups in which cards are printed, but for one that has only the last four digits.
+fn card_groups(number: &str) -> impl Iterator<Item = &str> {
+    let length = number.len();
+    let fours = (0..length.saturating_sub(SHOWN_DIGITS)).step_by(4).map(|start| start..start + 4);
+    let uneven = [4..10, 10..length].into_iter().filter(move |_| matches!(length, 14 | 15));
+    let hidden = fours.chain(uneven).filter(move |group| group.start + SHOWN_DIGITS < length);
+    hidden.filter_map(|group| number.get(group))
+}
+
+fn in_groups(ascii: &str, size: usize, separator: u8) -> String {
+    let groups: Vec<_> = ascii.as_bytes().chunks(size).collect();
     String::from_utf8(groups.join(&separator)).unwrap_or_default()
 }
 

@@ -73,6 +73,14 @@ impl<'a> Search<'a> {
         spans
     }
 
+    /// Whether the whole of a released secret is in `text`.
+    pub fn holds_released(&self, text: &[u8]) -> bool {
+        sweep(self, text, None).iter().any(|hit| {
+            self.index.mask_of(hit.needle).reach == Reach::Released
+                && hit.part.len() == self.index.needles[hit.needle].bytes.len()
+        })
+    }
+
     /// The edits that make `text` clean, in order and disjoint.
     pub fn edits(&self, text: &[u8], place: Place) -> Vec<Edit> {
         let (mut hits, suspects) = self.scan(text, place.depth);

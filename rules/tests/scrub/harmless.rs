@@ -148,7 +148,7 @@ fn words_of_a_passphrase_stay_in_prose() {
     let scrubber = password("children-password-mountain-9", Reach::Released);
     let result = json!({ "children": [], "type": "password", "text": "The mountain-bike for children-only races" });
     assert_eq!(scrub_result(&scrubber, &result), result);
-    assert_eq!(read_back(&scrubber, "mountain"), MASK, "it may be a wrapped line");
+    assert_eq!(read_back(&scrubber, "mountain"), "mountain");
 }
 
 #[test]

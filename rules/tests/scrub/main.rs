@@ -7,6 +7,7 @@ mod credentials;
 mod encoders;
 mod harmless;
 mod properties;
+mod reads;
 mod spellings;
 mod streams;
 
@@ -22,7 +23,12 @@ const MASK: &str = "{{vault:site.password}}";
 const CARD: &str = "4539148803436467";
 
 fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
-    Armed { secret: Secret::new(secret), placeholder: Placeholder::new(item, field), reach }
+    Armed {
+        secret: Secret::new(secret),
+        placeholder: Placeholder::new(item, field),
+        reach,
+        harmless: Vec::new(),
+    }
 }
 
 fn password(secret: &str, reach: Reach) -> Scrubber {

@@ -1,0 +1,149 @@
+//! Where a short value stands out though it fills no string: after its label, or in a list.
+//!
+//! `left` and `right` are the text around it. They may still have JSON's escapes.
+
+use crate::Field;
+
+/// Shorter text follows a label or a comma too often by chance.
+const MIN_LENGTH: usize = 3;
+/// From this length, a number or a word with a digit is rarely a page's own.
+const RARE_LENGTH: usize = 6;
+const SEPARATORS: &[u8] = b",;|\t";
+const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
+
+const CVC_LABELS: &str = "cvc,cvc2,cvv,cvv2,csc,cid,cvn,security code,card code,verification code";
+const CODE_LABELS: &str = "code,otp,pin,passcode,token";
+const PASSWORD_LABELS: &str = "password,passwd,passphrase,passcode,pass,pwd,pw,pin";
+
+pub fn stands_out(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool {
+    value.len() >= MIN_LENGTH
+        && (is_labelled(field, left, value, right)
+            || is_rare_word(left, value, right)
+            || is_listed(left, value, right)
+            || (field == Field::Cvc && follows_card(left) && !continues_number(right)))
+}
+
+/// As in `CVC 737`, `[password] "hunter2"` and `- textbox "Password" [ref=e4]: admin`.
+pub fn is_labelled(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool {
+    let in_gap = |byte: &u8| b" \t:=#()[]*\"'\\".contains(byte) || NO_BREAK_SPACE.contains(byte);
+    let (mut name, gap) = split_end(left, in_gap);
+    if let Some(before) = split_end(name, u8::is_ascii_alphanumeric).0.strip_suffix(b"[ref=") {
+        name = split_end(before, in_gap).0;
+    }
+    let name = name.strip_suffix(b" is").unwrap_or(name);
+    let fits = if is_number(value) {
+        // `textContent` puts nothing between elements.
+        !continues_number(right)
+            && (!gap.is_empty() || name.last().is_some_and(u8::is_ascii_uppercase))
+    } else if value.iter().all(u8::is_ascii_alphabetic) {
+        // `password reset` is a phrase.
+        gap.iter().any(|byte| b":=\"'".contains(byte))
+            && right.first().is_none_or(|next| b"\"'\\\r\n<&,;".contains(next))
+    } else {
+        !gap.is_empty() && !right.first().is_some_and(u8::is_ascii_alphanumeric)
+    };
+    let labels = match field {
+        Field::Cvc => CVC_LABELS,
+        Field::Otp => CODE_LABELS,
+        Field::Password => PASSWORD_LABELS,
+        _ => return false,
+    };
+    fits && labels.split(',').any(|label| {
+        name.len().checked_sub(label.len()).is_some_and(|start| {
+            let (before, word) = name.split_at(start);
+            word.eq_ignore_ascii_case(label.as_bytes())
+                && (word[0].is_ascii_uppercase()
+                    || !before.last().is_some_and(u8::is_ascii_alphabetic))
+        })
+    })
+}
+
+/// Whether `left` ends at the `value` attribute of a password box.
+pub fn is_password_attribute(left: &[u8]) -> bool {
+    let tag = split_end(left, |byte| *byte != b'<').1;
+    tag.ends_with(b" value=\"") && memchr::memmem::find(tag, b"type=\"password\"").is_some()
+}
+
+/// The text around a value without white space, and without an input mask's empty places.
+pub fn unpadded<'a>(left: &'a [u8], value: &[u8], right: &'a [u8]) -> (&'a [u8], &'a [u8]) {
+    let padding = if is_number(value) { " \t\u{a0}_•" } else { " \t\u{a0}" };
+    let is_padding = |byte: &u8| padding.as_bytes().contains(byte);
+    (split_end(left, is_padding).0, split_start(right, is_padding).1)
+}
+
+fn is_rare_word(left: &[u8], value: &[u8], right: &[u8]) -> bool {
+    // After a colon, a bare number is a member of JSON.
+    let joiners: &[u8] = if is_number(value) { b"./-_#$@:" } else { b"./-_#$@" };
+    // A placeholder may stand where a word was.
+    let joins_left = left.ends_with(b"}}")
+        || left.last().is_some_and(|last| last.is_ascii_alphanumeric() || joiners.contains(last));
+    let joins_right = match right {
+        [b'{', b'{', ..] => true,
+        [b'.', next, ..] => next.is_ascii_alphanumeric(),
+        [next, ..] => next.is_ascii_alphanumeric() || b"/-_@".contains(next),
+        [] => false,
+    };
+    value.len() >= RARE_LENGTH
+        && value.iter().any(u8::is_ascii_digit)
+        && !joins_left
+        && !joins_right
+}
+
+/// As `values.join()` gives it. Source code has brackets, and a list of numbers has more of them.
+fn is_listed(left: &[u8], value: &[u8], right: &[u8]) -> bool {
+    let in_line = |byte: &u8| !b"\"\\\r\n".contains(byte);
+    let is_apart =
+        |next: Option<&u8>| next.is_none_or(|it| !in_line(it) || SEPARATORS.contains(it));
+    if !is_apart(left.last()) || !is_apart(right.first()) {
+        return false;
+    }
+    let (left, right) = (split_end(left, in_line).1, split_start(right, in_line).0);
+    let is_separator = |byte: &u8| SEPARATORS.contains(byte);
+    let neighbours = [left.rsplit(is_separator).nth(1), right.split(is_separator).nth(1)];
+    let is_other_kind = |neighbour: &&[u8]| {
+        neighbour.starts_with(b" ")
+            || (is_number(value)
+                && (1..=3).contains(&split_end(neighbour, u8::is_ascii_digit).1.len())
+                && !neighbour.iter().any(|byte| byte.is_ascii_alphabetic() || *byte == b'/'))
+    };
+    neighbours.iter().any(Option::is_some)
+        && !neighbours.iter().flatten().any(is_other_kind)
+        && !left.iter().chain(right).any(|byte| b"()[]{}=".contains(byte))
+}
+
+/// Whether a card's number or its expiry comes just before, as in the text of a preview.
+fn follows_card(left: &[u8]) -> bool {
+    let is_gap = |byte: &u8| *byte == b' ' || SEPARATORS.contains(byte);
+    let (before, gap) = split_end(left, is_gap);
+    let numbers = split_end(before, |it| it.is_ascii_digit() || is_gap(it) || b"/-".contains(it)).1;
+    let is_card = |field: &[u8]| {
+        let groups = field.split(|byte| b" -".contains(byte)).filter(|group| group.len() >= 4);
+        (13..=23).contains(&groups.map(<[u8]>::len).sum::<usize>())
+    };
+    let is_expiry = matches!(
+        split_end(numbers, |byte| byte.is_ascii_digit() || *byte == b'/').1,
+        [.., b'0' | b'1', _, b'/', b'2'..=b'4', _]
+    );
+    match gap {
+        [] => is_expiry,
+        _ => is_expiry || numbers.split(|byte| SEPARATORS.contains(byte)).any(is_card),
+    }
+}
+
+fn continues_number(right: &[u8]) -> bool {
+    matches!(right, [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..])
+}
+
+fn is_number(value: &[u8]) -> bool {
+    value.iter().all(u8::is_ascii_digit)
+}
+
+/// Splits before the longest end whose bytes all pass.
+pub fn split_end(text: &[u8], passes: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(text.len() - text.iter().rev().take_while(|byte| passes(byte)).count())
+}
+
+/// Splits after the longest start whose bytes all pass.
+pub fn split_start(text: &[u8], passes: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| passes(byte)).count())
+}
