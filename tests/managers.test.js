@@ -26,7 +26,7 @@ import {
   refusal,
 } from './support/secrets.js';
 import { Site } from './support/site.js';
-import { until } from './support/wait.js';
+import { sleep, until } from './support/wait.js';
 
 const SEED = 'JBSWY3DPEHPK3PXP';
 const NEW_PASSWORD = 'N3wErPw8Vq!x';
@@ -393,4 +393,17 @@ test("the agent of `run` gets no manager's token, whatever its variable is calle
   const variables = home.must(args, { env: { CI_TOKEN: SERVICE_TOKEN, CI_OTHER: 'kept' } });
   assert.match(variables, /^CI_OTHER=kept$/m);
   assert.doesNotMatch(variables, /CI_TOKEN|BW_SESSION/);
+});
+
+test('op: a stand-in that waits outlives a fresh list, which has no secrets', async (t) => {
+  const { home, op } = homeWithManagers({ op: [shop.op] });
+  const { client, tab } = await start(t, home);
+  await tab.enter('#password', '{{vault:op:shop.password}}');
+  const lists = () => op.calls.filter(({ args }) => args.includes('list')).length;
+  const before = lists();
+  // A list is used again for 20 s.
+  await sleep(20_000);
+  await client.send('Vault.list');
+  assert.ok(lists() > before);
+  assert.equal((await submitted(tab)).password, PASSWORD);
 });

@@ -3,7 +3,7 @@
 use std::time::{Instant, SystemTime};
 
 use fillgate_rules::seal::{Placement, Request};
-use fillgate_rules::{Code, Item, Origin, Placeholder, Refusal, Secret, Strength, guard};
+use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength, guard};
 use fillgate_vault::managers::{Source, Trouble};
 use fillgate_vault::{Contents, Released, Releases};
 
@@ -28,9 +28,21 @@ pub fn value(gate: &Gate, live: &Live, url: &str, is_basic: bool) -> Result<Secr
     Ok(released.value)
 }
 
-/// A code that is about to expire would reach the site too late.
-pub async fn await_fresh_code(gate: &Gate, live: &Live, url: &str) {
-    if live.field() == fillgate_rules::Field::Otp
+/// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
+pub async fn prepare(gate: &Gate, live: &Live, url: &str) {
+    let Pending { seal, item, released, .. } = &live.pending;
+    // A manager's fresh list may have come without its secrets.
+    let is_unread = |item, contents: &Contents| {
+        Ok(contents.release(seal.judge(&item, url)?, SystemTime::now()).is_none())
+    };
+    if let Some(source) = Source::of_item(&item.handle).filter(|_| released.is_some())
+        && with_item(gate, live, is_unread) == Ok(true)
+        && let Ok((manager, _)) = gate.sources.one(source)
+    {
+        let _ = manager.read(&item.handle).await;
+    }
+    // A code that is about to expire would reach the site too late.
+    if live.field() == Field::Otp
         && let Ok(Released { wait: Some(wait), .. }) = release(gate, live, url)
     {
         tokio::time::sleep(wait).await;
@@ -82,7 +94,7 @@ fn release(gate: &Gate, live: &Live, url: &str) -> Result<Released, Refusal> {
     })
 }
 
-/// The item as it stands now. A manager is not run: its list in memory goes when it locks.
+/// The item as it stands now. A manager's is from its list in memory, which goes when it locks.
 fn with_item<T>(
     gate: &Gate,
     live: &Live,

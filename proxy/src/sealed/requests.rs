@@ -109,7 +109,7 @@ async fn send(
 ) -> Result<(), Stopped> {
     let url = &paused.request.url;
     for (live, _) in &placements {
-        release::await_fresh_code(gate, live, url).await;
+        release::prepare(gate, live, url).await;
     }
     // Nothing waits from here on, so what is judged is what holds when the request goes.
     let mut values = Vec::new();
