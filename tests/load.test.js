@@ -11,6 +11,9 @@ import { directLogin, login, refusal } from './support/secrets.js';
 import { Site } from './support/site.js';
 import { sleep, until } from './support/wait.js';
 
+/** The bystander's, and fillgate's for its calls and for certificate errors. */
+const LASTING_SESSIONS = 3;
+
 /** A proxy on a fake browser, under a memory cap, with a bystander who must not be disturbed. */
 async function serve(t, limits = { data: 200 * MIB }, config = 'max_unread_mib = 32') {
   const [home, browser] = [new Home([login('https://shop.example')]), await FakeBrowser.start()];
@@ -55,7 +58,10 @@ test('200 clients get each reply and event, in order, and only their own', async
     await client.close();
   };
   await Promise.all(clients.map(run));
-  await until(() => browser.sessions.size === 2, "only fillgate's and the bystander's sessions");
+  await until(
+    () => browser.sessions.size === LASTING_SESSIONS,
+    "only fillgate's and the bystander's sessions",
+  );
 });
 
 test('20 clients on a real browser each sign in with their own password, sealed or direct', async (t) => {
@@ -164,7 +170,7 @@ test('clients that leave during their handshake leave no session in the browser'
   sockets.forEach((socket) => socket.destroy());
   await sleep(100);
   browser.resume();
-  await until(() => browser.sessions.size === 2);
+  await until(() => browser.sessions.size === LASTING_SESSIONS);
   await assertUndisturbed();
 });
 

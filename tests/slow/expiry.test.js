@@ -43,3 +43,21 @@ describe('after its time', { concurrency: true }, () => {
     assert.match((await late.send('Vault.lastRefusal')).message, /not sent in time/);
   });
 });
+
+test('an answer that never ends is reported, unless its page has given it up', async () => {
+  site.route('/endless', (_, response) => response.write('<p>'));
+  const client = await Cdp.connect(proxy.endpoint);
+  const [waits, leaves] = [await client.newTab(site.origin), await client.newTab(site.origin)];
+  for (const tab of [waits, leaves]) {
+    await tab.enter('#password', PLACEHOLDER);
+    await tab.evaluate(`self.request = new AbortController();
+      const body = new URLSearchParams({ password: password.value });
+      void fetch('/endless', { method: 'POST', body, signal: request.signal })`);
+    await site.take('/endless');
+  }
+  await sleep(1000);
+  await leaves.evaluate('request.abort()');
+  await sleep(MINUTE + 5000);
+  assert.match((await waits.send('Vault.lastRefusal')).message, /could not be read whole/);
+  assert.deepEqual(await leaves.send('Vault.lastRefusal'), {});
+});

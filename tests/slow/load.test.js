@@ -48,7 +48,7 @@ test('10,000 connections, half of which end abruptly', async (t) => {
   await assertFlat(t, proxy, async () => {
     for (let batch = 0; batch < 100; batch++) await Promise.all(times(10, visit));
   });
-  await until(() => browser.sessions.size === 1);
+  await until(() => browser.sessions.size === 2);
 });
 
 test('1,000 lost links', async (t) => {

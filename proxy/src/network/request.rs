@@ -136,6 +136,12 @@ impl Paused {
         self.tell(link, "Fetch.failRequest", json!({ "errorReason": "BlockedByClient" }));
     }
 
+    /// As `fail`. False if the page had already given the request up.
+    pub async fn fail_if_wanted(&self, link: &Link) -> bool {
+        let params = json!({ "requestId": self.id, "errorReason": "BlockedByClient" });
+        link.call(link.own_session(), "Fetch.failRequest", params).await.is_ok()
+    }
+
     /// As `fail`, but a form stays on its page, where it can be filled again.
     pub fn stop(&self, link: &Link) {
         match self.request.is_navigation {

@@ -155,10 +155,12 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
                 }
             }
             Err(refusal) => {
-                if let Some((load, refusal)) = flight.loads.last().zip(refusal) {
+                // The body of a request that the page has given up never comes, which is no news.
+                if paused.fail_if_wanted(&gate.link).await
+                    && let Some(load) = flight.loads.last()
+                {
                     report::tell(gate, &load.live, &refusal);
                 }
-                paused.fail(&gate.link);
             }
         },
     }
@@ -204,7 +206,7 @@ impl Flight {
         gate: &Gate,
         paused: &Paused,
         status: i32,
-    ) -> Result<(Option<Answer>, Option<String>), Option<Refusal>> {
+    ) -> Result<(Option<Answer>, Option<String>), Refusal> {
         let request = &paused.request;
         let mut answer = Answer { headers: paused.answer_headers.clone(), body: Vec::new() };
         let redirect = |answer: &Answer| {
@@ -226,11 +228,10 @@ impl Flight {
             Some(redirect) => self.redirect(gate, &redirect)?,
             None if status == 0 || !is_held => {}
             // A part of an answer could hold a part of the value, which would not be found.
-            None if status == 206 && is_sign_in => return Err(Some(unsearched())),
+            None if status == 206 && is_sign_in => return Err(unsearched()),
             None => {
                 let body = timeout(BODY_WAIT, paused.read_body(&gate.link)).await;
-                // A body fails to come when the page gives its request up, which is no news.
-                answer.body = body.map_err(|_| unsearched())?.map_err(|_| None)?;
+                answer.body = body.ok().and_then(Result::ok).ok_or_else(unsearched)?;
             }
         }
         self.is_turned_down = !request.is_navigation && seal::is_turned_down(status);
