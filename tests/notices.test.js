@@ -6,6 +6,7 @@ import { Home } from './support/fillgate.js';
 import { testNotices } from './support/notices.js';
 import { PLACEHOLDER, login } from './support/secrets.js';
 import { Site } from './support/site.js';
+import { sleep } from './support/wait.js';
 
 const PLAYWRIGHT = {
   enter: ({ page }, id, text) => page.fill(`#${id}`, text),
@@ -47,8 +48,12 @@ const PUPPETEER = {
     waitForSelector: ({ page }) => page.waitForSelector('#help'),
     'a waitForSelector that times out': ({ page }) =>
       assert.rejects(page.waitForSelector('#home', { timeout: 500 }), /Waiting for selector/),
-    'a second locator.fill, which times out': ({ page }) =>
-      assert.rejects(page.locator('#password').setTimeout(3000).fill(PLACEHOLDER), /Timed out/),
+    'a second locator.fill, which times out': async ({ page }) => {
+      const fill = page.locator('#password').setTimeout(3000).fill(PLACEHOLDER);
+      await assert.rejects(fill, /Timed out/);
+      // Its last try goes on typing, and must not run into the next test's keys.
+      await sleep(3000);
+    },
     'locator.click': ({ page }) => page.locator('#help').click(),
     'locator.fill': ({ page }) => page.locator('#comment').fill('text'),
   },

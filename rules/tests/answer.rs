@@ -22,7 +22,7 @@ fn paused(secrets: Secrets, served: Option<Value>) -> Paused {
 
 fn answer(method: &str, params: Value) -> Command {
     let command = json!({ "id": 1, "method": format!("Fetch.{method}"), "params": params });
-    Command::parse(&command.to_string()).ok().expect("a command")
+    Command::parse(&command.to_string()).expect("a command")
 }
 
 fn may_fulfil(secrets: Secrets, params: Value) -> bool {

@@ -284,15 +284,16 @@ impl Life {
             return Some(Obstacle::Signed);
         }
         let (obstacle, seen) = self.suspicion.as_ref().filter(|_| self.stage == Stage::Waiting)?;
+        let after_answers =
+            |at: Instant| (self.awaited == 0).then(|| at.max(self.heard.unwrap_or(at)));
         // A page may send each keystroke over its socket, and the form by itself much later.
         let (start, wait) = match obstacle {
             Obstacle::OtherOrigin(_) => (*seen, RIPENS[0]),
-            Obstacle::WebSocket => ((*seen).max(self.pressed?), RIPENS[0]),
+            Obstacle::WebSocket => (after_answers((*seen).max(self.pressed?))?, RIPENS[0]),
             _ => {
                 let submitted =
                     self.submitted.filter(|at| (*at).max(*seen) - (*at).min(*seen) < FOLLOWS)?;
-                let start = (*seen).max(submitted).max(self.heard.unwrap_or(submitted));
-                (Some(start).filter(|_| self.awaited == 0)?, RIPENS[1])
+                (after_answers((*seen).max(submitted))?, RIPENS[1])
             }
         };
         (now - start >= wait).then(|| obstacle.clone())

@@ -95,6 +95,11 @@ fn a_suspicion_ripens_only_after_the_answer() {
     assert_eq!(run.wait(30.0), None);
     run.see(Event::Heard);
     assert_eq!([run.wait(1.9), run.wait(0.1)], [None, report(Unseen)]);
+
+    let mut run = after([Event::Suspected(WebSocket), Event::Submitted, Event::Asked]);
+    assert_eq!(run.wait(30.0), None);
+    run.see(Event::Heard);
+    assert_eq!([run.wait(0.9), run.wait(0.1)], [None, report(WebSocket)]);
 }
 
 #[test]
