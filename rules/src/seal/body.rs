@@ -59,14 +59,16 @@ fn multipart(body: &[u8], parameters: &str) -> Option<Vec<Member>> {
 }
 
 fn json_or_text(body: &[u8]) -> Vec<Member> {
-    match serde_json::from_slice::<&RawValue>(body) {
-        Ok(json) => {
+    // Digits alone are a box's text, in which a leading zero counts.
+    let is_digits = body.iter().all(u8::is_ascii_digit);
+    match serde_json::from_slice::<&RawValue>(body).ok().filter(|_| !is_digits) {
+        Some(json) => {
             let mut walk = Walk { body, found: Vec::new() };
             walk.value(json.get(), &At::default());
             walk.found
         }
-        Err(_) if body.len() > MAX_LABEL_BYTES => Vec::new(),
-        Err(_) => {
+        None if body.len() > MAX_LABEL_BYTES => Vec::new(),
+        None => {
             let whole = Member::named(WHOLE, body.to_vec(), 0..body.len(), Spelling::Bare);
             vec![Member { names: Vec::new(), ..whole }]
         }

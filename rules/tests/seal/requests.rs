@@ -158,6 +158,7 @@ fn a_code_is_swapped_under_any_name_and_past_the_passwords_path() {
     let code = Sealed::new(&pinned, Field::Otp, "012345", "c", Form::default());
     let digits = |text: &str| text.chars().map(|c| format!("d={c}&")).collect::<String>();
     assert_eq!(code.swap(&sent(FORM, "q=@")), Ok("q=012345".into()));
+    assert_eq!(code.swap(&sent("text/plain", "@")), Ok("012345".into()));
     assert_eq!(code.swap(&sent(JSON, "[@]")), Ok("[12345]".into()));
     assert_eq!(code.swap(&sent("text/plain", "\"@\"")), Ok("\"012345\"".into()));
     assert_eq!(code.swap(&sent(FORM, &digits(code.stand_in()))), Ok(digits("012345")));
