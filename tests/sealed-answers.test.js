@@ -23,7 +23,7 @@ withSealedProxy(
 const escaped = (text) => text.replace(/[&<>"']/g, (c) => `&#${c.charCodeAt(0)};`);
 const sent = ({ body }) => new URLSearchParams(body);
 const formWith = (value) =>
-  SIGN_IN_FORM.replace('type=password', `type=password value="${escaped(value)}"`);
+  SIGN_IN_FORM.replace('type=password', () => `type=password value="${escaped(value)}"`);
 const answerOf = (members) => `await (await fetch('/echo', {
   method: 'POST', body: new URLSearchParams(${members}) })).text()`;
 
