@@ -7,5 +7,5 @@ export default [
   // Tests and benchmarks also hold functions that run in a page.
   { ignores: ['proxy/'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
   { files: ['proxy/**/*.js'], languageOptions: { sourceType: 'script', globals: globals.browser } },
-  { files: ['proxy/src/console/**/*.js'], languageOptions: { sourceType: 'module' } },
+  { files: ['proxy/src/server/console/**/*.js'], languageOptions: { sourceType: 'module' } },
 ];

@@ -1,5 +1,5 @@
-use fillgate_rules::answer::{Paused, Secrets};
 use fillgate_rules::cdp::{Command, Members};
+use fillgate_rules::guard::paused::{Paused, Secrets};
 use serde_json::{Value, json};
 
 const ELSEWHERE: &str = "https://evil.example/";

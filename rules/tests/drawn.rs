@@ -1,6 +1,6 @@
 //! What a picture may show. In a case, `|` leads a piece of text and `^` a box's value.
 
-use fillgate_rules::drawn::{Judge, TEXT, VALUE};
+use fillgate_rules::scrub::drawn::{Judge, TEXT, VALUE};
 use fillgate_rules::scrub::{Armed, Reach, Scrubber};
 use fillgate_rules::{Field, Placeholder, Secret};
 use proptest::prelude::*;

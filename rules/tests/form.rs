@@ -2,7 +2,7 @@
 
 use fillgate_rules::Field::{self, *};
 use fillgate_rules::Kind;
-use fillgate_rules::form::{Control, code_step, in_format_of, plan, series_around};
+use fillgate_rules::fill::form::{Control, code_step, in_format_of, plan, series_around};
 
 fn text_box(name: &str, label: &str) -> Control {
     let (kind, name, label) = ("text".into(), name.into(), label.into());

@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 
 use fillgate_rules::Origin;
 use fillgate_rules::cdp::Command;
-use fillgate_rules::trust::{Certificate, MAX_NAMED_HOSTS, Tap, Taps, sets_exception};
+use fillgate_rules::guard::interception::{
+    Certificate, MAX_NAMED_HOSTS, Tap, Taps, sets_exception,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

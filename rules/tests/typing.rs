@@ -1,7 +1,7 @@
 mod common;
 
 use fillgate_rules::cdp::Command;
-use fillgate_rules::typing::{Action, Intent, Stroke, Typing};
+use fillgate_rules::fill::typing::{Action, Intent, Stroke, Typing};
 use fillgate_rules::{Code, Field, Placeholder};
 use proptest::prelude::*;
 

@@ -2,11 +2,9 @@ mod common;
 
 use std::time::{Duration, Instant};
 
-use fillgate_rules::form::Control;
-use fillgate_rules::{
-    Ask, Code, Consents, Field, Item, Kind, Origin, Place, Placeholder, Presence, Refusal, Verdict,
-    choose, judge,
-};
+use fillgate_rules::fill::form::Control;
+use fillgate_rules::fill::{Consents, Place, Presence, Verdict, choose, judge};
+use fillgate_rules::{Ask, Code, Field, Item, Kind, Origin, Placeholder, Refusal};
 use proptest::prelude::*;
 
 const NOBODY: Presence = Presence { attended: false, headless_browser: true };

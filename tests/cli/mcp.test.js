@@ -128,7 +128,7 @@ test('the tools exist with no proxy and no vault, and teach the placeholders and
 
   const lesson = tools.map((tool) => tool.description).join('\n');
   assert.match(lesson, /\{\{vault:ITEM\.FIELD\}\}/);
-  const source = readFileSync(new URL('../../rules/src/refusal.rs', import.meta.url), 'utf8');
+  const source = readFileSync(new URL('../../rules/src/model/refusal.rs', import.meta.url), 'utf8');
   const codes = source.match(/(?<=^ {4})[A-Z]\w+(?=,$)/gm);
   const untaught = codes
     .map((code) => code.replace(/\B[A-Z]/g, '_$&').toLowerCase())

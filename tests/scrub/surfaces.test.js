@@ -315,7 +315,7 @@ test("each binary or streamed carrier in the browser's protocol has a treatment"
       .map(([name]) => `${domain}.${name}`),
   );
   assert.ok(carriers.includes('IO.read') && carriers.includes('Fetch.requestPaused'));
-  const table = readFileSync(new URL('../../rules/src/carriers.rs', import.meta.url), 'utf8');
+  const table = readFileSync(new URL('../../rules/src/cdp/methods.rs', import.meta.url), 'utf8');
   assert.deepEqual(
     carriers.filter((method) => !table.includes(`"${method}"`)),
     [],

@@ -11,7 +11,7 @@ use hyper::header::{HeaderName, HeaderValue};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::mounted;
+use crate::os::mounted;
 
 const VARIABLE: &str = "FILLGATE_UPSTREAM_HEADERS";
 /// The handshake's own.

@@ -12,8 +12,7 @@ use tokio::time::timeout;
 
 use super::profile::Profile;
 use super::{CallError, Transport, find};
-use crate::cli::environment;
-use crate::unix;
+use crate::os::{env, unix};
 
 const FLAGS: [&str; 8] = [
     "--remote-debugging-pipe",
@@ -70,7 +69,7 @@ impl Launch {
         if self.arguments.iter().all(|argument| argument.starts_with('-')) {
             command.arg("about:blank");
         }
-        environment::remove_credentials(&mut command);
+        env::remove_credentials(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;
         let mut child =

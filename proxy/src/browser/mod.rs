@@ -8,6 +8,7 @@ mod launch;
 mod link;
 mod profile;
 mod routes;
+pub mod socket;
 mod transport;
 mod upstream;
 

@@ -1,10 +1,9 @@
 //! The temporary profile of a launched browser, and the removal of what a killed proxy left.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
-use crate::unix::{self, TempFolder};
+use crate::os::unix::{self, TempFolder};
 
 /// The browser must not keep its own copy of what is filled.
 const PREFERENCES: &str = r#"{

@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::MaybeTlsStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
 
-use crate::socket::{self, Fault, Writer};
-use crate::unix::Pipe;
+use super::socket::{self, Fault, Writer};
+use crate::os::unix::Pipe;
 
 /// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
 const MAX_MESSAGE_BYTES: usize = 512 << 20;

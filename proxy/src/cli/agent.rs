@@ -10,10 +10,10 @@ use fillgate_vault::Home;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::environment;
 use super::serve::Options;
+use crate::os::env;
+use crate::os::unix::{self, Signal, StopSignals};
 use crate::server::Server;
-use crate::unix::{self, Signal, StopSignals};
 
 /// How long an agent gets to end after SIGTERM or SIGHUP.
 const GRACE: Duration = Duration::from_secs(10);
@@ -50,7 +50,7 @@ async fn supervise(
     signals: &mut StopSignals,
 ) -> Result<ExitStatus> {
     let mut command = Command::new(&words[0]);
-    environment::remove_credentials(&mut command);
+    env::remove_credentials(&mut command);
     command.args(&words[1..]).env("CDP_URL", &server.endpoint).kill_on_drop(true);
     let mut agent =
         command.spawn().with_context(|| format!("can't start {}", words[0].display()))?;

@@ -9,9 +9,10 @@ use clap::Args;
 use fillgate_vault::Home;
 use tokio::sync::{mpsc, watch};
 
-use crate::approval::{Prompt, Reply, terminal};
-use crate::control::{Channel, Hello, Proxies};
-use crate::unix::{StopSignals, Tty};
+use super::approver;
+use crate::os::unix::{StopSignals, Tty};
+use crate::server::control::{Channel, Hello, Proxies};
+use crate::services::approval::{Prompt, Reply};
 
 const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
 
@@ -38,7 +39,7 @@ impl Approve {
         let (answer, replies) = mpsc::unbounded_channel();
         tokio::select! {
             outcome = self.attend(&home, &tty, all_prompts, replies) => outcome?,
-            _ = terminal::converse(&tty, shown, |reply| _ = answer.send(reply)) => {}
+            _ = approver::converse(&tty, shown, |reply| _ = answer.send(reply)) => {}
             _ = signals.next() => {}
         }
         Ok(ExitCode::SUCCESS)

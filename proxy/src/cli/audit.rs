@@ -6,8 +6,8 @@ use fillgate_rules::Item;
 use fillgate_vault::{Home, Vault};
 
 use super::print_line;
-use crate::audit::{Audit, Row};
-use crate::terminal;
+use crate::os::terminal;
+use crate::services::audit::{Audit, Row};
 
 #[derive(Args)]
 pub struct Show {

@@ -12,9 +12,9 @@ use tokio::time::{sleep, timeout};
 use zeroize::Zeroizing;
 
 use super::print_line;
-use crate::console::invitation::{Fate, Offer};
-use crate::control::{Channel, Hello, Proxies};
-use crate::unix::StopSignals;
+use crate::os::unix::StopSignals;
+use crate::server::console::invitation::{Fate, Offer};
+use crate::server::control::{Channel, Hello, Proxies};
 
 const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
 /// A proxy that is suspended must not hide the others.

@@ -11,7 +11,7 @@ use fillgate_vault::{
 };
 
 use super::{misuse, print_line};
-use crate::terminal::plain;
+use crate::os::terminal::plain;
 
 pub const PASSPHRASE_FILE: &str = "FILLGATE_PASSPHRASE_FILE";
 const TRIES: usize = 3;

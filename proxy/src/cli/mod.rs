@@ -2,12 +2,17 @@
 
 mod agent;
 mod approve;
+pub mod approver;
 mod audit;
 mod completions;
 mod console;
-pub mod environment;
+pub mod demo;
+pub mod doctor;
+pub mod fleet;
 mod import;
 pub mod key;
+pub mod logs;
+pub mod mcp;
 mod scrub;
 mod serve;
 mod sources;
@@ -33,7 +38,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
     #[command(flatten)]
-    placement: crate::fleet::Placement,
+    placement: fleet::Placement,
     #[command(subcommand)]
     command: Command,
 }
@@ -48,7 +53,7 @@ enum Command {
     Run(agent::Run),
     /// Show a sign-in and two refusals, on a built-in site and a throw-away vault
     #[command(after_help = "Example:\n  fillgate demo")]
-    Demo(crate::demo::Demo),
+    Demo(demo::Demo),
     /// Add, list, edit and remove logins, cards and addresses
     #[command(subcommand, after_help = "Example:\n  fillgate vault add")]
     Vault(vault::Command),
@@ -65,10 +70,10 @@ enum Command {
     #[command(after_help = "Example:\n  fillgate scrub protocol.log > clean.log")]
     Scrub(scrub::Scrub),
     /// Offer the vault to an agent as MCP tools, on stdin and stdout
-    #[command(after_help = crate::mcp::HELP)]
-    Mcp(crate::mcp::Mcp),
+    #[command(after_help = mcp::HELP)]
+    Mcp(mcp::Mcp),
     /// Check the state folder, key, config, port, browser and managers, and change nothing
-    #[command(after_help = crate::doctor::HELP)]
+    #[command(after_help = doctor::HELP)]
     Doctor(serve::Serve),
     /// Print a script that makes a shell complete fillgate's commands
     #[command(after_help = completions::HELP)]
@@ -76,11 +81,11 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
-    crate::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
+    crate::os::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, placement, command } = Cli::parse();
     let tells_own_story = matches!(command, Command::Demo(_) | Command::Doctor(_));
     let level = if tells_own_story { Level::ERROR } else { Level::INFO };
-    crate::logging::init(level, placement.log_format);
+    crate::os::logging::init(level, placement.log_format);
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
     // An error only for the commands that need a state folder.
     let home = Home::locate(profile.as_deref())
@@ -95,7 +100,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Audit(show) => show.run(home?).map(|()| ExitCode::SUCCESS),
         Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home?)?)),
         Command::Mcp(mcp) => block_on(mcp.run(home, profile.is_some())),
-        Command::Doctor(serve) => block_on(crate::doctor::run(serve.into_settings(home?))),
+        Command::Doctor(serve) => block_on(doctor::run(serve.into_settings(home?))),
         Command::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
     };
     // A reader such as `head` may stop early.

@@ -11,9 +11,9 @@ use fillgate_rules::scrub::Scrubber;
 use fillgate_vault::Vault;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::logs::{self, Output, Pipe, Report};
 use super::sources;
-use crate::logs::{self, Output, Pipe, Report};
-use crate::{terminal, unix};
+use crate::os::{terminal, unix};
 
 /// A smaller file is done before a bar could be read.
 const BIG_FILE: u64 = 32 << 20;

@@ -10,10 +10,9 @@ use clap::Args;
 use fillgate_vault::Home;
 
 use super::{misuse, print_line};
-use crate::approval;
 use crate::browser::{Access, Launch, Source, Upstream};
+use crate::os::unix::{Signal, StopSignals, Tty};
 use crate::server::{Server, Settings};
-use crate::unix::{Signal, StopSignals, Tty};
 
 const DEFAULT_PORT: u16 = 9223;
 
@@ -58,7 +57,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     log_traffic: Option<PathBuf>,
     #[command(flatten)]
-    fleet: crate::fleet::Options,
+    fleet: super::fleet::Options,
 }
 
 impl Serve {
@@ -76,7 +75,7 @@ impl Serve {
         let outcome = async {
             let attend = async {
                 if let Some(tty) = Tty::open().filter(|_| !server.shared.unattended) {
-                    approval::terminal::attend(server.shared.desk.clone(), tty).await;
+                    super::approver::attend(server.shared.desk.clone(), tty).await;
                 }
                 std::future::pending().await
             };

@@ -14,8 +14,8 @@ use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
 
 use super::{block_on, print_line};
-use crate::config::Config;
-use crate::terminal;
+use crate::os::terminal;
+use crate::services::config::Config;
 
 /// How long a list waits for a manager before it goes on without.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -125,7 +125,7 @@ async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, Trouble>>
 }
 
 fn installed(home: &Home) -> Result<Managers> {
-    Ok(crate::sources::installed(&Config::load(home)?.sources))
+    Ok(crate::services::managers::installed(&Config::load(home)?.sources))
 }
 
 fn source(name: &str) -> Result<Source, &'static str> {

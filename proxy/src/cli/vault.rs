@@ -11,8 +11,8 @@ use fillgate_vault::{Draft, Home, Vault};
 use zeroize::Zeroizing;
 
 use super::{import, key, print_line, sources, wizard};
-use crate::config::Config;
-use crate::terminal::{self, plain};
+use crate::os::terminal::{self, plain};
+use crate::services::config::Config;
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 

@@ -7,7 +7,7 @@ use dialoguer::{Input, Password};
 use fillgate_rules::{Field, Item, Kind, Origin, Secret};
 use fillgate_vault::{Draft, Invalid, check_name, check_replacement, check_value, is_required};
 
-use crate::terminal::plain;
+use crate::os::terminal::plain;
 
 const FRAME_PROMPT: &str = "Origins of the payment frames, if a processor hosts the card fields";
 

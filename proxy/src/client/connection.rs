@@ -13,12 +13,13 @@ use tokio::time::sleep;
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
-use super::commands::Commands;
-use super::{Client, outflow};
-use crate::audit::Subject;
+use super::Client;
+use super::inbound::commands::Commands;
+use super::outbound::scrub;
+use crate::browser::socket::{self, Fault, Pinger, Reader};
 use crate::browser::{CallError, Delivery, Link};
-use crate::socket::{self, Fault, Pinger, Reader};
-use crate::traffic::Direction;
+use crate::services::audit::Subject;
+use crate::services::traffic::Direction;
 
 /// Up to here, a command that is too big for Chrome still gets an error on its id.
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -163,7 +164,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
-        for frame in outflow::pass(&self.client, delivery).into_iter().flatten() {
+        for frame in scrub::pass(&self.client, delivery).into_iter().flatten() {
             if let Some(log) = &self.client.gate.traffic {
                 log.record(&self.client.name, Direction::ToClient, &frame);
             }

@@ -1,46 +1,34 @@
 //! One connected client: its socket, its commands and what goes back to it.
 
-mod aim;
-mod burst;
-mod capture;
-mod commands;
 mod connection;
-mod keyboard;
-mod lanes;
-mod notice;
-mod outflow;
-mod paused;
-mod prepare;
-mod screencast;
-mod scripted;
-mod streams;
-mod unread;
-mod vault_domain;
+pub mod inbound;
+pub mod outbound;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use fillgate_rules::Refusal;
 use fillgate_rules::cdp::{Command, Message, error_code};
-use fillgate_rules::{Consents, Presence, Refusal};
+use fillgate_rules::fill::{Consents, Presence};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
-pub use aim::Aim;
 pub use connection::Lease;
 use connection::{Connection, Ending};
-pub use unread::Readers;
+pub use inbound::focus::Aim;
+pub use outbound::backlog::Readers;
 
-use crate::audit::Subject;
 use crate::browser::{CallError, Delivery, Recipient, SessionInfo, session_not_found};
 use crate::fill::Inquiries;
-use crate::gate::{Gate, Shared};
-use crate::roster::Member;
+use crate::guard::{Gate, Shared};
+use crate::services::audit::Subject;
+use crate::services::clients::Member;
 
 pub struct Client {
     pub gate: Arc<Gate>,
     /// For logs and prompts.
     pub name: String,
-    pub library: notice::Library,
+    pub library: inbound::notice::Library,
     /// It connected with `?unattended`.
     unattended: bool,
     pub consents: Mutex<Consents>,
@@ -50,9 +38,9 @@ pub struct Client {
     outbox: mpsc::UnboundedSender<Delivery>,
     unread_bytes: AtomicUsize,
     ending: watch::Sender<Option<Ending>>,
-    paused: Mutex<paused::PausedRequests>,
-    bodies: Mutex<outflow::Bodies>,
-    screencasts: Mutex<screencast::Screencasts>,
+    paused: Mutex<outbound::paused::PausedRequests>,
+    bodies: Mutex<outbound::scrub::Bodies>,
+    screencasts: Mutex<outbound::screencast::Screencasts>,
 }
 
 /// A command, and the session of this client's that it is for.
@@ -82,7 +70,7 @@ impl Client {
         let client = Arc::new(Self {
             gate,
             name: name(user_agent),
-            library: notice::Library::of(user_agent),
+            library: inbound::notice::Library::of(user_agent),
             unattended,
             consents: Mutex::default(),
             inquiries: Mutex::default(),
@@ -151,8 +139,8 @@ impl Client {
             refusal,
             &Subject::default(),
         );
-        match aim::is_playwright_script(request) {
-            true => self.reply(request, &aim::exception(refusal)),
+        match inbound::focus::is_playwright_script(request) {
+            true => self.reply(request, &inbound::focus::exception(refusal)),
             false => self.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),
         }
     }
@@ -176,7 +164,7 @@ impl Client {
 
 impl Recipient for Client {
     fn deliver(&self, delivery: Delivery) {
-        match delivery.method == screencast::FRAME {
+        match delivery.method == outbound::screencast::FRAME {
             true => self.screencasts.lock().queue(delivery),
             false => self.enqueue(delivery),
         }

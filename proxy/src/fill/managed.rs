@@ -6,20 +6,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fillgate_rules::form::Step;
-use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal, choose, judge};
+use fillgate_rules::fill::form::Step;
+use fillgate_rules::fill::{choose, judge};
+use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal};
 use fillgate_vault::Contents;
 use fillgate_vault::managers::{Listing, Manager, Source, Trouble};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::Fill;
-use super::asking::{AskingPage, Inquiry};
-use super::pass::Next;
-use super::scene::Scene;
-use crate::approval::Question;
+use super::attempt::Next;
+use super::form_view::Scene;
+use super::prompts::{AskingPage, Inquiry};
 use crate::page::Visit;
-use crate::sources::{self, PATIENCE, refusal};
+use crate::services::approval::Question;
+use crate::services::managers::{self, PATIENCE, refusal};
 
 /// How long an item that fits waits for a manager's first list, which might hold a rival.
 const FIRST_LIST: Duration = Duration::from_secs(2);
@@ -128,7 +129,7 @@ impl Fill<'_> {
                 Some(Trouble::Locked) => {
                     self.asked.to_read = None;
                     let page = AskingPage::of(visit, scene);
-                    let unlock = sources::unlock(self.client.clone(), source, page);
+                    let unlock = managers::unlock(self.client.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
                 }
                 Some(trouble) => outcome = Err(refusal(source, trouble)),

@@ -2,11 +2,12 @@
 //!
 //! The tab is let go while a person is asked. Afterwards all is inspected and judged afresh.
 
-mod asking;
+mod attempt;
 mod first_login;
+mod form_view;
 mod managed;
-mod pass;
-mod scene;
+mod prompts;
+pub mod unlock;
 mod write;
 
 use std::sync::Arc;
@@ -15,11 +16,11 @@ use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal};
 use serde::Serialize;
 use tokio::sync::watch;
 
-pub use asking::{AskingPage, Inquiries};
-use pass::Next;
+use attempt::Next;
+pub use prompts::{AskingPage, Inquiries};
 
-use crate::audit::Subject;
 use crate::client::{Aim, Client};
+use crate::services::audit::Subject;
 
 /// Each question, each wait for a manager and a second look at the form take one.
 const MAX_PASSES: usize = 14;
@@ -54,7 +55,7 @@ struct Fill<'a> {
     order: Order,
     subject: Subject,
     /// What the first pass saw. A later one must see the same.
-    identity: Option<scene::Identity>,
+    identity: Option<form_view::Identity>,
     asked: managed::Asked,
     done: Vec<Field>,
     missing: Vec<Field>,
@@ -109,7 +110,7 @@ impl Fill<'_> {
             let wait = async {
                 match next {
                     Next::Done => return Ok(true),
-                    Next::Ask(inquiry) => asking::ask(self.client, *inquiry).await?,
+                    Next::Ask(inquiry) => prompts::ask(self.client, *inquiry).await?,
                     Next::Await(work) => work.await?,
                     Next::After(pause) => tokio::time::sleep(pause).await,
                 }

@@ -3,20 +3,21 @@
 use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
-use fillgate_rules::form::{self, Step};
-use fillgate_rules::seal::{Seal, stand_ins_for};
-use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Renewal, Secret, Strength};
+use fillgate_rules::fill::Renewal;
+use fillgate_rules::fill::form::{self, Step};
+use fillgate_rules::fill::seal::{Seal, stand_ins_for};
+use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::{Released, Releases};
 use serde::Deserialize;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use super::scene::Scene;
-use crate::audit::Subject;
+use super::form_view::Scene;
 use crate::browser::CallError;
 use crate::client::Client;
+use crate::guard::sealed::{self, Opened, Pending, Seals};
 use crate::page::{Argument, Spot, Visit, trouble};
-use crate::sealed::{self, Opened, Pending, Seals};
+use crate::services::audit::Subject;
 
 /// A page that knew this event's name could switch a field's mask off.
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));

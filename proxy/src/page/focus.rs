@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fillgate_rules::form::Control;
+use fillgate_rules::fill::form::Control;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 

@@ -6,16 +6,16 @@ mod frames;
 pub mod pictures;
 pub mod snapshot;
 pub mod survey;
-mod visit;
+mod tab_lock;
 mod watched;
 
 use std::sync::Arc;
 
-use fillgate_rules::form::Control;
+use fillgate_rules::fill::form::Control;
 use fillgate_rules::{Code, Refusal};
 
 pub use document::{Argument, Document, frame_record};
-pub use visit::{Tab, Tabs, Visit, trace_to_tab};
+pub use tab_lock::{Tab, Tabs, Visit, trace_to_tab};
 
 use crate::browser::CallError;
 

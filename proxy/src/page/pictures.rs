@@ -14,7 +14,7 @@ use super::frames::{Frame, Stuck};
 use super::watched::{Finding, Mode, Terms, Watched};
 use super::{Tab, trouble};
 use crate::browser::CallError;
-use crate::gate::Gate;
+use crate::guard::Gate;
 
 const MAX_TAKES: usize = 5;
 /// After this many spoiled takes, a frame that arrives or navigates is blanked.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fillgate_rules::form::Control;
+use fillgate_rules::fill::form::Control;
 use futures_util::future::join_all;
 
 use super::snapshot::{Sheet, Snapshot};

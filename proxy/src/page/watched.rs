@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use fillgate_rules::drawn::Judge;
+use fillgate_rules::scrub::drawn::Judge;
 use fillgate_rules::scrub::{Armed, Scrubber};
 use futures_util::future::{OptionFuture, join_all, try_join_all};
 use serde::{Deserialize, Serialize};

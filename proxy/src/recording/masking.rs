@@ -8,8 +8,8 @@ use std::sync::Arc;
 use fillgate_rules::Code;
 use serde_json::json;
 
-use super::camera::QUALITY;
-use crate::gate::Gate;
+use super::recorder::QUALITY;
+use crate::guard::Gate;
 use crate::page::pictures::Hold;
 
 const MAX_TRIES: usize = 3;

@@ -1,11 +1,11 @@
 //! With `record_sessions`, a masked recording of each tab that a client is attached to.
 
-mod camera;
 mod caption;
+mod dir;
 mod format;
 mod masking;
-mod reel;
-mod shelf;
+mod recorder;
+mod writer;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -21,10 +21,10 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+pub use dir::{Shelf, Summary};
 pub use format::{Id, Span};
-pub use shelf::{Shelf, Summary};
 
-use crate::gate::Gate;
+use crate::guard::Gate;
 
 const LOOK_FOR_TABS: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
@@ -130,7 +130,7 @@ async fn follow_tabs(gate: &Arc<Gate>) {
         for tab in tabs {
             if cameras.len() < MAX_TABS && !cameras.contains_key(&tab) {
                 let left = CancellationToken::new();
-                let task = tokio::spawn(camera::record(gate.clone(), tab.clone(), left.clone()));
+                let task = tokio::spawn(recorder::record(gate.clone(), tab.clone(), left.clone()));
                 cameras.insert(tab, Camera { task, left });
             }
         }

@@ -2,7 +2,7 @@
 
 use super::error_code::{INVALID_REQUEST, PARSE_ERROR, SERVER_ERROR};
 use super::{Members, push_quoted};
-use crate::Code;
+use crate::model::Code;
 
 /// Chrome closes the link, for every client, on a message over 100 MiB.
 pub const MAX_COMMAND_BYTES: usize = 99 << 20;

@@ -5,14 +5,15 @@
 
 mod abridge;
 mod command;
-mod members;
 mod message;
+pub mod methods;
+mod raw_object;
 mod surrogates;
 
 pub use abridge::abridged;
 pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};
-pub use members::Members;
 pub use message::{BadMessage, Message};
+pub use raw_object::Members;
 pub use surrogates::without_lone_surrogates;
 
 /// JSON-RPC error codes, as Chrome uses them.

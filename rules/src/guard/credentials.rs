@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::cdp::{Members, without_lone_surrogates};
+use crate::fill::seal;
 use crate::scrub::Unscrubbable;
-use crate::seal;
 
 const HIDDEN: &str = "[hidden]";
 const DOMAINS: [&str; 6] =

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::{ALLOWLIST, CLOSED_PORT, DENYLIST, Files, Guard, PRIVATE, PRIVILEGED, sites};
-use crate::Refusal;
+use crate::model::Refusal;
 
 impl Guard {
     pub fn check_url(&self, text: &str, files: &dyn Files) -> Result<(), Refusal> {

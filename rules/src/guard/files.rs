@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::{CLOSED_FOLDER, FILE_URL, Guard};
-use crate::Refusal;
+use crate::model::Refusal;
 
 /// The file system, as far as the guard must know it.
 pub trait Files {

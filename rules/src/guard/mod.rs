@@ -3,6 +3,8 @@
 mod credentials;
 mod destination;
 mod files;
+pub mod interception;
+pub mod paused;
 mod policy;
 mod scripts;
 mod sites;
@@ -15,7 +17,7 @@ pub use policy::Policy;
 pub use sites::SitePattern;
 
 use crate::cdp::{Command, Members};
-use crate::{Code, Refusal};
+use crate::model::{Code, Refusal};
 
 /// Starts the name of each of fillgate's own isolated worlds.
 pub const WORLD_PREFIX: &str = "fillgate-world-";

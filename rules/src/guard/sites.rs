@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::{Host, Url};
 
-use crate::origin::registrable_domain;
+use crate::model::registrable_domain;
 
 /// `example.com`, `*.example.com`, `https://example.com:8443`, an address, or `10.0.0.0/8`.
 #[derive(Clone, Debug, Deserialize)]

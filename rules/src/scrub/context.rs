@@ -10,7 +10,7 @@ use super::matcher::Hit;
 use super::needle::Needle;
 use super::ordinary::{self, Piece};
 use super::{Reach, escape, short, vocabulary};
-use crate::{Field, Placeholder};
+use crate::model::{Field, Placeholder};
 
 /// How many bytes on each side of a hit are looked at.
 const SURROUNDINGS: usize = 128;

@@ -9,7 +9,7 @@ use super::filter::{self, Filter};
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
 use super::{Armed, Reach, spread, vocabulary};
-use crate::{Field, Secret};
+use crate::model::{Field, Secret};
 
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
 const MAX_REPEATS: usize = 4;

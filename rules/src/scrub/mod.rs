@@ -15,6 +15,7 @@ mod classes;
 mod context;
 mod credentials;
 mod disguises;
+pub mod drawn;
 mod edit;
 mod escape;
 mod filter;
@@ -25,11 +26,11 @@ mod lines;
 mod matcher;
 mod needle;
 mod ordinary;
+mod prefilter;
 mod prefix;
 mod runs;
 mod search;
 mod short;
-mod sieve;
 mod snapshot;
 mod spread;
 mod stream;
@@ -44,7 +45,8 @@ use self::index::{Index, Mask};
 pub use self::lines::LineEnds;
 use self::search::{ANY_TAB, Search};
 pub use self::stream::Stream;
-use crate::{Field, Placeholder, Secret};
+
+use crate::model::{Field, Placeholder, Secret};
 
 /// A secret to hide, and what stands in for it.
 #[derive(Debug)]

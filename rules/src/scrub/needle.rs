@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::prefix::PREFIX;
 use super::{Armed, Reach};
-use crate::Field;
+use crate::model::Field;
 
 /// The shortest piece of a released secret that is masked, in characters.
 pub const MIN_FRAGMENT: usize = 8;

@@ -3,7 +3,7 @@
 //! A mask on one would break the page for an agent, and tell it what the secret is made of.
 
 use super::short::{split_end, split_start};
-use crate::Secret;
+use crate::model::Secret;
 
 /// From this length, several words in a row are no accident.
 const LONG_PHRASE: usize = 16;

@@ -2,7 +2,7 @@
 //!
 //! `left` and `right` are the text around it. They may still have JSON's escapes.
 
-use crate::Field;
+use crate::model::Field;
 
 /// Shorter text follows a label or a comma too often by chance.
 const MIN_LENGTH: usize = 3;

@@ -12,7 +12,7 @@ use super::json;
 use super::needle::{MIN_FRAGMENT, SHOWN_DIGITS};
 use super::search::Search;
 use super::short::{split_end, split_start};
-use crate::Field;
+use crate::model::Field;
 
 /// Fewer digits are in their order by chance, as in a list of pages.
 pub const MIN_DIGITS: usize = 6;

@@ -7,10 +7,10 @@
 use super::escape::{self, MAX_BACKSLASHES, Reading};
 use super::filter::{View, hash_prefix};
 use super::matcher::{Hit, Matcher};
+use super::prefilter::{BLOCK, CHUNK, Marks, Sieve};
 use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::runs::{self, Runs};
 use super::search::Search;
-use super::sieve::{BLOCK, CHUNK, Marks, Sieve};
 
 /// Finds every hit that is not in base64, and hands the runs that may be base64 to `runs`.
 pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) -> Vec<Hit> {

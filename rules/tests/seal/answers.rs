@@ -1,5 +1,5 @@
 use fillgate_rules::Strength;
-use fillgate_rules::seal::{Answer, Echo, Holding, has_password_box, holding};
+use fillgate_rules::fill::seal::{Answer, Echo, Holding, has_password_box, holding};
 use proptest::prelude::*;
 
 use super::*;

@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
-use fillgate_rules::seal::Obstacle::*;
-use fillgate_rules::seal::{Advice, Due, Event, Life, Obstacle, Scope};
+use fillgate_rules::fill::seal::Obstacle::{self, *};
+use fillgate_rules::fill::seal::{Advice, Due, Event, Life, Scope};
 use proptest::prelude::*;
 
 use super::common;

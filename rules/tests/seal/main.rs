@@ -1,13 +1,15 @@
 mod answers;
+
 #[path = "../common/mod.rs"]
 mod common;
 mod life;
 mod requests;
 mod routes;
 
-use fillgate_rules::form::Control;
-use fillgate_rules::seal::{Finding, Form, Outgoing, Request, Seal, stand_ins_for};
-use fillgate_rules::{Ask, Field, Item, Kind, Origin, Place, Presence, Secret, Verdict, judge};
+use fillgate_rules::fill::form::Control;
+use fillgate_rules::fill::seal::{Finding, Form, Outgoing, Request, Seal, stand_ins_for};
+use fillgate_rules::fill::{Place, Presence, Verdict, judge};
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 const JSON: &str = "application/json";

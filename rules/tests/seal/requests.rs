@@ -1,5 +1,5 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::seal::Obstacle::*;
+use fillgate_rules::fill::seal::Obstacle::*;
 use fillgate_rules::{Code, Item};
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-use fillgate_rules::seal::{may_match, redirect};
+use fillgate_rules::fill::seal::{may_match, redirect};
 
 use super::*;
 

@@ -6,7 +6,7 @@ use zeroize::Zeroizing;
 use zip::ZipArchive;
 
 use super::{Export, MAX_FILE_BYTES, table};
-use crate::Invalid;
+use crate::error::Invalid;
 
 const MAX_FILES: usize = 100_000;
 /// What 1Password, and Bitwarden or Proton Pass, call their list of items.

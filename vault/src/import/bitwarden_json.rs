@@ -3,8 +3,8 @@
 use serde_json::value::RawValue;
 
 use super::{Export, Row, json};
-use crate::foreign::Foreign;
-use crate::foreign::bitwarden::Cipher;
+use crate::item::external::Foreign;
+use crate::item::external::bitwarden::Cipher;
 
 /// The members that `Cipher` reads, of the item and of each of its parts.
 const READ: &str = "name type reprompt login card identity";

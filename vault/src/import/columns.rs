@@ -3,8 +3,8 @@
 use csv::StringRecord;
 
 use super::format::Format;
-use crate::Invalid;
-use crate::foreign::{Unused, key, origin_of};
+use crate::error::Invalid;
+use crate::item::external::{Unused, key, origin_of};
 
 /// The usual names of a column, then those that count only in a header that has none of these.
 type Meaning = [&'static [&'static str]; 2];

@@ -10,9 +10,9 @@ use url::form_urlencoded::Serializer;
 use zeroize::Zeroizing;
 
 use super::{Export, Row, json, read_file};
-use crate::foreign::{Foreign, Unused};
+use crate::error::{Invalid, VaultError};
+use crate::item::external::{Foreign, Unused};
 use crate::key::Key;
-use crate::{Invalid, VaultError};
 
 const VERSION: u32 = 1;
 

@@ -3,7 +3,7 @@
 use fillgate_rules::Origin;
 use serde::Deserialize;
 
-use crate::foreign::{Foreign, Unused, origin_of};
+use crate::item::external::{Foreign, Unused, origin_of};
 
 /// Proton Pass's default, exact, prefix and exact-path rules. The others mean "never" or a pattern.
 const PLAIN_MODES: [u32; 4] = [0, 1, 3, 6];

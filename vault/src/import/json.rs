@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::{Export, bitwarden_json, one_password, unreadable};
-use crate::Invalid;
-use crate::foreign::{Foreign, Unused};
+use crate::error::Invalid;
+use crate::item::external::{Foreign, Unused};
 
 /// The values stay in the export's text, which is wiped.
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;

@@ -4,7 +4,7 @@ use fillgate_rules::Field;
 
 use super::columns::Columns;
 use super::records::Record;
-use crate::foreign::{Foreign, Unused, origin_of};
+use crate::item::external::{Foreign, Unused, origin_of};
 
 /// Pairs of a custom field's label and value follow these.
 pub const COLUMNS: [&str; 7] =

@@ -6,7 +6,7 @@ use fillgate_rules::{Ask, Field, Kind};
 use super::columns::Columns;
 use super::format::Format;
 use super::{joined_urls, keepass, keeper, mangled, roboform};
-use crate::foreign::{Foreign, key};
+use crate::item::external::{Foreign, key};
 
 /// Where a login is kept if the username column is empty.
 const OTHER_USERNAMES: [&str; 4] = ["email", "emailaddress", "username2", "username3"];

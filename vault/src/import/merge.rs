@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use fillgate_rules::{Field, Kind, Origin};
 
 use super::{Export, Row, mangled};
-use crate::entry::Entry;
-use crate::foreign::{Foreign, Names, Unused};
-use crate::{Contents, Draft, Vault, VaultError, check_value, is_required};
+use crate::error::VaultError;
+use crate::item::entry::Entry;
+use crate::item::external::{Foreign, Names, Unused};
+use crate::item::{Draft, check_value, is_required};
+use crate::store::{Contents, Vault};
 
 /// An export whose rows have been checked. That is the slow part, so it takes no lock.
 pub struct Import {

@@ -22,12 +22,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-pub use merge::{Import, Outcome, Verdict};
 use zeroize::Zeroizing;
 
-use crate::foreign::Foreign;
-pub use crate::foreign::Unused;
-use crate::{Invalid, VaultError};
+pub use merge::{Import, Outcome, Verdict};
+
+use crate::error::{Invalid, VaultError};
+use crate::item::external::Foreign;
+pub use crate::item::external::Unused;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use super::json::{self, Members};
 use super::{Export, Row};
-use crate::foreign::{Foreign, Unused};
+use crate::item::external::{Foreign, Unused};
 
 /// Where a site is filled. The other mode is "never".
 const FILLING_MODES: [&str; 3] = ["default", "host", "exact"];

@@ -3,7 +3,7 @@
 use csv::{ReaderBuilder, StringRecord};
 use zeroize::Zeroizing;
 
-use crate::Invalid;
+use crate::error::Invalid;
 
 /// How a quote is written inside a quoted cell.
 #[derive(Clone, Copy, PartialEq)]

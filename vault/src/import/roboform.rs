@@ -3,7 +3,7 @@
 use fillgate_rules::Field;
 
 use super::joined_urls;
-use crate::foreign::{Foreign, Unused, origin_of};
+use crate::item::external::{Foreign, Unused, origin_of};
 
 /// What RoboForm writes for a value that was never set.
 pub const UNSET: &str = "$DefaultValue$";

@@ -7,7 +7,7 @@ use super::format::Format;
 use super::login_row::LoginRow;
 use super::records::{Escape, Record, records};
 use super::{Export, Row, keeper};
-use crate::Invalid;
+use crate::error::Invalid;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_ROWS_ABOVE_HEADER: usize = 50;

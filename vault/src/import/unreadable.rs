@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::Invalid;
+use crate::error::Invalid;
 
 const SIGNATURES: [(&[u8], &str); 9] = [
     (

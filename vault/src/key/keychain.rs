@@ -4,7 +4,7 @@ use keyring::{Entry, Error};
 use zeroize::Zeroizing;
 
 use super::Key;
-use crate::VaultError;
+use crate::error::VaultError;
 
 const SERVICE: &str = "fillgate";
 

@@ -3,6 +3,7 @@
 //! The first of these that is there is the one in use: a mounted file, `vault.key`, the
 //! passphrase in `vault.keyref`, the keychain entry that `vault.keyref` names.
 
+pub mod cipher;
 mod keychain;
 mod moving;
 mod passphrase;
@@ -16,16 +17,17 @@ use std::sync::Arc;
 
 use fernet::Fernet;
 use fillgate_rules::Secret;
-pub use moving::Destination;
 use parking_lot::Mutex;
-pub use passphrase::check_passphrase;
-use reference::Reference;
 use zeroize::Zeroizing;
 
-use crate::cipher::Document;
-use crate::home::Lock;
-use crate::{Contents, Home, VaultError};
+pub use moving::Destination;
+pub use passphrase::check_passphrase;
+use reference::Reference;
 
+use crate::error::VaultError;
+use crate::home::{Home, Lock};
+
+pub(crate) const VAULT_FILE: &str = "vault.enc";
 const KEY_FILE: &str = "vault.key";
 const MAX_SECRET_BYTES: usize = 4096;
 
@@ -163,11 +165,7 @@ impl Home {
 
     /// A new key would strand a vault whose own key is only mislaid.
     fn first_key(&self) -> Result<Key, VaultError> {
-        if self.path(Contents::FILE).exists() {
-            Err(self.missing_key())
-        } else {
-            Ok(Key::generate())
-        }
+        if self.path(VAULT_FILE).exists() { Err(self.missing_key()) } else { Ok(Key::generate()) }
     }
 
     fn missing_key(&self) -> VaultError {

@@ -11,8 +11,8 @@ use fillgate_rules::Secret;
 use super::passphrase::Wrapped;
 use super::reference::Reference;
 use super::{KEY_FILE, Key, keychain};
-use crate::home::Lock;
-use crate::{Vault, VaultError};
+use crate::error::VaultError;
+use crate::home::{Home, Lock};
 
 pub enum Destination {
     File,
@@ -20,20 +20,23 @@ pub enum Destination {
     Passphrase(Secret),
 }
 
-impl Vault {
-    /// The key itself stays the same, so a running proxy carries on.
-    pub fn move_key(&self, destination: Destination) -> Result<(), VaultError> {
-        let home = self.home();
-        if home.key.mounted.is_some() {
+impl Home {
+    /// `check` runs under the lock, and fails if the key does not open the vault.
+    pub(crate) fn move_key(
+        &self,
+        destination: Destination,
+        check: impl FnOnce() -> Result<(), VaultError>,
+    ) -> Result<(), VaultError> {
+        if self.key.mounted.is_some() {
             return Err(VaultError::MountedKey);
         }
-        let lock = home.lock()?;
+        let lock = self.lock()?;
         // A wrong key must not replace what may be the last copy of the right one.
-        self.load()?;
-        let current = home.current_key()?;
+        check()?;
+        let current = self.current_key()?;
         let is_new = current.is_none();
-        let key = current.map_or_else(|| home.first_key().map(Arc::new), Ok)?;
-        let mut reference = Reference::read(home)?;
+        let key = current.map_or_else(|| self.first_key().map(Arc::new), Ok)?;
+        let mut reference = Reference::read(self)?;
         match destination {
             Destination::Keychain => return to_keychain(&key, is_new, &reference, &lock),
             Destination::File => {

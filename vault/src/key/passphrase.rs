@@ -8,7 +8,8 @@ use zeroize::Zeroizing;
 
 use super::Key;
 use super::reference::Reference;
-use crate::{Home, Invalid, VaultError};
+use crate::error::{Invalid, VaultError};
+use crate::home::Home;
 
 const MIN_CHARS: usize = 8;
 const MAX_BYTES: usize = 1024;

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cipher;
 use super::passphrase::Wrapped;
-use crate::cipher;
-use crate::home::Lock;
-use crate::{Home, VaultError};
+use crate::error::VaultError;
+use crate::home::{Home, Lock};
 
 /// It has both members only in the middle of a move.
 #[derive(Clone, Default, Serialize, Deserialize)]

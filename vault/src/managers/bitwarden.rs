@@ -10,7 +10,7 @@ use super::Trouble;
 use super::child::{Output, Program};
 use super::listing::Found;
 use super::session::Token;
-use crate::foreign::bitwarden::Cipher;
+use crate::item::external::bitwarden::Cipher;
 
 const SESSION_VARIABLE: &str = "BW_SESSION";
 const PASSWORD_VARIABLE: &str = "BW_PASSWORD";

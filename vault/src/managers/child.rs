@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 use zeroize::Zeroizing;
 
 use super::Trouble;
-use crate::unix;
+use crate::home::unix;
 
 const MAX_OUTPUT_MIB: u64 = 256;
 

@@ -11,7 +11,8 @@ use super::child::Output;
 use super::listing::{Address, Found};
 use super::one_password::OnePassword;
 use super::session::Token;
-use super::{Listing, Settings, Source, Trouble, one_password_item};
+use super::{Listing, Settings, Trouble, one_password_item};
+use crate::item::Source;
 
 /// Long enough for a person to answer the desktop app's prompt.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

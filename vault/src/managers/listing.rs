@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use fillgate_rules::{Field, Item};
 
-use super::Source;
-use crate::Contents;
-use crate::entry::Entry;
-use crate::foreign::{Foreign, Names};
+use crate::item::Source;
+use crate::item::entry::Entry;
+use crate::item::external::{Foreign, Names};
+use crate::store::Contents;
 
 const SERVES_FOR: Duration = Duration::from_secs(5 * 60);
 

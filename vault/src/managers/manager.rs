@@ -8,7 +8,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::driver::Driver;
 use super::session::{Idleness, Token};
-use super::{Listing, Settings, Source, Trouble};
+use super::{Listing, Settings, Trouble};
+use crate::item::Source;
 
 /// For this long, the answer to a request for the list stands, good or bad. It keeps a client's
 /// retries from starting the program again and again.

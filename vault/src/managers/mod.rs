@@ -2,27 +2,26 @@
 
 mod bitwarden;
 mod child;
-mod choices;
 mod driver;
+mod error;
 mod listing;
 mod manager;
 mod one_password;
 mod one_password_item;
 mod session;
 mod settings;
-mod source;
-mod trouble;
 
 use std::sync::Arc;
 
 use fillgate_rules::scrub::Armed;
 
-pub use choices::Choices;
+pub use error::Trouble;
 pub use listing::Listing;
 pub use manager::Manager;
 pub use settings::Settings;
-pub use source::Source;
-pub use trouble::Trouble;
+
+pub use crate::item::source::Source;
+pub use crate::store::overrides::Choices;
 
 /// The managers whose programs are installed.
 #[derive(Clone, Default)]

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
 use super::listing::Found;
-use crate::foreign::Foreign;
+use crate::item::external::Foreign;
 
 /// How the text that `op` prints in place of a concealed value starts.
 const CONCEALED: &str = "[use 'op item get ";

@@ -13,7 +13,8 @@ use fillgate_vault::import::{self, Export};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::report::Report;
-use crate::terminal::plain;
+
+use crate::os::terminal::plain;
 
 pub const HELP: &str = "\
 Reads CSV from Chrome, Edge, Firefox, Safari, Bitwarden, 1Password, KeePass, KeePassXC, LastPass,

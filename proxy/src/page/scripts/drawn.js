@@ -138,7 +138,7 @@ function stringsIn(sheet) {
 }
 
 /**
- * The form that `rules/src/drawn.rs` reads.
+ * The form that `rules/src/scrub/drawn.rs` reads.
  * @param {Piece[]} pieces
  * @returns {string}
  */

@@ -13,7 +13,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use self::cursor::Cursor;
-use crate::Placeholder;
+
+use crate::model::Placeholder;
 
 pub const REDACTED: &str = "[redacted]";
 /// How far before a credential its name may be.

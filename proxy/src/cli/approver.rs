@@ -1,0 +1,172 @@
+//! Puts prompts to a person on a terminal, one at a time.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fillgate_rules::{Field, Origin};
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::os::terminal::plain;
+use crate::os::unix::{self, Tty};
+use crate::services::approval::{Answer, Desk, Prompt, Question, Reply};
+
+/// The word that ends the ignoring of input. Neither an answer nor the rest of one looks like it.
+const GO_ON: &str = "next";
+const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
+
+/// Attends for as long as this process has its terminal's foreground, and Ctrl-D is not typed.
+pub async fn attend(desk: Arc<Desk>, tty: Tty) {
+    let until_foreground_is = async |wanted| {
+        while unix::is_in_foreground() != wanted {
+            sleep(FOREGROUND_CHECK).await;
+        }
+    };
+    loop {
+        until_foreground_is(true).await;
+        let approver = desk.attend();
+        tokio::select! {
+            _ = converse(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
+            () = until_foreground_is(false) => {}
+        }
+    }
+}
+
+/// Ends when the terminal or the prompts' source closes.
+pub async fn converse(
+    tty: &Tty,
+    mut prompts: watch::Receiver<Vec<Prompt>>,
+    mut send: impl FnMut(Reply),
+) -> io::Result<()> {
+    // Whether what comes next may have been meant for something else. No pause can rule that out.
+    let mut is_stray = false;
+    loop {
+        let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
+        let Ok(prompt) = first else { return Ok(()) };
+        let is_gone = |open: &Vec<Prompt>| open.iter().all(|other| other.id != prompt.id);
+        let answer = tokio::select! {
+            biased;
+            _ = prompts.wait_for(is_gone) => None,
+            answer = ask(tty, &prompt, &mut is_stray) => Some(answer?),
+        };
+        match answer {
+            Some(answer) => {
+                send(Reply { id: prompt.id, answer });
+                let _ = prompts.wait_for(is_gone).await;
+            }
+            None => {
+                is_stray = true;
+                tty.hide_input()?;
+                tty.say(
+                    "\nThat question was withdrawn, has expired, or was answered elsewhere. \
+                     What you type for it is ignored.\n",
+                )?;
+            }
+        }
+    }
+}
+
+async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answer> {
+    *is_stray |= tty.discard_input()?;
+    tty.say(&describe(prompt))?;
+    if *is_stray {
+        let how =
+            format!("This is a new question. To answer it, first type \"{GO_ON}\" (hidden): ");
+        while !tty.ignored_line(&how).await?.trim().eq_ignore_ascii_case(GO_ON) {}
+        *is_stray = false;
+    }
+    Ok(match &prompt.question {
+        Question::Approve { .. }
+        | Question::Bind { .. }
+        | Question::Member { .. }
+        | Question::Direct { .. } => loop {
+            let may_last = prompt.question.takes(&Answer::Session);
+            let choices = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
+            match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
+                "y" | "yes" => break Answer::Yes,
+                "s" | "session" if may_last => break Answer::Session,
+                "n" | "no" => break Answer::No,
+                _ => {}
+            }
+        },
+        Question::Code { .. } => match tty.hidden_line("Code (hidden; empty declines): ").await? {
+            text if text.trim().is_empty() => Answer::No,
+            text => Answer::Text { text },
+        },
+        Question::Unlock { .. } => {
+            match tty.hidden_line("Master password (hidden; empty declines): ").await? {
+                text if text.is_empty() => Answer::No,
+                text => Answer::Text { text },
+            }
+        }
+        Question::SaveLogin => {
+            let username = tty.line("Username (n declines): ").await?.trim().to_owned();
+            if username.eq_ignore_ascii_case("n") {
+                return Ok(Answer::No);
+            }
+            match tty.hidden_line("Password (hidden; empty declines): ").await? {
+                password if password.is_empty() => Answer::No,
+                password => Answer::Login { username, password },
+            }
+        }
+    })
+}
+
+fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
+    let wish = match question {
+        Question::Approve { item, is_card: true, .. } => {
+            format!("wants to PAY with the card \"{item}\"")
+        }
+        Question::Approve { item, .. } => format!("wants to fill \"{item}\""),
+        Question::Code { item } => format!("needs a one-time code for \"{item}\""),
+        Question::SaveLogin => "needs a login, and none is saved for this page".to_owned(),
+        Question::Unlock { source, was_wrong: false } => format!("needs {source} unlocked"),
+        Question::Unlock { source, .. } => {
+            format!("needs {source} unlocked, and it did not take that password")
+        }
+        Question::Bind { item } => format!("wants to tie \"{item}\" to this site, from now on"),
+        Question::Member { item, .. } => {
+            format!(
+                "wants to send the password of \"{item}\" under a name that does not say password"
+            )
+        }
+        Question::Direct { item, field, .. } => {
+            format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
+        }
+    };
+    let mut text = format!("\n{}\n", plain(&format!("{client} {wish}")));
+    text.extend(page.iter().map(|page| format!("  page:  {}\n", set_off(page))));
+    text.extend(frames.iter().map(|frame| format!("  frame: {}\n", set_off(frame))));
+    text + &details(question)
+}
+
+/// A page's words get a line of their own, where they can't pass for fillgate's.
+fn details(question: &Question) -> String {
+    match question {
+        Question::Member { path, member, .. } => format!(
+            "  path:  {}\n  as:    {}\n\
+             Allow it only if this is the site's sign-in. If it is a comment, a search or a\n\
+             profile, the agent could read the password there. A yes is kept in the item.\n",
+            plain(path),
+            plain(member)
+        ),
+        Question::Direct { field, reason, .. } => format!(
+            "  why:   {}\n\
+             The real {} would be in the page, where the agent's scripts could read it.\n\
+             An agent can make any page look as if it needed this. A yes is kept in the item.\n",
+            plain(reason),
+            noun(*field)
+        ),
+        _ => String::new(),
+    }
+}
+
+fn noun(field: Field) -> &'static str {
+    if field == Field::Otp { "one-time code" } else { field.name() }
+}
+
+/// The registrable domain stands apart, since a look-alike hides behind a long host name.
+fn set_off(origin: &Origin) -> String {
+    plain(&format!("{origin}   [site: {}]", origin.site()))
+}

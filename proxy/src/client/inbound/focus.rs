@@ -1,0 +1,148 @@
+//! The element that a client library is about to type into.
+//!
+//! Key events name no element, but Playwright and Puppeteer focus one with a known script just
+//! before. Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
+//! refusal: its locators swallow a protocol error and retry, and report only a script's exception.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fillgate_rules::Refusal;
+use serde_json::json;
+
+use crate::browser::SessionInfo;
+use crate::client::Request;
+
+const PLAYWRIGHT_SCRIPTS: [&str; 2] = ["injected.fill(", "injected.focusNode("];
+const PUPPETEER_SCRIPT: &str = "Cannot focus non-HTMLElement";
+const TEXT_CHECKS: [&str; 2] = [PLAYWRIGHT_SCRIPTS[0], "Element did not accept the value"];
+const RETRY_WINDOW: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Aim {
+    pub session: Arc<SessionInfo>,
+    /// The client's own handle on the element.
+    pub object_id: String,
+    is_playwright: bool,
+}
+
+#[derive(Default)]
+pub struct AimTracker {
+    aim: Option<Aim>,
+    unheard: Option<Unheard>,
+}
+
+struct Unheard {
+    refusal: Refusal,
+    object_id: String,
+    /// A locator lets go of its element before it retries. A handle's own call does neither.
+    will_retry: bool,
+    at: Instant,
+}
+
+pub enum Sighting {
+    Nothing,
+    NewAim,
+    /// The client has let go of the element that it aimed at.
+    Release,
+    /// The command begins a retry: answer it with this result instead.
+    Retry(String),
+}
+
+impl AimTracker {
+    pub fn current(&self) -> Option<&Aim> {
+        self.aim.as_ref()
+    }
+
+    /// Other input has gone to the page, and may rightly have moved the focus.
+    pub fn clear(&mut self) {
+        self.aim = None;
+    }
+
+    pub fn watch(&mut self, request: &Request) -> Sighting {
+        match request.command.method.as_str() {
+            "Runtime.callFunctionOn" => return self.watch_script(request),
+            "Runtime.evaluate" | "DOM.focus" => self.clear(),
+            "Runtime.releaseObject" if self.aim.is_some() || self.unheard.is_some() => {
+                let released = request.command.params().text("objectId").unwrap_or_default();
+                if let Some(unheard) = &mut self.unheard {
+                    unheard.will_retry |= unheard.object_id == released;
+                }
+                if self.aim.take_if(|aim| aim.object_id == released).is_some() {
+                    return Sighting::Release;
+                }
+            }
+            _ => {}
+        }
+        Sighting::Nothing
+    }
+
+    pub fn refused(&mut self, refusal: &Refusal) {
+        self.unheard = self.aim.take().filter(|aim| aim.is_playwright).map(|aim| Unheard {
+            refusal: refusal.clone(),
+            object_id: aim.object_id,
+            will_retry: false,
+            at: Instant::now(),
+        });
+    }
+
+    fn watch_script(&mut self, request: &Request) -> Sighting {
+        self.aim = Aim::of(request);
+        let Some(aim) = &self.aim else { return Sighting::Nothing };
+        match self.unheard.take() {
+            Some(unheard)
+                if aim.is_playwright
+                    && unheard.will_retry
+                    && unheard.at.elapsed() < RETRY_WINDOW =>
+            {
+                self.clear();
+                Sighting::Retry(exception(&unheard.refusal))
+            }
+            _ => Sighting::NewAim,
+        }
+    }
+}
+
+impl Aim {
+    fn of(request: &Request) -> Option<Self> {
+        let script = request.command.raw_params();
+        let is_playwright = PLAYWRIGHT_SCRIPTS.iter().any(|known| script.contains(known));
+        if !is_playwright && !script.contains(PUPPETEER_SCRIPT) {
+            return None;
+        }
+        Some(Self {
+            session: request.session.clone(),
+            object_id: element_of(request)?,
+            is_playwright,
+        })
+    }
+}
+
+/// Both libraries pass the element as the last object among a script's arguments.
+pub fn element_of(request: &Request) -> Option<String> {
+    let arguments = request.command.params().objects("arguments");
+    arguments.iter().rev().find_map(|argument| argument.text("objectId"))
+}
+
+/// Playwright takes any error on such a command for a navigation.
+pub fn is_playwright_script(Request { command, .. }: &Request) -> bool {
+    command.method == "Runtime.callFunctionOn"
+        && command.raw_params().contains("utilityScript.evaluate(")
+}
+
+/// Whether a script only checks that a box could take the text, which the library then types.
+pub fn checks_text(request: &Request) -> bool {
+    TEXT_CHECKS.iter().any(|known| request.command.raw_params().contains(known))
+}
+
+/// The result of a script that threw the refusal.
+pub fn exception(refusal: &Refusal) -> String {
+    let error = json!({
+        "type": "object", "subtype": "error", "className": "Error",
+        "description": refusal.to_string(),
+    });
+    let details = json!({
+        "exceptionId": 1, "text": "Uncaught", "lineNumber": 0, "columnNumber": 0, "exception": error,
+    });
+    json!({ "result": error, "exceptionDetails": details }).to_string()
+}

@@ -1,0 +1,295 @@
+//! A client's typing, tab by tab: holds what may be a placeholder, and turns one into a fill.
+//!
+//! While a tab's keys are being replayed or its fill is under way, its later input waits in order.
+//! Other tabs, and commands that the page may be stalled on, go straight through.
+
+use std::collections::HashMap;
+use std::future::pending;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fillgate_rules::cdp::error_code;
+use fillgate_rules::fill::typing::{self, Action, Intent, Step, Stroke, Typing};
+use fillgate_rules::{Code, Refusal};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::focus::{Aim, AimTracker, Sighting};
+use super::queues::wait_in;
+use super::trailing_keys::Burst;
+use crate::client::{Client, Ending, Request};
+use crate::fill::{self, Order};
+use crate::services::audit::Subject;
+
+/// Held keys reach the page after this long with no further key.
+const IDLE: Duration = Duration::from_secs(1);
+/// Keys that arrive later than this into a fill were not sent along with it.
+const BLIND: Duration = Duration::from_millis(250);
+
+pub struct Keyboards {
+    client: Arc<Client>,
+    tabs: HashMap<Arc<str>, Keyboard>,
+    jobs: JoinSet<(Arc<str>, Outcome)>,
+}
+
+#[derive(Default)]
+struct Keyboard {
+    typing: Typing<Request>,
+    aims: AimTracker,
+    burst: Burst,
+    release_at: Option<Instant>,
+    job: Option<Job>,
+    waiting: Vec<Request>,
+    patience: Option<Patience>,
+}
+
+/// Tells a fill that waits for a person when its client has given up on it.
+struct Patience {
+    since: Instant,
+    moved_on: watch::Sender<bool>,
+    /// How many of the waiting requests were sent before that.
+    sent_blind: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Job {
+    Replay,
+    Fill,
+}
+
+enum Outcome {
+    Replayed,
+    Filled(Request, Result<(), Refusal>),
+}
+
+impl Keyboards {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client, tabs: HashMap::new(), jobs: JoinSet::new() }
+    }
+
+    /// Gives the request back if it should be carried out now.
+    pub fn intercept(&mut self, request: Request) -> Option<Request> {
+        let Some(tab) = request.session.tab.clone() else { return Some(request) };
+        if !self.tabs.contains_key(&tab) {
+            self.tabs
+                .retain(|tab, keyboard| keyboard.job.is_some() || self.client.gate.link.knows(tab));
+        }
+        let keyboard = self.tabs.entry(tab.clone()).or_default();
+        if let Some(refusal) = keyboard.burst.refusal_for(&request.command) {
+            self.fail_burst(vec![request], &refusal);
+            return None;
+        }
+        let method = request.command.method.as_str();
+        let is_input = method.starts_with("Input.");
+
+        if keyboard.job.is_none() && keyboard.typing.is_holding() && typing::observes_page(method) {
+            let held = keyboard.typing.release();
+            keyboard.waiting.push(request);
+            self.replay(tab, held, None);
+            return None;
+        }
+        if keyboard
+            .job
+            .is_some_and(|job| is_input || job == Job::Replay && !typing::unblocks_page(method))
+        {
+            if keyboard.patience.as_ref().is_some_and(|patience| patience.since.elapsed() > BLIND) {
+                keyboard.move_on();
+            }
+            wait_in(&mut keyboard.waiting, &self.client, request);
+            return None;
+        }
+        if is_input {
+            return self.type_in(tab, request);
+        }
+        match keyboard.aims.watch(&request) {
+            Sighting::Nothing => {}
+            Sighting::Release => keyboard.move_on(),
+            Sighting::NewAim => {
+                keyboard.move_on();
+                keyboard.typing.reset();
+            }
+            Sighting::Retry(exception) => {
+                self.client.reply(&request, &exception);
+                return None;
+            }
+        }
+        Some(request)
+    }
+
+    /// Waits for a job to end or a keyboard to go idle. Gives the requests that no longer wait.
+    pub async fn next_freed(&mut self) -> Vec<Request> {
+        let due =
+            self.tabs.iter().filter_map(|(tab, keyboard)| Some((keyboard.release_at?, tab))).min();
+        let due = due.map(|(at, tab)| (at, tab.clone()));
+        let idle = async {
+            let Some((at, tab)) = due else { return pending().await };
+            sleep_until(at).await;
+            tab
+        };
+        tokio::select! {
+            Some(ended) = self.jobs.join_next() => match ended {
+                Ok((tab, outcome)) => self.finish(&tab, outcome),
+                Err(_) => {
+                    self.client.end(Ending::Failed);
+                    Vec::new()
+                }
+            },
+            tab = idle => {
+                let held = self.keyboard(&tab).typing.release();
+                self.replay(tab, held, None);
+                Vec::new()
+            }
+        }
+    }
+
+    fn type_in(&mut self, tab: Arc<str>, request: Request) -> Option<Request> {
+        let keyboard = self.keyboard(&tab);
+        let stroke = Stroke::of(&request.command);
+        let may_move_focus = matches!(stroke, Stroke::Text(_) | Stroke::Other);
+        let Step { replay, action } = keyboard.typing.feed(stroke, &request);
+        match action {
+            Action::Hold => {
+                keyboard.release_at = Some(Instant::now() + IDLE);
+                self.client.reply(&request, "{}");
+            }
+            Action::Forward => {
+                if may_move_focus {
+                    keyboard.aims.clear();
+                }
+                if replay.is_empty() {
+                    return Some(request);
+                }
+                self.replay(tab, replay, Some(request));
+            }
+            Action::Fill(intent) => {
+                let aim = keyboard.aims.current().cloned();
+                let (moved_on, signal) = watch::channel(false);
+                keyboard.patience =
+                    Some(Patience { since: Instant::now(), moved_on, sent_blind: 0 });
+                let client = self.client.clone();
+                self.start(tab.clone(), Job::Fill, async move {
+                    send_in_turn(&client, replay).await;
+                    let result = fill_or_erase(&client, &tab, &request, intent, aim, signal).await;
+                    Outcome::Filled(request, result)
+                });
+            }
+        }
+        None
+    }
+
+    fn replay(&mut self, tab: Arc<str>, held: Vec<Request>, then: Option<Request>) {
+        let client = self.client.clone();
+        self.start(tab, Job::Replay, async move {
+            send_in_turn(&client, held).await;
+            if let Some(request) = then {
+                client.forward(&request);
+            }
+            Outcome::Replayed
+        });
+    }
+
+    fn start(
+        &mut self,
+        tab: Arc<str>,
+        job: Job,
+        work: impl Future<Output = Outcome> + Send + 'static,
+    ) {
+        let keyboard = self.keyboard(&tab);
+        (keyboard.job, keyboard.release_at) = (Some(job), None);
+        self.jobs.spawn(async { (tab, work.await) });
+    }
+
+    fn finish(&mut self, tab: &Arc<str>, outcome: Outcome) -> Vec<Request> {
+        let keyboard = self.keyboard(tab);
+        keyboard.job = None;
+        let mut waiting = mem::take(&mut keyboard.waiting);
+        let moved_on = keyboard.patience.take().filter(|patience| *patience.moved_on.borrow());
+        match outcome {
+            Outcome::Replayed => {}
+            Outcome::Filled(request, Ok(())) => {
+                if moved_on.is_none() {
+                    keyboard.aims.clear();
+                }
+                self.client.reply(&request, "{}");
+            }
+            Outcome::Filled(request, Err(refusal)) => {
+                let abandoned = moved_on.filter(|_| refusal.code == Code::Abandoned);
+                if abandoned.is_none() {
+                    keyboard.aims.refused(&refusal);
+                    keyboard.burst = Burst::after(&request.command, &refusal, !waiting.is_empty());
+                }
+                let later = waiting.split_off(abandoned.map_or(waiting.len(), |it| it.sent_blind));
+                waiting.insert(0, request);
+                self.fail_burst(waiting, &refusal);
+                return later;
+            }
+        }
+        waiting
+    }
+
+    /// An Enter that was sent blind after a refused placeholder must not submit the form.
+    fn fail_burst(&self, burst: Vec<Request>, refusal: &Refusal) {
+        for request in burst {
+            let Request { command, session } = &request;
+            if Stroke::of(command) == Stroke::Shift {
+                self.client.gate.link.notify(&session.id, &command.method, command.raw_params());
+            }
+            self.client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string());
+        }
+    }
+
+    fn keyboard(&mut self, tab: &Arc<str>) -> &mut Keyboard {
+        self.tabs.entry(tab.clone()).or_default()
+    }
+}
+
+impl Keyboard {
+    fn move_on(&mut self) {
+        if let Some(patience) = self.patience.as_mut().filter(|it| !it.moved_on.send_replace(true))
+        {
+            patience.sent_blind = self.waiting.len();
+        }
+    }
+}
+
+/// Sends events that were already acknowledged, each when the page has taken the last.
+async fn send_in_turn(client: &Client, events: Vec<Request>) {
+    for Request { command, session } in events {
+        let _ = client
+            .gate
+            .link
+            .request(Some(&session.id), &command.method, command.raw_params())
+            .await;
+    }
+}
+
+/// A refusal leaves nothing behind, not even the start of the placeholder.
+async fn fill_or_erase(
+    client: &Arc<Client>,
+    tab: &str,
+    request: &Request,
+    intent: Intent,
+    aim: Option<Aim>,
+    moved_on: watch::Receiver<bool>,
+) -> Result<(), Refusal> {
+    let result = match intent.placeholder {
+        Ok(placeholder) => {
+            fill::run(client, tab, Order::Typed { placeholder, aim }, moved_on).await.map(drop)
+        }
+        Err(refusal) => {
+            client.gate.refusals.report(client, Some(tab), &refusal, &Subject::default());
+            Err(refusal)
+        }
+    };
+    if result.as_ref().is_err_and(|refusal| refusal.code != Code::Abandoned) {
+        for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
+            let key = serde_json::json!({
+                "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,
+            });
+            let _ = client.gate.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
+        }
+    }
+    result
+}

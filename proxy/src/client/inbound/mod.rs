@@ -1,0 +1,11 @@
+//! What a client sends: commands and typing, and the order in which they reach the browser.
+
+pub mod commands;
+pub mod focus;
+pub mod keyboard;
+pub mod notice;
+pub mod prepare;
+pub mod queues;
+pub mod scripted;
+pub mod trailing_keys;
+pub mod vault_domain;

@@ -1,0 +1,120 @@
+//! Fails an agent's next action with what went wrong with a sealed fill since its last.
+//!
+//! It is said once, so it must go to a command whose error the client's library passes on. Each
+//! library also sends commands whose errors it ignores, retries or keeps; those leave it pending.
+
+use fillgate_rules::cdp::{Command, error_code};
+
+use super::focus;
+use crate::client::{Client, Request};
+use crate::fill::Order;
+
+/// Playwright's own scripts for a click's end, a title, WebMCP's tools, a log line,
+/// a screenshot and a trace.
+const IGNORED_BY_PLAYWRIGHT: [&str; 9] = [
+    "h.stop()",
+    "document.title",
+    "const module = {};",
+    "setTimeout(f,",
+    "JSHandle@",
+    "inPagePrepareForScreenshots",
+    "document.fonts.ready",
+    "__pwCleanupScreenshot",
+    "__playwright_snapshot_streamer",
+];
+/// Puppeteer ends each script with its name and the place in the code that it was run from.
+const PUPPETEER_SOURCE: &str = "//# sourceURL=pptr:";
+/// Its helpers would keep an error, and a locator retries whatever it runs from these places.
+const OWN_TO_PUPPETEER: [&str; 3] = ["puppeteer-core", "chrome-devtools-mcp", "WaitTask."];
+/// What it runs from there only for a query, for `content` and for the tool `evaluate_script`.
+const HEARD_BY_PUPPETEER: [&str; 4] =
+    [".queryOne%20", ".queryAll%20", "XMLSerializer", "performEvaluation%20"];
+/// agent-browser adds these to other commands' results, and ignores their errors.
+const ASIDES: [&str; 2] = ["location.href", "document.title"];
+/// browser-harness's recorder ignores this script's error, and `page_info` passes that one's on.
+const HARNESS_RECORDER: &str = "dpr:devicePixelRatio";
+const HARNESS_PAGE_INFO: &str = "JSON.stringify({url:location.href";
+
+/// What a client's `User-Agent` says. A wrong claim only changes when that client hears a notice.
+#[derive(Clone, Copy)]
+pub enum Library {
+    Playwright,
+    Puppeteer,
+    BrowserUse,
+    /// Such as chromedriver, browser-harness and agent-browser.
+    Other,
+}
+
+/// True if the request was answered with a refusal.
+pub fn answers(client: &Client, request: &Request) -> bool {
+    let Some(tab) = &request.session.tab else { return false };
+    let is_heard = || client.library.passes_on_error_of(request);
+    let Some(refusal) = client.gate.seals.notices.take_if(tab, is_heard) else { return false };
+    match focus::is_playwright_script(request) || puppeteer_source(&request.command).is_some() {
+        true => client.reply(request, &focus::exception(&refusal)),
+        false => client.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),
+    }
+    true
+}
+
+impl Library {
+    pub fn of(user_agent: Option<&str>) -> Self {
+        match user_agent.unwrap_or_default().split(['/', ' ']).next() {
+            Some("Playwright") => Self::Playwright,
+            Some("Puppeteer") => Self::Puppeteer,
+            Some("browser-use") => Self::BrowserUse,
+            _ => Self::Other,
+        }
+    }
+
+    /// How many refusals of such a fill it may drop, each time trying again.
+    pub fn silent_retries(self, order: &Order) -> u32 {
+        match (self, order) {
+            (Self::Puppeteer, Order::Typed { aim: Some(_), .. }) => u32::MAX,
+            (Self::BrowserUse, Order::Typed { .. }) => 1,
+            _ => 0,
+        }
+    }
+
+    fn passes_on_error_of(self, request: &Request) -> bool {
+        let command = &request.command;
+        match (command.method.as_str(), self) {
+            ("Page.navigate" | "Page.reload" | "Page.navigateToHistoryEntry", _)
+            | ("Page.captureScreenshot", Self::Playwright | Self::Puppeteer)
+            | ("Accessibility.getFullAXTree", Self::Puppeteer | Self::Other) => true,
+            ("Input.dispatchMouseEvent", Self::Other) => {
+                command.params().text("type").is_some_and(|kind| kind == "mousePressed")
+            }
+            _ if focus::is_playwright_script(request) => {
+                !holds_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
+            }
+            ("Runtime.evaluate" | "Runtime.callFunctionOn", _) => match puppeteer_source(command) {
+                Some(source) => {
+                    holds_any(command.raw_params(), &HEARD_BY_PUPPETEER)
+                        || !source.starts_with("internal") && !holds_any(source, &OWN_TO_PUPPETEER)
+                }
+                None => is_agents_script(command),
+            },
+            _ => false,
+        }
+    }
+}
+
+fn puppeteer_source(command: &Command) -> Option<&str> {
+    let (_, source) = command.raw_params().rsplit_once(PUPPETEER_SOURCE)?;
+    source.split('"').next().filter(|_| command.method.starts_with("Runtime."))
+}
+
+/// The other clients await an agent's scripts and not their own probes, and feign no gesture.
+fn is_agents_script(command: &Command) -> bool {
+    let params = command.params();
+    let is_set = |flag| params.get(flag) == Some(true);
+    let script = params.text("expression").unwrap_or_default();
+    let is_ignored = ASIDES.contains(&script.as_str()) || script.contains(HARNESS_RECORDER);
+    script.starts_with(HARNESS_PAGE_INFO)
+        || is_set("awaitPromise") && !is_set("userGesture") && !is_ignored
+}
+
+fn holds_any(text: &str, marks: &[&str]) -> bool {
+    marks.iter().any(|mark| text.contains(mark))
+}

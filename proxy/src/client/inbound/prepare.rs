@@ -1,0 +1,153 @@
+//! Commands that need a look at the page before they go to the browser.
+
+use std::sync::Arc;
+
+use fillgate_rules::cdp::methods::{self, Treatment};
+use fillgate_rules::guard::{self, interception};
+use fillgate_rules::{Code, Placeholder, Refusal};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture};
+use serde_json::Value;
+
+use super::scripted;
+use crate::client::outbound::capture;
+use crate::client::{Client, Request};
+use crate::guard::provenance::Trust;
+use crate::page::snapshot::Snapshot;
+use crate::page::{Tab, frame_record, pictures, trace_to_tab, trouble};
+
+/// It passes the command on by itself, unless it ends in a refusal.
+pub type Work = BoxFuture<'static, Result<(), Refusal>>;
+
+/// `None` for the usual command, which can go at once.
+pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>, Refusal> {
+    let Request { command, session } = request;
+    let gate = &client.gate;
+    let owned = || (client.clone(), request.clone());
+    let is_exposed = || gate.secrets.reached(session.context.as_deref());
+    let may_show_secret = || pictures::need_masking(gate, session.context.as_deref());
+    let treatment = methods::treatment(&command.method);
+    // A trace covers the whole browser.
+    if treatment == Treatment::Refuse && is_exposed()
+        || methods::starts_binary_trace(command) && gate.has_had_secret()
+        || command.method.ends_with("ScreenRecording") && may_show_secret()
+    {
+        return Err(unscrubbable(&command.method));
+    }
+    if command.method == "Target.createBrowserContext"
+        && command.params().raw("proxyServer").is_some()
+    {
+        return Ok(Some(create_proxied_context(owned()).boxed()));
+    }
+    if let Some(is_on) = interception::sets_exception(command) {
+        Trust::note_exception(gate, session, &command.method, is_on)?;
+    }
+    if matches!(command.method.as_str(), "Target.attachToTarget" | "Target.autoAttachRelated")
+        && let Some(target) = command.params().text("targetId")
+        && gate.link.tab_of(&target).is_none()
+    {
+        return Ok(Some(attach(owned(), target).boxed()));
+    }
+    let Some(tab) = &session.tab else { return Ok(None) };
+    if guard::authors_document(command) {
+        return Ok(Some(author(owned(), tab.clone()).boxed()));
+    }
+    if methods::takes_picture(&command.method) && may_show_secret() {
+        return Ok(Some(capture::start(owned(), tab.clone()).boxed()));
+    }
+    if command.method == "DOM.performSearch" && is_exposed() {
+        return Ok(Some(search(owned(), tab.clone()).boxed()));
+    }
+    let placeholder = scripted::placeholder_in(request);
+    let tab = gate.tabs.find(tab);
+    let world = guard::context_named_by(command);
+    let tab = tab.filter(|tab| match world {
+        Some(id) => tab.is_visited() || tab.made_world(&session.target, id),
+        None => guard::disturbs_visit(&command.method) && tab.is_visited(),
+    });
+    let has_work = tab.is_some() || placeholder.is_some();
+    Ok(has_work.then(|| in_turn(owned(), tab, world, placeholder).boxed()))
+}
+
+/// Waits until fillgate has left the tab, and keeps the client out of the worlds that it made.
+async fn in_turn(
+    (client, request): (Arc<Client>, Request),
+    tab: Option<Arc<Tab>>,
+    world: Option<i32>,
+    placeholder: Option<Placeholder>,
+) -> Result<(), Refusal> {
+    let _turn = OptionFuture::from(tab.as_ref().map(|tab| tab.turn())).await;
+    if let Some((tab, id)) = tab.as_ref().zip(world)
+        && tab.owns_world(&client.gate.link, &request.session.target, id).await
+    {
+        return Err(guard::OWN_WORLD.refusal(&request.command.method));
+    }
+    match placeholder {
+        Some(placeholder) => scripted::forward(&client, request, placeholder).await,
+        None => client.forward(&request),
+    }
+    Ok(())
+}
+
+async fn attach((client, request): (Arc<Client>, Request), target: String) -> Result<(), Refusal> {
+    trace_to_tab(&client.gate.link, &target).await.map_err(trouble)?;
+    client.forward(&request);
+    Ok(())
+}
+
+async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Result<(), Refusal> {
+    let Request { command, session } = &request;
+    let reply = client.gate.link.request(Some(&session.id), &command.method, command.raw_params());
+    // A task of its own, because the context outlives a client that leaves at once.
+    tokio::spawn(async move {
+        let Ok(reply) = reply.await else { return };
+        if let Some(context) = reply.members().object("result").text("browserContextId") {
+            client.gate.trust.note_proxy(&client.gate.link, &context);
+        }
+        client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
+    });
+    Ok(())
+}
+
+/// The new document keeps the loader of the one that it replaces. That is noted before and after,
+/// since the frame may be navigating.
+async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let _visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    let frame = request.command.params().text("frameId");
+    let frame = frame.as_deref().unwrap_or(&request.session.target);
+    let note_loader = async || {
+        let record = frame_record(&gate.link, &request.session.id, frame).await.unwrap_or_default();
+        gate.trust.note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
+    };
+    note_loader().await;
+    client.forward(&request);
+    note_loader().await;
+    Ok(())
+}
+
+pub fn unscrubbable(what: &str) -> Refusal {
+    Code::Unscrubbable.because(format!(
+        "{what} could give away a secret that was filled here, and can't be scrubbed; \
+         do it before a fill, or in a browser that has had none"
+    ))
+}
+
+async fn search(
+    (client, mut request): (Arc<Client>, Request),
+    tab: Arc<str>,
+) -> Result<(), Refusal> {
+    let gate = &client.gate;
+    let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    if Snapshot::holds_secret(&visit, &gate.secrets.scrubber()).await.map_err(trouble)? {
+        let query = request.command.params().text("query").unwrap_or_default();
+        let query = methods::as_element_search(&query, rand::random()).ok_or_else(|| {
+            Code::Unscrubbable.because(
+                "a search for text could spell out a secret in this page; use a selector or XPath",
+            )
+        })?;
+        request.command.set_param("query", &Value::from(query).to_string());
+    }
+    client.forward(&request);
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Placeholders that a client library hands to a script of its own before it types them.
+//!
+//! Such a script can't type into a list or a month picker, and won't let text that is no number
+//! go on to a number box.
+
+use fillgate_rules::fill::form::Control;
+use fillgate_rules::{Field, Placeholder};
+use serde_json::{Value, json};
+
+use super::focus;
+use crate::client::{Client, Request};
+use crate::services::audit::Subject;
+
+/// The placeholder in a script's source or arguments, if it could be meant for such a control.
+pub fn placeholder_in(request: &Request) -> Option<Placeholder> {
+    let script = Some(request.command.raw_params())
+        .filter(|_| request.command.method == "Runtime.callFunctionOn")?;
+    let rest = &script[script.find(Placeholder::OPEN)?..];
+    let text = &rest[..rest.find(Placeholder::CLOSE)? + Placeholder::CLOSE.len()];
+    Placeholder::parse(text).filter(|placeholder| placeholder.field != Field::Password)
+}
+
+pub async fn forward(client: &Client, mut request: Request, placeholder: Placeholder) {
+    match kind_of_element(client, &request).await.as_deref() {
+        Some(kind) if Control::is_picker(kind) => {
+            let refusal = Control::picker_refusal();
+            let subject = Subject {
+                item: placeholder.item,
+                field: Some(placeholder.field),
+                ..Subject::default()
+            };
+            client.gate.refusals.report(client, request.session.tab.as_deref(), &refusal, &subject);
+            return client.reply(&request, &focus::exception(&refusal));
+        }
+        Some("number" | "label") if focus::checks_text(&request) => {
+            let params = request.command.raw_params().replace(&placeholder.to_string(), "0");
+            request.command.set_params(params);
+        }
+        _ => {}
+    }
+    client.forward(&request);
+}
+
+async fn kind_of_element(client: &Client, request: &Request) -> Option<String> {
+    let params = json!({ "objectId": focus::element_of(request)?, "depth": 0 });
+    let found =
+        client.gate.link.call(&request.session.id, "DOM.describeNode", params).await.ok()?;
+    let attributes = found["node"]["attributes"].as_array().map_or(&[][..], Vec::as_slice);
+    let own_type = attributes.chunks_exact(2).find(|pair| pair[0] == "type").map(|pair| &pair[1]);
+    let tag = &found["node"]["localName"];
+    let kind: &Value = own_type.filter(|_| tag == "input").unwrap_or(tag);
+    kind.as_str().map(str::to_ascii_lowercase)
+}

@@ -1,0 +1,89 @@
+//! The `Vault.*` commands, which fillgate answers itself.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fillgate_rules::cdp::error_code;
+use fillgate_rules::{Code, Refusal};
+use fillgate_vault::managers::Source;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::client::{Client, Request};
+use crate::fill::{self, Order};
+use crate::services::managers;
+
+const MAX_NAME_BYTES: usize = 512;
+
+/// The sessions that have a command under way. A client gives up on a fill by detaching.
+#[derive(Default)]
+pub struct Underway(HashMap<Arc<str>, watch::Sender<bool>>);
+
+impl Underway {
+    /// Turns true if the client detaches from the request's session.
+    pub fn watch(&mut self, request: &Request) -> watch::Receiver<bool> {
+        self.0.retain(|_, moved_on| !moved_on.is_closed());
+        self.0.entry(request.session.id.clone()).or_default().subscribe()
+    }
+
+    pub fn note_detach(&mut self, request: &Request) {
+        let session = request.command.params().text("sessionId").unwrap_or_default();
+        if let Some(moved_on) = self.0.remove(session.as_str()) {
+            moved_on.send_replace(true);
+        }
+    }
+}
+
+pub async fn answer(client: Arc<Client>, request: Request, moved_on: watch::Receiver<bool>) {
+    let gate = &client.gate;
+    let params = request.command.params();
+    let item = params.text("item").filter(|name| name.len() <= MAX_NAME_BYTES);
+    if item.is_none() && params.raw("item").is_some_and(|raw| raw != "null") {
+        return client.fail(
+            &request,
+            error_code::INVALID_PARAMS,
+            "item must be a name or a handle",
+        );
+    }
+    let order = match request.command.method.as_str() {
+        "Vault.fill" => Order::Form { item },
+        "Vault.enterCode" => Order::Code { item },
+        "Vault.saveLogin" => Order::Form { item: None },
+        "Vault.list" => return client.conclude(&request, managers::list(gate).await),
+        "Vault.unlock" => {
+            let Some(source) = params.text("source").as_deref().and_then(Source::from_name) else {
+                return client.fail(
+                    &request,
+                    error_code::INVALID_PARAMS,
+                    "source must be op or bw",
+                );
+            };
+            let unlocked = managers::unlock(client.clone(), source, None).await;
+            return client.conclude(&request, unlocked.map(|()| json!({})));
+        }
+        "Vault.lastRefusal" => {
+            let last = gate.refusals.last(&client, request.session.tab.as_deref());
+            return client.reply(&request, &last.to_string());
+        }
+        method => {
+            let message = format!("'{method}' wasn't found");
+            return client.fail(&request, error_code::METHOD_NOT_FOUND, &message);
+        }
+    };
+    let Some(tab) = &request.session.tab else {
+        return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
+    };
+    match fill::run(&client, tab, order, moved_on).await {
+        Ok(filled) => client.reply(&request, &json!(filled).to_string()),
+        Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
+    }
+}
+
+impl Client {
+    fn conclude(&self, request: &Request, outcome: Result<Value, Refusal>) {
+        match outcome {
+            Ok(result) => self.reply(request, &result.to_string()),
+            Err(refusal) => self.refuse(request, &refusal),
+        }
+    }
+}

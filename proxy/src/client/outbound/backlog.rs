@@ -1,0 +1,55 @@
+//! One budget for all that clients have not yet read. Past it, whoever holds the most is dropped,
+//! so that stalled clients can neither hold up the others nor add up to all the memory.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::browser::Delivery;
+use crate::client::Client;
+use crate::client::connection::Ending;
+
+/// The budget is looked at when one client's share passes a multiple of this, and so never for a
+/// client that keeps up with ordinary traffic.
+const STEP: usize = 256 << 10;
+/// What a message takes besides its text, which is most of a small one.
+const OVERHEAD: usize = 128;
+
+#[derive(Default)]
+pub struct Readers(Mutex<Vec<Weak<Client>>>);
+
+impl Readers {
+    pub(in crate::client) fn add(&self, client: &Arc<Client>) {
+        let mut all = self.0.lock();
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(client));
+    }
+
+    fn enforce(&self, budget: usize) {
+        let mut all: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        all.retain(|client| client.ending.borrow().is_none());
+        let unread = |client: &Arc<Client>| client.unread_bytes.load(Ordering::Relaxed);
+        if all.iter().map(unread).sum::<usize>() > budget {
+            all.into_iter().max_by_key(unread).inspect(|it| it.end(Ending::NotReading));
+        }
+    }
+}
+
+impl Client {
+    /// The message that is arriving does not count yet, so one of any size can pass. False once
+    /// the client is being dropped, since more may come before its connection notices.
+    pub(in crate::client) fn note_unread(&self, delivery: &Delivery) -> bool {
+        let size = delivery.text.len() + OVERHEAD;
+        let before = self.unread_bytes.load(Ordering::Relaxed);
+        if before / STEP != (before + size) / STEP {
+            self.gate.readers.enforce(self.gate.config.max_unread_bytes());
+        }
+        self.unread_bytes.fetch_add(size, Ordering::Relaxed);
+        before < STEP || *self.ending.borrow() != Some(Ending::NotReading)
+    }
+
+    pub(in crate::client) fn note_read(&self, delivery: &Delivery) {
+        self.unread_bytes.fetch_sub(delivery.text.len() + OVERHEAD, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,53 @@
+//! A client's screenshot or PDF of a tab that may show a secret.
+
+use std::sync::Arc;
+
+use fillgate_rules::Refusal;
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use crate::browser::session_not_found;
+use crate::client::{Client, Request};
+use crate::page::pictures::Hold;
+
+/// Ends once the command is on its way, since a hidden tab's picture may wait for a later one.
+pub async fn start(
+    (client, request): (Arc<Client>, Request),
+    tab: Arc<str>,
+) -> Result<(), Refusal> {
+    let is_print = request.command.method == "Page.printToPDF";
+    let hold = Hold::begin(&client.gate, &tab, is_print).await?;
+    let before = hold.prepare().await?;
+    let (sent, is_sent) = oneshot::channel::<()>();
+    tokio::spawn(async move {
+        let (Request { command, session }, link) = (&request, &client.gate.link);
+        let mut sent = Some(sent);
+        let streams = parking_lot::Mutex::new(Vec::new());
+        let capture = || {
+            let reply = link.request(Some(&session.id), &command.method, command.raw_params());
+            sent.take();
+            async {
+                let reply = reply.await.ok()?;
+                let stream = is_print.then(|| reply.members().object("result").text("stream"));
+                streams.lock().push(stream.flatten());
+                Some(reply)
+            }
+        };
+        let outcome = hold.take(before, capture).await;
+        drop(hold);
+        let mut spoiled = streams.into_inner();
+        spoiled.pop_if(|_| matches!(outcome, Ok(Some(_))));
+        for handle in spoiled.into_iter().flatten() {
+            link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
+        }
+        match outcome {
+            Ok(Some(reply)) => {
+                client.send(&request, reply.readdress(Some(command.id), !session.is_root));
+            }
+            Err(refusal) if link.is_attached(&session.id) => client.refuse(&request, &refusal),
+            _ => client.send(&request, session_not_found(command.id)),
+        }
+    });
+    let _ = is_sent.await;
+    Ok(())
+}

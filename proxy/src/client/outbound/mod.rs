@@ -1,0 +1,8 @@
+//! What goes back to a client: scrubbed messages, streams, pictures and paused requests.
+
+pub mod backlog;
+pub mod capture;
+pub mod paused;
+pub mod screencast;
+pub mod scrub;
+pub mod streams;

@@ -1,0 +1,129 @@
+//! A client's screencasts. A frame shows a moment that has passed, so it waits for the next look at
+//! the page, and goes on only if no secret can have been legible at that moment.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fillgate_rules::cdp::Members;
+use serde_json::json;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{sleep, timeout};
+
+use crate::browser::Delivery;
+use crate::client::{Client, Request};
+use crate::page::pictures::{Hold, Look, need_masking};
+
+pub const FRAME: &str = "Page.screencastFrame";
+/// A page that draws nothing new is still looked at, so that what it notes stays small.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Screencasts {
+    /// By session. Chrome sends only a few frames ahead of their acknowledgements.
+    running: HashMap<Arc<str>, UnboundedSender<Delivery>>,
+    /// The streams of the videos that Chrome makes by itself, which no look can vouch for.
+    pub videos: HashSet<String>,
+}
+
+struct Screencast {
+    client: Arc<Client>,
+    start: Request,
+    frames: UnboundedReceiver<Delivery>,
+    hold: Option<Hold>,
+    /// Frames from this look on are safe, for as long as nothing lapses.
+    settled: Option<Look>,
+}
+
+impl Screencasts {
+    pub fn start(&mut self, client: &Arc<Client>, request: &Request) {
+        let (sender, frames) = unbounded_channel();
+        self.running.retain(|_, sender| !sender.is_closed());
+        self.running.insert(request.session.id.clone(), sender);
+        let (client, start) = (client.clone(), request.clone());
+        tokio::spawn(Screencast { client, start, frames, hold: None, settled: None }.run());
+    }
+
+    pub fn stop(&mut self, request: &Request) {
+        self.running.remove(&request.session.id);
+    }
+
+    /// A frame of a screencast that has been stopped is dropped.
+    pub fn queue(&self, frame: Delivery) {
+        if let Some(sender) = frame.session.as_ref().and_then(|it| self.running.get(&it.id)) {
+            let _ = sender.send(frame);
+        }
+    }
+}
+
+impl Screencast {
+    async fn run(mut self) {
+        let (client, session) = (self.client.clone(), self.start.session.clone());
+        while !self.frames.is_closed() && client.gate.link.is_attached(&session.id) {
+            let mut frames = Vec::new();
+            let _ = timeout(LOOK_EVERY, self.frames.recv_many(&mut frames, usize::MAX)).await;
+            if !need_masking(&client.gate, session.context.as_deref()) {
+                frames.into_iter().for_each(|frame| client.enqueue(frame));
+            } else if !self.frames.is_closed() {
+                self.judge(frames).await;
+            }
+        }
+    }
+
+    async fn judge(&mut self, frames: Vec<Delivery>) {
+        let began = Instant::now();
+        let look = self.look().await;
+        let spent = began.elapsed();
+        self.settled.take_if(|settled| look.is_none_or(|look| look.lapses != settled.lapses));
+        for frame in frames {
+            let event = Members::parse(&frame.text).unwrap_or_default();
+            let params = event.object("params");
+            let drawn = params.object("metadata").get::<f64>("timestamp");
+            let number = params.integer("sessionId");
+            match self.settled.zip(drawn) {
+                Some((settled, drawn)) if drawn >= settled.time => self.client.enqueue(frame),
+                _ => self
+                    .tell("Page.screencastFrameAck", &json!({ "sessionId": number }).to_string()),
+            }
+        }
+        while self.settled.is_none() && self.is_wanted() {
+            self.settled = self.settle().await;
+            if self.settled.is_none() {
+                sleep(RETRY_AFTER).await;
+            } else if self.is_wanted() {
+                // Each start brings a frame, in place of those that were dropped.
+                self.tell("Page.stopScreencast", "{}");
+                self.tell("Page.startScreencast", self.start.command.raw_params());
+            }
+        }
+        // Most of a big page's time belongs to the agent.
+        sleep(spent.min(LOOK_EVERY)).await;
+    }
+
+    /// A picture that is thrown away proves that the screen shows the page as it is concealed.
+    async fn settle(&mut self) -> Option<Look> {
+        let before = self.look().await?;
+        let (link, session) = (&self.client.gate.link, &self.start.session);
+        let own = link.own_session_on(&session.target).await.ok()?;
+        let params = json!({ "format": "jpeg", "quality": 0, "optimizeForSpeed": true });
+        link.call(&own, "Page.captureScreenshot", params).await.ok()?;
+        self.look().await.filter(|after| after.lapses == before.lapses)
+    }
+
+    async fn look(&mut self) -> Option<Look> {
+        if self.hold.is_none() {
+            let tab = self.start.session.tab.as_ref()?;
+            self.hold = Hold::begin(&self.client.gate, tab, false).await.ok();
+        }
+        self.hold.as_ref()?.look().await.ok()
+    }
+
+    fn is_wanted(&self) -> bool {
+        !self.frames.is_closed() && self.client.gate.link.is_attached(&self.start.session.id)
+    }
+
+    fn tell(&self, method: &str, params: &str) {
+        self.client.gate.link.notify(&self.start.session.id, method, params);
+    }
+}

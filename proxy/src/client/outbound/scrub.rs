@@ -1,0 +1,156 @@
+//! Turns what the browser sent into what a client may see.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::Code;
+use fillgate_rules::cdp::methods::{self, Treatment};
+use fillgate_rules::cdp::{Members, Message, error_code};
+use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
+use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
+use serde_json::json;
+
+use super::paused;
+use super::streams::REFUSED_HANDLE;
+use crate::browser::{Delivery, SessionInfo};
+use crate::client::Client;
+use crate::services::audit::Subject;
+
+/// Response bodies that arrive in events, by session and request id.
+#[derive(Default)]
+pub struct Bodies {
+    streams: HashMap<(Arc<str>, String), Stream>,
+    /// The request that each unanswered `Network.streamResourceContent` names, by session and id.
+    asked: HashMap<(Arc<str>, i32), String>,
+}
+
+/// No frame, one, or the end of a body and then the event that ended it.
+pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
+    let Delivery { text, method, session } = delivery;
+    client.gate.passes.overhear(&text);
+    let scrubber = client.gate.secrets.scrubber();
+    let tab = session.as_ref().and_then(|session| session.tab.as_deref());
+    let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });
+    let Some(session) = &session else { return [None, scrub(text)] };
+    match method.as_str() {
+        "Network.dataReceived" | "Network.streamResourceContent" => {
+            let changed = client.bodies.lock().push(&scrubber, session, &text);
+            [None, scrub(changed.unwrap_or(text))]
+        }
+        "Network.loadingFinished" | "Network.loadingFailed" => {
+            let rest = client.bodies.lock().finish(&scrubber, session, &text);
+            [rest.and_then(scrub), scrub(text)]
+        }
+        "Fetch.requestPaused" => {
+            let shown = scrub(text.clone());
+            if let Some(shown) = &shown {
+                let is_exposed = client.gate.secrets.reached(session.context.as_deref());
+                client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
+            }
+            [None, shown]
+        }
+        method if paused::is_answer(method) => {
+            client.paused.lock().settle(session, &text);
+            [None, scrub(text)]
+        }
+        "Network.requestWillBeSentExtraInfo" => {
+            let shown = client.gate.seals.raw.of_request(text, session.context.as_deref());
+            [None, shown.and_then(scrub)]
+        }
+        "Network.responseReceivedExtraInfo" => [None, scrub(client.gate.seals.raw.of_answer(text))],
+        "Page.startScreenRecording" => {
+            let stream = Members::parse(&text).and_then(|it| it.object("result").text("stream"));
+            client.screencasts.lock().videos.extend(stream);
+            [None, scrub(text)]
+        }
+        "Tracing.tracingComplete" => {
+            [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]
+        }
+        "Runtime.executionContextCreated" if is_own_world(&text) => [None, None],
+        _ if methods::treatment(&method) == Treatment::Refuse
+            && Message::address_of(&text).0.is_none()
+            && client.gate.secrets.reached(session.context.as_deref()) =>
+        {
+            [None, None]
+        }
+        _ => [None, scrub(text)],
+    }
+}
+
+/// A reply that can't be scrubbed becomes an error on its id. Such an event is dropped.
+fn scrub(
+    client: &Client,
+    scrubber: &Scrubber,
+    text: String,
+    source: Source<'_>,
+) -> Option<Scrubbed> {
+    let (id, session) = Message::address_of(&text);
+    let hidden = match client.gate.config.hide_credentials {
+        true => without_credentials(&text, source.method),
+        false => Ok(None),
+    };
+    hidden.and_then(|hidden| scrubber.frame(hidden.unwrap_or(text), source)).ok().or_else(|| {
+        let refusal = Code::Unscrubbable.because("the answer could not be cleared of secrets");
+        client.gate.refusals.report(client, source.tab, &refusal, &Subject::default());
+        let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());
+        Some(scrubber.text(Message::error(Some(id?), session.as_deref(), code, &message)))
+    })
+}
+
+fn is_own_world(event: &str) -> bool {
+    let name =
+        Members::parse(event).and_then(|e| e.object("params").object("context").text("name"));
+    name.is_some_and(|name| name.starts_with(WORLD_PREFIX))
+}
+
+/// A trace may have begun before the fill.
+fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> Option<String> {
+    let event = Members::parse(event)?;
+    let params = event.object("params");
+    let is_binary =
+        methods::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
+    let handle = params.text("stream").filter(|_| is_binary && client.gate.has_had_secret())?;
+    client.gate.link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
+    Some(event.with("params", &params.with("stream", &json!(REFUSED_HANDLE).to_string())))
+}
+
+impl Bodies {
+    pub fn ask(&mut self, session: &SessionInfo, id: i32, request_id: String) {
+        self.asked.insert((session.id.clone(), id), request_id);
+    }
+
+    /// The message with its piece of a body replaced by what is ready. `None` if it has no piece.
+    fn push(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
+        let message = Members::parse(text)?;
+        let (outer, inner, request_id) = match message.integer("id") {
+            Some(id) => ("result", "bufferedData", self.asked.remove(&(session.id.clone(), id))?),
+            None => ("params", "data", message.object("params").text("requestId")?),
+        };
+        let payload = message.object(outer);
+        let piece = BASE64_STANDARD.decode(payload.text(inner)?).ok()?;
+        let stream = self.streams.entry((session.id.clone(), request_id));
+        let ready =
+            stream.or_insert_with(|| Stream::new(session.tab.as_deref())).push(scrubber, &piece);
+        Some(
+            message.with(
+                outer,
+                &payload.with(inner, &json!(BASE64_STANDARD.encode(ready)).to_string()),
+            ),
+        )
+    }
+
+    /// One more `Network.dataReceived`, with what was held back.
+    fn finish(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
+        let event = (!self.streams.is_empty()).then(|| Members::parse(text))??;
+        let params = event.object("params");
+        let request_id = params.text("requestId")?;
+        let rest = self.streams.remove(&(session.id.clone(), request_id.clone()))?.finish(scrubber);
+        let params = json!({
+            "requestId": request_id, "timestamp": params.get::<f64>("timestamp"),
+            "dataLength": 0, "encodedDataLength": 0, "data": BASE64_STANDARD.encode(rest),
+        });
+        let session = event.text("sessionId");
+        Some(Message::event("Network.dataReceived", session.as_deref(), &params.to_string()))
+    }
+}

@@ -1,0 +1,149 @@
+//! `IO.read`, served from the scrubbed stream, so that no size or offset can split a secret.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::cdp::{Message, error_code};
+use fillgate_rules::scrub::Stream;
+use serde_json::json;
+
+use crate::browser::session_not_found;
+use crate::client::inbound::prepare;
+use crate::client::{Client, Request};
+use crate::page::pictures::need_masking;
+
+/// Given in place of the handle of a stream that can't be scrubbed.
+pub const REFUSED_HANDLE: &str = "fillgate-refused";
+
+/// Chrome's own default.
+const DEFAULT_READ_BYTES: usize = 10 << 20;
+const MIN_READ_BYTES: usize = 64 << 10;
+const MAX_READ_BYTES: usize = 64 << 20;
+
+/// By session and handle.
+#[derive(Default)]
+pub struct Streams(HashMap<(Arc<str>, String), Arc<tokio::sync::Mutex<Reader>>>);
+
+#[derive(Default)]
+struct Reader {
+    /// `None` before the first read and after the last.
+    stream: Option<Stream>,
+    ended: bool,
+    must_rewind: bool,
+    is_binary: bool,
+    /// Scrubbed bytes that the client has not taken, and the offset of the first.
+    ready: Vec<u8>,
+    offset: usize,
+}
+
+impl Streams {
+    pub fn read(
+        &mut self,
+        client: &Arc<Client>,
+        request: &Request,
+    ) -> impl Future<Output = ()> + use<> {
+        if !self.0.contains_key(&key(request)) {
+            self.0.retain(|(session, _), _| client.gate.link.session(session, &**client).is_some());
+        }
+        let (client, request) = (client.clone(), request.clone());
+        let reader = self.0.entry(key(&request)).or_default().clone();
+        async move {
+            if key(&request).1 == REFUSED_HANDLE {
+                return client.refuse(&request, &prepare::unscrubbable("a binary trace"));
+            }
+            let is_video = client.screencasts.lock().videos.contains(&key(&request).1);
+            if is_video && need_masking(&client.gate, request.session.context.as_deref()) {
+                return client.refuse(&request, &prepare::unscrubbable("Chrome's own video"));
+            }
+            match reader.lock().await.read(&client, &request).await {
+                Ok(result) => client.reply(&request, &result),
+                Err(answer) => client.send(&request, answer),
+            }
+        }
+    }
+
+    pub fn close(&mut self, request: &Request) {
+        self.0.remove(&key(request));
+    }
+}
+
+fn key(request: &Request) -> (Arc<str>, String) {
+    (request.session.id.clone(), request.command.params().text("handle").unwrap_or_default())
+}
+
+impl Reader {
+    /// Gives the result, or else a whole error reply.
+    async fn read(&mut self, client: &Client, request: &Request) -> Result<String, String> {
+        let params = request.command.params();
+        let number = |key, default| match params.integer(key) {
+            None => Ok(default),
+            Some(number) => usize::try_from(number).map_err(|_| {
+                let (id, session) = (request.command.id, request.command.session.as_deref());
+                Message::error(Some(id), session, error_code::INVALID_PARAMS, "Invalid parameters")
+            }),
+        };
+        let size = number("size", DEFAULT_READ_BYTES)?.min(MAX_READ_BYTES);
+        let offset = number("offset", self.offset)?;
+        if offset < self.offset {
+            *self = Self { must_rewind: true, ..Self::default() };
+        }
+        loop {
+            self.take(offset.saturating_sub(self.offset));
+            if self.ended || self.offset == offset && self.ready.len() >= size {
+                break;
+            }
+            self.pull(client, request, size.max(MIN_READ_BYTES)).await?;
+        }
+        let wanted = &self.ready[..size.min(self.ready.len())];
+        let text = wanted.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let as_text = !self.is_binary && (wanted.is_empty() || !text.is_empty());
+        let (length, data) = match as_text {
+            true => (text.len(), text.to_owned()),
+            false => (wanted.len(), BASE64_STANDARD.encode(wanted)),
+        };
+        self.take(length);
+        // Like Chrome for a file, so that a client which stops at `eof` loses nothing.
+        let eof = self.ended && length == 0 && self.ready.is_empty();
+        Ok(json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string())
+    }
+
+    fn take(&mut self, length: usize) {
+        self.offset += self.ready.drain(..length.min(self.ready.len())).len();
+    }
+
+    async fn pull(
+        &mut self,
+        client: &Client,
+        request: &Request,
+        size: usize,
+    ) -> Result<(), String> {
+        let Request { command, session } = request;
+        let mut params = json!({ "handle": key(request).1, "size": size });
+        if self.must_rewind {
+            params["offset"] = 0.into();
+        }
+        let reply = client.gate.link.request(Some(&session.id), "IO.read", &params.to_string());
+        let reply = reply.await.map_err(|_| session_not_found(command.id))?;
+        let result = reply.members().object("result");
+        let Some(data) = result.text("data") else {
+            return Err(reply.readdress(Some(command.id), !session.is_root));
+        };
+        let is_base64 = result.get("base64Encoded").unwrap_or(false);
+        let bytes = match is_base64 {
+            true => BASE64_STANDARD.decode(data).unwrap_or_default(),
+            false => data.into_bytes(),
+        };
+        let scrubber = client.gate.secrets.scrubber();
+        let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_deref()));
+        self.ready.extend(stream.push(&scrubber, &bytes));
+        self.is_binary |= is_base64;
+        self.must_rewind = false;
+        self.ended = result.get("eof").unwrap_or(true);
+        match self.ended {
+            true => self.ready.extend(stream.finish(&scrubber)),
+            false => self.stream = Some(stream),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,268 @@
+//! Asks a person on behalf of one client. A retry joins the open prompt, or gets the same no.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use fillgate_rules::fill::form::Step;
+use fillgate_rules::fill::{Consents, check_place};
+use fillgate_rules::{Code, Item, Kind, Origin, Refusal, Secret};
+use fillgate_vault::managers::Source;
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::form_view::Scene;
+use super::{Order, first_login};
+use crate::browser::CallError;
+use crate::client::Client;
+use crate::page::{Visit, trouble};
+use crate::services::approval::{Answer, Prompt, Question, Unanswered};
+use crate::services::reporter::RETRY_WINDOW;
+
+const PAGE_CHECK: Duration = Duration::from_millis(200);
+const GIVEN_CODE_LASTS: Duration = Duration::from_secs(120);
+const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
+
+pub struct Inquiry {
+    question: Question,
+    item: Item,
+    page: AskingPage,
+    frames: Vec<Origin>,
+}
+
+/// The load of a page that a question is about.
+#[derive(Clone)]
+pub struct AskingPage {
+    pub origin: Origin,
+    tab: String,
+    document: String,
+}
+
+#[derive(Default)]
+pub struct Inquiries {
+    /// By question and document.
+    recent: HashMap<(Question, String), State>,
+    /// By handle and document.
+    codes: HashMap<(String, String), (Secret, Instant)>,
+    not_to_be_saved: HashSet<Origin>,
+    /// A placeholder that names no item does not ask about these again.
+    pub left_locked: HashSet<Source>,
+}
+
+enum State {
+    Open(watch::Receiver<Result<(), Refusal>>),
+    Refused(Refusal, Instant),
+}
+
+/// `Ok` means that the fill should be judged again.
+pub async fn ask(client: &Arc<Client>, inquiry: Inquiry) -> Result<(), Refusal> {
+    let mut outcome = {
+        let mut inquiries = client.inquiries.lock();
+        if inquiry.question == Question::SaveLogin
+            && inquiries.not_to_be_saved.contains(&inquiry.page.origin)
+        {
+            return Err(inquiry.declined());
+        }
+        if !client.presence().attended {
+            return Err(inquiry.nobody_to_ask());
+        }
+        inquiries.recent.retain(
+            |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
+        );
+        let state = inquiries.recent.entry(inquiry.key()).or_insert_with(|| {
+            // A task of its own, so that the prompt outlives a client's patience.
+            let (tell, outcome) = watch::channel(Ok(()));
+            let client = client.clone();
+            tokio::spawn(async move { tell.send(inquiry.settle(client).await) });
+            State::Open(outcome)
+        });
+        match state {
+            State::Open(outcome) => outcome.clone(),
+            State::Refused(refusal, last_tried) => {
+                *last_tried = Instant::now();
+                return Err(refusal.clone());
+            }
+        }
+    };
+    let _ = outcome.changed().await;
+    outcome.borrow().clone()
+}
+
+impl Inquiries {
+    /// The code that a person gave for this item on this page.
+    pub fn code(&mut self, item: &Item, document: &str) -> Option<Secret> {
+        self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
+        let (code, _) = self.codes.get(&(item.handle.clone(), document.to_owned()))?;
+        Some(Secret::new(code.expose()))
+    }
+
+    pub fn forget_code(&mut self, item: &Item, document: &str) {
+        self.codes.remove(&(item.handle.clone(), document.to_owned()));
+    }
+}
+
+impl AskingPage {
+    pub(super) fn of(visit: &Visit, scene: &Scene) -> Option<Self> {
+        let (tab, document) = (visit.id.clone(), scene.top.loader.clone());
+        Some(Self { origin: scene.page()?.clone(), tab, document })
+    }
+
+    pub async fn gone(&self, client: &Client) {
+        let link = &client.gate.link;
+        let Ok(session) = link.own_session_on(&self.tab).await else { return };
+        loop {
+            tokio::time::sleep(PAGE_CHECK).await;
+            match link.call(&session, "Page.getFrameTree", json!({})).await {
+                Ok(tree) if tree["frameTree"]["frame"]["loaderId"] == self.document => {}
+                Err(CallError::Timeout) => {}
+                _ => return,
+            }
+        }
+    }
+}
+
+impl Inquiry {
+    pub fn new(
+        question: Question,
+        item: &Item,
+        visit: &Visit,
+        scene: &Scene,
+        steps: &[Step],
+    ) -> Result<Box<Self>, Refusal> {
+        let page = AskingPage::of(visit, scene).ok_or_else(|| trouble(CallError::Closed))?;
+        let mut inquiry = Box::new(Self { question, item: item.clone(), page, frames: Vec::new() });
+        inquiry.list_frames(scene, steps);
+        Ok(inquiry)
+    }
+
+    /// A yes covers the item's other fields too, so this also lists the frames that hold those.
+    /// One that is missed here, or that comes later, gets a question of its own.
+    pub async fn approval(
+        item: &Item,
+        order: &Order,
+        visit: &Visit,
+        scene: &Scene,
+        steps: &[Step],
+    ) -> Result<Box<Self>, Refusal> {
+        let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
+        let question = Question::Approve { item: item.name.clone(), is_card, may_last };
+        let mut inquiry = Self::new(question, item, visit, scene, steps)?;
+        let has_other_origins = item.origins.len() + item.frame_origins.len() > 1;
+        let whole = Order::Form { item: None };
+        if has_other_origins
+            && matches!(order, Order::Typed { .. })
+            && let Ok(form) = Scene::look(visit, &whole).await
+            && let Ok(mut steps) = form.steps(&whole, item)
+        {
+            steps.retain(|step| {
+                item.fields.contains(&step.field) && check_place(item, &form.place(step)).is_ok()
+            });
+            inquiry.list_frames(&form, &steps);
+        }
+        Ok(inquiry)
+    }
+
+    fn list_frames(&mut self, scene: &Scene, steps: &[Step]) {
+        for frame in steps.iter().filter_map(|step| scene.place(step).frame) {
+            if frame != self.page.origin && !self.frames.contains(&frame) {
+                self.frames.push(frame);
+            }
+        }
+    }
+
+    fn key(&self) -> (Question, String) {
+        (self.question.clone(), self.page.document.clone())
+    }
+
+    async fn settle(self, client: Arc<Client>) -> Result<(), Refusal> {
+        let prompt = Prompt {
+            id: rand::random(),
+            question: self.question.clone(),
+            page: Some(self.page.origin.clone()),
+            frames: self.frames.clone(),
+            client: client.name.clone(),
+            expires: SystemTime::now() + client.gate.config.approval_timeout(),
+        };
+        let outcome = tokio::select! {
+            answer = client.gate.desk.ask(prompt) => self.take(&client, answer),
+            () = self.page.gone(&client) => Err(trouble(CallError::Closed)),
+            () = client.ended() => Ok(()),
+        };
+        let recent = &mut client.inquiries.lock().recent;
+        match &outcome {
+            Ok(()) => recent.remove(&self.key()),
+            Err(refusal) => {
+                recent.insert(self.key(), State::Refused(refusal.clone(), Instant::now()))
+            }
+        };
+        outcome
+    }
+
+    fn take(&self, client: &Client, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
+        let Self { item, page: AskingPage { document, .. }, .. } = self;
+        match answer {
+            Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
+                client.gate.sources.bind(item, &self.page.origin, &self.frames)?;
+            }
+            Ok(Answer::Yes) => {
+                let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
+                client.consents.lock().give(item, document, shown, Instant::now());
+            }
+            Ok(Answer::Session) => client.consents.lock().give_for_session(item),
+            Ok(Answer::Login { username, password }) => {
+                first_login::save(&client.gate.secrets.vault, item, &username, &password)?;
+            }
+            Ok(Answer::Text { text }) => {
+                let code = Secret::new(text.replace(char::is_whitespace, ""));
+                if !CODE_LENGTH.contains(&code.expose().len()) {
+                    return Err(
+                        Code::Declined.because("what the person gave is no code; try again")
+                    );
+                }
+                let key = (item.handle.clone(), document.clone());
+                client.inquiries.lock().codes.insert(key, (code, Instant::now()));
+            }
+            Ok(Answer::No) => {
+                if self.question == Question::SaveLogin {
+                    client.inquiries.lock().not_to_be_saved.insert(self.page.origin.clone());
+                }
+                return Err(self.declined());
+            }
+            Err(Unanswered::Unattended) => {}
+            Err(Unanswered::TimedOut) => {
+                return Err(Code::ApprovalTimeout
+                    .because("nobody answered in time; tell the person, then try again"));
+            }
+            Err(Unanswered::TooMany) => {
+                return Err(
+                    Code::LimitExceeded.because("too many questions are waiting for the person")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn declined(&self) -> Refusal {
+        match self.question {
+            Question::SaveLogin => Code::SaveDeclined.because(format!(
+                "the person chose not to save a login for {}; do not ask again",
+                self.page.origin
+            )),
+            _ => Code::Declined.because("the person said no; do not try again unless they ask"),
+        }
+    }
+
+    fn nobody_to_ask(&self) -> Refusal {
+        Code::PromptUnavailable.because(match self.question {
+            Question::SaveLogin => format!(
+                "no login is saved for {}, and nobody can be asked for one; a person can run \
+                 `fillgate vault add` or `fillgate approve`",
+                self.page.origin
+            ),
+            _ => format!(
+                "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve` or `fillgate console`",
+                self.item.name
+            ),
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Asks a person for a manager's master password: one prompt, however many clients wait for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use fillgate_rules::{Code, Refusal, Secret};
+use fillgate_vault::managers::{Manager, Source, Trouble};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture, Shared};
+
+use super::AskingPage;
+use crate::browser::CallError;
+use crate::client::Client;
+use crate::page::trouble;
+use crate::services::approval::{Answer, Prompt, Question, Unanswered};
+use crate::services::managers::refusal;
+use crate::services::reporter::RETRY_WINDOW;
+
+const TRIES: usize = 3;
+
+pub type Attempts = HashMap<Source, Attempt>;
+type Outcome = Shared<BoxFuture<'static, Result<Ended, Refusal>>>;
+
+pub enum Attempt {
+    Open(Outcome),
+    /// A client's retries get the same answer, with no new prompt.
+    Refused(Refusal, Instant),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ended {
+    Unlocked,
+    /// The client or the page that the prompt named has gone.
+    Withdrawn,
+}
+
+/// Asks only if the manager is locked. `page` is where the client wants to fill, if anywhere.
+pub async fn unlock(
+    client: Arc<Client>,
+    source: Source,
+    page: Option<AskingPage>,
+) -> Result<(), Refusal> {
+    let sources = &client.gate.sources;
+    let (manager, _) = sources.one(source)?;
+    loop {
+        match manager.list().await {
+            Ok(_) => return Ok(()),
+            Err(Trouble::Locked) if client.presence().attended => {}
+            Err(trouble) => return Err(refusal(source, trouble)),
+        }
+        let anothers = match sources.unlocks.lock().get_mut(&source) {
+            Some(Attempt::Open(outcome)) => outcome.clone(),
+            Some(Attempt::Refused(refusal, last_tried)) if last_tried.elapsed() < RETRY_WINDOW => {
+                *last_tried = Instant::now();
+                return Err(refusal.clone());
+            }
+            _ => break,
+        };
+        if anothers.await? == Ended::Unlocked {
+            return Ok(());
+        }
+    }
+    match begin(&client, manager, page).await? {
+        Ended::Unlocked => Ok(()),
+        Ended::Withdrawn => Err(trouble(CallError::Closed)),
+    }
+}
+
+/// A task of its own, so that the prompt outlives a client's patience.
+fn begin(client: &Arc<Client>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
+    let (source, asker) = (manager.source(), client.clone());
+    let task = tokio::spawn(async move {
+        let outcome = ask(&asker, &manager, page).await;
+        let mut attempts = asker.gate.sources.unlocks.lock();
+        match &outcome {
+            Ok(_) => attempts.remove(&source),
+            Err(no) => attempts.insert(source, Attempt::Refused(no.clone(), Instant::now())),
+        };
+        outcome
+    });
+    let failed = move |_| Err(refusal(source, Trouble::Failed));
+    let outcome = task.map(move |ended| ended.unwrap_or_else(failed)).boxed().shared();
+    client.gate.sources.unlocks.lock().insert(source, Attempt::Open(outcome.clone()));
+    outcome
+}
+
+async fn ask(
+    client: &Client,
+    manager: &Arc<Manager>,
+    page: Option<AskingPage>,
+) -> Result<Ended, Refusal> {
+    let source = manager.source();
+    for tried in 0..TRIES {
+        let prompt = Prompt {
+            id: rand::random(),
+            question: Question::Unlock { source, was_wrong: tried > 0 },
+            page: page.as_ref().map(|page| page.origin.clone()),
+            frames: Vec::new(),
+            client: client.name.clone(),
+            expires: SystemTime::now() + client.gate.config.approval_timeout(),
+        };
+        let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(client)));
+        let answer = tokio::select! {
+            answer = client.gate.desk.ask(prompt) => answer,
+            Some(()) = page_gone => return Ok(Ended::Withdrawn),
+            () = client.ended() => return Ok(Ended::Withdrawn),
+        };
+        let password = match answer {
+            Ok(Answer::Text { text }) => Secret::new(text.as_str()),
+            Ok(_) => {
+                client.inquiries.lock().left_locked.insert(source);
+                return Err(Code::Declined.because(format!(
+                    "the person left {source} locked; do not try again unless they ask"
+                )));
+            }
+            Err(Unanswered::Unattended) => return Err(refusal(source, Trouble::Locked)),
+            Err(Unanswered::TimedOut) => {
+                return Err(Code::ApprovalTimeout
+                    .because(format!("nobody unlocked {source} in time; tell the person")));
+            }
+            Err(Unanswered::TooMany) => {
+                return Err(
+                    Code::LimitExceeded.because("too many questions are waiting for the person")
+                );
+            }
+        };
+        match manager.unlock(password).await {
+            Err(Trouble::WrongPassword) => {}
+            ended => return ended.map(|_| Ended::Unlocked).map_err(|why| refusal(source, why)),
+        }
+    }
+    Err(refusal(source, Trouble::WrongPassword))
+}

@@ -1,0 +1,24 @@
+//! While the link to an upstream browser is lost, that browser is not guarded, and a person could
+//! open the console in it.
+
+use serde_json::json;
+use url::Url;
+
+use super::Gate;
+
+/// Voids each key if the browser shows the console, or won't say. It runs before a new link
+/// admits a client.
+pub async fn evict_from(gate: &Gate) {
+    let Some(port) = gate.console_port else { return };
+    let found = gate.link.call(gate.link.own_session(), "Target.getTargets", json!({})).await;
+    let targets = found.as_ref().ok().and_then(|found| found["targetInfos"].as_array());
+    let is_console = |url: Url| {
+        matches!(url.host_str(), Some("127.0.0.1" | "localhost")) && url.port() == Some(port)
+    };
+    let may_show_it = targets.is_none_or(|targets| {
+        targets.iter().filter_map(|target| Url::parse(target["url"].as_str()?).ok()).any(is_console)
+    });
+    if may_show_it && gate.passes.revoke_keys() {
+        tracing::warn!("the console may be open in the agents' browser, so its keys are void");
+    }
+}

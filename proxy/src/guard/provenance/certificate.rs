@@ -1,0 +1,100 @@
+//! What the browser says of certificates: that of a tab, and each bad one that it meets.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use fillgate_rules::cdp::Message;
+use fillgate_rules::guard::interception::Certificate;
+use fillgate_rules::{Origin, guard};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::browser::{CallError, Link};
+use crate::guard::Gate;
+use crate::page::Visit;
+use crate::services::audit::Subject;
+
+pub async fn of_tab(visit: &Visit) -> Result<Certificate, CallError> {
+    let link = &visit.link;
+    let session = link.own_session_on(&visit.id).await?;
+    let mut events = link.listen(&session);
+    link.call(&session, "Security.enable", json!({})).await?;
+    link.notify(&session, "Security.disable", "{}");
+    let mut certificate = Certificate::Unknown;
+    while let Ok(event) = events.try_recv() {
+        let state = event.members().object("params").object("visibleSecurityState");
+        if state.object("certificateSecurityState").raw("certificateNetworkError").is_some() {
+            return Ok(Certificate::Bad);
+        }
+        if state.raw("certificateSecurityState").is_some() {
+            let issues = state.texts("securityStateIssueIds");
+            let had_bad_parts = issues.iter().any(|issue| issue.contains("cert-error"));
+            certificate = Certificate::Good { had_bad_parts };
+        }
+    }
+    Ok(certificate)
+}
+
+/// A browser-level session hears of each bad certificate, also one that an exception lets through.
+pub async fn watch_certificates(gate: &Arc<Gate>) {
+    let link = &gate.link;
+    let started = async {
+        let session = link.attach_to_browser().await?;
+        tokio::spawn(watch(Arc::downgrade(gate), link.listen(&session)));
+        link.call(&session, "Security.enable", json!({})).await
+    };
+    let hears_errors = started.await.is_ok();
+    gate.trust.taps.lock().hears_errors = hears_errors;
+    if !hears_errors {
+        tracing::warn!(
+            "the browser does not report bad certificates, so some https fills will be refused"
+        );
+    }
+}
+
+async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
+    let mut batch = Vec::new();
+    while events.recv_many(&mut batch, usize::MAX).await > 0 {
+        let Some(gate) = gate.upgrade() else { return };
+        let origins = batch.drain(..).filter_map(|event| {
+            let url = event.members().object("params").text("requestURL")?;
+            Origin::of_url(&url.replacen("wss:", "https:", usize::from(url.starts_with("wss:"))))
+        });
+        let hosts: BTreeSet<_> = origins.map(|origin| origin.host()).collect();
+        hosts.iter().for_each(|host| end_tunnels(&gate, host));
+        // A task of its own, so that the next warning is not left waiting for this answer.
+        tokio::spawn(async move {
+            let contexts = contexts_of(&gate.link).await;
+            gate.trust.with_taps(&gate.link, |taps| match &contexts {
+                Ok(all) => hosts.iter().for_each(|host| taps.add_bad_certificate(all, host)),
+                Err(_) => taps.hears_errors = false,
+            });
+        });
+    }
+}
+
+/// A click through the warning would let a client's proxy read a sign-in that it is holding back.
+/// Only the end of the context stops a request that has already left.
+fn end_tunnels(gate: &Gate, host: &str) {
+    let contexts = gate.trust.taps.lock().tunnels_to(host);
+    for context in contexts.iter().filter(|context| gate.seals.are_under_way_in(context)) {
+        let params = json!({ "browserContextId": context }).to_string();
+        gate.link.notify(gate.link.own_session(), "Target.disposeBrowserContext", &params);
+        let mut refusal = guard::SEALED
+            .refusal(&format!("a bad certificate for {host} during a sign-in through a proxy"));
+        refusal.detail += ". The proxy's browser context was closed";
+        gate.refusals.report_for(gate, "browser", None, &refusal, &Subject::default());
+    }
+}
+
+/// Not each browser names its default context in the first list, and the second has no empty one.
+async fn contexts_of(link: &Link) -> Result<BTreeSet<String>, CallError> {
+    let ask = |method| link.call_patiently(link.own_session(), method, "{}");
+    let (made, targets) =
+        tokio::try_join!(ask("Target.getBrowserContexts"), ask("Target.getTargets"))?;
+    let in_use = targets["targetInfos"].as_array().into_iter().flatten();
+    let ids = (made["browserContextIds"].as_array().into_iter().flatten())
+        .chain([&made["defaultBrowserContextId"]])
+        .chain(in_use.map(|target| &target["browserContextId"]));
+    Ok(ids.filter_map(|id| id.as_str().map(str::to_owned)).collect())
+}

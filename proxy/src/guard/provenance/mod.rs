@@ -1,0 +1,130 @@
+//! Documents that hold a real origin and did not really come from it, and routes that a client
+//! could read. A page does not reliably show either, so the commands behind them are noted here.
+
+mod certificate;
+
+use std::collections::HashSet;
+
+use fillgate_rules::guard::interception::{Certificate, Taps, untrusted};
+use fillgate_rules::{Origin, Refusal, guard};
+use fillgate_vault::{BrowserRun, Vault, VaultError};
+use parking_lot::Mutex;
+
+pub use certificate::watch_certificates;
+
+use super::Gate;
+use crate::browser::{About, Link, SessionInfo};
+use crate::page::{Document, Visit, trouble};
+
+/// Of one run of a browser.
+pub struct Trust {
+    /// Loaders' ids or, where that is not known, frames'.
+    authored: Mutex<HashSet<String>>,
+    taps: Mutex<Taps>,
+    /// An upstream browser's contexts outlive this process.
+    record: Option<(Vault, BrowserRun)>,
+}
+
+impl Trust {
+    pub fn of(browser: &About, vault: &Vault) -> Result<Self, VaultError> {
+        let run = browser.run();
+        let stored = run.as_ref().map(|run| vault.taps_in(run)).transpose()?;
+        let never_checks = browser.flag("ignore-certificate-errors").is_some();
+        Ok(Self {
+            authored: Mutex::default(),
+            taps: Mutex::new(Taps::new(stored.unwrap_or_default(), never_checks)),
+            record: run.map(|run| (vault.clone(), run)),
+        })
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.authored.lock().is_empty() && self.taps.lock().lasting().is_empty()
+    }
+
+    pub fn note_authored(&self, document: String) {
+        self.authored.lock().insert(document);
+    }
+
+    pub fn note_proxy(&self, link: &Link, context: &str) {
+        self.with_taps(link, |taps| taps.add_proxy(context));
+    }
+
+    /// Takes each command that turns a TLS exception on or off, before the browser does.
+    pub fn note_exception(
+        gate: &Gate,
+        session: &SessionInfo,
+        method: &str,
+        is_on: bool,
+    ) -> Result<(), Refusal> {
+        let context = session.context.as_deref();
+        gate.trust.with_taps(&gate.link, |taps| {
+            taps.keep_tunnels(|context| gate.seals.are_under_way_in(context));
+            if !is_on {
+                taps.take_back(&session.id, method);
+            } else if taps.opens_tunnel(context) {
+                return Err(guard::SEALED.refusal(
+                    "turning off certificate checks during a sealed sign-in through a proxy",
+                ));
+            } else {
+                taps.add_exception(&session.id, method, context);
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether a sealed value may be sent to `destination` from a browser context now.
+    /// `is_verified` says that the fill saw a document of that very origin with a good certificate,
+    /// as is so for each document that passed [`Self::check_page`].
+    pub fn check_route(
+        &self,
+        link: &Link,
+        context: &str,
+        destination: &Origin,
+        is_verified: bool,
+    ) -> Result<(), Refusal> {
+        self.with_taps(link, |taps| taps.check_route(context, destination, is_verified))
+    }
+
+    /// Whether a page, and the frames that hold the fields, really came from their origins.
+    pub async fn check_page(
+        &self,
+        visit: &Visit,
+        top: &Document,
+        frames: Vec<&Document>,
+    ) -> Result<(), Refusal> {
+        let documents = [top].into_iter().chain(frames.iter().copied());
+        let mut ids = documents.flat_map(|document| [&document.loader, &document.frame]);
+        if ids.any(|id| self.authored.lock().contains(id)) {
+            return Err(untrusted(
+                "a client wrote this document; load it from the site itself, if need be in a new tab",
+            ));
+        }
+        let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
+            true => certificate::of_tab(visit).await.map_err(trouble)?,
+            false => Certificate::Unknown,
+        };
+        let inner = frames.iter().filter(|document| document.frame != top.frame);
+        let inner: Vec<_> = inner.filter_map(|document| document.origin.as_ref()).collect();
+        self.taps.lock().check_page(
+            &visit.browser_context,
+            top.origin.as_ref(),
+            certificate,
+            &inner,
+        )
+    }
+
+    /// Drops the exceptions that have ended, and afterwards stores what a restart must know.
+    fn with_taps<T>(&self, link: &Link, work: impl FnOnce(&mut Taps) -> T) -> T {
+        let mut taps = self.taps.lock();
+        taps.keep_sessions(|session| link.is_attached(session));
+        let before = taps.lasting().len();
+        let outcome = work(&mut taps);
+        if taps.lasting().len() != before
+            && let Some((vault, run)) = &self.record
+            && let Err(error) = vault.record_taps(run, taps.lasting())
+        {
+            tracing::warn!("a restart will forget a client's proxy or TLS exception: {error}");
+        }
+        outcome
+    }
+}

@@ -1,0 +1,126 @@
+//! What is known of a box's form, and whether the server's own markup gave the box its name.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fillgate_rules::fill::seal::{Form, Seal, Swapped, has_password_box, is_whole_page};
+use fillgate_rules::{Field, Origin, Secret};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use crate::browser::CallError;
+use crate::guard::Gate;
+use crate::guard::intercept::{Paused, body_of, set_patterns};
+use crate::page::{Argument, Document, Spot};
+
+/// After this the name counts as unknown, and a person is asked about it.
+const FETCH_WAIT: Duration = Duration::from_secs(3);
+
+/// The pages that are being fetched again.
+#[derive(Default)]
+pub struct Wanted(Mutex<Vec<Want>>);
+
+struct Want {
+    url: String,
+    /// The paused request that will bring it.
+    request: Option<String>,
+    markup: oneshot::Sender<Vec<u8>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Described {
+    #[serde(flatten)]
+    form: Form,
+    is_served: bool,
+    url: String,
+    /// The first of the stand-ins that the box's pattern takes.
+    choice: Option<usize>,
+}
+
+/// Gives the one of `stand_ins` that the box would take, if any.
+pub async fn form_of(
+    gate: &Gate,
+    spot: &Spot,
+    field: Field,
+    stand_ins: Vec<Secret>,
+) -> Result<(Form, Option<Secret>), CallError> {
+    let Spot { document, element, control, .. } = spot;
+    // The pattern of a code's box may be for one digit, or for the page's own grouping.
+    let tried = stand_ins.iter().map(Secret::expose).filter(|_| field == Field::Password).collect();
+    let Described { mut form, is_served, url, choice } =
+        document.value("formOf", [Argument::Object(element), Argument::Value(tried)]).await?;
+    if Seal::needs_markup(field, control) {
+        let markup = match kept_markup(gate, document).await.filter(|_| is_served) {
+            Some(markup) => Some(markup),
+            None => fetch_again(gate, document, url).await,
+        };
+        form.is_name_served = markup.is_some_and(|html| has_password_box(&html, &control.name));
+    }
+    Ok((form, choice.and_then(|index| stand_ins.into_iter().nth(index))))
+}
+
+/// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.
+async fn kept_markup(gate: &Gate, document: &Document) -> Option<Vec<u8>> {
+    for session in gate.link.sessions_on(&document.target) {
+        let params = json!({ "requestId": document.loader });
+        if let Ok(result) = gate.link.call(&session, "Network.getResponseBody", params).await {
+            return body_of(&result).ok();
+        }
+    }
+    None
+}
+
+/// Reads the answer at fillgate's own interception, since a client could make up what the page gets.
+async fn fetch_again(gate: &Gate, document: &Document, url: String) -> Option<Vec<u8>> {
+    Origin::of_url(&url).filter(|origin| Some(origin) == document.origin.as_ref())?;
+    let (markup, mut fetched) = oneshot::channel();
+    gate.seals.wanted.0.lock().push(Want { url: url.clone(), request: None, markup });
+    let fetch = async {
+        set_patterns(gate).await?;
+        document.wait_for::<()>("fetchAgain", [Argument::Value(url.into())]).await
+    };
+    let _ = tokio::time::timeout(FETCH_WAIT, fetch).await;
+    let markup = fetched.try_recv().ok();
+    drop(fetched);
+    gate.seals.wanted.0.lock().retain(|want| !want.markup.is_closed());
+    drop(set_patterns(gate));
+    markup
+}
+
+impl Wanted {
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().iter().all(|want| want.markup.is_closed())
+    }
+
+    pub fn patterns(&self) -> BTreeSet<String> {
+        let wants = self.0.lock();
+        let open = wants.iter().filter(|want| !want.markup.is_closed());
+        open.filter_map(|want| Origin::of_url(&want.url)).map(|it| format!("{it}/*")).collect()
+    }
+
+    /// False if the request is not for one of those pages.
+    pub async fn take(&self, gate: &Gate, paused: &Paused) -> bool {
+        let Some(status) = paused.status else {
+            let request = &paused.request;
+            let is_plain = request.method == "GET" && paused.previous.is_none();
+            let mut wants = self.0.lock();
+            let mut open = wants.iter_mut().filter(|want| is_plain && want.request.is_none());
+            let Some(want) = open.find(|want| want.url == request.url) else { return false };
+            want.request = Some(paused.id.clone());
+            paused.proceed_watched(&gate.link, Swapped::default());
+            return true;
+        };
+        let is_it = |want: &mut Want| want.request.as_ref() == Some(&paused.id);
+        let Some(want) = self.0.lock().extract_if(.., is_it).next() else { return false };
+        if is_whole_page(status, &paused.answer_headers)
+            && let Ok(body) = paused.read_body(&gate.link).await
+        {
+            let _ = want.markup.send(body);
+        }
+        paused.proceed(&gate.link);
+        true
+    }
+}

@@ -1,0 +1,90 @@
+//! Asks a person for an exception to sealing, once for all who need it, and keeps a yes in the item.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use fillgate_rules::{Code, Origin, Refusal};
+use fillgate_vault::Exception;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::guard::Gate;
+use crate::services::approval::{Answer, Prompt, Question, Unanswered};
+
+/// An agent's retries do not put a question again that the person has said no to.
+const NO_STANDS: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct Questions(Mutex<Vec<Asked>>);
+
+struct Asked {
+    handle: String,
+    exception: Exception,
+    since: Instant,
+    outcome: Outcome,
+}
+
+/// Why the item has not got the exception.
+pub type Outcome = Shared<BoxFuture<'static, Result<(), Refusal>>>;
+
+pub struct Ask {
+    pub handle: String,
+    pub exception: Exception,
+    pub question: Question,
+    pub page: Option<Origin>,
+    pub client: String,
+    pub withdrawn: CancellationToken,
+}
+
+impl Questions {
+    /// The question that is open, or that has lately had a no.
+    pub fn find(&self, handle: &str, exception: &Exception) -> Option<Outcome> {
+        let mut all = self.0.lock();
+        all.retain(|asked| match asked.outcome.peek() {
+            None => true,
+            Some(Err(no)) => no.code == Code::Declined && asked.since.elapsed() < NO_STANDS,
+            Some(Ok(())) => false,
+        });
+        let found =
+            all.iter().find(|asked| asked.handle == handle && asked.exception == *exception);
+        found.map(|asked| asked.outcome.clone())
+    }
+}
+
+/// The question stays open whether or not the outcome is awaited.
+pub fn ask(gate: &Arc<Gate>, ask: Ask) -> Outcome {
+    let questions = &gate.seals.questions;
+    questions.find(&ask.handle, &ask.exception).unwrap_or_else(|| {
+        let (handle, exception) = (ask.handle.clone(), ask.exception.clone());
+        let outcome = settle(gate.clone(), ask).boxed().shared();
+        tokio::spawn(outcome.clone());
+        let asked = Asked { handle, exception, since: Instant::now(), outcome: outcome.clone() };
+        questions.0.lock().push(asked);
+        outcome
+    })
+}
+
+async fn settle(gate: Arc<Gate>, ask: Ask) -> Result<(), Refusal> {
+    let Ask { handle, exception, question, page, client, withdrawn } = ask;
+    let expires = SystemTime::now() + gate.config.approval_timeout();
+    let prompt = Prompt { id: rand::random(), question, page, frames: Vec::new(), client, expires };
+    match withdrawn.run_until_cancelled(gate.desk.ask(prompt)).await {
+        Some(Ok(Answer::Yes)) => gate.secrets.vault.allow(&handle, exception).map_err(|error| {
+            tracing::error!("{error}");
+            Code::VaultUnavailable
+                .because("the person's yes can't be saved; fillgate's log says why")
+        }),
+        Some(Ok(_)) => Err(Code::Declined.because("the person said no")),
+        Some(Err(Unanswered::TimedOut)) => Err(Code::ApprovalTimeout.because("nobody answered")),
+        Some(Err(Unanswered::TooMany)) => {
+            Err(Code::LimitExceeded.because("too many questions are waiting for the person"))
+        }
+        Some(Err(Unanswered::Unattended)) | None => Err(nobody_to_ask()),
+    }
+}
+
+pub fn nobody_to_ask() -> Refusal {
+    Code::PromptUnavailable.because("nobody can be asked")
+}

@@ -1,0 +1,117 @@
+//! The real release of a sealed value: judged again, and recorded, as its request goes.
+
+use std::time::{Instant, SystemTime};
+
+use fillgate_rules::fill::seal::{Placement, Request};
+use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength, guard};
+use fillgate_vault::managers::{Source, Trouble};
+use fillgate_vault::{Contents, Released, Releases};
+
+use super::{Live, Pending};
+use crate::guard::Gate;
+use crate::services::audit::Subject;
+use crate::services::managers;
+
+pub fn current_item(gate: &Gate, live: &Live) -> Result<Item, Refusal> {
+    with_item(gate, live, |item, _| Ok(item))
+}
+
+/// The value for a request to `url`. A stored key gives the code of this moment.
+pub fn value(gate: &Gate, live: &Live, url: &str, is_basic: bool) -> Result<Secret, Refusal> {
+    if !live.life.lock().may_send(is_basic, Instant::now()) {
+        let mut refusal = guard::SEALED.refusal("a request with a stand-in that is used up");
+        refusal.detail += "; fill the field again";
+        return Err(refusal);
+    }
+    let released = release(gate, live, url)?;
+    Origin::of_url(url).map_or(Ok(()), |origin| live.check_route(gate, &origin))?;
+    Ok(released.value)
+}
+
+/// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
+pub async fn prepare(gate: &Gate, live: &Live, url: &str) {
+    let Pending { seal, item, released, .. } = &live.pending;
+    // A manager's fresh list may have come without its secrets.
+    let is_unread = |item, contents: &Contents| {
+        Ok(contents.release(seal.judge(&item, url)?, SystemTime::now()).is_none())
+    };
+    if let Some(source) = Source::of_item(&item.handle).filter(|_| released.is_some())
+        && with_item(gate, live, is_unread) == Ok(true)
+        && let Ok((manager, _)) = gate.sources.one(source)
+    {
+        let _ = manager.read(&item.handle).await;
+    }
+    // A code that is about to expire would reach the site too late.
+    if live.field() == Field::Otp
+        && let Ok(Released { wait: Some(wait), .. }) = release(gate, live, url)
+    {
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// Comes before the request goes, so that no value leaves unrecorded or unmasked.
+pub fn record(
+    gate: &Gate,
+    live: &Live,
+    url: &str,
+    value: &Secret,
+    placement: &Placement,
+    request: &Request<'_>,
+) -> Result<(), Refusal> {
+    let Pending { client, subject, tab, context, item, .. } = &live.pending;
+    if placement.has_basic(request) {
+        gate.seals.raw.note_basic(context);
+    }
+    if placement.is_shown(request) {
+        let mask = item.mask(&Placeholder::new(&item.name, live.field()));
+        gate.secrets
+            .arm(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
+    }
+    if !live.life.lock().is_news(placement.is_basic(request)) {
+        return Ok(());
+    }
+    let subject = Subject { origin: Origin::of_url(url), frame: None, ..subject.clone() };
+    gate.refusals.record_sending(gate, client, tab, &subject)
+}
+
+fn release(gate: &Gate, live: &Live, url: &str) -> Result<Released, Refusal> {
+    let Pending { seal, value, released, strength, .. } = &live.pending;
+    with_item(gate, live, |item, contents| {
+        let grant = seal.judge(&item, url)?;
+        let Some(then) = released else {
+            let value = Secret::new(value.expose());
+            return Ok(Released { value, strength: Some(*strength), wait: None });
+        };
+        let is_same = contents.release(grant, *then).is_some_and(|again| again.value == *value);
+        let now = contents.release(seal.judge(&item, url)?, SystemTime::now());
+        now.filter(|_| is_same).ok_or_else(|| {
+            Code::VaultUnavailable.because(format!(
+                "the {} of {:?} has changed since the fill; fill it again",
+                live.field(),
+                item.name
+            ))
+        })
+    })
+}
+
+/// The item as it stands now. A manager's is from its list in memory, which goes when it locks.
+fn with_item<T>(
+    gate: &Gate,
+    live: &Live,
+    take: impl FnOnce(Item, &Contents) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let Item { handle, name, .. } = &live.pending.item;
+    let find = |items: &[Item]| {
+        let found = items.iter().find(|item| item.handle == *handle).cloned();
+        found.ok_or_else(|| {
+            Code::UnknownItem.because(format!("{name:?} was removed after the fill"))
+        })
+    };
+    let Some(source) = Source::of_item(handle) else {
+        let vault = gate.secrets.snapshot()?;
+        return take(find(&vault.items)?, &vault.contents);
+    };
+    let (manager, choices) = gate.sources.one(source)?;
+    let listing = manager.cached().ok_or_else(|| managers::refusal(source, Trouble::Locked))?;
+    take(choices.applied_to(&find(&listing.items)?), &listing.contents)
+}

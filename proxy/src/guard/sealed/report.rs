@@ -1,0 +1,244 @@
+//! Says why a sealed fill has not worked: to the agent, and to the person, who can mend it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fillgate_rules::fill::is_near_miss;
+use fillgate_rules::fill::seal::{Advice, Event, Obstacle};
+use fillgate_rules::{Code, Field, Item, Origin, Refusal, guard};
+use fillgate_vault::Exception;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::notices::Notice;
+use super::questions::{self, Ask, Outcome};
+use super::{Live, Pending};
+use crate::client::Client;
+use crate::fill::Order;
+use crate::guard::Gate;
+use crate::services::approval::Question;
+use crate::services::audit::Subject;
+
+/// For the logs, the tab's console and `Vault.lastRefusal`.
+pub fn note(gate: &Gate, live: &Live, refusal: &Refusal) {
+    let Pending { client, tab, subject, .. } = &live.pending;
+    gate.refusals.report_for(gate, client, Some(tab), refusal, subject);
+}
+
+/// As `note`, and the agent's next action in the tab fails with it.
+pub fn tell(gate: &Gate, live: &Live, refusal: &Refusal) {
+    tell_with(gate, live, refusal, None);
+}
+
+/// `outcome` is a clause on what became of the request, if it did not go out as it was.
+pub fn unsealable(gate: &Arc<Gate>, live: &Live, obstacle: &Obstacle, outcome: &str) {
+    let Pending { item, client, subject, .. } = &live.pending;
+    let field = live.field();
+    let mut refusal = explain(item, field, obstacle, outcome);
+    // Any script can post a stand-in to a stranger. That is no reason to offer it the real one.
+    let is_stray =
+        matches!(obstacle, Obstacle::OtherOrigin(_)) && !live.life.lock().was_submitted();
+    if is_stray {
+        refusal = guard::SEALED.refusal("the stand-in in a request to another origin");
+        return tell(gate, live, &refusal);
+    }
+    if live.may_ask(gate) {
+        let withdrawn =
+            if live.sent.is_cancelled() { Default::default() } else { live.sent.clone() };
+        let asked = ask_for_direct(gate, item, field, obstacle, client, subject, withdrawn);
+        refusal.detail += state_of(&asked);
+    }
+    tell_with(gate, live, &refusal, Some(Exception::Direct(field)));
+}
+
+/// Waits for a person's yes to `member`, which is `PATH MEMBER`. Anything else is reported.
+pub async fn confirm(
+    gate: &Arc<Gate>,
+    live: &Live,
+    origin: Option<Origin>,
+    member: &str,
+) -> Option<()> {
+    let Pending { item, client, .. } = &live.pending;
+    let (path, name) = member.split_once(' ').unwrap_or_default();
+    let exception = Exception::Member(member.to_owned());
+    let ask = Ask {
+        handle: item.handle.clone(),
+        exception: exception.clone(),
+        question: Question::Member {
+            item: item.name.clone(),
+            path: path.into(),
+            member: name.into(),
+        },
+        page: origin,
+        client: client.clone(),
+        withdrawn: live.tab_closed.clone(),
+    };
+    live.observe(Event::Held);
+    let outcome = match live.may_ask(gate) {
+        true => questions::ask(gate, ask).await,
+        false => Err(questions::nobody_to_ask()),
+    };
+    let Err(why) = outcome else { return Some(()) };
+    let refusal = why.code.because(format!(
+        "the request was stopped: it would send the password to {path} as {name:?}, which is no \
+         password's name, and {}. If that is the sign-in, a person can run `{}`",
+        why.detail,
+        item.edit_command("--add-member", member)
+    ));
+    live.observe(Event::Stopped);
+    tell_with(gate, live, &refusal, Some(exception));
+    None
+}
+
+/// What must come before a fill of `field`, given the item's last sealed fill in the tab: a
+/// refusal, or a wait for the person. `place` is the document's loader and the box.
+pub fn before_fill(
+    client: &Client,
+    tab: &str,
+    item: &Item,
+    subject: &Subject,
+    (order, field, place): (&Order, Field, (&str, i64)),
+) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
+    let (gate, direct) = (&client.gate, Exception::Direct(field));
+    let is_sealed = |field| item.is_sealed(field, gate.config.sealed_by_default());
+    let open = |exception: &Exception| {
+        gate.seals.questions.find(&item.handle, exception).filter(|it| it.peek().is_none())
+    };
+    if let Some(notice) = gate.seals.notices.withdraw(tab, &item.handle)
+        && let Some(remedy) = &notice.remedy
+    {
+        let is_mended = match remedy {
+            Exception::Direct(field) => !is_sealed(*field),
+            Exception::Member(it) => {
+                !is_sealed(Field::Password) || item.sealed_members.contains(it)
+            }
+        };
+        if !is_mended && open(remedy).is_none() {
+            let refusal = notice.refusal.clone();
+            if notice.dropped < client.library.silent_retries(order) {
+                gate.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
+            }
+            return Err(refusal);
+        }
+    }
+    if !is_sealed(field) {
+        return Ok(None);
+    }
+    if let Some(outcome) = open(&direct) {
+        return Ok(Some(awaiting(item, field, outcome)));
+    }
+    let mut attempts = gate.seals.attempts.lock();
+    let index = attempts
+        .iter()
+        .position(|it| it.tab == tab && it.handle == item.handle && it.field == field);
+    let Some(last) = index.and_then(|index| attempts.remove(index)) else { return Ok(None) };
+    let is_same_box = (last.place.0.as_str(), last.place.1) == place;
+    match last.life.lock().advice(is_same_box, Instant::now()) {
+        None => Ok(None),
+        Some(Advice::Note(obstacle)) => {
+            let refusal = explain(item, field, &obstacle, "this fill is sealed too");
+            gate.refusals.report(client, Some(tab), &refusal, subject);
+            Ok(None)
+        }
+        Some(Advice::Stop(obstacle)) if client.presence().attended => {
+            let never = CancellationToken::new();
+            let asked = ask_for_direct(gate, item, field, &obstacle, &client.name, subject, never);
+            Ok(Some(awaiting(item, field, asked)))
+        }
+        Some(Advice::Stop(obstacle)) => Err(explain(item, field, &obstacle, "nothing was filled")),
+    }
+}
+
+/// For a password box whose pattern takes no stand-in.
+pub fn unfit(client: &Client, item: &Item, subject: &Subject) -> Refusal {
+    let (field, obstacle) = (Field::Password, Obstacle::Pattern);
+    let mut refusal = explain(item, field, &obstacle, "nothing was filled");
+    if client.presence().attended {
+        let never = CancellationToken::new();
+        let asked =
+            ask_for_direct(&client.gate, item, field, &obstacle, &client.name, subject, never);
+        refusal.detail += state_of(&asked);
+    }
+    refusal
+}
+
+fn state_of(question: &Outcome) -> &'static str {
+    match question.peek() {
+        None => ". The person is being asked; fill the field again, which waits for their answer",
+        Some(_) => ". The person has said no to that",
+    }
+}
+
+fn tell_with(gate: &Gate, live: &Live, refusal: &Refusal, remedy: Option<Exception>) {
+    note(gate, live, refusal);
+    let Pending { tab, item, .. } = &live.pending;
+    let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
+    gate.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
+}
+
+fn explain(item: &Item, field: Field, obstacle: &Obstacle, outcome: &str) -> Refusal {
+    let outcome = if outcome.is_empty() { String::new() } else { format!("; {outcome}") };
+    let remedy = match obstacle {
+        Obstacle::OtherOrigin(origin) if is_near_miss(item, origin) => format!(
+            "It is the same site, so if that is right a person can run `{}`",
+            item.edit_command("--add-origin", &origin.to_string())
+        ),
+        _ => direct_remedy(item, field),
+    };
+    Code::StandInNotFound.because(format!(
+        "the {field} of {:?} is sealed, so the page has only a stand-in, and {obstacle}{outcome}. \
+         {remedy}",
+        item.name
+    ))
+}
+
+fn direct_remedy(item: &Item, field: Field) -> String {
+    format!(
+        "A person can allow a direct fill, which scripts can read, with `{}`",
+        item.edit_command("--direct", field.name())
+    )
+}
+
+fn ask_for_direct(
+    gate: &Arc<Gate>,
+    item: &Item,
+    field: Field,
+    obstacle: &Obstacle,
+    client: &str,
+    subject: &Subject,
+    withdrawn: CancellationToken,
+) -> Outcome {
+    let question =
+        Question::Direct { item: item.name.clone(), field, reason: obstacle.to_string() };
+    let ask = Ask {
+        handle: item.handle.clone(),
+        exception: Exception::Direct(field),
+        question,
+        page: subject.origin.clone(),
+        client: client.to_owned(),
+        withdrawn,
+    };
+    questions::ask(gate, ask)
+}
+
+fn awaiting(
+    item: &Item,
+    field: Field,
+    outcome: Outcome,
+) -> BoxFuture<'static, Result<(), Refusal>> {
+    let (name, remedy) = (item.name.clone(), direct_remedy(item, field));
+    let explain = move |why: Refusal| {
+        why.code.because(format!(
+            "the {field} of {name:?} seems not to work sealed on this site, and {}. {remedy}",
+            why.detail
+        ))
+    };
+    outcome.map(|outcome| outcome.map_err(explain)).boxed()
+}
+
+impl Live {
+    fn may_ask(&self, gate: &Gate) -> bool {
+        self.pending.may_ask && gate.desk.is_attended()
+    }
+}

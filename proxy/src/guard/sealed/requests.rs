@@ -1,0 +1,204 @@
+//! A paused request, while a stand-in is about: it gets the value, waits, is stopped, or goes on.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fillgate_rules::fill::seal::{Echo, Event, Finding, Obstacle, Placement, Request, Scope};
+use fillgate_rules::{Origin, Refusal, guard};
+use serde_json::json;
+
+use super::{Live, answers, release, report};
+use crate::guard::Gate;
+use crate::guard::intercept::{Paused, set_patterns};
+use crate::page::frame_record;
+
+/// The request is not to go, and that has been reported.
+struct Stopped;
+
+pub async fn handle(gate: Arc<Gate>, paused: Paused) {
+    if gate.seals.wanted.take(&gate, &paused).await || answers::follow(&gate, &paused).await {
+        return;
+    }
+    if paused.status.is_some() {
+        // Only a request with a value is paused at its answer, and this one is past watching.
+        return paused.fail(&gate.link);
+    }
+    let request = Request::read(paused.request.outgoing());
+    let outcome = match placements(&gate, &paused, &request).await {
+        Ok(placements) => send(&gate, &paused, &request, placements).await,
+        Err(stopped) => Err(stopped),
+    };
+    if outcome.is_err() {
+        paused.stop(&gate.link);
+    }
+}
+
+async fn placements(
+    gate: &Arc<Gate>,
+    paused: &Paused,
+    request: &Request<'_>,
+) -> Result<Vec<(Arc<Live>, Placement)>, Stopped> {
+    let origin = Origin::of_url(&paused.request.url);
+    let mut seals = gate.seals.all();
+    seals.retain(|live| origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it)));
+    // One that has ended stays only to stop a request, unless another has taken over its stand-in.
+    let open: Vec<_> = seals.iter().filter(|live| live.is_open()).cloned().collect();
+    seals.retain(|live| live.is_open() || !open.iter().any(|it| it.is_twin_of(live)));
+    let stand_ins: Vec<_> = seals.iter().map(|live| live.pending.seal.stand_in()).collect();
+    let (mut placements, mut unsealable) = (Vec::new(), None);
+    for live in &seals {
+        let find = |confirmed: &[String]| live.pending.seal.find(request, confirmed, &stand_ins);
+        let mut finding = find(&[]);
+        if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
+            if !live.is_own(gate, paused).await {
+                let refusal = guard::SEALED.refusal("the stand-in in a request from another page");
+                report::note(gate, live, &refusal);
+                continue;
+            }
+            let item = release::current_item(gate, live).map_err(|it| refuse(gate, live, &it))?;
+            finding = find(&item.sealed_members);
+        }
+        if let Finding::Unconfirmed(member) = finding {
+            report::confirm(gate, live, origin.clone(), &member).await.ok_or(Stopped)?;
+            finding = find(&[member]);
+        }
+        match finding {
+            Finding::Fits(placement) => placements.push((live.clone(), placement)),
+            Finding::Elsewhere { .. } => {
+                let refusal = guard::SEALED.refusal("the stand-in in a request to another path");
+                report::tell(gate, live, &refusal);
+            }
+            Finding::Unsealable(obstacle) if live.is_awaited_in(paused) => {
+                unsealable = Some((live, obstacle));
+            }
+            Finding::Suspect(obstacle)
+                if obstacle.stops_submitted_request()
+                    && live.is_awaited_in(paused)
+                    && live.life.lock().is_just_submitted(Instant::now()) =>
+            {
+                unsealable = Some((live, obstacle));
+            }
+            // The page sends on what an answer gave it, inside text that can't be rewritten.
+            Finding::Suspect(Obstacle::Embedded)
+                if live.is_from_page(paused)
+                    && paused.request.method != "GET"
+                    && live.life.lock().is_handed_back() =>
+            {
+                unsealable = Some((live, Obstacle::Embedded));
+            }
+            _ => {}
+        }
+    }
+    match unsealable {
+        // A form need not send each of its boxes, such as a confirmation.
+        Some((_, Obstacle::NotInForm)) if !placements.is_empty() => Ok(placements),
+        Some((live, obstacle)) => {
+            live.observe(Event::Stopped);
+            report::unsealable(gate, live, &obstacle, "the request was stopped");
+            Err(Stopped)
+        }
+        None => Ok(placements),
+    }
+}
+
+async fn send(
+    gate: &Arc<Gate>,
+    paused: &Paused,
+    request: &Request<'_>,
+    placements: Vec<(Arc<Live>, Placement)>,
+) -> Result<(), Stopped> {
+    let url = &paused.request.url;
+    for (live, _) in &placements {
+        release::prepare(gate, live, url).await;
+    }
+    // Nothing waits from here on, so what is judged is what holds when the request goes.
+    let mut values = Vec::new();
+    for (live, placement) in &placements {
+        let value = release::value(gate, live, url, placement.is_basic(request));
+        values.push(value.map_err(|refusal| refuse(gate, live, &refusal))?);
+    }
+    for ((live, placement), value) in placements.iter().zip(&values) {
+        let recorded = release::record(gate, live, url, value, placement, request);
+        recorded.map_err(|refusal| refuse(gate, live, &refusal))?;
+    }
+    let is_narrowed = |live: &Live| live.life.lock().scope(Instant::now()) != Scope::Origins;
+    let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
+    let mut flight = gate.seals.flights.of(paused);
+    for ((live, placement), value) in placements.iter().zip(&values) {
+        let doubt = match () {
+            () if !placement.is_whole => Some(Obstacle::Repeated),
+            () => {
+                (!paused.request.is_navigation && request.is_signed()).then_some(Obstacle::Signed)
+            }
+        };
+        let echo = Echo::new(&live.pending.seal, request, placement, value, live.pending.strength);
+        flight.load(live, echo, placement, request);
+        live.note_sent(gate, url, Event::Sent { is_basic: placement.is_basic(request), doubt });
+    }
+    if flight.is_empty() {
+        paused.proceed(&gate.link);
+        return Ok(());
+    }
+    gate.seals.raw.note(paused.network_id.clone(), flight.password_names());
+    gate.seals.flights.add(paused.id.clone(), flight);
+    if must_widen {
+        // The call goes out at once, ahead of the request, whose redirects it must catch.
+        drop(set_patterns(gate));
+    }
+    let swapped = request.swap(placements.iter().map(|(_, placement)| placement).zip(&values));
+    paused.proceed_watched(&gate.link, swapped);
+    Ok(())
+}
+
+fn refuse(gate: &Gate, live: &Live, refusal: &Refusal) -> Stopped {
+    let detail = format!("the sign-in was stopped: {}", refusal.detail);
+    live.observe(Event::Stopped);
+    report::tell(gate, live, &Refusal { detail, ..refusal.clone() });
+    Stopped
+}
+
+impl Live {
+    /// A script can read the stand-in, and take it to a context whose traffic the client sees.
+    async fn is_own(&self, gate: &Gate, paused: &Paused) -> bool {
+        if self.is_from_page(paused) {
+            return true;
+        }
+        let params = json!({ "targetId": paused.frame });
+        let found = gate.link.call(gate.link.own_session(), "Target.getTargetInfo", params).await;
+        if let Ok(found) = found {
+            return found["targetInfo"]["browserContextId"] == self.pending.context;
+        }
+        // A frame in the process of the field's own is no target.
+        let Ok(session) = gate.link.own_session_on(&self.pending.document.target).await else {
+            return false;
+        };
+        frame_record(&gate.link, &session, &paused.frame).await.is_ok_and(|frame| !frame.is_null())
+    }
+
+    fn is_from_page(&self, paused: &Paused) -> bool {
+        paused.frame == self.pending.document.frame || paused.frame == self.pending.tab
+    }
+
+    /// Whether this request, if it is a sign-in, should have held the stand-in.
+    fn is_awaited_in(&self, paused: &Paused) -> bool {
+        self.is_from_page(paused) && self.life.lock().is_expected()
+    }
+
+    fn note_sent(&self, gate: &Gate, url: &str, event: Event) {
+        // The page has signed in, so its other boxes for this field are no longer expected.
+        let is_beside = |other: &&Arc<Self>| {
+            other.pending.document.loader == self.pending.document.loader
+                && other.field() == self.field()
+                && !std::ptr::eq(Arc::as_ptr(other), self)
+        };
+        gate.seals.all().iter().filter(is_beside).for_each(|other| other.observe(Event::Edited));
+        self.observe(event);
+        if self.life.lock().is_news(true) {
+            self.used.lock().insert(url.split('?').next().unwrap_or(url).to_owned());
+        }
+        if !self.sent.is_cancelled() {
+            self.sent.cancel();
+            gate.seals.notices.withdraw(&self.pending.tab, &self.pending.item.handle);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Keeps a stand-in's clock, and observes what its page does and sends. It pauses nothing.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::future::pending;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::cdp::{Members, Message};
+use fillgate_rules::fill::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
+use fillgate_rules::{Code, Origin};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::time::interval;
+
+use super::{Live, report};
+use crate::browser::{CallError, Link};
+use crate::guard::Gate;
+use crate::guard::intercept::{Shown, set_patterns};
+use crate::page::Argument;
+
+const TICK: Duration = Duration::from_millis(100);
+const LATE_TICK: Duration = Duration::from_secs(1);
+/// A larger body is left out of the page's network events.
+const MAX_OBSERVED_BYTES: usize = 64 << 10;
+const MAX_AWAITED: usize = 1024;
+const TEXT_FRAME: i32 = 1;
+
+/// The page's network events, on a session that ends when this is dropped.
+pub struct Traffic {
+    link: Arc<Link>,
+    session: String,
+    events: mpsc::UnboundedReceiver<Message>,
+    /// The requests whose answers could tell something, by their ids.
+    awaited: HashMap<String, Awaited>,
+}
+
+struct Awaited {
+    made: Instant,
+    is_signed: bool,
+    is_suspect: bool,
+    /// It went to the item's origin just after the submit, with a body and no stand-in.
+    may_be_sign_in: bool,
+}
+
+/// What the page script's `nextSign` reports.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Sign {
+    Pressed,
+    Submitted,
+    Edited,
+    PageLeft,
+}
+
+/// Runs until the stand-in has ended and its requests are answered.
+pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>) {
+    let (mut ticks, mut has_ended) = (interval(TICK), false);
+    let mut scope = live.life.lock().scope(Instant::now());
+    while !has_ended || gate.seals.flights.concern(&live) {
+        tokio::select! {
+            () = gate.link.closed() => return,
+            () = Traffic::observe_next(traffic.as_mut(), &live) => continue,
+            _ = ticks.tick() => {}
+        }
+        // A stand-in that has ended only waits for its last answers.
+        if has_ended {
+            ticks.reset_after(LATE_TICK);
+        }
+        let is_tab_gone = !gate.link.knows(&live.pending.tab);
+        if is_tab_gone {
+            live.observe(Event::Closed);
+            live.tab_closed.cancel();
+        }
+        gate.seals.flights.forget_stale(&live, is_tab_gone);
+        let now = Instant::now();
+        let due = live.life.lock().tick(now);
+        match due {
+            Some(Due::Report(obstacle)) => report::unsealable(&gate, &live, &obstacle, ""),
+            Some(due) if !has_ended => {
+                has_ended = true;
+                let mut all = gate.seals.all().into_iter();
+                let is_worthless = !all.any(|other| other.is_open() && other.is_twin_of(&live));
+                live.pending.document.tell("endWatch", [Argument::Value(is_worthless.into())]);
+                if due == Due::Expired {
+                    let detail = "the stand-in was not sent in time, so its box was emptied; \
+                                  fill the field again";
+                    report::tell(&gate, &live, &Code::StandInNotFound.because(detail));
+                }
+            }
+            _ => {}
+        }
+        let life = live.life.lock().clone();
+        traffic = traffic.filter(|_| life.needs_watching(now));
+        if std::mem::replace(&mut scope, life.scope(now)) != scope {
+            drop(set_patterns(&gate));
+        }
+    }
+    gate.seals.live.lock().retain(|other| !Arc::ptr_eq(other, &live));
+    drop(set_patterns(&gate));
+}
+
+/// Has the page script report on the box, for as long as its document lasts.
+pub fn watch_box(live: Arc<Live>, elements: &[&str]) {
+    let stand_in = Argument::Value(live.pending.seal.stand_in().expose().into());
+    let elements = elements.iter().map(|element| Argument::Object(element));
+    live.pending.document.tell("watchSealed", [stand_in].into_iter().chain(elements));
+    // The task must not keep the value after the stand-in has ended.
+    let (document, life) = (live.pending.document.clone(), live.life.clone());
+    tokio::spawn(async move {
+        loop {
+            let signs = document.wait_for("nextSign", []).await.unwrap_or(vec![Sign::PageLeft]);
+            let is_last = signs.is_empty() || signs.iter().any(|it| matches!(it, Sign::PageLeft));
+            for sign in signs {
+                let event = match sign {
+                    Sign::Pressed => Event::Pressed,
+                    Sign::Submitted => Event::Submitted,
+                    Sign::Edited => Event::Edited,
+                    Sign::PageLeft => Event::PageLeft,
+                };
+                life.lock().observe(event, Instant::now());
+            }
+            if is_last {
+                break;
+            }
+        }
+    });
+}
+
+impl Traffic {
+    pub async fn start(gate: &Gate, live: &Live) -> Result<Self, CallError> {
+        let link = gate.link.clone();
+        let session = link.attach(link.own_session(), &live.pending.document.target).await?;
+        let traffic =
+            Self { events: link.listen(&session), awaited: HashMap::new(), link, session };
+        let params = json!({
+            "maxPostDataSize": MAX_OBSERVED_BYTES, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1,
+        });
+        traffic.link.call(&traffic.session, "Network.enable", params).await.map(|_| traffic)
+    }
+
+    /// Safe to cancel.
+    async fn observe_next(traffic: Option<&mut Self>, live: &Live) {
+        let Some(traffic) = traffic else { return pending().await };
+        let Some(message) = traffic.events.recv().await else { return pending().await };
+        let params = || message.members().object("params");
+        let event = match message.method().unwrap_or_default() {
+            "Network.requestWillBeSent" => traffic.on_request(&params(), live),
+            "Network.responseReceived" => traffic.on_answer(&params(), live),
+            "Network.loadingFailed" => traffic.on_answer(&params(), live),
+            "Network.webSocketFrameSent" => on_frame(&params().object("response"), live),
+            _ => None,
+        };
+        event.into_iter().for_each(|event| live.observe(event));
+    }
+
+    fn on_request(&mut self, params: &Members<'_>, live: &Live) -> Option<Event> {
+        let shown = Shown::of(&params.object("request"), params.text("type"));
+        let (seal, origin) = (&live.pending.seal, Origin::of_url(&shown.url)?);
+        let request = Request::read(shown.outgoing());
+        let is_own_origin = seal.origins().contains(&origin);
+        let is_submitted = live.life.lock().is_just_submitted(Instant::now());
+        let finding = seal.find(&request, &[], &[]);
+        let has_body = params.object("request").get("hasPostData") == Some(true);
+        let may_be_sign_in =
+            is_own_origin && is_submitted && has_body && finding == Finding::Unrelated;
+        let suspected = match finding {
+            Finding::Elsewhere { is_sign_in } if !is_own_origin && (is_sign_in || is_submitted) => {
+                Some(Obstacle::OtherOrigin(origin))
+            }
+            // The page's own events leave out each file, also one that the interception shows.
+            Finding::Suspect(obstacle) | Finding::Unsealable(obstacle) => {
+                Some(obstacle).filter(|obstacle| *obstacle != Obstacle::HiddenBody)
+            }
+            _ => None,
+        };
+        let (is_signed, is_suspect) = (is_own_origin && request.is_signed(), suspected.is_some());
+        if (is_signed || is_suspect || may_be_sign_in)
+            && self.awaited.len() < MAX_AWAITED
+            && let Entry::Vacant(entry) = self.awaited.entry(params.text("requestId")?)
+        {
+            entry.insert(Awaited { made: Instant::now(), is_signed, is_suspect, may_be_sign_in });
+            is_suspect.then(|| live.observe(Event::Asked));
+        }
+        suspected.map(Event::Suspected)
+    }
+
+    fn on_answer(&mut self, params: &Members<'_>, live: &Live) -> Option<Event> {
+        let awaited = self.awaited.remove(&params.text("requestId")?)?;
+        awaited.is_suspect.then(|| live.observe(Event::Heard));
+        match params.object("response").integer("status")? {
+            401 | 403 if awaited.is_signed => Some(Event::SignedTurnedDown(awaited.made)),
+            status if awaited.may_be_sign_in && is_turned_down(status) => {
+                Some(Event::Suspected(Obstacle::Unseen))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn on_frame(frame: &Members<'_>, live: &Live) -> Option<Event> {
+    let payload = frame.text("payloadData")?;
+    let message = match frame.integer("opcode")? {
+        TEXT_FRAME => payload.into_bytes(),
+        _ => BASE64_STANDARD.decode(payload).ok()?,
+    };
+    live.pending.seal.is_in_message(&message).then_some(Event::Suspected(Obstacle::WebSocket))
+}
+
+impl Drop for Traffic {
+    fn drop(&mut self) {
+        let params = json!({ "sessionId": self.session }).to_string();
+        self.link.notify(self.link.own_session(), "Target.detachFromTarget", &params);
+    }
+}

@@ -1,0 +1,49 @@
+//! Diagnostics on stderr, at the level that `RUST_LOG` asks for.
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use tracing::Level;
+use tracing_subscriber::filter::{Targets, filter_fn};
+use tracing_subscriber::prelude::*;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+static FORMAT: OnceLock<Format> = OnceLock::new();
+
+pub fn init(default: Level, format: Format) {
+    let wanted = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
+    let wanted = wanted.and_then(|text| text.parse::<Targets>().ok());
+    // Libraries log whole messages and URLs at their lower levels, so none of them is ever heard.
+    let ours = filter_fn(|metadata| metadata.target().starts_with("fillgate"));
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .with_target(false);
+    let layer = match FORMAT.get_or_init(|| format) {
+        Format::Text => layer.boxed(),
+        Format::Json => layer.json().flatten_event(true).boxed(),
+    };
+    let layer = layer
+        .with_filter(wanted.unwrap_or_else(|| Targets::new().with_default(default)))
+        .with_filter(ours);
+    tracing_subscriber::registry().with(layer).init();
+}
+
+/// Why a command failed, whatever the level.
+pub fn last_words(error: &anyhow::Error) {
+    let message = format!("{error:#}");
+    let line = match FORMAT.get() {
+        Some(Format::Json) => {
+            let now = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string();
+            serde_json::json!({ "timestamp": now, "level": "ERROR", "message": message })
+                .to_string()
+        }
+        _ => format!("fillgate: {}", super::terminal::lines(&message)),
+    };
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

@@ -1,0 +1,8 @@
+//! All that is per platform, and files, the terminal and logging.
+
+pub mod disk;
+pub mod env;
+pub mod logging;
+pub mod mounted;
+pub mod terminal;
+pub mod unix;

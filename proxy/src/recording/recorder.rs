@@ -1,0 +1,143 @@
+//! Follows one tab's screencast, and keeps a frame each time that the picture has changed.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::cdp::Message;
+use fillgate_rules::guard;
+use serde_json::json;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::caption::caption;
+use super::digest;
+use super::masking::{Masker, Take};
+use super::writer::{Reel, Shot};
+use crate::browser::{CallError, Link};
+use crate::client::Lease;
+use crate::guard::Gate;
+use crate::page::pictures::need_masking;
+
+pub const QUALITY: u8 = 60;
+const PAUSE: Duration = Duration::from_millis(400);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
+/// A tab that is hidden or busy may never give its last frame.
+const LAST_FRAME_WITHIN: Duration = Duration::from_secs(10);
+
+struct Screencast<'a> {
+    link: &'a Link,
+    session: &'a str,
+    events: UnboundedReceiver<Message>,
+}
+
+/// Once the clients have `left`, it takes one more frame, to show how they left the tab.
+pub async fn record(gate: Arc<Gate>, tab: Arc<str>, left: CancellationToken) {
+    let overdue = async {
+        left.cancelled().await;
+        sleep(LAST_FRAME_WITHIN).await;
+    };
+    let outcome = tokio::select! {
+        outcome = follow(&gate, &tab, &left) => outcome,
+        () = overdue => Ok(()),
+    };
+    let Err(error) = outcome else { return };
+    match error.downcast_ref::<CallError>() {
+        Some(_) => tracing::debug!("a recording has ended: {error}"),
+        None => tracing::warn!("a tab can't be recorded: {error}"),
+    }
+}
+
+async fn follow(gate: &Arc<Gate>, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
+    let link = &*gate.link;
+    let mut reel = Reel::new(gate.recordings.clone(), tab);
+    // Below a browser session of its own, so that a fill's calls never share it.
+    let lease = Lease::take(gate.link.clone()).await?;
+    let session = link.attach(&lease.session, tab).await?;
+    let mut screencast = Screencast { link, session: &session, events: link.listen(&session) };
+    let mut masker = Masker::new(gate, tab, &session);
+    let (mut seen, mut kept) = (None, None);
+    let target = || link.call(&lease.session, "Target.getTargetInfo", json!({ "targetId": tab }));
+    loop {
+        let (frame, is_last) = tokio::select! {
+            biased;
+            () = left.cancelled() => {
+                link.notify(&session, "Page.stopScreencast", "{}");
+                // This fails if they left because the tab has closed.
+                target().await?;
+                (screencast.next_unlike(None).await?, true)
+            }
+            frame = screencast.next_unlike(seen) => (frame?, false),
+        };
+        seen = Some(digest(&frame));
+        let time = SystemTime::now();
+        let target = target().await?;
+        let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
+        let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
+        let scrubber = gate.secrets.scrubber();
+        let take = match need_masking(gate, Some(text("browserContextId"))) {
+            _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => Take::Nothing,
+            // It was drawn before any secret came near.
+            false => Take::Picture(frame),
+            true => masker.take().await,
+        };
+        let is_done = is_last && !matches!(take, Take::Again);
+        let picture = match take {
+            Take::Picture(picture) => Some(Some(picture)),
+            Take::Withheld => Some(None),
+            Take::Nothing => None,
+            Take::Again => {
+                seen = None;
+                None
+            }
+        };
+        if let Some(picture) = picture.filter(|it| kept.replace(digest(it)) != kept) {
+            let (origin, title) = caption(&scrubber, tab, text("url"), text("title"));
+            let jpeg = picture.map(|picture| BASE64_STANDARD.decode(picture)).transpose()?;
+            let shot = Shot { time, origin, title, jpeg };
+            reel = spawn_blocking(move || reel.add(&shot).map(|()| reel)).await??;
+        }
+        if is_done {
+            return Ok(());
+        }
+        // A big page is slow to look at, and most of its time belongs to the agent.
+        let pause = (time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE);
+        left.run_until_cancelled(sleep(pause)).await;
+    }
+}
+
+impl Screencast<'_> {
+    /// It runs only during this call, so a page that moves all the time is not encoded all the
+    /// time. Each start brings a frame, so the last change is never missed.
+    async fn next_unlike(&mut self, seen: Option<u64>) -> Result<String, CallError> {
+        let Self { link, session, events } = self;
+        let params =
+            json!({ "format": "jpeg", "quality": QUALITY, "maxWidth": 1600, "maxHeight": 1600 });
+        while events.try_recv().is_ok() {}
+        // Chrome refuses in the middle of a navigation.
+        while let Err(error) = link.call(session, "Page.startScreencast", params.clone()).await {
+            if matches!(error, CallError::Closed) {
+                return Err(error);
+            }
+            sleep(PAUSE).await;
+        }
+        loop {
+            let event = events.recv().await.ok_or(CallError::Closed)?;
+            let params = event.members().object("params");
+            let Some((frame, number)) = params.text("data").zip(params.integer("sessionId")) else {
+                continue;
+            };
+            if Some(digest(&frame)) != seen {
+                link.notify(session, "Page.stopScreencast", "{}");
+                return Ok(frame);
+            }
+            link.notify(
+                session,
+                "Page.screencastFrameAck",
+                &json!({ "sessionId": number }).to_string(),
+            );
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Writes one tab's frames. A long recording is cut into parts, so that its start can be pruned.
+
+use std::collections::HashMap;
+use std::fs::OpenOptions;
+use std::io::{self, ErrorKind, Write};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::dir::{INDEX, MAX_PICTURE_BYTES, PICTURES};
+use super::format::{Frame, Header, Id, Span, VERSION, stamp};
+use super::{Store, digest};
+use crate::os::unix;
+
+const MAX_PART_BYTES: u64 = 32 << 20;
+const MAX_PART_FRAMES: usize = 10_000;
+
+pub struct Reel {
+    store: Arc<Store>,
+    tab: String,
+    /// When the tab was taken on, until the first part has begun.
+    since: Option<SystemTime>,
+    part: Option<Part>,
+}
+
+/// A picture that is safe to keep, or `None` in place of one that was not.
+pub struct Shot {
+    pub time: SystemTime,
+    pub origin: Option<String>,
+    pub title: String,
+    pub jpeg: Option<Vec<u8>>,
+}
+
+struct Part {
+    id: Id,
+    frames: usize,
+    picture_bytes: u64,
+    index_bytes: u64,
+    /// By digest. A blinking caret then costs two pictures.
+    pictures: HashMap<u64, Span>,
+}
+
+impl Reel {
+    pub fn new(store: Arc<Store>, tab: &str) -> Self {
+        Self { store, tab: tab.to_owned(), since: Some(SystemTime::now()), part: None }
+    }
+
+    pub fn add(&mut self, shot: &Shot) -> io::Result<()> {
+        let max_bytes = MAX_PART_BYTES.min(self.store.max_bytes / 4);
+        self.part.take_if(|part| {
+            part.picture_bytes + part.index_bytes >= max_bytes || part.frames >= MAX_PART_FRAMES
+        });
+        match self.write(shot) {
+            // It was pruned or deleted.
+            Err(error) if error.kind() == ErrorKind::NotFound => self.write(shot),
+            written => written,
+        }
+    }
+
+    /// A failure ends the part, whose offsets could no longer be trusted.
+    fn write(&mut self, shot: &Shot) -> io::Result<()> {
+        let mut part = self.part.take().map_or_else(|| self.begin(shot.time), Ok)?;
+        let max_bytes = MAX_PICTURE_BYTES.min(self.store.max_bytes / 2);
+        let jpeg = shot.jpeg.as_deref().filter(|jpeg| jpeg.len() as u64 <= max_bytes);
+        let picture = jpeg.map(|jpeg| self.keep(&mut part, jpeg)).transpose()?;
+        let Shot { time, origin, title, .. } = shot;
+        let frame =
+            Frame { time: stamp(*time), origin: origin.clone(), title: title.clone(), picture };
+        let line = serde_json::to_string(&frame)? + "\n";
+        part.index_bytes += self.append(&part.id, INDEX, line.as_bytes())?;
+        part.frames += 1;
+        self.part = Some(part);
+        Ok(())
+    }
+
+    fn keep(&self, part: &mut Part, jpeg: &[u8]) -> io::Result<Span> {
+        let digest = digest(jpeg);
+        if let Some(known) = part.pictures.get(&digest) {
+            return Ok(*known);
+        }
+        let span =
+            Span { offset: part.picture_bytes, length: self.append(&part.id, PICTURES, jpeg)? };
+        part.picture_bytes += span.length;
+        part.pictures.insert(digest, span);
+        Ok(span)
+    }
+
+    fn begin(&mut self, time: SystemTime) -> io::Result<Part> {
+        let (shelf, started) = (&self.store.shelf, self.since.take().unwrap_or(time));
+        let id = Id::new(started, &self.tab);
+        let header = Header { version: VERSION, tab: self.tab.clone(), started: stamp(started) };
+        unix::make_private_folder(&shelf.folder)?;
+        unix::append_privately(&shelf.path(&id, PICTURES))?;
+        unix::append_privately(&shelf.path(&id, INDEX))?;
+        let line = serde_json::to_string(&header)? + "\n";
+        let index_bytes = self.append(&id, INDEX, line.as_bytes())?;
+        Ok(Part { id, frames: 0, picture_bytes: 0, index_bytes, pictures: HashMap::new() })
+    }
+
+    /// Opens the file each time, to find out if it has gone.
+    fn append(&self, id: &Id, ending: &str, bytes: &[u8]) -> io::Result<u64> {
+        self.store.make_room(bytes.len() as u64)?;
+        OpenOptions::new()
+            .append(true)
+            .open(self.store.shelf.path(id, ending))?
+            .write_all(bytes)?;
+        Ok(bytes.len() as u64)
+    }
+}

@@ -1,0 +1,121 @@
+//! The audit log, as the page shows it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use axum::Json;
+use axum::extract::State;
+use fillgate_rules::fill::is_near_miss;
+use fillgate_rules::{Code, Item, Origin};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::call::{Body, Outcome, Shared, off_thread};
+use super::{Console, items};
+use crate::services::audit::{Audit, FILLED, Row, SENT};
+
+pub const MAX_ROWS: usize = 2000;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    limit: usize,
+    #[serde(default)]
+    only: Option<Only>,
+    /// Each word must be in the row.
+    #[serde(default)]
+    search: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Only {
+    Fills,
+    Refusals,
+}
+
+#[derive(Serialize)]
+pub struct Use {
+    fills: usize,
+    last: String,
+}
+
+/// By handle, then by origin.
+type Uses = HashMap<String, BTreeMap<String, Use>>;
+
+pub async fn list(State(console): Shared, Body(wanted): Body<Wanted>) -> Outcome<Json<Value>> {
+    off_thread(move || {
+        let (limit, search) = (wanted.limit.min(MAX_ROWS), wanted.search.to_lowercase());
+        let is_wanted = |row: &Row| {
+            let is_success = [FILLED, SENT].contains(&row.outcome.as_str());
+            wanted.only.is_none_or(|only| (only == Only::Fills) == is_success)
+                && search.split_whitespace().all(|word| mentions(row, word))
+        };
+        let mut rows = log(&console).latest(limit + 1, is_wanted)?;
+        let has_more = rows.len() > limit && limit < MAX_ROWS;
+        rows.truncate(limit);
+        Ok(json!({ "rows": shown(&console, rows), "has_more": has_more }))
+    })
+    .await
+}
+
+/// A sealed fill counts once, so its `sent` rows are left out.
+pub async fn uses(State(console): Shared) -> Outcome<Json<Uses>> {
+    off_thread(move || {
+        let mut uses = Uses::new();
+        for row in log(&console).rows()?.flatten().filter(|row| row.outcome == FILLED) {
+            if let Some((handle, origin)) = row.handle.zip(row.origin) {
+                let places = uses.entry(handle).or_default();
+                let fills = places.get(&origin).map_or(0, |earlier| earlier.fills) + 1;
+                places.insert(origin, Use { fills, last: row.time });
+            }
+        }
+        Ok(uses)
+    })
+    .await
+}
+
+pub fn log(console: &Console) -> Audit {
+    Audit::new(console.parts.vault.home().clone())
+}
+
+/// Of the rows with the same near miss, the first gets the offer. A vault that can't be read
+/// costs only the offers.
+pub fn shown(console: &Console, rows: Vec<Row>) -> Value {
+    let mismatch = Code::OriginMismatch.to_string();
+    let items = match rows.iter().any(|row| row.outcome == mismatch) {
+        true => items::all(console).unwrap_or_default(),
+        false => Vec::new(),
+    };
+    let items: HashMap<_, _> = items.iter().map(|item| (&item.handle, item)).collect();
+    let mut offered = Vec::new();
+    let show = |row: &Row| {
+        let item = row.handle.as_ref().filter(|_| row.outcome == mismatch);
+        let offer = item.and_then(|handle| near_miss(row, items.get(handle)?));
+        let offer = offer.filter(|offer| !offered.contains(offer));
+        offered.extend(offer.clone());
+        let mut shown = json!(row);
+        shown["near_miss"] = offer.into();
+        shown
+    };
+    rows.iter().map(show).collect()
+}
+
+/// Judged on the item as it is now, so that an offer goes once it is taken.
+fn near_miss(row: &Row, item: &Item) -> Option<Value> {
+    let page = Origin::of_url(row.origin.as_ref()?)?;
+    let is_frame = item.origins.contains(&page);
+    let origin = if is_frame { Origin::of_url(row.frame.as_ref()?)? } else { page };
+    let is_known =
+        item.origins.contains(&origin) || is_frame && item.frame_origins.contains(&origin);
+    (!is_known && is_near_miss(item, &origin)).then(|| {
+        json!({
+            "handle": item.handle, "name": item.name, "saved": item.origins,
+            "origin": origin, "is_frame": is_frame,
+        })
+    })
+}
+
+fn mentions(row: &Row, word: &str) -> bool {
+    let optional = [&row.item, &row.field, &row.origin, &row.frame, &row.rule];
+    let mut texts = optional.into_iter().flatten().chain([&row.client, &row.outcome]);
+    texts.any(|text| text.to_lowercase().contains(word))
+}

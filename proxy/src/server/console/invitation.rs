@@ -1,0 +1,35 @@
+//! How `fillgate console` gets a link, over the owner-only socket.
+//!
+//! The proxy makes an [`Offer`], or says `null` if it has no console. A caller that takes it up
+//! says `null`, gets the link, and later its [`Fate`].
+
+use std::net::SocketAddr;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use zeroize::Zeroizing;
+
+use super::Console;
+use crate::server::control::Channel;
+pub use crate::services::console_tokens::Fate;
+use crate::services::console_tokens::TICKET_LASTS;
+
+#[derive(Serialize, Deserialize)]
+pub struct Offer {
+    /// Where the proxy's clients connect.
+    pub listen: SocketAddr,
+    pub started: SystemTime,
+}
+
+pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Option<()> {
+    let offer = console.map(|it| Offer { listen: it.parts.listen, started: it.started });
+    channel.send(&offer).await?;
+    channel.receive::<()>().await?;
+    let Console { parts, address, .. } = console?;
+    let (ticket, fate) = parts.passes.issue();
+    // A fragment reaches no server, and so no log.
+    channel.send(&Zeroizing::new(format!("http://{address}/#ticket={}", ticket.expose()))).await?;
+    let fate = timeout(TICKET_LASTS, fate).await.ok().and_then(Result::ok);
+    channel.send(&fate.unwrap_or(Fate::Expired)).await
+}

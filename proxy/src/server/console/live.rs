@@ -1,0 +1,142 @@
+//! The stream that an open page reads: a line of JSON with the whole state, each time that it
+//! changes. Sessions are attended while it is read.
+
+use std::convert::Infallible;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use fillgate_rules::Origin;
+use fillgate_vault::managers::Choices;
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::sleep;
+
+use super::call::{Body, Failure, Outcome, Shared};
+use super::{Console, MAX_PAGES};
+use crate::services::approval::{Approver, Prompt, Reply};
+use crate::services::audit::Audit;
+use crate::services::clients::Present;
+use crate::services::console_tokens::Proof;
+
+/// Other processes write the vault and the audit log too, so their files are looked at.
+const LOOK_AT_FILES: Duration = Duration::from_millis(250);
+/// A reload must not refuse the prompts that are open.
+const RELOAD_GRACE: Duration = Duration::from_secs(2);
+
+struct Page {
+    console: Arc<Console>,
+    proof: Proof,
+    approver: Option<Approver>,
+    prompts: watch::Receiver<Vec<Prompt>>,
+    clients: watch::Receiver<Present>,
+    shown: Value,
+    _seat: OwnedSemaphorePermit,
+}
+
+pub async fn watch(
+    State(console): Shared,
+    Extension(proof): Extension<Proof>,
+) -> Outcome<impl IntoResponse> {
+    let seat = console.pages.clone().try_acquire_owned().map_err(|_| {
+        let reason = format!("the console is open in {MAX_PAGES} tabs already; close one");
+        Failure::new(StatusCode::TOO_MANY_REQUESTS, reason)
+    })?;
+    let approver = console.parts.desk.attend();
+    let page = Page {
+        proof,
+        prompts: approver.prompts(),
+        approver: Some(approver),
+        clients: console.parts.roster.watch(),
+        console,
+        shown: Value::Null,
+        _seat: seat,
+    };
+    let lines = futures_util::stream::unfold(page, async |mut page| {
+        Some((Ok::<_, Infallible>(page.next_line().await?), page))
+    });
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines)))
+}
+
+pub async fn answer(State(console): Shared, Body(reply): Body<Reply>) -> Outcome<Json<()>> {
+    match console.parts.desk.answer(reply) {
+        true => Ok(Json(())),
+        false => Err(Failure::new(
+            StatusCode::CONFLICT,
+            "that question was withdrawn, has expired, or takes no such answer",
+        )),
+    }
+}
+
+impl Page {
+    async fn next_line(&mut self) -> Option<String> {
+        while self.console.parts.passes.honours(&self.proof) {
+            let mut state = self.state();
+            if state != self.shown {
+                self.shown = state.clone();
+                // The page may be at the far end of a tunnel, with another clock.
+                state["now"] =
+                    humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+                return Some(format!("{state}\n"));
+            }
+            tokio::select! {
+                Ok(()) = self.prompts.changed() => {}
+                Ok(()) = self.clients.changed() => {}
+                () = sleep(LOOK_AT_FILES) => {}
+            }
+        }
+        None
+    }
+
+    fn state(&mut self) -> Value {
+        let parts = &self.console.parts;
+        let home = parts.vault.home();
+        let managers = parts.managers.installed().iter();
+        let troubles: Vec<_> = managers.map(|it| it.trouble().map(|why| why.to_string())).collect();
+        let items =
+            (parts.vault.revision(), Choices::revision(home), parts.managers.revision(), troubles);
+        json!({
+            "proof": self.proof,
+            "listen": parts.listen,
+            "unattended": parts.unattended,
+            "read_only": home.is_read_only(),
+            "recording": parts.record_sessions,
+            "prompts": self.prompts.borrow_and_update().iter().map(shown).collect::<Value>(),
+            "clients": self.clients.borrow_and_update().values().collect::<Vec<_>>(),
+            "revisions": {
+                "items": digest(items),
+                "activity": digest(Audit::new(home.clone()).revision()),
+            },
+        })
+    }
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        let approver = self.approver.take();
+        tokio::spawn(async move {
+            sleep(RELOAD_GRACE).await;
+            drop(approver);
+        });
+    }
+}
+
+/// With each origin's registrable domain, since a look-alike hides behind a long host name.
+fn shown(prompt: &Prompt) -> Value {
+    let place = |origin: &Origin| json!({ "origin": origin, "site": origin.site() });
+    let mut shown = json!(prompt);
+    shown["page"] = prompt.page.as_ref().map(place).into();
+    shown["frames"] = prompt.frames.iter().map(place).collect();
+    shown
+}
+
+fn digest(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:x}", hasher.finish())
+}

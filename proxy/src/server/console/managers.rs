@@ -1,0 +1,89 @@
+//! The password managers' switches.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use fillgate_rules::Secret;
+use fillgate_vault::VaultError;
+use fillgate_vault::managers::{Choices, Manager, Source, Trouble};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use zeroize::Zeroizing;
+
+use super::Console;
+use super::call::{Body, Failure, Outcome, Shared, off_thread};
+use crate::services::managers::PATIENCE;
+
+#[derive(Deserialize)]
+pub struct Switch {
+    source: Source,
+    enabled: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Named {
+    source: Source,
+}
+
+#[derive(Deserialize)]
+pub struct Unlock {
+    source: Source,
+    password: Zeroizing<String>,
+}
+
+pub fn states(console: &Console) -> Result<Value, VaultError> {
+    let choices = Choices::load(console.parts.vault.home())?;
+    let state_of = |source: Source| {
+        let (manager, enabled) = (console.parts.managers.get(source), choices.is_enabled(source));
+        let (state, trouble) = match manager.map(|manager| manager.trouble()) {
+            None => ("missing", None),
+            Some(_) if !enabled => ("off", None),
+            Some(None) => ("unlocked", None),
+            Some(Some(Trouble::Locked)) => ("locked", None),
+            Some(Some(Trouble::SignedOut)) => ("signed_out", None),
+            Some(Some(trouble)) => ("trouble", Some(format!("{source} {trouble}"))),
+        };
+        json!({ "source": source, "enabled": enabled, "state": state, "trouble": trouble })
+    };
+    Ok(Source::ALL.into_iter().map(state_of).collect())
+}
+
+pub async fn switch(State(console): Shared, Body(switch): Body<Switch>) -> Outcome<Json<()>> {
+    let Switch { source, enabled } = switch;
+    let home = console.parts.vault.home().clone();
+    let set = move |choices: &mut Choices| {
+        choices.set_enabled(source, enabled);
+        Ok(())
+    };
+    let done = off_thread(move || Ok(Choices::update(&home, set)?)).await?;
+    match console.parts.managers.get(source).cloned() {
+        Some(manager) if enabled => drop(tokio::spawn(async move { manager.list().await })),
+        Some(manager) => manager.lock(),
+        None => {}
+    }
+    Ok(done)
+}
+
+pub async fn refresh(State(console): Shared, Body(named): Body<Named>) -> Outcome<Json<()>> {
+    let listed = in_use(&console, named.source)?.list_within(PATIENCE).await;
+    listed.map(|_| Json(())).map_err(|trouble| failure(named.source, trouble))
+}
+
+pub async fn unlock(State(console): Shared, Body(unlock): Body<Unlock>) -> Outcome<Json<()>> {
+    let Unlock { source, password } = unlock;
+    let unlocked = in_use(&console, source)?.unlock(Secret::new(password.as_str())).await;
+    unlocked.map(|_| Json(())).map_err(|trouble| failure(source, trouble))
+}
+
+fn in_use(console: &Console, source: Source) -> Outcome<Arc<Manager>> {
+    let managers = console.parts.managers.enabled(&Choices::load(console.parts.vault.home())?);
+    managers.into_iter().find(|manager| manager.source() == source).ok_or_else(|| {
+        Failure::new(StatusCode::CONFLICT, format!("{source} is not installed, or is off"))
+    })
+}
+
+fn failure(source: Source, trouble: Trouble) -> Failure {
+    Failure::new(StatusCode::CONFLICT, format!("{source} {trouble}"))
+}

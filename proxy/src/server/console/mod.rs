@@ -1,0 +1,176 @@
+//! The web page on which a person answers prompts, keeps the items and watches the activity.
+//!
+//! It has a loopback port of its own, which the guard closes to the proxied browser. Each call is
+//! a POST of JSON that carries a key, and the only way to a key is a ticket from the owner-only
+//! socket.
+
+mod activity;
+mod assets;
+mod auth;
+mod call;
+pub mod invitation;
+mod items;
+mod live;
+mod managers;
+mod recordings;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::post;
+use axum::{Router, middleware};
+use fillgate_vault::Vault;
+use fillgate_vault::managers::Managers;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use serde::Deserialize;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::services::approval::Desk;
+use crate::services::clients::Roster;
+pub use crate::services::console_tokens::Passes;
+
+const MAX_BODY_BYTES: usize = 256 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_CONNECTIONS: usize = 128;
+/// Each holds one of the six connections that a browser allows a host, and calls need another.
+const MAX_PAGES: usize = 5;
+
+/// `[console]` in the config.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub enabled: bool,
+    /// 0 is any free one.
+    port: u16,
+}
+
+/// The parts of a proxy that the console works on. None belongs to one link to a browser.
+pub struct Parts {
+    pub vault: Vault,
+    pub managers: Managers,
+    pub desk: Arc<Desk>,
+    pub roster: Arc<Roster>,
+    pub passes: Arc<Passes>,
+    /// Where clients connect.
+    pub listen: SocketAddr,
+    pub unattended: bool,
+    pub sealed_by_default: bool,
+    pub record_sessions: bool,
+}
+
+pub struct Console {
+    parts: Parts,
+    address: SocketAddr,
+    started: SystemTime,
+    pages: Arc<Semaphore>,
+}
+
+/// Serves until it is dropped.
+pub struct Running {
+    pub console: Arc<Console>,
+    task: JoinHandle<()>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { enabled: true, port: 0 }
+    }
+}
+
+impl Settings {
+    pub fn fixed_port(&self) -> Option<u16> {
+        (self.port != 0).then_some(self.port)
+    }
+}
+
+impl Console {
+    /// `None` if it is off or can't start, neither of which stops the proxy.
+    pub async fn start(settings: &Settings, parts: Parts) -> Option<Running> {
+        if !settings.enabled {
+            return None;
+        }
+        let started = Self::listen(settings.port, parts).await;
+        started.inspect_err(|error| tracing::warn!("the console can't start: {error}")).ok()
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
+    }
+
+    async fn listen(port: u16, parts: Parts) -> io::Result<Running> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let console = Arc::new(Self {
+            parts,
+            address: listener.local_addr()?,
+            started: SystemTime::now(),
+            pages: Arc::new(Semaphore::new(MAX_PAGES)),
+        });
+        Ok(Running { task: tokio::spawn(serve(listener, routes(console.clone()))), console })
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn routes(console: Arc<Console>) -> Router {
+    let calls = Router::new()
+        .route("/live", post(live::watch))
+        .route("/answer", post(live::answer))
+        .route("/items/list", post(items::list))
+        .route("/items/add", post(items::add))
+        .route("/items/edit", post(items::edit))
+        .route("/items/add-origin", post(items::add_origin))
+        .route("/items/remove", post(items::remove))
+        .route("/managers/switch", post(managers::switch))
+        .route("/managers/refresh", post(managers::refresh))
+        .route("/managers/unlock", post(managers::unlock))
+        .route("/activity/list", post(activity::list))
+        .route("/activity/uses", post(activity::uses))
+        .route("/recordings/list", post(recordings::list))
+        .route("/recordings/show", post(recordings::show))
+        .route("/recordings/frame", post(recordings::frame))
+        .route("/recordings/remove", post(recordings::remove))
+        .route_layer(middleware::from_fn_with_state(console.clone(), auth::require_key))
+        .route("/enter", post(auth::enter))
+        .route_layer(middleware::from_fn(auth::require_own_page))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+    assets::routes()
+        .nest("/api", calls)
+        .layer(middleware::from_fn_with_state(console.clone(), auth::require_own_host))
+        .layer(middleware::map_response(auth::harden))
+        .with_state(console)
+}
+
+async fn serve(listener: TcpListener, routes: Router) {
+    let mut connections = JoinSet::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Most likely out of descriptors, which only waiting can mend.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        while connections.try_join_next().is_some() {}
+        if connections.len() < MAX_CONNECTIONS {
+            let _ = stream.set_nodelay(true);
+            let service = TowerToHyperService::new(routes.clone());
+            connections.spawn(
+                http1::Builder::new()
+                    .timer(TokioTimer::new())
+                    .header_read_timeout(HEADER_TIMEOUT)
+                    .max_buf_size(MAX_HEADER_BYTES)
+                    .serve_connection(TokioIo::new(stream), service),
+            );
+        }
+    }
+}

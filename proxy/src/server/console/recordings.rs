@@ -1,0 +1,72 @@
+//! Playback of what was recorded.
+
+use std::io;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::call::{Body, Failure, Outcome, Shared, off_thread};
+use super::{Console, activity};
+use crate::recording::{Id, Shelf, Span, Summary};
+use crate::services::audit::Row;
+
+#[derive(Deserialize)]
+pub struct Named {
+    id: Id,
+}
+
+#[derive(Deserialize)]
+pub struct Picture {
+    id: Id,
+    picture: Span,
+}
+
+pub async fn list(State(console): Shared) -> Outcome<Json<Vec<Summary>>> {
+    off_thread(move || Ok(shelf(&console).summaries()?)).await
+}
+
+/// The frames, and the tab's audit rows from the time that they cover.
+pub async fn show(State(console): Shared, Body(Named { id }): Body<Named>) -> Outcome<Json<Value>> {
+    off_thread(move || {
+        let shelf = shelf(&console);
+        let (header, frames) = shelf.read(&id).map_err(failure)?;
+        let until = shelf.next_start(&id)?;
+        // Times of one format sort as text.
+        let is_covered = |row: &Row| {
+            row.tab.as_ref() == Some(&header.tab)
+                && row.time >= header.started
+                && until.as_ref().is_none_or(|until| row.time < *until)
+        };
+        let mut rows = activity::log(&console).latest(activity::MAX_ROWS, is_covered)?;
+        rows.reverse();
+        Ok(json!({ "frames": frames, "rows": activity::shown(&console, rows) }))
+    })
+    .await
+}
+
+pub async fn frame(
+    State(console): Shared,
+    Body(wanted): Body<Picture>,
+) -> Outcome<impl IntoResponse> {
+    let read = move || shelf(&console).picture(&wanted.id, wanted.picture).map_err(failure);
+    Ok(([(CONTENT_TYPE, "image/jpeg")], off_thread(read).await?.0))
+}
+
+pub async fn remove(State(console): Shared, Body(Named { id }): Body<Named>) -> Outcome<Json<()>> {
+    off_thread(move || Ok(shelf(&console).remove(&id)?)).await
+}
+
+fn shelf(console: &Console) -> Shelf {
+    Shelf::of(console.parts.vault.home())
+}
+
+fn failure(error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => Failure::missing("recording"),
+        _ => error.into(),
+    }
+}

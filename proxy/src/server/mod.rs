@@ -1,0 +1,232 @@
+//! Starts and stops the whole proxy.
+
+pub mod console;
+pub mod control;
+pub mod endpoint;
+pub mod monitor;
+pub mod reconnect;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fillgate_rules::guard::{Files, Guard};
+use fillgate_vault::{Home, Vault};
+use futures_util::future::OptionFuture;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use console::Console;
+use control::ControlSocket;
+use endpoint::{Door, Tls, Tokens};
+use reconnect::Gates;
+
+use crate::browser::{About, Source};
+use crate::cli::fleet;
+use crate::guard::Shared;
+use crate::os::disk::{self, Disk};
+use crate::os::env;
+use crate::recording;
+use crate::services::approval::Desk;
+use crate::services::audit::Audit;
+use crate::services::clients::Roster;
+use crate::services::config::Config;
+use crate::services::console_tokens::Passes;
+use crate::services::managers::{Sources, installed};
+use crate::services::reporter::Refusals;
+use crate::services::secrets::Secrets;
+use crate::services::traffic::TrafficLog;
+
+/// How long clients get to take their closing frame.
+const FAREWELL: Duration = Duration::from_secs(2);
+/// All clients stand still meanwhile, and a command that waits for a keychain may never let go.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+/// Variables that name a file with a credential in it.
+const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
+
+pub struct Settings {
+    pub home: Home,
+    pub listen: SocketAddr,
+    pub source: Source,
+    pub unattended: bool,
+    pub require_token: bool,
+    pub traffic_log: Option<PathBuf>,
+    pub use_managers: bool,
+    pub fleet: fleet::Options,
+}
+
+pub struct Server {
+    pub endpoint: String,
+    /// The endpoint for stdout, which may be a log. It leaves out a token that the operator gave.
+    pub announcement: String,
+    pub shared: Arc<Shared>,
+    pub gates: Arc<Gates>,
+    _control: Option<ControlSocket>,
+    _console: Option<console::Running>,
+    listeners: JoinSet<()>,
+}
+
+impl Server {
+    /// Whatever can fail quickly is tried before a browser is started.
+    pub async fn start(settings: Settings) -> Result<Self> {
+        let Settings { home, listen, source, unattended, require_token, traffic_log, .. } =
+            settings;
+        let Settings { use_managers, fleet, .. } = settings;
+        crate::browser::remove_leftovers();
+        let home = home.waiting_at_most(LOCK_WAIT);
+        let config = Config::load(&home)?;
+        prepare_runtime_folder(&home, &source)?;
+        env::withhold(config.sources.op.token_variable.clone());
+        let managers = if use_managers { installed(&config.sources) } else { Default::default() };
+        let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
+        let sources = Sources::start(home.clone(), managers.clone())?;
+        let credential_files = fleet.credential_files();
+        let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
+        let tls = fleet.tls_cert.zip(fleet.tls_key).map(|(chain, key)| Tls::load(chain, key));
+        let tls = tls.transpose()?;
+        let traffic = traffic_log.map(|path| TrafficLog::open(&path)).transpose()?;
+        let listener = bind(listen, "--listen").await?;
+        let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
+        let monitor = monitor.await.transpose()?;
+        let (address, is_secure) = (listener.local_addr()?, tls.is_some());
+        let door = Arc::new(Door { address, is_secure, names: fleet.allow_host, tokens });
+
+        let desk = Desk::new();
+        let (roster, passes) = (Arc::<Roster>::default(), Arc::<Passes>::default());
+        let parts = console::Parts {
+            vault: secrets.vault.clone(),
+            managers,
+            desk: desk.clone(),
+            roster: roster.clone(),
+            passes: passes.clone(),
+            listen: address,
+            unattended,
+            sealed_by_default: config.sealed_by_default(),
+            record_sessions: config.record_sessions,
+        };
+        let running = Console::start(&config.console, parts).await;
+        let console = running.as_ref().map(|running| running.console.clone());
+        // A fixed port that is taken may be the console of another proxy.
+        let console_port = console.as_ref().map(|it| it.port()).or(config.console.fixed_port());
+        let control =
+            ControlSocket::open(&home, desk.clone(), door.clone(), console).inspect_err(|error| {
+                tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
+            });
+
+        let mut own_ports = vec![address.port()];
+        own_ports.extend(console_port);
+        own_ports
+            .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
+        let shared = Arc::new(Shared {
+            roster,
+            console_port,
+            passes,
+            recordings: recording::Store::open(&home, &config.recordings),
+            config,
+            own_ports,
+            credential_files,
+            desk,
+            unattended,
+            secrets,
+            sources,
+            refusals: Refusals::new(Audit::new(home)),
+            traffic,
+            readers: Default::default(),
+            metrics: Default::default(),
+            draining: Default::default(),
+            stopping: watch::Sender::new(false),
+        });
+        let gates = Gates::start(shared.clone(), source).await?;
+        let endpoint = door.endpoint(true);
+        let announcement = door.endpoint(!door.tokens.as_ref().is_some_and(|it| it.is_given));
+        let mut listeners = JoinSet::new();
+        if let Some(monitor) = monitor {
+            tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
+            listeners.spawn(monitor::serve(monitor, door.clone(), gates.clone()));
+        }
+        tracing::info!("{} is ready behind {address}", gates.latest().browser.product);
+        listeners.spawn(endpoint::serve(listener, tls, door, gates.clone()));
+        Ok(Self {
+            endpoint,
+            announcement,
+            shared,
+            gates,
+            _control: control.ok(),
+            _console: running,
+            listeners,
+        })
+    }
+
+    /// Turns new clients away, and waits up to `time` for the others to leave.
+    pub async fn drain(&self, time: Duration) {
+        self.shared.draining.store(true, Ordering::Relaxed);
+        let (clients, most) = (self.shared.metrics.clients.get(), humantime::format_duration(time));
+        tracing::info!("draining: waiting up to {most} for {clients} connected");
+        let _ = tokio::time::timeout(time, self.shared.stopping.closed()).await;
+    }
+
+    /// Waits for a launched browser to end. An upstream one may come back.
+    pub async fn browser_gone(&self) {
+        let gate = self.gates.latest();
+        match gate.browser.upstream {
+            None => gate.link.closed().await,
+            Some(_) => std::future::pending().await,
+        }
+    }
+
+    pub async fn stop(mut self) {
+        self.listeners.abort_all();
+        self.shared.stopping.send_replace(true);
+        let _ = tokio::time::timeout(FAREWELL, self.shared.stopping.closed()).await;
+        self.gates.stop().await;
+    }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let bound = TcpListener::bind(address).await;
+    bound.with_context(|| format!("can't listen on {address}; choose another with {flag}"))
+}
+
+/// Finds out now, and not at the first fill, that what is released could not be recorded.
+fn prepare_runtime_folder(home: &Home, source: &Source) -> Result<()> {
+    match home.runtime() {
+        Ok(runtime) if runtime.path("") != home.path("") => Ok(runtime.lock().map(drop)?),
+        Err(error) if matches!(source, Source::Upstream(_)) => {
+            Err(error).context("an upstream browser needs a place for what must stay masked")
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn guard(shared: &Shared, browser: &About) -> Guard {
+    let Shared { config, own_ports, .. } = shared;
+    let home = shared.secrets.vault.home();
+    let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
+    let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
+        .into_iter()
+        .chain(all_profiles)
+        .chain(home.runtime().map(|runtime| runtime.path("")))
+        .chain(shared.credential_files.clone())
+        .chain(
+            SECRET_FILES
+                .into_iter()
+                .filter_map(std::env::var_os)
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from),
+        );
+    let upstream = browser.upstream.as_ref();
+    Guard {
+        policy: config.policy(upstream),
+        // Both where a link leads now, and the link, which the guard follows afresh.
+        closed_paths: state
+            .chain(browser.profile())
+            .flat_map(|path| [Disk.real(&path), path])
+            .collect(),
+        closed_ports: [own_ports.clone(), browser.debug_ports()].concat(),
+        upstream_host: upstream.map(|upstream| upstream.host().to_owned()),
+    }
+}

@@ -1,0 +1,167 @@
+//! `audit.jsonl`: a row for each fill and each refusal, with no values and no paths or queries.
+//! With a read-only state folder the rows go to stderr.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use fillgate_rules::scrub::Scrubber;
+use fillgate_rules::{Field, Origin, Refusal};
+use fillgate_vault::{Home, Revision};
+use serde::{Deserialize, Serialize};
+
+pub const FILE: &str = "audit.jsonl";
+pub const FILLED: &str = "filled";
+/// A sealed value left in a request. It follows the `filled` row of its stand-in.
+pub const SENT: &str = "sent";
+const VERSION: u32 = 1;
+const ROTATE_AT_BYTES: u64 = 10 << 20;
+const OLDER_FILES: usize = 4;
+
+pub struct Audit {
+    home: Home,
+}
+
+/// What a fill was about, as far as it got.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Subject {
+    pub item: Option<String>,
+    pub handle: Option<String>,
+    pub field: Option<Field>,
+    pub origin: Option<Origin>,
+    pub frame: Option<Origin>,
+    /// Not recorded. It tells a retry from the same attempt on a new page.
+    pub document: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub version: u32,
+    pub time: String,
+    pub item: Option<String>,
+    pub field: Option<String>,
+    pub origin: Option<String>,
+    pub client: String,
+    /// `filled`, or a refusal's code.
+    pub outcome: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handle: Option<String>,
+    /// Only where it differs from `origin`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The page's target id, which ties the row to a recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tab: Option<String>,
+}
+
+impl Row {
+    /// A client chooses names, and a page its host, so both are scrubbed.
+    pub fn new(
+        client: &str,
+        tab: Option<&str>,
+        subject: &Subject,
+        refusal: Option<&Refusal>,
+        scrubber: &Scrubber,
+    ) -> Self {
+        let clean = |text: String| scrubber.text(text).into_string();
+        let Subject { item, handle, field, origin, frame, .. } = subject.clone();
+        Self {
+            version: VERSION,
+            time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+            item: item.map(clean),
+            field: field.map(|field| field.to_string()),
+            frame: frame.filter(|frame| origin.as_ref() != Some(frame)).map(|it| clean(it.into())),
+            origin: origin.map(|origin| clean(origin.into())),
+            client: clean(client.to_owned()),
+            outcome: refusal.map_or(FILLED.into(), |refusal| refusal.code.to_string()),
+            handle,
+            rule: refusal.and_then(|refusal| refusal.rule).map(str::to_owned),
+            tab: tab.map(str::to_owned),
+        }
+    }
+}
+
+impl Audit {
+    pub fn new(home: Home) -> Self {
+        Self { home }
+    }
+
+    pub fn record(&self, row: &Row) -> io::Result<()> {
+        if self.home.is_read_only() {
+            let line = format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?);
+            return io::stderr().write_all(line.as_bytes());
+        }
+        let mut file = self.open_locked()?;
+        let mut last = [b'\n'];
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
+        // A crash may have torn the last line. It must not take this one with it.
+        let start = if last == [b'\n'] { "" } else { "\n" };
+        file.write_all(format!("{start}{}\n", serde_json::to_string(row)?).as_bytes())
+    }
+
+    /// Each row, oldest first, or `None` for a line that can't be read.
+    pub fn rows(&self) -> io::Result<impl Iterator<Item = Option<Row>> + use<>> {
+        let mut files = Vec::new();
+        for age in (0..=OLDER_FILES).rev() {
+            match File::open(self.path(age)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                file => files.push(BufReader::new(file?)),
+            }
+        }
+        let lines = files.into_iter().flat_map(|file| file.split(b'\n').map_while(Result::ok));
+        Ok(lines.map(|line| serde_json::from_slice(&line).ok()))
+    }
+
+    /// Up to `limit` rows, newest first.
+    pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for age in 0..=OLDER_FILES {
+            if rows.len() == limit {
+                break;
+            }
+            let bytes = match fs::read(self.path(age)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                read => read?,
+            };
+            let lines = bytes.rsplit(|byte| *byte == b'\n');
+            let found = lines.filter_map(|line| serde_json::from_slice(line).ok());
+            rows.extend(found.filter(&is_wanted).take(limit - rows.len()));
+        }
+        Ok(rows)
+    }
+
+    /// Differs whenever a row was added.
+    pub fn revision(&self) -> Revision {
+        Revision::of(&self.path(0))
+    }
+
+    /// Other proxies write here too, and may rotate the file while this one waits for the lock.
+    fn open_locked(&self) -> io::Result<File> {
+        loop {
+            let file = crate::os::unix::append_privately(&self.path(0))?;
+            file.lock()?;
+            if file.metadata()?.len() < ROTATE_AT_BYTES {
+                return Ok(file);
+            }
+            if fs::metadata(self.path(0)).is_ok_and(|current| current.len() >= ROTATE_AT_BYTES) {
+                for age in (1..OLDER_FILES).rev() {
+                    let _ = fs::rename(self.path(age), self.path(age + 1));
+                }
+                fs::rename(self.path(0), self.path(1))?;
+            }
+        }
+    }
+
+    fn path(&self, age: usize) -> PathBuf {
+        match age {
+            0 => self.home.path(FILE),
+            _ => self.home.path(&format!("{FILE}.{age}")),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `config.toml`. A file that can't be read stops the start.
+
+use std::io::ErrorKind;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
+use fillgate_vault::{Home, managers};
+use serde::Deserialize;
+
+use crate::browser::Upstream;
+use crate::os::disk::Disk;
+
+pub const FILE: &str = "config.toml";
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
+const MAX_UNREAD_MIB: usize = 512;
+const PING_INTERVAL: Duration = Duration::from_secs(20);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(with = "humantime_serde")]
+    approval_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub idle_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    ping_interval: Option<Duration>,
+    max_unread_mib: Option<NonZeroU16>,
+    sealed_by_default: Option<bool>,
+    pub hide_credentials: bool,
+    restrict_evaluate: bool,
+    denied_methods: Vec<Method>,
+    pub cards: Cards,
+    sites: Sites,
+    files: FileUrls,
+    pub sources: managers::Settings,
+    pub console: crate::server::console::Settings,
+    pub record_sessions: bool,
+    pub recordings: crate::recording::Settings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cards {
+    pub allow_headless_browser: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sites {
+    allow: Option<Vec<SitePattern>>,
+    deny: Vec<SitePattern>,
+    block_private: Option<bool>,
+    private_exceptions: Vec<SitePattern>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FileUrls {
+    folders: Vec<Folder>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Method(String);
+
+#[derive(Deserialize)]
+#[serde(try_from = "PathBuf")]
+struct Folder(PathBuf);
+
+impl TryFrom<String> for Method {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_name =
+            |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
+        match text.split_once('.') {
+            Some((domain, name)) if is_name(domain) && (name == "*" || is_name(name)) => {
+                Ok(Self(text))
+            }
+            _ => Err("a method is written as Network.getCookies or Network.*"),
+        }
+    }
+}
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let home = std::env::home_dir().map(|home| Disk.real(&home));
+        let path = path
+            .strip_prefix("~")
+            .ok()
+            .zip(home.as_ref())
+            .map(|(rest, home)| home.join(rest))
+            .unwrap_or(path);
+        if path.is_relative() {
+            return Err("a folder must be an absolute path");
+        }
+        let real = Disk.real(&path);
+        match may_be_listed(&real, home.as_deref()) {
+            true => Ok(Self(real)),
+            false => Err("/, the home folder and its parents can't be listed"),
+        }
+    }
+}
+
+impl Config {
+    pub fn sealed_by_default(&self) -> bool {
+        self.sealed_by_default.unwrap_or(true)
+    }
+
+    pub fn approval_timeout(&self) -> Duration {
+        self.approval_timeout.unwrap_or(APPROVAL_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
+    }
+
+    pub fn ping_interval(&self) -> Duration {
+        let (least, most) = (Duration::from_millis(50), Duration::from_secs(3600));
+        self.ping_interval.unwrap_or(PING_INTERVAL).clamp(least, most)
+    }
+
+    pub fn max_unread_bytes(&self) -> usize {
+        self.max_unread_mib.map_or(MAX_UNREAD_MIB, |mib| mib.get().into()).saturating_mul(1 << 20)
+    }
+
+    pub fn policy(&self, upstream: Option<&Upstream>) -> Policy {
+        let browser_is_remote = upstream.is_some_and(|upstream| !upstream.is_local());
+        Policy {
+            allow: self.sites.allow.clone(),
+            deny: self.sites.deny.clone(),
+            block_private: self.sites.block_private.unwrap_or(browser_is_remote),
+            private_exceptions: self.sites.private_exceptions.clone(),
+            file_folders: self.files.folders.iter().map(|folder| folder.0.clone()).collect(),
+            denied_methods: self.denied_methods.iter().map(|method| method.0.clone()).collect(),
+            restrict_evaluate: self.restrict_evaluate,
+        }
+    }
+
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.path(FILE);
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            read => read.with_context(|| format!("can't read {}", path.display()))?,
+        };
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        // The error's own text would quote the line, where someone may have put a secret.
+        toml::from_str(&text).map_err(|error| {
+            let before = &text[..error.span().map_or(0, |span| span.start)];
+            anyhow!(
+                "{}, line {}: {}",
+                path.display(),
+                before.matches('\n').count() + 1,
+                error.message()
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Config;
+    use crate::browser::{Access, Upstream};
+
+    #[test]
+    fn private_addresses_are_blocked_by_default_for_a_remote_upstream_only() {
+        let blocks = |config: &str, url| {
+            let config: Config = toml::from_str(config).expect("a config");
+            config.policy(Upstream::parse(url, Access::default()).as_ref()).block_private
+        };
+        for remote in ["wss://cloud.test/?key=1", "http://192.0.2.1:9222", "ws://localhost.test"] {
+            assert!(blocks("", remote), "{remote}");
+            assert!(!blocks("sites.block_private = false", remote), "{remote}");
+        }
+        for local in ["http://127.0.0.1:9222", "ws://[::1]:9222", "http://LOCALHOST:9222"] {
+            assert!(!blocks("", local), "{local}");
+            assert!(blocks("sites.block_private = true", local), "{local}");
+        }
+        assert!(!Config::default().policy(None).block_private);
+    }
+}

@@ -1,0 +1,115 @@
+//! The password managers as a running proxy uses them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fillgate_rules::{Code, Item, Origin, Refusal};
+use fillgate_vault::managers::{Choices, Manager, Managers, Settings, Source, Trouble};
+use fillgate_vault::{Home, VaultError};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+pub use crate::fill::unlock::unlock;
+use crate::guard::Gate;
+
+/// How long a request that is not for one manager waits for any.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Sources {
+    home: Home,
+    managers: Managers,
+    pub unlocks: Mutex<crate::fill::unlock::Attempts>,
+}
+
+pub fn are_off() -> bool {
+    std::env::var_os("FILLGATE_MANAGERS").is_some_and(|value| value == "off")
+}
+
+pub fn installed(settings: &Settings) -> Managers {
+    if are_off() { Managers::default() } else { Managers::find(settings) }
+}
+
+impl Sources {
+    /// Asks for the lists at once, so that their passwords are masked and a first fill is quick.
+    pub fn start(home: Home, managers: Managers) -> Result<Self, VaultError> {
+        for manager in managers.enabled(&Choices::load(&home)?) {
+            tokio::spawn(async move {
+                match (manager.source(), manager.list().await) {
+                    (source, Ok(list)) => tracing::info!("{source} has {} items", list.items.len()),
+                    (source, Err(trouble)) => tracing::info!("{source} {trouble}"),
+                }
+            });
+        }
+        Ok(Self { home, managers, unlocks: Mutex::default() })
+    }
+
+    /// The managers that are on, and what a person has added to their items.
+    pub fn enabled(&self) -> Result<(Vec<Arc<Manager>>, Choices), Refusal> {
+        if self.managers.installed().is_empty() {
+            return Ok(Default::default());
+        }
+        let choices = Choices::load(&self.home).map_err(|error| unusable(&error))?;
+        Ok((self.managers.enabled(&choices), choices))
+    }
+
+    pub fn one(&self, source: Source) -> Result<(Arc<Manager>, Choices), Refusal> {
+        let (managers, choices) = self.enabled()?;
+        match managers.into_iter().find(|manager| manager.source() == source) {
+            Some(manager) => Ok((manager, choices)),
+            None => Err(Code::UnavailableInThisSession.because(format!(
+                "{source} is not installed, or is off; `fillgate vault sources` shows which"
+            ))),
+        }
+    }
+
+    /// Keeps a person's yes to a card or an address on a page.
+    pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
+        let bind = |choices: &mut Choices| {
+            choices.bind(&item.handle, page, frames);
+            Ok(())
+        };
+        Choices::update(&self.home, bind).map_err(|error| unusable(&error))
+    }
+}
+
+/// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
+pub async fn list(gate: &Gate) -> Result<Value, Refusal> {
+    let (managers, choices) = gate.sources.enabled()?;
+    let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
+    let (mut items, mut unlisted) = (gate.secrets.snapshot()?.items.clone(), Vec::new());
+    for (manager, answer) in managers.iter().zip(answers) {
+        manager.touch();
+        let source = manager.source();
+        match answer.or_else(|trouble| manager.cached().ok_or(trouble)) {
+            Ok(listing) => items.extend(listing.items.iter().map(|item| choices.applied_to(item))),
+            Err(Trouble::SignedOut) => {}
+            Err(trouble) => {
+                unlisted.push(json!({ "source": source, "reason": format!("{source} {trouble}") }));
+            }
+        }
+    }
+    let items: Vec<_> = items.iter().map(|it| it.listed(gate.config.sealed_by_default())).collect();
+    Ok(match unlisted.is_empty() {
+        true => json!({ "items": items }),
+        false => json!({ "items": items, "unlisted": unlisted }),
+    })
+}
+
+pub fn refusal(source: Source, trouble: Trouble) -> Refusal {
+    match trouble {
+        Trouble::Locked => Code::UnavailableInThisSession.because(format!(
+            "{source} is locked, and nobody can be asked to unlock it; a person can run \
+             `fillgate approve` or `fillgate console`, or start fillgate with a session of {source}'s"
+        )),
+        Trouble::SignedOut | Trouble::WrongPassword => {
+            Code::UnavailableInThisSession.because(format!("{source} {trouble}"))
+        }
+        _ => Code::VaultUnavailable.because(format!("{source} {trouble}")),
+    }
+}
+
+fn unusable(error: &VaultError) -> Refusal {
+    tracing::error!("{error}");
+    Code::VaultUnavailable.because("the managers' settings can't be used; fillgate's log says why")
+}

@@ -1,0 +1,149 @@
+//! Where outcomes go besides the client, which may lose an error: stderr, the audit log, the
+//! tab's console and `Vault.lastRefusal`.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant, SystemTime};
+
+use fillgate_rules::{Code, Refusal};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::audit::{Audit, Row, SENT, Subject};
+use super::rate_limiter::Ration;
+use crate::client::Client;
+use crate::guard::Gate;
+use crate::os::terminal;
+
+const REMEMBERED: usize = 1024;
+/// The same refusal again within this time is a client's retry, and no news.
+pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
+
+pub struct Refusals {
+    audit: Audit,
+    ration: Ration,
+    records: Mutex<VecDeque<Record>>,
+}
+
+struct Record {
+    client: String,
+    tab: Option<String>,
+    refusal: Refusal,
+    time: SystemTime,
+    subject: Subject,
+    /// `None` once a fill has come between it and any retry.
+    last_seen: Option<Instant>,
+}
+
+impl Refusals {
+    pub fn new(audit: Audit) -> Self {
+        Self { audit, ration: Ration::default(), records: Mutex::default() }
+    }
+
+    /// Comes before the write, so that no fill goes unrecorded.
+    pub fn record_fill(
+        &self,
+        client: &Client,
+        tab: &str,
+        subject: &Subject,
+    ) -> Result<(), Refusal> {
+        let row = Row::new(&client.name, Some(tab), subject, None, &client.gate.secrets.scrubber());
+        self.record_release(&row)?;
+        client.gate.metrics.fills.inc();
+        let [item, field, origin] =
+            [row.item, row.field, row.origin].map(Option::unwrap_or_default);
+        tracing::info!("{}: filling {}.{field} on {origin}", client.name, terminal::plain(&item));
+        let mut records = self.records.lock();
+        if let Some(record) =
+            records.iter_mut().find(|record| record.is_of(&client.name, Some(tab)))
+        {
+            record.last_seen = None;
+        }
+        Ok(())
+    }
+
+    /// Comes before a request goes out with a sealed value.
+    pub fn record_sending(
+        &self,
+        gate: &Gate,
+        client: &str,
+        tab: &str,
+        subject: &Subject,
+    ) -> Result<(), Refusal> {
+        let row = Row::new(client, Some(tab), subject, None, &gate.secrets.scrubber());
+        self.record_release(&Row { outcome: SENT.into(), ..row })
+    }
+
+    fn record_release(&self, row: &Row) -> Result<(), Refusal> {
+        self.audit.record(row).map_err(|error| {
+            tracing::error!("can't write the audit log: {error}");
+            Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
+        })
+    }
+
+    pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
+        self.report_for(&client.gate, &client.name, tab, refusal, subject);
+    }
+
+    pub fn report_for(
+        &self,
+        gate: &Gate,
+        client: &str,
+        tab: Option<&str>,
+        refusal: &Refusal,
+        subject: &Subject,
+    ) {
+        let mut records = self.records.lock();
+        let index = records.iter().position(|record| record.is_of(client, tab));
+        let is_retry = index.and_then(|index| records.remove(index)).is_some_and(|last| {
+            let is_recent = last.last_seen.is_some_and(|seen| seen.elapsed() < RETRY_WINDOW);
+            is_recent && last.refusal == *refusal && last.subject == *subject
+        });
+        if !is_retry {
+            gate.metrics.count_refusal(refusal.code);
+        }
+        if !is_retry && self.ration.allows(refusal) {
+            let scrubber = gate.secrets.scrubber();
+            tracing::warn!(
+                "{}: {}",
+                client,
+                terminal::plain(scrubber.text(refusal.to_string()).as_str())
+            );
+            if let Some(tab) = tab {
+                gate.link.log_error_in(tab, &refusal.to_string());
+            }
+            if let Err(error) =
+                self.audit.record(&Row::new(client, tab, subject, Some(refusal), &scrubber))
+            {
+                tracing::error!("can't write the audit log: {error}");
+            }
+        }
+        records.truncate(REMEMBERED - 1);
+        records.push_front(Record {
+            client: client.to_owned(),
+            tab: tab.map(str::to_owned),
+            refusal: refusal.clone(),
+            time: SystemTime::now(),
+            subject: subject.clone(),
+            last_seen: Some(Instant::now()),
+        });
+    }
+
+    /// The latest in a tab, whichever client met it; outside a tab, the client's own latest.
+    pub fn last(&self, client: &Client, tab: Option<&str>) -> Value {
+        let records = self.records.lock();
+        let last = records.iter().find(|record| match tab {
+            Some(_) => record.tab.as_deref() == tab,
+            None => record.client == client.name,
+        });
+        last.map_or(json!({}), |Record { refusal, time, .. }| {
+            let time = humantime::format_rfc3339_millis(*time).to_string();
+            json!({ "code": refusal.code, "message": refusal.to_string(), "time": time })
+        })
+    }
+}
+
+impl Record {
+    fn is_of(&self, client: &str, tab: Option<&str>) -> bool {
+        self.client == client && self.tab.as_deref() == tab
+    }
+}

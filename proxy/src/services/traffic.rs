@@ -1,0 +1,75 @@
+//! `--log-traffic`: each frame between a client and fillgate, as a line of JSON.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use fillgate_rules::Secret;
+use fillgate_rules::scrub::{Scrubbed, Scrubber};
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+
+pub struct TrafficLog {
+    /// `None` once a write has failed.
+    file: Mutex<Option<File>>,
+    /// The endpoint's token and the upstream's keys: clients may know them, a log's readers not.
+    credentials: Mutex<Vec<Secret>>,
+    /// Masks cookies and tokens, which clients may know too.
+    scrubber: Scrubber,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    FromClient,
+    ToClient,
+}
+
+impl TrafficLog {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = crate::os::unix::append_privately(path)
+            .with_context(|| format!("can't open the traffic log {}", path.display()))?;
+        let scrubber = Scrubber::new([]).and_credentials();
+        Ok(Self { file: Mutex::new(Some(file)), credentials: Mutex::default(), scrubber })
+    }
+
+    /// Earlier ones stay redacted.
+    pub fn redact(&self, credentials: impl IntoIterator<Item = Secret>) {
+        let mut known = self.credentials.lock();
+        for credential in credentials {
+            if !known.contains(&credential) {
+                known.push(credential);
+            }
+        }
+    }
+
+    pub fn record(&self, client: &str, direction: Direction, frame: &Scrubbed) {
+        let mut frame = frame.as_str().to_owned();
+        for credential in self.credentials.lock().iter().map(Secret::expose) {
+            if frame.contains(credential) {
+                frame = frame.replace(credential, "[redacted]");
+            }
+        }
+        let frame = self.scrubber.text(frame).into_string();
+        let frame = match serde_json::from_str::<IgnoredAny>(&frame) {
+            // In valid JSON, a raw line break is only ever white space.
+            Ok(_) => frame.replace(['\n', '\r'], " "),
+            Err(_) => serde_json::Value::from(frame).to_string(),
+        };
+        let time = humantime::format_rfc3339_millis(SystemTime::now());
+        let client = serde_json::Value::from(client);
+        let direction = match direction {
+            Direction::FromClient => "from_client",
+            Direction::ToClient => "to_client",
+        };
+        let line = format!(
+            "{{\"time\":\"{time}\",\"client\":{client},\"direction\":\"{direction}\",\"frame\":{frame}}}\n"
+        );
+        let mut file = self.file.lock();
+        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(line.as_bytes())) {
+            tracing::error!("the traffic log has stopped: {error}");
+            *file = None;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a person has said yes to, for one client.
+
+use std::time::{Duration, Instant};
+
+use crate::model::{Ask, Field, Item, Kind, Origin};
+
+const ONE_YES_LASTS: Duration = Duration::from_secs(120);
+
+#[derive(Debug, Default)]
+pub struct Consents {
+    for_a_page: Vec<PageConsent>,
+    /// Handles.
+    for_the_session: Vec<String>,
+}
+
+#[derive(Debug)]
+struct PageConsent {
+    handle: String,
+    /// Names one load of one top page.
+    document: String,
+    /// The origins that the question showed: the page's, and each frame's.
+    shown: Vec<Origin>,
+    given: Instant,
+    used: Vec<Field>,
+}
+
+/// Proof that a yes covers a fill. Only [`Consents`] makes one.
+#[derive(Debug)]
+pub struct Approved(());
+
+impl Consents {
+    /// Whether one yes may stand for a whole session.
+    pub fn may_last(item: &Item) -> bool {
+        item.ask == Ask::Session && item.kind != Kind::Payment
+    }
+
+    /// Covers each field of the item once, on that page, in frames of the `shown` origins, for two
+    /// minutes.
+    pub fn give(&mut self, item: &Item, document: &str, shown: Vec<Origin>, now: Instant) {
+        self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
+        let (handle, document) = (item.handle.clone(), document.to_owned());
+        self.for_a_page.push(PageConsent { handle, document, shown, given: now, used: Vec::new() });
+    }
+
+    pub fn give_for_session(&mut self, item: &Item) {
+        self.for_the_session.push(item.handle.clone());
+    }
+
+    pub fn find(
+        &self,
+        item: &Item,
+        field: Field,
+        document: &str,
+        frame: Option<&Origin>,
+        now: Instant,
+    ) -> Option<Approved> {
+        let for_session = Self::may_last(item) && self.for_the_session.contains(&item.handle);
+        let for_page = self.for_a_page.iter().any(|consent| {
+            consent.is_for(item, document)
+                && consent.is_live(now)
+                && !consent.used.contains(&field)
+                && frame.is_some_and(|frame| consent.shown.contains(frame))
+        });
+        (for_session || for_page).then_some(Approved(()))
+    }
+
+    pub fn spend(&mut self, item: &Item, field: Field, document: &str) {
+        let consents = self.for_a_page.iter_mut();
+        consents.filter(|c| c.is_for(item, document)).for_each(|consent| consent.used.push(field));
+    }
+}
+
+impl PageConsent {
+    fn is_for(&self, item: &Item, document: &str) -> bool {
+        self.handle == item.handle && self.document == document
+    }
+
+    fn is_live(&self, now: Instant) -> bool {
+        now.duration_since(self.given) < ONE_YES_LASTS
+    }
+}

@@ -1,0 +1,140 @@
+//! Chooses the controls that an item fills, out of a tab's visible ones in the page's order.
+
+use std::ops::Range;
+
+use super::purpose::Purpose;
+use super::{Control, series_around};
+use crate::model::{Code, Field, Item, Kind, Refusal};
+
+pub(super) const NO_CODE_BOX: &str = "there is no box for a code; if the site wants a passkey or \
+    an approval in an app, the person must finish on their device";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub field: Field,
+    /// One control, or a row that takes a digit each.
+    pub controls: Range<usize>,
+}
+
+/// May include fields that the item has no value for.
+pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
+    use Field::*;
+    let steps = match kind {
+        Kind::Login => login(controls)?,
+        Kind::Payment => by_purpose(
+            kind,
+            &[Number, Expiry, ExpMonth, ExpYear, Cvc, Holder, PostalCode],
+            controls,
+        ),
+        // A country often decides which other fields there are.
+        Kind::Address => {
+            by_purpose(kind, &[Country, Line1, Line2, City, State, PostalCode], controls)
+        }
+    };
+    if steps.is_empty() || kind == Kind::Payment && steps[0].field == PostalCode {
+        return Err(Code::NoField.because(format!(
+            "the page shows no field for this {}; open its form, or type placeholders",
+            kind.name()
+        )));
+    }
+    Ok(steps)
+}
+
+/// The fields without which a fill of this item is partial.
+pub fn essential_fields(item: &Item) -> Vec<Field> {
+    use Field::*;
+    let all: &[Field] = match item.kind {
+        Kind::Login => &[Password],
+        Kind::Payment => &[Number, Expiry, Cvc],
+        Kind::Address => &[Line1, City, PostalCode, Country],
+    };
+    all.iter().copied().filter(|field| item.fields.contains(field)).collect()
+}
+
+pub fn code_step(controls: &[Control]) -> Result<Step, Refusal> {
+    let has_card = controls.iter().any(|control| is_for(control, Field::Number));
+    let row = (0..controls.len()).find_map(|index| series_around(controls, index));
+    let mut boxes = usable(controls).filter(|(_, control)| {
+        control.suits(Kind::Login, Field::Otp) && (is_for(control, Field::Otp) || !has_card)
+    });
+    let marked = boxes.clone().find(|(_, control)| control.has_token("one-time-code"));
+    let found = row.or(marked.or_else(|| boxes.next()).map(|(index, _)| index..index + 1));
+    let controls = found.ok_or_else(|| Code::NoField.because(NO_CODE_BOX))?;
+    Ok(Step { field: Field::Otp, controls })
+}
+
+fn by_purpose(kind: Kind, fields: &[Field], controls: &[Control]) -> Vec<Step> {
+    let mut anchor: Option<&Control> = None;
+    let step_for = |&field| {
+        let fitting = usable(controls).filter(|(_, control)| {
+            control.suits(kind, field) && (is_for(control, field) || field == Field::Cvc)
+        });
+        // A delivery address above has a postal code too, so a card takes the last that is near.
+        let nearness = |(index, control): &(usize, &Control)| {
+            let order = if kind == Kind::Payment && field == Field::PostalCode {
+                usize::MAX - index
+            } else {
+                *index
+            };
+            (!anchor.is_some_and(|anchor| anchor.is_beside(control)), order)
+        };
+        let (index, control) = fitting.min_by_key(nearness)?;
+        let is_for_delivery = control.has_token("shipping");
+        if kind == Kind::Payment && is_for_delivery {
+            return None;
+        }
+        anchor.get_or_insert(control);
+        Some(step(field, index))
+    };
+    fields.iter().filter_map(step_for).collect()
+}
+
+fn login(controls: &[Control]) -> Result<Vec<Step>, Refusal> {
+    let boxes: Vec<_> = usable(controls)
+        .filter(|(index, control)| {
+            control.suits(Kind::Login, Field::Password) && series_around(controls, *index).is_none()
+        })
+        .collect();
+    let is_alone =
+        |control: &Control| boxes.iter().filter(|(_, b)| b.is_beside(control)).count() == 1;
+    let rank = |control: &Control| match () {
+        () if control.has_token("current-password") => Some(0),
+        () if !is_alone(control) => None,
+        () if !control.has_token("new-password") => Some(1),
+        () => Some(2),
+    };
+    let best = boxes.iter().filter_map(|&(index, control)| Some((rank(control)?, index))).min();
+    let Some((_, password)) = best else {
+        if !boxes.is_empty() {
+            return Err(Code::NoField.because(
+                "the password boxes here ask for a new password and its confirmation, not a sign-in",
+            ));
+        }
+        let username = usable(controls).find(|(_, control)| is_username(control));
+        return Ok(username.map(|(index, _)| step(Field::Username, index)).into_iter().collect());
+    };
+    let before =
+        || usable(&controls[..password]).rev().filter(|(_, c)| c.is_beside(&controls[password]));
+    let is_unnamed =
+        |c: &Control| c.purpose().is_none() && matches!(c.kind.as_str(), "text" | "tel");
+    let username =
+        before().find(|(_, c)| is_username(c)).or(before().next().filter(|(_, c)| is_unnamed(c)));
+    let username = username.map(|(index, _)| step(Field::Username, index));
+    Ok(username.into_iter().chain([step(Field::Password, password)]).collect())
+}
+
+fn usable(controls: &[Control]) -> impl DoubleEndedIterator<Item = (usize, &Control)> + Clone {
+    controls.iter().enumerate().filter(|(_, control)| control.visible && control.enabled)
+}
+
+fn is_username(control: &Control) -> bool {
+    is_for(control, Field::Username) && matches!(control.kind.as_str(), "text" | "email" | "tel")
+}
+
+fn is_for(control: &Control, field: Field) -> bool {
+    control.purpose() == Some(Purpose::For(field))
+}
+
+fn step(field: Field, index: usize) -> Step {
+    Step { field, controls: index..index + 1 }
+}

@@ -1,0 +1,305 @@
+//! Sealed fill: the page gets a stand-in, and only a request to the item's origin gets the value.
+//!
+//! A [`Request`] is read into members (`request`, `body`). A [`Seal`] finds what it does with the
+//! stand-in (here, `names`, `signs`), `swap` puts the value in, and [`Echo`] takes it out of the
+//! answer. [`Life`] says for how long all that holds, and when to tell someone that it has failed.
+
+mod answer;
+mod body;
+mod life;
+mod markup;
+mod names;
+mod obstacle;
+mod request;
+mod route;
+mod signs;
+mod stand_in;
+mod swap;
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::Deserialize;
+
+pub use answer::{Answer, Echo, Holding, holding, without_members};
+pub use life::{Advice, Due, Event, Life, Scope};
+pub use markup::{has_password_box, is_whole_page};
+use names::Names;
+pub use obstacle::Obstacle;
+use request::{Member, Part};
+pub use request::{Outgoing, Request};
+pub use route::{Redirect, exact_pattern, is_turned_down, may_match, redirect};
+use signs::Digests;
+pub use stand_in::stand_ins_for;
+use swap::Slot;
+pub use swap::{Placement, Swapped};
+
+use super::form::Control;
+use super::{Grant, Renewal};
+use crate::guard;
+use crate::model::{Field, Item, Origin, Refusal, Secret};
+
+/// Longer names and paths are not put to a person, who could not check them.
+const MAX_CONFIRMED_BYTES: usize = 512;
+
+pub struct Seal {
+    stand_in: Secret,
+    renewal: Renewal,
+    origins: Vec<Origin>,
+    path: Option<String>,
+    username: Option<String>,
+    names: Names,
+    digests: Digests,
+    charset: &'static Encoding,
+    action: Option<String>,
+    is_joined: bool,
+}
+
+/// What the page says of the box's form.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Form {
+    /// The charset in which the browser submits it.
+    pub charset: String,
+    /// `None` for a box that is in no form.
+    pub action: Option<String>,
+    /// The markup, as the server sent it, has a password box of this box's name.
+    #[serde(skip)]
+    pub is_name_served: bool,
+}
+
+/// What a request does with a stand-in.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// It may get the value.
+    Fits(Placement),
+    /// It may, once a person has confirmed this `PATH MEMBER`.
+    Unconfirmed(String),
+    /// It carries the stand-in to another origin, or past the item's one path.
+    Elsewhere {
+        is_sign_in: bool,
+    },
+    /// It is plainly the sign-in, and has no place for the value.
+    Unsealable(Obstacle),
+    /// It is the sign-in, with no place for the value, if the form has just been submitted.
+    Suspect(Obstacle),
+    Unrelated,
+}
+
+impl Seal {
+    pub fn new(
+        item: &Item,
+        renewal: Renewal,
+        stand_in: Secret,
+        control: &Control,
+        form: Form,
+    ) -> Self {
+        let charset = Encoding::for_label(form.charset.as_bytes()).unwrap_or(UTF_8);
+        Self {
+            origins: destinations(item, &renewal),
+            path: path_for(item, &renewal).map(str::to_owned),
+            username: item.username.clone(),
+            names: Names::of(control, form.is_name_served),
+            digests: Digests::of(stand_in.expose()),
+            charset: charset.output_encoding(),
+            action: form.action,
+            is_joined: false,
+            stand_in,
+            renewal,
+        }
+    }
+
+    /// Takes over from the seal of another box with the same value. A page compares a new password
+    /// with its confirmation, so the two must have one stand-in.
+    pub fn join(&mut self, other: &Self) {
+        self.stand_in = Secret::new(other.stand_in.expose());
+        self.digests = Digests::of(self.stand_in.expose());
+        self.names.add(&other.names);
+        self.is_joined = true;
+    }
+
+    /// Whether its stand-in is in more than one box.
+    pub fn is_joined(&self) -> bool {
+        self.is_joined
+    }
+
+    /// Whether only the served markup could show that a box's name is a password's.
+    pub fn needs_markup(field: Field, control: &Control) -> bool {
+        field == Field::Password
+            && !control.name.is_empty()
+            && !Names::of(control, false).fits(&control.name)
+    }
+
+    pub fn stand_in(&self) -> &Secret {
+        &self.stand_in
+    }
+
+    pub fn renewal(&self) -> &Renewal {
+        &self.renewal
+    }
+
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
+    pub fn may_go_to(&self, url: &str) -> bool {
+        route::is_within(url, &self.origins, self.path.as_deref())
+    }
+
+    /// Judges the release again, on the item as it stands when a request is about to go to `url`.
+    pub fn judge(&self, item: &Item, url: &str) -> Result<Grant, Refusal> {
+        let grant = self.renewal.renew(item)?;
+        let origins = destinations(item, &self.renewal);
+        match route::is_within(url, &origins, path_for(item, &self.renewal)) {
+            true => Ok(grant),
+            false => Err(guard::SEALED.refusal("a request to a place that the item has lost")),
+        }
+    }
+
+    /// `confirmed` is the item's members, and `others` are the stand-ins of the other boxes.
+    pub fn find(&self, request: &Request<'_>, confirmed: &[String], others: &[&Secret]) -> Finding {
+        let holders = self.holders(request);
+        let is_shown = !holders.is_empty()
+            || request.shows(self.stand_in.expose())
+            || self.digests.is_enclosed_in(request);
+        let (fitting, unfitting): (Vec<_>, Vec<_>) =
+            holders.into_iter().partition(|slot| self.fits(request, slot, confirmed));
+        if !self.may_go_to(request.sent.url) {
+            return match is_shown {
+                true if route::has_user_at(request.sent.url, &self.origins) => {
+                    Finding::Unsealable(Obstacle::InAddress)
+                }
+                true => Finding::Elsewhere { is_sign_in: !fitting.is_empty() },
+                false if self.names_user(request) => Finding::Suspect(Obstacle::Unseen),
+                false => Finding::Unrelated,
+            };
+        }
+        if self.digests.are_in(request) {
+            return Finding::Unsealable(Obstacle::Transformed);
+        }
+        if request.sent.is_partial && is_shown {
+            return Finding::Unsealable(Obstacle::HiddenBody);
+        }
+        if !fitting.is_empty() {
+            let charset = if request.sent.is_navigation { self.charset } else { UTF_8 };
+            let is_whole = unfitting.is_empty();
+            return Finding::Fits(Placement { slots: fitting, charset, is_whole });
+        }
+        match unfitting.first() {
+            Some(slot) => unconfirmed(request, &request.members[slot.member]),
+            None => self.find_without_member(request, is_shown, others),
+        }
+    }
+
+    /// Whether a WebSocket message holds the stand-in, or a digest of it.
+    pub fn is_in_message(&self, message: &[u8]) -> bool {
+        signs::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
+    }
+
+    fn is_code(&self) -> bool {
+        self.renewal.field() == Field::Otp
+    }
+
+    fn holders(&self, request: &Request<'_>) -> Vec<Slot> {
+        match self.is_code() {
+            true => swap::slots_of_code(&request.members, self.stand_in.expose()),
+            false => swap::slots_of_whole(&request.members, self.stand_in.expose()),
+        }
+    }
+
+    fn fits(&self, request: &Request<'_>, slot: &Slot, confirmed: &[String]) -> bool {
+        let member = &request.members[slot.member];
+        match member.part {
+            // A code is worth half a minute, and sites have no common name for it.
+            _ if self.is_code() => true,
+            Part::Basic(_) => true,
+            Part::Body => self.is_named(member) || confirmed.contains(&request.label(member)),
+            Part::Url | Part::Header(_) => false,
+        }
+    }
+
+    fn is_named(&self, member: &Member) -> bool {
+        let fits = |name: &String| match self.is_code() {
+            true => self.names.is_own(name),
+            false => self.names.fits(name),
+        };
+        !member.names.is_empty() && member.names.iter().all(fits)
+    }
+
+    /// No member holds the stand-in as its whole value.
+    fn find_without_member(
+        &self,
+        request: &Request<'_>,
+        is_shown: bool,
+        others: &[&Secret],
+    ) -> Finding {
+        let is_stand_in = |value: &[u8]| others.iter().any(|it| it.expose().as_bytes() == value);
+        let in_body = || request.members.iter().filter(|member| member.part == Part::Body);
+        let is_replaced = |member: &Member| {
+            let is_derived = !self.is_code() && signs::is_derived_password(member);
+            (self.is_named(member) || is_derived)
+                && member.is_text()
+                && !member.value.is_empty()
+                && !is_stand_in(&member.value)
+        };
+        let Outgoing { is_navigation, method, url, .. } = request.sent;
+        if let Some(replaced) = in_body().find(|member| is_replaced(member)) {
+            return match is_shown {
+                true => Finding::Unsealable(Obstacle::Embedded),
+                false if is_navigation || signs::is_opaque(replaced) => {
+                    Finding::Unsealable(Obstacle::Transformed)
+                }
+                // It may be another password of the page, on its way to a strength check.
+                false => Finding::Suspect(Obstacle::Transformed),
+            };
+        }
+        let is_form = is_navigation && method == "POST";
+        let is_own_form =
+            is_form && self.action.as_deref().is_some_and(|own| route::is_same_path(own, url));
+        let is_hidden = request.sent.is_partial && request.sent.body.is_empty();
+        let is_emptied =
+            || in_body().any(|member| self.is_named(member) && member.value.is_empty());
+        match () {
+            () if is_shown && is_navigation => Finding::Unsealable(Obstacle::Embedded),
+            () if is_shown => Finding::Suspect(Obstacle::Embedded),
+            () if is_hidden => Finding::Suspect(Obstacle::HiddenBody),
+            () if is_own_form && is_emptied() => Finding::Unsealable(Obstacle::NotInForm),
+            () if is_own_form || is_form && is_emptied() => Finding::Suspect(Obstacle::NotInForm),
+            () if self.names_user(request) || in_body().any(signs::is_proof) => {
+                Finding::Suspect(Obstacle::Unseen)
+            }
+            () => Finding::Unrelated,
+        }
+    }
+
+    fn names_user(&self, request: &Request<'_>) -> bool {
+        let is_it = |member: &Member| {
+            let username = self.username.as_ref().map(String::as_bytes);
+            member.part == Part::Body && Some(&member.value[..]) == username
+        };
+        !self.is_code() && request.members.iter().any(is_it)
+    }
+}
+
+fn unconfirmed(request: &Request<'_>, member: &Member) -> Finding {
+    let label = request.label(member);
+    let is_legible = label.len() <= MAX_CONFIRMED_BYTES
+        && !label.contains(char::is_control)
+        && !member.label.is_empty()
+        && member.label.trim() == member.label;
+    match member.part {
+        Part::Body if is_legible => Finding::Unconfirmed(label),
+        // An address is logged, handed on as the referrer, and repeated in redirects.
+        Part::Url => Finding::Unsealable(Obstacle::InAddress),
+        Part::Header(_) => Finding::Unsealable(Obstacle::InHeader),
+        Part::Body | Part::Basic(_) => Finding::Unsealable(Obstacle::Embedded),
+    }
+}
+
+fn destinations(item: &Item, renewal: &Renewal) -> Vec<Origin> {
+    let frame = renewal.place().frame.iter().filter(|frame| !item.origins.contains(frame));
+    item.origins.iter().chain(frame).cloned().collect()
+}
+
+/// A code goes to another path than its password does.
+fn path_for<'a>(item: &'a Item, renewal: &Renewal) -> Option<&'a str> {
+    item.sealed_path.as_deref().filter(|_| renewal.field() == Field::Password)
+}

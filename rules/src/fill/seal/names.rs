@@ -1,0 +1,78 @@
+//! Which names in a request belong to a password box.
+//!
+//! A script can rename the box, so its name counts only if that reads as a password's, or if the
+//! server's own markup gave it.
+
+use crate::fill::form::{Control, Words};
+
+/// Right for any password box, since scripts often send one under a name of their own.
+const PLAIN: [&str; 5] = ["password", "passwd", "pwd", "pass", "pw"];
+/// What may stand before and after one of those.
+const BEFORE: &str = "user login signin current old account your plain txt input j confirm \
+    repeat retype re";
+const AFTER: &str = "field input text value confirm confirmation repeat again";
+const PASSWORD: &str = "*password *passwd *pwd pass pw psw *passphrase *passcode pin secret credential \
+    credentials *passwort *kennwort *motdepasse mdp *contrasena clave senha *wachtwoord haslo *losenord";
+const NEW: &str = "new *newpass *newpw";
+/// A site shows these again.
+const READABLE: &str = "*hint *reminder *question *comment note";
+
+pub(super) struct Names {
+    /// The box's `name` and `id`.
+    own: Vec<String>,
+    served: Vec<String>,
+    is_for_new_password: bool,
+}
+
+impl Names {
+    pub fn of(control: &Control, is_name_served: bool) -> Self {
+        let Control { name, id, label, hint, autocomplete, .. } = control;
+        Self {
+            own: [name, id].into_iter().filter(|name| !name.is_empty()).cloned().collect(),
+            served: is_name_served.then(|| name.clone()).into_iter().collect(),
+            is_for_new_password: Words::of(&[name, id, label, hint, autocomplete]).has(NEW),
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (all, more) in [(&mut self.own, &other.own), (&mut self.served, &other.served)] {
+            all.extend_from_slice(more);
+            all.sort();
+            all.dedup();
+        }
+        self.is_for_new_password |= other.is_for_new_password;
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.own.iter().any(|own| leaf(name).eq_ignore_ascii_case(leaf(own)))
+    }
+
+    pub fn fits(&self, name: &str) -> bool {
+        if self.served.iter().any(|served| served == name) {
+            return true;
+        }
+        let (words, last) = (Words::of(&[name]), Words::of(&[leaf(name)]));
+        let may_be_own = self.own.is_empty() || self.is_own(name);
+        (is_plain(last.joined()) || may_be_own && last.has(PASSWORD))
+            && !words.has(READABLE)
+            && (self.is_for_new_password || !words.has(NEW))
+    }
+
+    /// Those of the box's names that a script can't have chosen freely.
+    pub fn fitting(&self) -> impl Iterator<Item = &String> {
+        self.own.iter().filter(|name| self.fits(name))
+    }
+}
+
+/// Such as `password`, `1_password`, `oldpassword`, `newpassword2` or `passwordconfirmation`.
+pub(super) fn is_plain(joined: &str) -> bool {
+    let name = joined.trim_matches(char::is_numeric).replacen("new", "", 1);
+    let is_among = |list: &str, part: &str| part.is_empty() || list.split(' ').any(|it| it == part);
+    let mut splits = PLAIN.iter().filter_map(|word| name.split_once(word));
+    splits.any(|(before, after)| is_among(BEFORE, before) && is_among(AFTER, after))
+}
+
+/// The last part of a name such as `user[password]` or `login.password`.
+pub(super) fn leaf(name: &str) -> &str {
+    name.rsplit(['[', ']', '.', '$', ':']).find(|part| !part.is_empty()).unwrap_or(name)
+}

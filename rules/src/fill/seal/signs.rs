@@ -1,0 +1,109 @@
+//! Signs that a page has sent something that it made from the stand-in.
+
+use base64_simd::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use md5::Md5;
+use memchr::memmem;
+use percent_encoding::percent_decode;
+use sha1::Sha1;
+use sha2::{Digest, Sha256, Sha512};
+
+use super::names::leaf;
+use super::request::{Member, Request};
+use crate::fill::form::Words;
+
+/// From this length a stand-in is in no id or timestamp by chance.
+const BEYOND_CHANCE: usize = 12;
+/// The start of a digest is enough to know it by.
+const DIGEST_BYTES: usize = 9;
+const MIN_ENCLOSED_BYTES: usize = 6;
+/// A password that an agent makes up is shorter than a hash.
+const MIN_OPAQUE_BYTES: usize = 24;
+const MIN_TOKEN_BYTES: usize = 16;
+const MIN_SIGNATURE_BYTES: usize = 6;
+
+const SIGNATURE: &str = "sig sign *signature hash hmac mac digest proof checksum";
+const PASSWORD: &str = "*password *passwd *pwd pass pw";
+const DERIVED: &str = "*hash *crypt enc *cipher *digest md sha rsa aes";
+
+/// The usual unsalted digests of a stand-in, in hex and in base64.
+pub(super) struct Digests {
+    spellings: Vec<String>,
+    /// The stand-in itself in base64, which is short, so it counts only as a whole value.
+    encoded: String,
+    /// What the base64 of any text around it holds, for each of the three offsets.
+    enclosed: Vec<String>,
+}
+
+impl Digests {
+    pub fn of(text: &str) -> Self {
+        let digests: [&[u8]; 4] =
+            [&Md5::digest(text), &Sha1::digest(text), &Sha256::digest(text), &Sha512::digest(text)];
+        let spell = |digest: &[u8]| {
+            let start = &digest[..DIGEST_BYTES];
+            let [base64, url_safe] =
+                [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|it| it.encode_to_string(start));
+            [hex::encode(start), hex::encode_upper(start), base64, url_safe]
+        };
+        let spellings = digests.into_iter().flat_map(spell).collect();
+        let triples = (0..3).filter_map(|skip| {
+            let rest = text.as_bytes().get(skip..)?;
+            Some(&rest[..rest.len() / 3 * 3]).filter(|whole| whole.len() >= MIN_ENCLOSED_BYTES)
+        });
+        let enclosed = triples
+            .flat_map(|it| [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|how| how.encode_to_string(it)))
+            .collect();
+        Self { spellings, encoded: STANDARD_NO_PAD.encode_to_string(text), enclosed }
+    }
+
+    pub fn are_in(&self, request: &Request<'_>) -> bool {
+        let is_encoded = |member: &Member| {
+            let padding = member.value.strip_prefix(self.encoded.as_bytes());
+            padding.is_some_and(|padding| padding.iter().all(|byte| *byte == b'='))
+        };
+        request.members.iter().any(is_encoded) || request.texts().any(|it| self.are_in_text(&it))
+    }
+
+    /// Whether the body has the stand-in somewhere inside base64.
+    pub fn is_enclosed_in(&self, request: &Request<'_>) -> bool {
+        let body: std::borrow::Cow<'_, [u8]> = percent_decode(request.sent.body).into();
+        self.enclosed.iter().any(|piece| memmem::find(&body, piece.as_bytes()).is_some())
+    }
+
+    pub fn are_in_text(&self, text: &[u8]) -> bool {
+        self.spellings.iter().any(|spelling| memmem::find(text, spelling.as_bytes()).is_some())
+    }
+}
+
+/// A short stand-in counts only where no letter or digit touches it.
+pub(super) fn holds(text: &[u8], stand_in: &str) -> bool {
+    let is_in_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+    memmem::find_iter(text, stand_in).any(|at| {
+        stand_in.len() >= BEYOND_CHANCE
+            || !is_in_word(text[..at].last()) && !is_in_word(text.get(at + stand_in.len()))
+    })
+}
+
+/// Such as `passwordHash` or `encrypted_pwd`, with a token for its value.
+pub(super) fn is_derived_password(member: &Member) -> bool {
+    is_token(member, MIN_TOKEN_BYTES) && is_called(member, PASSWORD) && is_called(member, DERIVED)
+}
+
+pub(super) fn is_opaque(member: &Member) -> bool {
+    is_token(member, MIN_OPAQUE_BYTES)
+}
+
+pub(super) fn is_proof(member: &Member) -> bool {
+    is_called(member, "proof verifier hash digest")
+}
+
+pub(super) fn is_signature(member: &Member) -> bool {
+    is_token(member, MIN_SIGNATURE_BYTES) && is_called(member, SIGNATURE)
+}
+
+fn is_token(member: &Member, length: usize) -> bool {
+    member.value.len() >= length && member.value.iter().all(u8::is_ascii_graphic)
+}
+
+fn is_called(member: &Member, list: &str) -> bool {
+    member.names.iter().any(|name| Words::of(&[leaf(name)]).has(list))
+}

@@ -1,0 +1,246 @@
+//! Whether a client's proxy or TLS exception could read what a browser context sends, or answer
+//! in a site's name.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cdp::Command;
+use crate::model::{Code, Origin, Refusal};
+
+/// Past this many taps, a bad certificate casts doubt on each host in its context.
+pub const MAX_NAMED_HOSTS: usize = 4096;
+
+/// What lasts as long as a browser context, and so must be known after a restart.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tap {
+    Proxy(String),
+    /// The context may hold a connection to any host whose certificate was not checked. `None` is
+    /// only read from a record of version 1, where it stands for each proxy in that record.
+    UncheckedTls(Option<String>),
+    /// A connection outlives the exception that let it through, and a click through the browser's
+    /// warning holds for each port of the host.
+    BadCertificate {
+        context: String,
+        host: String,
+    },
+}
+
+/// What the browser says of a tab's top document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certificate {
+    /// Valid, or pinned by the owner. The browser keeps `had_bad_parts` for the host, so a frame or
+    /// script with a bad certificate may have been in an earlier page.
+    Good {
+        had_bad_parts: bool,
+    },
+    Bad,
+    /// The page is http, another is loading, or the browser is one that does not say.
+    Unknown,
+}
+
+/// Of one run of a browser.
+#[derive(Default)]
+pub struct Taps {
+    lasting: BTreeSet<Tap>,
+    /// The context of each exception, or `None` for all, by the session and method that set it.
+    exceptions: HashMap<(String, String), Option<String>>,
+    /// The contexts and hosts for which a sealed value was allowed through a client's proxy.
+    tunnels: BTreeSet<(String, String)>,
+    /// The owner started the browser with no certificate checks.
+    never_checks: bool,
+    /// The browser reports each bad certificate that it meets.
+    pub hears_errors: bool,
+}
+
+/// Whether a command turns a TLS exception on or off, if it does either.
+pub fn sets_exception(command: &Command) -> Option<bool> {
+    match command.method.as_str() {
+        "Security.setIgnoreCertificateErrors" => command.params().get("ignore"),
+        "Security.setOverrideCertificateErrors" => command.params().get("override"),
+        _ => None,
+    }
+}
+
+/// Narrows a stored exception for all contexts to the proxies that were stored with it.
+pub fn narrow(taps: &mut BTreeSet<Tap>) {
+    if taps.remove(&Tap::UncheckedTls(None)) {
+        let opened: Vec<_> = proxied(taps).map(unchecked).collect();
+        taps.extend(opened);
+    }
+}
+
+pub fn untrusted(detail: &str) -> Refusal {
+    Code::UntrustedDocument.because(detail)
+}
+
+impl Taps {
+    pub fn new(mut lasting: BTreeSet<Tap>, never_checks: bool) -> Self {
+        narrow(&mut lasting);
+        Self { lasting, never_checks, ..Self::default() }
+    }
+
+    pub fn lasting(&self) -> &BTreeSet<Tap> {
+        &self.lasting
+    }
+
+    pub fn add_proxy(&mut self, context: &str) {
+        self.lasting.insert(Tap::Proxy(context.to_owned()));
+        if self.has_exception(context) {
+            self.lasting.insert(unchecked(context));
+        }
+    }
+
+    pub fn add_exception(&mut self, session: &str, method: &str, context: Option<&str>) {
+        let covered = proxied(&self.lasting).filter(|it| covers(context, it));
+        let opened: Vec<_> = covered.map(unchecked).collect();
+        self.lasting.extend(opened);
+        self.exceptions.insert((session.into(), method.into()), context.map(Into::into));
+    }
+
+    pub fn take_back(&mut self, session: &str, method: &str) {
+        self.exceptions.remove(&(session.into(), method.into()));
+    }
+
+    /// An exception ends with the session that set it.
+    pub fn keep_sessions(&mut self, is_attached: impl Fn(&str) -> bool) {
+        self.exceptions.retain(|(session, _), _| is_attached(session));
+    }
+
+    /// The browser does not say which context met the certificate, so it counts for all of them.
+    pub fn add_bad_certificate(&mut self, contexts: &BTreeSet<String>, host: &str) {
+        for context in contexts {
+            let named = bad_certificate(context, host);
+            if self.lasting.len() < MAX_NAMED_HOSTS {
+                self.lasting.insert(named);
+            } else if !self.lasting.contains(&named) {
+                self.lasting.insert(unchecked(context));
+            }
+        }
+    }
+
+    /// Whether a page and its frames with fields came from their origins, unread by any client.
+    pub fn check_page(
+        &self,
+        context: &str,
+        top: Option<&Origin>,
+        certificate: Certificate,
+        frames: &[&Origin],
+    ) -> Result<(), Refusal> {
+        let all = || top.into_iter().chain(frames.iter().copied());
+        all().try_for_each(|origin| self.check_proxy(context, origin))?;
+        let in_doubt: Vec<_> = match certificate {
+            _ if self.never_checks => return Ok(()),
+            Certificate::Bad => return Err(untrusted("the site's certificate is not valid")),
+            Certificate::Good { had_bad_parts: false } => return Ok(()),
+            Certificate::Good { had_bad_parts: true } => frames.to_vec(),
+            Certificate::Unknown => all().collect(),
+        };
+        in_doubt.into_iter().try_for_each(|origin| self.check_history(context, origin))
+    }
+
+    /// Whether a sealed value may go from a context to `destination`. `is_verified` says that a
+    /// document of that very origin was seen with a good certificate.
+    pub fn check_route(
+        &mut self,
+        context: &str,
+        destination: &Origin,
+        is_verified: bool,
+    ) -> Result<(), Refusal> {
+        self.check_proxy(context, destination)?;
+        if destination.is_secure() && !is_verified && !self.never_checks {
+            if self.has_exception(context) {
+                return Err(untrusted(&format!(
+                    "a client turned off certificate checks, so nothing vouches for {destination}; \
+                     turn them on again"
+                )));
+            }
+            self.check_history(context, destination)?;
+        }
+        if self.has_proxy(context) {
+            self.tunnels.insert((context.to_owned(), destination.host()));
+        }
+        Ok(())
+    }
+
+    /// Whether an exception would let a proxy read a sealed value that was already allowed. The
+    /// proxy can hold the connection back until then.
+    pub fn opens_tunnel(&self, context: Option<&str>) -> bool {
+        self.tunnels.iter().any(|(own, _)| covers(context, own))
+    }
+
+    /// The contexts in which a click through the warning for `host` would do the same.
+    pub fn tunnels_to(&self, host: &str) -> Vec<String> {
+        let to_host = self.tunnels.iter().filter(|(_, own)| own == host);
+        to_host.map(|(context, _)| context.clone()).collect()
+    }
+
+    /// Forgets those of the contexts in which no sealed value waits or is on its way.
+    pub fn keep_tunnels(&mut self, is_under_way: impl Fn(&str) -> bool) {
+        self.tunnels.retain(|(context, _)| is_under_way(context));
+    }
+
+    fn check_proxy(&self, context: &str, origin: &Origin) -> Result<(), Refusal> {
+        if !self.has_proxy(context) {
+            Ok(())
+        } else if !origin.is_secure() {
+            Err(untrusted(
+                "a client set a proxy for this context, and it can read http; \
+                 use a context with none",
+            ))
+        } else if self.never_checks || self.lasting.contains(&unchecked(context)) {
+            // The proxy could pass the page on honestly, and read the next connection.
+            Err(untrusted(
+                "a client set a proxy for this context, and certificate checks have been off in it; \
+                 use a new context with only one of the two",
+            ))
+        } else {
+            self.check_history(context, origin)
+        }
+    }
+
+    /// Refuses a host with which the context may have a connection under a bad certificate.
+    fn check_history(&self, context: &str, origin: &Origin) -> Result<(), Refusal> {
+        let host = origin.host();
+        if !origin.is_secure() {
+            Ok(())
+        } else if self.lasting.contains(&bad_certificate(context, &host)) {
+            Err(untrusted(&format!(
+                "{host} has shown a certificate that is not valid; \
+                 if it has a good one now, use a new context"
+            )))
+        } else if !self.hears_errors || self.lasting.contains(&unchecked(context)) {
+            Err(untrusted(&format!("the browser does not vouch for the certificate of {host}")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn has_proxy(&self, context: &str) -> bool {
+        self.lasting.contains(&Tap::Proxy(context.to_owned()))
+    }
+
+    fn has_exception(&self, context: &str) -> bool {
+        self.exceptions.values().any(|own| covers(own.as_deref(), context))
+    }
+}
+
+fn covers(exception: Option<&str>, context: &str) -> bool {
+    exception.is_none_or(|own| own == context)
+}
+
+fn proxied(taps: &BTreeSet<Tap>) -> impl Iterator<Item = &str> {
+    taps.iter().filter_map(|tap| match tap {
+        Tap::Proxy(context) => Some(context.as_str()),
+        _ => None,
+    })
+}
+
+fn unchecked(context: &str) -> Tap {
+    Tap::UncheckedTls(Some(context.to_owned()))
+}
+
+fn bad_certificate(context: &str, host: &str) -> Tap {
+    Tap::BadCertificate { context: context.to_owned(), host: host.to_owned() }
+}

@@ -1,0 +1,115 @@
+//! What may be known about a vault item without opening its secrets.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Field, Kind, Origin, Placeholder};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Item {
+    pub handle: String,
+    pub name: String,
+    pub kind: Kind,
+    /// The top pages on which it may be filled.
+    pub origins: Vec<Origin>,
+    /// Further origins whose frames may get it, inside one of those pages.
+    pub frame_origins: Vec<Origin>,
+    /// The fields that a placeholder can name.
+    pub fields: Vec<Field>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    pub ask: Ask,
+    /// `None` follows the config, so lists show [`Listed`]'s in its place.
+    #[serde(skip)]
+    pub sealed: Option<bool>,
+    /// The fields that a person has allowed to be filled directly although the item is sealed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub direct: Vec<Field>,
+    /// The request members that a person has confirmed for the password. Each is `PATH MEMBER`,
+    /// split at the first space.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sealed_members: Vec<String>,
+    /// The one path that may receive a sealed password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sealed_path: Option<String>,
+    /// Whether one-time codes may be entered for a login.
+    pub codes: bool,
+}
+
+/// An item as each list shows it.
+#[derive(Serialize)]
+pub struct Listed<'a> {
+    #[serde(flatten)]
+    item: &'a Item,
+    /// With the config's default applied. The item's `direct` names the exceptions.
+    sealed: bool,
+}
+
+/// When a person must agree to a fill. Cards always ask, whatever this says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ask {
+    #[default]
+    Never,
+    Session,
+    Always,
+}
+
+impl Ask {
+    pub const ALL: [Self; 3] = [Self::Never, Self::Session, Self::Always];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Never => "never",
+            Self::Session => "session",
+            Self::Always => "always",
+        }
+    }
+}
+
+impl Item {
+    pub fn answers_to(&self, name_or_handle: &str) -> bool {
+        self.handle == name_or_handle || Self::same_name(&self.name, name_or_handle)
+    }
+
+    /// Whether this field's value stays out of the page, given the config's default.
+    pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
+        use Field::*;
+        let can_be_sealed = match field {
+            Password | Otp => self.kind == Kind::Login,
+            Username | Totp | Number | ExpMonth | ExpYear | Expiry | Cvc | Holder | PostalCode
+            | Line1 | Line2 | City | State | Country => false,
+        };
+        can_be_sealed && self.sealed.unwrap_or(by_default) && !self.direct.contains(&field)
+    }
+
+    pub fn listed(&self, sealed_by_default: bool) -> Listed<'_> {
+        let sealed = self.kind == Kind::Login && self.sealed.unwrap_or(sealed_by_default);
+        Listed { item: self, sealed }
+    }
+
+    /// Names ignore letter case.
+    pub fn same_name(one: &str, other: &str) -> bool {
+        one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+    }
+
+    /// What stands in for one of this item's secrets. It is the text that was `typed`, so that a
+    /// client reads back what it wrote, unless the name would break the markup, URL or string
+    /// around the mask: then the handle serves.
+    pub fn mask(&self, typed: &Placeholder) -> Placeholder {
+        match &typed.item {
+            Some(name) if name.contains(['"', '\'', '\\', '<', '>', '&', '%']) => {
+                Placeholder::new(&self.handle, typed.field)
+            }
+            _ => typed.clone(),
+        }
+    }
+
+    /// The command that edits this item, safe to paste into a shell.
+    pub fn edit_command(&self, flag: &str, value: &str) -> String {
+        shlex::try_join(["fillgate", "vault", "edit", &self.name, flag, value]).unwrap_or_default()
+    }
+}

@@ -1,0 +1,16 @@
+//! The values that every decision is about.
+
+mod field;
+mod item;
+mod origin;
+mod placeholder;
+mod refusal;
+mod secret;
+
+pub use field::{Field, Kind};
+pub use item::{Ask, Item, Listed};
+pub(crate) use origin::registrable_domain;
+pub use origin::{Origin, OriginError};
+pub use placeholder::Placeholder;
+pub use refusal::{Code, Refusal};
+pub use secret::{Secret, Strength};

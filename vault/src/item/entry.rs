@@ -1,0 +1,196 @@
+//! One item as it is stored, and how a draft becomes one.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::ordinary::Likeness;
+use super::sealing::Sealing;
+use super::totp::Totp;
+use super::values::{check_name, check_replacement, check_text, is_required, normalise};
+use super::{Draft, strength};
+use crate::error::Invalid;
+
+const MAX_ORIGINS: usize = 256;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub handle: String,
+    pub name: String,
+    pub kind: Kind,
+    pub origins: Vec<Origin>,
+    pub frame_origins: Vec<Origin>,
+    pub label: Option<String>,
+    pub note: Option<String>,
+    pub ask: Ask,
+    #[serde(flatten)]
+    pub sealing: Sealing,
+    #[serde(default)]
+    pub no_codes: bool,
+    pub values: BTreeMap<Field, Zeroizing<String>>,
+    /// Judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
+    pub strengths: BTreeMap<Field, Strength>,
+}
+
+/// A value on its way to a page.
+#[derive(Debug)]
+pub struct Released {
+    pub value: Secret,
+    /// `None` if the field is no secret.
+    pub strength: Option<Strength>,
+    /// Set for a code that is about to expire: ask again after this long.
+    pub wait: Option<Duration>,
+}
+
+impl Entry {
+    pub fn new(draft: Draft) -> Result<Self, Invalid> {
+        let handle = format!("vault_{}", hex::encode(rand::random::<[u8; 6]>()));
+        Self::blank(handle, draft.kind.unwrap_or(Kind::Login)).with(draft)
+    }
+
+    pub fn blank(handle: String, kind: Kind) -> Self {
+        Self {
+            handle,
+            name: String::new(),
+            kind,
+            origins: Vec::new(),
+            frame_origins: Vec::new(),
+            label: None,
+            note: None,
+            ask: Ask::default(),
+            sealing: Sealing::default(),
+            no_codes: false,
+            values: BTreeMap::new(),
+            strengths: BTreeMap::new(),
+        }
+    }
+
+    /// This entry with what the draft sets, if the result is a valid item.
+    pub fn with(mut self, draft: Draft) -> Result<Self, Invalid> {
+        if draft.kind.is_some_and(|kind| kind != self.kind) {
+            return Err(Invalid::new("an item's kind can't be changed; add a new item"));
+        }
+        self.check_replacements(&draft)?;
+        self.sealing = self.sealing.with(&draft, self.kind)?;
+        self.name = draft.name.map_or(self.name, |name| name.trim().to_owned());
+        self.origins = draft.origins.map_or(self.origins, without_repeats);
+        self.frame_origins = draft.frame_origins.map_or(self.frame_origins, without_repeats);
+        self.label = draft.label.or(self.label).filter(|text| !text.is_empty());
+        self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
+        self.ask = draft.ask.unwrap_or(self.ask);
+        self.no_codes = draft.codes.map_or(self.no_codes, |codes| !codes);
+        for (field, value) in draft.values {
+            self.set(field, value.expose())?;
+        }
+        self.check()?;
+        Ok(self)
+    }
+
+    fn check_replacements(&self, draft: &Draft) -> Result<(), Invalid> {
+        let texts = [("label", &self.label, &draft.label), ("note", &self.note, &draft.note)];
+        for (key, stored, new) in texts {
+            if let (Some(_), Some(new)) = (stored, new) {
+                check_replacement(key, new)?;
+            }
+        }
+        let mut values = draft.values.iter().filter(|(field, _)| self.values.contains_key(field));
+        values.try_for_each(|(field, new)| check_replacement(field.name(), new.expose()))
+    }
+
+    pub fn set(&mut self, field: Field, value: &str) -> Result<(), Invalid> {
+        self.values.remove(&field);
+        self.strengths.remove(&field);
+        let Some(value) = normalise(field, value)? else { return Ok(()) };
+        if !self.kind.stored_fields().contains(&field) {
+            let kind = self.kind.name();
+            return Err(Invalid::new(format!("an item of kind {kind} has no {field}")));
+        }
+        if field.is_secret() {
+            self.strengths.insert(field, strength::judge(field, &value));
+        }
+        self.values.insert(field, value);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        check_name(&self.name)?;
+        check_text("label", self.label.as_deref())?;
+        check_text("note", self.note.as_deref())?;
+        if self.origins.is_empty() {
+            return Err(Invalid::new("origins is missing: an item needs a site to be filled on"));
+        }
+        if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
+            return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
+        }
+        let mut fields = self.kind.stored_fields().iter();
+        match fields.find(|field| is_required(**field) && !self.values.contains_key(field)) {
+            Some(field) => Err(Invalid::new(format!("{field} is missing"))),
+            None => Ok(()),
+        }
+    }
+
+    /// The value of a field that is stored, or that follows from those that are.
+    pub fn release(&self, field: Field, now: SystemTime) -> Option<Released> {
+        let stored = |field| self.values.get(&field).map(|value| value.as_str());
+        let mut released = Released {
+            value: Secret::new(""),
+            strength: self.strengths.get(&field).copied(),
+            wait: None,
+        };
+        match field {
+            Field::Otp => {
+                (released.value, released.wait) = Totp::parse(stored(Field::Totp)?).ok()?.code(now);
+                released.strength = Some(Strength::Common);
+            }
+            Field::Expiry => {
+                released.value =
+                    Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-"));
+            }
+            _ => released.value = Secret::new(stored(field)?),
+        }
+        if field == Field::Password {
+            let likeness = Likeness::of(released.value.expose(), &self.item());
+            released.strength = released.strength.map(|strength| likeness.limit(strength));
+        }
+        Some(released)
+    }
+
+    pub fn item(&self) -> Item {
+        let mut fields: Vec<_> = self.values.keys().copied().collect();
+        fields.retain(|field| *field != Field::Totp);
+        if fields.contains(&Field::ExpMonth) && fields.contains(&Field::ExpYear) {
+            fields.push(Field::Expiry);
+        }
+        if self.values.contains_key(&Field::Totp) {
+            fields.push(Field::Otp);
+        }
+        fields.sort();
+        let Sealing { sealed, sealed_path, direct, sealed_members } = self.sealing.clone();
+        Item {
+            handle: self.handle.clone(),
+            name: self.name.clone(),
+            kind: self.kind,
+            origins: self.origins.clone(),
+            frame_origins: self.frame_origins.clone(),
+            fields,
+            username: self.values.get(&Field::Username).map(|name| name.to_string()),
+            label: self.label.clone(),
+            note: self.note.clone(),
+            ask: self.ask,
+            sealed,
+            direct,
+            sealed_members,
+            sealed_path,
+            codes: !self.no_codes,
+        }
+    }
+}
+
+fn without_repeats(mut origins: Vec<Origin>) -> Vec<Origin> {
+    let mut seen = std::collections::HashSet::new();
+    origins.retain(|origin| seen.insert(origin.clone()));
+    origins
+}

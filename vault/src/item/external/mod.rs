@@ -1,0 +1,75 @@
+//! Items as other programs keep them: what an import and a password manager have in common.
+
+pub mod bitwarden;
+mod names;
+mod saved_url;
+mod unused;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fillgate_rules::{Ask, Field, Kind, Origin, Secret};
+
+pub use names::Names;
+pub use saved_url::origin_of;
+pub use unused::{Unused, key};
+
+/// Notes and custom fields have no place here: agents can read an item's note, and people keep
+/// recovery codes in theirs.
+pub struct Foreign {
+    pub title: String,
+    pub kind: Kind,
+    pub origins: Vec<Origin>,
+    pub ask: Ask,
+    pub values: BTreeMap<Field, Secret>,
+    /// Sites that the export may or may not have meant. The item is not bound to them.
+    pub doubtful: Vec<Origin>,
+    pub unused: BTreeSet<Unused>,
+}
+
+impl Foreign {
+    pub fn new(kind: Kind, title: &str) -> Self {
+        let title = title.trim().to_owned();
+        let (origins, values, doubtful, unused) = Default::default();
+        Self { title, kind, origins, ask: Ask::Never, values, doubtful, unused }
+    }
+
+    pub fn set(&mut self, field: Field, value: Option<&str>) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            self.values.insert(field, Secret::new(value));
+        }
+    }
+
+    /// Binds the item to the origin of a saved URL, if that has one.
+    pub fn bind(&mut self, url: &str) {
+        match origin_of(url) {
+            Some(origin) if !self.origins.contains(&origin) => self.origins.push(origin),
+            None if !url.trim().is_empty() => self.leave(Unused::url()),
+            _ => {}
+        }
+    }
+
+    /// Notes a part of the original that this item goes without.
+    pub fn leave(&mut self, part: Unused) {
+        self.unused.insert(part);
+    }
+
+    pub fn value(&self, field: Field) -> Option<&str> {
+        self.values.get(&field).map(Secret::expose)
+    }
+
+    /// Whether a further field adds nothing to the item's username and password.
+    pub fn has(&self, value: &str) -> bool {
+        let fields = [Field::Username, Field::Password];
+        value.trim().is_empty() || fields.into_iter().any(|field| self.value(field) == Some(value))
+    }
+
+    /// What a name is made from: the title, else the first site, else the kind.
+    pub fn name_source(&self) -> String {
+        if self.title.contains(char::is_alphanumeric) {
+            return self.title.clone();
+        }
+        let site = self.origins.first().map(Origin::to_string);
+        let host = site.as_deref().and_then(|site| site.split_once("://")).map(|(_, host)| host);
+        host.unwrap_or(self.kind.name()).to_owned()
+    }
+}

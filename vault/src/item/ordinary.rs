@@ -1,0 +1,250 @@
+//! What a password shares with text that is no secret. A mask on such text would give it away.
+//!
+//! This is judged at each use and never stored, so it holds for old items and for a manager's.
+
+use std::collections::HashSet;
+
+use fillgate_rules::{Item, Origin, Secret, Strength};
+use zeroize::Zeroizing;
+use zxcvbn::matching::patterns::MatchPattern;
+
+/// What people write in place of a password that they don't have.
+const NOTE_WORDS: &str = "\
+    a account amazon anmelden anmeldung app apple auth avec by code con connecter connexion \
+    continue continuer discord e email facebook github gitlab gmail google id in iniciar link \
+    linkedin log logged login magic mail microsoft mit my needed no none not oauth okta on only \
+    passkey password passwordless required saml se sesión set sign signed signin single slack sso \
+    the through twitter up use used uses using via with über";
+
+/// Words that a sentence needs, and that a generated passphrase lacks.
+const SENTENCE_WORDS: &str =
+    "a an and as at by for from in is it my no not of on or our see the to via was with you your";
+
+/// Shorter pieces are never masked.
+const WORD_LENGTHS: std::ops::RangeInclusive<usize> = 8..=20;
+/// As many characters as zxcvbn itself reads.
+const MAX_SEARCHED: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Likeness {
+    /// It is a username or a host, or a note such as `Sign in with Google`.
+    Public,
+    /// It is a part of its item's username, name or hosts.
+    InPublic,
+    /// An e-mail address or a URL, which a page may well have.
+    Address,
+    Sentence,
+    None,
+}
+
+impl Likeness {
+    pub fn of(value: &str, item: &Item) -> Self {
+        let lower = Zeroizing::new(value.trim().to_lowercase());
+        let words: Vec<_> = lower.split([' ', '-']).map(|it| it.trim_matches(is_mark)).collect();
+        let count =
+            |list: &str| words.iter().filter(|it| list.split(' ').any(|w| w == **it)).count();
+        let is_text = words.len() > 1 && words.iter().all(|it| it.chars().all(char::is_alphabetic));
+        // One word may be a provider that the list lacks.
+        let is_note = is_text && count(NOTE_WORDS) >= (words.len() - 1).max(2);
+        if is_note || names_of(item).any(|name| name == value) {
+            Self::Public
+        } else if public_texts(item).any(|text| text.to_lowercase().contains(&*lower)) {
+            Self::InPublic
+        } else if is_address(value.trim()) {
+            Self::Address
+        } else if is_text && value.contains(' ') && count(SENTENCE_WORDS) > 0 {
+            Self::Sentence
+        } else {
+            Self::None
+        }
+    }
+
+    /// zxcvbn's verdict, lowered for what a guesser would try or a page may have.
+    pub fn limit(self, strength: Strength) -> Strength {
+        match (self, strength) {
+            (Self::Public | Self::InPublic, _) => Strength::Common,
+            (Self::Address, Strength::Strong) => Strength::Guessable,
+            _ => strength,
+        }
+    }
+}
+
+/// The usernames and hosts of all items, one of which may be in another's password field.
+pub(crate) fn names_in(items: &[Item]) -> HashSet<String> {
+    items.iter().flat_map(names_of).collect()
+}
+
+/// What the scrubber must leave alone, of the texts that are cheap to know.
+pub(crate) fn harmless(value: &str, item: &Item, likeness: Likeness) -> Vec<Zeroizing<String>> {
+    let others = public_texts(item).filter(|text| text != value);
+    others.chain((likeness == Likeness::Public).then(|| value.to_owned())).map(Into::into).collect()
+}
+
+/// The long words and names of zxcvbn's lists that are a part of a value.
+pub(crate) fn words_in(value: &Secret) -> Vec<Zeroizing<String>> {
+    let value = value.expose();
+    let is_word = |text: &&str| {
+        text.len() < value.len()
+            && text.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && matches!(zxcvbn::zxcvbn(text, &[]).sequence(), [only] if matches!(
+                &only.pattern, MatchPattern::Dictionary(word) if !word.reversed
+            ))
+    };
+    let longest_at = |start: usize| {
+        WORD_LENGTHS.rev().filter_map(|length| value.get(start..start + length)).find(is_word)
+    };
+    (0..value.len().min(MAX_SEARCHED))
+        .filter_map(longest_at)
+        .map(|it| it.to_owned().into())
+        .collect()
+}
+
+fn names_of(item: &Item) -> impl Iterator<Item = String> {
+    let origins = item.origins.iter().chain(&item.frame_origins);
+    origins.flat_map(|it| [it.host(), Origin::to_string(it)]).chain(item.username.clone())
+}
+
+fn public_texts(item: &Item) -> impl Iterator<Item = String> {
+    names_of(item).chain([item.name.clone()]).chain(item.label.clone())
+}
+
+fn is_address(text: &str) -> bool {
+    let is_domain = |domain: &str| {
+        let in_label = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
+        let last = domain.rsplit_once('.').map_or("", |(_, last)| last);
+        domain.bytes().all(in_label) && last.len() > 1 && last.chars().all(char::is_alphabetic)
+    };
+    let in_mailbox = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+    match text.split_once('@') {
+        Some((mailbox, domain)) => mailbox.chars().all(in_mailbox) && is_domain(domain),
+        // A URL's path or query may be the secret.
+        None => (["https://", "http://", "www."].iter())
+            .find_map(|start| text.strip_prefix(start))
+            .is_some_and(|rest| is_domain(rest.trim_end_matches('/'))),
+    }
+}
+
+fn is_mark(character: char) -> bool {
+    ".,:!?()\"'".contains(character)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use fillgate_rules::scrub::{Armed, Scrubber};
+    use fillgate_rules::{Field, Kind, Placeholder};
+
+    use super::*;
+    use crate::item::entry::Entry;
+    use crate::store::{Contents, Releases};
+
+    const MASK: &str = "{{vault:crm.password}}";
+
+    fn entry(username: &str, password: &str) -> Entry {
+        let mut entry = Entry::blank("vault_1".into(), Kind::Login);
+        entry.name = "crm".into();
+        entry.origins.extend(Origin::of_url("https://login.web3-shop24.example"));
+        entry.set(Field::Username, username).unwrap();
+        entry.set(Field::Password, password).unwrap();
+        entry
+    }
+
+    fn release(entry: &Entry, field: Field) -> Releases {
+        let released = entry.release(field, SystemTime::now()).unwrap();
+        let (value, strength) = (&released.value, released.strength.unwrap());
+        Releases::of(value, strength, Placeholder::new("crm", field), "tab", "context")
+            .of_item(&entry.item())
+    }
+
+    fn read(armed: &[Armed], text: &str) -> String {
+        Scrubber::new(armed).text_of_all_tabs(text.into()).into_string()
+    }
+
+    #[test]
+    fn ordinary_text_that_was_stored_as_strong_is_not_armed() {
+        for text in [
+            "Sign in with Google",
+            "Log in via Keycloak",
+            "Mit Google anmelden",
+            "Ask Margaret for the new one",
+            "jane.doe1987@fastmail.com",
+            "https://accounts.google.com/",
+            "Octavia.Catterick",
+            "login.web3-shop24.example",
+            "xq_Wombat_7731_zk",
+        ] {
+            let mut stored = entry("octavia.catterick@corp.example", text);
+            stored.strengths.insert(Field::Password, Strength::Strong);
+            let contents = Contents::of(vec![stored, entry("xq_Wombat_7731_zk", "1234")]);
+            assert_eq!(read(&contents.armed_from_start(), text), text);
+            let prose = format!("Welcome. Try {text}, or go back");
+            if !text.contains(|c: char| c.is_ascii_digit()) {
+                assert_eq!(read(&contents.armed_for_logs(), &prose), prose);
+            }
+        }
+    }
+
+    #[test]
+    fn a_strong_password_that_looks_a_little_like_text_stays_armed() {
+        for secret in [
+            "correct horse battery staple",
+            "google-purple-monkey-dishwasher",
+            "v7Kq2@xWm9.Tz4p",
+            "https://hooks.example/T0Kq2xWm9Tz",
+            "Sign in with Xq7!vK2m",
+        ] {
+            let contents = Contents::of(vec![entry("octo", secret)]);
+            assert_eq!(read(&contents.armed_from_start(), secret), MASK);
+        }
+        let sentence = "my walrus is plotting again";
+        let stored = entry("octo", sentence);
+        assert_eq!(read(&release(&stored, Field::Password).armed(), sentence), MASK);
+        assert_eq!(read(&Contents::of(vec![stored]).armed_for_logs(), sentence), MASK);
+    }
+
+    #[test]
+    fn a_password_that_is_the_username_is_masked_only_under_its_label() {
+        for name in ["admin", "octavia.catterick@corp.example"] {
+            let stored = entry(name, name);
+            let filled = release(&stored, Field::Password).armed();
+            for armed in [filled, Contents::of(vec![stored]).armed_for_logs()] {
+                assert_eq!(read(&armed, name), name);
+                let form = |password| format!("user={name}&password={password}");
+                assert_eq!(read(&armed, &form(name)), form(MASK));
+            }
+        }
+    }
+
+    #[test]
+    fn words_and_metadata_in_a_filled_password_stay() {
+        for (secret, text) in [
+            ("Internationally#41x", "International"),
+            ("ilovebasketballs!77Q", "basketball"),
+            ("octo.cat1985#Zq", "octo.cat1985"),
+            ("web3-shop24!Zq7", "web3-shop24"),
+        ] {
+            let armed = release(&entry("octo.cat1985", secret), Field::Password).armed();
+            assert_eq!(read(&armed, text), text);
+            assert_eq!(read(&armed, secret), MASK);
+            assert_eq!(read(&armed, &secret[4..]), MASK);
+        }
+    }
+
+    #[test]
+    fn a_code_is_forgotten_once_it_has_expired_and_a_password_is_not() {
+        let mut stored = entry("octo", "hunter2");
+        stored.set(Field::Totp, "JBSWY3DPEHPK3PXP").unwrap();
+        let mut releases = release(&stored, Field::Otp);
+        let code = releases.armed().remove(0).secret;
+        releases.absorb(release(&stored, Field::Password));
+        let after = |minutes: u64| SystemTime::now() + Duration::from_secs(minutes * 60);
+
+        assert!(!releases.forget_expired(after(14)));
+        assert_eq!(read(&releases.armed(), code.expose()), "{{vault:crm.otp}}");
+        assert!(releases.next_expiry().is_some_and(|at| at <= after(15)));
+        assert!(releases.forget_expired(after(16)));
+        assert_eq!(read(&releases.armed(), code.expose()), code.expose());
+        assert_eq!(read(&releases.armed(), "hunter2"), MASK);
+    }
+}

@@ -1,0 +1,118 @@
+//! What a person has chosen about an item's sealing. The vault's items and the managers' share it.
+
+use fillgate_rules::{Field, Item, Kind};
+use serde::{Deserialize, Serialize};
+
+use super::Draft;
+use super::values::check_text;
+use crate::error::Invalid;
+
+const MAX_MEMBERS: usize = 32;
+const MAX_MEMBER_BYTES: usize = 512;
+
+/// A person's yes to one question about a sealed item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exception {
+    /// This field may be filled directly.
+    Direct(Field),
+    /// The password may be sent as this `PATH MEMBER`.
+    Member(String),
+}
+
+/// [`Item`] describes the parts.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sealing {
+    pub sealed: Option<bool>,
+    pub sealed_path: Option<String>,
+    pub direct: Vec<Field>,
+    pub sealed_members: Vec<String>,
+}
+
+impl Exception {
+    /// Whether an item could keep it, so that nobody is asked a question whose yes would be lost.
+    pub fn check(&self) -> Result<(), Invalid> {
+        match self {
+            Self::Direct(Field::Password | Field::Otp) => Ok(()),
+            Self::Direct(_) => Err(Invalid::new("direct takes only password and otp")),
+            Self::Member(entry) => check_member(entry),
+        }
+    }
+}
+
+impl Sealing {
+    /// These choices with what the draft sets. Sealing an item anew leaves no field direct.
+    pub fn with(mut self, draft: &Draft, kind: Kind) -> Result<Self, Invalid> {
+        self.sealed = draft.sealed.or(self.sealed);
+        if let Some(path) = &draft.sealed_path {
+            self.sealed_path = Some(path.clone()).filter(|path| !path.is_empty());
+            check_path(self.sealed_path.as_deref())?;
+        }
+        if draft.sealed == Some(true) || draft.direct.is_some() {
+            self.direct.clear();
+        }
+        if draft.sealed_members.is_some() {
+            self.sealed_members.clear();
+        }
+        let fields = draft.direct.iter().flatten().copied().map(Exception::Direct);
+        let members = draft.sealed_members.iter().flatten().cloned().map(Exception::Member);
+        fields.chain(members).try_for_each(|exception| self.allow(exception))?;
+        self.check_kind(kind)?;
+        Ok(self)
+    }
+
+    pub fn allow(&mut self, exception: Exception) -> Result<(), Invalid> {
+        exception.check()?;
+        match exception {
+            Exception::Direct(field) if self.direct.contains(&field) => {}
+            Exception::Direct(field) => {
+                self.direct.push(field);
+                self.direct.sort();
+            }
+            Exception::Member(entry) if self.sealed_members.contains(&entry) => {}
+            Exception::Member(_) if self.sealed_members.len() >= MAX_MEMBERS => {
+                return Err(Invalid::new(format!(
+                    "an item has at most {MAX_MEMBERS} sealed members; \
+                     remove one with `fillgate vault edit ITEM --remove-member`"
+                )));
+            }
+            Exception::Member(entry) => self.sealed_members.push(entry),
+        }
+        Ok(())
+    }
+
+    pub fn check_kind(&self, kind: Kind) -> Result<(), Invalid> {
+        let is_for_login =
+            self.sealed == Some(true) || !self.direct.is_empty() || !self.sealed_members.is_empty();
+        if is_for_login && kind != Kind::Login {
+            return Err(Invalid::new("only a login can be sealed"));
+        }
+        Ok(())
+    }
+
+    pub fn applied_to(&self, item: Item) -> Item {
+        let Self { sealed, sealed_path, direct, sealed_members } = self.clone();
+        Item { sealed, sealed_path, direct, sealed_members, ..item }
+    }
+}
+
+fn check_path(path: Option<&str>) -> Result<(), Invalid> {
+    if path.is_some_and(|path| !path.starts_with('/') || path.contains(['?', '#'])) {
+        return Err(Invalid::new("sealed_path must be a path such as /session, with no query"));
+    }
+    check_text("sealed_path", path)
+}
+
+fn check_member(entry: &str) -> Result<(), Invalid> {
+    let has_both = |(path, member): (&str, &str)| path.starts_with('/') && !member.is_empty();
+    let fault = if entry.len() > MAX_MEMBER_BYTES {
+        format!("is at most {MAX_MEMBER_BYTES} bytes")
+    } else if entry.contains(char::is_control) {
+        "can't hold control characters".into()
+    } else if !entry.split_once(' ').is_some_and(has_both) {
+        "is a path, a space and the member, such as '/login secret'".into()
+    } else {
+        return Ok(());
+    };
+    Err(Invalid::new(format!("a sealed member {fault}")))
+}

@@ -1,0 +1,49 @@
+//! Which manager.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Source {
+    #[serde(rename = "op", alias = "1password", alias = "onepassword")]
+    OnePassword,
+    #[serde(rename = "bw", alias = "bitwarden")]
+    Bitwarden,
+}
+
+impl Source {
+    pub const ALL: [Self; 2] = [Self::OnePassword, Self::Bitwarden];
+
+    /// The name of its program, and what its items' names and handles start with.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OnePassword => "op",
+            Self::Bitwarden => "bw",
+        }
+    }
+
+    /// Takes the program's name or the product's.
+    pub fn from_name(name: &str) -> Option<Self> {
+        serde_json::from_value(name.to_lowercase().into()).ok()
+    }
+
+    /// The manager that an item's name or handle belongs to.
+    pub fn of_item(name_or_handle: &str) -> Option<Self> {
+        let (prefix, _) = name_or_handle.split_once(':')?;
+        Self::ALL.into_iter().find(|source| source.name().eq_ignore_ascii_case(prefix))
+    }
+
+    pub(crate) fn prefixed(self, text: &str) -> String {
+        format!("{}:{text}", self.name())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::OnePassword => "1Password",
+            Self::Bitwarden => "Bitwarden",
+        })
+    }
+}

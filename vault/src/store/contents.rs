@@ -1,0 +1,156 @@
+//! The opened vault.
+
+use std::time::SystemTime;
+
+use fillgate_rules::fill::Grant;
+use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Invalid, VaultError};
+use crate::item::entry::Entry;
+use crate::item::ordinary::{self, Likeness};
+use crate::item::totp::Totp;
+use crate::item::{Draft, Exception, Released};
+use crate::key::VAULT_FILE;
+use crate::key::cipher::Document;
+
+const MAX_ITEMS: usize = 100_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Contents {
+    #[serde(rename = "items")]
+    entries: Vec<Entry>,
+}
+
+impl Document for Contents {
+    const FILE: &'static str = VAULT_FILE;
+    const VERSION: u32 = 2;
+}
+
+impl Contents {
+    pub fn items(&self) -> Vec<Item> {
+        self.entries.iter().map(Entry::item).collect()
+    }
+
+    pub fn find(&self, name_or_handle: &str) -> Result<Item, VaultError> {
+        Ok(self.entries[self.position(name_or_handle)?].item())
+    }
+
+    pub fn add(&mut self, draft: Draft) -> Result<Item, Invalid> {
+        self.check_room(1)?;
+        let entry = Entry::new(draft)?;
+        self.check_unique(&entry)?;
+        let item = entry.item();
+        self.entries.push(entry);
+        Ok(item)
+    }
+
+    pub(crate) fn of(entries: Vec<Entry>) -> Self {
+        Self { entries }
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Adds entries whose names are known to be free.
+    pub(crate) fn extend(&mut self, entries: Vec<Entry>) -> Result<(), Invalid> {
+        self.check_room(entries.len())?;
+        self.entries.extend(entries);
+        Ok(())
+    }
+
+    pub fn edit(&mut self, name_or_handle: &str, draft: Draft) -> Result<Item, VaultError> {
+        let index = self.position(name_or_handle)?;
+        let entry = self.entries[index].clone().with(draft)?;
+        self.check_unique(&entry)?;
+        self.entries[index] = entry;
+        Ok(self.entries[index].item())
+    }
+
+    pub(crate) fn allow(&mut self, handle: &str, exception: Exception) -> Result<(), VaultError> {
+        let entry = self.entries.iter_mut().find(|entry| entry.handle == handle);
+        let entry = entry.ok_or(VaultError::NoSuchItem)?;
+        entry.sealing.allow(exception)?;
+        Ok(entry.sealing.check_kind(entry.kind)?)
+    }
+
+    pub fn remove(&mut self, name_or_handle: &str) -> Result<Item, VaultError> {
+        Ok(self.entries.remove(self.position(name_or_handle)?).item())
+    }
+
+    /// The value that a grant is for. `None` if the grant was not judged on these contents.
+    pub fn release(&self, grant: Grant, now: SystemTime) -> Option<Released> {
+        let entry = self.entries.iter().find(|entry| entry.handle == grant.handle())?;
+        entry.release(grant.field(), now)
+    }
+
+    /// What a proxy masks before any fill: only what is too strong to guess, because a mask
+    /// confirms a guess, and that no page has for reasons of its own.
+    pub fn armed_from_start(&self) -> Vec<Armed> {
+        self.armed(|strength, likeness| {
+            (strength == Strength::Strong && likeness == Likeness::None).then_some(Reach::Stored)
+        })
+    }
+
+    /// What is masked in a log, where any secret may have been filled and no client can probe.
+    pub fn armed_for_logs(&self) -> Vec<Armed> {
+        self.armed(|strength, likeness| match (strength, likeness) {
+            (Strength::Guessable | Strength::Strong, Likeness::None) => Some(Reach::Released),
+            _ => Some(Reach::WholeValue { tabs: Vec::new() }),
+        })
+    }
+
+    fn armed(&self, reach: impl Fn(Strength, Likeness) -> Option<Reach>) -> Vec<Armed> {
+        let (mut armed, items) = (Vec::new(), self.items());
+        let names = ordinary::names_in(&items);
+        for (entry, item) in self.entries.iter().zip(&items) {
+            for (&field, &strength) in &entry.strengths {
+                let Some(value) = entry.values.get(&field) else { continue };
+                let likeness = match field {
+                    Field::Password if names.contains(value.as_str()) => Likeness::Public,
+                    Field::Password => Likeness::of(value, item),
+                    _ => Likeness::None,
+                };
+                let Some(reach) = reach(strength, likeness) else { continue };
+                let harmless = match (field, &reach) {
+                    (Field::Password, Reach::Released | Reach::WholeValue { .. }) => {
+                        ordinary::harmless(value, item, likeness)
+                    }
+                    _ => Vec::new(),
+                };
+                let harmless = harmless.iter().map(|text| Secret::new(text.as_str())).collect();
+                let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
+                let secret =
+                    Secret::new(totp.as_ref().map_or(value.as_str(), |t| t.key().expose()));
+                let placeholder = item.mask(&Placeholder::new(&item.name, field));
+                armed.push(Armed { secret, placeholder, reach, harmless });
+            }
+        }
+        armed
+    }
+
+    fn position(&self, name_or_handle: &str) -> Result<usize, VaultError> {
+        let found = self.entries.iter().position(|entry| entry.item().answers_to(name_or_handle));
+        found.ok_or(VaultError::NoSuchItem)
+    }
+
+    fn check_room(&self, more: usize) -> Result<(), Invalid> {
+        if self.entries.len() + more > MAX_ITEMS {
+            return Err(Invalid::new(format!("a vault holds at most {MAX_ITEMS} items")));
+        }
+        Ok(())
+    }
+
+    fn check_unique(&self, entry: &Entry) -> Result<(), Invalid> {
+        let mut others = self.entries.iter().filter(|other| other.handle != entry.handle);
+        match others.find(|other| Item::same_name(&other.name, &entry.name)) {
+            Some(other) => Err(Invalid::new(format!(
+                "an item named {:?} is already there; edit it, or choose another name",
+                other.name
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The vault on disk.
+
+pub mod contents;
+pub mod overrides;
+pub mod release_log;
+
+use std::path::Path;
+
+pub use contents::Contents;
+pub use overrides::Choices;
+pub use release_log::{BrowserRun, Releases};
+
+use crate::error::VaultError;
+use crate::home::{Home, unix};
+use crate::item::{Exception, Source};
+use crate::key::Destination;
+use crate::key::cipher::{self, Document};
+
+#[derive(Clone, Debug)]
+pub struct Vault {
+    home: Home,
+}
+
+/// Differs whenever a file was replaced or touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Revision(Option<unix::Stamp>);
+
+impl Vault {
+    pub fn new(home: Home) -> Self {
+        Self { home }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn load(&self) -> Result<Contents, VaultError> {
+        cipher::load(&self.home)
+    }
+
+    /// Applies all of `change` or none of it.
+    pub fn update<R>(
+        &self,
+        change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
+    ) -> Result<R, VaultError> {
+        cipher::update(&self.home, change)
+    }
+
+    /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
+    pub fn allow(&self, handle: &str, exception: Exception) -> Result<(), VaultError> {
+        match Source::of_item(handle) {
+            Some(_) => Choices::update(&self.home, |choices| Ok(choices.allow(handle, exception)?)),
+            None => self.update(|contents| contents.allow(handle, exception)),
+        }
+    }
+
+    /// The key itself stays the same, so a running proxy carries on.
+    pub fn move_key(&self, destination: Destination) -> Result<(), VaultError> {
+        self.home.move_key(destination, || self.load().map(drop))
+    }
+
+    /// One `stat`, cheap enough to ask often.
+    pub fn revision(&self) -> Revision {
+        Revision::of(&self.home.path(Contents::FILE))
+    }
+}
+
+impl Revision {
+    pub fn of(path: &Path) -> Self {
+        Self(path.metadata().ok().as_ref().map(unix::stamp))
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fillgate_rules::{Field, Item};
+    use serde_json::json;
+
+    use super::*;
+    use crate::item::Draft;
+
+    fn vault_with(item: serde_json::Value) -> (tempfile::TempDir, Vault, Item) {
+        let folder = tempfile::tempdir().unwrap();
+        let vault = Vault::new(Home::at(folder.path().join("home")));
+        let item = vault.update(|contents| Ok(contents.add(Draft::from_json(item)?)?)).unwrap();
+        (folder, vault, item)
+    }
+
+    fn login() -> serde_json::Value {
+        json!({ "name": "shop", "origins": ["shop.example"], "password": "made up" })
+    }
+
+    #[test]
+    fn a_yes_is_kept_once_and_for_that_field_alone() {
+        let (_folder, vault, own) = vault_with(login());
+        let managed = Item { handle: "bw:1".into(), ..own.clone() };
+        for handle in [&own.handle, &managed.handle].repeat(2) {
+            vault.allow(handle, Exception::Direct(Field::Otp)).unwrap();
+            vault.allow(handle, Exception::Member("/json params[0] of login".into())).unwrap();
+        }
+        let own = vault.load().unwrap().find("shop").unwrap();
+        for item in [own, Choices::load(vault.home()).unwrap().applied_to(&managed)] {
+            assert_eq!((item.sealed, &item.direct[..]), (None, &[Field::Otp][..]));
+            assert_eq!(item.sealed_members, ["/json params[0] of login"]);
+            let sealed = Field::ALL.into_iter().filter(|field| item.is_sealed(*field, true));
+            assert_eq!(sealed.collect::<Vec<_>>(), [Field::Password]);
+            assert!(!item.is_sealed(Field::Password, false));
+        }
+    }
+
+    #[test]
+    fn a_yes_that_cannot_be_kept_is_an_error_and_writes_nothing() {
+        let address =
+            json!({ "kind": "address", "name": "a", "origins": ["a.test"], "line1": "1" });
+        let (_folder, vault, item) = vault_with(address);
+        let before = vault.revision();
+        let error = |handle, exception| vault.allow(handle, exception).unwrap_err().to_string();
+        let password = || Exception::Direct(Field::Password);
+        assert!(error("vault_000000000000", password()).starts_with("no item"));
+        assert_eq!(error(&item.handle, password()), "only a login can be sealed");
+        assert!(error("op:1", Exception::Direct(Field::Cvc)).contains("password and otp"));
+        assert!(error("op:1", Exception::Member("/a b\n".into())).contains("control"));
+        assert_eq!(vault.revision(), before);
+        assert!(!Choices::revision(vault.home()).exists());
+    }
+}

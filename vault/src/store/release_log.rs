@@ -1,0 +1,251 @@
+//! What must be known of an upstream browser after a restart: which secrets it was given, and
+//! where a client may read its traffic.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use fillgate_rules::guard::interception::{self, Tap};
+use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::{Revision, Vault};
+use crate::error::VaultError;
+use crate::home::Home;
+use crate::item::ordinary::{self, Likeness};
+use crate::key::cipher::{self, Document};
+
+/// A browser that no fillgate has seen for this long is taken to have ended.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// How long a one-time code stays masked. One that came by mail or text may be good for this long.
+const CODE_LIFE: Duration = Duration::from_secs(15 * 60);
+
+/// One run of an upstream browser.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BrowserRun {
+    pub id: String,
+    /// Set if only one browser can be there, so that a new run proves that the old one has ended.
+    pub sole_address: Option<String>,
+}
+
+/// The secrets that one browser has been given.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Releases {
+    secrets: Vec<Release>,
+    /// The browser contexts that got any of them.
+    contexts: BTreeSet<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Release {
+    value: Zeroizing<String>,
+    mask: Placeholder,
+    /// Only for a common value, which is masked in these tabs alone.
+    tabs: Option<BTreeSet<String>>,
+    /// It went only into a request, so no part of it is masked.
+    #[serde(default)]
+    sealed: bool,
+    /// The tabs in which a card's groups and single digits are masked too.
+    #[serde(default)]
+    spread_in: BTreeSet<String>,
+    #[serde(default)]
+    harmless: Vec<Zeroizing<String>>,
+    /// When it was first given, or a code last.
+    #[serde(default = "SystemTime::now")]
+    at: SystemTime,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Ledger {
+    browsers: Vec<Account>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Account {
+    run: BrowserRun,
+    seen: SystemTime,
+    releases: Releases,
+    #[serde(default)]
+    taps: BTreeSet<Tap>,
+}
+
+impl Document for Ledger {
+    const FILE: &'static str = "armed.enc";
+    const VERSION: u32 = 2;
+
+    fn place(home: &Home) -> Result<Home, VaultError> {
+        home.runtime()
+    }
+}
+
+impl Releases {
+    pub fn of(
+        value: &Secret,
+        strength: Strength,
+        mask: Placeholder,
+        tab: &str,
+        context: &str,
+    ) -> Self {
+        let this_tab = || BTreeSet::from([tab.to_owned()]);
+        let release = Release {
+            value: Zeroizing::new(value.expose().to_owned()),
+            tabs: (strength == Strength::Common).then(this_tab),
+            sealed: false,
+            spread_in: if mask.field == Field::Number { this_tab() } else { BTreeSet::new() },
+            harmless: Vec::new(),
+            at: SystemTime::now(),
+            mask,
+        };
+        Self { secrets: vec![release], contexts: [context.to_owned()].into() }
+    }
+
+    /// Notes what a password shares with ordinary words, and with what is public of its item.
+    pub fn of_item(mut self, item: &Item) -> Self {
+        for release in self.secrets.iter_mut().filter(|it| it.mask.field == Field::Password) {
+            let value = release.value.as_str();
+            release.harmless = ordinary::harmless(value, item, Likeness::of(value, item));
+            if release.tabs.is_none() {
+                release.harmless.extend(ordinary::words_in(&Secret::new(value)));
+            }
+        }
+        self
+    }
+
+    /// Takes in `newer`, whose masks win. True if that changed anything.
+    pub fn absorb(&mut self, newer: Self) -> bool {
+        let contexts = self.contexts.len();
+        self.contexts.extend(newer.contexts);
+        let mut changed = contexts != self.contexts.len();
+        for mut release in newer.secrets {
+            let is_same = |known: &&mut Release| {
+                known.value == release.value && known.is_code() == release.is_code()
+            };
+            let Some(known) = self.secrets.iter_mut().find(is_same) else {
+                self.secrets.push(release);
+                changed = true;
+                continue;
+            };
+            release.tabs = release.tabs.zip(known.tabs.as_ref()).map(|(new, old)| &new | old);
+            release.sealed &= known.sealed;
+            release.spread_in.extend(known.spread_in.iter().cloned());
+            release.at = if release.is_code() { release.at.max(known.at) } else { known.at };
+            if release.harmless.is_empty() {
+                release.harmless.clone_from(&known.harmless);
+            }
+            changed |= *known != release;
+            *known = release;
+        }
+        changed
+    }
+
+    /// When the first of the codes stops being a secret.
+    pub fn next_expiry(&self) -> Option<SystemTime> {
+        self.secrets.iter().filter_map(Release::expiry).min()
+    }
+
+    /// Drops the codes that no site takes any more. True if there were any.
+    pub fn forget_expired(&mut self, now: SystemTime) -> bool {
+        let count = self.secrets.len();
+        self.secrets.retain(|release| release.expiry().is_none_or(|expiry| now < expiry));
+        self.secrets.len() < count
+    }
+
+    /// Whether a context got a secret, or with `None` whether any did.
+    pub fn reached(&self, context: Option<&str>) -> bool {
+        context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
+    }
+
+    pub fn armed(&self) -> Vec<Armed> {
+        let in_tabs =
+            |tabs: &BTreeSet<String>| Reach::WholeValue { tabs: tabs.iter().cloned().collect() };
+        let mut armed = Vec::new();
+        for release in &self.secrets {
+            armed.push(release.armed(match &release.tabs {
+                Some(tabs) => in_tabs(tabs),
+                None if release.sealed => Reach::Stored,
+                None => Reach::Released,
+            }));
+            if !release.spread_in.is_empty() {
+                armed.push(release.armed(in_tabs(&release.spread_in)));
+            }
+        }
+        armed
+    }
+}
+
+impl Release {
+    fn is_code(&self) -> bool {
+        self.mask.field == Field::Otp
+    }
+
+    fn expiry(&self) -> Option<SystemTime> {
+        self.is_code().then(|| self.at + CODE_LIFE)
+    }
+
+    fn armed(&self, reach: Reach) -> Armed {
+        Armed {
+            secret: Secret::new(self.value.as_str()),
+            placeholder: self.mask.clone(),
+            reach,
+            harmless: self.harmless.iter().map(|text| Secret::new(text.as_str())).collect(),
+        }
+    }
+}
+
+impl Vault {
+    pub fn released_to(&self, run: &BrowserRun) -> Result<Releases, VaultError> {
+        Ok(self.account_of(run)?.map(|account| account.releases).unwrap_or_default())
+    }
+
+    pub fn taps_in(&self, run: &BrowserRun) -> Result<BTreeSet<Tap>, VaultError> {
+        Ok(self.account_of(run)?.map(|account| account.taps).unwrap_or_default())
+    }
+
+    pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
+        self.record(run, |account| account.releases.absorb(releases))
+    }
+
+    pub fn record_taps(&self, run: &BrowserRun, taps: &BTreeSet<Tap>) -> Result<(), VaultError> {
+        self.record(run, |account| {
+            interception::narrow(&mut account.taps);
+            account.taps.extend(taps.iter().cloned());
+            true
+        })
+    }
+
+    fn account_of(&self, run: &BrowserRun) -> Result<Option<Account>, VaultError> {
+        let mut accounts = cipher::load::<Ledger>(self.home())?.browsers.into_iter();
+        Ok(accounts.find(|account| account.run.id == run.id))
+    }
+
+    /// Adds to a browser's record, notes that it is alive, and forgets those that have ended.
+    fn record(
+        &self,
+        run: &BrowserRun,
+        add: impl FnOnce(&mut Account) -> bool,
+    ) -> Result<(), VaultError> {
+        let seen = SystemTime::now();
+        cipher::update(self.home(), |Ledger { browsers }| {
+            let earlier = browsers.extract_if(.., |account| account.run.id == run.id).next();
+            let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
+            let mut own = Account { run: run.clone(), seen, releases, taps };
+            add(&mut own);
+            own.releases.forget_expired(seen);
+            browsers.retain(|other| {
+                let is_replaced =
+                    run.sole_address.is_some() && other.run.sole_address == run.sole_address;
+                !is_replaced && seen.duration_since(other.seen).unwrap_or_default() < KEPT_FOR
+            });
+            if own.releases.reached(None) || !own.taps.is_empty() {
+                browsers.push(own);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn releases_revision(&self) -> Revision {
+        Revision::of(&self.home().runtime_path(Ledger::FILE))
+    }
+}
