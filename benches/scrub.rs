@@ -11,7 +11,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::scrub::{Armed, Reach, Scrubber, Source};
+use fillgate_rules::scrub::{Armed, MatchScope, Scrubber, Source};
 use fillgate_rules::{Field, Placeholder, Secret};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -169,20 +169,20 @@ fn stored(count: usize) -> Vec<Armed> {
     };
     let passwords = (0..count).map(password).enumerate();
     passwords
-        .map(|(n, it)| armed(&format!("site{n}"), Field::Password, &it, Reach::Stored))
+        .map(|(n, it)| armed(&format!("site{n}"), Field::Password, &it, MatchScope::Stored))
         .collect()
 }
 
 /// What is armed after a sign-in and a payment.
 fn filled() -> [Armed; 3] {
     [
-        armed("shop", Field::Password, PASSWORD, Reach::Released),
-        armed("visa", Field::Number, "4539148803436467", Reach::Released),
-        armed("visa", Field::Cvc, "737", Reach::WholeValue { tabs: vec![TAB.into()] }),
+        armed("shop", Field::Password, PASSWORD, MatchScope::Released),
+        armed("visa", Field::Number, "4539148803436467", MatchScope::Released),
+        armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: vec![TAB.into()] }),
     ]
 }
 
-fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
+fn armed(item: &str, field: Field, secret: &str, reach: MatchScope) -> Armed {
     Armed {
         secret: Secret::new(secret),
         placeholder: Placeholder::new(item, field),

@@ -1,4 +1,4 @@
-use fillgate_rules::scrub::{Armed, Reach, Scrubber};
+use fillgate_rules::scrub::{Armed, MatchScope, Scrubber};
 use fillgate_rules::{Field, Placeholder, Secret};
 
 pub fn split(input: &str) -> Option<(&str, &str)> {
@@ -14,9 +14,9 @@ pub fn scrubber(secret: &str) -> Scrubber {
         harmless: Vec::new(),
     };
     Scrubber::new(&[
-        armed(Field::Password, secret, Reach::Released),
-        armed(Field::Number, "4539148803436467", Reach::Released),
-        armed(Field::Number, "4539148803436467", Reach::WholeValue { tabs: Vec::new() }),
-        armed(Field::Cvc, "123", Reach::WholeValue { tabs: Vec::new() }),
+        armed(Field::Password, secret, MatchScope::Released),
+        armed(Field::Number, "4539148803436467", MatchScope::Released),
+        armed(Field::Number, "4539148803436467", MatchScope::WholeValue { tabs: Vec::new() }),
+        armed(Field::Cvc, "123", MatchScope::WholeValue { tabs: Vec::new() }),
     ])
 }

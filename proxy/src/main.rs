@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     cli::run().unwrap_or_else(|error| {
-        os::logging::last_words(&error);
+        os::logging::print_fatal(&error);
         ExitCode::FAILURE
     })
 }

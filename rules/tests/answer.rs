@@ -1,4 +1,4 @@
-use fillgate_rules::cdp::{Command, Members};
+use fillgate_rules::cdp::{Command, RawObject};
 use fillgate_rules::guard::paused::{Paused, Secrets};
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ fn paused(secrets: Secrets, served: Option<Value>) -> Paused {
         "responseStatusCode": served["responseCode"],
         "responseHeaders": served["responseHeaders"],
     });
-    Paused::of(&Members::parse(&event.to_string()).expect("JSON"), secrets).expect("an event")
+    Paused::of(&RawObject::parse(&event.to_string()).expect("JSON"), secrets).expect("an event")
 }
 
 fn answer(method: &str, params: Value) -> Command {

@@ -1,7 +1,7 @@
 //! What a picture may show. In a case, `|` leads a piece of text and `^` a box's value.
 
 use fillgate_rules::scrub::drawn::{Judge, TEXT, VALUE};
-use fillgate_rules::scrub::{Armed, Reach, Scrubber};
+use fillgate_rules::scrub::{Armed, MatchScope, Scrubber};
 use fillgate_rules::{Field, Placeholder, Secret};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -11,10 +11,10 @@ const NUMBER: &str = "4539148803436467";
 
 /// The pieces that stay legible.
 fn left_of(case: &str, tab: &str) -> String {
-    let here = || Reach::WholeValue { tabs: vec!["tab".into()] };
+    let here = || MatchScope::WholeValue { tabs: vec!["tab".into()] };
     let filled = [
-        (PASSWORD, Field::Password, Reach::Released),
-        (NUMBER, Field::Number, Reach::Released),
+        (PASSWORD, Field::Password, MatchScope::Released),
+        (NUMBER, Field::Number, MatchScope::Released),
         ("737", Field::Cvc, here()),
         ("492817", Field::Otp, here()),
         ("hunter2", Field::Password, here()),

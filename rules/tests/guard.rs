@@ -252,7 +252,7 @@ fn privileged_targets_take_only_what_clients_send_to_all() {
         ("Runtime.evaluate", json!({}), false),
         ("Input.dispatchMouseEvent", json!({}), false),
     ] {
-        assert_eq!(guard::is_greeting(&command(method, params)), expected, "{method}");
+        assert_eq!(guard::is_setup_command(&command(method, params)), expected, "{method}");
     }
 }
 
@@ -263,7 +263,7 @@ fn a_guessable_context_is_found_under_each_name() {
     assert_eq!(named("Runtime.callFunctionOn", "executionContextId"), Some(7));
     assert_eq!(named("DOM.resolveNode", "executionContextId"), Some(7));
     assert_eq!(named("Page.enable", "executionContextId"), None);
-    assert!(guard::disturbs_visit("Debugger.pause") && !guard::disturbs_visit("Page.enable"));
+    assert!(guard::disturbs_tab_lock("Debugger.pause") && !guard::disturbs_tab_lock("Page.enable"));
 }
 
 #[test]

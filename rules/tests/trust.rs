@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use fillgate_rules::Origin;
 use fillgate_rules::cdp::Command;
 use fillgate_rules::guard::interception::{
-    Certificate, MAX_NAMED_HOSTS, Tap, Taps, sets_exception,
+    Certificate, InterceptionRisk, InterceptionRisks, MAX_NAMED_HOSTS, sets_exception,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -15,27 +15,35 @@ const IGNORE: &str = "Security.setIgnoreCertificateErrors";
 const CLEAN: Certificate = Certificate::Good { had_bad_parts: false };
 const MIXED: Certificate = Certificate::Good { had_bad_parts: true };
 
-fn taps_of(stored: impl IntoIterator<Item = Tap>, never_checks: bool) -> Taps {
-    let mut taps = Taps::new(stored.into_iter().collect(), never_checks);
+fn taps_of(
+    stored: impl IntoIterator<Item = InterceptionRisk>,
+    never_checks: bool,
+) -> InterceptionRisks {
+    let mut taps = InterceptionRisks::new(stored.into_iter().collect(), never_checks);
     taps.hears_errors = true;
     taps
 }
 
-fn fresh() -> Taps {
+fn fresh() -> InterceptionRisks {
     taps_of([], false)
 }
 
-fn sends(taps: &mut Taps, context: &str, url: &str, is_verified: bool) -> bool {
+fn sends(taps: &mut InterceptionRisks, context: &str, url: &str, is_verified: bool) -> bool {
     taps.check_route(context, &Origin::of_url(url).expect("an origin"), is_verified).is_ok()
 }
 
-fn fills(taps: &Taps, top: &str, certificate: Certificate, frame: Option<&str>) -> bool {
+fn fills(
+    taps: &InterceptionRisks,
+    top: &str,
+    certificate: Certificate,
+    frame: Option<&str>,
+) -> bool {
     let frame = frame.and_then(Origin::of_url);
     let frames: Vec<_> = frame.iter().collect();
     taps.check_page("a", Origin::of_url(top).as_ref(), certificate, &frames).is_ok()
 }
 
-fn meet_bad(taps: &mut Taps, host: &str) {
+fn meet_bad(taps: &mut InterceptionRisks, host: &str) {
     taps.add_bad_certificate(&BTreeSet::from(["a".to_owned()]), host);
 }
 
@@ -138,7 +146,8 @@ fn the_owner_s_flag_allows_any_certificate_but_no_proxy() {
 
 #[test]
 fn a_stored_exception_for_all_rules_out_only_the_proxies_stored_with_it() {
-    let mut taps = taps_of([Tap::UncheckedTls(None), Tap::Proxy("a".into())], false);
+    let mut taps =
+        taps_of([InterceptionRisk::UncheckedTls(None), InterceptionRisk::Proxy("a".into())], false);
     taps.add_proxy("b");
     assert!(!sends(&mut taps, "a", HTTPS, true));
     assert!(sends(&mut taps, "b", HTTPS, true));

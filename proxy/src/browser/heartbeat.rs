@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use super::Link;
 
 /// How many intervals an answer may take. It can wait behind a very large message.
-const PATIENCE: u32 = 6;
+const TIMEOUT: u32 = 6;
 
 /// The ping is a command. A gateway would answer a WebSocket ping itself, which neither keeps the
 /// hops behind it open nor shows that the browser lives.
@@ -17,7 +17,7 @@ pub async fn keep_alive(link: Arc<Link>, interval: Duration) {
     let until_silent = async {
         loop {
             sleep(interval).await;
-            if !matches!(timeout(interval * PATIENCE, ping()).await, Ok(Ok(_))) {
+            if !matches!(timeout(interval * TIMEOUT, ping()).await, Ok(Ok(_))) {
                 break;
             }
         }

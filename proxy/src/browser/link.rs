@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
-use fillgate_rules::cdp::{Command, Members, Message};
-use fillgate_rules::guard;
+use fillgate_rules::cdp::{Command, Message, RawObject};
+use fillgate_rules::{Code, Refusal, guard};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -43,6 +43,18 @@ pub enum CallError {
     /// Chrome's message is dropped, since it can quote the call's arguments.
     #[error("the browser refused a call")]
     Refused,
+}
+
+/// Calls on a document fail once it has been replaced.
+impl From<CallError> for Refusal {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Timeout => Code::PageUnavailable
+                .because("the page did not answer; close its dialog or let it load, and try again"),
+            _ => Code::OriginChanged
+                .because("the page navigated or closed in the meantime; check it and try again"),
+        }
+    }
 }
 
 impl Link {
@@ -94,7 +106,7 @@ impl Link {
     pub async fn attach_to_browser(&self) -> Result<String, CallError> {
         let reply = self.request(None, "Target.attachToBrowserTarget", "{}").await?;
         let id = session_of(&result_of(&reply)?)?;
-        self.routes.lock().register(&id, None, &Members::default());
+        self.routes.lock().register(&id, None, &RawObject::default());
         Ok(id)
     }
 
@@ -227,7 +239,7 @@ impl Link {
     pub fn forward(&self, session: &str, command: &Command) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
-            routes.shed_greediest();
+            routes.drop_largest_backlog();
         }
         if ["Debugger.", "Fetch.", "Log."].iter().any(|domain| command.method.starts_with(domain))
             && let Some(session) = routes.sessions.get_mut(session)
@@ -261,12 +273,12 @@ impl Link {
     ) -> Result<Value, CallError> {
         let params = params.to_string();
         let answer =
-            tokio::time::timeout(CALL_TIMEOUT, self.call_patiently(session, method, &params));
+            tokio::time::timeout(CALL_TIMEOUT, self.call_untimed(session, method, &params));
         answer.await.unwrap_or(Err(CallError::Timeout))
     }
 
     /// The same with no time limit, and `params` as JSON text.
-    pub async fn call_patiently(
+    pub async fn call_untimed(
         &self,
         session: &str,
         method: &str,

@@ -135,7 +135,7 @@ impl Browser {
             Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
         };
         let mut browser = Self { link: Link::open(transport), process };
-        let greeted = tokio::time::timeout(START_TIMEOUT, greet(&browser.link)).await;
+        let greeted = tokio::time::timeout(START_TIMEOUT, handshake(&browser.link)).await;
         match (greeted.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
             (Ok(about), _) => Ok((browser, About { upstream, keeps_profile, ..about })),
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
@@ -158,9 +158,9 @@ impl Drop for Browser {
     }
 }
 
-async fn greet(link: &Link) -> Result<About, CallError> {
+async fn handshake(link: &Link) -> Result<About, CallError> {
     let session = link.take_own_session().await?;
-    let version = link.call_patiently(session, "Browser.getVersion", "{}").await?;
+    let version = link.call_untimed(session, "Browser.getVersion", "{}").await?;
     let mut about: About = serde_json::from_value(version).map_err(|_| CallError::Malformed)?;
     let system = link.call(session, "SystemInfo.getInfo", json!({})).await.unwrap_or_default();
     let command_line = system["commandLine"].as_str().filter(|line| !line.is_empty());

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use fillgate_rules::cdp::{Members, Message, error_code};
+use fillgate_rules::cdp::{Message, RawObject, error_code};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
@@ -17,7 +17,7 @@ pub trait Recipient: Send + Sync {
     /// The session that the client takes for its root has ended.
     fn root_detached(&self);
     /// The link is full, and this client has the most commands unanswered.
-    fn overdrawn(&self);
+    fn too_many_unanswered(&self);
 }
 
 /// A reply or an event on its way to a client, not yet scrubbed.
@@ -101,7 +101,7 @@ impl Routes {
     }
 
     /// Makes room by ending the client that waits for the most answers, whoever sent the last.
-    pub fn shed_greediest(&mut self) {
+    pub fn drop_largest_backlog(&mut self) {
         let sessions = &self.sessions;
         let owner_of = |session: &Option<Arc<str>>| sessions.get(session.as_ref()?)?.owner.as_ref();
         let key = |owner: &Arc<dyn Recipient>| Arc::as_ptr(owner).addr();
@@ -110,7 +110,7 @@ impl Routes {
             counts.entry(key(owner)).or_insert((0, owner)).0 += 1;
         }
         let Some((_, owner)) = counts.into_values().max_by_key(|(count, _)| *count) else { return };
-        owner.overdrawn();
+        owner.too_many_unanswered();
         let is_its = |session: &_| owner_of(session).map(key) == Some(key(owner));
         self.pending.retain(|_, (session, _)| !is_its(session));
         self.pending.shrink_to_fit();
@@ -150,7 +150,7 @@ impl Routes {
         }
     }
 
-    pub fn register(&mut self, id: &str, parent: Option<&str>, target: &Members<'_>) {
+    pub fn register(&mut self, id: &str, parent: Option<&str>, target: &RawObject<'_>) {
         let parent = parent.and_then(|parent| self.sessions.get(parent));
         let target_id: Arc<str> = target.text("targetId").unwrap_or_default().into();
         let tab = match target.text("type").as_deref() {
@@ -184,7 +184,7 @@ impl Routes {
     }
 
     /// For a frame or worker that a client attached to from the browser level.
-    fn tab_above(&self, target: &Members<'_>) -> Option<Arc<str>> {
+    fn tab_above(&self, target: &RawObject<'_>) -> Option<Arc<str>> {
         let id = target.text("targetId")?;
         if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| **frame == *id) {
             return Some(tab.clone());
@@ -196,7 +196,7 @@ impl Routes {
         known.and_then(|session| session.info.tab.clone()).or(Some(above.into()))
     }
 
-    fn attached(&mut self, parent: Option<&str>, params: &Members<'_>) {
+    fn attached(&mut self, parent: Option<&str>, params: &RawObject<'_>) {
         if let Some(id) = params.text("sessionId") {
             self.register(&id, parent, &params.object("targetInfo"));
         }

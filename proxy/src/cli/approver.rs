@@ -10,14 +10,14 @@ use tokio::time::sleep;
 
 use crate::os::terminal::plain;
 use crate::os::unix::{self, Tty};
-use crate::services::approval::{Answer, Desk, Prompt, Question, Reply};
+use crate::services::approval::{Answer, ApprovalQueue, Prompt, Question, Reply};
 
 /// The word that ends the ignoring of input. Neither an answer nor the rest of one looks like it.
 const GO_ON: &str = "next";
 const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
 
 /// Attends for as long as this process has its terminal's foreground, and Ctrl-D is not typed.
-pub async fn attend(desk: Arc<Desk>, tty: Tty) {
+pub async fn attend(approvals: Arc<ApprovalQueue>, tty: Tty) {
     let until_foreground_is = async |wanted| {
         while unix::is_in_foreground() != wanted {
             sleep(FOREGROUND_CHECK).await;
@@ -25,7 +25,7 @@ pub async fn attend(desk: Arc<Desk>, tty: Tty) {
     };
     loop {
         until_foreground_is(true).await;
-        let approver = desk.attend();
+        let approver = approvals.attend();
         tokio::select! {
             _ = converse(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
             () = until_foreground_is(false) => {}

@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use super::print_line;
 use crate::os::unix::StopSignals;
-use crate::server::console::invitation::{Fate, Offer};
+use crate::server::console::invitation::{LinkStatus, Offer};
 use crate::server::control::{Channel, Hello, Proxies};
 
 const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
@@ -55,9 +55,9 @@ impl Open {
         let _launcher = launch(home, &link)
             .inspect_err(|error| eprintln!("No browser could be started: {error}"));
         match channel.receive().await.context(STOPPED)? {
-            Fate::Used => eprintln!("The console is open."),
-            Fate::Expired => bail!("the link was not opened in time; run this again"),
-            Fate::Overheard => bail!(
+            LinkStatus::Used => eprintln!("The console is open."),
+            LinkStatus::Expired => bail!("the link was not opened in time; run this again"),
+            LinkStatus::SeenInBrowser => bail!(
                 "the link was opened in the browser that agents drive, so it is void; \
                  run this with --print, and use another browser"
             ),

@@ -75,7 +75,7 @@ impl Serve {
         let outcome = async {
             let attend = async {
                 if let Some(tty) = Tty::open().filter(|_| !server.shared.unattended) {
-                    super::approver::attend(server.shared.desk.clone(), tty).await;
+                    super::approver::attend(server.shared.approvals.clone(), tty).await;
                 }
                 std::future::pending().await
             };

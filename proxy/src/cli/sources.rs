@@ -9,7 +9,9 @@ use clap::Args;
 use dialoguer::Password;
 use fillgate_rules::scrub::Armed;
 use fillgate_rules::{Item, Secret};
-use fillgate_vault::managers::{Choices, Listing, Manager, Managers, Source, Trouble};
+use fillgate_vault::managers::{
+    Listing, Manager, ManagerError, ManagerOverrides, Managers, Source,
+};
 use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
 
@@ -18,7 +20,7 @@ use crate::os::terminal;
 use crate::services::config::Config;
 
 /// How long a list waits for a manager before it goes on without.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Sources {
@@ -33,14 +35,14 @@ pub struct Sources {
 impl Sources {
     pub fn run(self, home: &Home) -> Result<()> {
         if let Some(source) = self.enable.or(self.disable) {
-            Choices::update(home, |choices| {
+            ManagerOverrides::update(home, |choices| {
                 choices.set_enabled(source, self.enable.is_some());
                 Ok(())
             })?;
             let state = if self.enable.is_some() { "on" } else { "off" };
             return Ok(print_line(format_args!("{source} is {state}."))?);
         }
-        let (managers, choices) = (installed(home)?, Choices::load(home)?);
+        let (managers, choices) = (installed(home)?, ManagerOverrides::load(home)?);
         let states = Source::ALL.map(|source| state_of(source, &managers, &choices));
         let states = block_on(async { Ok(join_all(states).await) })?;
         let rows = Source::ALL.into_iter().zip(states);
@@ -49,34 +51,36 @@ impl Sources {
     }
 }
 
-async fn state_of(source: Source, managers: &Managers, choices: &Choices) -> String {
+async fn state_of(source: Source, managers: &Managers, choices: &ManagerOverrides) -> String {
     match managers.get(source) {
         _ if !choices.is_enabled(source) => "is off".into(),
         None => "is not installed".into(),
         Some(manager) => match manager.list().await {
             Ok(listing) => format!("is unlocked, with {} items", listing.items.len()),
-            Err(trouble) => trouble.to_string(),
+            Err(error) => error.to_string(),
         },
     }
 }
 
 /// The items of each manager that answers. The others get a line on stderr.
 pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
-    let choices = Choices::load(home)?;
+    let choices = ManagerOverrides::load(home)?;
     let managers = installed(home)?.enabled(&choices);
     block_on(async {
-        let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
+        let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
         let mut items = Vec::new();
         for (manager, mut answer) in managers.iter().zip(answers) {
-            if may_unlock && matches!(answer, Err(Trouble::Locked)) {
+            if may_unlock && matches!(answer, Err(ManagerError::Locked)) {
                 answer = unlock(manager).await?;
             }
             let source = manager.source();
             match answer {
                 Ok(listing) => items.extend(listing.items.iter().map(|i| choices.applied_to(i))),
-                Err(Trouble::SignedOut) => {}
-                Err(Trouble::Locked) => eprintln!("{source} is locked; --unlock lists it too."),
-                Err(trouble) => eprintln!("Not listed: {source} {trouble}"),
+                Err(ManagerError::SignedOut) => {}
+                Err(ManagerError::Locked) => {
+                    eprintln!("{source} is locked; --unlock lists it too.")
+                }
+                Err(error) => eprintln!("Not listed: {source} {error}"),
             }
         }
         Ok(items)
@@ -88,15 +92,15 @@ pub fn find(home: &Home, source: Source, name_or_handle: &str) -> Result<Item> {
     let managers = installed(home)?;
     let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
     ensure!(
-        Choices::load(home)?.is_enabled(source),
+        ManagerOverrides::load(home)?.is_enabled(source),
         "{source} is off; see `fillgate vault sources`"
     );
     let listing = block_on(async {
         let answer = match manager.list().await {
-            Err(Trouble::Locked) => unlock(manager).await?,
+            Err(ManagerError::Locked) => unlock(manager).await?,
             answer => answer,
         };
-        answer.map_err(|trouble| anyhow!("{source} {trouble}"))
+        answer.map_err(|error| anyhow!("{source} {error}"))
     })?;
     let listed = listing.items.iter().find(|item| item.answers_to(name_or_handle));
     Ok(listed.ok_or(VaultError::NoSuchItem)?.clone())
@@ -104,11 +108,11 @@ pub fn find(home: &Home, source: Source, name_or_handle: &str) -> Result<Item> {
 
 /// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.
 pub fn armed_for_logs(home: &Home) -> Result<Vec<Armed>> {
-    let (managers, choices) = (installed(home)?, Choices::load(home)?);
+    let (managers, choices) = (installed(home)?, ManagerOverrides::load(home)?);
     let answers = managers.installed().iter().map(async |manager| {
         let source = manager.source();
         let answer = match choices.is_enabled(source) {
-            true => manager.list_whole().await.map_err(|trouble| trouble.to_string()),
+            true => manager.list_whole().await.map_err(|error| error.to_string()),
             false => Err("is off".to_owned()),
         };
         answer.inspect_err(|why| eprintln!("not masked: the secrets in {source}, which {why}"))
@@ -117,7 +121,7 @@ pub fn armed_for_logs(home: &Home) -> Result<Vec<Armed>> {
     Ok(listings.iter().flatten().flat_map(|listing| listing.contents.armed_for_logs()).collect())
 }
 
-async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, Trouble>> {
+async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, ManagerError>> {
     let source = manager.source();
     ensure!(io::stderr().is_terminal(), "{source} is locked, and there is no terminal to ask on");
     let prompt = Password::new().with_prompt(format!("Master password for {source}"));

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
-use fillgate_vault::managers::{Choices, Source};
+use fillgate_vault::managers::{ManagerOverrides, Source};
 use fillgate_vault::{Draft, Home, Vault};
 use zeroize::Zeroizing;
 
@@ -163,8 +163,8 @@ impl Edit {
                 bail!("this item is changed in {source}; flags add origins and rules to it");
             };
             let (home, listed) = (vault.home(), sources::find(vault.home(), source, &self.item)?);
-            flags.check_removals(&Choices::load(home)?.applied_to(&listed))?;
-            Choices::update(home, |choices| {
+            flags.check_removals(&ManagerOverrides::load(home)?.applied_to(&listed))?;
+            ManagerOverrides::update(home, |choices| {
                 Ok(choices.edit(&listed, flags.applied_to(choices.applied_to(&listed)))?)
             })?;
             return Ok(print_line(format_args!("Changed {}.", plain(&listed.name)))?);

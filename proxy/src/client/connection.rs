@@ -68,7 +68,7 @@ impl Connection {
         // The proxy's stop waits until this is dropped.
         let _stopping = client.gate.stopping.subscribe();
         tracing::debug!("{} connected", client.name);
-        let _entry = client.gate.roster.join(client.as_member());
+        let _entry = client.gate.clients.join(client.info());
 
         // A task of its own, so that a message does not poll all that it waits for.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
@@ -88,7 +88,7 @@ impl Connection {
             | Ending::Failed
             | Ending::TooBig => {
                 client.gate.metrics.dropped_clients.inc();
-                tracing::warn!("{} was dropped: {}", client.name, ending.farewell().1);
+                tracing::warn!("{} was dropped: {}", client.name, ending.close_reason().1);
             }
             _ => tracing::debug!("{} disconnected: {ending:?}", client.name),
         }
@@ -158,13 +158,13 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
         {
             self.feed(delivery).await?;
         }
-        let (code, reason) = ending.farewell();
+        let (code, reason) = ending.close_reason();
         self.socket.close(code, &format!("fillgate: {reason}")).await
     }
 
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
-        for frame in scrub::pass(&self.client, delivery).into_iter().flatten() {
+        for frame in scrub::scrub_outbound(&self.client, delivery).into_iter().flatten() {
             if let Some(log) = &self.client.gate.traffic {
                 log.record(&self.client.name, Direction::ToClient, &frame);
             }
@@ -175,7 +175,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 }
 
 impl Ending {
-    fn farewell(self) -> (CloseCode, &'static str) {
+    fn close_reason(self) -> (CloseCode, &'static str) {
         match self {
             Self::Left | Self::AskedToClose => (CloseCode::Normal, "closed as asked"),
             Self::TargetClosed => (CloseCode::Normal, "the target has closed"),

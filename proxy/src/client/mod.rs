@@ -15,24 +15,24 @@ use tokio::sync::{mpsc, watch};
 
 pub use connection::Lease;
 use connection::{Connection, Ending};
-pub use inbound::focus::Aim;
-pub use outbound::backlog::Readers;
+pub use inbound::focus::FocusHint;
+pub use outbound::backlog::Backlogs;
 
 use crate::browser::{CallError, Delivery, Recipient, SessionInfo, session_not_found};
-use crate::fill::Inquiries;
-use crate::guard::{Gate, Shared};
+use crate::fill::Prompts;
+use crate::guard::{GuardedBrowser, Services};
 use crate::services::audit::Subject;
-use crate::services::clients::Member;
+use crate::services::clients::ClientInfo;
 
 pub struct Client {
-    pub gate: Arc<Gate>,
+    pub gate: Arc<GuardedBrowser>,
     /// For logs and prompts.
     pub name: String,
     pub library: inbound::notice::Library,
     /// It connected with `?unattended`.
     unattended: bool,
     pub consents: Mutex<Consents>,
-    pub inquiries: Mutex<Inquiries>,
+    pub prompts: Mutex<Prompts>,
     /// The session that the client's commands with no `sessionId` go to.
     root: String,
     outbox: mpsc::UnboundedSender<Delivery>,
@@ -53,7 +53,7 @@ pub struct Request {
 impl Client {
     /// Gives a new client its own browser session, or with `page` one on that target alone.
     pub async fn attach(
-        gate: Arc<Gate>,
+        gate: Arc<GuardedBrowser>,
         page: Option<&str>,
         user_agent: Option<&str>,
         unattended: bool,
@@ -73,7 +73,7 @@ impl Client {
             library: inbound::notice::Library::of(user_agent),
             unattended,
             consents: Mutex::default(),
-            inquiries: Mutex::default(),
+            prompts: Mutex::default(),
             root,
             outbox,
             unread_bytes: AtomicUsize::new(0),
@@ -82,15 +82,15 @@ impl Client {
             bodies: Mutex::default(),
             screencasts: Mutex::default(),
         });
-        client.gate.readers.add(&client);
+        client.gate.backlogs.add(&client);
         client.gate.link.hand_over(&client.root, client.clone());
         Ok(Connection { client, deliveries, _lease: lease })
     }
 
     pub fn presence(&self) -> Presence {
-        let Shared { desk, config, .. } = &*self.gate.shared;
+        let Services { approvals, config, .. } = &*self.gate.shared;
         Presence {
-            attended: desk.is_attended() && self.may_be_attended(),
+            attended: approvals.is_attended() && self.may_be_attended(),
             headless_browser: self.gate.browser.headless && !config.cards.allow_headless_browser,
         }
     }
@@ -100,9 +100,9 @@ impl Client {
         !self.gate.unattended && !self.unattended
     }
 
-    fn as_member(&self) -> Member {
+    fn info(&self) -> ClientInfo {
         let unattended = !self.may_be_attended();
-        Member {
+        ClientInfo {
             name: self.name.clone(),
             since: std::time::SystemTime::now(),
             unattended,
@@ -170,7 +170,7 @@ impl Recipient for Client {
         }
     }
 
-    fn overdrawn(&self) {
+    fn too_many_unanswered(&self) {
         self.end(Ending::Unanswered);
     }
 

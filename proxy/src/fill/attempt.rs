@@ -8,11 +8,11 @@ use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, Strength};
 use fillgate_vault::{Contents, Released};
 use futures_util::future::BoxFuture;
 
-use super::form_view::Scene;
-use super::prompts::Inquiry;
-use super::{Fill, Order, first_login, write};
+use super::form_view::FormView;
+use super::prompts::PendingPrompt;
+use super::{Fill, FillRequest, first_login, write};
 use crate::guard::sealed;
-use crate::page::{Visit, trouble};
+use crate::page::TabLock;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
 
@@ -21,71 +21,71 @@ const SETTLE: Duration = Duration::from_millis(100);
 
 pub enum Next {
     Done,
-    Ask(Box<Inquiry>),
+    Ask(Box<PendingPrompt>),
     After(Duration),
     Await(BoxFuture<'static, Result<(), Refusal>>),
 }
 
 impl Fill<'_> {
-    pub(super) async fn pass(&mut self) -> Result<Next, Refusal> {
+    pub(super) async fn attempt(&mut self) -> Result<Next, Refusal> {
         let gate = &self.client.gate;
-        let visit = gate.tabs.visit(&gate.link, self.tab).await.map_err(trouble)?;
-        let scene = Scene::look(&visit, &self.order).await.map_err(trouble)?;
-        self.require_same(&scene)?;
+        let lock = gate.tabs.lock(&gate.link, self.tab).await?;
+        let view = FormView::look(&lock, &self.order).await?;
+        self.require_same(&view)?;
         let vault = gate.secrets.snapshot()?;
         let wanted = self.wanted();
-        let shelf = self.shelf_for(&wanted)?;
-        if let Some(next) = self.list_first(&shelf, &vault.items, &wanted, scene.page()) {
+        let managed = self.manager_items(&wanted)?;
+        if let Some(next) = self.list_first(&managed, &vault.items, &wanted, view.page()) {
             return Ok(next);
         }
-        let items = || vault.items.iter().chain(&shelf.items);
-        let item = match choose(items(), &wanted, scene.page()) {
+        let items = || vault.items.iter().chain(&managed.items);
+        let item = match choose(items(), &wanted, view.page()) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
             Err(refusal) => {
-                let is_here = |item: &Item| scene.page().is_some_and(|p| item.origins.contains(p));
+                let is_here = |item: &Item| view.page().is_some_and(|p| item.origins.contains(p));
                 let has_login = items().any(|item| item.kind == Kind::Login && is_here(item));
-                return match self.look_further(&shelf, &wanted, &visit, &scene).await? {
+                return match self.look_further(&managed, &wanted, &lock, &view).await? {
                     Some(next) => Ok(next),
                     None if has_login => Err(refusal),
-                    None => self.offer_to_save(&visit, &scene, &wanted, refusal).await,
+                    None => self.offer_to_save(&lock, &view, &wanted, refusal).await,
                 };
             }
         };
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
-        if let Some(next) = self.offer_origins(item, &visit, &scene).await? {
+        if let Some(next) = self.offer_origins(item, &lock, &view).await? {
             return Ok(next);
         }
 
-        let mut steps = scene.steps(&self.order, item)?;
+        let mut steps = view.steps(&self.order, item)?;
         steps.retain(|step| !self.done.contains(&step.field));
-        if matches!(self.order, Order::Form { .. }) {
+        if matches!(self.order, FillRequest::Form { .. }) {
             self.note_missing(item, &steps);
             steps.retain(|step| item.fields.contains(&step.field));
         }
         let mut must_ask = false;
         for step in &steps {
-            must_ask |= matches!(self.judge(item, &scene, step)?, Verdict::Ask);
+            must_ask |= matches!(self.judge(item, &view, step)?, Verdict::Ask);
         }
-        self.require_genuine(&visit, &scene, &steps).await?;
+        self.require_genuine(&lock, &view, &steps).await?;
         for step in &steps {
-            let spot = &scene.spots[step.controls.start];
-            let aim = (&self.order, step.field, (spot.document.loader.as_str(), spot.node));
+            let handle = &view.handles[step.controls.start];
+            let hint = (&self.order, step.field, (handle.document.loader.as_str(), handle.node));
             let subject = Subject { field: Some(step.field), ..self.subject.clone() };
-            if let Some(wait) = sealed::before_fill(self.client, self.tab, item, &subject, aim)? {
+            if let Some(wait) = sealed::before_fill(self.client, self.tab, item, &subject, hint)? {
                 return Ok(Next::Await(wait));
             }
         }
         if must_ask {
-            let inquiry = Inquiry::approval(item, &self.order, &visit, &scene, &steps).await?;
-            return Ok(Next::Ask(inquiry));
+            let pending = PendingPrompt::approval(item, &self.order, &lock, &view, &steps).await?;
+            return Ok(Next::Ask(pending));
         }
-        if let Some(next) = self.read_first(&shelf, item, &steps) {
+        if let Some(next) = self.read_first(&managed, item, &steps) {
             return Ok(next);
         }
-        let contents = shelf.contents_of(item).unwrap_or(&vault.contents);
-        self.write_all(contents, item, &visit, &scene, &steps).await
+        let contents = managed.contents_of(item).unwrap_or(&vault.contents);
+        self.write_all(contents, item, &lock, &view, &steps).await
     }
 
     /// A field that can't be written does not keep the others from it.
@@ -93,8 +93,8 @@ impl Fill<'_> {
         &mut self,
         contents: &Contents,
         item: &Item,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
         steps: &[Step],
     ) -> Result<Next, Refusal> {
         let done_before = self.done.len();
@@ -102,7 +102,7 @@ impl Fill<'_> {
         for step in steps {
             self.subject.field = Some(step.field);
             // Judged again with no wait before the write, since the person may have left.
-            let Verdict::Allow(grant) = self.judge(item, scene, step)? else {
+            let Verdict::Allow(grant) = self.judge(item, view, step)? else {
                 return Ok(Next::After(Duration::ZERO));
             };
             let (is_stored, now) = (item.fields.contains(&step.field), SystemTime::now());
@@ -113,13 +113,14 @@ impl Fill<'_> {
             });
             let released = match is_stored {
                 true => contents.release(grant, now),
-                false => match self.client.inquiries.lock().code(item, &scene.top.loader) {
+                false => match self.client.prompts.lock().code(item, &view.top.loader) {
                     Some(value) => {
                         Some(Released { value, strength: Some(Strength::Common), wait: None })
                     }
                     None => {
                         let question = Question::Code { item: item.name.clone() };
-                        return Inquiry::new(question, item, visit, scene, steps).map(Next::Ask);
+                        return PendingPrompt::new(question, item, lock, view, steps)
+                            .map(Next::Ask);
                     }
                 },
             };
@@ -130,20 +131,20 @@ impl Fill<'_> {
                 return Ok(Next::After(wait));
             }
             let typed = match &self.order {
-                Order::Typed { placeholder, .. } => placeholder.clone(),
+                FillRequest::Typed { placeholder, .. } => placeholder.clone(),
                 _ => Placeholder::new(&item.name, step.field),
             };
-            let job = write::Job {
+            let write_job = write::FieldWrite {
                 client: self.client,
-                visit,
-                scene,
+                lock,
+                view,
                 step,
                 item,
                 typed,
                 subject: &self.subject,
             };
-            match job.write(released, sealing).await {
-                Ok(()) => self.note_done(item, step.field, scene),
+            match write_job.write(released, sealing).await {
+                Ok(()) => self.note_done(item, step.field, view),
                 Err(refusal) => failures.push((refusal, self.subject.clone())),
             }
         }
@@ -164,37 +165,37 @@ impl Fill<'_> {
         Ok(if may_find_more { Next::After(SETTLE) } else { Next::Done })
     }
 
-    fn judge(&mut self, item: &Item, scene: &Scene, step: &Step) -> Result<Verdict, Refusal> {
-        let place = scene.place(step);
+    fn judge(&mut self, item: &Item, view: &FormView, step: &Step) -> Result<Verdict, Refusal> {
+        let place = view.place(step);
         self.subject.frame.clone_from(&place.frame);
-        let (document, frame) = (&scene.top.loader, place.frame.as_ref());
+        let (document, frame) = (&view.top.loader, place.frame.as_ref());
         let approved =
             self.client.consents.lock().find(item, step.field, document, frame, Instant::now());
-        judge(item, step.field, &place, &scene.control(step), self.client.presence(), approved)
+        judge(item, step.field, &place, &view.control(step), self.client.presence(), approved)
     }
 
     pub(super) async fn require_genuine(
         &self,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
         steps: &[Step],
     ) -> Result<(), Refusal> {
-        let frames = steps.iter().map(|step| &*scene.spots[step.controls.start].document);
-        self.client.gate.trust.check_page(visit, &scene.top, frames.collect()).await
+        let frames = steps.iter().map(|step| &*view.handles[step.controls.start].document);
+        self.client.gate.provenance.check_page(lock, &view.top, frames.collect()).await
     }
 
-    fn require_same(&mut self, scene: &Scene) -> Result<(), Refusal> {
-        let now = scene.identity();
+    fn require_same(&mut self, view: &FormView) -> Result<(), Refusal> {
+        let now = view.identity();
         let first = self.identity.get_or_insert_with(|| now.clone());
         if first.0 != now.0 {
-            return Err(trouble(crate::browser::CallError::Closed));
+            return Err(Refusal::from(crate::browser::CallError::Closed));
         }
         if *first != now {
             return Err(
                 Code::WrongField.because("the focus moved while the fill waited; try again")
             );
         }
-        self.subject.origin = scene.page().cloned();
+        self.subject.origin = view.page().cloned();
         self.subject.document = now.0;
         Ok(())
     }
@@ -202,39 +203,41 @@ impl Fill<'_> {
     /// The placeholder that would choose the same item as the order.
     fn wanted(&self) -> Placeholder {
         match &self.order {
-            Order::Typed { placeholder, .. } => placeholder.clone(),
-            Order::Form { item } => Placeholder { item: item.clone(), field: Field::Password },
-            Order::Code { item } => Placeholder { item: item.clone(), field: Field::Otp },
+            FillRequest::Typed { placeholder, .. } => placeholder.clone(),
+            FillRequest::Form { item } => {
+                Placeholder { item: item.clone(), field: Field::Password }
+            }
+            FillRequest::Code { item } => Placeholder { item: item.clone(), field: Field::Otp },
         }
     }
 
     /// Asks only if the login could then be filled.
     async fn offer_to_save(
         &self,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
         wanted: &Placeholder,
         refusal: Refusal,
     ) -> Result<Next, Refusal> {
         let is_sign_in =
             wanted.item.is_none() && matches!(wanted.field, Field::Username | Field::Password);
-        let Some(page) = scene.page().filter(|_| is_sign_in) else {
+        let Some(page) = view.page().filter(|_| is_sign_in) else {
             return Err(refusal);
         };
         let item = first_login::unsaved(page);
-        let steps = scene.steps(&self.order, &item)?;
+        let steps = view.steps(&self.order, &item)?;
         for step in &steps {
             let _ = judge(
                 &item,
                 step.field,
-                &scene.place(step),
-                &scene.control(step),
+                &view.place(step),
+                &view.control(step),
                 self.client.presence(),
                 None,
             )?;
         }
-        self.require_genuine(visit, scene, &steps).await?;
-        Inquiry::new(Question::SaveLogin, &item, visit, scene, &steps).map(Next::Ask)
+        self.require_genuine(lock, view, &steps).await?;
+        PendingPrompt::new(Question::SaveLogin, &item, lock, view, &steps).map(Next::Ask)
     }
 
     fn note_missing(&mut self, item: &Item, steps: &[Step]) {
@@ -252,10 +255,10 @@ impl Fill<'_> {
         self.missing = missing;
     }
 
-    fn note_done(&mut self, item: &Item, field: Field, scene: &Scene) {
-        self.client.consents.lock().spend(item, field, &scene.top.loader);
+    fn note_done(&mut self, item: &Item, field: Field, view: &FormView) {
+        self.client.consents.lock().spend(item, field, &view.top.loader);
         if field == Field::Otp {
-            self.client.inquiries.lock().forget_code(item, &scene.top.loader);
+            self.client.prompts.lock().forget_code(item, &view.top.loader);
         }
         self.missing.retain(|missing| *missing != field);
         self.done.push(field);

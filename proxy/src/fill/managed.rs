@@ -10,36 +10,36 @@ use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{choose, judge};
 use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal};
 use fillgate_vault::Contents;
-use fillgate_vault::managers::{Listing, Manager, Source, Trouble};
+use fillgate_vault::managers::{Listing, Manager, ManagerError, Source};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::Fill;
 use super::attempt::Next;
-use super::form_view::Scene;
-use super::prompts::{AskingPage, Inquiry};
-use crate::page::Visit;
+use super::form_view::FormView;
+use super::prompts::{AskingPage, PendingPrompt};
+use crate::page::TabLock;
 use crate::services::approval::Question;
-use crate::services::managers::{self, PATIENCE, refusal};
+use crate::services::managers::{self, TIMEOUT, refusal};
 
 /// How long an item that fits waits for a manager's first list, which might hold a rival.
 const FIRST_LIST: Duration = Duration::from_secs(2);
 
 /// What a fill has asked of the managers so far. It asks each thing once.
 #[derive(Default)]
-pub struct Asked {
+pub struct ManagerCalls {
     for_lists: bool,
     /// A handle.
     to_read: Option<String>,
 }
 
 /// The managers that a placeholder could mean, and their items.
-pub struct Shelf {
+pub struct ManagerItems {
     managers: Vec<(Arc<Manager>, Option<Arc<Listing>>)>,
     pub items: Vec<Item>,
 }
 
-impl Shelf {
+impl ManagerItems {
     pub fn contents_of(&self, item: &Item) -> Option<&Contents> {
         self.owner_of(item).map(|(_, listing)| &listing.contents)
     }
@@ -52,7 +52,7 @@ impl Shelf {
 }
 
 impl Fill<'_> {
-    pub(super) fn shelf_for(&self, wanted: &Placeholder) -> Result<Shelf, Refusal> {
+    pub(super) fn manager_items(&self, wanted: &Placeholder) -> Result<ManagerItems, Refusal> {
         let sources = &self.client.gate.sources;
         let (managers, choices) = match wanted.item.as_deref().map(Source::of_item) {
             None => sources.enabled()?,
@@ -61,30 +61,30 @@ impl Fill<'_> {
         };
         let managers: Vec<_> = managers.into_iter().map(|m| (m.clone(), m.cached())).collect();
         let listed = managers.iter().flat_map(|(_, listing)| listing).flat_map(|list| &list.items);
-        Ok(Shelf { items: listed.map(|item| choices.applied_to(item)).collect(), managers })
+        Ok(ManagerItems { items: listed.map(|item| choices.applied_to(item)).collect(), managers })
     }
 
     /// Lists the managers afresh if nothing that is known fits the page.
     pub(super) fn list_first(
         &mut self,
-        shelf: &Shelf,
+        managed: &ManagerItems,
         local: &[Item],
         wanted: &Placeholder,
         page: Option<&Origin>,
     ) -> Option<Next> {
-        let is_met = fits(local.iter().chain(&shelf.items), wanted, page);
+        let is_met = fits(local.iter().chain(&managed.items), wanted, page);
         if self.asked.for_lists || (is_met && wanted.item.is_some()) {
             return None;
         }
-        let patience = match wanted.item {
+        let timeout = match wanted.item {
             Some(_) => Duration::MAX,
             None if is_met => FIRST_LIST,
-            None => PATIENCE,
+            None => TIMEOUT,
         };
-        let managers = shelf.managers.iter().map(|(manager, _)| manager.clone());
+        let managers = managed.managers.iter().map(|(manager, _)| manager.clone());
         let mut lists: FuturesUnordered<_> = managers
-            .filter(|manager| !is_met || manager.trouble() == Some(Trouble::Slow))
-            .map(|manager| async move { manager.list_within(patience).await })
+            .filter(|manager| !is_met || manager.error() == Some(ManagerError::Slow))
+            .map(|manager| async move { manager.list_within(timeout).await })
             .collect();
         if lists.is_empty() {
             return None;
@@ -106,33 +106,34 @@ impl Fill<'_> {
     /// has no site yet.
     pub(super) async fn look_further(
         &mut self,
-        shelf: &Shelf,
+        managed: &ManagerItems,
         wanted: &Placeholder,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
     ) -> Result<Option<Next>, Refusal> {
-        let unbound = shelf.items.iter().filter(|i| i.kind != Kind::Login && i.origins.is_empty());
-        let as_if_bound: Vec<_> = unbound.map(|item| bound(item, scene.page())).collect();
-        match choose(&as_if_bound, wanted, scene.page()) {
-            Ok(chosen) => return self.offer_origins(&bound(chosen, None), visit, scene).await,
+        let unbound =
+            managed.items.iter().filter(|i| i.kind != Kind::Login && i.origins.is_empty());
+        let as_if_bound: Vec<_> = unbound.map(|item| bound(item, view.page())).collect();
+        match choose(&as_if_bound, wanted, view.page()) {
+            Ok(chosen) => return self.offer_origins(&bound(chosen, None), lock, view).await,
             Err(refusal) if refusal.code == Code::AmbiguousItem => return Err(refusal),
             Err(_) => {}
         }
         let mut outcome = Ok(None);
-        for (manager, _) in &shelf.managers {
+        for (manager, _) in &managed.managers {
             let source = manager.source();
-            let is_left_locked = self.client.inquiries.lock().left_locked.contains(&source);
-            match manager.trouble() {
+            let is_left_locked = self.client.prompts.lock().left_locked.contains(&source);
+            match manager.error() {
                 None => {}
-                Some(Trouble::SignedOut) if wanted.item.is_none() => {}
-                Some(Trouble::Locked) if wanted.item.is_none() && is_left_locked => {}
-                Some(Trouble::Locked) => {
+                Some(ManagerError::SignedOut) if wanted.item.is_none() => {}
+                Some(ManagerError::Locked) if wanted.item.is_none() && is_left_locked => {}
+                Some(ManagerError::Locked) => {
                     self.asked.to_read = None;
-                    let page = AskingPage::of(visit, scene);
+                    let page = AskingPage::of(lock, view);
                     let unlock = managers::unlock(self.client.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
                 }
-                Some(trouble) => outcome = Err(refusal(source, trouble)),
+                Some(error) => outcome = Err(refusal(source, error)),
             }
         }
         outcome
@@ -143,10 +144,10 @@ impl Fill<'_> {
     pub(super) async fn offer_origins(
         &mut self,
         item: &Item,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
     ) -> Result<Option<Next>, Refusal> {
-        let Some(page) = scene.page() else { return Ok(None) };
+        let Some(page) = view.page() else { return Ok(None) };
         let lacks_frames = item.origins.contains(page) && item.frame_origins.is_empty();
         let is_managed = item.kind != Kind::Login && Source::of_item(&item.handle).is_some();
         if !is_managed || !(item.origins.is_empty() || lacks_frames) {
@@ -155,43 +156,44 @@ impl Fill<'_> {
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
         let mut offered = if lacks_frames { item.clone() } else { bound(item, Some(page)) };
-        let mut steps = scene.steps(&self.order, &offered)?;
+        let mut steps = view.steps(&self.order, &offered)?;
         steps.retain(|step| item.fields.contains(&step.field));
-        let frames = steps.iter().filter_map(|step| scene.place(step).frame);
+        let frames = steps.iter().filter_map(|step| view.place(step).frame);
         let frames: Vec<_> = frames.filter(|frame| !offered.origins.contains(frame)).collect();
         if steps.is_empty() || (lacks_frames && frames.is_empty()) {
             return Ok(None);
         }
         offered.frame_origins.extend(frames);
         for step in &steps {
-            let (place, control) = (scene.place(step), scene.control(step));
+            let (place, control) = (view.place(step), view.control(step));
             let _ = judge(&offered, step.field, &place, &control, self.client.presence(), None)?;
         }
-        self.require_genuine(visit, scene, &steps).await?;
+        self.require_genuine(lock, view, &steps).await?;
         let question = Question::Bind { item: item.name.clone() };
-        Inquiry::new(question, item, visit, scene, &steps).map(|inquiry| Some(Next::Ask(inquiry)))
+        PendingPrompt::new(question, item, lock, view, &steps)
+            .map(|pending| Some(Next::Ask(pending)))
     }
 
     /// The one call of a fill. The next pass judges the item as the manager has it now.
     pub(super) fn read_first(
         &mut self,
-        shelf: &Shelf,
+        managed: &ManagerItems,
         item: &Item,
         steps: &[Step],
     ) -> Option<Next> {
-        let (manager, listing) = shelf.owner_of(item)?;
+        let (manager, listing) = managed.owner_of(item)?;
         manager.touch();
         let is_served = steps.iter().all(|step| listing.serves(&item.handle, step.field));
         if is_served || self.asked.to_read.as_ref() == Some(&item.handle) {
             return None;
         }
-        self.asked = Asked { for_lists: true, to_read: Some(item.handle.clone()) };
+        self.asked = ManagerCalls { for_lists: true, to_read: Some(item.handle.clone()) };
         let (manager, handle) = (manager.clone(), item.handle.clone());
         Some(Next::Await(Box::pin(async move {
             match manager.read(&handle).await {
                 // The next pass finds the item missing, and says why or asks for an unlock.
-                Ok(()) | Err(Trouble::Locked | Trouble::NoSuchItem) => Ok(()),
-                Err(trouble) => Err(refusal(manager.source(), trouble)),
+                Ok(()) | Err(ManagerError::Locked | ManagerError::NoSuchItem) => Ok(()),
+                Err(error) => Err(refusal(manager.source(), error)),
             }
         })))
     }

@@ -17,19 +17,19 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use attempt::Next;
-pub use prompts::{AskingPage, Inquiries};
+pub use prompts::{AskingPage, Prompts};
 
-use crate::client::{Aim, Client};
+use crate::client::{Client, FocusHint};
 use crate::services::audit::Subject;
 
 /// Each question, each wait for a manager and a second look at the form take one.
-const MAX_PASSES: usize = 14;
+const MAX_ATTEMPTS: usize = 14;
 
-pub enum Order {
+pub enum FillRequest {
     /// Into the field that has the focus.
     Typed {
         placeholder: Placeholder,
-        aim: Option<Aim>,
+        hint: Option<FocusHint>,
     },
     /// All of an item, into fields that fillgate finds. With no name, the page's one login.
     Form {
@@ -52,26 +52,28 @@ pub struct Filled {
 struct Fill<'a> {
     client: &'a Arc<Client>,
     tab: &'a str,
-    order: Order,
+    order: FillRequest,
     subject: Subject,
     /// What the first pass saw. A later one must see the same.
     identity: Option<form_view::Identity>,
-    asked: managed::Asked,
+    asked: managed::ManagerCalls,
     done: Vec<Field>,
     missing: Vec<Field>,
 }
 
-/// Carries out an order, and reports a refusal. `moved_on` turns true if the client gives up.
+/// Carries out an order, and reports a refusal. `cancelled` turns true if the client gives up.
 pub async fn run(
     client: &Arc<Client>,
     tab: &str,
-    order: Order,
-    moved_on: watch::Receiver<bool>,
+    order: FillRequest,
+    cancelled: watch::Receiver<bool>,
 ) -> Result<Filled, Refusal> {
     let (item, field) = match &order {
-        Order::Typed { placeholder, .. } => (placeholder.item.clone(), Some(placeholder.field)),
-        Order::Form { item } => (item.clone(), None),
-        Order::Code { item } => (item.clone(), Some(Field::Otp)),
+        FillRequest::Typed { placeholder, .. } => {
+            (placeholder.item.clone(), Some(placeholder.field))
+        }
+        FillRequest::Form { item } => (item.clone(), None),
+        FillRequest::Code { item } => (item.clone(), Some(Field::Otp)),
     };
     let subject = Subject { item, field, ..Subject::default() };
     let (done, missing) = (Vec::new(), Vec::new());
@@ -85,7 +87,7 @@ pub async fn run(
         done,
         missing,
     };
-    match fill.complete(moved_on).await {
+    match fill.complete(cancelled).await {
         // A second look that finds no more fields has refused nothing.
         Err(mut refusal) if fill.done.is_empty() || refusal.code != Code::NoField => {
             if !fill.done.is_empty() {
@@ -104,22 +106,22 @@ pub async fn run(
 }
 
 impl Fill<'_> {
-    async fn complete(&mut self, mut moved_on: watch::Receiver<bool>) -> Result<(), Refusal> {
-        for _ in 0..MAX_PASSES {
-            let next = self.pass().await?;
+    async fn complete(&mut self, mut cancelled: watch::Receiver<bool>) -> Result<(), Refusal> {
+        for _ in 0..MAX_ATTEMPTS {
+            let next = self.attempt().await?;
             let wait = async {
                 match next {
                     Next::Done => return Ok(true),
-                    Next::Ask(inquiry) => prompts::ask(self.client, *inquiry).await?,
+                    Next::Ask(pending) => prompts::ask(self.client, *pending).await?,
                     Next::Await(work) => work.await?,
                     Next::After(pause) => tokio::time::sleep(pause).await,
                 }
-                Ok(false)
+                Ok::<_, Refusal>(false)
             };
             let is_done = tokio::select! {
                 biased;
                 is_done = wait => is_done?,
-                Ok(_) = moved_on.wait_for(|moved_on| *moved_on) => {
+                Ok(_) = cancelled.wait_for(|cancelled| *cancelled) => {
                     return Err(Code::Abandoned.because(
                         "the client moved on while the fill waited; a yes will serve its next try",
                     ));

@@ -11,11 +11,11 @@ use fillgate_vault::managers::Source;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::form_view::Scene;
-use super::{Order, first_login};
+use super::form_view::FormView;
+use super::{FillRequest, first_login};
 use crate::browser::CallError;
 use crate::client::Client;
-use crate::page::{Visit, trouble};
+use crate::page::TabLock;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::reporter::RETRY_WINDOW;
 
@@ -23,7 +23,7 @@ const PAGE_CHECK: Duration = Duration::from_millis(200);
 const GIVEN_CODE_LASTS: Duration = Duration::from_secs(120);
 const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
 
-pub struct Inquiry {
+pub struct PendingPrompt {
     question: Question,
     item: Item,
     page: AskingPage,
@@ -39,7 +39,7 @@ pub struct AskingPage {
 }
 
 #[derive(Default)]
-pub struct Inquiries {
+pub struct Prompts {
     /// By question and document.
     recent: HashMap<(Question, String), State>,
     /// By handle and document.
@@ -55,25 +55,25 @@ enum State {
 }
 
 /// `Ok` means that the fill should be judged again.
-pub async fn ask(client: &Arc<Client>, inquiry: Inquiry) -> Result<(), Refusal> {
+pub async fn ask(client: &Arc<Client>, pending: PendingPrompt) -> Result<(), Refusal> {
     let mut outcome = {
-        let mut inquiries = client.inquiries.lock();
-        if inquiry.question == Question::SaveLogin
-            && inquiries.not_to_be_saved.contains(&inquiry.page.origin)
+        let mut prompts = client.prompts.lock();
+        if pending.question == Question::SaveLogin
+            && prompts.not_to_be_saved.contains(&pending.page.origin)
         {
-            return Err(inquiry.declined());
+            return Err(pending.declined());
         }
         if !client.presence().attended {
-            return Err(inquiry.nobody_to_ask());
+            return Err(pending.nobody_to_ask());
         }
-        inquiries.recent.retain(
+        prompts.recent.retain(
             |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
         );
-        let state = inquiries.recent.entry(inquiry.key()).or_insert_with(|| {
+        let state = prompts.recent.entry(pending.key()).or_insert_with(|| {
             // A task of its own, so that the prompt outlives a client's patience.
             let (tell, outcome) = watch::channel(Ok(()));
             let client = client.clone();
-            tokio::spawn(async move { tell.send(inquiry.settle(client).await) });
+            tokio::spawn(async move { tell.send(pending.settle(client).await) });
             State::Open(outcome)
         });
         match state {
@@ -88,7 +88,7 @@ pub async fn ask(client: &Arc<Client>, inquiry: Inquiry) -> Result<(), Refusal> 
     outcome.borrow().clone()
 }
 
-impl Inquiries {
+impl Prompts {
     /// The code that a person gave for this item on this page.
     pub fn code(&mut self, item: &Item, document: &str) -> Option<Secret> {
         self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
@@ -102,9 +102,9 @@ impl Inquiries {
 }
 
 impl AskingPage {
-    pub(super) fn of(visit: &Visit, scene: &Scene) -> Option<Self> {
-        let (tab, document) = (visit.id.clone(), scene.top.loader.clone());
-        Some(Self { origin: scene.page()?.clone(), tab, document })
+    pub(super) fn of(lock: &TabLock, view: &FormView) -> Option<Self> {
+        let (tab, document) = (lock.id.clone(), view.top.loader.clone());
+        Some(Self { origin: view.page()?.clone(), tab, document })
     }
 
     pub async fn gone(&self, client: &Client) {
@@ -121,49 +121,49 @@ impl AskingPage {
     }
 }
 
-impl Inquiry {
+impl PendingPrompt {
     pub fn new(
         question: Question,
         item: &Item,
-        visit: &Visit,
-        scene: &Scene,
+        lock: &TabLock,
+        view: &FormView,
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
-        let page = AskingPage::of(visit, scene).ok_or_else(|| trouble(CallError::Closed))?;
-        let mut inquiry = Box::new(Self { question, item: item.clone(), page, frames: Vec::new() });
-        inquiry.list_frames(scene, steps);
-        Ok(inquiry)
+        let page = AskingPage::of(lock, view).ok_or_else(|| Refusal::from(CallError::Closed))?;
+        let mut pending = Box::new(Self { question, item: item.clone(), page, frames: Vec::new() });
+        pending.list_frames(view, steps);
+        Ok(pending)
     }
 
     /// A yes covers the item's other fields too, so this also lists the frames that hold those.
     /// One that is missed here, or that comes later, gets a question of its own.
     pub async fn approval(
         item: &Item,
-        order: &Order,
-        visit: &Visit,
-        scene: &Scene,
+        order: &FillRequest,
+        lock: &TabLock,
+        view: &FormView,
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
         let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
         let question = Question::Approve { item: item.name.clone(), is_card, may_last };
-        let mut inquiry = Self::new(question, item, visit, scene, steps)?;
+        let mut pending = Self::new(question, item, lock, view, steps)?;
         let has_other_origins = item.origins.len() + item.frame_origins.len() > 1;
-        let whole = Order::Form { item: None };
+        let whole = FillRequest::Form { item: None };
         if has_other_origins
-            && matches!(order, Order::Typed { .. })
-            && let Ok(form) = Scene::look(visit, &whole).await
+            && matches!(order, FillRequest::Typed { .. })
+            && let Ok(form) = FormView::look(lock, &whole).await
             && let Ok(mut steps) = form.steps(&whole, item)
         {
             steps.retain(|step| {
                 item.fields.contains(&step.field) && check_place(item, &form.place(step)).is_ok()
             });
-            inquiry.list_frames(&form, &steps);
+            pending.list_frames(&form, &steps);
         }
-        Ok(inquiry)
+        Ok(pending)
     }
 
-    fn list_frames(&mut self, scene: &Scene, steps: &[Step]) {
-        for frame in steps.iter().filter_map(|step| scene.place(step).frame) {
+    fn list_frames(&mut self, view: &FormView, steps: &[Step]) {
+        for frame in steps.iter().filter_map(|step| view.place(step).frame) {
             if frame != self.page.origin && !self.frames.contains(&frame) {
                 self.frames.push(frame);
             }
@@ -184,11 +184,11 @@ impl Inquiry {
             expires: SystemTime::now() + client.gate.config.approval_timeout(),
         };
         let outcome = tokio::select! {
-            answer = client.gate.desk.ask(prompt) => self.take(&client, answer),
-            () = self.page.gone(&client) => Err(trouble(CallError::Closed)),
+            answer = client.gate.approvals.ask(prompt) => self.take(&client, answer),
+            () = self.page.gone(&client) => Err(Refusal::from(CallError::Closed)),
             () = client.ended() => Ok(()),
         };
-        let recent = &mut client.inquiries.lock().recent;
+        let recent = &mut client.prompts.lock().recent;
         match &outcome {
             Ok(()) => recent.remove(&self.key()),
             Err(refusal) => {
@@ -220,11 +220,11 @@ impl Inquiry {
                     );
                 }
                 let key = (item.handle.clone(), document.clone());
-                client.inquiries.lock().codes.insert(key, (code, Instant::now()));
+                client.prompts.lock().codes.insert(key, (code, Instant::now()));
             }
             Ok(Answer::No) => {
                 if self.question == Question::SaveLogin {
-                    client.inquiries.lock().not_to_be_saved.insert(self.page.origin.clone());
+                    client.prompts.lock().not_to_be_saved.insert(self.page.origin.clone());
                 }
                 return Err(self.declined());
             }

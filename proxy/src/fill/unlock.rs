@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use fillgate_rules::{Code, Refusal, Secret};
-use fillgate_vault::managers::{Manager, Source, Trouble};
+use fillgate_vault::managers::{Manager, ManagerError, Source};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture, Shared};
 
 use super::AskingPage;
 use crate::browser::CallError;
 use crate::client::Client;
-use crate::page::trouble;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::managers::refusal;
 use crate::services::reporter::RETRY_WINDOW;
@@ -46,8 +45,8 @@ pub async fn unlock(
     loop {
         match manager.list().await {
             Ok(_) => return Ok(()),
-            Err(Trouble::Locked) if client.presence().attended => {}
-            Err(trouble) => return Err(refusal(source, trouble)),
+            Err(ManagerError::Locked) if client.presence().attended => {}
+            Err(error) => return Err(refusal(source, error)),
         }
         let anothers = match sources.unlocks.lock().get_mut(&source) {
             Some(Attempt::Open(outcome)) => outcome.clone(),
@@ -63,7 +62,7 @@ pub async fn unlock(
     }
     match begin(&client, manager, page).await? {
         Ended::Unlocked => Ok(()),
-        Ended::Withdrawn => Err(trouble(CallError::Closed)),
+        Ended::Withdrawn => Err(Refusal::from(CallError::Closed)),
     }
 }
 
@@ -79,7 +78,7 @@ fn begin(client: &Arc<Client>, manager: Arc<Manager>, page: Option<AskingPage>) 
         };
         outcome
     });
-    let failed = move |_| Err(refusal(source, Trouble::Failed));
+    let failed = move |_| Err(refusal(source, ManagerError::Failed));
     let outcome = task.map(move |ended| ended.unwrap_or_else(failed)).boxed().shared();
     client.gate.sources.unlocks.lock().insert(source, Attempt::Open(outcome.clone()));
     outcome
@@ -102,19 +101,19 @@ async fn ask(
         };
         let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(client)));
         let answer = tokio::select! {
-            answer = client.gate.desk.ask(prompt) => answer,
+            answer = client.gate.approvals.ask(prompt) => answer,
             Some(()) = page_gone => return Ok(Ended::Withdrawn),
             () = client.ended() => return Ok(Ended::Withdrawn),
         };
         let password = match answer {
             Ok(Answer::Text { text }) => Secret::new(text.as_str()),
             Ok(_) => {
-                client.inquiries.lock().left_locked.insert(source);
+                client.prompts.lock().left_locked.insert(source);
                 return Err(Code::Declined.because(format!(
                     "the person left {source} locked; do not try again unless they ask"
                 )));
             }
-            Err(Unanswered::Unattended) => return Err(refusal(source, Trouble::Locked)),
+            Err(Unanswered::Unattended) => return Err(refusal(source, ManagerError::Locked)),
             Err(Unanswered::TimedOut) => {
                 return Err(Code::ApprovalTimeout
                     .because(format!("nobody unlocked {source} in time; tell the person")));
@@ -126,9 +125,9 @@ async fn ask(
             }
         };
         match manager.unlock(password).await {
-            Err(Trouble::WrongPassword) => {}
+            Err(ManagerError::WrongPassword) => {}
             ended => return ended.map(|_| Ended::Unlocked).map_err(|why| refusal(source, why)),
         }
     }
-    Err(refusal(source, Trouble::WrongPassword))
+    Err(refusal(source, ManagerError::WrongPassword))
 }

@@ -12,20 +12,20 @@ use serde::Deserialize;
 use serde_json::json;
 use zeroize::Zeroizing;
 
-use super::form_view::Scene;
+use super::form_view::FormView;
 use crate::browser::CallError;
 use crate::client::Client;
 use crate::guard::sealed::{self, Opened, Pending, Seals};
-use crate::page::{Argument, Spot, Visit, trouble};
+use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
 
 /// A page that knew this event's name could switch a field's mask off.
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
 
-pub struct Job<'a> {
+pub struct FieldWrite<'a> {
     pub client: &'a Arc<Client>,
-    pub visit: &'a Visit,
-    pub scene: &'a Scene,
+    pub lock: &'a TabLock,
+    pub view: &'a FormView,
     pub step: &'a Step,
     pub item: &'a Item,
     /// What a secret will read back as.
@@ -56,7 +56,7 @@ enum Written {
     Late,
 }
 
-impl Job<'_> {
+impl FieldWrite<'_> {
     pub async fn write(&self, released: Released, sealing: Option<Sealing>) -> Result<(), Refusal> {
         let Released { value, strength, .. } = released;
         let Some(sealing) = sealing else { return self.put(&value, strength, false).await };
@@ -69,8 +69,8 @@ impl Job<'_> {
             }
             return Err(refusal);
         }
-        let spots = &self.scene.spots[self.step.controls.clone()];
-        let elements: Vec<_> = spots.iter().map(|spot| spot.element.as_str()).collect();
+        let handles = &self.view.handles[self.step.controls.clone()];
+        let elements: Vec<_> = handles.iter().map(|handle| handle.element.as_str()).collect();
         opened.written(&self.client.gate, &elements);
         Ok(())
     }
@@ -81,40 +81,40 @@ impl Job<'_> {
         strength: Option<Strength>,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        let Self { client, visit, step, .. } = self;
-        let spots = &self.scene.spots[step.controls.clone()];
-        let formatted = form::in_format_of(&spots[0].control, step.field, value.expose());
+        let Self { client, lock, step, .. } = self;
+        let handles = &self.view.handles[step.controls.clone()];
+        let formatted = form::in_format_of(&handles[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
-        let pieces = pieces_for(spots, text)?;
+        let pieces = pieces_for(handles, text)?;
         strength.map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))?;
-        client.gate.refusals.record_fill(client, &visit.id, self.subject)?;
+        client.gate.refusals.record_fill(client, &lock.id, self.subject)?;
 
-        for (index, (spot, piece)) in spots.iter().zip(pieces).enumerate() {
-            let is_list = spot.control.kind == "select";
+        for (index, (handle, piece)) in handles.iter().zip(pieces).enumerate() {
+            let is_list = handle.control.kind == "select";
             let order = json!({
                 "value": piece,
                 "field": step.field,
                 "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
-                "page": self.scene.page(),
-                "frame": spot.document.origin,
-                "kind": spot.control.kind,
-                "focus": !spot.control.typed_into || spots.len() > 1 || spot.was_awaited,
+                "page": self.view.page(),
+                "frame": handle.document.origin,
+                "kind": handle.control.kind,
+                "focus": !handle.control.typed_into || handles.len() > 1 || handle.was_awaited,
                 "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
             });
-            let arguments = [Argument::Object(&spot.element), Argument::Value(order)];
-            let written = spot.document.value("write", arguments).await.map_err(trouble);
+            let arguments = [Argument::Object(&handle.element), Argument::Value(order)];
+            let written = handle.document.value("write", arguments).await.map_err(Refusal::from);
             let masked = match (&written, strength) {
-                (Ok(Written::Decorated(text)), Some(strength)) if spots.len() == 1 => {
+                (Ok(Written::Decorated(text)), Some(strength)) if handles.len() == 1 => {
                     self.arm_decorated(text, strength, is_stand_in)
                 }
                 _ => Ok(()),
             };
-            let holding = &spots[..index + usize::from(masked.is_err())];
+            let holding = &handles[..index + usize::from(masked.is_err())];
             if let Err(refusal) = written.and_then(Written::into_result).and(masked) {
                 if !holding.is_empty() {
                     let earlier: Vec<_> =
-                        holding.iter().map(|spot| Argument::Object(&spot.element)).collect();
-                    let _ = spot.document.value::<()>("erase", earlier).await;
+                        holding.iter().map(|handle| Argument::Object(&handle.element)).collect();
+                    let _ = handle.document.value::<()>("erase", earlier).await;
                 }
                 return Err(refusal);
             }
@@ -131,14 +131,14 @@ impl Job<'_> {
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
         let secrets = &self.client.gate.secrets;
-        match strength != Strength::Common && secrets.scrubber().finds(text, Some(&self.visit.id)) {
+        match strength != Strength::Common && secrets.scrubber().finds(text, Some(&self.lock.id)) {
             true => Ok(()),
             false => self.arm(&Secret::new(text), strength, is_stand_in),
         }
     }
 
     fn arm(&self, value: &Secret, strength: Strength, is_stand_in: bool) -> Result<(), Refusal> {
-        let (Visit { id, browser_context, .. }, secrets) = (self.visit, &self.client.gate.secrets);
+        let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.client.gate.secrets);
         let release =
             Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
         if !is_stand_in {
@@ -154,13 +154,12 @@ impl Job<'_> {
         strength: Strength,
         Sealing { renewal, released }: Sealing,
     ) -> Result<Opened, Refusal> {
-        let Self { client, visit, item, step, .. } = *self;
-        let spot = &self.scene.spots[step.controls.start];
+        let Self { client, lock, item, step, .. } = *self;
+        let handle = &self.view.handles[step.controls.start];
         let stand_ins = stand_ins_for(&value, |below| rand::random_range(..below));
-        let (form, stand_in) =
-            sealed::form_of(&client.gate, spot, step.field, stand_ins).await.map_err(trouble)?;
+        let (form, stand_in) = sealed::form_of(&client.gate, handle, step.field, stand_ins).await?;
         let stand_in = stand_in.ok_or_else(|| sealed::unfit(client, item, self.subject))?;
-        let seal = Seal::new(item, renewal, stand_in, &spot.control, form);
+        let seal = Seal::new(item, renewal, stand_in, &handle.control, form);
         let pending = Pending {
             seal,
             item: item.clone(),
@@ -170,26 +169,26 @@ impl Job<'_> {
             client: client.name.clone(),
             may_ask: client.may_be_attended(),
             subject: self.subject.clone(),
-            tab: visit.id.clone(),
-            context: visit.browser_context.clone(),
-            document: spot.document.clone(),
-            node: spot.node,
+            tab: lock.id.clone(),
+            context: lock.browser_context.clone(),
+            document: handle.document.clone(),
+            node: handle.node,
         };
         Seals::open(&client.gate, pending).await
     }
 }
 
 /// The whole text for one control, or a character for each box of a row.
-fn pieces_for<'a>(spots: &[Spot], text: &'a str) -> Result<Vec<&'a str>, Refusal> {
-    if let [only] = spots {
+fn pieces_for<'a>(handles: &[FieldHandle], text: &'a str) -> Result<Vec<&'a str>, Refusal> {
+    if let [only] = handles {
         let fits = only.control.max_length.is_none_or(|room| text.encode_utf16().count() <= room);
         return if fits { Ok(vec![text]) } else { Err(too_short()) };
     }
     let characters: Vec<_> = text.split_inclusive(|_| true).collect();
-    if characters.len() != spots.len() {
+    if characters.len() != handles.len() {
         return Err(Code::WrongField.because(format!(
             "the page has {} boxes, which is not the length of the code",
-            spots.len()
+            handles.len()
         )));
     }
     Ok(characters)
@@ -203,8 +202,8 @@ impl Written {
     fn into_result(self) -> Result<(), Refusal> {
         Err(match self {
             Self::Filled | Self::Decorated(_) => return Ok(()),
-            Self::OriginChanged => trouble(CallError::Refused),
-            Self::Late => trouble(CallError::Timeout),
+            Self::OriginChanged => Refusal::from(CallError::Refused),
+            Self::Late => Refusal::from(CallError::Timeout),
             Self::FieldChanged => Code::WrongField
                 .because("the field changed or lost the focus before the write; try again"),
             Self::TooShort => too_short(),

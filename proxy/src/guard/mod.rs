@@ -1,4 +1,4 @@
-//! What clients share: a [`Gate`] for each link to a browser, and [`Shared`] for the whole process.
+//! What clients share: a [`GuardedBrowser`] for each link to a browser, and [`Services`] for the whole process.
 
 pub mod eviction;
 pub mod intercept;
@@ -15,52 +15,52 @@ use fillgate_rules::guard::Guard;
 use tokio::sync::watch;
 
 use privileged::Privileged;
-use provenance::Trust;
+use provenance::Provenance;
 use sealed::Seals;
 
 use crate::browser::{About, Link};
-use crate::client::Readers;
+use crate::client::Backlogs;
 use crate::page::Tabs;
 use crate::recording;
-use crate::services::approval::Desk;
-use crate::services::clients::Roster;
+use crate::services::approval::ApprovalQueue;
+use crate::services::clients::ClientRegistry;
 use crate::services::config::Config;
-use crate::services::console_tokens::Passes;
+use crate::services::console_tokens::ConsoleTokens;
 use crate::services::managers::Sources;
 use crate::services::metrics::Metrics;
-use crate::services::reporter::Refusals;
+use crate::services::reporter::Reporter;
 use crate::services::secrets::Secrets;
 use crate::services::traffic::TrafficLog;
 
-pub struct Gate {
-    pub shared: Arc<Shared>,
+pub struct GuardedBrowser {
+    pub shared: Arc<Services>,
     pub link: Arc<Link>,
     pub browser: About,
     pub guard: Guard,
     pub privileged: Privileged,
-    pub trust: Arc<Trust>,
+    pub provenance: Arc<Provenance>,
     pub seals: Seals,
     pub tabs: Tabs,
 }
 
-pub struct Shared {
+pub struct Services {
     pub config: Config,
     /// The browser can reach none of them.
     pub own_ports: Vec<u16>,
     /// Nor read these.
     pub credential_files: Vec<PathBuf>,
-    pub desk: Arc<Desk>,
+    pub approvals: Arc<ApprovalQueue>,
     /// No session is ever attended.
     pub unattended: bool,
     pub secrets: Secrets,
     pub sources: Sources,
-    pub refusals: Refusals,
-    pub roster: Arc<Roster>,
+    pub refusals: Reporter,
+    pub clients: Arc<ClientRegistry>,
     pub console_port: Option<u16>,
-    pub passes: Arc<Passes>,
+    pub console_tokens: Arc<ConsoleTokens>,
     pub recordings: Arc<recording::Store>,
     pub traffic: Option<TrafficLog>,
-    pub readers: Readers,
+    pub backlogs: Backlogs,
     pub metrics: Metrics,
     /// No new client is admitted.
     pub draining: AtomicBool,
@@ -68,17 +68,17 @@ pub struct Shared {
     pub stopping: watch::Sender<bool>,
 }
 
-impl Gate {
+impl GuardedBrowser {
     /// Whether any part of the browser has held a secret, be it only in a request.
     pub fn has_had_secret(&self) -> bool {
-        self.secrets.reached(None) || self.seals.raw.has_sent()
+        self.secrets.has_received_secret(None) || self.seals.raw.has_sent()
     }
 }
 
-impl Deref for Gate {
-    type Target = Shared;
+impl Deref for GuardedBrowser {
+    type Target = Services;
 
-    fn deref(&self) -> &Shared {
+    fn deref(&self) -> &Services {
         &self.shared
     }
 }

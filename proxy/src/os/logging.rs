@@ -35,7 +35,7 @@ pub fn init(default: Level, format: Format) {
 }
 
 /// Why a command failed, whatever the level.
-pub fn last_words(error: &anyhow::Error) {
+pub fn print_fatal(error: &anyhow::Error) {
     let message = format!("{error:#}");
     let line = match FORMAT.get() {
         Some(Format::Json) => {

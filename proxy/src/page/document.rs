@@ -6,7 +6,7 @@ use fillgate_rules::Origin;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Visit;
+use super::TabLock;
 use crate::browser::{CallError, Link};
 
 /// Gives the object whose methods are called below. That is also the one global, by which the world
@@ -55,8 +55,8 @@ pub enum Argument<'a> {
 
 impl Document {
     /// Enters `frame`, which lies in the process of `target` or is a target itself.
-    pub async fn enter(visit: &Visit, target: &str, frame: &str) -> Result<Self, CallError> {
-        let link = &visit.link;
+    pub async fn enter(lock: &TabLock, target: &str, frame: &str) -> Result<Self, CallError> {
+        let link = &lock.link;
         let mut document = Self {
             link: link.clone(),
             target: target.to_owned(),
@@ -72,7 +72,7 @@ impl Document {
         };
         let (before, world) = if target == frame {
             // Chrome takes a session's commands in order, so the record is older than the world.
-            let world = visit.new_world(&document.session, target, frame);
+            let world = lock.new_world(&document.session, target, frame);
             tokio::try_join!(biased; document.frame_record(), world)?
         } else {
             let mut before = document.frame_record().await?;
@@ -81,7 +81,7 @@ impl Document {
                 document.session = link.own_session_on(frame).await?;
                 before = document.frame_record().await?;
             }
-            (before, visit.new_world(&document.session, &document.target, frame).await?)
+            (before, lock.new_world(&document.session, &document.target, frame).await?)
         };
         (document.context, document.group) = world;
 
@@ -130,7 +130,7 @@ impl Document {
         params["awaitPromise"] = true.into();
         let params = params.to_string();
         let mut answer =
-            self.link.call_patiently(&self.session, "Runtime.callFunctionOn", &params).await?;
+            self.link.call_untimed(&self.session, "Runtime.callFunctionOn", &params).await?;
         serde_json::from_value(answer["result"]["value"].take()).map_err(|_| CallError::Malformed)
     }
 

@@ -7,18 +7,21 @@ use fillgate_rules::fill::form::Control;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Argument, Document, MAX_DEPTH, Spot, Visit};
+use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
 use crate::browser::{CallError, Link};
-use crate::client::Aim;
+use crate::client::FocusHint;
 
 /// Clients type into a drawer or an accordion while it still slides open.
 const COMES_INTO_VIEW: Duration = Duration::from_secs(1);
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 /// Gives the top document too.
-pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Spot), CallError> {
-    let top = Document::enter(visit, &visit.id, &visit.id);
-    let (top, aimed) = tokio::join!(top, aimed_field(&visit.link, aim));
+pub async fn find(
+    lock: &TabLock,
+    hint: Option<&FocusHint>,
+) -> Result<(Arc<Document>, FieldHandle), CallError> {
+    let top = Document::enter(lock, &lock.id, &lock.id);
+    let (top, hinted) = tokio::join!(top, hinted_field(&lock.link, hint));
     let top = Arc::new(top?);
     let mut document = top.clone();
     let mut element = document.focused.clone().ok_or(CallError::Refused)?;
@@ -34,18 +37,18 @@ pub async fn find(visit: &Visit, aim: Option<&Aim>) -> Result<(Arc<Document>, Sp
         }
         if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
             frames_are_visible &= control.visible;
-            document = Arc::new(Document::enter(visit, &document.target, frame).await?);
+            document = Arc::new(Document::enter(lock, &document.target, frame).await?);
             element = document.focused.clone().ok_or(CallError::Refused)?;
         } else if let Some(inner) = focused_in_closed_root(&document, &node).await? {
             element = inner;
         } else {
             control.visible &= frames_are_visible;
-            control.displaced = aimed.is_some_and(|(target, id)| {
+            control.displaced = hinted.is_some_and(|(target, id)| {
                 *target != *document.target || id != node["backendNodeId"]
             });
             control.typed_into = true;
             let node = node["backendNodeId"].as_i64().unwrap_or_default();
-            return Ok((top, Spot { document, element, node, control, was_awaited }));
+            return Ok((top, FieldHandle { document, element, node, control, was_awaited }));
         }
     }
     Err(CallError::Refused)
@@ -63,8 +66,8 @@ async fn focused_in_closed_root(
 
 /// The target and node id of the form field that the client aimed at. A label or a wrapper hands
 /// the focus on by design, so it does not count.
-async fn aimed_field(link: &Link, aim: Option<&Aim>) -> Option<(Arc<str>, Value)> {
-    let Aim { session, object_id, .. } = aim?;
+async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(Arc<str>, Value)> {
+    let FocusHint { session, object_id, .. } = hint?;
     let params = json!({ "objectId": object_id, "depth": 0 });
     let node = link.call(&session.id, "DOM.describeNode", params).await.ok()?["node"].take();
     let is_field = matches!(node["localName"].as_str(), Some("input" | "textarea" | "select"));

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use crate::browser::{CallError, Link};
 
 /// A frame of another site that takes longer counts as stuck.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Frame {
     pub id: String,
@@ -55,12 +55,12 @@ impl Stuck {
                 let (link, target) = (link.clone(), target.to_owned());
                 tokio::spawn(async move {
                     let session = link.own_session_on(&target).await?;
-                    link.call_patiently(&session, "Page.getFrameTree", "{}").await
+                    link.call_untimed(&session, "Page.getFrameTree", "{}").await
                 })
             };
             let calls = below.iter().map(async |(target, _)| {
                 let mut call = (!self.0.contains_key(*target)).then(|| ask(target))?;
-                Some(tokio::time::timeout(PATIENCE, &mut call).await.map_err(|_| call))
+                Some(tokio::time::timeout(TIMEOUT, &mut call).await.map_err(|_| call))
             });
             let outcomes = join_all(calls.collect::<Vec<_>>()).await;
             for ((target, parent), outcome) in below.into_iter().zip(outcomes) {

@@ -12,18 +12,15 @@ mod watched;
 use std::sync::Arc;
 
 use fillgate_rules::fill::form::Control;
-use fillgate_rules::{Code, Refusal};
 
 pub use document::{Argument, Document, frame_record};
-pub use tab_lock::{Tab, Tabs, Visit, trace_to_tab};
-
-use crate::browser::CallError;
+pub use tab_lock::{Tab, TabLock, Tabs, trace_to_tab};
 
 /// Frames and closed shadow roots, one inside the other.
 const MAX_DEPTH: usize = 32;
 
 /// A control, and where it is.
-pub struct Spot {
+pub struct FieldHandle {
     pub document: Arc<Document>,
     pub element: String,
     pub node: i64,
@@ -32,19 +29,9 @@ pub struct Spot {
     pub was_awaited: bool,
 }
 
-impl Spot {
+impl FieldHandle {
     /// The same for one element on each visit.
     pub fn key(&self) -> (&str, i64) {
         (&self.document.target, self.node)
-    }
-}
-
-/// Calls on a document fail once it has been replaced.
-pub fn trouble(error: CallError) -> Refusal {
-    match error {
-        CallError::Timeout => Code::PageUnavailable
-            .because("the page did not answer; close its dialog or let it load, and try again"),
-        _ => Code::OriginChanged
-            .because("the page navigated or closed in the meantime; check it and try again"),
     }
 }

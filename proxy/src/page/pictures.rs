@@ -10,11 +10,11 @@ use fillgate_rules::{Code, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+use super::Tab;
 use super::frames::{Frame, Stuck};
 use super::watched::{Finding, Mode, Terms, Watched};
-use super::{Tab, trouble};
 use crate::browser::CallError;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 
 const MAX_TAKES: usize = 5;
 /// After this many spoiled takes, a frame that arrives or navigates is blanked.
@@ -46,7 +46,7 @@ struct Watch {
 
 /// When the last of a tab's holds ends, the page is put back.
 pub struct Hold {
-    gate: Arc<Gate>,
+    gate: Arc<GuardedBrowser>,
     page: String,
     tab: Arc<Tab>,
     id: u64,
@@ -62,14 +62,18 @@ pub struct Look {
 }
 
 /// A session can be carried into another context, so a fill in any of them counts.
-pub fn need_masking(gate: &Gate, context: Option<&str>) -> bool {
-    gate.secrets.reached(None) || gate.secrets.reached(context)
+pub fn need_masking(gate: &GuardedBrowser, context: Option<&str>) -> bool {
+    gate.secrets.has_received_secret(None) || gate.secrets.has_received_secret(context)
 }
 
 impl Hold {
     /// `target` is a page, or a frame in one.
-    pub async fn begin(gate: &Arc<Gate>, target: &str, is_print: bool) -> Result<Self, Refusal> {
-        let (page, _, tab) = gate.tabs.holding(&gate.link, target).await.map_err(trouble)?;
+    pub async fn begin(
+        gate: &Arc<GuardedBrowser>,
+        target: &str,
+        is_print: bool,
+    ) -> Result<Self, Refusal> {
+        let (page, _, tab) = gate.tabs.holding(&gate.link, target).await?;
         let (id, mode) = (rand::random(), Mode { is_print, is_strict: false });
         tab.pictures.holds.lock().insert(id, mode);
         Ok(Self { gate: gate.clone(), page, tab, id, mode })
@@ -93,7 +97,7 @@ impl Hold {
                 Ok(finding) => break finding,
                 // A capture during a navigation works on a direct connection.
                 Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {}
-                Err(error) => return Err(trouble(error)),
+                Err(error) => return Err(Refusal::from(error)),
             }
         };
         if self.mode.is_print && finding.is_unprintable {
@@ -252,9 +256,9 @@ impl Watch {
         if new.is_empty() {
             return Ok(());
         }
-        let visit = hold.gate.tabs.visit(&hold.gate.link, &hold.page).await?;
+        let lock = hold.gate.tabs.lock(&hold.gate.link, &hold.page).await?;
         let entries: Vec<_> =
-            new.iter().map(|frame| Watched::enter(&visit, &frame.target, &frame.id)).collect();
+            new.iter().map(|frame| Watched::enter(&lock, &frame.target, &frame.id)).collect();
         let mut outcome = Ok(());
         for (frame, entered) in new.into_iter().zip(join_all(entries).await) {
             match entered {

@@ -7,7 +7,7 @@ use fillgate_rules::scrub::Scrubber;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Visit;
+use super::TabLock;
 use crate::browser::{CallError, Link};
 
 /// The documents of one target. Each text is an index into `strings`, or -1.
@@ -15,13 +15,13 @@ use crate::browser::{CallError, Link};
 pub struct Snapshot {
     #[serde(skip)]
     pub target: String,
-    pub documents: Vec<Sheet>,
+    pub documents: Vec<DocumentSnapshot>,
     strings: Vec<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Sheet {
+pub struct DocumentSnapshot {
     pub frame_id: isize,
     pub nodes: Nodes,
     pub layout: Layout,
@@ -51,18 +51,18 @@ pub struct Layout {
 
 impl Snapshot {
     /// Whether any text, value or attribute in the tab holds a secret.
-    pub async fn holds_secret(visit: &Visit, scrubber: &Scrubber) -> Result<bool, CallError> {
-        let snapshots = Self::of_page(&visit.link, &visit.id, None).await?;
+    pub async fn holds_secret(lock: &TabLock, scrubber: &Scrubber) -> Result<bool, CallError> {
+        let snapshots = Self::of_page(&lock.link, &lock.id, None).await?;
         let mut texts = snapshots.iter().flat_map(|snapshot| &snapshot.strings);
-        Ok(texts.any(|text| scrubber.finds(text, Some(&visit.id))))
+        Ok(texts.any(|text| scrubber.finds(text, Some(&lock.id))))
     }
 
-    /// The page's own target first, then each out-of-process frame below it. With `patience`, a
+    /// The page's own target first, then each out-of-process frame below it. With `timeout`, a
     /// frame that takes longer is left out, which will not do for hiding secrets.
     pub async fn of_page(
         link: &Link,
         page: &str,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
     ) -> Result<Vec<Self>, CallError> {
         let filter = json!({ "filter": [{ "type": "iframe" }] });
         let (top, mut found) = tokio::try_join!(
@@ -79,7 +79,7 @@ impl Snapshot {
         }) {
             let frame = frames.remove(index);
             let taken = Self::of_target(link, frame["targetId"].as_str().unwrap_or_default());
-            let Ok(taken) = tokio::time::timeout(patience.unwrap_or(Duration::MAX), taken).await
+            let Ok(taken) = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), taken).await
             else {
                 continue;
             };
@@ -103,7 +103,7 @@ impl Snapshot {
     /// Each first child inside a frame's closed shadow roots, so at least one node of each root.
     pub(super) fn first_in_closed_roots(&self, frame: &str) -> Vec<i64> {
         let mut found = Vec::new();
-        for Sheet { nodes, .. } in
+        for DocumentSnapshot { nodes, .. } in
             self.documents.iter().filter(|it| self.text(it.frame_id) == frame)
         {
             let Sparse { index, value } = &nodes.shadow_root_type;
@@ -126,6 +126,6 @@ impl Snapshot {
     }
 
     pub fn has_frame(&self, frame: &str) -> bool {
-        self.documents.iter().any(|sheet| self.text(sheet.frame_id) == frame)
+        self.documents.iter().any(|document| self.text(document.frame_id) == frame)
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use fillgate_rules::fill::form::Control;
 use futures_util::future::join_all;
 
-use super::snapshot::{Sheet, Snapshot};
-use super::{Argument, Document, MAX_DEPTH, Spot, Visit};
+use super::snapshot::{DocumentSnapshot, Snapshot};
+use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
 use crate::browser::CallError;
 
 const MAX_CONTROLS: usize = 1000;
@@ -16,39 +16,40 @@ const MAX_CONTROLS: usize = 1000;
 const BUSY_FRAME: Duration = Duration::from_secs(3);
 
 struct Survey<'a> {
-    visit: &'a Visit,
+    lock: &'a TabLock,
     snapshots: &'a [Snapshot],
     entered: HashMap<String, Arc<Document>>,
 }
 
-pub async fn controls(visit: &Visit, top: Arc<Document>) -> Result<Vec<Spot>, CallError> {
-    let snapshots = Snapshot::of_page(&visit.link, &visit.id, Some(BUSY_FRAME)).await?;
+pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHandle>, CallError> {
+    let snapshots = Snapshot::of_page(&lock.link, &lock.id, Some(BUSY_FRAME)).await?;
     let entered = HashMap::from([(top.frame.clone(), top)]);
-    let mut survey = Survey { visit, snapshots: &snapshots, entered };
-    let sheets = snapshots.iter().flat_map(|all| all.documents.iter().map(move |one| (all, one)));
-    let sheets: Vec<_> = sheets.enumerate().collect();
-    let mut spots = Vec::new();
-    for (number, (snapshot, sheet)) in sheets {
-        let nodes = drawn_controls(snapshot, sheet);
-        match survey.describe(snapshot.text(sheet.frame_id), nodes, number).await {
-            Ok(found) => spots.extend(found),
+    let mut survey = Survey { lock, snapshots: &snapshots, entered };
+    let documents =
+        snapshots.iter().flat_map(|all| all.documents.iter().map(move |one| (all, one)));
+    let documents: Vec<_> = documents.enumerate().collect();
+    let mut handles = Vec::new();
+    for (number, (snapshot, document)) in documents {
+        let nodes = drawn_controls(snapshot, document);
+        match survey.describe(snapshot.text(document.frame_id), nodes, number).await {
+            Ok(found) => handles.extend(found),
             // Some other frame, such as an advertisement, has moved on.
             Err(CallError::Refused | CallError::Closed) if number > 0 => {}
             Err(error) => return Err(error),
         }
     }
-    Ok(spots)
+    Ok(handles)
 }
 
-fn drawn_controls(snapshot: &Snapshot, sheet: &Sheet) -> Vec<i64> {
-    let mut drawn = sheet.layout.node_index.clone();
+fn drawn_controls(snapshot: &Snapshot, document: &DocumentSnapshot) -> Vec<i64> {
+    let mut drawn = document.layout.node_index.clone();
     drawn.sort_unstable();
     drawn.dedup();
     let control = |node: usize| {
-        let name = snapshot.text(*sheet.nodes.node_name.get(node)?);
+        let name = snapshot.text(*document.nodes.node_name.get(node)?);
         let is_control =
             ["input", "select", "textarea"].iter().any(|tag| tag.eq_ignore_ascii_case(name));
-        sheet.nodes.backend_node_id.get(node).copied().filter(|_| is_control)
+        document.nodes.backend_node_id.get(node).copied().filter(|_| is_control)
     };
     drawn.into_iter().filter_map(control).take(MAX_CONTROLS).collect()
 }
@@ -59,7 +60,7 @@ impl Survey<'_> {
         frame: &str,
         nodes: Vec<i64>,
         number: usize,
-    ) -> Result<Vec<Spot>, CallError> {
+    ) -> Result<Vec<FieldHandle>, CallError> {
         if nodes.is_empty() || !self.is_shown(frame).await? {
             return Ok(Vec::new());
         }
@@ -73,14 +74,15 @@ impl Survey<'_> {
         let arguments: Vec<_> =
             found.iter().map(|(_, element)| Argument::Object(element)).collect();
         let controls: Vec<Control> = document.value("describeAll", arguments).await?;
-        let spots = found.into_iter().zip(controls).map(|((node, element), control)| Spot {
-            document: document.clone(),
-            element,
-            node,
-            control: Control { document: number, ..control },
-            was_awaited: false,
-        });
-        Ok(spots.filter(|spot| spot.control.visible).collect())
+        let handles =
+            found.into_iter().zip(controls).map(|((node, element), control)| FieldHandle {
+                document: document.clone(),
+                element,
+                node,
+                control: Control { document: number, ..control },
+                was_awaited: false,
+            });
+        Ok(handles.filter(|handle| handle.control.visible).collect())
     }
 
     /// Whether the frame's element is visible, and that of each frame above it.
@@ -104,7 +106,7 @@ impl Survey<'_> {
         }
         let holder = self.snapshots.iter().find(|snapshot| snapshot.has_frame(frame));
         let target = &holder.ok_or(CallError::Refused)?.target;
-        let document = Arc::new(Document::enter(self.visit, target, frame).await?);
+        let document = Arc::new(Document::enter(self.lock, target, frame).await?);
         self.entered.insert(frame.to_owned(), document.clone());
         Ok(document)
     }

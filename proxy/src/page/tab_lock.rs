@@ -32,7 +32,7 @@ struct World {
     name: String,
 }
 
-pub struct Visit {
+pub struct TabLock {
     pub link: Arc<Link>,
     /// The page's target id, which is also its top frame's id.
     pub id: String,
@@ -64,22 +64,22 @@ impl Tabs {
     }
 
     /// Waits for the turn in the tab that `target` is, or is a frame of.
-    pub async fn visit(&self, link: &Arc<Link>, target: &str) -> Result<Visit, CallError> {
+    pub async fn lock(&self, link: &Arc<Link>, target: &str) -> Result<TabLock, CallError> {
         let (id, browser_context, tab) = self.holding(link, target).await?;
         let turn = tab.turn().await;
         let muted = link.debuggers_in(&id);
-        let visit = Visit { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
+        let lock = TabLock { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
         // Skipping pauses is not enough: a breakpoint's condition would still run.
-        let calls = visit.muted.iter().flat_map(|(session, _)| {
+        let calls = lock.muted.iter().flat_map(|(session, _)| {
             Debugger::MUTED.commands().map(|(method, params)| link.call(session, method, params))
         });
         try_join_all(calls).await?;
-        Ok(visit)
+        Ok(lock)
     }
 }
 
 impl Tab {
-    pub fn is_visited(&self) -> bool {
+    pub fn is_locked(&self) -> bool {
         self.turn.try_lock().is_err()
     }
 
@@ -109,7 +109,7 @@ impl Tab {
     }
 }
 
-impl Visit {
+impl TabLock {
     /// Makes a world that nothing has run in, and gives its context id and name.
     pub(super) async fn new_world(
         &self,
@@ -131,7 +131,7 @@ impl Visit {
     }
 }
 
-impl Drop for Visit {
+impl Drop for TabLock {
     fn drop(&mut self) {
         for (session, debugger) in &self.muted {
             for (method, params) in debugger.commands() {

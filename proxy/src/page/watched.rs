@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::snapshot::Snapshot;
-use super::{Argument, Document, Visit};
+use super::{Argument, Document, TabLock};
 use crate::browser::{CallError, Link};
 
 /// More text than this is judged off the relay's thread.
@@ -86,8 +86,8 @@ struct Concealment {
 }
 
 impl Watched {
-    pub async fn enter(visit: &Visit, target: &str, frame: &str) -> Result<Self, CallError> {
-        let document = Document::enter(visit, target, frame).await?;
+    pub async fn enter(lock: &TabLock, target: &str, frame: &str) -> Result<Self, CallError> {
+        let document = Document::enter(lock, target, frame).await?;
         let (node, sample, _) = tokio::try_join!(
             document.object("ownDocument", []),
             document.object("closedSample", []),

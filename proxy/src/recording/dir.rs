@@ -20,7 +20,7 @@ pub const MAX_PICTURE_BYTES: u64 = 4 << 20;
 const TAIL_BYTES: u64 = 16 << 10;
 
 #[derive(Clone)]
-pub struct Shelf {
+pub struct RecordingDir {
     pub(super) folder: PathBuf,
 }
 
@@ -33,7 +33,7 @@ pub struct Summary {
     last: Frame,
 }
 
-impl Shelf {
+impl RecordingDir {
     pub fn of(home: &Home) -> Self {
         Self { folder: home.runtime().as_ref().unwrap_or(home).path(FOLDER) }
     }

@@ -9,12 +9,12 @@ use fillgate_rules::Code;
 use serde_json::json;
 
 use super::recorder::QUALITY;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::page::pictures::Hold;
 
 const MAX_TRIES: usize = 3;
 
-pub enum Take {
+pub enum CaptureResult {
     /// A JPEG in base64.
     Picture(String),
     /// No safe picture can be had.
@@ -26,18 +26,18 @@ pub enum Take {
 }
 
 pub struct Masker<'a> {
-    gate: &'a Arc<Gate>,
+    gate: &'a Arc<GuardedBrowser>,
     tab: &'a str,
     session: &'a str,
     failures: usize,
 }
 
 impl<'a> Masker<'a> {
-    pub fn new(gate: &'a Arc<Gate>, tab: &'a str, session: &'a str) -> Self {
+    pub fn new(gate: &'a Arc<GuardedBrowser>, tab: &'a str, session: &'a str) -> Self {
         Self { gate, tab, session, failures: 0 }
     }
 
-    pub async fn take(&mut self) -> Take {
+    pub async fn take(&mut self) -> CaptureResult {
         let Self { gate, tab, session, .. } = *self;
         let params = json!({ "format": "jpeg", "quality": QUALITY });
         let capture = || gate.link.call(session, "Page.captureScreenshot", params.clone());
@@ -46,11 +46,17 @@ impl<'a> Masker<'a> {
             hold.take(hold.prepare().await?, capture).await
         };
         let take = match attempt.await {
-            Ok(Ok(picture)) => picture["data"].as_str().map(|it| Take::Picture(it.to_owned())),
-            Err(refusal) if refusal.code == Code::Unscrubbable => Some(Take::Withheld),
+            Ok(Ok(picture)) => {
+                picture["data"].as_str().map(|it| CaptureResult::Picture(it.to_owned()))
+            }
+            Err(refusal) if refusal.code == Code::Unscrubbable => Some(CaptureResult::Withheld),
             _ => None,
         };
         self.failures = if take.is_none() { self.failures + 1 } else { 0 };
-        take.unwrap_or(if self.failures >= MAX_TRIES { Take::Withheld } else { Take::Again })
+        take.unwrap_or(if self.failures >= MAX_TRIES {
+            CaptureResult::Withheld
+        } else {
+            CaptureResult::Again
+        })
     }
 }

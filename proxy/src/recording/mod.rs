@@ -21,10 +21,10 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-pub use dir::{Shelf, Summary};
+pub use dir::{RecordingDir, Summary};
 pub use format::{Id, Span};
 
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 
 const LOOK_FOR_TABS: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
@@ -43,7 +43,7 @@ pub struct Settings {
 
 /// The shelf, kept within its bounds.
 pub struct Store {
-    shelf: Shelf,
+    dir: RecordingDir,
     max_bytes: u64,
     max_age: Duration,
     /// What may still be written before the folder is measured again.
@@ -51,13 +51,13 @@ pub struct Store {
 }
 
 /// Records until it is dropped.
-struct Camera {
+struct TabRecorder {
     task: JoinHandle<()>,
     /// Says that the tab has no client any more.
     left: CancellationToken,
 }
 
-impl Drop for Camera {
+impl Drop for TabRecorder {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -68,7 +68,7 @@ impl Store {
     pub fn open(home: &Home, settings: &Settings) -> Arc<Self> {
         let mib = settings.max_mib.map_or(MAX_MIB, NonZeroU32::get);
         let store = Arc::new(Self {
-            shelf: Shelf::of(home),
+            dir: RecordingDir::of(home),
             max_bytes: u64::from(mib) << 20,
             max_age: settings.max_age.unwrap_or(MAX_AGE),
             room: Mutex::new(0),
@@ -81,7 +81,7 @@ impl Store {
         let mut room = self.room.lock();
         if *room < bytes {
             let wanted = bytes.max(self.max_bytes / 16);
-            self.shelf.prune(self.max_bytes - wanted, self.max_age)?;
+            self.dir.prune(self.max_bytes - wanted, self.max_age)?;
             *room = wanted;
         }
         *room -= bytes;
@@ -91,7 +91,7 @@ impl Store {
     async fn expire(self: Arc<Self>) {
         loop {
             let store = self.clone();
-            let pruned = spawn_blocking(move || store.shelf.prune(store.max_bytes, store.max_age));
+            let pruned = spawn_blocking(move || store.dir.prune(store.max_bytes, store.max_age));
             if let Ok(Err(error)) = pruned.await {
                 return tracing::warn!("old recordings can't be deleted: {error}");
             }
@@ -101,7 +101,7 @@ impl Store {
 }
 
 /// Records until the gate's link closes.
-pub fn start(gate: &Arc<Gate>) {
+pub fn start(gate: &Arc<GuardedBrowser>) {
     if !gate.config.record_sessions {
         return;
     }
@@ -115,23 +115,23 @@ pub fn start(gate: &Arc<Gate>) {
 }
 
 /// A camera that has failed stays in the map, so that its tab is not tried again and again.
-async fn follow_tabs(gate: &Arc<Gate>) {
-    let mut cameras = HashMap::<Arc<str>, Camera>::new();
+async fn follow_tabs(gate: &Arc<GuardedBrowser>) {
+    let mut recorders = HashMap::<Arc<str>, TabRecorder>::new();
     loop {
         let tabs = gate.link.clients_tabs();
-        cameras.retain(|tab, camera| match tabs.contains(tab) {
+        recorders.retain(|tab, tab_recorder| match tabs.contains(tab) {
             // A client that comes back gets a new camera.
-            true => !camera.left.is_cancelled(),
+            true => !tab_recorder.left.is_cancelled(),
             false => {
-                camera.left.cancel();
-                !camera.task.is_finished()
+                tab_recorder.left.cancel();
+                !tab_recorder.task.is_finished()
             }
         });
         for tab in tabs {
-            if cameras.len() < MAX_TABS && !cameras.contains_key(&tab) {
+            if recorders.len() < MAX_TABS && !recorders.contains_key(&tab) {
                 let left = CancellationToken::new();
                 let task = tokio::spawn(recorder::record(gate.clone(), tab.clone(), left.clone()));
-                cameras.insert(tab, Camera { task, left });
+                recorders.insert(tab, TabRecorder { task, left });
             }
         }
         sleep(LOOK_FOR_TABS).await;

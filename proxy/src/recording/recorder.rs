@@ -14,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::caption::caption;
 use super::digest;
-use super::masking::{Masker, Take};
-use super::writer::{Reel, Shot};
+use super::masking::{CaptureResult, Masker};
+use super::writer::{CapturedFrame, RecordingWriter};
 use crate::browser::{CallError, Link};
 use crate::client::Lease;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::page::pictures::need_masking;
 
 pub const QUALITY: u8 = 60;
@@ -34,7 +34,7 @@ struct Screencast<'a> {
 }
 
 /// Once the clients have `left`, it takes one more frame, to show how they left the tab.
-pub async fn record(gate: Arc<Gate>, tab: Arc<str>, left: CancellationToken) {
+pub async fn record(gate: Arc<GuardedBrowser>, tab: Arc<str>, left: CancellationToken) {
     let overdue = async {
         left.cancelled().await;
         sleep(LAST_FRAME_WITHIN).await;
@@ -50,9 +50,13 @@ pub async fn record(gate: Arc<Gate>, tab: Arc<str>, left: CancellationToken) {
     }
 }
 
-async fn follow(gate: &Arc<Gate>, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
+async fn follow(
+    gate: &Arc<GuardedBrowser>,
+    tab: &str,
+    left: &CancellationToken,
+) -> anyhow::Result<()> {
     let link = &*gate.link;
-    let mut reel = Reel::new(gate.recordings.clone(), tab);
+    let mut writer = RecordingWriter::new(gate.recordings.clone(), tab);
     // Below a browser session of its own, so that a fill's calls never share it.
     let lease = Lease::take(gate.link.clone()).await?;
     let session = link.attach(&lease.session, tab).await?;
@@ -78,17 +82,19 @@ async fn follow(gate: &Arc<Gate>, tab: &str, left: &CancellationToken) -> anyhow
         let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
         let scrubber = gate.secrets.scrubber();
         let take = match need_masking(gate, Some(text("browserContextId"))) {
-            _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => Take::Nothing,
+            _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => {
+                CaptureResult::Nothing
+            }
             // It was drawn before any secret came near.
-            false => Take::Picture(frame),
+            false => CaptureResult::Picture(frame),
             true => masker.take().await,
         };
-        let is_done = is_last && !matches!(take, Take::Again);
+        let is_done = is_last && !matches!(take, CaptureResult::Again);
         let picture = match take {
-            Take::Picture(picture) => Some(Some(picture)),
-            Take::Withheld => Some(None),
-            Take::Nothing => None,
-            Take::Again => {
+            CaptureResult::Picture(picture) => Some(Some(picture)),
+            CaptureResult::Withheld => Some(None),
+            CaptureResult::Nothing => None,
+            CaptureResult::Again => {
                 seen = None;
                 None
             }
@@ -96,8 +102,8 @@ async fn follow(gate: &Arc<Gate>, tab: &str, left: &CancellationToken) -> anyhow
         if let Some(picture) = picture.filter(|it| kept.replace(digest(it)) != kept) {
             let (origin, title) = caption(&scrubber, tab, text("url"), text("title"));
             let jpeg = picture.map(|picture| BASE64_STANDARD.decode(picture)).transpose()?;
-            let shot = Shot { time, origin, title, jpeg };
-            reel = spawn_blocking(move || reel.add(&shot).map(|()| reel)).await??;
+            let captured = CapturedFrame { time, origin, title, jpeg };
+            writer = spawn_blocking(move || writer.add(&captured).map(|()| writer)).await??;
         }
         if is_done {
             return Ok(());

@@ -14,7 +14,7 @@ use crate::os::unix;
 const MAX_PART_BYTES: u64 = 32 << 20;
 const MAX_PART_FRAMES: usize = 10_000;
 
-pub struct Reel {
+pub struct RecordingWriter {
     store: Arc<Store>,
     tab: String,
     /// When the tab was taken on, until the first part has begun.
@@ -23,7 +23,7 @@ pub struct Reel {
 }
 
 /// A picture that is safe to keep, or `None` in place of one that was not.
-pub struct Shot {
+pub struct CapturedFrame {
     pub time: SystemTime,
     pub origin: Option<String>,
     pub title: String,
@@ -39,30 +39,30 @@ struct Part {
     pictures: HashMap<u64, Span>,
 }
 
-impl Reel {
+impl RecordingWriter {
     pub fn new(store: Arc<Store>, tab: &str) -> Self {
         Self { store, tab: tab.to_owned(), since: Some(SystemTime::now()), part: None }
     }
 
-    pub fn add(&mut self, shot: &Shot) -> io::Result<()> {
+    pub fn add(&mut self, captured: &CapturedFrame) -> io::Result<()> {
         let max_bytes = MAX_PART_BYTES.min(self.store.max_bytes / 4);
         self.part.take_if(|part| {
             part.picture_bytes + part.index_bytes >= max_bytes || part.frames >= MAX_PART_FRAMES
         });
-        match self.write(shot) {
+        match self.write(captured) {
             // It was pruned or deleted.
-            Err(error) if error.kind() == ErrorKind::NotFound => self.write(shot),
+            Err(error) if error.kind() == ErrorKind::NotFound => self.write(captured),
             written => written,
         }
     }
 
     /// A failure ends the part, whose offsets could no longer be trusted.
-    fn write(&mut self, shot: &Shot) -> io::Result<()> {
-        let mut part = self.part.take().map_or_else(|| self.begin(shot.time), Ok)?;
+    fn write(&mut self, captured: &CapturedFrame) -> io::Result<()> {
+        let mut part = self.part.take().map_or_else(|| self.begin(captured.time), Ok)?;
         let max_bytes = MAX_PICTURE_BYTES.min(self.store.max_bytes / 2);
-        let jpeg = shot.jpeg.as_deref().filter(|jpeg| jpeg.len() as u64 <= max_bytes);
+        let jpeg = captured.jpeg.as_deref().filter(|jpeg| jpeg.len() as u64 <= max_bytes);
         let picture = jpeg.map(|jpeg| self.keep(&mut part, jpeg)).transpose()?;
-        let Shot { time, origin, title, .. } = shot;
+        let CapturedFrame { time, origin, title, .. } = captured;
         let frame =
             Frame { time: stamp(*time), origin: origin.clone(), title: title.clone(), picture };
         let line = serde_json::to_string(&frame)? + "\n";
@@ -85,12 +85,12 @@ impl Reel {
     }
 
     fn begin(&mut self, time: SystemTime) -> io::Result<Part> {
-        let (shelf, started) = (&self.store.shelf, self.since.take().unwrap_or(time));
+        let (dir, started) = (&self.store.dir, self.since.take().unwrap_or(time));
         let id = Id::new(started, &self.tab);
         let header = Header { version: VERSION, tab: self.tab.clone(), started: stamp(started) };
-        unix::make_private_folder(&shelf.folder)?;
-        unix::append_privately(&shelf.path(&id, PICTURES))?;
-        unix::append_privately(&shelf.path(&id, INDEX))?;
+        unix::make_private_folder(&dir.folder)?;
+        unix::append_privately(&dir.path(&id, PICTURES))?;
+        unix::append_privately(&dir.path(&id, INDEX))?;
         let line = serde_json::to_string(&header)? + "\n";
         let index_bytes = self.append(&id, INDEX, line.as_bytes())?;
         Ok(Part { id, frames: 0, picture_bytes: 0, index_bytes, pictures: HashMap::new() })
@@ -99,10 +99,7 @@ impl Reel {
     /// Opens the file each time, to find out if it has gone.
     fn append(&self, id: &Id, ending: &str, bytes: &[u8]) -> io::Result<u64> {
         self.store.make_room(bytes.len() as u64)?;
-        OpenOptions::new()
-            .append(true)
-            .open(self.store.shelf.path(id, ending))?
-            .write_all(bytes)?;
+        OpenOptions::new().append(true).open(self.store.dir.path(id, ending))?.write_all(bytes)?;
         Ok(bytes.len() as u64)
     }
 }

@@ -16,9 +16,9 @@ use tokio_util::codec::{Framed, LinesCodec};
 use zeroize::Zeroizing;
 
 use super::console::{Console, invitation};
-use super::endpoint::Door;
+use super::endpoint::Authenticator;
 use crate::os::unix::{Pipe, SocketFolder};
-use crate::services::approval::Desk;
+use crate::services::approval::ApprovalQueue;
 
 const FOLDER: &str = "run";
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -50,8 +50,8 @@ pub struct Proxies(SocketFolder);
 impl ControlSocket {
     pub fn open(
         home: &Home,
-        desk: Arc<Desk>,
-        door: Arc<Door>,
+        approvals: Arc<ApprovalQueue>,
+        auth: Arc<Authenticator>,
         console: Option<Arc<Console>>,
     ) -> io::Result<Self> {
         let folder = socket_folder(home)?;
@@ -69,8 +69,8 @@ impl ControlSocket {
                 while callers.try_join_next().is_some() {}
                 callers.spawn(serve(
                     Channel::new(pipe),
-                    desk.clone(),
-                    door.clone(),
+                    approvals.clone(),
+                    auth.clone(),
                     console.clone(),
                 ));
             }
@@ -92,16 +92,16 @@ fn socket_folder(home: &Home) -> io::Result<SocketFolder> {
 
 async fn serve(
     mut channel: Channel,
-    desk: Arc<Desk>,
-    door: Arc<Door>,
+    approvals: Arc<ApprovalQueue>,
+    auth: Arc<Authenticator>,
     console: Option<Arc<Console>>,
 ) -> Option<()> {
     match channel.receive().await? {
         Hello::Approve => {}
         Hello::Console => return invitation::extend(channel, console.as_deref()).await,
-        Hello::Locate => return channel.send(&door.endpoint(true)).await,
+        Hello::Locate => return channel.send(&auth.endpoint(true)).await,
     }
-    let approver = desk.attend();
+    let approver = approvals.attend();
     let mut prompts = approver.prompts();
     loop {
         let open = prompts.borrow_and_update().clone();
@@ -127,7 +127,7 @@ impl Proxies {
         let mut endpoints = Vec::new();
         for name in folder.names().unwrap_or_default() {
             let ask = async {
-                let mut channel = Channel::new(folder.knock(&name).await.ok()?);
+                let mut channel = Channel::new(folder.try_connect(&name).await.ok()?);
                 channel.send(&Hello::Locate).await?;
                 channel.receive::<String>().await
             };

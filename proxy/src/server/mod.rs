@@ -22,27 +22,27 @@ use tokio::task::JoinSet;
 
 use console::Console;
 use control::ControlSocket;
-use endpoint::{Door, Tls, Tokens};
-use reconnect::Gates;
+use endpoint::{Authenticator, Tls, Tokens};
+use reconnect::Reconnector;
 
 use crate::browser::{About, Source};
 use crate::cli::fleet;
-use crate::guard::Shared;
+use crate::guard::Services;
 use crate::os::disk::{self, Disk};
 use crate::os::env;
 use crate::recording;
-use crate::services::approval::Desk;
+use crate::services::approval::ApprovalQueue;
 use crate::services::audit::Audit;
-use crate::services::clients::Roster;
+use crate::services::clients::ClientRegistry;
 use crate::services::config::Config;
-use crate::services::console_tokens::Passes;
+use crate::services::console_tokens::ConsoleTokens;
 use crate::services::managers::{Sources, installed};
-use crate::services::reporter::Refusals;
+use crate::services::reporter::Reporter;
 use crate::services::secrets::Secrets;
 use crate::services::traffic::TrafficLog;
 
 /// How long clients get to take their closing frame.
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSE_WAIT: Duration = Duration::from_secs(2);
 /// All clients stand still meanwhile, and a command that waits for a keychain may never let go.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 /// Variables that name a file with a credential in it.
@@ -63,8 +63,8 @@ pub struct Server {
     pub endpoint: String,
     /// The endpoint for stdout, which may be a log. It leaves out a token that the operator gave.
     pub announcement: String,
-    pub shared: Arc<Shared>,
-    pub gates: Arc<Gates>,
+    pub shared: Arc<Services>,
+    pub reconnector: Arc<Reconnector>,
     _control: Option<ControlSocket>,
     _console: Option<console::Running>,
     listeners: JoinSet<()>,
@@ -93,16 +93,17 @@ impl Server {
         let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
         let monitor = monitor.await.transpose()?;
         let (address, is_secure) = (listener.local_addr()?, tls.is_some());
-        let door = Arc::new(Door { address, is_secure, names: fleet.allow_host, tokens });
+        let auth = Arc::new(Authenticator { address, is_secure, names: fleet.allow_host, tokens });
 
-        let desk = Desk::new();
-        let (roster, passes) = (Arc::<Roster>::default(), Arc::<Passes>::default());
+        let approvals = ApprovalQueue::new();
+        let (clients, console_tokens) =
+            (Arc::<ClientRegistry>::default(), Arc::<ConsoleTokens>::default());
         let parts = console::Parts {
             vault: secrets.vault.clone(),
             managers,
-            desk: desk.clone(),
-            roster: roster.clone(),
-            passes: passes.clone(),
+            approvals: approvals.clone(),
+            clients: clients.clone(),
+            console_tokens: console_tokens.clone(),
             listen: address,
             unattended,
             sealed_by_default: config.sealed_by_default(),
@@ -112,8 +113,8 @@ impl Server {
         let console = running.as_ref().map(|running| running.console.clone());
         // A fixed port that is taken may be the console of another proxy.
         let console_port = console.as_ref().map(|it| it.port()).or(config.console.fixed_port());
-        let control =
-            ControlSocket::open(&home, desk.clone(), door.clone(), console).inspect_err(|error| {
+        let control = ControlSocket::open(&home, approvals.clone(), auth.clone(), console)
+            .inspect_err(|error| {
                 tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
             });
 
@@ -121,40 +122,40 @@ impl Server {
         own_ports.extend(console_port);
         own_ports
             .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
-        let shared = Arc::new(Shared {
-            roster,
+        let shared = Arc::new(Services {
+            clients,
             console_port,
-            passes,
+            console_tokens,
             recordings: recording::Store::open(&home, &config.recordings),
             config,
             own_ports,
             credential_files,
-            desk,
+            approvals,
             unattended,
             secrets,
             sources,
-            refusals: Refusals::new(Audit::new(home)),
+            refusals: Reporter::new(Audit::new(home)),
             traffic,
-            readers: Default::default(),
+            backlogs: Default::default(),
             metrics: Default::default(),
             draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        let gates = Gates::start(shared.clone(), source).await?;
-        let endpoint = door.endpoint(true);
-        let announcement = door.endpoint(!door.tokens.as_ref().is_some_and(|it| it.is_given));
+        let reconnector = Reconnector::start(shared.clone(), source).await?;
+        let endpoint = auth.endpoint(true);
+        let announcement = auth.endpoint(!auth.tokens.as_ref().is_some_and(|it| it.is_given));
         let mut listeners = JoinSet::new();
         if let Some(monitor) = monitor {
             tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
-            listeners.spawn(monitor::serve(monitor, door.clone(), gates.clone()));
+            listeners.spawn(monitor::serve(monitor, auth.clone(), reconnector.clone()));
         }
-        tracing::info!("{} is ready behind {address}", gates.latest().browser.product);
-        listeners.spawn(endpoint::serve(listener, tls, door, gates.clone()));
+        tracing::info!("{} is ready behind {address}", reconnector.latest().browser.product);
+        listeners.spawn(endpoint::serve(listener, tls, auth, reconnector.clone()));
         Ok(Self {
             endpoint,
             announcement,
             shared,
-            gates,
+            reconnector,
             _control: control.ok(),
             _console: running,
             listeners,
@@ -171,7 +172,7 @@ impl Server {
 
     /// Waits for a launched browser to end. An upstream one may come back.
     pub async fn browser_gone(&self) {
-        let gate = self.gates.latest();
+        let gate = self.reconnector.latest();
         match gate.browser.upstream {
             None => gate.link.closed().await,
             Some(_) => std::future::pending().await,
@@ -181,8 +182,8 @@ impl Server {
     pub async fn stop(mut self) {
         self.listeners.abort_all();
         self.shared.stopping.send_replace(true);
-        let _ = tokio::time::timeout(FAREWELL, self.shared.stopping.closed()).await;
-        self.gates.stop().await;
+        let _ = tokio::time::timeout(CLOSE_WAIT, self.shared.stopping.closed()).await;
+        self.reconnector.stop().await;
     }
 }
 
@@ -202,8 +203,8 @@ fn prepare_runtime_folder(home: &Home, source: &Source) -> Result<()> {
     }
 }
 
-pub fn guard(shared: &Shared, browser: &About) -> Guard {
-    let Shared { config, own_ports, .. } = shared;
+pub fn guard(shared: &Services, browser: &About) -> Guard {
+    let Services { config, own_ports, .. } = shared;
     let home = shared.secrets.vault.home();
     let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
     let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]

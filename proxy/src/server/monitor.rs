@@ -9,26 +9,26 @@ use hyper::body::Bytes;
 use hyper::{Response, StatusCode, header};
 use tokio::net::TcpListener;
 
-use super::endpoint::{self, Door};
-use super::reconnect::Gates;
+use super::endpoint::{self, Authenticator};
+use super::reconnect::Reconnector;
 use crate::services::metrics::Condition;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// Within the second that Kubernetes gives a probe. The attempt goes on for the next one.
 const RECONNECT_WAIT: Duration = Duration::from_millis(750);
 
-pub async fn serve(listener: TcpListener, door: Arc<Door>, gates: Arc<Gates>) {
+pub async fn serve(listener: TcpListener, auth: Arc<Authenticator>, reconnector: Arc<Reconnector>) {
     endpoint::accept(listener, None, move |request| {
-        let (door, gates) = (door.clone(), gates.clone());
+        let (auth, reconnector) = (auth.clone(), reconnector.clone());
         async move {
             match request.uri().path() {
                 "/healthz" => plain(StatusCode::OK, "alive"),
-                "/readyz" => match readiness(&door, &gates).await {
+                "/readyz" => match readiness(&auth, &reconnector).await {
                     Ok(()) => plain(StatusCode::OK, "ready"),
                     Err(reason) => plain(StatusCode::SERVICE_UNAVAILABLE, reason),
                 },
                 "/metrics" => {
-                    let text = gates.shared.metrics.encode(condition(&gates));
+                    let text = reconnector.shared.metrics.encode(condition(&reconnector));
                     response(StatusCode::OK, OPEN_METRICS, text)
                 }
                 _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
@@ -39,27 +39,30 @@ pub async fn serve(listener: TcpListener, door: Arc<Door>, gates: Arc<Gates>) {
 }
 
 /// A replica that is not ready gets no clients, so the probe reconnects in their place.
-async fn readiness(door: &Door, gates: &Arc<Gates>) -> Result<(), &'static str> {
-    let now = condition(gates);
+async fn readiness(
+    auth: &Authenticator,
+    reconnector: &Arc<Reconnector>,
+) -> Result<(), &'static str> {
+    let now = condition(reconnector);
     if now.draining {
         return Err("draining");
     }
     if !now.vault_up {
         return Err("the vault can't be read");
     }
-    door.tokens().map_err(|_| "the token file can't be used")?;
-    let gate = tokio::time::timeout(RECONNECT_WAIT, gates.reach()).await;
+    auth.tokens().map_err(|_| "the token file can't be used")?;
+    let gate = tokio::time::timeout(RECONNECT_WAIT, reconnector.reach()).await;
     gate.ok().flatten().map(drop).ok_or("the browser can't be reached")
 }
 
-fn condition(gates: &Gates) -> Condition {
-    let secrets = &gates.shared.secrets;
+fn condition(reconnector: &Reconnector) -> Condition {
+    let secrets = &reconnector.shared.secrets;
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
     let is_absent = secrets.vault.home().is_read_only() && !secrets.vault.revision().exists();
     Condition {
-        browser_up: gates.latest().link.is_open(),
+        browser_up: reconnector.latest().link.is_open(),
         vault_up: !is_absent && secrets.snapshot().is_ok(),
-        draining: gates.shared.draining.load(Ordering::Relaxed),
+        draining: reconnector.shared.draining.load(Ordering::Relaxed),
     }
 }
 

@@ -9,15 +9,15 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
 use crate::browser::{Browser, Source};
-use crate::guard::provenance::Trust;
-use crate::guard::{Gate, Shared, intercept};
+use crate::guard::provenance::Provenance;
+use crate::guard::{GuardedBrowser, Services, intercept};
 
 /// After a failed attempt, clients are turned away for this long with no new one.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
-pub struct Gates {
-    pub shared: Arc<Shared>,
-    latest: Mutex<Arc<Gate>>,
+pub struct Reconnector {
+    pub shared: Arc<Services>,
+    latest: Mutex<Arc<GuardedBrowser>>,
     /// Locked for the whole of an attempt, so that clients who come together share it.
     dialling: tokio::sync::Mutex<Option<Failure>>,
     /// `None` once stopped.
@@ -26,15 +26,15 @@ pub struct Gates {
 }
 
 /// What clients did to a browser outlives its link, and the upstream may lead there again. By run.
-type Earlier = Mutex<HashMap<String, Arc<Trust>>>;
+type Earlier = Mutex<HashMap<String, Arc<Provenance>>>;
 
 struct Failure {
     at: Instant,
     reason: String,
 }
 
-impl Gates {
-    pub async fn start(shared: Arc<Shared>, source: Source) -> Result<Arc<Self>> {
+impl Reconnector {
+    pub async fn start(shared: Arc<Services>, source: Source) -> Result<Arc<Self>> {
         let earlier = Earlier::default();
         let (browser, gate) = open(&shared, source, &earlier).await?;
         let (latest, browser) = (Mutex::new(gate), Mutex::new(Some(browser)));
@@ -42,12 +42,12 @@ impl Gates {
     }
 
     /// Its link may have closed.
-    pub fn latest(&self) -> Arc<Gate> {
+    pub fn latest(&self) -> Arc<GuardedBrowser> {
         self.latest.lock().clone()
     }
 
     /// A gate with a live link, or `None` if the browser can't be reached.
-    pub async fn reach(self: &Arc<Self>) -> Option<Arc<Gate>> {
+    pub async fn reach(self: &Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         match self.latest() {
             gate if gate.link.is_open() => Some(gate),
             // A task of its own, so that a caller who gives up does not end the attempt.
@@ -62,7 +62,7 @@ impl Gates {
         }
     }
 
-    async fn reconnect(self: Arc<Self>) -> Option<Arc<Gate>> {
+    async fn reconnect(self: Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         let mut failure = self.dialling.lock().await;
         let lost = self.latest();
         if lost.link.is_open() {
@@ -72,8 +72,8 @@ impl Gates {
             return None;
         }
         let source = Source::Upstream(lost.browser.upstream.clone()?);
-        if !lost.trust.is_whole() {
-            self.earlier.lock().insert(lost.browser.run()?.id, lost.trust.clone());
+        if !lost.provenance.is_empty() {
+            self.earlier.lock().insert(lost.browser.run()?.id, lost.provenance.clone());
         }
         match open(&self.shared, source, &self.earlier).await {
             Ok((browser, gate)) => {
@@ -96,27 +96,27 @@ impl Gates {
 }
 
 async fn open(
-    shared: &Arc<Shared>,
+    shared: &Arc<Services>,
     source: Source,
     earlier: &Earlier,
-) -> Result<(Browser, Arc<Gate>)> {
+) -> Result<(Browser, Arc<GuardedBrowser>)> {
     let (browser, about) = Browser::start(source).await?;
     if let Some((log, upstream)) = shared.traffic.as_ref().zip(about.upstream.as_ref()) {
         log.redact(upstream.credentials());
     }
     about.keeper().map(|run| shared.secrets.follow(run)).transpose()?;
     let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
-    let trust = match known {
+    let provenance = match known {
         Some(known) => known,
-        None => Arc::new(Trust::of(&about, &shared.secrets.vault)?),
+        None => Arc::new(Provenance::of(&about, &shared.secrets.vault)?),
     };
-    let gate = Arc::new(Gate {
+    let gate = Arc::new(GuardedBrowser {
         shared: shared.clone(),
         link: browser.link.clone(),
         guard: super::guard(shared, &about),
         browser: about,
         privileged: Default::default(),
-        trust,
+        provenance,
         seals: Default::default(),
         tabs: Default::default(),
     });

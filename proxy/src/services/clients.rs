@@ -8,13 +8,13 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 #[derive(Default)]
-pub struct Roster(watch::Sender<Present>);
+pub struct ClientRegistry(watch::Sender<Connected>);
 
 /// By the order of arrival.
-pub type Present = BTreeMap<u64, Member>;
+pub type Connected = BTreeMap<u64, ClientInfo>;
 
 #[derive(Clone, Serialize)]
-pub struct Member {
+pub struct ClientInfo {
     pub name: String,
     #[serde(with = "humantime_serde")]
     pub since: SystemTime,
@@ -25,23 +25,23 @@ pub struct Member {
 }
 
 /// On the roster until this is dropped.
-pub struct Entry(Arc<Roster>, u64);
+pub struct Entry(Arc<ClientRegistry>, u64);
 
-impl Roster {
-    pub fn join(self: &Arc<Self>, member: Member) -> Entry {
+impl ClientRegistry {
+    pub fn join(self: &Arc<Self>, info: ClientInfo) -> Entry {
         let number = self.0.borrow().last_key_value().map_or(0, |(last, _)| last + 1);
-        self.0.send_modify(|present| drop(present.insert(number, member)));
+        self.0.send_modify(|connected| drop(connected.insert(number, info)));
         Entry(self.clone(), number)
     }
 
-    pub fn watch(&self) -> watch::Receiver<Present> {
+    pub fn watch(&self) -> watch::Receiver<Connected> {
         self.0.subscribe()
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let Self(roster, number) = self;
-        roster.0.send_modify(|present| drop(present.remove(number)));
+        let Self(clients, number) = self;
+        clients.0.send_modify(|connected| drop(connected.remove(number)));
     }
 }

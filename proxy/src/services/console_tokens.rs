@@ -15,27 +15,27 @@ pub const TICKET_LASTS: Duration = Duration::from_secs(120);
 const MAX_HELD: usize = 32;
 
 #[derive(Default)]
-pub struct Passes {
-    tickets: Mutex<VecDeque<Ticket>>,
-    passes: Mutex<VecDeque<Pass>>,
+pub struct ConsoleTokens {
+    tickets: Mutex<VecDeque<LoginLink>>,
+    sessions: Mutex<VecDeque<SessionKey>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum LinkStatus {
     Used,
     /// It showed up in the proxied browser, and was voided.
-    Overheard,
+    SeenInBrowser,
     Expired,
 }
 
-struct Ticket {
+struct LoginLink {
     text: Secret,
     issued: Instant,
-    fate: oneshot::Sender<Fate>,
+    status: oneshot::Sender<LinkStatus>,
 }
 
-struct Pass {
+struct SessionKey {
     key: Secret,
     proof: Proof,
 }
@@ -44,51 +44,54 @@ struct Pass {
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Proof(String);
 
-impl Passes {
-    pub fn issue(&self) -> (Secret, oneshot::Receiver<Fate>) {
-        let (text, (fate, told)) = (random(), oneshot::channel());
-        let ticket = Ticket { text: Secret::new(text.expose()), issued: Instant::now(), fate };
+impl ConsoleTokens {
+    pub fn issue(&self) -> (Secret, oneshot::Receiver<LinkStatus>) {
+        let (text, (status, told)) = (random(), oneshot::channel());
+        let ticket = LoginLink { text: Secret::new(text.expose()), issued: Instant::now(), status };
         keep(&mut self.tickets.lock(), ticket);
         (text, told)
     }
 
     pub fn redeem(&self, offered: &str) -> Option<(Secret, Proof)> {
-        self.end_ticket(Fate::Used, |ticket| matches(ticket, offered))?;
+        self.end_ticket(LinkStatus::Used, |ticket| matches(ticket, offered))?;
         let (key, proof) = (random(), Proof(random().expose().to_owned()));
-        let pass = Pass { key: Secret::new(key.expose()), proof: proof.clone() };
-        keep(&mut self.passes.lock(), pass);
+        let session = SessionKey { key: Secret::new(key.expose()), proof: proof.clone() };
+        keep(&mut self.sessions.lock(), session);
         Some((key, proof))
     }
 
     pub fn admit(&self, offered: &str) -> Option<Proof> {
-        let passes = self.passes.lock();
-        passes.iter().find(|pass| matches(&pass.key, offered)).map(|pass| pass.proof.clone())
+        let sessions = self.sessions.lock();
+        sessions
+            .iter()
+            .find(|session| matches(&session.key, offered))
+            .map(|session| session.proof.clone())
     }
 
     /// Whether the key that came with this proof is still good.
     pub fn honours(&self, proof: &Proof) -> bool {
-        self.passes.lock().iter().any(|pass| pass.proof == *proof)
+        self.sessions.lock().iter().any(|session| session.proof == *proof)
     }
 
     /// False if there was none.
     pub fn revoke_keys(&self) -> bool {
-        !std::mem::take(&mut *self.passes.lock()).is_empty()
+        !std::mem::take(&mut *self.sessions.lock()).is_empty()
     }
 
     /// Takes each message from the proxied browser before a client gets it. A link that was opened
     /// there by mistake is then dead by the time that an agent can read it.
-    pub fn overhear(&self, message: &str) {
+    pub fn revoke_if_seen(&self, message: &str) {
         let is_told = |ticket: &Secret| message.contains(ticket.expose());
-        while self.end_ticket(Fate::Overheard, is_told).is_some() {
+        while self.end_ticket(LinkStatus::SeenInBrowser, is_told).is_some() {
             tracing::warn!("a link to the console was opened in the agents' browser, and is void");
         }
     }
 
-    fn end_ticket(&self, fate: Fate, is_it: impl Fn(&Secret) -> bool) -> Option<()> {
+    fn end_ticket(&self, status: LinkStatus, is_it: impl Fn(&Secret) -> bool) -> Option<()> {
         let mut tickets = self.tickets.lock();
         tickets.retain(|ticket| ticket.issued.elapsed() < TICKET_LASTS);
         let index = tickets.iter().position(|ticket| is_it(&ticket.text))?;
-        let _ = tickets.remove(index)?.fate.send(fate);
+        let _ = tickets.remove(index)?.status.send(status);
         Some(())
     }
 }

@@ -4,17 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fillgate_rules::{Code, Item, Origin, Refusal};
-use fillgate_vault::managers::{Choices, Manager, Managers, Settings, Source, Trouble};
+use fillgate_vault::managers::{
+    Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
+};
 use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use crate::fill::unlock::unlock;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 
 /// How long a request that is not for one manager waits for any.
-pub const PATIENCE: Duration = Duration::from_secs(15);
+pub const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Sources {
     home: Home,
@@ -33,11 +35,11 @@ pub fn installed(settings: &Settings) -> Managers {
 impl Sources {
     /// Asks for the lists at once, so that their passwords are masked and a first fill is quick.
     pub fn start(home: Home, managers: Managers) -> Result<Self, VaultError> {
-        for manager in managers.enabled(&Choices::load(&home)?) {
+        for manager in managers.enabled(&ManagerOverrides::load(&home)?) {
             tokio::spawn(async move {
                 match (manager.source(), manager.list().await) {
                     (source, Ok(list)) => tracing::info!("{source} has {} items", list.items.len()),
-                    (source, Err(trouble)) => tracing::info!("{source} {trouble}"),
+                    (source, Err(error)) => tracing::info!("{source} {error}"),
                 }
             });
         }
@@ -45,15 +47,15 @@ impl Sources {
     }
 
     /// The managers that are on, and what a person has added to their items.
-    pub fn enabled(&self) -> Result<(Vec<Arc<Manager>>, Choices), Refusal> {
+    pub fn enabled(&self) -> Result<(Vec<Arc<Manager>>, ManagerOverrides), Refusal> {
         if self.managers.installed().is_empty() {
             return Ok(Default::default());
         }
-        let choices = Choices::load(&self.home).map_err(|error| unusable(&error))?;
+        let choices = ManagerOverrides::load(&self.home).map_err(|error| unusable(&error))?;
         Ok((self.managers.enabled(&choices), choices))
     }
 
-    pub fn one(&self, source: Source) -> Result<(Arc<Manager>, Choices), Refusal> {
+    pub fn one(&self, source: Source) -> Result<(Arc<Manager>, ManagerOverrides), Refusal> {
         let (managers, choices) = self.enabled()?;
         match managers.into_iter().find(|manager| manager.source() == source) {
             Some(manager) => Ok((manager, choices)),
@@ -65,27 +67,27 @@ impl Sources {
 
     /// Keeps a person's yes to a card or an address on a page.
     pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
-        let bind = |choices: &mut Choices| {
+        let bind = |choices: &mut ManagerOverrides| {
             choices.bind(&item.handle, page, frames);
             Ok(())
         };
-        Choices::update(&self.home, bind).map_err(|error| unusable(&error))
+        ManagerOverrides::update(&self.home, bind).map_err(|error| unusable(&error))
     }
 }
 
 /// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
-pub async fn list(gate: &Gate) -> Result<Value, Refusal> {
+pub async fn list(gate: &GuardedBrowser) -> Result<Value, Refusal> {
     let (managers, choices) = gate.sources.enabled()?;
-    let answers = join_all(managers.iter().map(|manager| manager.list_within(PATIENCE))).await;
+    let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
     let (mut items, mut unlisted) = (gate.secrets.snapshot()?.items.clone(), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
         manager.touch();
         let source = manager.source();
-        match answer.or_else(|trouble| manager.cached().ok_or(trouble)) {
+        match answer.or_else(|error| manager.cached().ok_or(error)) {
             Ok(listing) => items.extend(listing.items.iter().map(|item| choices.applied_to(item))),
-            Err(Trouble::SignedOut) => {}
-            Err(trouble) => {
-                unlisted.push(json!({ "source": source, "reason": format!("{source} {trouble}") }));
+            Err(ManagerError::SignedOut) => {}
+            Err(error) => {
+                unlisted.push(json!({ "source": source, "reason": format!("{source} {error}") }));
             }
         }
     }
@@ -96,16 +98,16 @@ pub async fn list(gate: &Gate) -> Result<Value, Refusal> {
     })
 }
 
-pub fn refusal(source: Source, trouble: Trouble) -> Refusal {
-    match trouble {
-        Trouble::Locked => Code::UnavailableInThisSession.because(format!(
+pub fn refusal(source: Source, error: ManagerError) -> Refusal {
+    match error {
+        ManagerError::Locked => Code::UnavailableInThisSession.because(format!(
             "{source} is locked, and nobody can be asked to unlock it; a person can run \
              `fillgate approve` or `fillgate console`, or start fillgate with a session of {source}'s"
         )),
-        Trouble::SignedOut | Trouble::WrongPassword => {
-            Code::UnavailableInThisSession.because(format!("{source} {trouble}"))
+        ManagerError::SignedOut | ManagerError::WrongPassword => {
+            Code::UnavailableInThisSession.because(format!("{source} {error}"))
         }
-        _ => Code::VaultUnavailable.because(format!("{source} {trouble}")),
+        _ => Code::VaultUnavailable.because(format!("{source} {error}")),
     }
 }
 

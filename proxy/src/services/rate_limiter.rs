@@ -13,9 +13,9 @@ const WINDOW: Duration = Duration::from_secs(60);
 type Kind = (Code, Option<&'static str>);
 
 #[derive(Default)]
-pub struct Ration(Mutex<HashMap<Kind, (Instant, usize)>>);
+pub struct RateLimiter(Mutex<HashMap<Kind, (Instant, usize)>>);
 
-impl Ration {
+impl RateLimiter {
     pub fn allows(&self, refusal: &Refusal) -> bool {
         let mut windows = self.0.lock();
         windows.retain(|_, (start, _)| start.elapsed() < WINDOW);

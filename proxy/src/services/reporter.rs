@@ -9,18 +9,18 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::audit::{Audit, Row, SENT, Subject};
-use super::rate_limiter::Ration;
+use super::rate_limiter::RateLimiter;
 use crate::client::Client;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::os::terminal;
 
 const REMEMBERED: usize = 1024;
 /// The same refusal again within this time is a client's retry, and no news.
 pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
-pub struct Refusals {
+pub struct Reporter {
     audit: Audit,
-    ration: Ration,
+    limiter: RateLimiter,
     records: Mutex<VecDeque<Record>>,
 }
 
@@ -34,9 +34,9 @@ struct Record {
     last_seen: Option<Instant>,
 }
 
-impl Refusals {
+impl Reporter {
     pub fn new(audit: Audit) -> Self {
-        Self { audit, ration: Ration::default(), records: Mutex::default() }
+        Self { audit, limiter: RateLimiter::default(), records: Mutex::default() }
     }
 
     /// Comes before the write, so that no fill goes unrecorded.
@@ -64,7 +64,7 @@ impl Refusals {
     /// Comes before a request goes out with a sealed value.
     pub fn record_sending(
         &self,
-        gate: &Gate,
+        gate: &GuardedBrowser,
         client: &str,
         tab: &str,
         subject: &Subject,
@@ -86,7 +86,7 @@ impl Refusals {
 
     pub fn report_for(
         &self,
-        gate: &Gate,
+        gate: &GuardedBrowser,
         client: &str,
         tab: Option<&str>,
         refusal: &Refusal,
@@ -101,7 +101,7 @@ impl Refusals {
         if !is_retry {
             gate.metrics.count_refusal(refusal.code);
         }
-        if !is_retry && self.ration.allows(refusal) {
+        if !is_retry && self.limiter.allows(refusal) {
             let scrubber = gate.secrets.scrubber();
             tracing::warn!(
                 "{}: {}",

@@ -98,11 +98,11 @@ impl Secrets {
     }
 
     /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
-    pub fn reached(&self, context: Option<&str>) -> bool {
+    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
         let state = self.state.lock();
         match (context, &state.upstream) {
             (None, Some((run, _))) => state.reached_runs.contains(&run.id),
-            _ => state.released.reached(context),
+            _ => state.released.has_received_secret(context),
         }
     }
 
@@ -173,7 +173,9 @@ impl State {
     }
 
     fn absorb(&mut self, releases: Releases) {
-        if let Some((run, _)) = self.upstream.as_ref().filter(|_| releases.reached(None)) {
+        if let Some((run, _)) =
+            self.upstream.as_ref().filter(|_| releases.has_received_secret(None))
+        {
             self.reached_runs.insert(run.id.clone());
         }
         if self.released.absorb(releases) {

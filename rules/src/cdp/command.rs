@@ -1,7 +1,7 @@
 //! A client's command, decoded so that it is judged as Chrome will read it.
 
 use super::error_code::{INVALID_REQUEST, PARSE_ERROR, SERVER_ERROR};
-use super::{Members, push_quoted};
+use super::{RawObject, push_quoted};
 use crate::model::Code;
 
 /// Chrome closes the link, for every client, on a message over 100 MiB.
@@ -31,7 +31,7 @@ pub struct BadCommand {
 
 impl Command {
     pub fn parse(text: &str) -> Result<Self, BadCommand> {
-        let members = Members::parse(text).ok_or_else(|| BadCommand {
+        let members = RawObject::parse(text).ok_or_else(|| BadCommand {
             id: None,
             session: None,
             code: PARSE_ERROR,
@@ -78,8 +78,8 @@ impl Command {
     }
 
     /// The parameters. Anything but an object has none.
-    pub fn params(&self) -> Members<'_> {
-        Members::parse(&self.params).unwrap_or_default()
+    pub fn params(&self) -> RawObject<'_> {
+        RawObject::parse(&self.params).unwrap_or_default()
     }
 
     pub fn raw_params(&self) -> &str {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Members, quoted};
+use super::{RawObject, quoted};
 
 const ID_HEAD: &str = r#"{"id":"#;
 const METHOD_HEAD: &str = r#"{"method":""#;
@@ -70,8 +70,8 @@ impl Message {
     }
 
     /// Parses the whole message, so it is not for the fast path.
-    pub fn members(&self) -> Members<'_> {
-        Members::parse(&self.text).unwrap_or_default()
+    pub fn members(&self) -> RawObject<'_> {
+        RawObject::parse(&self.text).unwrap_or_default()
     }
 
     /// The same with no request's body in it, if it is longer than `limit`.
@@ -120,7 +120,7 @@ fn find_session(text: &str) -> Option<Range<usize>> {
 }
 
 fn lay_out(json: &str) -> Option<String> {
-    let members = Members::parse(json)?;
+    let members = RawObject::parse(json)?;
     let mut text = match members.integer("id") {
         Some(id) => format!("{ID_HEAD}{id}"),
         None => format!(r#"{{"method":{}"#, quoted(&members.text("method")?)),

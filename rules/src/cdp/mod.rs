@@ -13,7 +13,7 @@ mod surrogates;
 pub use abridge::abridged;
 pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};
 pub use message::{BadMessage, Message};
-pub use raw_object::Members;
+pub use raw_object::RawObject;
 pub use surrogates::without_lone_surrogates;
 
 /// JSON-RPC error codes, as Chrome uses them.

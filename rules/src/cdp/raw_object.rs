@@ -7,9 +7,9 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 #[derive(Default)]
-pub struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub struct RawObject<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 
-impl<'a> Members<'a> {
+impl<'a> RawObject<'a> {
     /// `None` unless `json` is one valid object.
     pub fn parse(json: &'a str) -> Option<Self> {
         serde_json::from_str(json).ok()
@@ -43,12 +43,12 @@ impl<'a> Members<'a> {
     }
 
     /// An object member; empty if there is none.
-    pub fn object(&self, key: &str) -> Members<'a> {
+    pub fn object(&self, key: &str) -> RawObject<'a> {
         self.get(key).unwrap_or_default()
     }
 
     /// The objects in an array member.
-    pub fn objects(&self, key: &str) -> Vec<Members<'a>> {
+    pub fn objects(&self, key: &str) -> Vec<RawObject<'a>> {
         self.get(key).unwrap_or_default()
     }
 
@@ -67,12 +67,12 @@ impl<'a> Members<'a> {
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
+impl<'de: 'a, 'a> Deserialize<'de> for RawObject<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct ObjectVisitor;
 
         impl<'de> Visitor<'de> for ObjectVisitor {
-            type Value = Members<'de>;
+            type Value = RawObject<'de>;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("an object")
@@ -83,7 +83,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
                 while let Some((LossyString(key), value)) = map.next_entry()? {
                     members.push((key, value));
                 }
-                Ok(Members(members))
+                Ok(RawObject(members))
             }
         }
 

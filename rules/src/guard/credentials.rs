@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::cdp::{Members, without_lone_surrogates};
+use crate::cdp::{RawObject, without_lone_surrogates};
 use crate::fill::seal;
 use crate::scrub::Unscrubbable;
 
@@ -27,7 +27,7 @@ pub fn without_credentials(frame: &str, method: &str) -> Result<Option<String>, 
 /// An event with the credentials of its `Basic` header hidden, whatever they are, so that no mask
 /// confirms a guess. `None` if the event can't be read.
 pub fn without_basic_password(frame: &str) -> Option<String> {
-    let event = Members::parse(frame)?;
+    let event = RawObject::parse(frame)?;
     let params = event.object("params");
     let headers = params.object("headers");
     let is_basic = |(name, raw): &(&str, &str)| {
@@ -41,7 +41,7 @@ pub fn without_basic_password(frame: &str) -> Option<String> {
 /// An answer's raw headers, with the members of these names hidden in each address that they give.
 /// `None` if they have none.
 pub fn without_redirect_members(frame: &str, names: &[String]) -> Option<String> {
-    let event = Members::parse(frame)?;
+    let event = RawObject::parse(frame)?;
     let params = event.object("params");
     let mut headers: BTreeMap<String, String> = params.get("headers")?;
     let mut has_changed = false;
@@ -51,7 +51,7 @@ pub fn without_redirect_members(frame: &str, names: &[String]) -> Option<String>
         }
     }
     let params = params.with("headers", &serde_json::to_string(&headers).ok()?);
-    let params = Members::parse(&params)?.with("headersText", "\"\"");
+    let params = RawObject::parse(&params)?.with("headersText", "\"\"");
     has_changed.then(|| event.with("params", &params))
 }
 

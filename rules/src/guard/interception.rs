@@ -14,7 +14,7 @@ pub const MAX_NAMED_HOSTS: usize = 4096;
 /// What lasts as long as a browser context, and so must be known after a restart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Tap {
+pub enum InterceptionRisk {
     Proxy(String),
     /// The context may hold a connection to any host whose certificate was not checked. `None` is
     /// only read from a record of version 1, where it stands for each proxy in that record.
@@ -42,8 +42,8 @@ pub enum Certificate {
 
 /// Of one run of a browser.
 #[derive(Default)]
-pub struct Taps {
-    lasting: BTreeSet<Tap>,
+pub struct InterceptionRisks {
+    lasting: BTreeSet<InterceptionRisk>,
     /// The context of each exception, or `None` for all, by the session and method that set it.
     exceptions: HashMap<(String, String), Option<String>>,
     /// The contexts and hosts for which a sealed value was allowed through a client's proxy.
@@ -64,8 +64,8 @@ pub fn sets_exception(command: &Command) -> Option<bool> {
 }
 
 /// Narrows a stored exception for all contexts to the proxies that were stored with it.
-pub fn narrow(taps: &mut BTreeSet<Tap>) {
-    if taps.remove(&Tap::UncheckedTls(None)) {
+pub fn narrow(taps: &mut BTreeSet<InterceptionRisk>) {
+    if taps.remove(&InterceptionRisk::UncheckedTls(None)) {
         let opened: Vec<_> = proxied(taps).map(unchecked).collect();
         taps.extend(opened);
     }
@@ -75,18 +75,18 @@ pub fn untrusted(detail: &str) -> Refusal {
     Code::UntrustedDocument.because(detail)
 }
 
-impl Taps {
-    pub fn new(mut lasting: BTreeSet<Tap>, never_checks: bool) -> Self {
+impl InterceptionRisks {
+    pub fn new(mut lasting: BTreeSet<InterceptionRisk>, never_checks: bool) -> Self {
         narrow(&mut lasting);
         Self { lasting, never_checks, ..Self::default() }
     }
 
-    pub fn lasting(&self) -> &BTreeSet<Tap> {
+    pub fn lasting(&self) -> &BTreeSet<InterceptionRisk> {
         &self.lasting
     }
 
     pub fn add_proxy(&mut self, context: &str) {
-        self.lasting.insert(Tap::Proxy(context.to_owned()));
+        self.lasting.insert(InterceptionRisk::Proxy(context.to_owned()));
         if self.has_exception(context) {
             self.lasting.insert(unchecked(context));
         }
@@ -218,7 +218,7 @@ impl Taps {
     }
 
     fn has_proxy(&self, context: &str) -> bool {
-        self.lasting.contains(&Tap::Proxy(context.to_owned()))
+        self.lasting.contains(&InterceptionRisk::Proxy(context.to_owned()))
     }
 
     fn has_exception(&self, context: &str) -> bool {
@@ -230,17 +230,17 @@ fn covers(exception: Option<&str>, context: &str) -> bool {
     exception.is_none_or(|own| own == context)
 }
 
-fn proxied(taps: &BTreeSet<Tap>) -> impl Iterator<Item = &str> {
+fn proxied(taps: &BTreeSet<InterceptionRisk>) -> impl Iterator<Item = &str> {
     taps.iter().filter_map(|tap| match tap {
-        Tap::Proxy(context) => Some(context.as_str()),
+        InterceptionRisk::Proxy(context) => Some(context.as_str()),
         _ => None,
     })
 }
 
-fn unchecked(context: &str) -> Tap {
-    Tap::UncheckedTls(Some(context.to_owned()))
+fn unchecked(context: &str) -> InterceptionRisk {
+    InterceptionRisk::UncheckedTls(Some(context.to_owned()))
 }
 
-fn bad_certificate(context: &str, host: &str) -> Tap {
-    Tap::BadCertificate { context: context.to_owned(), host: host.to_owned() }
+fn bad_certificate(context: &str, host: &str) -> InterceptionRisk {
+    InterceptionRisk::BadCertificate { context: context.to_owned(), host: host.to_owned() }
 }

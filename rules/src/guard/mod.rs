@@ -16,7 +16,7 @@ pub use files::{Files, may_be_listed};
 pub use policy::Policy;
 pub use sites::SitePattern;
 
-use crate::cdp::{Command, Members};
+use crate::cdp::{Command, RawObject};
 use crate::model::{Code, Refusal};
 
 /// Starts the name of each of fillgate's own isolated worlds.
@@ -165,7 +165,7 @@ pub fn is_privileged(url: &str) -> bool {
 }
 
 /// What clients send to each target that they find, or to leave it. Even a privileged one takes it.
-pub fn is_greeting(command: &Command) -> bool {
+pub fn is_setup_command(command: &Command) -> bool {
     match command.method.split_once('.').unwrap_or_default() {
         ("Debugger", _) => false,
         ("Page", "navigate") => !authors_document(command),
@@ -197,14 +197,14 @@ pub fn context_named_by(command: &Command) -> Option<i32> {
 /// The URL patterns of a `Fetch.enable`. What is left out matches all.
 pub fn intercepted_by(command: &Command) -> Vec<String> {
     let params = command.params();
-    let Some(patterns) = params.get::<Vec<Members<'_>>>("patterns") else {
+    let Some(patterns) = params.get::<Vec<RawObject<'_>>>("patterns") else {
         return vec!["*".into()];
     };
     patterns.iter().map(|pattern| pattern.text("urlPattern").unwrap_or("*".into())).collect()
 }
 
 /// Whether a command must wait while fillgate's own scripts run in its tab.
-pub fn disturbs_visit(method: &str) -> bool {
+pub fn disturbs_tab_lock(method: &str) -> bool {
     method.starts_with("Debugger.")
 }
 

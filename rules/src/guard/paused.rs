@@ -3,7 +3,7 @@
 
 use url::Url;
 
-use crate::cdp::{Command, Members};
+use crate::cdp::{Command, RawObject};
 use crate::guard;
 use crate::model::{Origin, Refusal};
 
@@ -39,7 +39,7 @@ struct Head {
 
 impl Paused {
     /// Takes the parameters of `Fetch.requestPaused`.
-    pub fn of(event: &Members<'_>, secrets: Secrets) -> Option<Self> {
+    pub fn of(event: &RawObject<'_>, secrets: Secrets) -> Option<Self> {
         let request = event.object("request");
         let response = event.integer("responseStatusCode");
         Some(Self {
@@ -168,13 +168,13 @@ impl Head {
     }
 }
 
-fn listed_headers(params: &Members<'_>) -> Vec<(String, String)> {
-    let read = |header: &Members<'_>| header.text("name").zip(header.text("value"));
+fn listed_headers(params: &RawObject<'_>) -> Vec<(String, String)> {
+    let read = |header: &RawObject<'_>| header.text("name").zip(header.text("value"));
     params.objects("responseHeaders").iter().filter_map(read).collect()
 }
 
 /// `None` if they can't be read.
-fn packed_headers(params: &Members<'_>) -> Option<Vec<(String, String)>> {
+fn packed_headers(params: &RawObject<'_>) -> Option<Vec<(String, String)>> {
     if params.raw("binaryResponseHeaders").is_none() {
         return Some(Vec::new());
     }

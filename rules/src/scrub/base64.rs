@@ -7,7 +7,7 @@ use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 use super::context::{self, Place};
 use super::edit::{self, Edit};
 use super::escape;
-use super::runs::{Suspect, decode_quads, read_run};
+use super::runs::{Base64Candidate, decode_quads, read_run};
 use super::search::Search;
 
 /// The lengths of line that MIME, PEM and their kin wrap at, with room for the `n` of a `\n`.
@@ -17,7 +17,7 @@ const WRAP_WIDTHS: Range<usize> = 60..78;
 pub fn edits(
     search: &Search<'_>,
     text: &[u8],
-    suspect: &Suspect,
+    suspect: &Base64Candidate,
     place: Place,
     alone: bool,
 ) -> Vec<Edit> {
@@ -88,7 +88,7 @@ struct Run {
 }
 
 impl Run {
-    fn read(text: &[u8], suspect: &Suspect) -> Self {
+    fn read(text: &[u8], suspect: &Base64Candidate) -> Self {
         let (mut characters, mut pieces) = (Vec::new(), Vec::<(usize, Range<usize>)>::new());
         let end = read_run(&text[..suspect.span.end], suspect.span.start, |span, piece| {
             pieces.push((characters.len(), span));
@@ -111,7 +111,7 @@ impl Run {
 
     /// The lines that hold an edit, unless the run looks like one wrapped value. A line of a log
     /// that ends in base64 must not be merged with the next.
-    fn separate_lines(&self, text: &[u8], inner: &[Edit]) -> Option<Vec<Suspect>> {
+    fn separate_lines(&self, text: &[u8], inner: &[Edit]) -> Option<Vec<Base64Candidate>> {
         let lines = self.pieces.chunk_by(|a, b| a.1.end == b.1.start || text[a.1.end] == b'=');
         let mut lines: Vec<_> =
             lines.map(|it| (it[0].0, it[0].1.start..it[it.len() - 1].1.end)).collect();
@@ -130,8 +130,10 @@ impl Run {
         }
         let mut edited = edited.into_iter();
         lines.retain(|_| edited.next() == Some(true));
-        let suspect =
-            |(offset, span): (usize, _)| Suspect { span, skip: (self.skip + 4 - offset % 4) % 4 };
+        let suspect = |(offset, span): (usize, _)| Base64Candidate {
+            span,
+            skip: (self.skip + 4 - offset % 4) % 4,
+        };
         Some(lines.into_iter().map(suspect).collect())
     }
 
@@ -162,7 +164,7 @@ impl Run {
 }
 
 /// Whether the run is a segment of a JWT, which has no padding.
-fn is_dotted(text: &[u8], suspect: &Suspect) -> bool {
+fn is_dotted(text: &[u8], suspect: &Base64Candidate) -> bool {
     text[..suspect.span.start].ends_with(b".") || text[suspect.span.end..].starts_with(b".")
 }
 

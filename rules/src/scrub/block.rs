@@ -26,7 +26,7 @@ const LIVE_BLOCK: usize = 16 << 10;
 const FILE_BLOCK: usize = 1 << 20;
 
 /// Gathers input for the next block.
-pub struct Cutter {
+pub struct Splitter {
     size: usize,
     lookbehind: usize,
     lookahead: usize,
@@ -73,14 +73,14 @@ pub struct Searched<'a> {
 
 /// Takes searched blocks in their order.
 #[derive(Default)]
-pub struct Joiner {
+pub struct Merger {
     /// How far the last edit reached into the next block.
     overrun: usize,
     /// How many times each placeholder was put in.
     pub masked: BTreeMap<String, u64>,
 }
 
-impl Cutter {
+impl Splitter {
     /// Faster than a live one, and it sees through colour codes and UTF-16.
     pub fn for_file() -> Self {
         let (lookbehind, lookahead) = (credentials::MAX_REACH, credentials::MAX_VALUE);
@@ -184,7 +184,7 @@ impl Block {
     }
 }
 
-impl Joiner {
+impl Merger {
     /// The block's output, which goes on past its end if an edit does.
     pub fn join<'a>(
         &mut self,

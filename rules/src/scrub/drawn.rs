@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::memmem;
 use zeroize::Zeroizing;
 
-use super::{Armed, Reach, Scrubber};
+use super::{Armed, MatchScope, Scrubber};
 use crate::model::Field;
 
 /// In a passage, what comes before a piece of text.
@@ -45,8 +45,8 @@ impl<'a> Judge<'a> {
     /// `filled` is what the browser was given, in any tab.
     pub fn new(scrubber: &'a Scrubber, filled: &'a [Armed], tab: &'a str) -> Self {
         let applies = |armed: &&Armed| match &armed.reach {
-            Reach::WholeValue { tabs } => tabs.iter().any(|it| it == tab),
-            Reach::Stored | Reach::Released => true,
+            MatchScope::WholeValue { tabs } => tabs.iter().any(|it| it == tab),
+            MatchScope::Stored | MatchScope::Released => true,
         };
         Self { scrubber, tab, filled: filled.iter().filter(applies).collect() }
     }
@@ -100,7 +100,7 @@ impl<'a> Judge<'a> {
         }
         // The scrubber leaves some values alone, such as a password that is also the username.
         let is_masked_alone = self.scrubber.finds(secret, Some(self.tab));
-        if !matches!(armed.reach, Reach::WholeValue { .. }) {
+        if !matches!(armed.reach, MatchScope::WholeValue { .. }) {
             spans.retain(|span| is_masked_alone && line.pieces_in(span).len() > 1);
             return spans;
         }

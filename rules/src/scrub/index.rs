@@ -8,7 +8,7 @@ use super::classes::Classes;
 use super::filter::{self, Filter};
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
-use super::{Armed, Reach, spread, vocabulary};
+use super::{Armed, MatchScope, spread, vocabulary};
 use crate::model::{Field, Secret};
 
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
@@ -17,7 +17,7 @@ const MAX_REPEATS: usize = 4;
 /// What is known of a secret besides its bytes.
 pub struct Mask {
     pub placeholder: String,
-    pub reach: Reach,
+    pub reach: MatchScope,
     /// Whether markup or the protocol can hold the same text by chance.
     pub everyday: bool,
     pub field: Field,
@@ -31,7 +31,7 @@ impl Mask {
     pub fn named(placeholder: String) -> Self {
         Self {
             placeholder,
-            reach: Reach::Stored,
+            reach: MatchScope::Stored,
             everyday: false,
             field: Field::Password,
             harmless: Vec::new(),
@@ -75,7 +75,7 @@ impl Index {
         let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
         for armed in armed {
             let secret = armed.secret.expose();
-            if matches!(armed.reach, Reach::WholeValue { .. })
+            if matches!(armed.reach, MatchScope::WholeValue { .. })
                 && matches!(armed.placeholder.field, Field::Number | Field::Otp)
                 && secret.len() >= spread::MIN_DIGITS
                 && secret.bytes().all(|byte| byte.is_ascii_digit())

@@ -8,7 +8,7 @@ use super::index::Anchor;
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
 use super::prefix::{self, ANY_BYTE, FOLD, PREFIX};
 use super::search::Search;
-use super::{Reach, context, json};
+use super::{MatchScope, context, json};
 
 /// How many readings of the text so far are followed at once. Real text gives a few.
 const MAX_STATES: usize = 64;
@@ -121,7 +121,7 @@ impl<'a> Matcher<'a> {
         if !self.search.reaches(mask) || (anchor.offset > 0 && self.is_covered(anchor, start)) {
             return;
         }
-        let whole_value = matches!(mask.reach, Reach::WholeValue { .. });
+        let whole_value = matches!(mask.reach, MatchScope::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
         let is_hit = if anchor.offset == 0 && reached == needle.bytes.len() {
             !whole_value || context::may_be_short_value(mask.field, self.text, start..end)

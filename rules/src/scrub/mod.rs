@@ -39,7 +39,7 @@ mod vocabulary;
 
 use std::fmt;
 
-pub use self::block::{Block, Cutter, Joiner, Searched};
+pub use self::block::{Block, Merger, Searched, Splitter};
 use self::context::{Place, Role};
 use self::index::{Index, Mask};
 pub use self::lines::LineEnds;
@@ -53,7 +53,7 @@ use crate::model::{Field, Placeholder, Secret};
 pub struct Armed {
     pub secret: Secret,
     pub placeholder: Placeholder,
-    pub reach: Reach,
+    pub reach: MatchScope,
     /// Texts that are no secret, such as the username. A piece that is in one is not masked. If one
     /// is the whole of a short secret, that is masked only where a label says what it is.
     pub harmless: Vec<Secret>,
@@ -61,7 +61,7 @@ pub struct Armed {
 
 /// How much of a secret is looked for, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum MatchScope {
     /// Never written into a page: the whole secret, anywhere. A masked fragment would let a client
     /// guess the secret a character at a time.
     Stored,
@@ -152,7 +152,7 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
     let mut index = Index::new([&Armed {
         secret: Secret::new(secret.expose()),
         placeholder: Placeholder { item: None, field: Field::Password },
-        reach: Reach::Stored,
+        reach: MatchScope::Stored,
         harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);

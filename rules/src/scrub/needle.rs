@@ -8,7 +8,7 @@ use std::ops::Range;
 use zeroize::Zeroizing;
 
 use super::prefix::PREFIX;
-use super::{Armed, Reach};
+use super::{Armed, MatchScope};
 use crate::model::Field;
 
 /// The shortest piece of a released secret that is masked, in characters.
@@ -108,7 +108,8 @@ pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
     let first = needles.len();
     for wording in wordings(armed) {
         let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
-        let fragments = armed.reach == Reach::Released && wording.chars().count() > MIN_FRAGMENT;
+        let fragments =
+            armed.reach == MatchScope::Released && wording.chars().count() > MIN_FRAGMENT;
         for &charset in charsets {
             let mut needle = encode(&wording, charset, mask, fragments);
             needle.may_be_grouped = armed.placeholder.field == Field::Number
@@ -137,7 +138,7 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
     {
         [" ", "-"].into_iter().for_each(|gap| add([first, gap, second].concat()));
     }
-    if matches!(armed.reach, Reach::WholeValue { .. }) {
+    if matches!(armed.reach, MatchScope::WholeValue { .. }) {
         add(secret.trim().to_owned());
         match armed.placeholder.field {
             _ if !secret.is_ascii() => {}

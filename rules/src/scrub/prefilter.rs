@@ -32,7 +32,7 @@ pub struct Marks {
     pub short: [u64; BLOCKS],
 }
 
-pub struct Sieve<'a> {
+pub struct Prefilter<'a> {
     grams: View<'a>,
     classes: &'a Classes,
     /// All ones if short needles are looked for.
@@ -46,7 +46,7 @@ pub struct Sieve<'a> {
     pub marks: Marks,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> Prefilter<'a> {
     pub fn new(grams: View<'a>, classes: &'a Classes, wants_short: bool) -> Self {
         let (alphabet, decodable, hashes, words, marks) = Default::default();
         let wants_short = if wants_short { u64::MAX } else { 0 };

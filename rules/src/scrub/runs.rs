@@ -22,7 +22,7 @@ const MIN_BODY: usize = 256;
 
 /// A run that holds a hit when it is decoded from `skip` characters in.
 #[derive(Clone, PartialEq)]
-pub struct Suspect {
+pub struct Base64Candidate {
     pub span: Range<usize>,
     pub skip: usize,
 }
@@ -38,7 +38,7 @@ pub struct Runs<'a> {
     /// Each batched run: its offset in the batch, and its span in the text.
     members: Vec<(usize, Range<usize>)>,
     decoded: Vec<u8>,
-    suspects: Vec<Suspect>,
+    suspects: Vec<Base64Candidate>,
 }
 
 impl<'a> Runs<'a> {
@@ -71,7 +71,7 @@ impl<'a> Runs<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Vec<Suspect> {
+    pub fn finish(mut self) -> Vec<Base64Candidate> {
         self.flush();
         self.suspects.sort_by_key(|suspect| (suspect.span.start, suspect.skip));
         self.suspects.dedup();
@@ -99,7 +99,7 @@ impl<'a> Runs<'a> {
             holds_hit = holds_hit || !self.search.locate(&self.decoded, self.depth + 1).is_empty();
         }
         let end = start + body.len() - body.iter().rev().take_while(|&&byte| byte == b'=').count();
-        self.suspects.extend(holds_hit.then_some(Suspect { span: start..end, skip: 0 }));
+        self.suspects.extend(holds_hit.then_some(Base64Candidate { span: start..end, skip: 0 }));
         Some(end)
     }
 
@@ -113,7 +113,7 @@ impl<'a> Runs<'a> {
                     let touched = self.members[first.saturating_sub(1)..].iter();
                     for (offset, span) in touched.take_while(|member| member.0 < to) {
                         let skip = (start % 4 + 4 - offset % 4) % 4;
-                        let suspect = Suspect { span: span.clone(), skip };
+                        let suspect = Base64Candidate { span: span.clone(), skip };
                         if self.suspects.last() != Some(&suspect) {
                             self.suspects.push(suspect);
                         }

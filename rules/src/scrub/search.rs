@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::Reach;
 use super::context::{self, Place};
 use super::edit::{self, Edit};
-use super::escape::Reading;
+use super::escape::{self, Reading};
 use super::index::{Index, Mask};
 use super::matcher::Hit;
 use super::prefix::PREFIX;
-use super::runs::{Runs, Suspect};
+use super::runs::{Base64Candidate, Runs};
 use super::sweep::sweep;
-use super::{base64, credentials, escape, json};
+use super::{MatchScope, base64, credentials, json};
 
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
@@ -38,12 +37,12 @@ impl<'a> Search<'a> {
 
     pub fn reaches(&self, mask: &Mask) -> bool {
         match &mask.reach {
-            Reach::WholeValue { tabs } => {
+            MatchScope::WholeValue { tabs } => {
                 tabs.is_empty()
                     || self.tab == Some(ANY_TAB)
                     || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
             }
-            Reach::Stored | Reach::Released => true,
+            MatchScope::Stored | MatchScope::Released => true,
         }
     }
 
@@ -76,7 +75,7 @@ impl<'a> Search<'a> {
     /// Whether the whole of a released secret is in `text`.
     pub fn holds_released(&self, text: &[u8]) -> bool {
         sweep(self, text, None).iter().any(|hit| {
-            self.index.mask_of(hit.needle).reach == Reach::Released
+            self.index.mask_of(hit.needle).reach == MatchScope::Released
                 && hit.part.len() == self.index.needles[hit.needle].bytes.len()
         })
     }
@@ -96,7 +95,7 @@ impl<'a> Search<'a> {
             let next = edits.get(edits.partition_point(|edit| edit.span.end <= run.start));
             let no_plain = next.is_none_or(|edit| edit.span.start >= run.end);
             let rewrite = |suspect, alone| base64::edits(self, text, suspect, place, alone);
-            let mut real: Vec<&Suspect> = offsets.iter().collect();
+            let mut real: Vec<&Base64Candidate> = offsets.iter().collect();
             if real.len() > 1 {
                 real.retain(|suspect| !rewrite(suspect, false).is_empty());
             }
@@ -112,7 +111,7 @@ impl<'a> Search<'a> {
         edit::settle(edits)
     }
 
-    fn scan(&self, text: &[u8], depth: usize) -> (Vec<Hit>, Vec<Suspect>) {
+    fn scan(&self, text: &[u8], depth: usize) -> (Vec<Hit>, Vec<Base64Candidate>) {
         if self.index.masks.is_empty() {
             return Default::default();
         }
@@ -159,7 +158,7 @@ impl<'a> Search<'a> {
         let needle = &self.index.needles[hit.needle];
         let is_fragment = hit.part.len() < needle.bytes.len();
         let other_case = escape::unescaped(&text[hit.span.clone()]) != *needle.bytes;
-        (is_fragment, other_case, self.index.mask_of(hit.needle).reach == Reach::Stored)
+        (is_fragment, other_case, self.index.mask_of(hit.needle).reach == MatchScope::Stored)
     }
 
     fn replacement(&self, text: &[u8], hit: &Hit, place: Place) -> Edit {

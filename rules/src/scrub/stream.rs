@@ -3,20 +3,20 @@
 use std::fmt;
 
 use super::Scrubber;
-use super::block::{Block, Cutter, Joiner};
+use super::block::{Block, Merger, Splitter};
 
 pub struct Stream {
     tab: Option<String>,
-    cutter: Cutter,
+    cutter: Splitter,
     block: Block,
-    joiner: Joiner,
+    joiner: Merger,
 }
 
 impl Stream {
     /// A stream that holds back between 16 and 32 KiB.
     pub fn new(tab: Option<&str>) -> Self {
         let (block, joiner) = Default::default();
-        Self { tab: tab.map(str::to_owned), cutter: Cutter::live(), block, joiner }
+        Self { tab: tab.map(str::to_owned), cutter: Splitter::live(), block, joiner }
     }
 
     /// Takes the next piece, and returns the output that is ready, which may be none.

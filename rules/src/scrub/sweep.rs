@@ -7,7 +7,7 @@
 use super::escape::{self, MAX_BACKSLASHES, Reading};
 use super::filter::{View, hash_prefix};
 use super::matcher::{Hit, Matcher};
-use super::prefilter::{BLOCK, CHUNK, Marks, Sieve};
+use super::prefilter::{BLOCK, CHUNK, Marks, Prefilter};
 use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::runs::{self, Runs};
 use super::search::Search;
@@ -15,7 +15,7 @@ use super::search::Search;
 /// Finds every hit that is not in base64, and hands the runs that may be base64 to `runs`.
 pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) -> Vec<Hit> {
     let index = search.index;
-    let mut sieve = Sieve::new(index.grams.view(), &index.classes, !search.short.is_empty());
+    let mut sieve = Prefilter::new(index.grams.view(), &index.classes, !search.short.is_empty());
     let matcher = Matcher::new(search, text);
     let mut sweep = Sweep { search, text, prefixes: index.prefixes.view(), matcher };
     for chunk in (0..=text.len()).step_by(CHUNK) {

@@ -21,10 +21,9 @@ fn every_recorded_leak_is_masked() {
     let secrets = secrets();
     let fields =
         [("password", Field::Password), ("long", Field::Password), ("card", Field::Number)];
-    let scrubber =
-        Scrubber::new(&fields.map(|(name, field)| {
-            armed(name, field, secrets[name].as_str().unwrap(), Reach::Released)
-        }));
+    let scrubber = Scrubber::new(&fields.map(|(name, field)| {
+        armed(name, field, secrets[name].as_str().unwrap(), MatchScope::Released)
+    }));
     let signs: Vec<String> = secrets["signs"]
         .as_array()
         .unwrap()

@@ -7,7 +7,7 @@ use crate::*;
 
 const CVC_MASK: &str = "{{vault:visa.cvc}}";
 
-fn cvc(reach: Reach) -> Scrubber {
+fn cvc(reach: MatchScope) -> Scrubber {
     Scrubber::new(&[armed("visa", Field::Cvc, "123", reach)])
 }
 
@@ -80,10 +80,10 @@ fn a_short_value_leaves_the_protocol() {
 
 #[test]
 fn a_short_value_is_masked_only_in_its_tabs() {
-    let elsewhere = cvc(Reach::WholeValue { tabs: vec!["tab-2".into()] });
+    let elsewhere = cvc(MatchScope::WholeValue { tabs: vec!["tab-2".into()] });
     assert_eq!(read_back(&elsewhere, "123"), "123");
     assert!(elsewhere.finds("123", Some("tab-2")) && !elsewhere.finds("123", None));
-    let everywhere = cvc(Reach::WholeValue { tabs: Vec::new() });
+    let everywhere = cvc(MatchScope::WholeValue { tabs: Vec::new() });
     assert_eq!(everywhere.text("cvc=123".into()).as_str(), format!("cvc={CVC_MASK}"));
 }
 
@@ -139,13 +139,13 @@ fn picture_bytes_stay() {
 #[test]
 fn the_error_of_a_screenshot_is_scrubbed() {
     let error = |it| json!({ "id": 1, "error": { "code": -1, "data": it } }).to_string();
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     assert_eq!(scrub_frame(&scrubber, "Page.captureScreenshot", &error(PASSWORD)), error(MASK));
 }
 
 #[test]
 fn words_of_a_passphrase_stay_in_prose() {
-    let scrubber = password("children-password-mountain-9", Reach::Released);
+    let scrubber = password("children-password-mountain-9", MatchScope::Released);
     let result = json!({ "children": [], "type": "password", "text": "The mountain-bike for children-only races" });
     assert_eq!(scrub_result(&scrubber, &result), result);
     assert_eq!(read_back(&scrubber, "mountain"), "mountain");
@@ -162,7 +162,7 @@ fn a_host_or_a_name_that_is_in_a_password_stays() {
             ["Free shipping costs nothing", "an elephant shipped"],
         ),
     ] {
-        let scrubber = password(secret, Reach::Released);
+        let scrubber = password(secret, MatchScope::Released);
         for text in texts {
             assert_eq!(read_back(&scrubber, text), text);
         }
@@ -175,7 +175,7 @@ fn a_host_or_a_name_that_is_in_a_password_stays() {
 #[test]
 fn a_password_that_begins_like_an_escape_leaves_the_sign_before_it() {
     let secret = "38jGk8Dyk!a5984l6";
-    let scrubber = password(secret, Reach::Released);
+    let scrubber = password(secret, MatchScope::Released);
     for template in ["password=@&user=octo", "100%@"] {
         let scrubbed = read_back(&scrubber, &template.replace('@', secret));
         assert_eq!(scrubbed, template.replace('@', MASK));
@@ -184,7 +184,7 @@ fn a_password_that_begins_like_an_escape_leaves_the_sign_before_it() {
 
 #[test]
 fn a_short_password_is_masked_without_the_space_at_its_end() {
-    for (secret, reach) in [("+a=s+1S ", Reach::Released), ("admin ", in_this_tab())] {
+    for (secret, reach) in [("+a=s+1S ", MatchScope::Released), ("admin ", in_this_tab())] {
         assert_eq!(read_back(&password(secret, reach), secret.trim()), MASK);
     }
 }
@@ -193,14 +193,14 @@ fn a_short_password_is_masked_without_the_space_at_its_end() {
 fn lone_surrogates_and_odd_numbers_pass_beside_a_secret() {
     let frame = |it| format!(r#"{{"id":1e2, "result":{{"a":"\ud83d {it}","n":1.10}}}}"#);
     assert_eq!(
-        scrub_frame(&password("Kq2xWm9Tz", Reach::Stored), "A.b", &frame("Kq2xWm9Tz")),
+        scrub_frame(&password("Kq2xWm9Tz", MatchScope::Stored), "A.b", &frame("Kq2xWm9Tz")),
         frame(MASK)
     );
 }
 
 #[test]
 fn a_broken_frame_with_a_secret_is_refused() {
-    let scrubber = password("Kq2xWm9Tz", Reach::Stored);
+    let scrubber = password("Kq2xWm9Tz", MatchScope::Stored);
     let too_deep = format!("{}\"Kq2xWm9Tz\"{}", "[".repeat(10_001), "]".repeat(10_001));
     for frame in [r#"{"a":"Kq2xWm9Tz"#, "Kq2xWm9Tz", r#"}"Kq2xWm9Tz""#, &too_deep] {
         let outcome = scrubber.frame(frame.to_owned(), Source { tab: None, method: "A.b" });
@@ -211,7 +211,7 @@ fn a_broken_frame_with_a_secret_is_refused() {
 #[test]
 fn the_end_of_a_text_is_not_taken_for_spaces_or_zeros() {
     for secret in ["a          b", "一", "一一一一"] {
-        let scrubber = password(secret, Reach::Released);
+        let scrubber = password(secret, MatchScope::Released);
         for len in 0..70 {
             assert!(!scrubber.text("a".repeat(len)).changed());
         }
@@ -220,7 +220,7 @@ fn the_end_of_a_text_is_not_taken_for_spaces_or_zeros() {
 
 #[test]
 fn debug_shows_no_secret() {
-    let scrubber = password("Kq2xWm9Tz", Reach::Stored);
+    let scrubber = password("Kq2xWm9Tz", MatchScope::Stored);
     let mut stream = Stream::new(None);
     stream.push(&scrubber, b"Kq2xWm9Tz");
     assert_eq!(format!("{scrubber:?} {stream:?}"), "Scrubber(1 secrets) Stream(..)");

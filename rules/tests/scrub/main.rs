@@ -13,7 +13,7 @@ mod streams;
 
 use std::collections::BTreeMap;
 
-use fillgate_rules::scrub::{Armed, Block, Cutter, Joiner, Reach, Scrubber, Source, Stream};
+use fillgate_rules::scrub::{Armed, Block, MatchScope, Merger, Scrubber, Source, Splitter, Stream};
 use fillgate_rules::{Field, Placeholder, Secret};
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ const PASSWORD: &str = "Zq7\"k' &%41<é\\+€Ж😀>#=Wm9";
 const MASK: &str = "{{vault:site.password}}";
 const CARD: &str = "4539148803436467";
 
-fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
+fn armed(item: &str, field: Field, secret: &str, reach: MatchScope) -> Armed {
     Armed {
         secret: Secret::new(secret),
         placeholder: Placeholder::new(item, field),
@@ -31,12 +31,12 @@ fn armed(item: &str, field: Field, secret: &str, reach: Reach) -> Armed {
     }
 }
 
-fn password(secret: &str, reach: Reach) -> Scrubber {
+fn password(secret: &str, reach: MatchScope) -> Scrubber {
     Scrubber::new(&[armed("site", Field::Password, secret, reach)])
 }
 
-fn in_this_tab() -> Reach {
-    Reach::WholeValue { tabs: vec![TAB.to_owned()] }
+fn in_this_tab() -> MatchScope {
+    MatchScope::WholeValue { tabs: vec![TAB.to_owned()] }
 }
 
 fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {
@@ -68,7 +68,7 @@ fn stream<'a>(scrubber: &Scrubber, chunks: impl IntoIterator<Item = &'a [u8]>) -
 
 /// Searches each block before it joins any, as threads may. Also gives the count of each mask.
 fn file(scrubber: &Scrubber, mut text: &[u8]) -> (Vec<u8>, BTreeMap<String, u64>) {
-    let (mut cutter, mut blocks) = (Cutter::for_file(), Vec::new());
+    let (mut cutter, mut blocks) = (Splitter::for_file(), Vec::new());
     while !blocks.last().is_some_and(Block::is_last) {
         let piece = text.split_off(..cutter.room().min(text.len())).unwrap();
         cutter.intake().extend_from_slice(piece);
@@ -76,7 +76,7 @@ fn file(scrubber: &Scrubber, mut text: &[u8]) -> (Vec<u8>, BTreeMap<String, u64>
         cutter.cut(blocks.last_mut().unwrap());
     }
     let searched: Vec<_> = blocks.iter().map(|block| block.search(scrubber, None)).collect();
-    let mut joiner = Joiner::default();
+    let mut joiner = Merger::default();
     let output = searched.into_iter().flat_map(|block| joiner.join(block).into_owned()).collect();
     (output, joiner.masked)
 }

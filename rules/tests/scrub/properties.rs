@@ -49,8 +49,8 @@ fn secret_and_document() -> impl Strategy<Value = (String, Value)> {
     secret().prop_flat_map(|secret| (Just(secret.clone()), document(secret)))
 }
 
-fn reach() -> impl Strategy<Value = Reach> {
-    prop_oneof![Just(Reach::Stored), Just(Reach::Released), Just(in_this_tab())]
+fn reach() -> impl Strategy<Value = MatchScope> {
+    prop_oneof![Just(MatchScope::Stored), Just(MatchScope::Released), Just(in_this_tab())]
 }
 
 proptest! {
@@ -58,7 +58,7 @@ proptest! {
 
     #[test]
     fn any_secret_is_found_in_any_spelling(secret in secret(), layers in spelling(), lead in 0..70_usize) {
-        let scrubber = password(&secret, Reach::Stored);
+        let scrubber = password(&secret, MatchScope::Stored);
         let text = |it: &str| format!("{}\t{it}\t", "\u{1}".repeat(lead % 3) + &".".repeat(lead));
         let spelled = text(&spell(&secret, &layers));
         prop_assert_eq!(read_back(&scrubber, &spelled), text(MASK));
@@ -109,7 +109,7 @@ proptest! {
         (secret, document) in secret_and_document(),
         sizes in prop::collection::vec(prop_oneof![1..9_usize, 1..40_000_usize], 1..6),
     ) {
-        let scrubber = password(&secret, Reach::Released);
+        let scrubber = password(&secret, MatchScope::Released);
         let line = format!("{document}{}\n", " ".repeat(500));
         let text: Vec<u8> = line.bytes().cycle().take(50_000).collect();
         let mut rest = &text[..];

@@ -6,7 +6,7 @@ const NUMBER: &str = "{{vault:visa.number}}";
 
 fn card(number: &str) -> Scrubber {
     Scrubber::new(&[
-        armed("visa", Field::Number, number, Reach::Released),
+        armed("visa", Field::Number, number, MatchScope::Released),
         armed("visa", Field::Number, number, in_this_tab()),
         armed("visa", Field::Cvc, "737", in_this_tab()),
     ])
@@ -125,7 +125,7 @@ fn a_word_of_a_password_stays_unless_it_was_cut_from_it() {
         ("Stack Overflow 99!", "Stack Overflow"),
         ("7!Zürichsee", "Zürichsee"),
     ] {
-        let scrubber = password(secret, Reach::Released);
+        let scrubber = password(secret, MatchScope::Released);
         for template in ["@", "Welcome to @", "<h1>@</h1>", "\"@\"\n", "Loading @…", "@ is ready"]
         {
             let text = template.replace('@', word);
@@ -133,13 +133,13 @@ fn a_word_of_a_password_stays_unless_it_was_cut_from_it() {
         }
         assert_eq!(read_back(&scrubber, secret), MASK);
     }
-    let scrubber = password("Salesforce2024!", Reach::Released);
+    let scrubber = password("Salesforce2024!", MatchScope::Released);
     for template in ["\"@\"... is not valid JSON", "@…xyz", "@\n2024!"] {
         let text = template.replace('@', "Salesforce");
         assert_eq!(read_back(&scrubber, &text), template.replace('@', MASK));
     }
     assert_eq!(read_back(&scrubber, "Salesforce20"), MASK);
-    assert_eq!(read_back(&password("qhzkvwpx41!", Reach::Released), "qhzkvwpx"), MASK);
+    assert_eq!(read_back(&password("qhzkvwpx41!", MatchScope::Released), "qhzkvwpx"), MASK);
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn the_wrapped_lines_of_a_passphrase_are_masked() {
     let tree =
         |text, line| format!("[{},{}]", node("StaticText", text), node("InlineTextBox", line));
     let read = |tree: &str| {
-        scrub_frame(&password(phrase, Reach::Released), "Accessibility.getFullAXTree", tree)
+        scrub_frame(&password(phrase, MatchScope::Released), "Accessibility.getFullAXTree", tree)
     };
     assert_eq!(read(&tree(phrase, "elephants")), tree(MASK, MASK));
     let own = tree("elephants", "elephants");
@@ -163,8 +163,8 @@ fn the_wrapped_lines_of_a_passphrase_are_masked() {
 #[test]
 fn hosts_and_the_names_of_cookies_stay() {
     for (secret, reach) in [
-        ("web3-shop24!Zq", Reach::Released),
-        ("webshopper", Reach::Released),
+        ("web3-shop24!Zq", MatchScope::Released),
+        ("webshopper", MatchScope::Released),
         ("webshopper", in_this_tab()),
     ] {
         let name = secret.split('!').next().unwrap();

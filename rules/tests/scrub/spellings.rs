@@ -10,7 +10,7 @@ const CARD_MASK: &str = "{{vault:visa.number}}";
 
 #[test]
 fn any_three_layers_of_escaping_are_read() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     for (first_name, first) in LAYERS {
         for (second_name, second) in LAYERS {
             for (third_name, third) in LAYERS {
@@ -27,7 +27,7 @@ fn any_three_layers_of_escaping_are_read() {
 
 #[test]
 fn letters_and_digits_may_be_escaped_too() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     let entities = PASSWORD.chars().map(|c| format!("&#{};", u32::from(c))).collect();
     let units = PASSWORD.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect();
     for spelled in [encoders::percent(PASSWORD, |_| true), entities, units] {
@@ -40,7 +40,7 @@ fn nested_json_is_still_json() {
     for secret in
         [PASSWORD, r"ends-with-one\", r"ends-with-two\\", r#""quoted-all-round""#, r"\\starts-so"]
     {
-        let scrubber = password(secret, Reach::Released);
+        let scrubber = password(secret, MatchScope::Released);
         let (mut text, mut expected) = (secret.to_owned(), MASK.to_owned());
         for _ in 0..5 {
             (text, expected) = (json!([text, 1]).to_string(), json!([expected, 1]).to_string());
@@ -52,7 +52,7 @@ fn nested_json_is_still_json() {
 
 #[test]
 fn base64_over_any_layer_at_any_alignment_still_decodes() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     for (name, layer) in LAYERS {
         for (lead, tail) in (0..3).flat_map(|lead| [0, 1, 2, 400].map(|tail| (lead, tail))) {
             let around =
@@ -65,7 +65,7 @@ fn base64_over_any_layer_at_any_alignment_still_decodes() {
 
 #[test]
 fn base64_may_begin_anywhere_and_be_escaped_or_wrapped() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     let wrapped = |text: String| {
         let lines: Vec<_> =
             text.as_bytes().chunks(64).map(|it| str::from_utf8(it).unwrap()).collect();
@@ -90,12 +90,12 @@ fn base64_may_begin_anywhere_and_be_escaped_or_wrapped() {
 fn a_token_in_a_body_is_opened_too() {
     let claims = |inner: &str| json!({ "sub": "octo", "pw": inner }).to_string();
     let body = |inner| base64(format!("jwt=e30.{}.c2ln", URL_SAFE_NO_PAD.encode(claims(inner))));
-    assert_eq!(read_back(&password(PASSWORD, Reach::Stored), &body(PASSWORD)), body(MASK));
+    assert_eq!(read_back(&password(PASSWORD, MatchScope::Stored), &body(PASSWORD)), body(MASK));
 }
 
 #[test]
 fn nesting_is_followed_up_to_its_limits() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     let nested = |text: &str, layer: encoders::Encoder, depth| {
         (0..depth).fold(text.to_owned(), |text, _| layer(&text))
     };
@@ -108,7 +108,7 @@ fn nesting_is_followed_up_to_its_limits() {
 #[test]
 fn other_charsets_are_read() {
     let secret = "pässwörd-€-9Xq";
-    let scrubber = password(secret, Reach::Stored);
+    let scrubber = password(secret, MatchScope::Stored);
     for spelled in ["pÃ¤sswÃ¶rd-â‚¬-9Xq", "pÃ¤sswÃ¶rd-â\u{82}¬-9Xq", "p%E4ssw%F6rd-%80-9Xq"]
     {
         assert_eq!(read_back(&scrubber, spelled), MASK, "{spelled}");
@@ -122,13 +122,13 @@ fn other_charsets_are_read() {
 fn letter_case_is_ignored() {
     let secret = "Straße-Жук-9xQ";
     for spelled in [secret.to_uppercase(), secret.to_lowercase()] {
-        assert_eq!(read_back(&password(secret, Reach::Stored), &spelled), MASK);
+        assert_eq!(read_back(&password(secret, MatchScope::Stored), &spelled), MASK);
     }
 }
 
 #[test]
 fn soft_line_breaks_may_fall_anywhere() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     for width in 2..70 {
         let mhtml = encoders::quoted_printable(&format!("<p>{}</p>", LAYERS[8].1(PASSWORD)), width);
         assert_eq!(
@@ -141,7 +141,7 @@ fn soft_line_breaks_may_fall_anywhere() {
 
 #[test]
 fn card_digits_may_be_grouped_in_any_way() {
-    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, Reach::Released)]);
+    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, MatchScope::Released)]);
     for groups in [
         "4539 1488 0343 6467",
         "4539 148803 436467",
@@ -168,7 +168,7 @@ fn card_digits_may_be_grouped_in_any_way() {
 
 #[test]
 fn a_card_as_a_number_becomes_a_string() {
-    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, Reach::Released)]);
+    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, MatchScope::Released)]);
     let number: u64 = CARD.parse().unwrap();
     assert_eq!(
         scrub_result(&scrubber, &json!({ "value": [number] })),
@@ -193,7 +193,8 @@ fn a_card_as_a_number_becomes_a_string() {
 
 #[test]
 fn an_authenticator_key_is_found_as_sites_show_it() {
-    let scrubber = Scrubber::new(&[armed("site", Field::Totp, "JBSWY3DPEHPK3PXP", Reach::Stored)]);
+    let scrubber =
+        Scrubber::new(&[armed("site", Field::Totp, "JBSWY3DPEHPK3PXP", MatchScope::Stored)]);
     for spelled in ["JBSWY3DPEHPK3PXP", "jbsw y3dp ehpk 3pxp", "JBSW-Y3DP-EHPK-3PXP"] {
         assert_eq!(read_back(&scrubber, spelled), "{{vault:site.totp}}");
     }
@@ -202,15 +203,16 @@ fn an_authenticator_key_is_found_as_sites_show_it() {
 #[test]
 fn secrets_that_overlap_or_contain_each_other_leave_nothing() {
     let secrets = [("a", "Kq2xWm9Tz"), ("b", "Kq2xWm9Tz-longer"), ("c", "longer-Rv3p")];
-    let scrubber =
-        Scrubber::new(&secrets.map(|(item, it)| armed(item, Field::Password, it, Reach::Stored)));
+    let scrubber = Scrubber::new(
+        &secrets.map(|(item, it)| armed(item, Field::Password, it, MatchScope::Stored)),
+    );
     assert_eq!(read_back(&scrubber, "Kq2xWm9Tz-longer"), "{{vault:b.password}}");
     assert_eq!(read_back(&scrubber, "Kq2xWm9Tz-long"), "{{vault:a.password}}-long");
     assert_eq!(
         read_back(&scrubber, "Kq2xWm9Tz-longer-Rv3p"),
         "{{vault:b.password}}{{vault:c.password}}"
     );
-    assert_eq!(read_back(&password("ab1ab1ab1", Reach::Stored), "ab1ab1ab1ab1"), MASK);
+    assert_eq!(read_back(&password("ab1ab1ab1", MatchScope::Stored), "ab1ab1ab1ab1"), MASK);
 }
 
 #[test]
@@ -218,7 +220,7 @@ fn no_eight_characters_of_a_released_secret_survive_a_cut() {
     for secret in
         [PASSWORD, "vxqmzkrtplwnbhgd", "velvet tundra mosaic pelican", "84620193750284617395"]
     {
-        let scrubber = password(secret, Reach::Released);
+        let scrubber = password(secret, MatchScope::Released);
         let characters: Vec<char> = secret.chars().collect();
         for piece in (8..characters.len()).flat_map(|len| characters.windows(len)) {
             let piece: String = piece.iter().collect();
@@ -246,7 +248,8 @@ fn no_eight_characters_of_a_released_secret_survive_a_cut() {
 
 #[test]
 fn a_part_of_a_stored_secret_confirms_no_guess() {
-    let (scrubber, guess) = (password(PASSWORD, Reach::Stored), &PASSWORD[..PASSWORD.len() - 1]);
+    let (scrubber, guess) =
+        (password(PASSWORD, MatchScope::Stored), &PASSWORD[..PASSWORD.len() - 1]);
     assert_eq!(read_back(&scrubber, guess), guess);
 }
 
@@ -261,7 +264,7 @@ fn the_longest_and_the_most_repetitive_secrets_are_found() {
         "&amp;".repeat(9),
         "+ ".repeat(20),
     ] {
-        let scrubber = password(&secret, Reach::Released);
+        let scrubber = password(&secret, MatchScope::Released);
         for (name, layer) in LAYERS {
             assert_eq!(
                 read_back(&scrubber, &format!("<{}>", layer(&secret))),

@@ -8,7 +8,7 @@ const BLOCK: usize = 16 << 10;
 
 #[test]
 fn a_secret_is_masked_wherever_a_block_ends_in_it() {
-    let scrubber = password(PASSWORD, Reach::Released);
+    let scrubber = password(PASSWORD, MatchScope::Released);
     let spelled = LAYERS[3].1(PASSWORD);
     for lead in BLOCK - spelled.len() - 1..=BLOCK + 1 {
         let text =
@@ -19,7 +19,7 @@ fn a_secret_is_masked_wherever_a_block_ends_in_it() {
 
 #[test]
 fn base64_across_blocks_still_decodes() {
-    let scrubber = password(PASSWORD, Reach::Released);
+    let scrubber = password(PASSWORD, MatchScope::Released);
     for tail in [10, 3 * BLOCK] {
         for lead in (BLOCK * 3 / 4 - 50..BLOCK * 3 / 4 + 5).chain(BLOCK * 3..BLOCK * 3 + 3) {
             let body = |it| format!("{}{it}{}{it}.", ".".repeat(lead), ",".repeat(tail));
@@ -38,13 +38,13 @@ fn nested_base64_in_a_long_log_gets_no_spaces() {
     let log = |it: &str| {
         format!("\"{}\"{}", base64(base64(base64(format!("a:{it}")))), ".".repeat(3 * BLOCK))
     };
-    let scrubbed = stream(&password(PASSWORD, Reach::Released), [log(PASSWORD).as_bytes()]);
+    let scrubbed = stream(&password(PASSWORD, MatchScope::Released), [log(PASSWORD).as_bytes()]);
     assert!(scrubbed == log(MASK).as_bytes());
 }
 
 #[test]
 fn how_much_is_held_back_does_not_depend_on_content() {
-    let scrubber = password(PASSWORD, Reach::Stored);
+    let scrubber = password(PASSWORD, MatchScope::Stored);
     let sizes = |unit: &str| {
         let mut stream = Stream::new(None);
         let text: Vec<u8> = unit.bytes().cycle().take(5 * BLOCK).collect();
@@ -56,12 +56,15 @@ fn how_much_is_held_back_does_not_depend_on_content() {
 #[test]
 fn other_bytes_stay_as_they_are() {
     let text = |it: &str| [b"\xff\xfe\0 a\r\n", it.as_bytes(), b"\r\n\xc3"].concat();
-    assert_eq!(stream(&password(PASSWORD, Reach::Stored), text(PASSWORD).chunks(1)), text(MASK));
+    assert_eq!(
+        stream(&password(PASSWORD, MatchScope::Stored), text(PASSWORD).chunks(1)),
+        text(MASK)
+    );
 }
 
 #[test]
 fn a_line_that_ends_in_base64_is_not_merged_with_the_next() {
-    let scrubber = password("Kq2xWm9Tz-Rv3p", Reach::Released);
+    let scrubber = password("Kq2xWm9Tz-Rv3p", MatchScope::Released);
     for lead in ["a:", "ab:", "abc:"] {
         let line = base64(format!("{lead}Kq2xWm9Tz-Rv3p")).replace('=', "");
         let log = format!("{line}\n2026-01-01 next\n{line}\r\n{}\n", base64("some other text"));
@@ -77,7 +80,7 @@ fn a_line_that_ends_in_base64_is_not_merged_with_the_next() {
 
 #[test]
 fn each_mask_is_counted_once() {
-    let scrubber = password(PASSWORD, Reach::Released);
+    let scrubber = password(PASSWORD, MatchScope::Released);
     let log = |it| format!("{it} {}\n", base64(it)).repeat(30_000).into_bytes();
     let (output, masked) = file(&scrubber, &log(PASSWORD));
     assert_eq!(masked, [(MASK.to_owned(), 60_000)].into());
@@ -85,9 +88,9 @@ fn each_mask_is_counted_once() {
 }
 
 fn for_logs() -> Scrubber {
-    let cvc = armed("visa", Field::Cvc, "737", Reach::WholeValue { tabs: Vec::new() });
-    let two_lines = armed("note", Field::Password, "Vb8n\nQx4z", Reach::Released);
-    Scrubber::new(&[armed("site", Field::Password, PASSWORD, Reach::Released), cvc, two_lines])
+    let cvc = armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: Vec::new() });
+    let two_lines = armed("note", Field::Password, "Vb8n\nQx4z", MatchScope::Released);
+    Scrubber::new(&[armed("site", Field::Password, PASSWORD, MatchScope::Released), cvc, two_lines])
         .and_credentials()
 }
 
@@ -100,7 +103,7 @@ fn live<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, is_stopped: bool) -> Vec
     let scrubber = for_logs();
     let ends = fillgate_rules::scrub::LineEnds::new(&scrubber);
     let (mut cutter, mut block, mut joiner) =
-        (Cutter::for_file(), Block::default(), Joiner::default());
+        (Splitter::for_file(), Block::default(), Merger::default());
     let mut written = Vec::new();
     for piece in pieces {
         cutter.intake().extend_from_slice(piece);

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::{Export, Row, json};
-use crate::item::external::Foreign;
+use crate::item::external::ExternalItem;
 use crate::item::external::bitwarden::Cipher;
 
 /// The members that `Cipher` reads, of the item and of each of its parts.
@@ -24,13 +24,13 @@ pub fn read(items: &[&RawValue]) -> Option<Export> {
         Row {
             place: format!("item {number}"),
             title: cipher.as_ref().ok().and_then(|cipher| cipher.name.clone()).unwrap_or_default(),
-            item: cipher.and_then(|cipher| cipher.to_foreign()).map(|it| with_unused(it, json)),
+            item: cipher.and_then(|cipher| cipher.to_external()).map(|it| with_unused(it, json)),
         }
     });
     Some(Export::new("Bitwarden JSON", rows.collect()))
 }
 
-fn with_unused(mut item: Foreign, original: &RawValue) -> Foreign {
+fn with_unused(mut item: ExternalItem, original: &RawValue) -> ExternalItem {
     let members = json::members(original);
     json::leave_rest(&mut item, &members, READ);
     for (name, read) in READ_OF_PARTS {

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use super::{Export, Row, json, read_file};
 use crate::error::{Invalid, VaultError};
-use crate::item::external::{Foreign, Unused};
+use crate::item::external::{ExternalItem, Unused};
 use crate::key::Key;
 
 const VERSION: u32 = 1;
@@ -61,7 +61,7 @@ pub fn read(folder: &Path) -> Result<Export, VaultError> {
         Row {
             place: format!("item {number}"),
             title: item.as_ref().ok().and_then(|item| item.label.clone()).unwrap_or_default(),
-            item: item.and_then(|item| item.to_foreign()),
+            item: item.and_then(|item| item.to_external()),
         }
     });
     Ok(Export { is_plaintext: false, ..Export::new("Hermes vault", rows.collect()) })
@@ -89,9 +89,9 @@ fn decrypt(folder: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
 }
 
 impl Item<'_> {
-    fn to_foreign(&self) -> Result<Foreign, &'static str> {
+    fn to_external(&self) -> Result<ExternalItem, &'static str> {
         let kind = Kind::from_name(&self.kind).ok_or("it is not a login, a card or an address")?;
-        let mut item = Foreign::new(kind, self.label.as_deref().unwrap_or_default());
+        let mut item = ExternalItem::new(kind, self.label.as_deref().unwrap_or_default());
         item.bind(self.origin.as_deref().unwrap_or_default());
         for (_, key, field) in FIELDS.into_iter().filter(|(owner, ..)| *owner == kind) {
             item.set(field, self.value(key).as_deref().map(String::as_str));

@@ -3,7 +3,7 @@
 use fillgate_rules::Origin;
 use serde::Deserialize;
 
-use crate::item::external::{Foreign, Unused, origin_of};
+use crate::item::external::{ExternalItem, Unused, origin_of};
 
 /// Proton Pass's default, exact, prefix and exact-path rules. The others mean "never" or a pattern.
 const PLAIN_MODES: [u32; 4] = [0, 1, 3, 6];
@@ -20,7 +20,7 @@ enum Listed {
 }
 
 /// A cell that is meant for one URL. Any that a person wrote after the first is only reported.
-pub fn bind_first(item: &mut Foreign, cell: &str) {
+pub fn bind_first(item: &mut ExternalItem, cell: &str) {
     item.bind(cell);
     let further = cell.split(|c: char| c.is_whitespace() || c == ',').skip(1);
     for origin in further.filter(|piece| piece.contains("://")).filter_map(origin_of) {
@@ -31,12 +31,12 @@ pub fn bind_first(item: &mut Foreign, cell: &str) {
 }
 
 /// Proton Pass joins URLs with a comma and a space, which no URL holds.
-pub fn bind_spaced(item: &mut Foreign, cell: &str) {
+pub fn bind_spaced(item: &mut ExternalItem, cell: &str) {
     cell.split(", ").for_each(|url| bind_first(item, url));
 }
 
 /// A JSON list, as NordPass and Proton Pass write one.
-pub fn bind_list(item: &mut Foreign, cell: &str) {
+pub fn bind_list(item: &mut ExternalItem, cell: &str) {
     if !cell.starts_with('[') {
         return bind_spaced(item, cell);
     }
@@ -54,7 +54,7 @@ pub fn bind_list(item: &mut Foreign, cell: &str) {
 
 /// Bitwarden joins URLs with bare commas, which a path or a query can hold too:
 /// `https://bank.test/login,main.do` does not name `main.do`.
-pub fn bind_all(item: &mut Foreign, cell: &str) {
+pub fn bind_all(item: &mut ExternalItem, cell: &str) {
     // A query can hold whole URLs, so it may go on to the end of the cell.
     let (mut in_path, mut in_query, mut follows_query) = (false, false, false);
     let mut unsure = Vec::new();
@@ -79,7 +79,7 @@ pub fn bind_all(item: &mut Foreign, cell: &str) {
 }
 
 /// Binds an origin only if it is on the same site as a sure one, and reports it otherwise.
-pub fn bind_unsure(item: &mut Foreign, origin: Origin) {
+pub fn bind_unsure(item: &mut ExternalItem, origin: Origin) {
     let is_known_site = item.origins.iter().any(|sure| sure.site() == origin.site());
     let list = if is_known_site { &mut item.origins } else { &mut item.doubtful };
     if !list.contains(&origin) {

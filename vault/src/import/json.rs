@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::{Export, bitwarden_json, one_password, unreadable};
 use crate::error::Invalid;
-use crate::item::external::{Foreign, Unused};
+use crate::item::external::{ExternalItem, Unused};
 
 /// The values stay in the export's text, which is wiped.
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;
@@ -66,7 +66,7 @@ pub fn is_empty(json: &RawValue) -> bool {
 }
 
 /// Notes each member that has a value and is not among those that were `read`.
-pub fn leave_rest(item: &mut Foreign, members: &Members<'_>, read: &str) {
+pub fn leave_rest(item: &mut ExternalItem, members: &Members<'_>, read: &str) {
     for (name, value) in members {
         if !is_empty(value) && !read.split(' ').any(|it| it == name) {
             item.leave(Unused::named(name).unwrap_or_else(Unused::custom_field));

@@ -4,7 +4,7 @@ use fillgate_rules::Field;
 
 use super::columns::Columns;
 use super::records::Record;
-use crate::item::external::{Foreign, Unused, origin_of};
+use crate::item::external::{ExternalItem, Unused, origin_of};
 
 /// Pairs of a custom field's label and value follow these.
 pub const COLUMNS: [&str; 7] =
@@ -29,7 +29,7 @@ pub fn has_shape<'a>(records: impl Iterator<Item = Record<'a>>) -> bool {
     has_scheme && sites > others
 }
 
-pub fn read_fields(item: &mut Foreign, cells: &[&str]) {
+pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
     for pair in cells.chunks(2) {
         match *pair {
             [label, key] if is_totp(label) && item.value(Field::Totp).is_none() => {

@@ -6,7 +6,7 @@ use fillgate_rules::{Ask, Field, Kind};
 use super::columns::Columns;
 use super::format::Format;
 use super::{joined_urls, keepass, keeper, mangled, roboform};
-use crate::item::external::{Foreign, key};
+use crate::item::external::{ExternalItem, key};
 
 /// Where a login is kept if the username column is empty.
 const OTHER_USERNAMES: [&str; 4] = ["email", "emailaddress", "username2", "username3"];
@@ -43,7 +43,7 @@ impl<'a> LoginRow<'a> {
     }
 
     /// The error says why the row is skipped.
-    pub fn item(mut self) -> Result<Foreign, &'static str> {
+    pub fn item(mut self) -> Result<ExternalItem, &'static str> {
         let (columns, fields_start) = (self.columns, self.fields_start());
         let mut beyond = self.record.iter().skip(columns.count());
         if fields_start.is_none() && beyond.any(|cell| !cell.trim().is_empty()) {
@@ -59,7 +59,7 @@ impl<'a> LoginRow<'a> {
         }
         [username, password].into_iter().try_for_each(|value| self.check_literal(value))?;
 
-        let mut item = Foreign::new(Kind::Login, self.text(columns.title));
+        let mut item = ExternalItem::new(Kind::Login, self.text(columns.title));
         item.set(Field::Username, Some(username));
         item.set(Field::Password, Some(password));
         item.set(Field::Totp, self.cell(columns.totp));
@@ -152,7 +152,7 @@ impl<'a> LoginRow<'a> {
         username
     }
 
-    fn bind(&mut self, item: &mut Foreign) {
+    fn bind(&mut self, item: &mut ExternalItem) {
         let urls = self.text(self.columns.url);
         match self.columns.format {
             Format::Bitwarden => joined_urls::bind_all(item, urls),

@@ -7,7 +7,7 @@ use fillgate_rules::{Field, Kind, Origin};
 use super::{Export, Row, mangled};
 use crate::error::VaultError;
 use crate::item::entry::Entry;
-use crate::item::external::{Foreign, Names, Unused};
+use crate::item::external::{ExternalItem, Names, Unused};
 use crate::item::{Draft, check_value, is_required};
 use crate::store::{Contents, Vault};
 
@@ -105,7 +105,7 @@ impl Verdict {
 }
 
 impl Candidate {
-    fn of(mut item: Foreign, origins: &[Origin]) -> Result<Self, String> {
+    fn of(mut item: ExternalItem, origins: &[Origin]) -> Result<Self, String> {
         // Such a value outlives a move from KeePass to another program.
         if item.values.values().any(|value| mangled::is_reference(value.expose())) {
             return Err("it has a KeePass placeholder in place of a value; add it by hand".into());

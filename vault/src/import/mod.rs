@@ -27,7 +27,7 @@ use zeroize::Zeroizing;
 pub use merge::{Import, Outcome, Verdict};
 
 use crate::error::{Invalid, VaultError};
-use crate::item::external::Foreign;
+use crate::item::external::ExternalItem;
 pub use crate::item::external::Unused;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -50,7 +50,7 @@ struct Row {
     /// Empty where it can't be told from the values.
     title: String,
     /// The error says why the row is skipped.
-    item: Result<Foreign, &'static str>,
+    item: Result<ExternalItem, &'static str>,
 }
 
 impl Export {

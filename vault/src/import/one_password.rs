@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use super::json::{self, Members};
 use super::{Export, Row};
-use crate::item::external::{Foreign, Unused};
+use crate::item::external::{ExternalItem, Unused};
 
 /// Where a site is filled. The other mode is "never".
 const FILLING_MODES: [&str; 3] = ["default", "host", "exact"];
@@ -99,7 +99,7 @@ pub fn read(accounts: &RawValue) -> Option<Export> {
                     .ok()
                     .and_then(|it| it.overview.title.clone())
                     .unwrap_or_default(),
-                item: item.and_then(|item| item.to_foreign()),
+                item: item.and_then(|item| item.to_external()),
             }
         });
     Some(Export::new("1Password 1PUX", rows.collect()))
@@ -110,7 +110,7 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T, &'static str> 
 }
 
 impl Item<'_> {
-    fn to_foreign(&self) -> Result<Foreign, &'static str> {
+    fn to_external(&self) -> Result<ExternalItem, &'static str> {
         match (self.state.as_deref(), self.trashed) {
             (None | Some("active"), None | Some(false)) => {}
             (Some("archived"), _) => return Err("it is archived"),
@@ -123,7 +123,7 @@ impl Item<'_> {
             "004" => Kind::Address,
             _ => return Err("it is not a login, a card or an address"),
         };
-        let mut item = Foreign::new(kind, self.overview.title.as_deref().unwrap_or_default());
+        let mut item = ExternalItem::new(kind, self.overview.title.as_deref().unwrap_or_default());
         let details: Details<'_> = parse(self.details)?;
         if kind == Kind::Login {
             self.overview.bind(&mut item);
@@ -141,7 +141,7 @@ impl Item<'_> {
 }
 
 impl Overview {
-    fn bind(&self, item: &mut Foreign) {
+    fn bind(&self, item: &mut ExternalItem) {
         let urls = self.urls.as_deref().unwrap_or_default();
         // `url` repeats the first of the list, without its mode.
         if urls.is_empty() {
@@ -157,7 +157,7 @@ impl Overview {
 }
 
 impl Details<'_> {
-    fn copy_login(&self, item: &mut Foreign) -> Result<(), &'static str> {
+    fn copy_login(&self, item: &mut ExternalItem) -> Result<(), &'static str> {
         item.set(Field::Password, self.password.as_deref().map(String::as_str));
         let mut others = Vec::new();
         for LoginField { value, designation, field_type } in self.login_fields.iter().flatten() {
@@ -182,7 +182,7 @@ impl Details<'_> {
 }
 
 impl SectionField<'_> {
-    fn copy_to(&self, item: &mut Foreign) {
+    fn copy_to(&self, item: &mut ExternalItem) {
         if self.file.is_some() {
             item.leave(Unused::described("attached files"));
         }
@@ -219,14 +219,14 @@ fn is_blank(value: &RawValue) -> bool {
     }
 }
 
-fn set(item: &mut Foreign, field: Field, value: &RawValue) {
+fn set(item: &mut ExternalItem, field: Field, value: &RawValue) {
     match parse::<Zeroizing<String>>(value) {
         Ok(text) => item.set(field, Some(&text)),
         Err(_) => item.leave(Unused::described(field.name())),
     }
 }
 
-fn set_address(item: &mut Foreign, parts: &Members<'_>) {
+fn set_address(item: &mut ExternalItem, parts: &Members<'_>) {
     for (name, value) in parts.iter().filter(|(_, value)| !json::is_empty(value)) {
         match name.as_str() {
             "street" => {

@@ -3,13 +3,13 @@
 use fillgate_rules::Field;
 
 use super::joined_urls;
-use crate::item::external::{Foreign, Unused, origin_of};
+use crate::item::external::{ExternalItem, Unused, origin_of};
 
 /// What RoboForm writes for a value that was never set.
 pub const UNSET: &str = "$DefaultValue$";
 
 /// Each field of the saved form is `label,id,name,type,value`, or `label:type:value` in older files.
-pub fn read_fields(item: &mut Foreign, cells: &[&str]) {
+pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
     for cell in cells {
         let mut values =
             [cell.splitn(5, ',').nth(4), cell.splitn(3, ':').nth(2)].into_iter().flatten();
@@ -22,7 +22,7 @@ pub fn read_fields(item: &mut Foreign, cells: &[&str]) {
 }
 
 /// RoboForm works the match URL out by itself, and it may be a pattern.
-pub fn bind_match(item: &mut Foreign, url: &str) {
+pub fn bind_match(item: &mut ExternalItem, url: &str) {
     match origin_of(url) {
         Some(origin) => joined_urls::bind_unsure(item, origin),
         None if url.is_empty() => {}

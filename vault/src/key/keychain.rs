@@ -13,13 +13,13 @@ pub fn new_account() -> String {
 }
 
 pub(super) fn read(account: &str) -> Result<Key, VaultError> {
-    let bytes = Zeroizing::new(entry(account)?.get_secret().map_err(|error| trouble(&error))?);
+    let bytes = Zeroizing::new(entry(account)?.get_secret().map_err(|error| failure(&error))?);
     Key::parse(&bytes).ok_or_else(|| VaultError::Keychain("its entry does not hold a key".into()))
 }
 
 /// Reads the entry back, because the caller goes on to remove the only other copy.
 pub(super) fn write(account: &str, key: &Key) -> Result<(), VaultError> {
-    entry(account)?.set_password(key.text.expose()).map_err(|error| trouble(&error))?;
+    entry(account)?.set_password(key.text.expose()).map_err(|error| failure(&error))?;
     match read(account)?.text == key.text {
         true => Ok(()),
         false => Err(VaultError::Keychain("it did not keep the key as written".into())),
@@ -31,7 +31,7 @@ pub(super) fn holds_other_than(account: &str, key: &Key) -> Result<bool, VaultEr
     match entry(account)?.get_secret().map(Zeroizing::new) {
         Ok(bytes) => Ok(Key::parse(&bytes).is_some_and(|held| held.text != key.text)),
         Err(Error::NoEntry) => Ok(false),
-        Err(error) => Err(trouble(&error)),
+        Err(error) => Err(failure(&error)),
     }
 }
 
@@ -41,16 +41,16 @@ pub(super) fn remove(account: &str, key: &Key) -> Result<(), VaultError> {
     }
     match entry(account)?.delete_credential() {
         Ok(()) | Err(Error::NoEntry) => Ok(()),
-        Err(error) => Err(trouble(&error)),
+        Err(error) => Err(failure(&error)),
     }
 }
 
 fn entry(account: &str) -> Result<Entry, VaultError> {
-    Entry::store_status().as_ref().map_err(trouble)?;
-    Entry::new(SERVICE, account).map_err(|error| trouble(&error))
+    Entry::store_status().as_ref().map_err(failure)?;
+    Entry::new(SERVICE, account).map_err(|error| failure(&error))
 }
 
-fn trouble(error: &Error) -> VaultError {
+fn failure(error: &Error) -> VaultError {
     VaultError::Keychain(match error {
         Error::NoEntry => "it has no entry for this vault's key".into(),
         Error::PlatformFailure(cause) | Error::NoStorageAccess(cause) => {

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use zeroize::Zeroizing;
 
-use super::Trouble;
+use super::ManagerError;
 use crate::home::unix;
 
 const MAX_OUTPUT_MIB: u64 = 256;
@@ -47,7 +47,7 @@ pub struct Program {
     /// Whether this program gets a variable of ours, besides the common ones.
     pub inherits: fn(&str) -> bool,
     /// What it says on stderr when it fails, and what that means.
-    pub complaints: &'static [(&'static str, Trouble)],
+    pub complaints: &'static [(&'static str, ManagerError)],
 }
 
 impl Program {
@@ -62,7 +62,7 @@ impl Program {
     }
 
     /// The program's stdout, if it succeeds.
-    pub async fn run(&self, mut command: Command, input: &[u8]) -> Result<Output, Trouble> {
+    pub async fn run(&self, mut command: Command, input: &[u8]) -> Result<Output, ManagerError> {
         // `op` reads item names from a pipe, even an empty one.
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -70,10 +70,10 @@ impl Program {
         let mut group = Group(command.spawn().map_err(cannot_run)?);
         drop(command);
         let ended = tokio::time::timeout(self.time_limit, self.converse(&mut group.0, input));
-        ended.await.map_err(|_| Trouble::TimedOut(self.time_limit.as_secs()))?
+        ended.await.map_err(|_| ManagerError::TimedOut(self.time_limit.as_secs()))?
     }
 
-    async fn converse(&self, child: &mut Child, input: &[u8]) -> Result<Output, Trouble> {
+    async fn converse(&self, child: &mut Child, input: &[u8]) -> Result<Output, ManagerError> {
         let stdin = child.stdin.take();
         let feed = async move {
             // A program that stops reading says why by its exit.
@@ -89,7 +89,7 @@ impl Program {
         }
         let is_said = |text: &str| memchr::memmem::find(&stderr, text.as_bytes()).is_some();
         let known = self.complaints.iter().find(|(text, _)| is_said(text));
-        Err(known.map_or(Trouble::Failed, |(_, trouble)| *trouble))
+        Err(known.map_or(ManagerError::Failed, |(_, error)| *error))
     }
 }
 
@@ -104,14 +104,18 @@ impl Drop for Group {
     }
 }
 
-async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Result<Output, Trouble> {
+async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Result<Output, ManagerError> {
     let (mut bytes, limit) = (Output::default(), MAX_OUTPUT_MIB << 20);
     if let Some(pipe) = pipe {
         pipe.take(limit + 1).read_to_end(&mut bytes).await.map_err(cannot_run)?;
     }
-    if bytes.len() as u64 > limit { Err(Trouble::TooMuchOutput(MAX_OUTPUT_MIB)) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        Err(ManagerError::TooMuchOutput(MAX_OUTPUT_MIB))
+    } else {
+        Ok(bytes)
+    }
 }
 
-fn cannot_run(error: io::Error) -> Trouble {
-    Trouble::CannotRun(error.kind())
+fn cannot_run(error: io::Error) -> ManagerError {
+    ManagerError::CannotRun(error.kind())
 }

@@ -11,7 +11,7 @@ use super::child::Output;
 use super::listing::{Address, Found};
 use super::one_password::OnePassword;
 use super::session::Token;
-use super::{Listing, Settings, Trouble, one_password_item};
+use super::{Listing, ManagerError, Settings, one_password_item};
 use crate::item::Source;
 
 /// Long enough for a person to answer the desktop app's prompt.
@@ -45,7 +45,7 @@ impl Driver {
         }
     }
 
-    pub async fn list(&self, token: Option<&Token>) -> Result<Listing, Trouble> {
+    pub async fn list(&self, token: Option<&Token>) -> Result<Listing, ManagerError> {
         let output = match self {
             Self::OnePassword(op) => op.list(token).await,
             Self::Bitwarden(bw) => bw.list(token).await,
@@ -54,7 +54,7 @@ impl Driver {
     }
 
     /// The list with each item's values, which for 1Password costs a read of each.
-    pub async fn list_whole(&self, token: Option<&Token>) -> Result<Listing, Trouble> {
+    pub async fn list_whole(&self, token: Option<&Token>) -> Result<Listing, ManagerError> {
         let Self::OnePassword(op) = self else { return self.list(token).await };
         let list = op.list(token).await?;
         let is_empty = split(&list)?.is_empty();
@@ -62,33 +62,37 @@ impl Driver {
     }
 
     /// `None` if the item is gone, or was trashed or archived.
-    pub async fn get(&self, at: &Address, token: Option<&Token>) -> Result<Option<Found>, Trouble> {
+    pub async fn get(
+        &self,
+        at: &Address,
+        token: Option<&Token>,
+    ) -> Result<Option<Found>, ManagerError> {
         let output = match self {
             Self::OnePassword(op) => op.get(&at.id, &at.vault, token).await,
             Self::Bitwarden(bw) => bw.get(&at.id, token).await,
         };
         match output {
-            Err(Trouble::NoSuchItem) => Ok(None),
+            Err(ManagerError::NoSuchItem) => Ok(None),
             // Both programs fall back on a search by title.
             output => Ok(parse(self.source(), &output?)?.into_iter().find(|item| item.id == at.id)),
         }
     }
 
-    pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, Trouble> {
+    pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, ManagerError> {
         match self {
             Self::OnePassword(op) => op.unlock(password).await,
             Self::Bitwarden(bw) => bw.unlock(password).await,
         }
     }
 
-    async fn listing_of(&self, output: Output) -> Result<Listing, Trouble> {
+    async fn listing_of(&self, output: Output) -> Result<Listing, ManagerError> {
         let source = self.source();
         let work = move || Ok(Listing::new(source, parse(source, &output)?));
-        tokio::task::spawn_blocking(work).await.unwrap_or(Err(Trouble::Unreadable))
+        tokio::task::spawn_blocking(work).await.unwrap_or(Err(ManagerError::Unreadable))
     }
 }
 
-fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, Trouble> {
+fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, ManagerError> {
     let parse_item = match source {
         Source::OnePassword => one_password_item::parse_item,
         Source::Bitwarden => bitwarden::parse_item,
@@ -97,11 +101,11 @@ fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, Trouble> {
 }
 
 /// The objects of an array, or one or more objects in a row.
-fn split(output: &[u8]) -> Result<Vec<&RawValue>, Trouble> {
+fn split(output: &[u8]) -> Result<Vec<&RawValue>, ManagerError> {
     match output.trim_ascii().first() {
         Some(b'[') => serde_json::from_slice(output).ok(),
         Some(b'{') => Deserializer::from_slice(output).into_iter().map(Result::ok).collect(),
         _ => None,
     }
-    .ok_or(Trouble::Unreadable)
+    .ok_or(ManagerError::Unreadable)
 }

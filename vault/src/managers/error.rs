@@ -4,7 +4,7 @@ use std::io;
 
 /// Each message follows the manager's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Trouble {
+pub enum ManagerError {
     #[error("is locked")]
     Locked,
     #[error("is not signed in; a person can sign in with `bw login` or `op account add`")]
@@ -33,7 +33,7 @@ pub enum Trouble {
     Failed,
 }
 
-impl Trouble {
+impl ManagerError {
     /// Whether the items that were listed before are no longer ours to use.
     pub(super) fn ends_access(self) -> bool {
         matches!(self, Self::Locked | Self::SignedOut | Self::BadToken | Self::UnknownAccount)

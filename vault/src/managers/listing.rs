@@ -7,7 +7,7 @@ use fillgate_rules::{Field, Item};
 
 use crate::item::Source;
 use crate::item::entry::Entry;
-use crate::item::external::{Foreign, Names};
+use crate::item::external::{ExternalItem, Names};
 use crate::store::Contents;
 
 const SERVES_FOR: Duration = Duration::from_secs(5 * 60);
@@ -18,7 +18,7 @@ pub struct Found {
     /// 1Password needs it to find the item again.
     pub vault: Option<String>,
     pub created: String,
-    pub item: Foreign,
+    pub item: ExternalItem,
     /// The fields that it may turn out to have, if it was listed without its values.
     pub unread: Vec<Field>,
 }
@@ -96,7 +96,7 @@ impl Listing {
 
 impl Found {
     fn to_entry(&self, handle: String, name: String) -> (Entry, Item) {
-        let Foreign { title, kind, origins, ask, values, .. } = &self.item;
+        let ExternalItem { title, kind, origins, ask, values, .. } = &self.item;
         let label = Some(title.clone()).filter(|title| !title.is_empty());
         let mut entry = Entry {
             name,

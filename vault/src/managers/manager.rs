@@ -8,7 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::driver::Driver;
 use super::session::{Idleness, Token};
-use super::{Listing, Settings, Trouble};
+use super::{Listing, ManagerError, Settings};
 use crate::item::Source;
 
 /// For this long, the answer to a request for the list stands, good or bad. It keeps a client's
@@ -29,7 +29,7 @@ struct State {
     session: Option<(Arc<Token>, Idleness)>,
     listing: Option<Arc<Listing>>,
     /// When the list was last asked for, and what came of it.
-    answer: Option<(Instant, Result<(), Trouble>)>,
+    answer: Option<(Instant, Result<(), ManagerError>)>,
     asking_since: Option<Instant>,
     revision: u64,
 }
@@ -55,10 +55,10 @@ impl Manager {
     }
 
     /// Why there is no list in memory, if there is none.
-    pub fn trouble(&self) -> Option<Trouble> {
+    pub fn error(&self) -> Option<ManagerError> {
         let state = self.state_now();
         let last = state.answer.and_then(|(_, answer)| answer.err());
-        state.listing.is_none().then_some(last.unwrap_or(Trouble::Slow))
+        state.listing.is_none().then_some(last.unwrap_or(ManagerError::Slow))
     }
 
     /// Marks the session as in use, unless it has lapsed already.
@@ -69,7 +69,7 @@ impl Manager {
     }
 
     /// A fresh list. The request runs to its end even if the caller stops waiting.
-    pub async fn list(self: &Arc<Self>) -> Result<Arc<Listing>, Trouble> {
+    pub async fn list(self: &Arc<Self>) -> Result<Arc<Listing>, ManagerError> {
         if let Some(answer) = self.state_now().fresh_answer() {
             return answer;
         }
@@ -85,7 +85,7 @@ impl Manager {
             manager.state.lock().asking_since = None;
             answer
         });
-        request.await.unwrap_or(Err(Trouble::Failed))
+        request.await.unwrap_or(Err(ManagerError::Failed))
     }
 
     /// Gives up once the manager has taken `patience`, counted from when anyone asked it, so that
@@ -93,33 +93,33 @@ impl Manager {
     pub async fn list_within(
         self: &Arc<Self>,
         patience: Duration,
-    ) -> Result<Arc<Listing>, Trouble> {
+    ) -> Result<Arc<Listing>, ManagerError> {
         let waited = self.state.lock().asking_since.map(|since| since.elapsed());
         let rest = patience.saturating_sub(waited.unwrap_or_default());
-        tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(Trouble::Slow))
+        tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(ManagerError::Slow))
     }
 
     /// The list with all its secrets. It is not kept.
-    pub async fn list_whole(&self) -> Result<Listing, Trouble> {
+    pub async fn list_whole(&self) -> Result<Listing, ManagerError> {
         let _turn = self.turn.lock().await;
         self.driver.list_whole(self.token().as_deref()).await
     }
 
     /// Reads one item of the cached list again, with one call.
-    pub async fn read(&self, handle: &str) -> Result<(), Trouble> {
+    pub async fn read(&self, handle: &str) -> Result<(), ManagerError> {
         let _turn = self.turn.lock().await;
         let token = self.token();
-        let listing = self.cached().ok_or(Trouble::Locked)?;
-        let address = listing.address(handle).ok_or(Trouble::NoSuchItem)?;
+        let listing = self.cached().ok_or(ManagerError::Locked)?;
+        let address = listing.address(handle).ok_or(ManagerError::NoSuchItem)?;
         let fresh = self.driver.get(address, token.as_deref()).await;
-        let fresh = fresh.inspect_err(|trouble| self.state.lock().note(*trouble))?;
+        let fresh = fresh.inspect_err(|error| self.state.lock().note(*error))?;
         if let Some(updated) = listing.updated(handle, fresh) {
             self.state.lock().keep(Some(Arc::new(updated)));
         }
         Ok(())
     }
 
-    pub async fn unlock(self: &Arc<Self>, password: Secret) -> Result<Arc<Listing>, Trouble> {
+    pub async fn unlock(self: &Arc<Self>, password: Secret) -> Result<Arc<Listing>, ManagerError> {
         let _turn = self.turn.lock().await;
         if let Some(token) = self.driver.unlock(password).await?.map(Arc::new) {
             tokio::spawn(lapse_when_idle(Arc::downgrade(self), Arc::downgrade(&token)));
@@ -133,12 +133,12 @@ impl Manager {
         self.state.lock().forget();
     }
 
-    async fn list_now(&self) -> Result<Arc<Listing>, Trouble> {
+    async fn list_now(&self) -> Result<Arc<Listing>, ManagerError> {
         let listed = self.driver.list(self.token().as_deref()).await.map(Arc::new);
         let mut state = self.state.lock();
         match &listed {
             Ok(listing) => state.keep(Some(listing.clone())),
-            Err(trouble) => state.note(*trouble),
+            Err(error) => state.note(*error),
         }
         state.answer = Some((Instant::now(), listed.clone().map(drop)));
         listed
@@ -164,10 +164,10 @@ async fn lapse_when_idle(manager: Weak<Manager>, token: Weak<Token>) {
 }
 
 impl State {
-    fn fresh_answer(&self) -> Option<Result<Arc<Listing>, Trouble>> {
+    fn fresh_answer(&self) -> Option<Result<Arc<Listing>, ManagerError>> {
         match self.answer.filter(|(time, _)| time.elapsed() < FRESH)? {
             (_, Ok(())) => self.listing.clone().map(Ok),
-            (_, Err(trouble)) => Some(Err(trouble)),
+            (_, Err(error)) => Some(Err(error)),
         }
     }
 
@@ -176,16 +176,16 @@ impl State {
         self.listing = listing;
     }
 
-    fn note(&mut self, trouble: Trouble) {
-        if trouble.ends_access() {
+    fn note(&mut self, error: ManagerError) {
+        if error.ends_access() {
             self.forget();
-            self.answer = Some((Instant::now(), Err(trouble)));
+            self.answer = Some((Instant::now(), Err(error)));
         }
     }
 
     fn lapse_if_idle(&mut self, now: SystemTime) {
         if self.session.as_ref().is_some_and(|(_, idleness)| idleness.is_over_limit(now)) {
-            self.note(Trouble::Locked);
+            self.note(ManagerError::Locked);
         }
     }
 

@@ -15,13 +15,13 @@ use std::sync::Arc;
 
 use fillgate_rules::scrub::Armed;
 
-pub use error::Trouble;
+pub use error::ManagerError;
 pub use listing::Listing;
 pub use manager::Manager;
 pub use settings::Settings;
 
 pub use crate::item::source::Source;
-pub use crate::store::overrides::Choices;
+pub use crate::store::overrides::ManagerOverrides;
 
 /// The managers whose programs are installed.
 #[derive(Clone, Default)]
@@ -53,7 +53,7 @@ impl Managers {
     }
 
     /// Those that are turned on. The others forget their items and their sessions.
-    pub fn enabled(&self, choices: &Choices) -> Vec<Arc<Manager>> {
+    pub fn enabled(&self, choices: &ManagerOverrides) -> Vec<Arc<Manager>> {
         let (on, off): (Vec<_>, _) =
             self.0.iter().cloned().partition(|manager| choices.is_enabled(manager.source()));
         off.iter().for_each(|manager| manager.lock());

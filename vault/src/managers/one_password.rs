@@ -11,25 +11,25 @@ use zeroize::Zeroizing;
 
 use super::child::{Output, Program};
 use super::session::Token;
-use super::{Trouble, settings};
+use super::{ManagerError, settings};
 
 const SERVICE_VARIABLE: &str = "OP_SERVICE_ACCOUNT_TOKEN";
 const VARIABLES: [&str; 4] =
     ["OP_ACCOUNT", "OP_CONFIG_DIR", "OP_BIOMETRIC_UNLOCK_ENABLED", "OP_CACHE"];
 
-const COMPLAINTS: &[(&str, Trouble)] = &[
-    ("No accounts configured", Trouble::SignedOut),
-    ("not currently signed in", Trouble::Locked),
-    ("account is not signed in", Trouble::Locked),
-    ("no active session found", Trouble::Locked),
-    ("could not find session token", Trouble::Locked),
-    ("session expired", Trouble::Locked),
-    ("no account found for filter", Trouble::UnknownAccount),
-    ("isn't an item", Trouble::NoSuchItem),
-    ("isn't a vault", Trouble::NoSuchItem),
-    ("DecodeSACCredentials", Trouble::BadToken),
-    ("Service Account Deleted", Trouble::BadToken),
-    ("Too many requests", Trouble::Throttled),
+const COMPLAINTS: &[(&str, ManagerError)] = &[
+    ("No accounts configured", ManagerError::SignedOut),
+    ("not currently signed in", ManagerError::Locked),
+    ("account is not signed in", ManagerError::Locked),
+    ("no active session found", ManagerError::Locked),
+    ("could not find session token", ManagerError::Locked),
+    ("session expired", ManagerError::Locked),
+    ("no account found for filter", ManagerError::UnknownAccount),
+    ("isn't an item", ManagerError::NoSuchItem),
+    ("isn't a vault", ManagerError::NoSuchItem),
+    ("DecodeSACCredentials", ManagerError::BadToken),
+    ("Service Account Deleted", ManagerError::BadToken),
+    ("Too many requests", ManagerError::Throttled),
 ];
 
 pub struct OnePassword {
@@ -59,14 +59,16 @@ impl OnePassword {
     }
 
     /// Titles, URLs and usernames, and no secret.
-    pub async fn list(&self, token: Option<&Token>) -> Result<Output, Trouble> {
+    pub async fn list(&self, token: Option<&Token>) -> Result<Output, ManagerError> {
         let categories = "Login,Credit Card,Identity";
         let arguments = ["item", "list", "--categories", categories, "--format", "json"];
         match self.program.run(self.command(&arguments, token), b"").await {
-            Err(Trouble::Locked) if self.service_token.is_some() => Err(Trouble::BadToken),
+            Err(ManagerError::Locked) if self.service_token.is_some() => {
+                Err(ManagerError::BadToken)
+            }
             // There is no password to ask for if there is no account.
-            Err(Trouble::Locked) if self.accounts().await.is_ok_and(|all| all.is_empty()) => {
-                Err(Trouble::SignedOut)
+            Err(ManagerError::Locked) if self.accounts().await.is_ok_and(|all| all.is_empty()) => {
+                Err(ManagerError::SignedOut)
             }
             listed => listed,
         }
@@ -77,41 +79,45 @@ impl OnePassword {
         id: &str,
         vault: &str,
         token: Option<&Token>,
-    ) -> Result<Output, Trouble> {
+    ) -> Result<Output, ManagerError> {
         let arguments = ["item", "get", id, "--vault", vault, "--format", "json", "--reveal"];
         self.program.run(self.command(&arguments, token), b"").await
     }
 
     /// Each item of a list that `op` printed, one JSON object after another.
-    pub async fn get_each(&self, list: &[u8], token: Option<&Token>) -> Result<Output, Trouble> {
+    pub async fn get_each(
+        &self,
+        list: &[u8],
+        token: Option<&Token>,
+    ) -> Result<Output, ManagerError> {
         let arguments = ["item", "get", "-", "--format", "json", "--reveal"];
         self.program.run(self.command(&arguments, token), list).await
     }
 
     /// Gives no token when the desktop app holds the session.
-    pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, Trouble> {
+    pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, ManagerError> {
         let variable = format!("OP_SESSION_{}", self.chosen_account().await?.user_uuid);
         let line = Zeroizing::new([password.expose(), "\n"].concat());
         match self.program.run(self.command(&["signin", "--raw"], None), line.as_bytes()).await {
             Ok(output) => Token::printed(variable, &output),
             // What `op` says to a wrong password is not documented.
-            Err(Trouble::Failed | Trouble::Locked) => Err(Trouble::WrongPassword),
-            Err(trouble) => Err(trouble),
+            Err(ManagerError::Failed | ManagerError::Locked) => Err(ManagerError::WrongPassword),
+            Err(error) => Err(error),
         }
     }
 
-    async fn chosen_account(&self) -> Result<Account, Trouble> {
+    async fn chosen_account(&self) -> Result<Account, ManagerError> {
         let mut accounts = self.accounts().await?;
         if let Some(wanted) = self.account.clone().or_else(|| env::var("OP_ACCOUNT").ok()) {
             accounts.retain(|account| account.answers_to(&wanted));
         }
-        <[_; 1]>::try_from(accounts).map(|[only]| only).map_err(|_| Trouble::UnknownAccount)
+        <[_; 1]>::try_from(accounts).map(|[only]| only).map_err(|_| ManagerError::UnknownAccount)
     }
 
-    async fn accounts(&self) -> Result<Vec<Account>, Trouble> {
+    async fn accounts(&self) -> Result<Vec<Account>, ManagerError> {
         let command = self.program.command(&["account", "list", "--format", "json"]);
         let output = self.program.run(command, b"").await?;
-        serde_json::from_slice(&output).map_err(|_| Trouble::Unreadable)
+        serde_json::from_slice(&output).map_err(|_| ManagerError::Unreadable)
     }
 
     fn command(&self, arguments: &[&str], token: Option<&Token>) -> Command {

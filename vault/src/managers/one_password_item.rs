@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
 use super::listing::Found;
-use crate::item::external::Foreign;
+use crate::item::external::ExternalItem;
 
 /// How the text that `op` prints in place of a concealed value starts.
 const CONCEALED: &str = "[use 'op item get ";
@@ -56,7 +56,7 @@ pub fn parse_item(json: &RawValue) -> Option<Found> {
         "IDENTITY" => (Kind::Address, &[Line1]),
         _ => return None,
     };
-    let mut item = Foreign::new(kind, printed.title.as_deref().unwrap_or_default());
+    let mut item = ExternalItem::new(kind, printed.title.as_deref().unwrap_or_default());
     if kind == Kind::Login {
         printed.urls.iter().flatten().flat_map(|url| &url.href).for_each(|href| item.bind(href));
     }
@@ -76,7 +76,7 @@ pub fn parse_item(json: &RawValue) -> Option<Found> {
 }
 
 impl ItemField {
-    fn copy_to(&self, item: &mut Foreign) {
+    fn copy_to(&self, item: &mut ExternalItem) {
         let Some(value) = self.value.as_ref().filter(|value| !value.starts_with(CONCEALED)) else {
             return;
         };
@@ -98,7 +98,7 @@ impl ItemField {
 }
 
 /// `MM/YYYY` or `YYYYMM`.
-fn set_expiry(item: &mut Foreign, value: &str) {
+fn set_expiry(item: &mut ExternalItem, value: &str) {
     let joined = || value.split_at_checked(4).map(|(year, month)| (month, year));
     let (month, year) = value.split_once('/').or_else(joined).unzip();
     item.set(Field::ExpMonth, month);

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use fillgate_rules::Secret;
 use tokio::process::Command;
 
-use super::Trouble;
+use super::ManagerError;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -21,8 +21,8 @@ pub struct Idleness {
 
 impl Token {
     /// `None` if the program printed nothing.
-    pub fn printed(variable: String, output: &[u8]) -> Result<Option<Self>, Trouble> {
-        let value = str::from_utf8(output).map_err(|_| Trouble::Unreadable)?.trim();
+    pub fn printed(variable: String, output: &[u8]) -> Result<Option<Self>, ManagerError> {
+        let value = str::from_utf8(output).map_err(|_| ManagerError::Unreadable)?.trim();
         Ok((!value.is_empty()).then(|| Self { variable, value: Secret::new(value) }))
     }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use fillgate_rules::fill::Grant;
-use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::scrub::{Armed, MatchScope};
 use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
 use serde::{Deserialize, Serialize};
 
@@ -90,19 +90,20 @@ impl Contents {
     /// confirms a guess, and that no page has for reasons of its own.
     pub fn armed_from_start(&self) -> Vec<Armed> {
         self.armed(|strength, likeness| {
-            (strength == Strength::Strong && likeness == Likeness::None).then_some(Reach::Stored)
+            (strength == Strength::Strong && likeness == Likeness::None)
+                .then_some(MatchScope::Stored)
         })
     }
 
     /// What is masked in a log, where any secret may have been filled and no client can probe.
     pub fn armed_for_logs(&self) -> Vec<Armed> {
         self.armed(|strength, likeness| match (strength, likeness) {
-            (Strength::Guessable | Strength::Strong, Likeness::None) => Some(Reach::Released),
-            _ => Some(Reach::WholeValue { tabs: Vec::new() }),
+            (Strength::Guessable | Strength::Strong, Likeness::None) => Some(MatchScope::Released),
+            _ => Some(MatchScope::WholeValue { tabs: Vec::new() }),
         })
     }
 
-    fn armed(&self, reach: impl Fn(Strength, Likeness) -> Option<Reach>) -> Vec<Armed> {
+    fn armed(&self, reach: impl Fn(Strength, Likeness) -> Option<MatchScope>) -> Vec<Armed> {
         let (mut armed, items) = (Vec::new(), self.items());
         let names = ordinary::names_in(&items);
         for (entry, item) in self.entries.iter().zip(&items) {
@@ -115,7 +116,7 @@ impl Contents {
                 };
                 let Some(reach) = reach(strength, likeness) else { continue };
                 let harmless = match (field, &reach) {
-                    (Field::Password, Reach::Released | Reach::WholeValue { .. }) => {
+                    (Field::Password, MatchScope::Released | MatchScope::WholeValue { .. }) => {
                         ordinary::harmless(value, item, likeness)
                     }
                     _ => Vec::new(),

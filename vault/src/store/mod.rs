@@ -7,7 +7,7 @@ pub mod release_log;
 use std::path::Path;
 
 pub use contents::Contents;
-pub use overrides::Choices;
+pub use overrides::ManagerOverrides;
 pub use release_log::{BrowserRun, Releases};
 
 use crate::error::VaultError;
@@ -49,7 +49,12 @@ impl Vault {
     /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
     pub fn allow(&self, handle: &str, exception: Exception) -> Result<(), VaultError> {
         match Source::of_item(handle) {
-            Some(_) => Choices::update(&self.home, |choices| Ok(choices.allow(handle, exception)?)),
+            Some(_) => {
+                ManagerOverrides::update(
+                    &self.home,
+                    |choices| Ok(choices.allow(handle, exception)?),
+                )
+            }
             None => self.update(|contents| contents.allow(handle, exception)),
         }
     }
@@ -103,7 +108,7 @@ mod tests {
             vault.allow(handle, Exception::Member("/json params[0] of login".into())).unwrap();
         }
         let own = vault.load().unwrap().find("shop").unwrap();
-        for item in [own, Choices::load(vault.home()).unwrap().applied_to(&managed)] {
+        for item in [own, ManagerOverrides::load(vault.home()).unwrap().applied_to(&managed)] {
             assert_eq!((item.sealed, &item.direct[..]), (None, &[Field::Otp][..]));
             assert_eq!(item.sealed_members, ["/json params[0] of login"]);
             let sealed = Field::ALL.into_iter().filter(|field| item.is_sealed(*field, true));
@@ -125,6 +130,6 @@ mod tests {
         assert!(error("op:1", Exception::Direct(Field::Cvc)).contains("password and otp"));
         assert!(error("op:1", Exception::Member("/a b\n".into())).contains("control"));
         assert_eq!(vault.revision(), before);
-        assert!(!Choices::revision(vault.home()).exists());
+        assert!(!ManagerOverrides::revision(vault.home()).exists());
     }
 }

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use fillgate_rules::guard::interception::{self, Tap};
-use fillgate_rules::scrub::{Armed, Reach};
+use fillgate_rules::guard::interception::{self, InterceptionRisk};
+use fillgate_rules::scrub::{Armed, MatchScope};
 use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -58,20 +58,20 @@ struct Release {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ledger {
-    browsers: Vec<Account>,
+struct ReleaseLog {
+    browsers: Vec<BrowserRecord>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Account {
+struct BrowserRecord {
     run: BrowserRun,
     seen: SystemTime,
     releases: Releases,
     #[serde(default)]
-    taps: BTreeSet<Tap>,
+    taps: BTreeSet<InterceptionRisk>,
 }
 
-impl Document for Ledger {
+impl Document for ReleaseLog {
     const FILE: &'static str = "armed.enc";
     const VERSION: u32 = 2;
 
@@ -153,19 +153,20 @@ impl Releases {
     }
 
     /// Whether a context got a secret, or with `None` whether any did.
-    pub fn reached(&self, context: Option<&str>) -> bool {
+    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
         context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
     }
 
     pub fn armed(&self) -> Vec<Armed> {
-        let in_tabs =
-            |tabs: &BTreeSet<String>| Reach::WholeValue { tabs: tabs.iter().cloned().collect() };
+        let in_tabs = |tabs: &BTreeSet<String>| MatchScope::WholeValue {
+            tabs: tabs.iter().cloned().collect(),
+        };
         let mut armed = Vec::new();
         for release in &self.secrets {
             armed.push(release.armed(match &release.tabs {
                 Some(tabs) => in_tabs(tabs),
-                None if release.sealed => Reach::Stored,
-                None => Reach::Released,
+                None if release.sealed => MatchScope::Stored,
+                None => MatchScope::Released,
             }));
             if !release.spread_in.is_empty() {
                 armed.push(release.armed(in_tabs(&release.spread_in)));
@@ -184,7 +185,7 @@ impl Release {
         self.is_code().then(|| self.at + CODE_LIFE)
     }
 
-    fn armed(&self, reach: Reach) -> Armed {
+    fn armed(&self, reach: MatchScope) -> Armed {
         Armed {
             secret: Secret::new(self.value.as_str()),
             placeholder: self.mask.clone(),
@@ -196,41 +197,45 @@ impl Release {
 
 impl Vault {
     pub fn released_to(&self, run: &BrowserRun) -> Result<Releases, VaultError> {
-        Ok(self.account_of(run)?.map(|account| account.releases).unwrap_or_default())
+        Ok(self.account_of(run)?.map(|record| record.releases).unwrap_or_default())
     }
 
-    pub fn taps_in(&self, run: &BrowserRun) -> Result<BTreeSet<Tap>, VaultError> {
-        Ok(self.account_of(run)?.map(|account| account.taps).unwrap_or_default())
+    pub fn risks_in(&self, run: &BrowserRun) -> Result<BTreeSet<InterceptionRisk>, VaultError> {
+        Ok(self.account_of(run)?.map(|record| record.taps).unwrap_or_default())
     }
 
     pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
-        self.record(run, |account| account.releases.absorb(releases))
+        self.record(run, |record| record.releases.absorb(releases))
     }
 
-    pub fn record_taps(&self, run: &BrowserRun, taps: &BTreeSet<Tap>) -> Result<(), VaultError> {
-        self.record(run, |account| {
-            interception::narrow(&mut account.taps);
-            account.taps.extend(taps.iter().cloned());
+    pub fn record_risks(
+        &self,
+        run: &BrowserRun,
+        taps: &BTreeSet<InterceptionRisk>,
+    ) -> Result<(), VaultError> {
+        self.record(run, |record| {
+            interception::narrow(&mut record.taps);
+            record.taps.extend(taps.iter().cloned());
             true
         })
     }
 
-    fn account_of(&self, run: &BrowserRun) -> Result<Option<Account>, VaultError> {
-        let mut accounts = cipher::load::<Ledger>(self.home())?.browsers.into_iter();
-        Ok(accounts.find(|account| account.run.id == run.id))
+    fn account_of(&self, run: &BrowserRun) -> Result<Option<BrowserRecord>, VaultError> {
+        let mut accounts = cipher::load::<ReleaseLog>(self.home())?.browsers.into_iter();
+        Ok(accounts.find(|record| record.run.id == run.id))
     }
 
     /// Adds to a browser's record, notes that it is alive, and forgets those that have ended.
     fn record(
         &self,
         run: &BrowserRun,
-        add: impl FnOnce(&mut Account) -> bool,
+        add: impl FnOnce(&mut BrowserRecord) -> bool,
     ) -> Result<(), VaultError> {
         let seen = SystemTime::now();
-        cipher::update(self.home(), |Ledger { browsers }| {
-            let earlier = browsers.extract_if(.., |account| account.run.id == run.id).next();
+        cipher::update(self.home(), |ReleaseLog { browsers }| {
+            let earlier = browsers.extract_if(.., |record| record.run.id == run.id).next();
             let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
-            let mut own = Account { run: run.clone(), seen, releases, taps };
+            let mut own = BrowserRecord { run: run.clone(), seen, releases, taps };
             add(&mut own);
             own.releases.forget_expired(seen);
             browsers.retain(|other| {
@@ -238,7 +243,7 @@ impl Vault {
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;
                 !is_replaced && seen.duration_since(other.seen).unwrap_or_default() < KEPT_FOR
             });
-            if own.releases.reached(None) || !own.taps.is_empty() {
+            if own.releases.has_received_secret(None) || !own.taps.is_empty() {
                 browsers.push(own);
             }
             Ok(())
@@ -246,6 +251,6 @@ impl Vault {
     }
 
     pub fn releases_revision(&self) -> Revision {
-        Revision::of(&self.home().runtime_path(Ledger::FILE))
+        Revision::of(&self.home().runtime_path(ReleaseLog::FILE))
     }
 }

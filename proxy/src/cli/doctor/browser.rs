@@ -9,7 +9,7 @@ use crate::browser::{About, Browser, Launch, Source, Upstream};
 use crate::os::unix;
 
 const DEBUG_PORT: &str = "--remote-debugging-port";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn check(source: Source) -> Vec<Finding> {
     match source {
@@ -87,7 +87,7 @@ async fn open_door(upstream: &Upstream, about: &About) -> Option<String> {
     for url in front.into_iter().chain(behind.map(|port| format!("http://127.0.0.1:{port}"))) {
         let keyless = upstream.keyless_at(&url)?;
         let address = keyless.address();
-        if let Ok(Ok(_)) = timeout(PATIENCE, Browser::start(Source::Upstream(keyless))).await {
+        if let Ok(Ok(_)) = timeout(TIMEOUT, Browser::start(Source::Upstream(keyless))).await {
             return Some(address);
         }
     }

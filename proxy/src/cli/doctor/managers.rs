@@ -1,7 +1,7 @@
 //! The checks of 1Password and Bitwarden. A manager that is off is not run, and none is unlocked.
 
 use fillgate_vault::Home;
-use fillgate_vault::managers::{Choices, Managers, Source, Trouble};
+use fillgate_vault::managers::{ManagerError, ManagerOverrides, Managers, Source};
 use futures_util::future::join_all;
 
 use super::{Finding, count, state};
@@ -9,7 +9,7 @@ use crate::services::config::Config;
 use crate::services::managers;
 
 pub async fn check(home: &Home, config: &Config) -> Vec<Finding> {
-    let choices = match Choices::load(home) {
+    let choices = match ManagerOverrides::load(home) {
         Ok(choices) => choices,
         Err(error) => return vec![state::unreadable(error)],
     };
@@ -20,31 +20,33 @@ pub async fn check(home: &Home, config: &Config) -> Vec<Finding> {
     join_all(Source::ALL.map(|source| check_one(source, &managers, &choices))).await
 }
 
-async fn check_one(source: Source, managers: &Managers, choices: &Choices) -> Finding {
+async fn check_one(source: Source, managers: &Managers, choices: &ManagerOverrides) -> Finding {
     let fine = |state: &str| Finding::fine(format_args!("{source} {state}"));
-    let trouble = match managers.get(source) {
+    let error = match managers.get(source) {
         _ if !choices.is_enabled(source) => return fine("is off"),
         None => return fine("is not installed"),
         Some(manager) => match manager.list().await {
             Ok(list) => return fine(&format!("lists {}", count(list.items.len(), "item"))),
-            Err(trouble) => trouble,
+            Err(error) => error,
         },
     };
     let name = source.name();
-    let remedy = match trouble {
-        Trouble::Locked => return fine("is locked; a person is asked when an item is needed"),
-        Trouble::SignedOut if source == Source::Bitwarden => "run `bw login`".into(),
-        Trouble::SignedOut => "run `op account add`".into(),
-        Trouble::UnknownAccount => "take the account's name from `op account list`".into(),
-        Trouble::BadToken => "give it a valid token".into(),
-        Trouble::Throttled => "wait".into(),
-        Trouble::CannotRun(_) => format!("correct `path` under [sources.{name}] in config.toml"),
-        Trouble::TimedOut(_) => "raise `timeout` under [sources] in config.toml".into(),
+    let remedy = match error {
+        ManagerError::Locked => return fine("is locked; a person is asked when an item is needed"),
+        ManagerError::SignedOut if source == Source::Bitwarden => "run `bw login`".into(),
+        ManagerError::SignedOut => "run `op account add`".into(),
+        ManagerError::UnknownAccount => "take the account's name from `op account list`".into(),
+        ManagerError::BadToken => "give it a valid token".into(),
+        ManagerError::Throttled => "wait".into(),
+        ManagerError::CannotRun(_) => {
+            format!("correct `path` under [sources.{name}] in config.toml")
+        }
+        ManagerError::TimedOut(_) => "raise `timeout` under [sources] in config.toml".into(),
         _ => format!("update `{name}`, and try it by hand"),
     };
     let fix = format!("{remedy}, or turn it off with `fillgate vault sources --disable {name}`");
-    match trouble {
-        Trouble::SignedOut => Finding::warning(format_args!("{source} is not signed in"), fix),
-        _ => Finding::failure(format_args!("{source} {trouble}"), fix),
+    match error {
+        ManagerError::SignedOut => Finding::warning(format_args!("{source} is not signed in"), fix),
+        _ => Finding::failure(format_args!("{source} {error}"), fix),
     }
 }

@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::{mem, thread};
 
-use fillgate_rules::scrub::{Block, Cutter, Joiner, LineEnds, Scrubber};
+use fillgate_rules::scrub::{Block, LineEnds, Merger, Scrubber, Splitter};
 
 use super::Writer;
 use super::format::Unseen;
@@ -18,7 +18,7 @@ const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub struct Found {
-    pub joiner: Joiner,
+    pub joiner: Merger,
     pub unseen: Unseen,
 }
 
@@ -40,7 +40,7 @@ pub fn scrub(
     input: &mut dyn Read,
     output: Writer<'_>,
 ) -> io::Result<Found> {
-    let (mut cutter, line_ends) = (Cutter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
+    let (mut cutter, line_ends) = (Splitter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
     let mut fill = |block: &mut Block| loop {
         match input.take(cutter.room() as u64).read_to_end(cutter.intake()) {
             Ok(_) if cutter.room() > 0 && stop.get().is_some() => cutter.cut_short(block),

@@ -20,7 +20,7 @@ use super::Failure;
 use super::endpoint::Endpoint;
 
 /// For all that does not wait for a person.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for the list of a full vault.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// How prompts and the audit log name this client.
@@ -37,7 +37,7 @@ pub struct Link {
 
 impl Link {
     pub async fn open(endpoint: &Endpoint) -> Result<Self, Failure> {
-        let socket = match timeout(PATIENCE, connect(endpoint)).await {
+        let socket = match timeout(TIMEOUT, connect(endpoint)).await {
             Ok(connected) => connected.map_err(explain),
             Err(_) => Err("it did not answer".into()),
         };
@@ -55,13 +55,13 @@ impl Link {
 
     /// A link that has gone silent is closed, so that the next tool gets a new one.
     pub async fn call(&self, method: &str, params: Value) -> Result<Value, Failure> {
-        timeout(PATIENCE, self.call_patiently(None, method, params)).await.unwrap_or_else(|_| {
+        timeout(TIMEOUT, self.call_untimed(None, method, params)).await.unwrap_or_else(|_| {
             self.task.abort();
             Err(Failure::no_proxy("the proxy did not answer; try again"))
         })
     }
 
-    pub async fn call_patiently(
+    pub async fn call_untimed(
         &self,
         session: Option<&str>,
         method: &str,

@@ -139,7 +139,7 @@ impl Server {
             Tool::List => return list(&link, arguments.get("search")).await,
             Tool::Unlock => {
                 let params = json!({ "source": arguments.get("source") });
-                return unless(cancelled, link.call_patiently(None, "Vault.unlock", params)).await;
+                return unless(cancelled, link.call_untimed(None, "Vault.unlock", params)).await;
             }
             Tool::Fill => ("Vault.fill", item.map_or(Wanted::SavedLogin, Wanted::Item)),
             Tool::EnterCode => ("Vault.enterCode", item.map_or(Wanted::SavedLogin, Wanted::Item)),
@@ -149,7 +149,7 @@ impl Server {
         let attach = json!({ "targetId": tab, "flatten": true });
         let attached = link.call("Target.attachToTarget", attach).await?;
         let session = attached["sessionId"].as_str();
-        let call = link.call_patiently(session, method, json!({ "item": item }));
+        let call = link.call_untimed(session, method, json!({ "item": item }));
         let outcome = unless(cancelled, call).await;
         // This also abandons a fill that still waits, so that a late yes writes nothing.
         let _ = link.call("Target.detachFromTarget", json!({ "sessionId": session })).await;

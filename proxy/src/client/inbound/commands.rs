@@ -7,7 +7,7 @@ use fillgate_rules::scrub::Source;
 use fillgate_rules::{Refusal, guard};
 
 use super::keyboard::Keyboards;
-use super::queues::Lanes;
+use super::queues::SessionQueues;
 use super::{notice, prepare, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::client::connection::Ending;
@@ -20,7 +20,7 @@ use crate::services::traffic::Direction;
 pub struct Commands {
     client: Arc<Client>,
     keyboards: Keyboards,
-    lanes: Lanes,
+    queues: SessionQueues,
     streams: Streams,
     underway: vault_domain::Underway,
 }
@@ -31,7 +31,7 @@ impl Commands {
         Self {
             client,
             keyboards,
-            lanes: Lanes::default(),
+            queues: SessionQueues::default(),
             streams: Streams::default(),
             underway: Default::default(),
         }
@@ -62,7 +62,7 @@ impl Commands {
     /// Safe to cancel.
     pub async fn make_progress(&mut self) {
         tokio::select! {
-            freed = self.lanes.next_freed(&self.client) => freed.into_iter().for_each(|r| self.advance(r)),
+            freed = self.queues.next_freed(&self.client) => freed.into_iter().for_each(|r| self.advance(r)),
             freed = self.keyboards.next_freed() => {
                 for request in freed {
                     // Keys that waited are older than any that a lane holds.
@@ -76,14 +76,14 @@ impl Commands {
     }
 
     fn check(&self, Request { command, session }: &Request) -> Result<(), Refusal> {
-        if self.client.gate.privileged.has(&session.target) && !guard::is_greeting(command) {
+        if self.client.gate.privileged.has(&session.target) && !guard::is_setup_command(command) {
             return Err(guard::PRIVILEGED.refusal(&command.method));
         }
         self.client.gate.guard.check(command, &Disk)
     }
 
     fn advance(&mut self, request: Request) {
-        if let Some(request) = self.lanes.admit(&self.client, request) {
+        if let Some(request) = self.queues.admit(&self.client, request) {
             self.type_or_execute(request);
         }
     }
@@ -116,7 +116,7 @@ impl Commands {
                 return client.end(Ending::AskedToClose);
             }
             "IO.read" => {
-                return self.lanes.spawn(client, &request, self.streams.read(client, &request));
+                return self.queues.spawn(client, &request, self.streams.read(client, &request));
             }
             "Fetch.enable" if session.is_browser() => {
                 let patterns = guard::intercepted_by(command);
@@ -133,12 +133,12 @@ impl Commands {
                 client.bodies.lock().ask(session, command.id, request_id);
             }
             method if method.starts_with("Vault.") => {
-                let moved_on = self.underway.watch(&request);
-                let answer = vault_domain::answer(client.clone(), request.clone(), moved_on);
-                return self.lanes.spawn(client, &request, answer);
+                let cancelled = self.underway.watch(&request);
+                let answer = vault_domain::answer(client.clone(), request.clone(), cancelled);
+                return self.queues.spawn(client, &request, answer);
             }
             method if paused::is_answer(method) => {
-                let restored = client.paused.lock().restore(&mut request, &client.gate.trust);
+                let restored = client.paused.lock().restore(&mut request, &client.gate.provenance);
                 if let Err(refusal) = restored {
                     return client.refuse(&request, &refusal);
                 }
@@ -149,7 +149,7 @@ impl Commands {
             Ok(None) => client.forward(&request),
             Ok(Some(work)) => {
                 let client = client.clone();
-                self.lanes.hold(request.session.id.clone(), async move {
+                self.queues.hold(request.session.id.clone(), async move {
                     if let Err(refusal) = work.await {
                         client.refuse(&request, &refusal);
                     }

@@ -19,7 +19,7 @@ const TEXT_CHECKS: [&str; 2] = [PLAYWRIGHT_SCRIPTS[0], "Element did not accept t
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Aim {
+pub struct FocusHint {
     pub session: Arc<SessionInfo>,
     /// The client's own handle on the element.
     pub object_id: String,
@@ -27,12 +27,12 @@ pub struct Aim {
 }
 
 #[derive(Default)]
-pub struct AimTracker {
-    aim: Option<Aim>,
-    unheard: Option<Unheard>,
+pub struct FocusTracker {
+    hint: Option<FocusHint>,
+    pending: Option<PendingRefusal>,
 }
 
-struct Unheard {
+struct PendingRefusal {
     refusal: Refusal,
     object_id: String,
     /// A locator lets go of its element before it retries. A handle's own call does neither.
@@ -40,70 +40,71 @@ struct Unheard {
     at: Instant,
 }
 
-pub enum Sighting {
+pub enum FocusEvent {
     Nothing,
-    NewAim,
+    NewFocus,
     /// The client has let go of the element that it aimed at.
     Release,
     /// The command begins a retry: answer it with this result instead.
     Retry(String),
 }
 
-impl AimTracker {
-    pub fn current(&self) -> Option<&Aim> {
-        self.aim.as_ref()
+impl FocusTracker {
+    pub fn current(&self) -> Option<&FocusHint> {
+        self.hint.as_ref()
     }
 
     /// Other input has gone to the page, and may rightly have moved the focus.
     pub fn clear(&mut self) {
-        self.aim = None;
+        self.hint = None;
     }
 
-    pub fn watch(&mut self, request: &Request) -> Sighting {
+    pub fn watch(&mut self, request: &Request) -> FocusEvent {
         match request.command.method.as_str() {
             "Runtime.callFunctionOn" => return self.watch_script(request),
             "Runtime.evaluate" | "DOM.focus" => self.clear(),
-            "Runtime.releaseObject" if self.aim.is_some() || self.unheard.is_some() => {
+            "Runtime.releaseObject" if self.hint.is_some() || self.pending.is_some() => {
                 let released = request.command.params().text("objectId").unwrap_or_default();
-                if let Some(unheard) = &mut self.unheard {
-                    unheard.will_retry |= unheard.object_id == released;
+                if let Some(pending) = &mut self.pending {
+                    pending.will_retry |= pending.object_id == released;
                 }
-                if self.aim.take_if(|aim| aim.object_id == released).is_some() {
-                    return Sighting::Release;
+                if self.hint.take_if(|hint| hint.object_id == released).is_some() {
+                    return FocusEvent::Release;
                 }
             }
             _ => {}
         }
-        Sighting::Nothing
+        FocusEvent::Nothing
     }
 
     pub fn refused(&mut self, refusal: &Refusal) {
-        self.unheard = self.aim.take().filter(|aim| aim.is_playwright).map(|aim| Unheard {
-            refusal: refusal.clone(),
-            object_id: aim.object_id,
-            will_retry: false,
-            at: Instant::now(),
-        });
+        self.pending =
+            self.hint.take().filter(|hint| hint.is_playwright).map(|hint| PendingRefusal {
+                refusal: refusal.clone(),
+                object_id: hint.object_id,
+                will_retry: false,
+                at: Instant::now(),
+            });
     }
 
-    fn watch_script(&mut self, request: &Request) -> Sighting {
-        self.aim = Aim::of(request);
-        let Some(aim) = &self.aim else { return Sighting::Nothing };
-        match self.unheard.take() {
-            Some(unheard)
-                if aim.is_playwright
-                    && unheard.will_retry
-                    && unheard.at.elapsed() < RETRY_WINDOW =>
+    fn watch_script(&mut self, request: &Request) -> FocusEvent {
+        self.hint = FocusHint::of(request);
+        let Some(hint) = &self.hint else { return FocusEvent::Nothing };
+        match self.pending.take() {
+            Some(pending)
+                if hint.is_playwright
+                    && pending.will_retry
+                    && pending.at.elapsed() < RETRY_WINDOW =>
             {
                 self.clear();
-                Sighting::Retry(exception(&unheard.refusal))
+                FocusEvent::Retry(exception(&pending.refusal))
             }
-            _ => Sighting::NewAim,
+            _ => FocusEvent::NewFocus,
         }
     }
 }
 
-impl Aim {
+impl FocusHint {
     fn of(request: &Request) -> Option<Self> {
         let script = request.command.raw_params();
         let is_playwright = PLAYWRIGHT_SCRIPTS.iter().any(|known| script.contains(known));

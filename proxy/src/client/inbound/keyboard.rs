@@ -16,11 +16,11 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::focus::{Aim, AimTracker, Sighting};
+use super::focus::{FocusEvent, FocusHint, FocusTracker};
 use super::queues::wait_in;
-use super::trailing_keys::Burst;
+use super::trailing_keys::TrailingKeys;
 use crate::client::{Client, Ending, Request};
-use crate::fill::{self, Order};
+use crate::fill::{self, FillRequest};
 use crate::services::audit::Subject;
 
 /// Held keys reach the page after this long with no further key.
@@ -37,18 +37,18 @@ pub struct Keyboards {
 #[derive(Default)]
 struct Keyboard {
     typing: Typing<Request>,
-    aims: AimTracker,
-    burst: Burst,
+    aims: FocusTracker,
+    trailing: TrailingKeys,
     release_at: Option<Instant>,
     job: Option<Job>,
     waiting: Vec<Request>,
-    patience: Option<Patience>,
+    cancellation: Option<Cancellation>,
 }
 
 /// Tells a fill that waits for a person when its client has given up on it.
-struct Patience {
+struct Cancellation {
     since: Instant,
-    moved_on: watch::Sender<bool>,
+    cancelled: watch::Sender<bool>,
     /// How many of the waiting requests were sent before that.
     sent_blind: usize,
 }
@@ -77,8 +77,8 @@ impl Keyboards {
                 .retain(|tab, keyboard| keyboard.job.is_some() || self.client.gate.link.knows(tab));
         }
         let keyboard = self.tabs.entry(tab.clone()).or_default();
-        if let Some(refusal) = keyboard.burst.refusal_for(&request.command) {
-            self.fail_burst(vec![request], &refusal);
+        if let Some(refusal) = keyboard.trailing.refusal_for(&request.command) {
+            self.fail_trailing(vec![request], &refusal);
             return None;
         }
         let method = request.command.method.as_str();
@@ -94,7 +94,11 @@ impl Keyboards {
             .job
             .is_some_and(|job| is_input || job == Job::Replay && !typing::unblocks_page(method))
         {
-            if keyboard.patience.as_ref().is_some_and(|patience| patience.since.elapsed() > BLIND) {
+            if keyboard
+                .cancellation
+                .as_ref()
+                .is_some_and(|cancellation| cancellation.since.elapsed() > BLIND)
+            {
                 keyboard.move_on();
             }
             wait_in(&mut keyboard.waiting, &self.client, request);
@@ -104,13 +108,13 @@ impl Keyboards {
             return self.type_in(tab, request);
         }
         match keyboard.aims.watch(&request) {
-            Sighting::Nothing => {}
-            Sighting::Release => keyboard.move_on(),
-            Sighting::NewAim => {
+            FocusEvent::Nothing => {}
+            FocusEvent::Release => keyboard.move_on(),
+            FocusEvent::NewFocus => {
                 keyboard.move_on();
                 keyboard.typing.reset();
             }
-            Sighting::Retry(exception) => {
+            FocusEvent::Retry(exception) => {
                 self.client.reply(&request, &exception);
                 return None;
             }
@@ -164,14 +168,14 @@ impl Keyboards {
                 self.replay(tab, replay, Some(request));
             }
             Action::Fill(intent) => {
-                let aim = keyboard.aims.current().cloned();
-                let (moved_on, signal) = watch::channel(false);
-                keyboard.patience =
-                    Some(Patience { since: Instant::now(), moved_on, sent_blind: 0 });
+                let hint = keyboard.aims.current().cloned();
+                let (cancelled, signal) = watch::channel(false);
+                keyboard.cancellation =
+                    Some(Cancellation { since: Instant::now(), cancelled, sent_blind: 0 });
                 let client = self.client.clone();
                 self.start(tab.clone(), Job::Fill, async move {
                     send_in_turn(&client, replay).await;
-                    let result = fill_or_erase(&client, &tab, &request, intent, aim, signal).await;
+                    let result = fill_or_erase(&client, &tab, &request, intent, hint, signal).await;
                     Outcome::Filled(request, result)
                 });
             }
@@ -205,24 +209,26 @@ impl Keyboards {
         let keyboard = self.keyboard(tab);
         keyboard.job = None;
         let mut waiting = mem::take(&mut keyboard.waiting);
-        let moved_on = keyboard.patience.take().filter(|patience| *patience.moved_on.borrow());
+        let cancelled =
+            keyboard.cancellation.take().filter(|cancellation| *cancellation.cancelled.borrow());
         match outcome {
             Outcome::Replayed => {}
             Outcome::Filled(request, Ok(())) => {
-                if moved_on.is_none() {
+                if cancelled.is_none() {
                     keyboard.aims.clear();
                 }
                 self.client.reply(&request, "{}");
             }
             Outcome::Filled(request, Err(refusal)) => {
-                let abandoned = moved_on.filter(|_| refusal.code == Code::Abandoned);
+                let abandoned = cancelled.filter(|_| refusal.code == Code::Abandoned);
                 if abandoned.is_none() {
                     keyboard.aims.refused(&refusal);
-                    keyboard.burst = Burst::after(&request.command, &refusal, !waiting.is_empty());
+                    keyboard.trailing =
+                        TrailingKeys::after(&request.command, &refusal, !waiting.is_empty());
                 }
                 let later = waiting.split_off(abandoned.map_or(waiting.len(), |it| it.sent_blind));
                 waiting.insert(0, request);
-                self.fail_burst(waiting, &refusal);
+                self.fail_trailing(waiting, &refusal);
                 return later;
             }
         }
@@ -230,8 +236,8 @@ impl Keyboards {
     }
 
     /// An Enter that was sent blind after a refused placeholder must not submit the form.
-    fn fail_burst(&self, burst: Vec<Request>, refusal: &Refusal) {
-        for request in burst {
+    fn fail_trailing(&self, trailing: Vec<Request>, refusal: &Refusal) {
+        for request in trailing {
             let Request { command, session } = &request;
             if Stroke::of(command) == Stroke::Shift {
                 self.client.gate.link.notify(&session.id, &command.method, command.raw_params());
@@ -247,9 +253,10 @@ impl Keyboards {
 
 impl Keyboard {
     fn move_on(&mut self) {
-        if let Some(patience) = self.patience.as_mut().filter(|it| !it.moved_on.send_replace(true))
+        if let Some(cancellation) =
+            self.cancellation.as_mut().filter(|it| !it.cancelled.send_replace(true))
         {
-            patience.sent_blind = self.waiting.len();
+            cancellation.sent_blind = self.waiting.len();
         }
     }
 }
@@ -271,12 +278,14 @@ async fn fill_or_erase(
     tab: &str,
     request: &Request,
     intent: Intent,
-    aim: Option<Aim>,
-    moved_on: watch::Receiver<bool>,
+    hint: Option<FocusHint>,
+    cancelled: watch::Receiver<bool>,
 ) -> Result<(), Refusal> {
     let result = match intent.placeholder {
         Ok(placeholder) => {
-            fill::run(client, tab, Order::Typed { placeholder, aim }, moved_on).await.map(drop)
+            fill::run(client, tab, FillRequest::Typed { placeholder, hint }, cancelled)
+                .await
+                .map(drop)
         }
         Err(refusal) => {
             client.gate.refusals.report(client, Some(tab), &refusal, &Subject::default());

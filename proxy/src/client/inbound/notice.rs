@@ -7,7 +7,7 @@ use fillgate_rules::cdp::{Command, error_code};
 
 use super::focus;
 use crate::client::{Client, Request};
-use crate::fill::Order;
+use crate::fill::FillRequest;
 
 /// Playwright's own scripts for a click's end, a title, WebMCP's tools, a log line,
 /// a screenshot and a trace.
@@ -68,10 +68,10 @@ impl Library {
     }
 
     /// How many refusals of such a fill it may drop, each time trying again.
-    pub fn silent_retries(self, order: &Order) -> u32 {
+    pub fn silent_retries(self, order: &FillRequest) -> u32 {
         match (self, order) {
-            (Self::Puppeteer, Order::Typed { aim: Some(_), .. }) => u32::MAX,
-            (Self::BrowserUse, Order::Typed { .. }) => 1,
+            (Self::Puppeteer, FillRequest::Typed { hint: Some(_), .. }) => u32::MAX,
+            (Self::BrowserUse, FillRequest::Typed { .. }) => 1,
             _ => 0,
         }
     }

@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::scripted;
 use crate::client::outbound::capture;
 use crate::client::{Client, Request};
-use crate::guard::provenance::Trust;
+use crate::guard::provenance::Provenance;
 use crate::page::snapshot::Snapshot;
-use crate::page::{Tab, frame_record, pictures, trace_to_tab, trouble};
+use crate::page::{Tab, frame_record, pictures, trace_to_tab};
 
 /// It passes the command on by itself, unless it ends in a refusal.
 pub type Work = BoxFuture<'static, Result<(), Refusal>>;
@@ -24,7 +24,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     let Request { command, session } = request;
     let gate = &client.gate;
     let owned = || (client.clone(), request.clone());
-    let is_exposed = || gate.secrets.reached(session.context.as_deref());
+    let is_exposed = || gate.secrets.has_received_secret(session.context.as_deref());
     let may_show_secret = || pictures::need_masking(gate, session.context.as_deref());
     let treatment = methods::treatment(&command.method);
     // A trace covers the whole browser.
@@ -40,7 +40,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         return Ok(Some(create_proxied_context(owned()).boxed()));
     }
     if let Some(is_on) = interception::sets_exception(command) {
-        Trust::note_exception(gate, session, &command.method, is_on)?;
+        Provenance::note_exception(gate, session, &command.method, is_on)?;
     }
     if matches!(command.method.as_str(), "Target.attachToTarget" | "Target.autoAttachRelated")
         && let Some(target) = command.params().text("targetId")
@@ -62,8 +62,8 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     let tab = gate.tabs.find(tab);
     let world = guard::context_named_by(command);
     let tab = tab.filter(|tab| match world {
-        Some(id) => tab.is_visited() || tab.made_world(&session.target, id),
-        None => guard::disturbs_visit(&command.method) && tab.is_visited(),
+        Some(id) => tab.is_locked() || tab.made_world(&session.target, id),
+        None => guard::disturbs_tab_lock(&command.method) && tab.is_locked(),
     });
     let has_work = tab.is_some() || placeholder.is_some();
     Ok(has_work.then(|| in_turn(owned(), tab, world, placeholder).boxed()))
@@ -90,7 +90,7 @@ async fn in_turn(
 }
 
 async fn attach((client, request): (Arc<Client>, Request), target: String) -> Result<(), Refusal> {
-    trace_to_tab(&client.gate.link, &target).await.map_err(trouble)?;
+    trace_to_tab(&client.gate.link, &target).await?;
     client.forward(&request);
     Ok(())
 }
@@ -102,7 +102,7 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
     tokio::spawn(async move {
         let Ok(reply) = reply.await else { return };
         if let Some(context) = reply.members().object("result").text("browserContextId") {
-            client.gate.trust.note_proxy(&client.gate.link, &context);
+            client.gate.provenance.note_proxy(&client.gate.link, &context);
         }
         client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
     });
@@ -113,12 +113,12 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
 /// since the frame may be navigating.
 async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
     let gate = &client.gate;
-    let _visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
+    let _lock = gate.tabs.lock(&gate.link, &tab).await?;
     let frame = request.command.params().text("frameId");
     let frame = frame.as_deref().unwrap_or(&request.session.target);
     let note_loader = async || {
         let record = frame_record(&gate.link, &request.session.id, frame).await.unwrap_or_default();
-        gate.trust.note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
+        gate.provenance.note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
     };
     note_loader().await;
     client.forward(&request);
@@ -138,8 +138,8 @@ async fn search(
     tab: Arc<str>,
 ) -> Result<(), Refusal> {
     let gate = &client.gate;
-    let visit = gate.tabs.visit(&gate.link, &tab).await.map_err(trouble)?;
-    if Snapshot::holds_secret(&visit, &gate.secrets.scrubber()).await.map_err(trouble)? {
+    let lock = gate.tabs.lock(&gate.link, &tab).await?;
+    if Snapshot::holds_secret(&lock, &gate.secrets.scrubber()).await? {
         let query = request.command.params().text("query").unwrap_or_default();
         let query = methods::as_element_search(&query, rand::random()).ok_or_else(|| {
             Code::Unscrubbable.because(

@@ -14,7 +14,7 @@ const MAX_WAITING: usize = 10_000;
 const MAX_WAITING_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
-pub struct Lanes {
+pub struct SessionQueues {
     waiting: HashMap<Arc<str>, Vec<Request>>,
     jobs: JoinSet<Option<Arc<str>>>,
 }
@@ -33,7 +33,7 @@ pub fn wait_in(queue: &mut Vec<Request>, client: &Client, request: Request) {
     client.refuse(&request, &Code::LimitExceeded.because(detail));
 }
 
-impl Lanes {
+impl SessionQueues {
     /// Gives the request back unless it must wait.
     pub fn admit(&mut self, client: &Client, request: Request) -> Option<Request> {
         let lane = self.waiting.get_mut(&request.session.id);

@@ -13,7 +13,7 @@ const KEY_EVENT: &str = "Input.dispatchKeyEvent";
 const LONGEST: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Burst(Option<Refused>);
+pub struct TrailingKeys(Option<Refused>);
 
 struct Refused {
     refusal: Refusal,
@@ -21,7 +21,7 @@ struct Refused {
     is_blind: bool,
 }
 
-impl Burst {
+impl TrailingKeys {
     /// `is_blind` if more keys had already come when `last` was refused.
     pub fn after(last: &Command, refusal: &Refusal, is_blind: bool) -> Self {
         let refused = || Refused { refusal: refusal.clone(), at: Instant::now(), is_blind };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::client::{Client, Request};
-use crate::fill::{self, Order};
+use crate::fill::{self, FillRequest};
 use crate::services::managers;
 
 const MAX_NAME_BYTES: usize = 512;
@@ -22,19 +22,19 @@ pub struct Underway(HashMap<Arc<str>, watch::Sender<bool>>);
 impl Underway {
     /// Turns true if the client detaches from the request's session.
     pub fn watch(&mut self, request: &Request) -> watch::Receiver<bool> {
-        self.0.retain(|_, moved_on| !moved_on.is_closed());
+        self.0.retain(|_, cancelled| !cancelled.is_closed());
         self.0.entry(request.session.id.clone()).or_default().subscribe()
     }
 
     pub fn note_detach(&mut self, request: &Request) {
         let session = request.command.params().text("sessionId").unwrap_or_default();
-        if let Some(moved_on) = self.0.remove(session.as_str()) {
-            moved_on.send_replace(true);
+        if let Some(cancelled) = self.0.remove(session.as_str()) {
+            cancelled.send_replace(true);
         }
     }
 }
 
-pub async fn answer(client: Arc<Client>, request: Request, moved_on: watch::Receiver<bool>) {
+pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Receiver<bool>) {
     let gate = &client.gate;
     let params = request.command.params();
     let item = params.text("item").filter(|name| name.len() <= MAX_NAME_BYTES);
@@ -46,9 +46,9 @@ pub async fn answer(client: Arc<Client>, request: Request, moved_on: watch::Rece
         );
     }
     let order = match request.command.method.as_str() {
-        "Vault.fill" => Order::Form { item },
-        "Vault.enterCode" => Order::Code { item },
-        "Vault.saveLogin" => Order::Form { item: None },
+        "Vault.fill" => FillRequest::Form { item },
+        "Vault.enterCode" => FillRequest::Code { item },
+        "Vault.saveLogin" => FillRequest::Form { item: None },
         "Vault.list" => return client.conclude(&request, managers::list(gate).await),
         "Vault.unlock" => {
             let Some(source) = params.text("source").as_deref().and_then(Source::from_name) else {
@@ -73,7 +73,7 @@ pub async fn answer(client: Arc<Client>, request: Request, moved_on: watch::Rece
     let Some(tab) = &request.session.tab else {
         return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
     };
-    match fill::run(&client, tab, order, moved_on).await {
+    match fill::run(&client, tab, order, cancelled).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
     }

@@ -17,9 +17,9 @@ const STEP: usize = 256 << 10;
 const OVERHEAD: usize = 128;
 
 #[derive(Default)]
-pub struct Readers(Mutex<Vec<Weak<Client>>>);
+pub struct Backlogs(Mutex<Vec<Weak<Client>>>);
 
-impl Readers {
+impl Backlogs {
     pub(in crate::client) fn add(&self, client: &Arc<Client>) {
         let mut all = self.0.lock();
         all.retain(|other| other.strong_count() > 0);
@@ -43,7 +43,7 @@ impl Client {
         let size = delivery.text.len() + OVERHEAD;
         let before = self.unread_bytes.load(Ordering::Relaxed);
         if before / STEP != (before + size) / STEP {
-            self.gate.readers.enforce(self.gate.config.max_unread_bytes());
+            self.gate.backlogs.enforce(self.gate.config.max_unread_bytes());
         }
         self.unread_bytes.fetch_add(size, Ordering::Relaxed);
         before < STEP || *self.ending.borrow() != Some(Ending::NotReading)

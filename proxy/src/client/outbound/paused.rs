@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::cdp::{Members, without_lone_surrogates};
+use fillgate_rules::cdp::{RawObject, without_lone_surrogates};
 use fillgate_rules::guard::paused::{self, Secrets};
 use fillgate_rules::{Origin, Refusal, guard};
 use serde::Deserialize;
@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::browser::SessionInfo;
 use crate::client::Request;
-use crate::guard::provenance::Trust;
+use crate::guard::provenance::Provenance;
 
 /// Requests that a page gives up are never answered. Past this many, all are forgotten.
 const MAX_PAUSED: usize = 100_000;
@@ -78,9 +78,9 @@ impl PausedRequests {
         if self.shown.len() + self.answered.len() >= MAX_PAUSED {
             *self = Self::default();
         }
-        let params = Members::parse(real)?.object("params");
+        let params = RawObject::parse(real)?.object("params");
         let read = |event| {
-            serde_json::from_str(&without_lone_surrogates(Members::parse(event)?.raw("params")?))
+            serde_json::from_str(&without_lone_surrogates(RawObject::parse(event)?.raw("params")?))
                 .ok()
         };
         let is_document = params.text("resourceType").is_some_and(|kind| kind == "Document");
@@ -101,7 +101,11 @@ impl PausedRequests {
     }
 
     /// Takes each command that [`is_answer`].
-    pub fn restore(&mut self, request: &mut Request, trust: &Trust) -> Result<(), Refusal> {
+    pub fn restore(
+        &mut self,
+        request: &mut Request,
+        provenance: &Provenance,
+    ) -> Result<(), Refusal> {
         let command = &mut request.command;
         let key =
             (request.session.id.clone(), command.params().text("requestId").unwrap_or_default());
@@ -121,7 +125,7 @@ impl PausedRequests {
         if let Some(document) =
             paused.document.clone().filter(|_| paused.request.is_authored_by(command))
         {
-            trust.note_authored(document);
+            provenance.note_authored(document);
         }
         let sent = (request.session.id.clone(), command.id);
         self.answered.extend(self.shown.remove_entry(&key).map(|entry| (sent, entry)));
@@ -130,7 +134,7 @@ impl PausedRequests {
 
     /// Takes the reply to each of those.
     pub fn settle(&mut self, session: &SessionInfo, reply: &str) -> Option<()> {
-        let reply = Members::parse(reply)?;
+        let reply = RawObject::parse(reply)?;
         let (key, paused) = self.answered.remove(&(session.id.clone(), reply.integer("id")?))?;
         if reply.raw("error").is_some() {
             self.shown.entry(key).or_insert(paused);
@@ -140,7 +144,7 @@ impl PausedRequests {
 }
 
 /// Chrome leaves out the parts of a body that are files, blobs or streams.
-fn hides_body(request: &Members<'_>) -> bool {
+fn hides_body(request: &RawObject<'_>) -> bool {
     let pieces = request.objects("postDataEntries");
     request.get("hasPostData") == Some(true)
         && (pieces.is_empty() || pieces.iter().any(|piece| piece.raw("bytes").is_none()))

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::cdp::Members;
+use fillgate_rules::cdp::RawObject;
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
@@ -77,7 +77,7 @@ impl Screencast {
         let spent = began.elapsed();
         self.settled.take_if(|settled| look.is_none_or(|look| look.lapses != settled.lapses));
         for frame in frames {
-            let event = Members::parse(&frame.text).unwrap_or_default();
+            let event = RawObject::parse(&frame.text).unwrap_or_default();
             let params = event.object("params");
             let drawn = params.object("metadata").get::<f64>("timestamp");
             let number = params.integer("sessionId");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::Code;
 use fillgate_rules::cdp::methods::{self, Treatment};
-use fillgate_rules::cdp::{Members, Message, error_code};
+use fillgate_rules::cdp::{Message, RawObject, error_code};
 use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use serde_json::json;
@@ -26,9 +26,9 @@ pub struct Bodies {
 }
 
 /// No frame, one, or the end of a body and then the event that ended it.
-pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
+pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
     let Delivery { text, method, session } = delivery;
-    client.gate.passes.overhear(&text);
+    client.gate.console_tokens.revoke_if_seen(&text);
     let scrubber = client.gate.secrets.scrubber();
     let tab = session.as_ref().and_then(|session| session.tab.as_deref());
     let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });
@@ -45,7 +45,8 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         "Fetch.requestPaused" => {
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
-                let is_exposed = client.gate.secrets.reached(session.context.as_deref());
+                let is_exposed =
+                    client.gate.secrets.has_received_secret(session.context.as_deref());
                 client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
             }
             [None, shown]
@@ -60,7 +61,7 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         }
         "Network.responseReceivedExtraInfo" => [None, scrub(client.gate.seals.raw.of_answer(text))],
         "Page.startScreenRecording" => {
-            let stream = Members::parse(&text).and_then(|it| it.object("result").text("stream"));
+            let stream = RawObject::parse(&text).and_then(|it| it.object("result").text("stream"));
             client.screencasts.lock().videos.extend(stream);
             [None, scrub(text)]
         }
@@ -70,7 +71,7 @@ pub fn pass(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
         "Runtime.executionContextCreated" if is_own_world(&text) => [None, None],
         _ if methods::treatment(&method) == Treatment::Refuse
             && Message::address_of(&text).0.is_none()
-            && client.gate.secrets.reached(session.context.as_deref()) =>
+            && client.gate.secrets.has_received_secret(session.context.as_deref()) =>
         {
             [None, None]
         }
@@ -100,13 +101,13 @@ fn scrub(
 
 fn is_own_world(event: &str) -> bool {
     let name =
-        Members::parse(event).and_then(|e| e.object("params").object("context").text("name"));
+        RawObject::parse(event).and_then(|e| e.object("params").object("context").text("name"));
     name.is_some_and(|name| name.starts_with(WORLD_PREFIX))
 }
 
 /// A trace may have begun before the fill.
 fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> Option<String> {
-    let event = Members::parse(event)?;
+    let event = RawObject::parse(event)?;
     let params = event.object("params");
     let is_binary =
         methods::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
@@ -122,7 +123,7 @@ impl Bodies {
 
     /// The message with its piece of a body replaced by what is ready. `None` if it has no piece.
     fn push(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
-        let message = Members::parse(text)?;
+        let message = RawObject::parse(text)?;
         let (outer, inner, request_id) = match message.integer("id") {
             Some(id) => ("result", "bufferedData", self.asked.remove(&(session.id.clone(), id))?),
             None => ("params", "data", message.object("params").text("requestId")?),
@@ -142,7 +143,7 @@ impl Bodies {
 
     /// One more `Network.dataReceived`, with what was held back.
     fn finish(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
-        let event = (!self.streams.is_empty()).then(|| Members::parse(text))??;
+        let event = (!self.streams.is_empty()).then(|| RawObject::parse(text))??;
         let params = event.object("params");
         let request_id = params.text("requestId")?;
         let rest = self.streams.remove(&(session.id.clone(), request_id.clone()))?.finish(scrubber);

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 pub use request::{Paused, Shown, body_of};
 
-use super::{Gate, sealed};
+use super::{GuardedBrowser, sealed};
 use crate::browser::{CallError, Link};
 use crate::os::disk::Disk;
 use crate::services::audit::Subject;
@@ -26,7 +26,7 @@ const MAX_EVENT_BYTES: usize = 128 << 20;
 /// A page that is stuck must not hold up the start. It is still taken in when it answers.
 const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 
-pub async fn start(gate: &Arc<Gate>) -> Result<(), CallError> {
+pub async fn start(gate: &Arc<GuardedBrowser>) -> Result<(), CallError> {
     let events = gate.link.listen(gate.link.own_session());
     tokio::spawn(watch(Arc::downgrade(gate), events));
     let discover = json!({ "discover": true });
@@ -41,7 +41,7 @@ pub async fn start(gate: &Arc<Gate>) -> Result<(), CallError> {
 }
 
 /// Only requests that a rule could stop or change are paused. The call goes out at once.
-pub fn set_patterns(gate: &Gate) -> impl Future<Output = Result<(), CallError>> + use<> {
+pub fn set_patterns(gate: &GuardedBrowser) -> impl Future<Output = Result<(), CallError>> + use<> {
     let guard = &gate.guard;
     let mut patterns = vec![json!({ "urlPattern": "file:*" })];
     patterns.extend(
@@ -68,8 +68,8 @@ async fn adopt_open_pages(link: Arc<Link>) {
     let adopt = async |target: Value| {
         let session = link.attach(link.own_session(), target["targetId"].as_str()?).await.ok()?;
         let nothing = r#"{"patterns":[{"urlPattern":"none"}]}"#;
-        let _ = link.call_patiently(&session, "Fetch.enable", nothing).await;
-        let _ = link.call_patiently(&session, "Fetch.disable", "{}").await;
+        let _ = link.call_untimed(&session, "Fetch.enable", nothing).await;
+        let _ = link.call_untimed(&session, "Fetch.disable", "{}").await;
         link.notify(
             link.own_session(),
             "Target.detachFromTarget",
@@ -82,12 +82,12 @@ async fn adopt_open_pages(link: Arc<Link>) {
     join_all(targets.into_iter().map(adopt)).await;
 }
 
-async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
+async fn watch(gate: Weak<GuardedBrowser>, mut events: mpsc::UnboundedReceiver<Message>) {
     while let Some((event, gate)) = events.recv().await.zip(gate.upgrade()) {
         let event = event.within(MAX_EVENT_BYTES);
         gate.privileged.note(&event);
         let params = event.members().raw("params").unwrap_or_default();
-        gate.passes.overhear(params);
+        gate.console_tokens.revoke_if_seen(params);
         let Some(paused) = Paused::of(&event, params) else { continue };
         let url = &paused.request.url;
         match gate.guard.check_url(url, &Disk) {

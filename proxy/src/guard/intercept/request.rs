@@ -1,7 +1,7 @@
 //! A request as the browser's events show it, and one that is paused on fillgate's own session.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::cdp::{Members, Message};
+use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Answer, Outgoing, Swapped};
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ pub struct Paused {
 
 impl Shown {
     /// Takes a `Network.Request`, and its resource type.
-    pub fn of(request: &Members<'_>, kind: Option<String>) -> Self {
+    pub fn of(request: &RawObject<'_>, kind: Option<String>) -> Self {
         let headers = request.object("headers");
         let pieces = request.objects("postDataEntries").into_iter();
         let pieces: Vec<_> =
@@ -69,7 +69,7 @@ impl Paused {
     /// Takes the event's `params`.
     pub fn of(event: &Message, params: &str) -> Option<Self> {
         event.method().filter(|method| *method == "Fetch.requestPaused")?;
-        let params = Members::parse(params)?;
+        let params = RawObject::parse(params)?;
         let headers = params.objects("responseHeaders");
         Some(Self {
             id: params.text("requestId")?,
@@ -113,7 +113,7 @@ impl Paused {
     /// Waits for the whole body of its answer, which the page can still be given afterwards.
     pub async fn read_body(&self, link: &Link) -> Result<Vec<u8>, CallError> {
         let params = json!({ "requestId": self.id }).to_string();
-        body_of(&link.call_patiently(link.own_session(), "Fetch.getResponseBody", &params).await?)
+        body_of(&link.call_untimed(link.own_session(), "Fetch.getResponseBody", &params).await?)
     }
 
     /// Gives the page this in place of the site's answer.

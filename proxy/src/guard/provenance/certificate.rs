@@ -10,13 +10,13 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use crate::browser::{CallError, Link};
-use crate::guard::Gate;
-use crate::page::Visit;
+use crate::guard::GuardedBrowser;
+use crate::page::TabLock;
 use crate::services::audit::Subject;
 
-pub async fn of_tab(visit: &Visit) -> Result<Certificate, CallError> {
-    let link = &visit.link;
-    let session = link.own_session_on(&visit.id).await?;
+pub async fn of_tab(lock: &TabLock) -> Result<Certificate, CallError> {
+    let link = &lock.link;
+    let session = link.own_session_on(&lock.id).await?;
     let mut events = link.listen(&session);
     link.call(&session, "Security.enable", json!({})).await?;
     link.notify(&session, "Security.disable", "{}");
@@ -36,7 +36,7 @@ pub async fn of_tab(visit: &Visit) -> Result<Certificate, CallError> {
 }
 
 /// A browser-level session hears of each bad certificate, also one that an exception lets through.
-pub async fn watch_certificates(gate: &Arc<Gate>) {
+pub async fn watch_certificates(gate: &Arc<GuardedBrowser>) {
     let link = &gate.link;
     let started = async {
         let session = link.attach_to_browser().await?;
@@ -44,7 +44,7 @@ pub async fn watch_certificates(gate: &Arc<Gate>) {
         link.call(&session, "Security.enable", json!({})).await
     };
     let hears_errors = started.await.is_ok();
-    gate.trust.taps.lock().hears_errors = hears_errors;
+    gate.provenance.risks.lock().hears_errors = hears_errors;
     if !hears_errors {
         tracing::warn!(
             "the browser does not report bad certificates, so some https fills will be refused"
@@ -52,7 +52,7 @@ pub async fn watch_certificates(gate: &Arc<Gate>) {
     }
 }
 
-async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
+async fn watch(gate: Weak<GuardedBrowser>, mut events: mpsc::UnboundedReceiver<Message>) {
     let mut batch = Vec::new();
     while events.recv_many(&mut batch, usize::MAX).await > 0 {
         let Some(gate) = gate.upgrade() else { return };
@@ -65,9 +65,9 @@ async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
         // A task of its own, so that the next warning is not left waiting for this answer.
         tokio::spawn(async move {
             let contexts = contexts_of(&gate.link).await;
-            gate.trust.with_taps(&gate.link, |taps| match &contexts {
-                Ok(all) => hosts.iter().for_each(|host| taps.add_bad_certificate(all, host)),
-                Err(_) => taps.hears_errors = false,
+            gate.provenance.with_risks(&gate.link, |risks| match &contexts {
+                Ok(all) => hosts.iter().for_each(|host| risks.add_bad_certificate(all, host)),
+                Err(_) => risks.hears_errors = false,
             });
         });
     }
@@ -75,8 +75,8 @@ async fn watch(gate: Weak<Gate>, mut events: mpsc::UnboundedReceiver<Message>) {
 
 /// A click through the warning would let a client's proxy read a sign-in that it is holding back.
 /// Only the end of the context stops a request that has already left.
-fn end_tunnels(gate: &Gate, host: &str) {
-    let contexts = gate.trust.taps.lock().tunnels_to(host);
+fn end_tunnels(gate: &GuardedBrowser, host: &str) {
+    let contexts = gate.provenance.risks.lock().tunnels_to(host);
     for context in contexts.iter().filter(|context| gate.seals.are_under_way_in(context)) {
         let params = json!({ "browserContextId": context }).to_string();
         gate.link.notify(gate.link.own_session(), "Target.disposeBrowserContext", &params);
@@ -89,7 +89,7 @@ fn end_tunnels(gate: &Gate, host: &str) {
 
 /// Not each browser names its default context in the first list, and the second has no empty one.
 async fn contexts_of(link: &Link) -> Result<BTreeSet<String>, CallError> {
-    let ask = |method| link.call_patiently(link.own_session(), method, "{}");
+    let ask = |method| link.call_untimed(link.own_session(), method, "{}");
     let (made, targets) =
         tokio::try_join!(ask("Target.getBrowserContexts"), ask("Target.getTargets"))?;
     let in_use = targets["targetInfos"].as_array().into_iter().flatten();

@@ -5,40 +5,40 @@ mod certificate;
 
 use std::collections::HashSet;
 
-use fillgate_rules::guard::interception::{Certificate, Taps, untrusted};
+use fillgate_rules::guard::interception::{Certificate, InterceptionRisks, untrusted};
 use fillgate_rules::{Origin, Refusal, guard};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
 pub use certificate::watch_certificates;
 
-use super::Gate;
+use super::GuardedBrowser;
 use crate::browser::{About, Link, SessionInfo};
-use crate::page::{Document, Visit, trouble};
+use crate::page::{Document, TabLock};
 
 /// Of one run of a browser.
-pub struct Trust {
+pub struct Provenance {
     /// Loaders' ids or, where that is not known, frames'.
     authored: Mutex<HashSet<String>>,
-    taps: Mutex<Taps>,
+    risks: Mutex<InterceptionRisks>,
     /// An upstream browser's contexts outlive this process.
     record: Option<(Vault, BrowserRun)>,
 }
 
-impl Trust {
+impl Provenance {
     pub fn of(browser: &About, vault: &Vault) -> Result<Self, VaultError> {
         let run = browser.run();
-        let stored = run.as_ref().map(|run| vault.taps_in(run)).transpose()?;
+        let stored = run.as_ref().map(|run| vault.risks_in(run)).transpose()?;
         let never_checks = browser.flag("ignore-certificate-errors").is_some();
         Ok(Self {
             authored: Mutex::default(),
-            taps: Mutex::new(Taps::new(stored.unwrap_or_default(), never_checks)),
+            risks: Mutex::new(InterceptionRisks::new(stored.unwrap_or_default(), never_checks)),
             record: run.map(|run| (vault.clone(), run)),
         })
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.authored.lock().is_empty() && self.taps.lock().lasting().is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.authored.lock().is_empty() && self.risks.lock().lasting().is_empty()
     }
 
     pub fn note_authored(&self, document: String) {
@@ -46,27 +46,27 @@ impl Trust {
     }
 
     pub fn note_proxy(&self, link: &Link, context: &str) {
-        self.with_taps(link, |taps| taps.add_proxy(context));
+        self.with_risks(link, |risks| risks.add_proxy(context));
     }
 
     /// Takes each command that turns a TLS exception on or off, before the browser does.
     pub fn note_exception(
-        gate: &Gate,
+        gate: &GuardedBrowser,
         session: &SessionInfo,
         method: &str,
         is_on: bool,
     ) -> Result<(), Refusal> {
         let context = session.context.as_deref();
-        gate.trust.with_taps(&gate.link, |taps| {
-            taps.keep_tunnels(|context| gate.seals.are_under_way_in(context));
+        gate.provenance.with_risks(&gate.link, |risks| {
+            risks.keep_tunnels(|context| gate.seals.are_under_way_in(context));
             if !is_on {
-                taps.take_back(&session.id, method);
-            } else if taps.opens_tunnel(context) {
+                risks.take_back(&session.id, method);
+            } else if risks.opens_tunnel(context) {
                 return Err(guard::SEALED.refusal(
                     "turning off certificate checks during a sealed sign-in through a proxy",
                 ));
             } else {
-                taps.add_exception(&session.id, method, context);
+                risks.add_exception(&session.id, method, context);
             }
             Ok(())
         })
@@ -82,13 +82,13 @@ impl Trust {
         destination: &Origin,
         is_verified: bool,
     ) -> Result<(), Refusal> {
-        self.with_taps(link, |taps| taps.check_route(context, destination, is_verified))
+        self.with_risks(link, |risks| risks.check_route(context, destination, is_verified))
     }
 
     /// Whether a page, and the frames that hold the fields, really came from their origins.
     pub async fn check_page(
         &self,
-        visit: &Visit,
+        lock: &TabLock,
         top: &Document,
         frames: Vec<&Document>,
     ) -> Result<(), Refusal> {
@@ -100,13 +100,13 @@ impl Trust {
             ));
         }
         let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
-            true => certificate::of_tab(visit).await.map_err(trouble)?,
+            true => certificate::of_tab(lock).await?,
             false => Certificate::Unknown,
         };
         let inner = frames.iter().filter(|document| document.frame != top.frame);
         let inner: Vec<_> = inner.filter_map(|document| document.origin.as_ref()).collect();
-        self.taps.lock().check_page(
-            &visit.browser_context,
+        self.risks.lock().check_page(
+            &lock.browser_context,
             top.origin.as_ref(),
             certificate,
             &inner,
@@ -114,14 +114,14 @@ impl Trust {
     }
 
     /// Drops the exceptions that have ended, and afterwards stores what a restart must know.
-    fn with_taps<T>(&self, link: &Link, work: impl FnOnce(&mut Taps) -> T) -> T {
-        let mut taps = self.taps.lock();
-        taps.keep_sessions(|session| link.is_attached(session));
-        let before = taps.lasting().len();
-        let outcome = work(&mut taps);
-        if taps.lasting().len() != before
+    fn with_risks<T>(&self, link: &Link, work: impl FnOnce(&mut InterceptionRisks) -> T) -> T {
+        let mut risks = self.risks.lock();
+        risks.keep_sessions(|session| link.is_attached(session));
+        let before = risks.lasting().len();
+        let outcome = work(&mut risks);
+        if risks.lasting().len() != before
             && let Some((vault, run)) = &self.record
-            && let Err(error) = vault.record_taps(run, taps.lasting())
+            && let Err(error) = vault.record_risks(run, risks.lasting())
         {
             tracing::warn!("a restart will forget a client's proxy or TLS exception: {error}");
         }

@@ -12,32 +12,32 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Live, report};
-use crate::guard::Gate;
+use super::{StandIn, report};
+use crate::guard::GuardedBrowser;
 use crate::guard::intercept::{Paused, set_patterns};
 
 /// A request that the page cancels is never answered.
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
 const BODY_WAIT: Duration = Duration::from_secs(60);
-const MAX_LANDINGS: usize = 1024;
+const MAX_REDIRECT_TARGETS: usize = 1024;
 
 #[derive(Default)]
-pub struct Flights {
+pub struct SentRequests {
     /// By the id of the paused request.
-    under_way: Mutex<HashMap<String, (Instant, Flight)>>,
+    under_way: Mutex<HashMap<String, (Instant, SentRequest)>>,
     /// Oldest first.
-    landings: Mutex<VecDeque<Landing>>,
+    redirect_targets: Mutex<VecDeque<RedirectTarget>>,
 }
 
 #[derive(Default)]
-pub struct Flight {
-    loads: Vec<Load>,
+pub struct SentRequest {
+    loads: Vec<SentValue>,
     is_turned_down: bool,
 }
 
 /// One of the values that an answer could repeat.
-struct Load {
-    live: Arc<Live>,
+struct SentValue {
+    live: Arc<StandIn>,
     echo: Arc<Echo>,
     /// False for a request to a landing.
     is_sent: bool,
@@ -48,79 +48,90 @@ struct Load {
 
 /// Where a sign-in's redirect leads. Any request there is watched, not only the redirect's own,
 /// since a script can keep that back and ask by itself.
-struct Landing {
+struct RedirectTarget {
     url: String,
     /// The request that was redirected, whose next hop the browser may spell in another way.
     from: String,
     since: Instant,
-    live: Arc<Live>,
+    live: Arc<StandIn>,
     echo: Arc<Echo>,
 }
 
-impl Flights {
-    pub fn add(&self, id: String, flight: Flight) {
-        self.under_way.lock().insert(id, (Instant::now(), flight));
+impl SentRequests {
+    pub fn add(&self, id: String, sent: SentRequest) {
+        self.under_way.lock().insert(id, (Instant::now(), sent));
     }
 
     /// Whether a request holds the stand-in's value now.
-    pub fn carry(&self, live: &Arc<Live>) -> bool {
-        let is_it = |load: &Load| load.is_sent && Arc::ptr_eq(&load.live, live);
-        self.under_way.lock().values().any(|(_, flight)| flight.loads.iter().any(is_it))
+    pub fn carry(&self, live: &Arc<StandIn>) -> bool {
+        let is_it = |load: &SentValue| load.is_sent && Arc::ptr_eq(&load.live, live);
+        self.under_way.lock().values().any(|(_, sent)| sent.loads.iter().any(is_it))
     }
 
     /// Whether any answer is still to be searched for the stand-in's value.
-    pub fn concern(&self, live: &Arc<Live>) -> bool {
-        self.under_way.lock().values().any(|(_, flight)| flight.concerns(live))
-            || self.landings.lock().iter().any(|landing| Arc::ptr_eq(&landing.live, live))
+    pub fn concern(&self, live: &Arc<StandIn>) -> bool {
+        self.under_way.lock().values().any(|(_, sent)| sent.concerns(live))
+            || self
+                .redirect_targets
+                .lock()
+                .iter()
+                .any(|redirect_target| Arc::ptr_eq(&redirect_target.live, live))
     }
 
-    pub fn landing_urls(&self) -> Vec<String> {
-        self.landings.lock().iter().map(|landing| landing.url.clone()).collect()
+    pub fn redirect_urls(&self) -> Vec<String> {
+        self.redirect_targets
+            .lock()
+            .iter()
+            .map(|redirect_target| redirect_target.url.clone())
+            .collect()
     }
 
     /// Forgets what nobody waits for. An answer that still comes is failed.
-    pub fn forget_stale(&self, live: &Arc<Live>, is_tab_gone: bool) {
-        self.under_way.lock().retain(|_, (since, flight)| {
-            let is_orphan = is_tab_gone && flight.loads.iter().all(|load| load.is_sent);
-            !(flight.concerns(live) && (is_orphan || since.elapsed() > ANSWER_WAIT))
+    pub fn forget_stale(&self, live: &Arc<StandIn>, is_tab_gone: bool) {
+        self.under_way.lock().retain(|_, (since, sent)| {
+            let is_orphan = is_tab_gone && sent.loads.iter().all(|load| load.is_sent);
+            !(sent.concerns(live) && (is_orphan || since.elapsed() > ANSWER_WAIT))
         });
-        self.landings.lock().retain(|landing| landing.since.elapsed() < ANSWER_WAIT);
+        self.redirect_targets
+            .lock()
+            .retain(|redirect_target| redirect_target.since.elapsed() < ANSWER_WAIT);
     }
 
     /// The flight for a request, before any value is put in. It is empty for most.
-    pub fn of(&self, paused: &Paused) -> Flight {
-        let landings = self.landings.lock();
-        let here = landings.iter().filter(|landing| {
-            landing.url == paused.request.url || Some(&landing.from) == paused.previous.as_ref()
+    pub fn of(&self, paused: &Paused) -> SentRequest {
+        let redirect_targets = self.redirect_targets.lock();
+        let here = redirect_targets.iter().filter(|redirect_target| {
+            redirect_target.url == paused.request.url
+                || Some(&redirect_target.from) == paused.previous.as_ref()
         });
-        let load = |Landing { live, echo, .. }: &Landing| Load {
+        let load = |RedirectTarget { live, echo, .. }: &RedirectTarget| SentValue {
             live: live.clone(),
             echo: echo.clone(),
             is_sent: false,
             is_in_body: false,
             is_sign_in: false,
         };
-        Flight { loads: here.map(load).collect(), is_turned_down: false }
+        SentRequest { loads: here.map(load).collect(), is_turned_down: false }
     }
 
-    fn take(&self, paused: &Paused) -> Option<Flight> {
+    fn take(&self, paused: &Paused) -> Option<SentRequest> {
         let id = if paused.status.is_some() { &paused.id } else { paused.previous.as_ref()? };
-        self.under_way.lock().remove(id).map(|(_, flight)| flight)
+        self.under_way.lock().remove(id).map(|(_, sent)| sent)
     }
 
-    fn land(&self, flight: &Flight, from: &str, url: &str) {
+    fn land(&self, sent: &SentRequest, from: &str, url: &str) {
         let url = url.split('#').next().unwrap_or_default();
-        let (origin, mut landings) = (Origin::of_url(url), self.landings.lock());
-        for Load { live, echo, is_sent, is_sign_in, .. } in &flight.loads {
+        let (origin, mut redirect_targets) = (Origin::of_url(url), self.redirect_targets.lock());
+        for SentValue { live, echo, is_sent, is_sign_in, .. } in &sent.loads {
             let is_own = origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it));
             if is_own && (*is_sign_in || !is_sent) {
                 // Each sign-in of an item leads to the same place, so the last stands for all.
-                landings.retain(|it| it.url != url || !it.echo.is_like(echo));
-                if landings.len() == MAX_LANDINGS {
-                    landings.pop_front();
+                redirect_targets.retain(|it| it.url != url || !it.echo.is_like(echo));
+                if redirect_targets.len() == MAX_REDIRECT_TARGETS {
+                    redirect_targets.pop_front();
                 }
                 let (url, live, echo) = (url.to_owned(), live.clone(), echo.clone());
-                landings.push_back(Landing {
+                redirect_targets.push_back(RedirectTarget {
                     url,
                     from: from.to_owned(),
                     since: Instant::now(),
@@ -133,20 +144,20 @@ impl Flights {
 }
 
 /// False if the request is none whose answer is awaited.
-pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
-    let Some(mut flight) = gate.seals.flights.take(paused) else { return false };
+pub async fn follow(gate: &GuardedBrowser, paused: &Paused) -> bool {
+    let Some(mut sent) = gate.seals.sent_requests.take(paused) else { return false };
     match paused.status {
         None => {
-            gate.seals.flights.add(paused.id.clone(), flight);
+            gate.seals.sent_requests.add(paused.id.clone(), sent);
             paused.proceed_watched(&gate.link, Swapped::default());
         }
-        Some(status) => match flight.answer(gate, paused, status).await {
+        Some(status) => match sent.answer(gate, paused, status).await {
             Ok((answer, next)) => {
                 if let Some(next) = next {
-                    gate.seals.flights.land(&flight, &paused.id, &next);
+                    gate.seals.sent_requests.land(&sent, &paused.id, &next);
                     drop(set_patterns(gate));
-                    if flight.loads.iter().any(|load| load.is_in_body) {
-                        gate.seals.flights.add(paused.id.clone(), flight);
+                    if sent.loads.iter().any(|load| load.is_in_body) {
+                        gate.seals.sent_requests.add(paused.id.clone(), sent);
                     }
                 }
                 match answer {
@@ -157,7 +168,7 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
             Err(refusal) => {
                 // The body of a request that the page has given up never comes, which is no news.
                 if paused.fail_if_wanted(&gate.link).await
-                    && let Some(load) = flight.loads.last()
+                    && let Some(load) = sent.loads.last()
                 {
                     report::tell(gate, &load.live, &refusal);
                 }
@@ -167,15 +178,15 @@ pub async fn follow(gate: &Gate, paused: &Paused) -> bool {
     true
 }
 
-impl Flight {
+impl SentRequest {
     pub fn load(
         &mut self,
-        live: &Arc<Live>,
+        live: &Arc<StandIn>,
         echo: Echo,
         placement: &Placement,
         request: &Request<'_>,
     ) {
-        self.loads.push(Load {
+        self.loads.push(SentValue {
             live: live.clone(),
             echo: Arc::new(echo),
             is_sent: true,
@@ -196,14 +207,14 @@ impl Flight {
         passwords.flat_map(|load| load.echo.names()).cloned().collect()
     }
 
-    fn concerns(&self, live: &Arc<Live>) -> bool {
+    fn concerns(&self, live: &Arc<StandIn>) -> bool {
         self.loads.iter().any(|load| Arc::ptr_eq(&load.live, live))
     }
 
     /// Gives the answer if it had to be changed, and where it redirects to. An error drops it.
     async fn answer(
         &mut self,
-        gate: &Gate,
+        gate: &GuardedBrowser,
         paused: &Paused,
         status: i32,
     ) -> Result<(Option<Answer>, Option<String>), Refusal> {
@@ -247,7 +258,7 @@ impl Flight {
     }
 
     /// A redirect can keep the body. The browser gives each hop the page's own headers again.
-    fn redirect(&mut self, gate: &Gate, redirect: &Redirect) -> Result<(), Refusal> {
+    fn redirect(&mut self, gate: &GuardedBrowser, redirect: &Redirect) -> Result<(), Refusal> {
         for load in &mut self.loads {
             load.is_in_body &= redirect.keeps_body;
             match Origin::of_url(&redirect.url) {
@@ -264,7 +275,7 @@ impl Flight {
     }
 
     /// The cache has the answer as the site sent it, and a script could ask for that copy.
-    async fn empty_cache(&self, gate: &Gate) {
+    async fn empty_cache(&self, gate: &GuardedBrowser) {
         let Some(load) = self.loads.first() else { return };
         if let Ok(session) = gate.link.own_session_on(&load.live.pending.tab).await {
             let _ = gate.link.call(&session, "Network.clearBrowserCache", json!({})).await;
@@ -272,9 +283,9 @@ impl Flight {
     }
 }
 
-impl Drop for Flight {
+impl Drop for SentRequest {
     fn drop(&mut self) {
-        for Load { live, is_sign_in, .. } in self.loads.iter().filter(|load| load.is_sent) {
+        for SentValue { live, is_sign_in, .. } in self.loads.iter().filter(|load| load.is_sent) {
             live.observe(Event::Answered { is_turned_down: self.is_turned_down && *is_sign_in });
         }
     }

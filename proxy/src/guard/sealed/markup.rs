@@ -11,9 +11,9 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::browser::CallError;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::guard::intercept::{Paused, body_of, set_patterns};
-use crate::page::{Argument, Document, Spot};
+use crate::page::{Argument, Document, FieldHandle};
 
 /// After this the name counts as unknown, and a person is asked about it.
 const FETCH_WAIT: Duration = Duration::from_secs(3);
@@ -42,12 +42,12 @@ struct Described {
 
 /// Gives the one of `stand_ins` that the box would take, if any.
 pub async fn form_of(
-    gate: &Gate,
-    spot: &Spot,
+    gate: &GuardedBrowser,
+    handle: &FieldHandle,
     field: Field,
     stand_ins: Vec<Secret>,
 ) -> Result<(Form, Option<Secret>), CallError> {
-    let Spot { document, element, control, .. } = spot;
+    let FieldHandle { document, element, control, .. } = handle;
     // The pattern of a code's box may be for one digit, or for the page's own grouping.
     let tried = stand_ins.iter().map(Secret::expose).filter(|_| field == Field::Password).collect();
     let Described { mut form, is_served, url, choice } =
@@ -63,7 +63,7 @@ pub async fn form_of(
 }
 
 /// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.
-async fn kept_markup(gate: &Gate, document: &Document) -> Option<Vec<u8>> {
+async fn kept_markup(gate: &GuardedBrowser, document: &Document) -> Option<Vec<u8>> {
     for session in gate.link.sessions_on(&document.target) {
         let params = json!({ "requestId": document.loader });
         if let Ok(result) = gate.link.call(&session, "Network.getResponseBody", params).await {
@@ -74,7 +74,7 @@ async fn kept_markup(gate: &Gate, document: &Document) -> Option<Vec<u8>> {
 }
 
 /// Reads the answer at fillgate's own interception, since a client could make up what the page gets.
-async fn fetch_again(gate: &Gate, document: &Document, url: String) -> Option<Vec<u8>> {
+async fn fetch_again(gate: &GuardedBrowser, document: &Document, url: String) -> Option<Vec<u8>> {
     Origin::of_url(&url).filter(|origin| Some(origin) == document.origin.as_ref())?;
     let (markup, mut fetched) = oneshot::channel();
     gate.seals.wanted.0.lock().push(Want { url: url.clone(), request: None, markup });
@@ -102,7 +102,7 @@ impl Wanted {
     }
 
     /// False if the request is not for one of those pages.
-    pub async fn take(&self, gate: &Gate, paused: &Paused) -> bool {
+    pub async fn take(&self, gate: &GuardedBrowser, paused: &Paused) -> bool {
         let Some(status) = paused.status else {
             let request = &paused.request;
             let is_plain = request.method == "GET" && paused.previous.is_none();

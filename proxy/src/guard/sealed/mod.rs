@@ -27,9 +27,9 @@ pub use markup::form_of;
 pub use report::{before_fill, unfit};
 pub use requests::handle;
 
-use super::Gate;
+use super::GuardedBrowser;
 use super::intercept::set_patterns;
-use crate::page::{Document, trouble};
+use crate::page::Document;
 use crate::services::audit::Subject;
 
 const MAX_STAND_INS: usize = 256;
@@ -37,10 +37,10 @@ const CODE_LINGERS: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Seals {
-    live: Mutex<Vec<Arc<Live>>>,
+    live: Mutex<Vec<Arc<StandIn>>>,
     /// The last sealed fill of each field in each tab, newest first. It outlives its stand-in.
     attempts: Mutex<VecDeque<Attempt>>,
-    flights: answers::Flights,
+    sent_requests: answers::SentRequests,
     wanted: markup::Wanted,
     questions: questions::Questions,
     pub notices: notices::Notices,
@@ -67,7 +67,7 @@ pub struct Pending {
     pub node: i64,
 }
 
-struct Live {
+struct StandIn {
     pending: Pending,
     life: Arc<Mutex<Life>>,
     /// Each origin and path that has had the value.
@@ -88,20 +88,20 @@ struct Attempt {
 
 /// A stand-in whose requests are watched. It is closed when this is dropped, unless it was written.
 pub struct Opened {
-    live: Arc<Live>,
+    live: Arc<StandIn>,
     is_written: bool,
 }
 
 impl Seals {
     /// Has the requests watched, before the stand-in is written.
-    pub async fn open(gate: &Arc<Gate>, mut pending: Pending) -> Result<Opened, Refusal> {
+    pub async fn open(gate: &Arc<GuardedBrowser>, mut pending: Pending) -> Result<Opened, Refusal> {
         if let Some(other) = gate.seals.all().iter().rfind(|live| live.is_repeated_by(&pending)) {
             pending.seal.join(&other.pending.seal);
         }
         let own_origin = pending.document.origin.clone();
         let life = Arc::new(Mutex::new(Life::new(Instant::now())));
         let (used, sent, tab_closed) = Default::default();
-        let live = Arc::new(Live { pending, life, used, sent, tab_closed });
+        let live = Arc::new(StandIn { pending, life, used, sent, tab_closed });
         own_origin.map_or(Ok(()), |origin| live.check_route(gate, &origin))?;
         gate.seals.make_room()?;
         gate.seals.live.lock().push(live.clone());
@@ -113,7 +113,7 @@ impl Seals {
             Err(error) => (None, Err(error)),
         };
         tokio::spawn(watch::run(gate.clone(), live, traffic));
-        outcome.map(|()| opened).map_err(trouble)
+        outcome.map(|()| opened).map_err(Refusal::from)
     }
 
     pub fn are_in_use(&self) -> bool {
@@ -123,10 +123,10 @@ impl Seals {
     /// The URL patterns of the requests that could carry a stand-in, or go on with a value.
     pub fn patterns(&self) -> BTreeSet<String> {
         let mut patterns = self.wanted.patterns();
-        patterns.extend(self.flights.landing_urls().iter().map(|url| exact_pattern(url)));
+        patterns.extend(self.sent_requests.redirect_urls().iter().map(|url| exact_pattern(url)));
         for live in self.live.lock().iter() {
             let scope = live.life.lock().scope(Instant::now());
-            if scope == Scope::Origins || self.flights.carry(live) {
+            if scope == Scope::Origins || self.sent_requests.carry(live) {
                 patterns.extend(live.pending.seal.origins().iter().map(|it| format!("{it}/*")));
             } else if scope == Scope::UsedPaths {
                 for used in live.used.lock().iter().map(|used| exact_pattern(used)) {
@@ -140,8 +140,8 @@ impl Seals {
     /// Refuses a client's interception of the whole browser, which comes after fillgate's own,
     /// while it could pause a request that has a value or is about to get one.
     pub fn admit_interception(&self, patterns: &[String]) -> Result<(), Refusal> {
-        let is_exposed = |live: &Arc<Live>| {
-            let is_under_way = live.life.lock().is_expected() || self.flights.carry(live);
+        let is_exposed = |live: &Arc<StandIn>| {
+            let is_under_way = live.life.lock().is_expected() || self.sent_requests.carry(live);
             is_under_way && live.pending.seal.origins().iter().any(|it| any_matches(patterns, it))
         };
         match self.live.lock().iter().any(is_exposed) {
@@ -155,7 +155,7 @@ impl Seals {
     /// Whether a value is about to leave a browser context, or is on its way.
     pub fn are_under_way_in(&self, context: &str) -> bool {
         let is_under_way =
-            |live: &Arc<Live>| self.flights.carry(live) || live.life.lock().is_expected();
+            |live: &Arc<StandIn>| self.sent_requests.carry(live) || live.life.lock().is_expected();
         self.all().iter().filter(|live| live.pending.context == context).any(is_under_way)
     }
 
@@ -174,7 +174,7 @@ impl Seals {
         Ok(())
     }
 
-    fn all(&self) -> Vec<Arc<Live>> {
+    fn all(&self) -> Vec<Arc<StandIn>> {
         self.live.lock().clone()
     }
 }
@@ -194,7 +194,7 @@ impl Opened {
     }
 
     /// Takes the elements that now hold the stand-in.
-    pub fn written(mut self, gate: &Gate, elements: &[&str]) {
+    pub fn written(mut self, gate: &GuardedBrowser, elements: &[&str]) {
         self.is_written = true;
         let live = self.live.clone();
         let Pending { tab, item, document, node, .. } = &live.pending;
@@ -230,7 +230,7 @@ impl Drop for Opened {
     }
 }
 
-impl Live {
+impl StandIn {
     fn field(&self) -> Field {
         self.pending.seal.renewal().field()
     }
@@ -260,14 +260,14 @@ impl Live {
     }
 
     /// Whether a client could read a request to `destination` after fillgate has let it go.
-    fn check_route(&self, gate: &Gate, destination: &Origin) -> Result<(), Refusal> {
+    fn check_route(&self, gate: &GuardedBrowser, destination: &Origin) -> Result<(), Refusal> {
         if any_matches(&gate.link.clients_browser_patterns(), destination) {
             return Err(guard::SEALED
                 .refusal("a sealed sign-in while a client intercepts the whole browser"));
         }
         let place = self.pending.seal.renewal().place();
         let is_verified = [&place.page, &place.frame].contains(&&Some(destination.clone()));
-        gate.trust.check_route(&gate.link, &self.pending.context, destination, is_verified)
+        gate.provenance.check_route(&gate.link, &self.pending.context, destination, is_verified)
     }
 }
 

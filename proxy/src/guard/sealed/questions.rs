@@ -10,7 +10,7 @@ use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 
 /// An agent's retries do not put a question again that the person has said no to.
@@ -54,7 +54,7 @@ impl Questions {
 }
 
 /// The question stays open whether or not the outcome is awaited.
-pub fn ask(gate: &Arc<Gate>, ask: Ask) -> Outcome {
+pub fn ask(gate: &Arc<GuardedBrowser>, ask: Ask) -> Outcome {
     let questions = &gate.seals.questions;
     questions.find(&ask.handle, &ask.exception).unwrap_or_else(|| {
         let (handle, exception) = (ask.handle.clone(), ask.exception.clone());
@@ -66,11 +66,11 @@ pub fn ask(gate: &Arc<Gate>, ask: Ask) -> Outcome {
     })
 }
 
-async fn settle(gate: Arc<Gate>, ask: Ask) -> Result<(), Refusal> {
+async fn settle(gate: Arc<GuardedBrowser>, ask: Ask) -> Result<(), Refusal> {
     let Ask { handle, exception, question, page, client, withdrawn } = ask;
     let expires = SystemTime::now() + gate.config.approval_timeout();
     let prompt = Prompt { id: rand::random(), question, page, frames: Vec::new(), client, expires };
-    match withdrawn.run_until_cancelled(gate.desk.ask(prompt)).await {
+    match withdrawn.run_until_cancelled(gate.approvals.ask(prompt)).await {
         Some(Ok(Answer::Yes)) => gate.secrets.vault.allow(&handle, exception).map_err(|error| {
             tracing::error!("{error}");
             Code::VaultUnavailable

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use fillgate_rules::cdp::Members;
+use fillgate_rules::cdp::RawObject;
 use fillgate_rules::guard::{without_basic_password, without_redirect_members};
 use parking_lot::Mutex;
 
@@ -42,7 +42,7 @@ impl RawHeaders {
     pub fn of_answer(&self, event: String) -> String {
         let names = &self.0.lock().names;
         let hidden = || {
-            let params = Members::parse(&event)?.object("params");
+            let params = RawObject::parse(&event)?.object("params");
             without_redirect_members(&event, names.get(&params.text("requestId")?)?)
         };
         (!names.is_empty()).then(hidden).flatten().unwrap_or(event)

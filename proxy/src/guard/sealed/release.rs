@@ -4,20 +4,25 @@ use std::time::{Instant, SystemTime};
 
 use fillgate_rules::fill::seal::{Placement, Request};
 use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength, guard};
-use fillgate_vault::managers::{Source, Trouble};
+use fillgate_vault::managers::{ManagerError, Source};
 use fillgate_vault::{Contents, Released, Releases};
 
-use super::{Live, Pending};
-use crate::guard::Gate;
+use super::{Pending, StandIn};
+use crate::guard::GuardedBrowser;
 use crate::services::audit::Subject;
 use crate::services::managers;
 
-pub fn current_item(gate: &Gate, live: &Live) -> Result<Item, Refusal> {
+pub fn current_item(gate: &GuardedBrowser, live: &StandIn) -> Result<Item, Refusal> {
     with_item(gate, live, |item, _| Ok(item))
 }
 
 /// The value for a request to `url`. A stored key gives the code of this moment.
-pub fn value(gate: &Gate, live: &Live, url: &str, is_basic: bool) -> Result<Secret, Refusal> {
+pub fn value(
+    gate: &GuardedBrowser,
+    live: &StandIn,
+    url: &str,
+    is_basic: bool,
+) -> Result<Secret, Refusal> {
     if !live.life.lock().may_send(is_basic, Instant::now()) {
         let mut refusal = guard::SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
@@ -29,7 +34,7 @@ pub fn value(gate: &Gate, live: &Live, url: &str, is_basic: bool) -> Result<Secr
 }
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
-pub async fn prepare(gate: &Gate, live: &Live, url: &str) {
+pub async fn prepare(gate: &GuardedBrowser, live: &StandIn, url: &str) {
     let Pending { seal, item, released, .. } = &live.pending;
     // A manager's fresh list may have come without its secrets.
     let is_unread = |item, contents: &Contents| {
@@ -51,8 +56,8 @@ pub async fn prepare(gate: &Gate, live: &Live, url: &str) {
 
 /// Comes before the request goes, so that no value leaves unrecorded or unmasked.
 pub fn record(
-    gate: &Gate,
-    live: &Live,
+    gate: &GuardedBrowser,
+    live: &StandIn,
     url: &str,
     value: &Secret,
     placement: &Placement,
@@ -74,7 +79,7 @@ pub fn record(
     gate.refusals.record_sending(gate, client, tab, &subject)
 }
 
-fn release(gate: &Gate, live: &Live, url: &str) -> Result<Released, Refusal> {
+fn release(gate: &GuardedBrowser, live: &StandIn, url: &str) -> Result<Released, Refusal> {
     let Pending { seal, value, released, strength, .. } = &live.pending;
     with_item(gate, live, |item, contents| {
         let grant = seal.judge(&item, url)?;
@@ -96,8 +101,8 @@ fn release(gate: &Gate, live: &Live, url: &str) -> Result<Released, Refusal> {
 
 /// The item as it stands now. A manager's is from its list in memory, which goes when it locks.
 fn with_item<T>(
-    gate: &Gate,
-    live: &Live,
+    gate: &GuardedBrowser,
+    live: &StandIn,
     take: impl FnOnce(Item, &Contents) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let Item { handle, name, .. } = &live.pending.item;
@@ -112,6 +117,7 @@ fn with_item<T>(
         return take(find(&vault.items)?, &vault.contents);
     };
     let (manager, choices) = gate.sources.one(source)?;
-    let listing = manager.cached().ok_or_else(|| managers::refusal(source, Trouble::Locked))?;
+    let listing =
+        manager.cached().ok_or_else(|| managers::refusal(source, ManagerError::Locked))?;
     take(choices.applied_to(&find(&listing.items)?), &listing.contents)
 }

@@ -13,26 +13,26 @@ use tokio_util::sync::CancellationToken;
 
 use super::notices::Notice;
 use super::questions::{self, Ask, Outcome};
-use super::{Live, Pending};
+use super::{Pending, StandIn};
 use crate::client::Client;
-use crate::fill::Order;
-use crate::guard::Gate;
+use crate::fill::FillRequest;
+use crate::guard::GuardedBrowser;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
 
 /// For the logs, the tab's console and `Vault.lastRefusal`.
-pub fn note(gate: &Gate, live: &Live, refusal: &Refusal) {
+pub fn note(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) {
     let Pending { client, tab, subject, .. } = &live.pending;
     gate.refusals.report_for(gate, client, Some(tab), refusal, subject);
 }
 
 /// As `note`, and the agent's next action in the tab fails with it.
-pub fn tell(gate: &Gate, live: &Live, refusal: &Refusal) {
+pub fn tell(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) {
     tell_with(gate, live, refusal, None);
 }
 
 /// `outcome` is a clause on what became of the request, if it did not go out as it was.
-pub fn unsealable(gate: &Arc<Gate>, live: &Live, obstacle: &Obstacle, outcome: &str) {
+pub fn unsealable(gate: &Arc<GuardedBrowser>, live: &StandIn, obstacle: &Obstacle, outcome: &str) {
     let Pending { item, client, subject, .. } = &live.pending;
     let field = live.field();
     let mut refusal = explain(item, field, obstacle, outcome);
@@ -54,8 +54,8 @@ pub fn unsealable(gate: &Arc<Gate>, live: &Live, obstacle: &Obstacle, outcome: &
 
 /// Waits for a person's yes to `member`, which is `PATH MEMBER`. Anything else is reported.
 pub async fn confirm(
-    gate: &Arc<Gate>,
-    live: &Live,
+    gate: &Arc<GuardedBrowser>,
+    live: &StandIn,
     origin: Option<Origin>,
     member: &str,
 ) -> Option<()> {
@@ -98,7 +98,7 @@ pub fn before_fill(
     tab: &str,
     item: &Item,
     subject: &Subject,
-    (order, field, place): (&Order, Field, (&str, i64)),
+    (order, field, place): (&FillRequest, Field, (&str, i64)),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
     let (gate, direct) = (&client.gate, Exception::Direct(field));
     let is_sealed = |field| item.is_sealed(field, gate.config.sealed_by_default());
@@ -170,7 +170,7 @@ fn state_of(question: &Outcome) -> &'static str {
     }
 }
 
-fn tell_with(gate: &Gate, live: &Live, refusal: &Refusal, remedy: Option<Exception>) {
+fn tell_with(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal, remedy: Option<Exception>) {
     note(gate, live, refusal);
     let Pending { tab, item, .. } = &live.pending;
     let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
@@ -201,7 +201,7 @@ fn direct_remedy(item: &Item, field: Field) -> String {
 }
 
 fn ask_for_direct(
-    gate: &Arc<Gate>,
+    gate: &Arc<GuardedBrowser>,
     item: &Item,
     field: Field,
     obstacle: &Obstacle,
@@ -237,8 +237,8 @@ fn awaiting(
     outcome.map(|outcome| outcome.map_err(explain)).boxed()
 }
 
-impl Live {
-    fn may_ask(&self, gate: &Gate) -> bool {
-        self.pending.may_ask && gate.desk.is_attended()
+impl StandIn {
+    fn may_ask(&self, gate: &GuardedBrowser) -> bool {
+        self.pending.may_ask && gate.approvals.is_attended()
     }
 }

@@ -7,15 +7,15 @@ use fillgate_rules::fill::seal::{Echo, Event, Finding, Obstacle, Placement, Requ
 use fillgate_rules::{Origin, Refusal, guard};
 use serde_json::json;
 
-use super::{Live, answers, release, report};
-use crate::guard::Gate;
+use super::{StandIn, answers, release, report};
+use crate::guard::GuardedBrowser;
 use crate::guard::intercept::{Paused, set_patterns};
 use crate::page::frame_record;
 
 /// The request is not to go, and that has been reported.
 struct Stopped;
 
-pub async fn handle(gate: Arc<Gate>, paused: Paused) {
+pub async fn handle(gate: Arc<GuardedBrowser>, paused: Paused) {
     if gate.seals.wanted.take(&gate, &paused).await || answers::follow(&gate, &paused).await {
         return;
     }
@@ -34,10 +34,10 @@ pub async fn handle(gate: Arc<Gate>, paused: Paused) {
 }
 
 async fn placements(
-    gate: &Arc<Gate>,
+    gate: &Arc<GuardedBrowser>,
     paused: &Paused,
     request: &Request<'_>,
-) -> Result<Vec<(Arc<Live>, Placement)>, Stopped> {
+) -> Result<Vec<(Arc<StandIn>, Placement)>, Stopped> {
     let origin = Origin::of_url(&paused.request.url);
     let mut seals = gate.seals.all();
     seals.retain(|live| origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it)));
@@ -102,10 +102,10 @@ async fn placements(
 }
 
 async fn send(
-    gate: &Arc<Gate>,
+    gate: &Arc<GuardedBrowser>,
     paused: &Paused,
     request: &Request<'_>,
-    placements: Vec<(Arc<Live>, Placement)>,
+    placements: Vec<(Arc<StandIn>, Placement)>,
 ) -> Result<(), Stopped> {
     let url = &paused.request.url;
     for (live, _) in &placements {
@@ -121,9 +121,9 @@ async fn send(
         let recorded = release::record(gate, live, url, value, placement, request);
         recorded.map_err(|refusal| refuse(gate, live, &refusal))?;
     }
-    let is_narrowed = |live: &Live| live.life.lock().scope(Instant::now()) != Scope::Origins;
+    let is_narrowed = |live: &StandIn| live.life.lock().scope(Instant::now()) != Scope::Origins;
     let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
-    let mut flight = gate.seals.flights.of(paused);
+    let mut sent = gate.seals.sent_requests.of(paused);
     for ((live, placement), value) in placements.iter().zip(&values) {
         let doubt = match () {
             () if !placement.is_whole => Some(Obstacle::Repeated),
@@ -132,15 +132,15 @@ async fn send(
             }
         };
         let echo = Echo::new(&live.pending.seal, request, placement, value, live.pending.strength);
-        flight.load(live, echo, placement, request);
+        sent.load(live, echo, placement, request);
         live.note_sent(gate, url, Event::Sent { is_basic: placement.is_basic(request), doubt });
     }
-    if flight.is_empty() {
+    if sent.is_empty() {
         paused.proceed(&gate.link);
         return Ok(());
     }
-    gate.seals.raw.note(paused.network_id.clone(), flight.password_names());
-    gate.seals.flights.add(paused.id.clone(), flight);
+    gate.seals.raw.note(paused.network_id.clone(), sent.password_names());
+    gate.seals.sent_requests.add(paused.id.clone(), sent);
     if must_widen {
         // The call goes out at once, ahead of the request, whose redirects it must catch.
         drop(set_patterns(gate));
@@ -150,16 +150,16 @@ async fn send(
     Ok(())
 }
 
-fn refuse(gate: &Gate, live: &Live, refusal: &Refusal) -> Stopped {
+fn refuse(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) -> Stopped {
     let detail = format!("the sign-in was stopped: {}", refusal.detail);
     live.observe(Event::Stopped);
     report::tell(gate, live, &Refusal { detail, ..refusal.clone() });
     Stopped
 }
 
-impl Live {
+impl StandIn {
     /// A script can read the stand-in, and take it to a context whose traffic the client sees.
-    async fn is_own(&self, gate: &Gate, paused: &Paused) -> bool {
+    async fn is_own(&self, gate: &GuardedBrowser, paused: &Paused) -> bool {
         if self.is_from_page(paused) {
             return true;
         }
@@ -184,7 +184,7 @@ impl Live {
         self.is_from_page(paused) && self.life.lock().is_expected()
     }
 
-    fn note_sent(&self, gate: &Gate, url: &str, event: Event) {
+    fn note_sent(&self, gate: &GuardedBrowser, url: &str, event: Event) {
         // The page has signed in, so its other boxes for this field are no longer expected.
         let is_beside = |other: &&Arc<Self>| {
             other.pending.document.loader == self.pending.document.loader

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::cdp::{Members, Message};
+use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
 use fillgate_rules::{Code, Origin};
 use serde::Deserialize;
@@ -15,9 +15,9 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::interval;
 
-use super::{Live, report};
+use super::{StandIn, report};
 use crate::browser::{CallError, Link};
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::guard::intercept::{Shown, set_patterns};
 use crate::page::Argument;
 
@@ -56,10 +56,10 @@ enum Sign {
 }
 
 /// Runs until the stand-in has ended and its requests are answered.
-pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>) {
+pub async fn run(gate: Arc<GuardedBrowser>, live: Arc<StandIn>, mut traffic: Option<Traffic>) {
     let (mut ticks, mut has_ended) = (interval(TICK), false);
     let mut scope = live.life.lock().scope(Instant::now());
-    while !has_ended || gate.seals.flights.concern(&live) {
+    while !has_ended || gate.seals.sent_requests.concern(&live) {
         tokio::select! {
             () = gate.link.closed() => return,
             () = Traffic::observe_next(traffic.as_mut(), &live) => continue,
@@ -74,7 +74,7 @@ pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>)
             live.observe(Event::Closed);
             live.tab_closed.cancel();
         }
-        gate.seals.flights.forget_stale(&live, is_tab_gone);
+        gate.seals.sent_requests.forget_stale(&live, is_tab_gone);
         let now = Instant::now();
         let due = live.life.lock().tick(now);
         match due {
@@ -103,7 +103,7 @@ pub async fn run(gate: Arc<Gate>, live: Arc<Live>, mut traffic: Option<Traffic>)
 }
 
 /// Has the page script report on the box, for as long as its document lasts.
-pub fn watch_box(live: Arc<Live>, elements: &[&str]) {
+pub fn watch_box(live: Arc<StandIn>, elements: &[&str]) {
     let stand_in = Argument::Value(live.pending.seal.stand_in().expose().into());
     let elements = elements.iter().map(|element| Argument::Object(element));
     live.pending.document.tell("watchSealed", [stand_in].into_iter().chain(elements));
@@ -130,7 +130,7 @@ pub fn watch_box(live: Arc<Live>, elements: &[&str]) {
 }
 
 impl Traffic {
-    pub async fn start(gate: &Gate, live: &Live) -> Result<Self, CallError> {
+    pub async fn start(gate: &GuardedBrowser, live: &StandIn) -> Result<Self, CallError> {
         let link = gate.link.clone();
         let session = link.attach(link.own_session(), &live.pending.document.target).await?;
         let traffic =
@@ -142,7 +142,7 @@ impl Traffic {
     }
 
     /// Safe to cancel.
-    async fn observe_next(traffic: Option<&mut Self>, live: &Live) {
+    async fn observe_next(traffic: Option<&mut Self>, live: &StandIn) {
         let Some(traffic) = traffic else { return pending().await };
         let Some(message) = traffic.events.recv().await else { return pending().await };
         let params = || message.members().object("params");
@@ -156,7 +156,7 @@ impl Traffic {
         event.into_iter().for_each(|event| live.observe(event));
     }
 
-    fn on_request(&mut self, params: &Members<'_>, live: &Live) -> Option<Event> {
+    fn on_request(&mut self, params: &RawObject<'_>, live: &StandIn) -> Option<Event> {
         let shown = Shown::of(&params.object("request"), params.text("type"));
         let (seal, origin) = (&live.pending.seal, Origin::of_url(&shown.url)?);
         let request = Request::read(shown.outgoing());
@@ -187,7 +187,7 @@ impl Traffic {
         suspected.map(Event::Suspected)
     }
 
-    fn on_answer(&mut self, params: &Members<'_>, live: &Live) -> Option<Event> {
+    fn on_answer(&mut self, params: &RawObject<'_>, live: &StandIn) -> Option<Event> {
         let awaited = self.awaited.remove(&params.text("requestId")?)?;
         awaited.is_suspect.then(|| live.observe(Event::Heard));
         match params.object("response").integer("status")? {
@@ -200,7 +200,7 @@ impl Traffic {
     }
 }
 
-fn on_frame(frame: &Members<'_>, live: &Live) -> Option<Event> {
+fn on_frame(frame: &RawObject<'_>, live: &StandIn) -> Option<Event> {
     let payload = frame.text("payloadData")?;
     let message = match frame.integer("opcode")? {
         TEXT_FRAME => payload.into_bytes(),

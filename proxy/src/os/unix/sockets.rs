@@ -37,13 +37,13 @@ impl SocketFolder {
         Ok(names.filter(|name| !name.starts_with('.')).collect())
     }
 
-    pub async fn knock(&self, name: &str) -> io::Result<UnixStream> {
+    pub async fn try_connect(&self, name: &str) -> io::Result<UnixStream> {
         UnixStream::connect(self.address(name)).await
     }
 
     /// Removes the socket if its process has died.
     pub async fn connect(&self, name: &str) -> io::Result<UnixStream> {
-        self.knock(name).await.inspect_err(|error| {
+        self.try_connect(name).await.inspect_err(|error| {
             if error.kind() == io::ErrorKind::ConnectionRefused {
                 self.remove(name);
             }

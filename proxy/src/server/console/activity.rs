@@ -9,7 +9,7 @@ use fillgate_rules::{Code, Item, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Body, Outcome, Shared, off_thread};
+use super::call::{Body, ConsoleState, Outcome, off_thread};
 use super::{Console, items};
 use crate::services::audit::{Audit, FILLED, Row, SENT};
 
@@ -29,7 +29,7 @@ pub struct Wanted {
 #[serde(rename_all = "snake_case")]
 enum Only {
     Fills,
-    Refusals,
+    Reporter,
 }
 
 #[derive(Serialize)]
@@ -41,7 +41,10 @@ pub struct Use {
 /// By handle, then by origin.
 type Uses = HashMap<String, BTreeMap<String, Use>>;
 
-pub async fn list(State(console): Shared, Body(wanted): Body<Wanted>) -> Outcome<Json<Value>> {
+pub async fn list(
+    State(console): ConsoleState,
+    Body(wanted): Body<Wanted>,
+) -> Outcome<Json<Value>> {
     off_thread(move || {
         let (limit, search) = (wanted.limit.min(MAX_ROWS), wanted.search.to_lowercase());
         let is_wanted = |row: &Row| {
@@ -58,7 +61,7 @@ pub async fn list(State(console): Shared, Body(wanted): Body<Wanted>) -> Outcome
 }
 
 /// A sealed fill counts once, so its `sent` rows are left out.
-pub async fn uses(State(console): Shared) -> Outcome<Json<Uses>> {
+pub async fn uses(State(console): ConsoleState) -> Outcome<Json<Uses>> {
     off_thread(move || {
         let mut uses = Uses::new();
         for row in log(&console).rows()?.flatten().filter(|row| row.outcome == FILLED) {

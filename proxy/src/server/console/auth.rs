@@ -7,7 +7,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::call::{Failure, Outcome, Shared};
+use super::call::{ConsoleState, Failure, Outcome};
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -33,7 +33,7 @@ pub async fn harden(mut response: Response) -> Response {
 
 /// Any other name may be DNS rebinding, and any other port a way round the guard.
 pub async fn require_own_host(
-    State(console): Shared,
+    State(console): ConsoleState,
     request: Request,
     next: Next,
 ) -> Outcome<Response> {
@@ -56,13 +56,13 @@ pub async fn require_own_page(request: Request, next: Next) -> Outcome<Response>
 }
 
 pub async fn require_key(
-    State(console): Shared,
+    State(console): ConsoleState,
     mut request: Request,
     next: Next,
 ) -> Outcome<Response> {
     let proof = console
         .parts
-        .passes
+        .console_tokens
         .admit(bearer(request.headers()))
         .ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "this page has no valid key"))?;
     request.extensions_mut().insert(proof);
@@ -70,8 +70,8 @@ pub async fn require_key(
 }
 
 /// Trades a ticket for a key.
-pub async fn enter(State(console): Shared, headers: HeaderMap) -> Outcome<Json<Value>> {
-    let (key, proof) = console.parts.passes.redeem(bearer(&headers)).ok_or_else(|| {
+pub async fn enter(State(console): ConsoleState, headers: HeaderMap) -> Outcome<Json<Value>> {
+    let (key, proof) = console.parts.console_tokens.redeem(bearer(&headers)).ok_or_else(|| {
         Failure::new(StatusCode::UNAUTHORIZED, "this link was used already, or is too old")
     })?;
     Ok(Json(json!({ "key": key.expose(), "proof": proof })))

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::{Console, MAX_BODY_BYTES};
 
-pub type Shared = State<Arc<Console>>;
+pub type ConsoleState = State<Arc<Console>>;
 pub type Outcome<T> = Result<T, Failure>;
 
 pub struct Body<T>(pub T);

@@ -1,7 +1,7 @@
 //! How `fillgate console` gets a link, over the owner-only socket.
 //!
 //! The proxy makes an [`Offer`], or says `null` if it has no console. A caller that takes it up
-//! says `null`, gets the link, and later its [`Fate`].
+//! says `null`, gets the link, and later its [`LinkStatus`].
 
 use std::net::SocketAddr;
 use std::time::SystemTime;
@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 
 use super::Console;
 use crate::server::control::Channel;
-pub use crate::services::console_tokens::Fate;
+pub use crate::services::console_tokens::LinkStatus;
 use crate::services::console_tokens::TICKET_LASTS;
 
 #[derive(Serialize, Deserialize)]
@@ -27,9 +27,9 @@ pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Option<(
     channel.send(&offer).await?;
     channel.receive::<()>().await?;
     let Console { parts, address, .. } = console?;
-    let (ticket, fate) = parts.passes.issue();
+    let (ticket, status) = parts.console_tokens.issue();
     // A fragment reaches no server, and so no log.
     channel.send(&Zeroizing::new(format!("http://{address}/#ticket={}", ticket.expose()))).await?;
-    let fate = timeout(TICKET_LASTS, fate).await.ok().and_then(Result::ok);
-    channel.send(&fate.unwrap_or(Fate::Expired)).await
+    let status = timeout(TICKET_LASTS, status).await.ok().and_then(Result::ok);
+    channel.send(&status.unwrap_or(LinkStatus::Expired)).await
 }

@@ -4,12 +4,12 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use fillgate_rules::{Field, Item, Origin};
-use fillgate_vault::managers::{Choices, Source};
+use fillgate_vault::managers::{ManagerOverrides, Source};
 use fillgate_vault::{Draft, VaultError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Failure, Outcome, Shared, off_thread};
+use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
 use super::{Console, managers};
 
 #[derive(Deserialize)]
@@ -43,7 +43,7 @@ pub struct NewOrigin {
     is_frame: bool,
 }
 
-pub async fn list(State(console): Shared) -> Outcome<Json<Value>> {
+pub async fn list(State(console): ConsoleState) -> Outcome<Json<Value>> {
     off_thread(move || {
         let sealed_by_default = console.parts.sealed_by_default;
         let items = all(&console)?;
@@ -56,12 +56,12 @@ pub async fn list(State(console): Shared) -> Outcome<Json<Value>> {
     .await
 }
 
-pub async fn add(State(console): Shared, Body(item): Body<Value>) -> Outcome<Json<Item>> {
+pub async fn add(State(console): ConsoleState, Body(item): Body<Value>) -> Outcome<Json<Item>> {
     let draft = Draft::from_json(item)?;
     off_thread(move || Ok(console.parts.vault.update(|contents| Ok(contents.add(draft)?))?)).await
 }
 
-pub async fn edit(State(console): Shared, Body(edit): Body<Edit>) -> Outcome<Json<Item>> {
+pub async fn edit(State(console): ConsoleState, Body(edit): Body<Edit>) -> Outcome<Json<Item>> {
     let Edit { handle, changes, shown } = edit;
     let mut draft = Draft::from_json(changes)?;
     let draft = move |now: Item| {
@@ -84,7 +84,10 @@ fn merged<T: Clone + PartialEq>(shown: &[T], mut typed: Vec<T>, mut now: Vec<T>)
     [typed, now].concat()
 }
 
-pub async fn add_origin(State(console): Shared, Body(new): Body<NewOrigin>) -> Outcome<Json<Item>> {
+pub async fn add_origin(
+    State(console): ConsoleState,
+    Body(new): Body<NewOrigin>,
+) -> Outcome<Json<Item>> {
     let NewOrigin { handle, origin, is_frame } = new;
     let with_it = move |origins| Some([origins, vec![origin]].concat());
     let draft = move |item: Item| match is_frame {
@@ -94,7 +97,7 @@ pub async fn add_origin(State(console): Shared, Body(new): Body<NewOrigin>) -> O
     off_thread(move || Ok(change(&console, &handle, draft)?)).await
 }
 
-pub async fn remove(State(console): Shared, Body(named): Body<Named>) -> Outcome<Json<Item>> {
+pub async fn remove(State(console): ConsoleState, Body(named): Body<Named>) -> Outcome<Json<Item>> {
     if let Some(source) = Source::of_item(&named.handle) {
         let reason = format!("fillgate changes nothing in {source}; remove the item there");
         return Err(Failure::new(StatusCode::BAD_REQUEST, reason));
@@ -105,7 +108,7 @@ pub async fn remove(State(console): Shared, Body(named): Body<Named>) -> Outcome
 /// The vault's items, and those that the managers last listed. It runs no manager's program.
 pub fn all(console: &Console) -> Result<Vec<Item>, VaultError> {
     let mut items = console.parts.vault.load()?.items();
-    let choices = Choices::load(console.parts.vault.home())?;
+    let choices = ManagerOverrides::load(console.parts.vault.home())?;
     for listing in console.parts.managers.enabled(&choices).iter().filter_map(|it| it.cached()) {
         items.extend(listing.items.iter().map(|item| choices.applied_to(item)));
     }
@@ -125,7 +128,7 @@ fn change(
     let listing = console.parts.managers.get(source).and_then(|manager| manager.cached());
     let mut listed = listing.iter().flat_map(|listing| &listing.items);
     let listed = listed.find(|item| item.handle == handle).ok_or(VaultError::NoSuchItem)?;
-    Choices::update(vault.home(), |choices| {
+    ManagerOverrides::update(vault.home(), |choices| {
         choices.edit(listed, draft(choices.applied_to(listed)))?;
         Ok(choices.applied_to(listed))
     })

@@ -12,16 +12,16 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use fillgate_rules::Origin;
-use fillgate_vault::managers::Choices;
+use fillgate_vault::managers::ManagerOverrides;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::sleep;
 
-use super::call::{Body, Failure, Outcome, Shared};
+use super::call::{Body, ConsoleState, Failure, Outcome};
 use super::{Console, MAX_PAGES};
 use crate::services::approval::{Approver, Prompt, Reply};
 use crate::services::audit::Audit;
-use crate::services::clients::Present;
+use crate::services::clients::Connected;
 use crate::services::console_tokens::Proof;
 
 /// Other processes write the vault and the audit log too, so their files are looked at.
@@ -34,25 +34,25 @@ struct Page {
     proof: Proof,
     approver: Option<Approver>,
     prompts: watch::Receiver<Vec<Prompt>>,
-    clients: watch::Receiver<Present>,
+    clients: watch::Receiver<Connected>,
     shown: Value,
     _seat: OwnedSemaphorePermit,
 }
 
 pub async fn watch(
-    State(console): Shared,
+    State(console): ConsoleState,
     Extension(proof): Extension<Proof>,
 ) -> Outcome<impl IntoResponse> {
     let seat = console.pages.clone().try_acquire_owned().map_err(|_| {
         let reason = format!("the console is open in {MAX_PAGES} tabs already; close one");
         Failure::new(StatusCode::TOO_MANY_REQUESTS, reason)
     })?;
-    let approver = console.parts.desk.attend();
+    let approver = console.parts.approvals.attend();
     let page = Page {
         proof,
         prompts: approver.prompts(),
         approver: Some(approver),
-        clients: console.parts.roster.watch(),
+        clients: console.parts.clients.watch(),
         console,
         shown: Value::Null,
         _seat: seat,
@@ -63,8 +63,8 @@ pub async fn watch(
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines)))
 }
 
-pub async fn answer(State(console): Shared, Body(reply): Body<Reply>) -> Outcome<Json<()>> {
-    match console.parts.desk.answer(reply) {
+pub async fn answer(State(console): ConsoleState, Body(reply): Body<Reply>) -> Outcome<Json<()>> {
+    match console.parts.approvals.answer(reply) {
         true => Ok(Json(())),
         false => Err(Failure::new(
             StatusCode::CONFLICT,
@@ -75,7 +75,7 @@ pub async fn answer(State(console): Shared, Body(reply): Body<Reply>) -> Outcome
 
 impl Page {
     async fn next_line(&mut self) -> Option<String> {
-        while self.console.parts.passes.honours(&self.proof) {
+        while self.console.parts.console_tokens.honours(&self.proof) {
             let mut state = self.state();
             if state != self.shown {
                 self.shown = state.clone();
@@ -97,9 +97,13 @@ impl Page {
         let parts = &self.console.parts;
         let home = parts.vault.home();
         let managers = parts.managers.installed().iter();
-        let troubles: Vec<_> = managers.map(|it| it.trouble().map(|why| why.to_string())).collect();
-        let items =
-            (parts.vault.revision(), Choices::revision(home), parts.managers.revision(), troubles);
+        let troubles: Vec<_> = managers.map(|it| it.error().map(|why| why.to_string())).collect();
+        let items = (
+            parts.vault.revision(),
+            ManagerOverrides::revision(home),
+            parts.managers.revision(),
+            troubles,
+        );
         json!({
             "proof": self.proof,
             "listen": parts.listen,

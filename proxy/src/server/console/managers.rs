@@ -7,14 +7,14 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use fillgate_rules::Secret;
 use fillgate_vault::VaultError;
-use fillgate_vault::managers::{Choices, Manager, Source, Trouble};
+use fillgate_vault::managers::{Manager, ManagerError, ManagerOverrides, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
 use super::Console;
-use super::call::{Body, Failure, Outcome, Shared, off_thread};
-use crate::services::managers::PATIENCE;
+use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
+use crate::services::managers::TIMEOUT;
 
 #[derive(Deserialize)]
 pub struct Switch {
@@ -34,30 +34,30 @@ pub struct Unlock {
 }
 
 pub fn states(console: &Console) -> Result<Value, VaultError> {
-    let choices = Choices::load(console.parts.vault.home())?;
+    let choices = ManagerOverrides::load(console.parts.vault.home())?;
     let state_of = |source: Source| {
         let (manager, enabled) = (console.parts.managers.get(source), choices.is_enabled(source));
-        let (state, trouble) = match manager.map(|manager| manager.trouble()) {
+        let (state, error) = match manager.map(|manager| manager.error()) {
             None => ("missing", None),
             Some(_) if !enabled => ("off", None),
             Some(None) => ("unlocked", None),
-            Some(Some(Trouble::Locked)) => ("locked", None),
-            Some(Some(Trouble::SignedOut)) => ("signed_out", None),
-            Some(Some(trouble)) => ("trouble", Some(format!("{source} {trouble}"))),
+            Some(Some(ManagerError::Locked)) => ("locked", None),
+            Some(Some(ManagerError::SignedOut)) => ("signed_out", None),
+            Some(Some(error)) => ("trouble", Some(format!("{source} {error}"))),
         };
-        json!({ "source": source, "enabled": enabled, "state": state, "trouble": trouble })
+        json!({ "source": source, "enabled": enabled, "state": state, "trouble": error })
     };
     Ok(Source::ALL.into_iter().map(state_of).collect())
 }
 
-pub async fn switch(State(console): Shared, Body(switch): Body<Switch>) -> Outcome<Json<()>> {
+pub async fn switch(State(console): ConsoleState, Body(switch): Body<Switch>) -> Outcome<Json<()>> {
     let Switch { source, enabled } = switch;
     let home = console.parts.vault.home().clone();
-    let set = move |choices: &mut Choices| {
+    let set = move |choices: &mut ManagerOverrides| {
         choices.set_enabled(source, enabled);
         Ok(())
     };
-    let done = off_thread(move || Ok(Choices::update(&home, set)?)).await?;
+    let done = off_thread(move || Ok(ManagerOverrides::update(&home, set)?)).await?;
     match console.parts.managers.get(source).cloned() {
         Some(manager) if enabled => drop(tokio::spawn(async move { manager.list().await })),
         Some(manager) => manager.lock(),
@@ -66,24 +66,25 @@ pub async fn switch(State(console): Shared, Body(switch): Body<Switch>) -> Outco
     Ok(done)
 }
 
-pub async fn refresh(State(console): Shared, Body(named): Body<Named>) -> Outcome<Json<()>> {
-    let listed = in_use(&console, named.source)?.list_within(PATIENCE).await;
-    listed.map(|_| Json(())).map_err(|trouble| failure(named.source, trouble))
+pub async fn refresh(State(console): ConsoleState, Body(named): Body<Named>) -> Outcome<Json<()>> {
+    let listed = in_use(&console, named.source)?.list_within(TIMEOUT).await;
+    listed.map(|_| Json(())).map_err(|error| failure(named.source, error))
 }
 
-pub async fn unlock(State(console): Shared, Body(unlock): Body<Unlock>) -> Outcome<Json<()>> {
+pub async fn unlock(State(console): ConsoleState, Body(unlock): Body<Unlock>) -> Outcome<Json<()>> {
     let Unlock { source, password } = unlock;
     let unlocked = in_use(&console, source)?.unlock(Secret::new(password.as_str())).await;
-    unlocked.map(|_| Json(())).map_err(|trouble| failure(source, trouble))
+    unlocked.map(|_| Json(())).map_err(|error| failure(source, error))
 }
 
 fn in_use(console: &Console, source: Source) -> Outcome<Arc<Manager>> {
-    let managers = console.parts.managers.enabled(&Choices::load(console.parts.vault.home())?);
+    let managers =
+        console.parts.managers.enabled(&ManagerOverrides::load(console.parts.vault.home())?);
     managers.into_iter().find(|manager| manager.source() == source).ok_or_else(|| {
         Failure::new(StatusCode::CONFLICT, format!("{source} is not installed, or is off"))
     })
 }
 
-fn failure(source: Source, trouble: Trouble) -> Failure {
-    Failure::new(StatusCode::CONFLICT, format!("{source} {trouble}"))
+fn failure(source: Source, error: ManagerError) -> Failure {
+    Failure::new(StatusCode::CONFLICT, format!("{source} {error}"))
 }

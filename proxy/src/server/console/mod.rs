@@ -32,9 +32,9 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::services::approval::Desk;
-use crate::services::clients::Roster;
-pub use crate::services::console_tokens::Passes;
+use crate::services::approval::ApprovalQueue;
+use crate::services::clients::ClientRegistry;
+pub use crate::services::console_tokens::ConsoleTokens;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -56,9 +56,9 @@ pub struct Settings {
 pub struct Parts {
     pub vault: Vault,
     pub managers: Managers,
-    pub desk: Arc<Desk>,
-    pub roster: Arc<Roster>,
-    pub passes: Arc<Passes>,
+    pub approvals: Arc<ApprovalQueue>,
+    pub clients: Arc<ClientRegistry>,
+    pub console_tokens: Arc<ConsoleTokens>,
     /// Where clients connect.
     pub listen: SocketAddr,
     pub unattended: bool,

@@ -9,9 +9,9 @@ use axum::response::IntoResponse;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::{Body, Failure, Outcome, Shared, off_thread};
+use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
 use super::{Console, activity};
-use crate::recording::{Id, Shelf, Span, Summary};
+use crate::recording::{Id, RecordingDir, Span, Summary};
 use crate::services::audit::Row;
 
 #[derive(Deserialize)]
@@ -25,16 +25,19 @@ pub struct Picture {
     picture: Span,
 }
 
-pub async fn list(State(console): Shared) -> Outcome<Json<Vec<Summary>>> {
-    off_thread(move || Ok(shelf(&console).summaries()?)).await
+pub async fn list(State(console): ConsoleState) -> Outcome<Json<Vec<Summary>>> {
+    off_thread(move || Ok(dir(&console).summaries()?)).await
 }
 
 /// The frames, and the tab's audit rows from the time that they cover.
-pub async fn show(State(console): Shared, Body(Named { id }): Body<Named>) -> Outcome<Json<Value>> {
+pub async fn show(
+    State(console): ConsoleState,
+    Body(Named { id }): Body<Named>,
+) -> Outcome<Json<Value>> {
     off_thread(move || {
-        let shelf = shelf(&console);
-        let (header, frames) = shelf.read(&id).map_err(failure)?;
-        let until = shelf.next_start(&id)?;
+        let dir = dir(&console);
+        let (header, frames) = dir.read(&id).map_err(failure)?;
+        let until = dir.next_start(&id)?;
         // Times of one format sort as text.
         let is_covered = |row: &Row| {
             row.tab.as_ref() == Some(&header.tab)
@@ -49,19 +52,22 @@ pub async fn show(State(console): Shared, Body(Named { id }): Body<Named>) -> Ou
 }
 
 pub async fn frame(
-    State(console): Shared,
+    State(console): ConsoleState,
     Body(wanted): Body<Picture>,
 ) -> Outcome<impl IntoResponse> {
-    let read = move || shelf(&console).picture(&wanted.id, wanted.picture).map_err(failure);
+    let read = move || dir(&console).picture(&wanted.id, wanted.picture).map_err(failure);
     Ok(([(CONTENT_TYPE, "image/jpeg")], off_thread(read).await?.0))
 }
 
-pub async fn remove(State(console): Shared, Body(Named { id }): Body<Named>) -> Outcome<Json<()>> {
-    off_thread(move || Ok(shelf(&console).remove(&id)?)).await
+pub async fn remove(
+    State(console): ConsoleState,
+    Body(Named { id }): Body<Named>,
+) -> Outcome<Json<()>> {
+    off_thread(move || Ok(dir(&console).remove(&id)?)).await
 }
 
-fn shelf(console: &Console) -> Shelf {
-    Shelf::of(console.parts.vault.home())
+fn dir(console: &Console) -> RecordingDir {
+    RecordingDir::of(console.parts.vault.home())
 }
 
 fn failure(error: io::Error) -> Failure {

@@ -11,7 +11,7 @@ use super::{Answer, failure};
 
 const UNATTENDED: &str = "unattended";
 
-pub struct Door {
+pub struct Authenticator {
     pub address: SocketAddr,
     pub is_secure: bool,
     /// Besides localhost and addresses.
@@ -20,7 +20,7 @@ pub struct Door {
 }
 
 /// An admitted request.
-pub struct Visit {
+pub struct AdmittedRequest {
     /// The path after the token.
     segments: Vec<String>,
     /// The query without fillgate's own parameters.
@@ -30,7 +30,7 @@ pub struct Visit {
     pub unattended: bool,
 }
 
-impl Door {
+impl Authenticator {
     /// With the first token, if `with_token`.
     pub fn endpoint(&self, with_token: bool) -> String {
         let mut address = self.address;
@@ -50,7 +50,7 @@ impl Door {
         })
     }
 
-    pub fn admit(&self, headers: &HeaderMap, uri: &Uri) -> Result<Visit, Answer> {
+    pub fn admit(&self, headers: &HeaderMap, uri: &Uri) -> Result<AdmittedRequest, Answer> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = header("host").and_then(|host| self.own_authority(host)).ok_or_else(|| {
             let reason = "the Host header must be localhost, this address or in --allow-host";
@@ -85,7 +85,7 @@ impl Door {
             // In the path, because chromedriver drops a query.
             socket_base += &format!("/{UNATTENDED}");
         }
-        Ok(Visit {
+        Ok(AdmittedRequest {
             segments: segments.map(str::to_owned).collect(),
             query: others.join("&"),
             socket_base,
@@ -117,7 +117,7 @@ fn socket_base(is_secure: bool, authority: &str, token: Option<&Token>) -> Strin
     }
 }
 
-impl Visit {
+impl AdmittedRequest {
     pub fn route(&self) -> Vec<&str> {
         self.segments.iter().map(String::as_str).collect()
     }

@@ -5,31 +5,31 @@ use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::auth::Visit;
+use super::auth::AdmittedRequest;
 use super::{Answer, failure};
 use crate::browser::CallError;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 use crate::os::disk::Disk;
 use crate::services::audit::Subject;
 
-pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
+pub async fn answer(gate: &GuardedBrowser, method: &Method, admitted: &AdmittedRequest) -> Answer {
     let pretty = |value: Value| format!("{value:#}\n");
-    let result = match visit.route()[..] {
-        ["json", "version"] => Ok(pretty(version(gate, visit))),
+    let result = match admitted.route()[..] {
+        ["json", "version"] => Ok(pretty(version(gate, admitted))),
         ["json"] | ["json", "list"] => {
             if let Err(answer) = check(gate, "Target.getTargets", &json!({})) {
                 return answer;
             }
-            list(gate, visit).await.map(pretty)
+            list(gate, admitted).await.map(pretty)
         }
         ["json", "new"] if method == Method::PUT => {
-            let url = percent_decode_str(visit.query.split('&').next().unwrap_or_default());
+            let url = percent_decode_str(admitted.query.split('&').next().unwrap_or_default());
             let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
             let params = json!({ "url": url.unwrap_or("about:blank".into()) });
             if let Err(answer) = check(gate, "Target.createTarget", &params) {
                 return answer;
             }
-            open(gate, visit, params).await.map(pretty)
+            open(gate, admitted, params).await.map(pretty)
         }
         ["json", "new"] => return failure(StatusCode::METHOD_NOT_ALLOWED, "/json/new takes PUT"),
         ["json", "activate", target] => {
@@ -56,7 +56,7 @@ pub async fn answer(gate: &Gate, method: &Method, visit: &Visit) -> Answer {
     }
 }
 
-fn version(gate: &Gate, visit: &Visit) -> Value {
+fn version(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
     let about = &gate.browser;
     json!({
         "Browser": about.product,
@@ -65,20 +65,20 @@ fn version(gate: &Gate, visit: &Visit) -> Value {
         "V8-Version": about.js_version,
         // Blink froze this number, and Chrome reports it as a constant.
         "WebKit-Version": format!("537.36 ({})", about.revision),
-        "webSocketDebuggerUrl": format!("{}/devtools/browser", visit.socket_base),
+        "webSocketDebuggerUrl": format!("{}/devtools/browser", admitted.socket_base),
     })
 }
 
-async fn list(gate: &Gate, visit: &Visit) -> Result<Value, CallError> {
+async fn list(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Result<Value, CallError> {
     let found = gate.link.call(gate.link.own_session(), "Target.getTargets", json!({})).await?;
     let mut targets: Vec<_> = found["targetInfos"].as_array().into_iter().flatten().collect();
     // Simple clients take the first entry for the page to drive.
     targets.sort_by_key(|target| target["type"] != "page");
-    Ok(targets.into_iter().map(|target| describe(target, visit)).collect())
+    Ok(targets.into_iter().map(|target| describe(target, admitted)).collect())
 }
 
 /// A route is held to the same rules as the command that it stands for.
-fn check(gate: &Gate, method: &str, params: &Value) -> Result<(), Answer> {
+fn check(gate: &GuardedBrowser, method: &str, params: &Value) -> Result<(), Answer> {
     let command = Command::parse(&Command::encode(0, method, &params.to_string(), None));
     let command = command.map_err(|bad| failure(StatusCode::BAD_REQUEST, &bad.message))?;
     gate.guard.check(&command, &Disk).map_err(|refusal| {
@@ -87,18 +87,22 @@ fn check(gate: &Gate, method: &str, params: &Value) -> Result<(), Answer> {
     })
 }
 
-async fn open(gate: &Gate, visit: &Visit, params: Value) -> Result<Value, CallError> {
+async fn open(
+    gate: &GuardedBrowser,
+    admitted: &AdmittedRequest,
+    params: Value,
+) -> Result<Value, CallError> {
     let created = gate.link.call(gate.link.own_session(), "Target.createTarget", params).await?;
     let target = created["targetId"].as_str().ok_or(CallError::Malformed)?;
-    Ok(describe(&on_target(gate, "Target.getTargetInfo", target).await?["targetInfo"], visit))
+    Ok(describe(&on_target(gate, "Target.getTargetInfo", target).await?["targetInfo"], admitted))
 }
 
-async fn on_target(gate: &Gate, method: &str, target: &str) -> Result<Value, CallError> {
+async fn on_target(gate: &GuardedBrowser, method: &str, target: &str) -> Result<Value, CallError> {
     gate.link.call(gate.link.own_session(), method, json!({ "targetId": target })).await
 }
 
 /// Chrome serves this over HTTP alone, so a browser on a pipe can't give it.
-async fn protocol(gate: &Gate) -> Answer {
+async fn protocol(gate: &GuardedBrowser) -> Answer {
     let Some(upstream) = &gate.browser.upstream else {
         return failure(StatusCode::NOT_IMPLEMENTED, "a browser on a pipe has no /json/protocol");
     };
@@ -108,7 +112,7 @@ async fn protocol(gate: &Gate) -> Answer {
     }
 }
 
-fn describe(target: &Value, visit: &Visit) -> Value {
+fn describe(target: &Value, admitted: &AdmittedRequest) -> Value {
     let id = target["targetId"].as_str().unwrap_or_default();
     json!({
         "description": "",
@@ -116,6 +120,6 @@ fn describe(target: &Value, visit: &Visit) -> Value {
         "title": target["title"],
         "type": target["type"],
         "url": target["url"],
-        "webSocketDebuggerUrl": format!("{}/devtools/page/{id}", visit.socket_base),
+        "webSocketDebuggerUrl": format!("{}/devtools/page/{id}", admitted.socket_base),
     })
 }

@@ -20,14 +20,14 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 pub use accept::accept;
-pub use auth::Door;
-use auth::Visit;
+use auth::AdmittedRequest;
+pub use auth::Authenticator;
 pub use tls::Tls;
 pub use token::Tokens;
 
-use super::reconnect::Gates;
+use super::reconnect::Reconnector;
 use crate::client::Client;
-use crate::guard::Gate;
+use crate::guard::GuardedBrowser;
 
 const MAX_CLIENTS: usize = 1000;
 /// For the clients, both listeners' visitors, and fillgate's own files.
@@ -37,42 +37,48 @@ const ATTACH_TIMEOUT: Duration = Duration::from_secs(60);
 /// An HTTP status and its text: JSON if it starts like JSON.
 type Answer = (StatusCode, String);
 
-struct Front {
-    door: Arc<Door>,
-    gates: Arc<Gates>,
+struct Endpoint {
+    auth: Arc<Authenticator>,
+    reconnector: Arc<Reconnector>,
     seats: Arc<Semaphore>,
 }
 
-pub async fn serve(listener: TcpListener, tls: Option<Tls>, door: Arc<Door>, gates: Arc<Gates>) {
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    auth: Arc<Authenticator>,
+    reconnector: Arc<Reconnector>,
+) {
     crate::os::unix::allow_open_files(OPEN_FILES);
-    let front = Arc::new(Front { door, gates, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
+    let endpoint =
+        Arc::new(Endpoint { auth, reconnector, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
     accept(listener, tls, move |request| {
-        let front = front.clone();
-        async move { front.respond(request).await }
+        let endpoint = endpoint.clone();
+        async move { endpoint.respond(request).await }
     })
     .await;
 }
 
-impl Front {
+impl Endpoint {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         self.route(request).await.unwrap_or_else(|(status, text)| {
             if !status.is_success() {
-                self.gates.shared.metrics.count_turned_away(status);
+                self.reconnector.shared.metrics.count_turned_away(status);
             }
-            http_response(status, self.gates.shared.secrets.scrubber().text_of_all_tabs(text))
+            http_response(status, self.reconnector.shared.secrets.scrubber().text_of_all_tabs(text))
         })
     }
 
     /// All but an upgrade is an `Answer`.
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Answer> {
-        let visit = self.door.admit(request.headers(), request.uri())?;
-        if let Some(log) = &self.gates.shared.traffic {
-            log.redact(self.door.tokens()?.iter().map(token::Token::to_secret));
+        let admitted = self.auth.admit(request.headers(), request.uri())?;
+        if let Some(log) = &self.reconnector.shared.traffic {
+            log.redact(self.auth.tokens()?.iter().map(token::Token::to_secret));
         }
-        if self.gates.shared.draining.load(Ordering::Relaxed) {
+        if self.reconnector.shared.draining.load(Ordering::Relaxed) {
             return Err(failure(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
         }
-        let gate = self.gates.reach().await.ok_or_else(|| {
+        let gate = self.reconnector.reach().await.ok_or_else(|| {
             failure(
                 StatusCode::BAD_GATEWAY,
                 "the browser can't be reached; fillgate's log says why",
@@ -81,18 +87,18 @@ impl Front {
         // Some clients offer h2c with each request.
         let offer = request.headers().get(header::UPGRADE).map(|offer| offer.as_bytes());
         match offer.is_some_and(|offer| offer.eq_ignore_ascii_case(b"websocket")) {
-            true => self.upgrade(gate, request, &visit).await,
-            false => Err(discovery::answer(&gate, request.method(), &visit).await),
+            true => self.upgrade(gate, request, &admitted).await,
+            false => Err(discovery::answer(&gate, request.method(), &admitted).await),
         }
     }
 
     async fn upgrade(
         &self,
-        gate: Arc<Gate>,
+        gate: Arc<GuardedBrowser>,
         request: Request<Incoming>,
-        visit: &Visit,
+        admitted: &AdmittedRequest,
     ) -> Result<Response<Full<Bytes>>, Answer> {
-        let page = match visit.route()[..] {
+        let page = match admitted.route()[..] {
             [] | ["devtools", "browser", ..] => None,
             ["devtools", "page", target] => Some(target),
             _ => return Err(failure(StatusCode::NOT_FOUND, "there is no socket at this path")),
@@ -107,7 +113,7 @@ impl Front {
         })?;
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
         let agent = agent.map(str::to_owned);
-        let (target, unattended) = (page.map(str::to_owned), visit.unattended);
+        let (target, unattended) = (page.map(str::to_owned), admitted.unattended);
         let (tell, attached) = oneshot::channel();
         // A task of its own, since a session that is asked for must be detached even if the client
         // leaves before the browser answers.

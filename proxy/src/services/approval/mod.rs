@@ -13,7 +13,7 @@ pub use prompt::{Answer, Prompt, Question, Reply};
 
 const MAX_OPEN_PROMPTS: usize = 100;
 
-pub struct Desk {
+pub struct ApprovalQueue {
     /// Oldest first.
     open: watch::Sender<Vec<Prompt>>,
     waiting: Mutex<HashMap<u32, oneshot::Sender<Answer>>>,
@@ -28,11 +28,11 @@ pub enum Unanswered {
 }
 
 /// Someone who can answer, until this is dropped.
-pub struct Approver(Arc<Desk>);
+pub struct Approver(Arc<ApprovalQueue>);
 
-struct Withdrawal<'a>(&'a Desk, u32);
+struct Withdrawal<'a>(&'a ApprovalQueue, u32);
 
-impl Desk {
+impl ApprovalQueue {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             open: watch::Sender::default(),
@@ -95,8 +95,8 @@ impl Drop for Approver {
 
 impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
-        let Self(desk, id) = self;
-        desk.waiting.lock().remove(id);
-        desk.open.send_modify(|open| open.retain(|prompt| prompt.id != *id));
+        let Self(approvals, id) = self;
+        approvals.waiting.lock().remove(id);
+        approvals.open.send_modify(|open| open.retain(|prompt| prompt.id != *id));
     }
 }

@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde_json::value::RawValue;
 
 use super::request::{Member, Spelling, form_members};
-use crate::cdp::Members;
+use crate::cdp::RawObject;
 
 const MAX_JSON_DEPTH: usize = 32;
 /// A body with more is no sign-in, and is taken to have none.
@@ -104,7 +104,7 @@ impl Walk<'_> {
             return;
         }
         match json.bytes().next() {
-            Some(b'{') => self.object(&Members::parse(json).unwrap_or_default(), at),
+            Some(b'{') => self.object(&RawObject::parse(json).unwrap_or_default(), at),
             Some(b'[') => {
                 let elements: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
                 for (index, element) in elements.into_iter().enumerate() {
@@ -120,7 +120,7 @@ impl Walk<'_> {
         }
     }
 
-    fn object(&mut self, object: &Members<'_>, at: &At<'_>) {
+    fn object(&mut self, object: &RawObject<'_>, at: &At<'_>) {
         let own_query = object.text("query").filter(|_| object.raw("variables").is_some());
         let own_query = own_query.map(|query| arguments_given(&query));
         // Servers differ on which of two such members counts, so the label has both.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use super::{Foreign, Unused};
+use super::{ExternalItem, Unused};
 
 const LOGIN: u32 = 1;
 const CARD: u32 = 3;
@@ -76,7 +76,7 @@ impl Cipher {
     }
 
     /// The error says why fillgate has no use for the item.
-    pub fn to_foreign(&self) -> Result<Foreign, &'static str> {
+    pub fn to_external(&self) -> Result<ExternalItem, &'static str> {
         if self.deleted_date.is_some() {
             return Err("it is in the trash");
         }
@@ -85,9 +85,9 @@ impl Cipher {
         }
         let title = self.name.as_deref().unwrap_or_default();
         let mut item = match (self.r#type, &self.login, &self.card, &self.identity) {
-            (LOGIN, Some(login), ..) => login.to_foreign(title),
-            (CARD, _, Some(card), _) => card.to_foreign(title),
-            (IDENTITY, .., Some(identity)) => identity.to_foreign(title),
+            (LOGIN, Some(login), ..) => login.to_external(title),
+            (CARD, _, Some(card), _) => card.to_external(title),
+            (IDENTITY, .., Some(identity)) => identity.to_external(title),
             _ => return Err("it is not a login, a card or an address"),
         };
         if self.reprompt.is_some_and(|reprompt| reprompt != 0) {
@@ -98,8 +98,8 @@ impl Cipher {
 }
 
 impl Login {
-    fn to_foreign(&self, title: &str) -> Foreign {
-        let mut item = Foreign::new(Kind::Login, title);
+    fn to_external(&self, title: &str) -> ExternalItem {
+        let mut item = ExternalItem::new(Kind::Login, title);
         item.set(Field::Username, text(&self.username));
         item.set(Field::Password, text(&self.password));
         item.set(Field::Totp, text(&self.totp));
@@ -115,8 +115,8 @@ impl Login {
 }
 
 impl Card {
-    fn to_foreign(&self, title: &str) -> Foreign {
-        let mut item = Foreign::new(Kind::Payment, title);
+    fn to_external(&self, title: &str) -> ExternalItem {
+        let mut item = ExternalItem::new(Kind::Payment, title);
         item.set(Field::Holder, text(&self.cardholder_name));
         item.set(Field::Number, text(&self.number));
         item.set(Field::ExpMonth, text(&self.exp_month));
@@ -127,8 +127,8 @@ impl Card {
 }
 
 impl Identity {
-    fn to_foreign(&self, title: &str) -> Foreign {
-        let mut item = Foreign::new(Kind::Address, title);
+    fn to_external(&self, title: &str) -> ExternalItem {
+        let mut item = ExternalItem::new(Kind::Address, title);
         let further = [&self.address2, &self.address3].into_iter().filter_map(text);
         let line2 = further.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(", ");
         item.set(Field::Line1, text(&self.address1));

@@ -15,7 +15,7 @@ pub use unused::{Unused, key};
 
 /// Notes and custom fields have no place here: agents can read an item's note, and people keep
 /// recovery codes in theirs.
-pub struct Foreign {
+pub struct ExternalItem {
     pub title: String,
     pub kind: Kind,
     pub origins: Vec<Origin>,
@@ -26,7 +26,7 @@ pub struct Foreign {
     pub unused: BTreeSet<Unused>,
 }
 
-impl Foreign {
+impl ExternalItem {
     pub fn new(kind: Kind, title: &str) -> Self {
         let title = title.trim().to_owned();
         let (origins, values, doubtful, unused) = Default::default();

@@ -15,7 +15,7 @@ use crate::item::{Draft, Exception, Source};
 use crate::key::cipher::{self, Document};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Choices {
+pub struct ManagerOverrides {
     disabled: BTreeSet<Source>,
     /// By handle.
     items: BTreeMap<String, Additions>,
@@ -32,16 +32,16 @@ struct Additions {
     no_codes: bool,
 }
 
-impl Document for Choices {
+impl Document for ManagerOverrides {
     const FILE: &'static str = "sources.enc";
     const VERSION: u32 = 2;
 
     fn upgrade(json: &[u8], _version: u32) -> serde_json::Result<Self> {
-        serde_json::from_slice(json).map(v1::Choices::upgraded)
+        serde_json::from_slice(json).map(v1::ManagerOverrides::upgraded)
     }
 }
 
-impl Choices {
+impl ManagerOverrides {
     pub fn load(home: &Home) -> Result<Self, VaultError> {
         cipher::load(home)
     }

@@ -9,7 +9,7 @@ use crate::item::Source;
 use crate::item::sealing::Sealing;
 
 #[derive(Deserialize)]
-pub struct Choices {
+pub struct ManagerOverrides {
     disabled: BTreeSet<Source>,
     items: BTreeMap<String, Additions>,
 }
@@ -28,10 +28,10 @@ struct Additions {
     no_codes: bool,
 }
 
-impl Choices {
-    pub fn upgraded(self) -> super::Choices {
+impl ManagerOverrides {
+    pub fn upgraded(self) -> super::ManagerOverrides {
         let items = self.items.into_iter().map(|(handle, added)| (handle, added.upgraded()));
-        super::Choices { disabled: self.disabled, items: items.collect() }
+        super::ManagerOverrides { disabled: self.disabled, items: items.collect() }
     }
 }
 
