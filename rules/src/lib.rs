@@ -7,6 +7,6 @@ mod model;
 pub mod scrub;
 
 pub use model::{
-    Ask, Code, Field, Item, Kind, Listed, Origin, OriginError, Placeholder, Refusal, Secret,
-    Strength,
+    Ask, ClientId, Code, ContextId, Field, FrameId, Item, Kind, Listed, LoaderId, Origin,
+    OriginError, Placeholder, Refusal, Secret, SessionId, Strength, TabId, TargetId,
 };

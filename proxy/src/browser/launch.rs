@@ -12,7 +12,8 @@ use tokio::time::timeout;
 
 use super::profile::Profile;
 use super::{CallError, Transport, find};
-use crate::os::{env, unix};
+use crate::os::env::ChildEnv;
+use crate::os::unix;
 
 const FLAGS: [&str; 8] = [
     "--remote-debugging-pipe",
@@ -44,7 +45,7 @@ pub struct Process {
 }
 
 impl Launch {
-    pub(super) fn spawn(self) -> Result<(Transport, Process)> {
+    pub(super) fn spawn(self, env: &ChildEnv) -> Result<(Transport, Process)> {
         let executable = find::executable(self.executable.as_deref())?;
         let mut command = Command::new(&executable);
         command.args(FLAGS);
@@ -69,7 +70,7 @@ impl Launch {
         if self.arguments.iter().all(|argument| argument.starts_with('-')) {
             command.arg("about:blank");
         }
-        env::remove_credentials(&mut command);
+        env.apply_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;
         let mut child =

@@ -5,6 +5,7 @@ mod debugger;
 mod find;
 mod heartbeat;
 mod launch;
+mod lease;
 mod link;
 mod profile;
 mod routes;
@@ -26,11 +27,14 @@ pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
 pub use launch::Launch;
 use launch::Process;
+pub use lease::Lease;
 pub use link::{CallError, Link};
 pub use profile::remove_leftovers;
 pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
 use transport::Transport;
 pub use upstream::Upstream;
+
+use crate::os::env::ChildEnv;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -115,6 +119,11 @@ impl About {
         })
     }
 
+    /// Whether the browser is on another machine.
+    pub fn is_remote(&self) -> bool {
+        self.upstream.as_ref().is_some_and(|upstream| !upstream.is_local())
+    }
+
     /// `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
@@ -126,11 +135,11 @@ impl About {
 }
 
 impl Browser {
-    pub async fn start(source: Source) -> Result<(Self, About)> {
+    pub async fn start(source: Source, env: &ChildEnv) -> Result<(Self, About)> {
         let keeps_profile = matches!(&source, Source::Launch(it) if it.has_flag("--user-data-dir"));
         let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
-                launch.spawn().map(|(pipe, child)| (pipe, Some(child), None))?
+                launch.spawn(env).map(|(pipe, child)| (pipe, Some(child), None))?
             }
             Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
         };

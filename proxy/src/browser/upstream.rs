@@ -167,3 +167,19 @@ impl Upstream {
 fn is_secure(url: &Url) -> bool {
     matches!(url.scheme(), "https" | "wss")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Access, Upstream};
+
+    #[test]
+    fn only_loopback_is_local() {
+        let is_local = |url| Upstream::parse(url, Access::default()).unwrap().is_local();
+        for remote in ["wss://cloud.test/?key=1", "http://192.0.2.1:9222", "ws://localhost.test"] {
+            assert!(!is_local(remote), "{remote}");
+        }
+        for local in ["http://127.0.0.1:9222", "ws://[::1]:9222", "http://LOCALHOST:9222"] {
+            assert!(is_local(local), "{local}");
+        }
+    }
+}

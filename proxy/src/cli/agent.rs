@@ -11,7 +11,6 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::serve::Options;
-use crate::os::env;
 use crate::os::unix::{self, Signal, StopSignals};
 use crate::server::Server;
 
@@ -50,7 +49,7 @@ async fn supervise(
     signals: &mut StopSignals,
 ) -> Result<ExitStatus> {
     let mut command = Command::new(&words[0]);
-    env::remove_credentials(&mut command);
+    server.child_env.apply_to(&mut command);
     command.args(&words[1..]).env("CDP_URL", &server.endpoint).kill_on_drop(true);
     let mut agent =
         command.spawn().with_context(|| format!("can't start {}", words[0].display()))?;

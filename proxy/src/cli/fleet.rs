@@ -1,4 +1,4 @@
-//! What a replica among many needs: its options, its probes and its metrics.
+//! The options of a replica among many.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use clap::builder::FalseyValueParser;
 use fillgate_vault::Home;
 
 use crate::os::logging::Format;
+use crate::server::FleetSettings;
 
 const HEADING: &str = "Fleets";
 
@@ -56,13 +57,15 @@ pub struct Placement {
 }
 
 impl Options {
-    /// The browser must not read these.
-    pub fn credential_files(&self) -> Vec<PathBuf> {
-        [&self.tls_key, &self.token_file, &self.upstream_headers]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect()
+    pub fn into_settings(self) -> FleetSettings {
+        let credentials = [&self.tls_key, &self.token_file, &self.upstream_headers];
+        FleetSettings {
+            credential_files: credentials.into_iter().flatten().cloned().collect(),
+            tls: self.tls_cert.zip(self.tls_key),
+            allowed_hosts: self.allow_host,
+            token_file: self.token_file,
+            monitor: self.monitor,
+        }
     }
 }
 

@@ -74,8 +74,8 @@ impl Serve {
         };
         let outcome = async {
             let attend = async {
-                if let Some(tty) = Tty::open().filter(|_| !server.shared.unattended) {
-                    super::approver::attend(server.shared.approvals.clone(), tty).await;
+                if let Some(tty) = Tty::open().filter(|_| !server.services.unattended) {
+                    super::approver::attend(server.services.approvals.clone(), tty).await;
                 }
                 std::future::pending().await
             };
@@ -138,7 +138,7 @@ impl Options {
             require_token: !self.no_token,
             traffic_log: self.log_traffic,
             use_managers: true,
-            fleet: self.fleet,
+            fleet: self.fleet.into_settings(),
         }
     }
 }

@@ -17,7 +17,7 @@ use super::Client;
 use super::inbound::commands::Commands;
 use super::outbound::scrub;
 use crate::browser::socket::{self, Fault, Pinger, Reader};
-use crate::browser::{CallError, Delivery, Link};
+use crate::browser::{Delivery, Lease};
 use crate::services::audit::Subject;
 use crate::services::traffic::Direction;
 
@@ -29,12 +29,6 @@ pub struct Connection {
     pub(super) client: Arc<Client>,
     pub(super) deliveries: mpsc::UnboundedReceiver<Delivery>,
     pub(super) _lease: Lease,
-}
-
-/// A browser-level session. Dropping it disposes of all that the client left in the browser.
-pub struct Lease {
-    link: Arc<Link>,
-    pub session: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,9 +60,9 @@ impl Connection {
         let (mut reader, socket, pinger) = socket::split(stream, Role::Server, MAX_FRAME_BYTES);
         let mut writer = Writer { client: client.clone(), socket, deliveries };
         // The proxy's stop waits until this is dropped.
-        let _stopping = client.gate.stopping.subscribe();
-        tracing::debug!("{} connected", client.name);
-        let _entry = client.gate.clients.join(client.info());
+        let _stopping = client.services.stopping.subscribe();
+        tracing::debug!("{} connected", client.caller.id);
+        let _entry = client.services.clients.join(client.info());
 
         // A task of its own, so that a message does not poll all that it waits for.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
@@ -87,10 +81,10 @@ impl Connection {
             | Ending::NotText
             | Ending::Failed
             | Ending::TooBig => {
-                client.gate.metrics.dropped_clients.inc();
-                tracing::warn!("{} was dropped: {}", client.name, ending.close_reason().1);
+                client.services.metrics.dropped_clients.inc();
+                tracing::warn!("{} was dropped: {}", client.caller.id, ending.close_reason().1);
             }
-            _ => tracing::debug!("{} disconnected: {ending:?}", client.name),
+            _ => tracing::debug!("{} disconnected: {ending:?}", client.caller.id),
         }
         let close = async {
             writer.close(ending).await?;
@@ -103,17 +97,18 @@ impl Connection {
 }
 
 async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
-    let (mut stopping, mut ending) = (client.gate.stopping.subscribe(), client.ending.subscribe());
+    let (mut stopping, mut ending) =
+        (client.services.stopping.subscribe(), client.ending.subscribe());
     loop {
         tokio::select! {
             biased;
-            () = client.gate.link.closed() => return Ending::BrowserGone,
+            () = client.browser.link.closed() => return Ending::BrowserGone,
             ended = ending.wait_for(Option::is_some) => {
                 return ended.ok().and_then(|ended| *ended).unwrap_or(Ending::Left);
             }
             _ = stopping.wait_for(|stopping| *stopping) => return Ending::Stopping,
             // No answer is asked for: a client that is stopped in a debugger gives none.
-            () = sleep(client.gate.config.ping_interval()) => pinger.ping(),
+            () = sleep(client.services.config.ping_interval()) => pinger.ping(),
         }
     }
 }
@@ -123,7 +118,7 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
     loop {
         // One read can hold thousands of frames, and a flood must not keep the thread.
         tokio::task::consume_budget().await;
-        client.gate.link.has_room().await;
+        client.browser.link.has_room().await;
         tokio::select! {
             message = reader.next() => match message {
                 Some(Ok(text)) => commands.receive(&text),
@@ -133,9 +128,9 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
                 Some(Err(Fault::Closed)) | None => return Ending::Left,
             },
             () = commands.make_progress() => {}
-            Some(()) = OptionFuture::from(client.gate.config.idle_timeout.map(sleep)) => {
+            Some(()) = OptionFuture::from(client.services.config.idle_timeout.map(sleep)) => {
                 let refusal = guard::IDLE.refusal("the connection");
-                client.gate.refusals.report(client, None, &refusal, &Subject::default());
+                client.caller.report( None, &refusal, &Subject::default());
                 return Ending::Idle;
             }
         }
@@ -165,8 +160,8 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
         for frame in scrub::scrub_outbound(&self.client, delivery).into_iter().flatten() {
-            if let Some(log) = &self.client.gate.traffic {
-                log.record(&self.client.name, Direction::ToClient, &frame);
+            if let Some(log) = &self.client.services.traffic {
+                log.record(&self.client.caller.id, Direction::ToClient, &frame);
             }
             self.socket.feed_text(frame.into_string()).await?;
         }
@@ -189,17 +184,5 @@ impl Ending {
             Self::Failed => (CloseCode::Error, "a command ended in an internal error"),
             Self::TooBig => (CloseCode::Size, "a frame was too big"),
         }
-    }
-}
-
-impl Lease {
-    pub async fn take(link: Arc<Link>) -> Result<Self, CallError> {
-        Ok(Self { session: link.attach_to_browser().await?, link })
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.link.detach_from_browser(&self.session);
     }
 }

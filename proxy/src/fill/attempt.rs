@@ -28,11 +28,11 @@ pub enum Next {
 
 impl Fill<'_> {
     pub(super) async fn attempt(&mut self) -> Result<Next, Refusal> {
-        let gate = &self.client.gate;
-        let lock = gate.tabs.lock(&gate.link, self.tab).await?;
-        let view = FormView::look(&lock, &self.order).await?;
+        let browser = &self.caller.browser;
+        let lock = browser.tabs.lock(self.tab).await?;
+        let view = FormView::look(&lock, &self.request).await?;
         self.require_same(&view)?;
-        let vault = gate.secrets.snapshot()?;
+        let vault = self.caller.vaults.local.snapshot()?;
         let wanted = self.wanted();
         let managed = self.manager_items(&wanted)?;
         if let Some(next) = self.list_first(&managed, &vault.items, &wanted, view.page()) {
@@ -58,9 +58,9 @@ impl Fill<'_> {
             return Ok(next);
         }
 
-        let mut steps = view.steps(&self.order, item)?;
+        let mut steps = view.steps(&self.request, item)?;
         steps.retain(|step| !self.done.contains(&step.field));
-        if matches!(self.order, FillRequest::Form { .. }) {
+        if matches!(self.request, FillRequest::Form { .. }) {
             self.note_missing(item, &steps);
             steps.retain(|step| item.fields.contains(&step.field));
         }
@@ -69,16 +69,26 @@ impl Fill<'_> {
             must_ask |= matches!(self.judge(item, &view, step)?, Verdict::Ask);
         }
         self.require_genuine(&lock, &view, &steps).await?;
+        let asker = self.caller.asker(self.caller.library.silent_retries(&self.request));
         for step in &steps {
             let handle = &view.handles[step.controls.start];
-            let hint = (&self.order, step.field, (handle.document.loader.as_str(), handle.node));
+            let place = (handle.document.loader.as_str(), handle.node);
             let subject = Subject { field: Some(step.field), ..self.subject.clone() };
-            if let Some(wait) = sealed::before_fill(self.client, self.tab, item, &subject, hint)? {
+            if let Some(wait) = sealed::before_fill(
+                &browser.interceptor,
+                asker,
+                self.tab,
+                item,
+                &subject,
+                step.field,
+                place,
+            )? {
                 return Ok(Next::Await(wait));
             }
         }
         if must_ask {
-            let pending = PendingPrompt::approval(item, &self.order, &lock, &view, &steps).await?;
+            let pending =
+                PendingPrompt::approval(item, &self.request, &lock, &view, &steps).await?;
             return Ok(Next::Ask(pending));
         }
         if let Some(next) = self.read_first(&managed, item, &steps) {
@@ -106,14 +116,15 @@ impl Fill<'_> {
                 return Ok(Next::After(Duration::ZERO));
             };
             let (is_stored, now) = (item.fields.contains(&step.field), SystemTime::now());
-            let is_sealed = item.is_sealed(step.field, self.client.gate.config.sealed_by_default());
+            let is_sealed =
+                item.is_sealed(step.field, self.caller.services.config.sealed_by_default());
             let sealing = is_sealed.then(|| write::Sealing {
                 renewal: grant.renewal(),
                 released: is_stored.then_some(now),
             });
             let released = match is_stored {
                 true => contents.release(grant, now),
-                false => match self.client.prompts.lock().code(item, &view.top.loader) {
+                false => match self.caller.prompts.lock().code(item, &view.top.loader) {
                     Some(value) => {
                         Some(Released { value, strength: Some(Strength::Common), wait: None })
                     }
@@ -130,12 +141,12 @@ impl Fill<'_> {
             if let Some(wait) = released.wait.filter(|_| !is_sealed) {
                 return Ok(Next::After(wait));
             }
-            let typed = match &self.order {
+            let typed = match &self.request {
                 FillRequest::Typed { placeholder, .. } => placeholder.clone(),
                 _ => Placeholder::new(&item.name, step.field),
             };
             let write_job = write::FieldWrite {
-                client: self.client,
+                caller: self.caller,
                 lock,
                 view,
                 step,
@@ -158,7 +169,7 @@ impl Fill<'_> {
             return Err(refusal);
         }
         for (refusal, subject) in failures {
-            self.client.gate.refusals.report(self.client, Some(self.tab), &refusal, &subject);
+            self.caller.report(Some(self.tab), &refusal, &subject);
         }
         let may_find_more =
             !self.missing.is_empty() && done_before == 0 && item.kind != Kind::Login;
@@ -170,8 +181,8 @@ impl Fill<'_> {
         self.subject.frame.clone_from(&place.frame);
         let (document, frame) = (&view.top.loader, place.frame.as_ref());
         let approved =
-            self.client.consents.lock().find(item, step.field, document, frame, Instant::now());
-        judge(item, step.field, &place, &view.control(step), self.client.presence(), approved)
+            self.caller.consents.lock().find(item, step.field, document, frame, Instant::now());
+        judge(item, step.field, &place, &view.control(step), self.caller.presence(), approved)
     }
 
     pub(super) async fn require_genuine(
@@ -181,7 +192,12 @@ impl Fill<'_> {
         steps: &[Step],
     ) -> Result<(), Refusal> {
         let frames = steps.iter().map(|step| &*view.handles[step.controls.start].document);
-        self.client.gate.provenance.check_page(lock, &view.top, frames.collect()).await
+        self.caller
+            .browser
+            .interceptor
+            .provenance
+            .check_page(lock, &view.top, frames.collect())
+            .await
     }
 
     fn require_same(&mut self, view: &FormView) -> Result<(), Refusal> {
@@ -202,7 +218,7 @@ impl Fill<'_> {
 
     /// The placeholder that would choose the same item as the order.
     fn wanted(&self) -> Placeholder {
-        match &self.order {
+        match &self.request {
             FillRequest::Typed { placeholder, .. } => placeholder.clone(),
             FillRequest::Form { item } => {
                 Placeholder { item: item.clone(), field: Field::Password }
@@ -225,14 +241,14 @@ impl Fill<'_> {
             return Err(refusal);
         };
         let item = first_login::unsaved(page);
-        let steps = view.steps(&self.order, &item)?;
+        let steps = view.steps(&self.request, &item)?;
         for step in &steps {
             let _ = judge(
                 &item,
                 step.field,
                 &view.place(step),
                 &view.control(step),
-                self.client.presence(),
+                self.caller.presence(),
                 None,
             )?;
         }
@@ -256,9 +272,9 @@ impl Fill<'_> {
     }
 
     fn note_done(&mut self, item: &Item, field: Field, view: &FormView) {
-        self.client.consents.lock().spend(item, field, &view.top.loader);
+        self.caller.consents.lock().spend(item, field, &view.top.loader);
         if field == Field::Otp {
-            self.client.prompts.lock().forget_code(item, &view.top.loader);
+            self.caller.prompts.lock().forget_code(item, &view.top.loader);
         }
         self.missing.retain(|missing| *missing != field);
         self.done.push(field);

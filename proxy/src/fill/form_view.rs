@@ -21,8 +21,8 @@ pub struct FormView {
 pub type Identity = (String, Option<(String, i64)>);
 
 impl FormView {
-    pub async fn look(lock: &TabLock, order: &FillRequest) -> Result<Self, CallError> {
-        let FillRequest::Typed { placeholder, hint } = order else {
+    pub async fn look(lock: &TabLock, request: &FillRequest) -> Result<Self, CallError> {
+        let FillRequest::Typed { placeholder, hint } = request else {
             let top = Arc::new(Document::enter(lock, &lock.id, &lock.id).await?);
             return Ok(Self {
                 handles: survey::controls(lock, top.clone()).await?,
@@ -65,13 +65,13 @@ impl FormView {
     }
 
     /// Frames that the item may not go into are passed over, unless only they have its fields.
-    pub fn steps(&self, order: &FillRequest, item: &Item) -> Result<Vec<Step>, Refusal> {
+    pub fn steps(&self, request: &FillRequest, item: &Item) -> Result<Vec<Step>, Refusal> {
         let steps_among = |is_allowed: &dyn Fn(&FieldHandle) -> bool| {
             let blank_unless_allowed = |handle: &FieldHandle| {
                 if is_allowed(handle) { handle.control.clone() } else { Control::default() }
             };
             let controls: Vec<_> = self.handles.iter().map(blank_unless_allowed).collect();
-            match (order, self.focused) {
+            match (request, self.focused) {
                 (FillRequest::Typed { placeholder, .. }, Some(index)) => {
                     let row = form::series_around(&controls, index);
                     Ok(vec![Step {

@@ -14,13 +14,13 @@ use fillgate_vault::managers::{Listing, Manager, ManagerError, Source};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::Fill;
 use super::attempt::Next;
 use super::form_view::FormView;
 use super::prompts::{AskingPage, PendingPrompt};
+use super::{Fill, unlock};
 use crate::page::TabLock;
 use crate::services::approval::Question;
-use crate::services::managers::{self, TIMEOUT, refusal};
+use crate::services::managers::{TIMEOUT, refusal};
 
 /// How long an item that fits waits for a manager's first list, which might hold a rival.
 const FIRST_LIST: Duration = Duration::from_secs(2);
@@ -53,7 +53,7 @@ impl ManagerItems {
 
 impl Fill<'_> {
     pub(super) fn manager_items(&self, wanted: &Placeholder) -> Result<ManagerItems, Refusal> {
-        let sources = &self.client.gate.sources;
+        let sources = &self.caller.vaults.managers;
         let (managers, choices) = match wanted.item.as_deref().map(Source::of_item) {
             None => sources.enabled()?,
             Some(None) => Default::default(),
@@ -122,7 +122,7 @@ impl Fill<'_> {
         let mut outcome = Ok(None);
         for (manager, _) in &managed.managers {
             let source = manager.source();
-            let is_left_locked = self.client.prompts.lock().left_locked.contains(&source);
+            let is_left_locked = self.caller.prompts.lock().left_locked.contains(&source);
             match manager.error() {
                 None => {}
                 Some(ManagerError::SignedOut) if wanted.item.is_none() => {}
@@ -130,7 +130,7 @@ impl Fill<'_> {
                 Some(ManagerError::Locked) => {
                     self.asked.to_read = None;
                     let page = AskingPage::of(lock, view);
-                    let unlock = managers::unlock(self.client.clone(), source, page);
+                    let unlock = unlock::unlock(self.caller.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
                 }
                 Some(error) => outcome = Err(refusal(source, error)),
@@ -156,7 +156,7 @@ impl Fill<'_> {
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
         let mut offered = if lacks_frames { item.clone() } else { bound(item, Some(page)) };
-        let mut steps = view.steps(&self.order, &offered)?;
+        let mut steps = view.steps(&self.request, &offered)?;
         steps.retain(|step| item.fields.contains(&step.field));
         let frames = steps.iter().filter_map(|step| view.place(step).frame);
         let frames: Vec<_> = frames.filter(|frame| !offered.origins.contains(frame)).collect();
@@ -166,7 +166,7 @@ impl Fill<'_> {
         offered.frame_origins.extend(frames);
         for step in &steps {
             let (place, control) = (view.place(step), view.control(step));
-            let _ = judge(&offered, step.field, &place, &control, self.client.presence(), None)?;
+            let _ = judge(&offered, step.field, &place, &control, self.caller.presence(), None)?;
         }
         self.require_genuine(lock, view, &steps).await?;
         let question = Question::Bind { item: item.name.clone() };

@@ -3,11 +3,13 @@
 //! The tab is let go while a person is asked. Afterwards all is inspected and judged afresh.
 
 mod attempt;
+mod caller;
 mod first_login;
 mod form_view;
+mod library;
 mod managed;
 mod prompts;
-pub mod unlock;
+mod unlock;
 mod write;
 
 use std::sync::Arc;
@@ -17,9 +19,12 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use attempt::Next;
-pub use prompts::{AskingPage, Prompts};
+pub use caller::{Caller, Filler};
+pub use library::Library;
+use prompts::AskingPage;
+pub use unlock::unlock;
 
-use crate::client::{Client, FocusHint};
+use crate::page::focus::FocusHint;
 use crate::services::audit::Subject;
 
 /// Each question, each wait for a manager and a second look at the form take one.
@@ -50,9 +55,9 @@ pub struct Filled {
 }
 
 struct Fill<'a> {
-    client: &'a Arc<Client>,
+    caller: &'a Arc<Caller>,
     tab: &'a str,
-    order: FillRequest,
+    request: FillRequest,
     subject: Subject,
     /// What the first pass saw. A later one must see the same.
     identity: Option<form_view::Identity>,
@@ -63,12 +68,12 @@ struct Fill<'a> {
 
 /// Carries out an order, and reports a refusal. `cancelled` turns true if the client gives up.
 pub async fn run(
-    client: &Arc<Client>,
+    caller: &Arc<Caller>,
     tab: &str,
-    order: FillRequest,
+    request: FillRequest,
     cancelled: watch::Receiver<bool>,
 ) -> Result<Filled, Refusal> {
-    let (item, field) = match &order {
+    let (item, field) = match &request {
         FillRequest::Typed { placeholder, .. } => {
             (placeholder.item.clone(), Some(placeholder.field))
         }
@@ -78,9 +83,9 @@ pub async fn run(
     let subject = Subject { item, field, ..Subject::default() };
     let (done, missing) = (Vec::new(), Vec::new());
     let mut fill = Fill {
-        client,
+        caller,
         tab,
-        order,
+        request,
         subject,
         identity: None,
         asked: Default::default(),
@@ -94,7 +99,7 @@ pub async fn run(
                 let done: Vec<_> = fill.done.iter().map(Field::to_string).collect();
                 refusal.detail += &format!(" (already filled: {})", done.join(", "));
             }
-            client.gate.refusals.report(client, Some(tab), &refusal, &fill.subject);
+            caller.report(Some(tab), &refusal, &fill.subject);
             Err(refusal)
         }
         _ => Ok(Filled {
@@ -112,7 +117,7 @@ impl Fill<'_> {
             let wait = async {
                 match next {
                     Next::Done => return Ok(true),
-                    Next::Ask(pending) => prompts::ask(self.client, *pending).await?,
+                    Next::Ask(pending) => prompts::ask(self.caller, *pending).await?,
                     Next::Await(work) => work.await?,
                     Next::After(pause) => tokio::time::sleep(pause).await,
                 }

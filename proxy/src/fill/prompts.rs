@@ -12,9 +12,8 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::form_view::FormView;
-use super::{FillRequest, first_login};
+use super::{Caller, FillRequest, first_login};
 use crate::browser::CallError;
-use crate::client::Client;
 use crate::page::TabLock;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::reporter::RETRY_WINDOW;
@@ -55,15 +54,15 @@ enum State {
 }
 
 /// `Ok` means that the fill should be judged again.
-pub async fn ask(client: &Arc<Client>, pending: PendingPrompt) -> Result<(), Refusal> {
+pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Refusal> {
     let mut outcome = {
-        let mut prompts = client.prompts.lock();
+        let mut prompts = caller.prompts.lock();
         if pending.question == Question::SaveLogin
             && prompts.not_to_be_saved.contains(&pending.page.origin)
         {
             return Err(pending.declined());
         }
-        if !client.presence().attended {
+        if !caller.presence().attended {
             return Err(pending.nobody_to_ask());
         }
         prompts.recent.retain(
@@ -72,8 +71,8 @@ pub async fn ask(client: &Arc<Client>, pending: PendingPrompt) -> Result<(), Ref
         let state = prompts.recent.entry(pending.key()).or_insert_with(|| {
             // A task of its own, so that the prompt outlives a client's patience.
             let (tell, outcome) = watch::channel(Ok(()));
-            let client = client.clone();
-            tokio::spawn(async move { tell.send(pending.settle(client).await) });
+            let caller = caller.clone();
+            tokio::spawn(async move { tell.send(pending.settle(caller).await) });
             State::Open(outcome)
         });
         match state {
@@ -107,8 +106,8 @@ impl AskingPage {
         Some(Self { origin: view.page()?.clone(), tab, document })
     }
 
-    pub async fn gone(&self, client: &Client) {
-        let link = &client.gate.link;
+    pub async fn gone(&self, caller: &Caller) {
+        let link = &caller.browser.link;
         let Ok(session) = link.own_session_on(&self.tab).await else { return };
         loop {
             tokio::time::sleep(PAGE_CHECK).await;
@@ -139,7 +138,7 @@ impl PendingPrompt {
     /// One that is missed here, or that comes later, gets a question of its own.
     pub async fn approval(
         item: &Item,
-        order: &FillRequest,
+        request: &FillRequest,
         lock: &TabLock,
         view: &FormView,
         steps: &[Step],
@@ -150,7 +149,7 @@ impl PendingPrompt {
         let has_other_origins = item.origins.len() + item.frame_origins.len() > 1;
         let whole = FillRequest::Form { item: None };
         if has_other_origins
-            && matches!(order, FillRequest::Typed { .. })
+            && matches!(request, FillRequest::Typed { .. })
             && let Ok(form) = FormView::look(lock, &whole).await
             && let Ok(mut steps) = form.steps(&whole, item)
         {
@@ -174,21 +173,21 @@ impl PendingPrompt {
         (self.question.clone(), self.page.document.clone())
     }
 
-    async fn settle(self, client: Arc<Client>) -> Result<(), Refusal> {
+    async fn settle(self, caller: Arc<Caller>) -> Result<(), Refusal> {
         let prompt = Prompt {
             id: rand::random(),
             question: self.question.clone(),
             page: Some(self.page.origin.clone()),
             frames: self.frames.clone(),
-            client: client.name.clone(),
-            expires: SystemTime::now() + client.gate.config.approval_timeout(),
+            client: caller.id.clone(),
+            expires: SystemTime::now() + caller.services.config.approval_timeout(),
         };
         let outcome = tokio::select! {
-            answer = client.gate.approvals.ask(prompt) => self.take(&client, answer),
-            () = self.page.gone(&client) => Err(Refusal::from(CallError::Closed)),
-            () = client.ended() => Ok(()),
+            answer = caller.services.approvals.ask(prompt) => self.take(&caller, answer),
+            () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
+            () = caller.gone.cancelled() => Ok(()),
         };
-        let recent = &mut client.prompts.lock().recent;
+        let recent = &mut caller.prompts.lock().recent;
         match &outcome {
             Ok(()) => recent.remove(&self.key()),
             Err(refusal) => {
@@ -198,19 +197,19 @@ impl PendingPrompt {
         outcome
     }
 
-    fn take(&self, client: &Client, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
+    fn take(&self, caller: &Caller, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
         let Self { item, page: AskingPage { document, .. }, .. } = self;
         match answer {
             Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
-                client.gate.sources.bind(item, &self.page.origin, &self.frames)?;
+                caller.vaults.managers.bind(item, &self.page.origin, &self.frames)?;
             }
             Ok(Answer::Yes) => {
                 let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
-                client.consents.lock().give(item, document, shown, Instant::now());
+                caller.consents.lock().give(item, document, shown, Instant::now());
             }
-            Ok(Answer::Session) => client.consents.lock().give_for_session(item),
+            Ok(Answer::Session) => caller.consents.lock().give_for_session(item),
             Ok(Answer::Login { username, password }) => {
-                first_login::save(&client.gate.secrets.vault, item, &username, &password)?;
+                first_login::save(&caller.vaults.local.vault, item, &username, &password)?;
             }
             Ok(Answer::Text { text }) => {
                 let code = Secret::new(text.replace(char::is_whitespace, ""));
@@ -220,11 +219,11 @@ impl PendingPrompt {
                     );
                 }
                 let key = (item.handle.clone(), document.clone());
-                client.prompts.lock().codes.insert(key, (code, Instant::now()));
+                caller.prompts.lock().codes.insert(key, (code, Instant::now()));
             }
             Ok(Answer::No) => {
                 if self.question == Question::SaveLogin {
-                    client.prompts.lock().not_to_be_saved.insert(self.page.origin.clone());
+                    caller.prompts.lock().not_to_be_saved.insert(self.page.origin.clone());
                 }
                 return Err(self.declined());
             }

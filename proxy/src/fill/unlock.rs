@@ -9,9 +9,8 @@ use fillgate_vault::managers::{Manager, ManagerError, Source};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture, Shared};
 
-use super::AskingPage;
+use super::{AskingPage, Caller};
 use crate::browser::CallError;
-use crate::client::Client;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::managers::refusal;
 use crate::services::reporter::RETRY_WINDOW;
@@ -36,19 +35,18 @@ pub enum Ended {
 
 /// Asks only if the manager is locked. `page` is where the client wants to fill, if anywhere.
 pub async fn unlock(
-    client: Arc<Client>,
+    caller: Arc<Caller>,
     source: Source,
     page: Option<AskingPage>,
 ) -> Result<(), Refusal> {
-    let sources = &client.gate.sources;
-    let (manager, _) = sources.one(source)?;
+    let (manager, _) = caller.vaults.managers.one(source)?;
     loop {
         match manager.list().await {
             Ok(_) => return Ok(()),
-            Err(ManagerError::Locked) if client.presence().attended => {}
+            Err(ManagerError::Locked) if caller.presence().attended => {}
             Err(error) => return Err(refusal(source, error)),
         }
-        let anothers = match sources.unlocks.lock().get_mut(&source) {
+        let anothers = match caller.unlocks.lock().get_mut(&source) {
             Some(Attempt::Open(outcome)) => outcome.clone(),
             Some(Attempt::Refused(refusal, last_tried)) if last_tried.elapsed() < RETRY_WINDOW => {
                 *last_tried = Instant::now();
@@ -60,18 +58,18 @@ pub async fn unlock(
             return Ok(());
         }
     }
-    match begin(&client, manager, page).await? {
+    match begin(&caller, manager, page).await? {
         Ended::Unlocked => Ok(()),
         Ended::Withdrawn => Err(Refusal::from(CallError::Closed)),
     }
 }
 
 /// A task of its own, so that the prompt outlives a client's patience.
-fn begin(client: &Arc<Client>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
-    let (source, asker) = (manager.source(), client.clone());
+fn begin(caller: &Arc<Caller>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
+    let (source, asker) = (manager.source(), caller.clone());
     let task = tokio::spawn(async move {
         let outcome = ask(&asker, &manager, page).await;
-        let mut attempts = asker.gate.sources.unlocks.lock();
+        let mut attempts = asker.unlocks.lock();
         match &outcome {
             Ok(_) => attempts.remove(&source),
             Err(no) => attempts.insert(source, Attempt::Refused(no.clone(), Instant::now())),
@@ -80,12 +78,12 @@ fn begin(client: &Arc<Client>, manager: Arc<Manager>, page: Option<AskingPage>) 
     });
     let failed = move |_| Err(refusal(source, ManagerError::Failed));
     let outcome = task.map(move |ended| ended.unwrap_or_else(failed)).boxed().shared();
-    client.gate.sources.unlocks.lock().insert(source, Attempt::Open(outcome.clone()));
+    caller.unlocks.lock().insert(source, Attempt::Open(outcome.clone()));
     outcome
 }
 
 async fn ask(
-    client: &Client,
+    caller: &Caller,
     manager: &Arc<Manager>,
     page: Option<AskingPage>,
 ) -> Result<Ended, Refusal> {
@@ -96,19 +94,19 @@ async fn ask(
             question: Question::Unlock { source, was_wrong: tried > 0 },
             page: page.as_ref().map(|page| page.origin.clone()),
             frames: Vec::new(),
-            client: client.name.clone(),
-            expires: SystemTime::now() + client.gate.config.approval_timeout(),
+            client: caller.id.clone(),
+            expires: SystemTime::now() + caller.services.config.approval_timeout(),
         };
-        let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(client)));
+        let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(caller)));
         let answer = tokio::select! {
-            answer = client.gate.approvals.ask(prompt) => answer,
+            answer = caller.services.approvals.ask(prompt) => answer,
             Some(()) = page_gone => return Ok(Ended::Withdrawn),
-            () = client.ended() => return Ok(Ended::Withdrawn),
+            () = caller.gone.cancelled() => return Ok(Ended::Withdrawn),
         };
         let password = match answer {
             Ok(Answer::Text { text }) => Secret::new(text.as_str()),
             Ok(_) => {
-                client.prompts.lock().left_locked.insert(source);
+                caller.prompts.lock().left_locked.insert(source);
                 return Err(Code::Declined.because(format!(
                     "the person left {source} locked; do not try again unless they ask"
                 )));

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::json;
 use zeroize::Zeroizing;
 
+use super::Caller;
 use super::form_view::FormView;
 use crate::browser::CallError;
-use crate::client::Client;
 use crate::guard::sealed::{self, Opened, Pending, Seals};
 use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
@@ -23,7 +23,7 @@ use crate::services::audit::Subject;
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
 
 pub struct FieldWrite<'a> {
-    pub client: &'a Arc<Client>,
+    pub caller: &'a Arc<Caller>,
     pub lock: &'a TabLock,
     pub view: &'a FormView,
     pub step: &'a Step,
@@ -71,7 +71,7 @@ impl FieldWrite<'_> {
         }
         let handles = &self.view.handles[self.step.controls.clone()];
         let elements: Vec<_> = handles.iter().map(|handle| handle.element.as_str()).collect();
-        opened.written(&self.client.gate, &elements);
+        opened.written(&self.caller.browser.interceptor, &elements);
         Ok(())
     }
 
@@ -81,17 +81,17 @@ impl FieldWrite<'_> {
         strength: Option<Strength>,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        let Self { client, lock, step, .. } = self;
+        let Self { caller, lock, step, .. } = self;
         let handles = &self.view.handles[step.controls.clone()];
         let formatted = form::in_format_of(&handles[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(handles, text)?;
         strength.map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))?;
-        client.gate.refusals.record_fill(client, &lock.id, self.subject)?;
+        caller.services.reporter.record_fill(&caller.id, &lock.id, self.subject)?;
 
         for (index, (handle, piece)) in handles.iter().zip(pieces).enumerate() {
             let is_list = handle.control.kind == "select";
-            let order = json!({
+            let request = json!({
                 "value": piece,
                 "field": step.field,
                 "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
@@ -101,7 +101,7 @@ impl FieldWrite<'_> {
                 "focus": !handle.control.typed_into || handles.len() > 1 || handle.was_awaited,
                 "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
             });
-            let arguments = [Argument::Object(&handle.element), Argument::Value(order)];
+            let arguments = [Argument::Object(&handle.element), Argument::Value(request)];
             let written = handle.document.value("write", arguments).await.map_err(Refusal::from);
             let masked = match (&written, strength) {
                 (Ok(Written::Decorated(text)), Some(strength)) if handles.len() == 1 => {
@@ -130,15 +130,16 @@ impl FieldWrite<'_> {
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        let secrets = &self.client.gate.secrets;
-        match strength != Strength::Common && secrets.scrubber().finds(text, Some(&self.lock.id)) {
+        match strength != Strength::Common
+            && self.caller.services.masks.scrubber().finds(text, Some(&self.lock.id))
+        {
             true => Ok(()),
             false => self.arm(&Secret::new(text), strength, is_stand_in),
         }
     }
 
     fn arm(&self, value: &Secret, strength: Strength, is_stand_in: bool) -> Result<(), Refusal> {
-        let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.client.gate.secrets);
+        let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.caller.vaults.local);
         let release =
             Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
         if !is_stand_in {
@@ -154,11 +155,14 @@ impl FieldWrite<'_> {
         strength: Strength,
         Sealing { renewal, released }: Sealing,
     ) -> Result<Opened, Refusal> {
-        let Self { client, lock, item, step, .. } = *self;
+        let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
         let stand_ins = stand_ins_for(&value, |below| rand::random_range(..below));
-        let (form, stand_in) = sealed::form_of(&client.gate, handle, step.field, stand_ins).await?;
-        let stand_in = stand_in.ok_or_else(|| sealed::unfit(client, item, self.subject))?;
+        let (form, stand_in) =
+            sealed::form_of(&caller.browser.interceptor, handle, step.field, stand_ins).await?;
+        let stand_in = stand_in.ok_or_else(|| {
+            sealed::unfit(&caller.browser.interceptor, caller.asker(0), item, self.subject)
+        })?;
         let seal = Seal::new(item, renewal, stand_in, &handle.control, form);
         let pending = Pending {
             seal,
@@ -166,15 +170,15 @@ impl FieldWrite<'_> {
             value,
             strength,
             released,
-            client: client.name.clone(),
-            may_ask: client.may_be_attended(),
+            client: caller.id.clone(),
+            may_ask: caller.may_be_attended(),
             subject: self.subject.clone(),
             tab: lock.id.clone(),
             context: lock.browser_context.clone(),
             document: handle.document.clone(),
             node: handle.node,
         };
-        Seals::open(&client.gate, pending).await
+        Seals::open(&caller.browser.interceptor, pending).await
     }
 }
 

@@ -4,13 +4,13 @@
 use serde_json::json;
 use url::Url;
 
-use super::GuardedBrowser;
+use crate::browser::Link;
+use crate::services::console_tokens::ConsoleTokens;
 
 /// Voids each key if the browser shows the console, or won't say. It runs before a new link
 /// admits a client.
-pub async fn evict_from(gate: &GuardedBrowser) {
-    let Some(port) = gate.console_port else { return };
-    let found = gate.link.call(gate.link.own_session(), "Target.getTargets", json!({})).await;
+pub async fn evict_console(link: &Link, port: u16, tokens: &ConsoleTokens) {
+    let found = link.call(link.own_session(), "Target.getTargets", json!({})).await;
     let targets = found.as_ref().ok().and_then(|found| found["targetInfos"].as_array());
     let is_console = |url: Url| {
         matches!(url.host_str(), Some("127.0.0.1" | "localhost")) && url.port() == Some(port)
@@ -18,7 +18,7 @@ pub async fn evict_from(gate: &GuardedBrowser) {
     let may_show_it = targets.is_none_or(|targets| {
         targets.iter().filter_map(|target| Url::parse(target["url"].as_str()?).ok()).any(is_console)
     });
-    if may_show_it && gate.console_tokens.revoke_keys() {
+    if may_show_it && tokens.revoke_keys() {
         tracing::warn!("the console may be open in the agents' browser, so its keys are void");
     }
 }

@@ -1,84 +1,68 @@
-//! What clients share: a [`GuardedBrowser`] for each link to a browser, and [`Services`] for the whole process.
+//! A browser whose requests are intercepted, and whose clients' commands are checked.
 
-pub mod eviction;
-pub mod intercept;
-pub mod privileged;
-pub mod provenance;
+mod eviction;
+mod intercept;
+mod off_limits;
+mod privileged;
+mod provenance;
 pub mod sealed;
 
-use std::ops::Deref;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use fillgate_rules::guard::Guard;
-use tokio::sync::watch;
+use fillgate_rules::cdp::Command;
+use fillgate_rules::{Refusal, guard};
 
-use privileged::Privileged;
-use provenance::Provenance;
-use sealed::Seals;
+pub use intercept::Interceptor;
+pub use off_limits::OffLimits;
+pub use provenance::Provenance;
 
-use crate::browser::{About, Link};
-use crate::client::Backlogs;
+use crate::browser::{About, CallError, Link, SessionInfo};
+use crate::os::disk::Disk;
 use crate::page::Tabs;
-use crate::recording;
-use crate::services::approval::ApprovalQueue;
-use crate::services::clients::ClientRegistry;
-use crate::services::config::Config;
-use crate::services::console_tokens::ConsoleTokens;
-use crate::services::managers::Sources;
-use crate::services::metrics::Metrics;
-use crate::services::reporter::Reporter;
-use crate::services::secrets::Secrets;
-use crate::services::traffic::TrafficLog;
+use crate::services::{Services, Vaults};
 
+/// One link to a browser. Only [`Self::start`] makes one, so no client meets an unguarded browser.
 pub struct GuardedBrowser {
-    pub shared: Arc<Services>,
     pub link: Arc<Link>,
-    pub browser: About,
-    pub guard: Guard,
-    pub privileged: Privileged,
-    pub provenance: Arc<Provenance>,
-    pub seals: Seals,
-    pub tabs: Tabs,
-}
-
-pub struct Services {
-    pub config: Config,
-    /// The browser can reach none of them.
-    pub own_ports: Vec<u16>,
-    /// Nor read these.
-    pub credential_files: Vec<PathBuf>,
-    pub approvals: Arc<ApprovalQueue>,
-    /// No session is ever attended.
-    pub unattended: bool,
-    pub secrets: Secrets,
-    pub sources: Sources,
-    pub refusals: Reporter,
-    pub clients: Arc<ClientRegistry>,
-    pub console_port: Option<u16>,
-    pub console_tokens: Arc<ConsoleTokens>,
-    pub recordings: Arc<recording::Store>,
-    pub traffic: Option<TrafficLog>,
-    pub backlogs: Backlogs,
-    pub metrics: Metrics,
-    /// No new client is admitted.
-    pub draining: AtomicBool,
-    /// Turns true at shutdown. Each connected client holds a receiver.
-    pub stopping: watch::Sender<bool>,
+    pub about: About,
+    pub tabs: Arc<Tabs>,
+    pub interceptor: Arc<Interceptor>,
+    services: Arc<Services>,
 }
 
 impl GuardedBrowser {
+    pub async fn start(
+        link: Arc<Link>,
+        about: About,
+        provenance: Arc<Provenance>,
+        off_limits: &OffLimits,
+        services: Arc<Services>,
+        vaults: Arc<Vaults>,
+    ) -> Result<Self, CallError> {
+        let guard = off_limits.guard(&services.config, &about);
+        let interceptor =
+            Interceptor::new(link.clone(), guard, provenance, services.clone(), vaults);
+        let is_upstream = about.upstream.is_some();
+        intercept::start(&interceptor, is_upstream).await?;
+        provenance::watch_certificates(&interceptor).await;
+        if let Some(port) = services.console_port.filter(|_| is_upstream) {
+            eviction::evict_console(&link, port, &services.console_tokens).await;
+        }
+        let tabs = Arc::new(Tabs::new(link.clone()));
+        Ok(Self { link, about, tabs, interceptor, services })
+    }
+
+    /// Whether a client may send a command. There is no session for a `/json` route.
+    pub fn check(&self, command: &Command, session: Option<&SessionInfo>) -> Result<(), Refusal> {
+        let is_privileged = session.is_some_and(|it| self.interceptor.privileged.has(&it.target));
+        if is_privileged && !guard::is_setup_command(command) {
+            return Err(guard::PRIVILEGED.refusal(&command.method));
+        }
+        self.interceptor.guard.check(command, &Disk)
+    }
+
     /// Whether any part of the browser has held a secret, be it only in a request.
     pub fn has_had_secret(&self) -> bool {
-        self.secrets.has_received_secret(None) || self.seals.raw.has_sent()
-    }
-}
-
-impl Deref for GuardedBrowser {
-    type Target = Services;
-
-    fn deref(&self) -> &Services {
-        &self.shared
+        self.services.masks.has_received_secret(None) || self.interceptor.seals.raw.has_sent()
     }
 }

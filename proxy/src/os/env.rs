@@ -1,7 +1,5 @@
 //! What a child process must not inherit.
 
-use std::sync::OnceLock;
-
 use tokio::process::Command;
 
 /// Starts of the names of variables that open, or lead to, a vault or the upstream browser.
@@ -15,20 +13,23 @@ const CREDENTIALS: [&str; 7] = [
     "OP_CONNECT_TOKEN",
 ];
 
-static CONFIGURED: OnceLock<Option<String>> = OnceLock::new();
-
-/// Names the variable that, by the config, holds a manager's token.
-pub fn withhold(variable: Option<String>) {
-    CONFIGURED.get_or_init(|| variable);
+/// The environment of a browser or an agent: this process's, less each credential.
+#[derive(Clone, Default)]
+pub struct ChildEnv {
+    /// The variable that, by the config, holds a manager's token.
+    pub token_variable: Option<String>,
 }
 
-pub fn remove_credentials(command: &mut Command) {
-    if let Some(Some(name)) = CONFIGURED.get() {
-        command.env_remove(name);
-    }
-    for (name, _) in std::env::vars_os() {
-        if CREDENTIALS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {
+impl ChildEnv {
+    pub fn apply_to(&self, command: &mut Command) {
+        if let Some(name) = &self.token_variable {
             command.env_remove(name);
+        }
+        for (name, _) in std::env::vars_os() {
+            if CREDENTIALS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+            {
+                command.env_remove(name);
+            }
         }
     }
 }

@@ -8,12 +8,19 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
-use crate::browser::{CallError, Link};
-use crate::client::FocusHint;
+use crate::browser::{CallError, Link, SessionInfo};
 
 /// Clients type into a drawer or an accordion while it still slides open.
 const COMES_INTO_VIEW: Duration = Duration::from_secs(1);
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+/// The element that a client's library has just focused, in order to type into it.
+#[derive(Clone)]
+pub struct FocusHint {
+    pub session: Arc<SessionInfo>,
+    /// The client's own handle on the element.
+    pub object_id: String,
+}
 
 /// Gives the top document too.
 pub async fn find(
@@ -67,7 +74,7 @@ async fn focused_in_closed_root(
 /// The target and node id of the form field that the client aimed at. A label or a wrapper hands
 /// the focus on by design, so it does not count.
 async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(Arc<str>, Value)> {
-    let FocusHint { session, object_id, .. } = hint?;
+    let FocusHint { session, object_id } = hint?;
     let params = json!({ "objectId": object_id, "depth": 0 });
     let node = link.call(&session.id, "DOM.describeNode", params).await.ok()?["node"].take();
     let is_field = matches!(node["localName"].as_str(), Some("input" | "textarea" | "select"));

@@ -10,11 +10,11 @@ use fillgate_rules::{Code, Refusal};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::Tab;
 use super::frames::{Frame, Stuck};
 use super::watched::{Finding, Mode, Terms, Watched};
+use super::{Tab, Tabs};
 use crate::browser::CallError;
-use crate::guard::GuardedBrowser;
+use crate::services::secrets::Masks;
 
 const MAX_TAKES: usize = 5;
 /// After this many spoiled takes, a frame that arrives or navigates is blanked.
@@ -46,7 +46,8 @@ struct Watch {
 
 /// When the last of a tab's holds ends, the page is put back.
 pub struct Hold {
-    gate: Arc<GuardedBrowser>,
+    tabs: Arc<Tabs>,
+    masks: Masks,
     page: String,
     tab: Arc<Tab>,
     id: u64,
@@ -62,21 +63,22 @@ pub struct Look {
 }
 
 /// A session can be carried into another context, so a fill in any of them counts.
-pub fn need_masking(gate: &GuardedBrowser, context: Option<&str>) -> bool {
-    gate.secrets.has_received_secret(None) || gate.secrets.has_received_secret(context)
+pub fn need_masking(masks: &Masks, context: Option<&str>) -> bool {
+    masks.has_received_secret(None) || masks.has_received_secret(context)
 }
 
 impl Hold {
     /// `target` is a page, or a frame in one.
     pub async fn begin(
-        gate: &Arc<GuardedBrowser>,
+        tabs: &Arc<Tabs>,
+        masks: &Masks,
         target: &str,
         is_print: bool,
     ) -> Result<Self, Refusal> {
-        let (page, _, tab) = gate.tabs.holding(&gate.link, target).await?;
+        let (page, _, tab) = tabs.holding(target).await?;
         let (id, mode) = (rand::random(), Mode { is_print, is_strict: false });
         tab.pictures.holds.lock().insert(id, mode);
-        Ok(Self { gate: gate.clone(), page, tab, id, mode })
+        Ok(Self { tabs: tabs.clone(), masks: masks.clone(), page, tab, id, mode })
     }
 
     /// The look before a picture. It leaves the search for new shadow roots to the one after.
@@ -138,10 +140,10 @@ impl Hold {
     fn terms(&self, searched: &[Frame]) -> Arc<Terms> {
         let holds = self.tab.pictures.holds.lock();
         Arc::new(Terms {
-            link: self.gate.link.clone(),
+            link: self.tabs.link.clone(),
             tab: self.page.clone(),
-            scrubber: self.gate.secrets.scrubber(),
-            filled: self.gate.secrets.filled(),
+            scrubber: self.masks.scrubber(),
+            filled: self.masks.filled(),
             layouts: searched.iter().map(|it| (it.target.clone(), Default::default())).collect(),
             mode: Mode {
                 is_print: holds.values().any(|mode| mode.is_print),
@@ -174,7 +176,7 @@ impl Watch {
         seeks_roots: bool,
         is_first_try: bool,
     ) -> Result<Finding, CallError> {
-        let frames = self.stuck.frames_of(&hold.gate.link, &hold.page).await;
+        let frames = self.stuck.frames_of(&hold.tabs.link, &hold.page).await;
         if std::mem::replace(&mut self.is_torn, true) {
             self.documents.values_mut().for_each(Watched::start_over);
             self.lapses += 1;
@@ -256,7 +258,7 @@ impl Watch {
         if new.is_empty() {
             return Ok(());
         }
-        let lock = hold.gate.tabs.lock(&hold.gate.link, &hold.page).await?;
+        let lock = hold.tabs.lock(&hold.page).await?;
         let entries: Vec<_> =
             new.iter().map(|frame| Watched::enter(&lock, &frame.target, &frame.id)).collect();
         let mut outcome = Ok(());

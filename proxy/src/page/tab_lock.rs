@@ -16,8 +16,11 @@ use crate::browser::{CallError, Debugger, Link};
 /// Older worlds are no longer guarded. None is ever used twice.
 const REMEMBERED_WORLDS: usize = 4096;
 
-#[derive(Default)]
-pub struct Tabs(Mutex<HashMap<String, Arc<Tab>>>);
+/// The tabs of one browser that fillgate has worked in.
+pub struct Tabs {
+    pub link: Arc<Link>,
+    known: Mutex<HashMap<String, Arc<Tab>>>,
+}
 
 #[derive(Default)]
 pub struct Tab {
@@ -43,20 +46,24 @@ pub struct TabLock {
 }
 
 impl Tabs {
+    pub fn new(link: Arc<Link>) -> Self {
+        Self { link, known: Mutex::default() }
+    }
+
     /// `None` if fillgate has never been in the tab.
     pub fn find(&self, tab: &str) -> Option<Arc<Tab>> {
-        self.0.lock().get(tab).cloned()
+        self.known.lock().get(tab).cloned()
     }
 
     /// The tab that `target` is, or is a frame of, after its id and its browser context.
     pub(super) async fn holding(
         &self,
-        link: &Link,
         target: &str,
     ) -> Result<(String, String, Arc<Tab>), CallError> {
+        let link = &self.link;
         let (id, browser_context) = page_above(link, target).await?;
         let tab = self.find(&id).unwrap_or_else(|| {
-            let mut tabs = self.0.lock();
+            let mut tabs = self.known.lock();
             tabs.retain(|id, _| link.knows(id));
             tabs.entry(id.clone()).or_default().clone()
         });
@@ -64,8 +71,9 @@ impl Tabs {
     }
 
     /// Waits for the turn in the tab that `target` is, or is a frame of.
-    pub async fn lock(&self, link: &Arc<Link>, target: &str) -> Result<TabLock, CallError> {
-        let (id, browser_context, tab) = self.holding(link, target).await?;
+    pub async fn lock(&self, target: &str) -> Result<TabLock, CallError> {
+        let link = &self.link;
+        let (id, browser_context, tab) = self.holding(target).await?;
         let turn = tab.turn().await;
         let muted = link.debuggers_in(&id);
         let lock = TabLock { link: link.clone(), id, browser_context, tab, muted, _turn: turn };

@@ -3,13 +3,11 @@
 //! The screencast only tells of a change. The picture is taken anew, as an agent's would be, so
 //! that the page is concealed for that moment alone.
 
-use std::sync::Arc;
-
 use fillgate_rules::Code;
 use serde_json::json;
 
+use super::Context;
 use super::recorder::QUALITY;
-use crate::guard::GuardedBrowser;
 use crate::page::pictures::Hold;
 
 const MAX_TRIES: usize = 3;
@@ -26,23 +24,23 @@ pub enum CaptureResult {
 }
 
 pub struct Masker<'a> {
-    gate: &'a Arc<GuardedBrowser>,
+    context: &'a Context,
     tab: &'a str,
     session: &'a str,
     failures: usize,
 }
 
 impl<'a> Masker<'a> {
-    pub fn new(gate: &'a Arc<GuardedBrowser>, tab: &'a str, session: &'a str) -> Self {
-        Self { gate, tab, session, failures: 0 }
+    pub fn new(context: &'a Context, tab: &'a str, session: &'a str) -> Self {
+        Self { context, tab, session, failures: 0 }
     }
 
     pub async fn take(&mut self) -> CaptureResult {
-        let Self { gate, tab, session, .. } = *self;
+        let Self { context, tab, session, .. } = *self;
         let params = json!({ "format": "jpeg", "quality": QUALITY });
-        let capture = || gate.link.call(session, "Page.captureScreenshot", params.clone());
+        let capture = || context.tabs.link.call(session, "Page.captureScreenshot", params.clone());
         let attempt = async {
-            let hold = Hold::begin(gate, tab, false).await?;
+            let hold = Hold::begin(&context.tabs, &context.masks, tab, false).await?;
             hold.take(hold.prepare().await?, capture).await
         };
         let take = match attempt.await {

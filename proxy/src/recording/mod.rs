@@ -10,13 +10,11 @@ mod writer;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fillgate_vault::Home;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -24,30 +22,29 @@ use tokio_util::sync::CancellationToken;
 pub use dir::{RecordingDir, Summary};
 pub use format::{Id, Span};
 
-use crate::guard::GuardedBrowser;
+use crate::page::Tabs;
+use crate::services::config::RecordingSettings;
+use crate::services::secrets::Masks;
 
 const LOOK_FOR_TABS: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const MAX_TABS: usize = 32;
-const MAX_MIB: u32 = 512;
-const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// `[recordings]` in the config.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    max_mib: Option<NonZeroU32>,
-    #[serde(with = "humantime_serde")]
-    max_age: Option<Duration>,
-}
-
-/// The shelf, kept within its bounds.
+/// The folder of recordings, kept within its bounds.
 pub struct Store {
     dir: RecordingDir,
     max_bytes: u64,
     max_age: Duration,
     /// What may still be written before the folder is measured again.
     room: Mutex<u64>,
+}
+
+/// What the recorders of one browser share.
+#[derive(Clone)]
+struct Context {
+    tabs: Arc<Tabs>,
+    masks: Masks,
+    store: Arc<Store>,
 }
 
 /// Records until it is dropped.
@@ -65,12 +62,11 @@ impl Drop for TabRecorder {
 
 impl Store {
     /// Recordings expire even once `record_sessions` is off again.
-    pub fn open(home: &Home, settings: &Settings) -> Arc<Self> {
-        let mib = settings.max_mib.map_or(MAX_MIB, NonZeroU32::get);
+    pub fn open(home: &Home, settings: &RecordingSettings) -> Arc<Self> {
         let store = Arc::new(Self {
             dir: RecordingDir::of(home),
-            max_bytes: u64::from(mib) << 20,
-            max_age: settings.max_age.unwrap_or(MAX_AGE),
+            max_bytes: settings.max_bytes(),
+            max_age: settings.max_age(),
             room: Mutex::new(0),
         });
         tokio::spawn(store.clone().expire());
@@ -100,27 +96,24 @@ impl Store {
     }
 }
 
-/// Records until the gate's link closes.
-pub fn start(gate: &Arc<GuardedBrowser>) {
-    if !gate.config.record_sessions {
-        return;
-    }
-    let gate = gate.clone();
+/// Records until the browser's link closes.
+pub fn start(tabs: Arc<Tabs>, masks: Masks, store: Arc<Store>) {
+    let context = Context { tabs, masks, store };
     tokio::spawn(async move {
         tokio::select! {
-            () = follow_tabs(&gate) => {}
-            () = gate.link.closed() => {}
+            () = follow_tabs(&context) => {}
+            () = context.tabs.link.closed() => {}
         }
     });
 }
 
-/// A camera that has failed stays in the map, so that its tab is not tried again and again.
-async fn follow_tabs(gate: &Arc<GuardedBrowser>) {
+/// A recorder that has failed stays in the map, so that its tab is not tried again and again.
+async fn follow_tabs(context: &Context) {
     let mut recorders = HashMap::<Arc<str>, TabRecorder>::new();
     loop {
-        let tabs = gate.link.clients_tabs();
+        let tabs = context.tabs.link.clients_tabs();
         recorders.retain(|tab, tab_recorder| match tabs.contains(tab) {
-            // A client that comes back gets a new camera.
+            // A client that comes back gets a new recorder.
             true => !tab_recorder.left.is_cancelled(),
             false => {
                 tab_recorder.left.cancel();
@@ -130,7 +123,8 @@ async fn follow_tabs(gate: &Arc<GuardedBrowser>) {
         for tab in tabs {
             if recorders.len() < MAX_TABS && !recorders.contains_key(&tab) {
                 let left = CancellationToken::new();
-                let task = tokio::spawn(recorder::record(gate.clone(), tab.clone(), left.clone()));
+                let task =
+                    tokio::spawn(recorder::record(context.clone(), tab.clone(), left.clone()));
                 recorders.insert(tab, TabRecorder { task, left });
             }
         }

@@ -13,12 +13,10 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::caption::caption;
-use super::digest;
 use super::masking::{CaptureResult, Masker};
 use super::writer::{CapturedFrame, RecordingWriter};
-use crate::browser::{CallError, Link};
-use crate::client::Lease;
-use crate::guard::GuardedBrowser;
+use super::{Context, digest};
+use crate::browser::{CallError, Lease, Link};
 use crate::page::pictures::need_masking;
 
 pub const QUALITY: u8 = 60;
@@ -34,13 +32,13 @@ struct Screencast<'a> {
 }
 
 /// Once the clients have `left`, it takes one more frame, to show how they left the tab.
-pub async fn record(gate: Arc<GuardedBrowser>, tab: Arc<str>, left: CancellationToken) {
+pub async fn record(context: Context, tab: Arc<str>, left: CancellationToken) {
     let overdue = async {
         left.cancelled().await;
         sleep(LAST_FRAME_WITHIN).await;
     };
     let outcome = tokio::select! {
-        outcome = follow(&gate, &tab, &left) => outcome,
+        outcome = follow(&context, &tab, &left) => outcome,
         () = overdue => Ok(()),
     };
     let Err(error) = outcome else { return };
@@ -50,18 +48,14 @@ pub async fn record(gate: Arc<GuardedBrowser>, tab: Arc<str>, left: Cancellation
     }
 }
 
-async fn follow(
-    gate: &Arc<GuardedBrowser>,
-    tab: &str,
-    left: &CancellationToken,
-) -> anyhow::Result<()> {
-    let link = &*gate.link;
-    let mut writer = RecordingWriter::new(gate.recordings.clone(), tab);
+async fn follow(context: &Context, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
+    let link = &*context.tabs.link;
+    let mut writer = RecordingWriter::new(context.store.clone(), tab);
     // Below a browser session of its own, so that a fill's calls never share it.
-    let lease = Lease::take(gate.link.clone()).await?;
+    let lease = Lease::take(context.tabs.link.clone()).await?;
     let session = link.attach(&lease.session, tab).await?;
     let mut screencast = Screencast { link, session: &session, events: link.listen(&session) };
-    let mut masker = Masker::new(gate, tab, &session);
+    let mut masker = Masker::new(context, tab, &session);
     let (mut seen, mut kept) = (None, None);
     let target = || link.call(&lease.session, "Target.getTargetInfo", json!({ "targetId": tab }));
     loop {
@@ -80,8 +74,8 @@ async fn follow(
         let target = target().await?;
         let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
         let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
-        let scrubber = gate.secrets.scrubber();
-        let take = match need_masking(gate, Some(text("browserContextId"))) {
+        let scrubber = context.masks.scrubber();
+        let take = match need_masking(&context.masks, Some(text("browserContextId"))) {
             _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => {
                 CaptureResult::Nothing
             }

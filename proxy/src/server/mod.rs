@@ -3,8 +3,8 @@
 pub mod console;
 pub mod control;
 pub mod endpoint;
-pub mod monitor;
-pub mod reconnect;
+mod monitor;
+mod reconnect;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -13,7 +13,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use fillgate_rules::guard::{Files, Guard};
 use fillgate_vault::{Home, Vault};
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
@@ -23,13 +22,13 @@ use tokio::task::JoinSet;
 use console::Console;
 use control::ControlSocket;
 use endpoint::{Authenticator, Tls, Tokens};
-use reconnect::Reconnector;
+use reconnect::{Connector, Reconnector};
 
-use crate::browser::{About, Source};
-use crate::cli::fleet;
-use crate::guard::Services;
-use crate::os::disk::{self, Disk};
-use crate::os::env;
+use crate::browser::Source;
+use crate::client::Acceptor;
+use crate::fill::Filler;
+use crate::guard::OffLimits;
+use crate::os::env::ChildEnv;
 use crate::recording;
 use crate::services::approval::ApprovalQueue;
 use crate::services::audit::Audit;
@@ -37,16 +36,16 @@ use crate::services::clients::ClientRegistry;
 use crate::services::config::Config;
 use crate::services::console_tokens::ConsoleTokens;
 use crate::services::managers::{Sources, installed};
+use crate::services::metrics::Metrics;
 use crate::services::reporter::Reporter;
 use crate::services::secrets::Secrets;
 use crate::services::traffic::TrafficLog;
+use crate::services::{Services, Vaults};
 
 /// How long clients get to take their closing frame.
 const CLOSE_WAIT: Duration = Duration::from_secs(2);
 /// All clients stand still meanwhile, and a command that waits for a keychain may never let go.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-/// Variables that name a file with a credential in it.
-const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
 
 pub struct Settings {
     pub home: Home,
@@ -56,15 +55,29 @@ pub struct Settings {
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
     pub use_managers: bool,
-    pub fleet: fleet::Options,
+    pub fleet: FleetSettings,
+}
+
+/// What a replica among many needs.
+#[derive(Default)]
+pub struct FleetSettings {
+    /// The certificate chain and its key.
+    pub tls: Option<(PathBuf, PathBuf)>,
+    pub allowed_hosts: Vec<String>,
+    pub token_file: Option<PathBuf>,
+    pub monitor: Option<SocketAddr>,
+    /// The browser must not read these.
+    pub credential_files: Vec<PathBuf>,
 }
 
 pub struct Server {
     pub endpoint: String,
     /// The endpoint for stdout, which may be a log. It leaves out a token that the operator gave.
     pub announcement: String,
-    pub shared: Arc<Services>,
-    pub reconnector: Arc<Reconnector>,
+    pub services: Arc<Services>,
+    /// For an agent that is started beside the proxy.
+    pub child_env: ChildEnv,
+    reconnector: Arc<Reconnector>,
     _control: Option<ControlSocket>,
     _console: Option<console::Running>,
     listeners: JoinSet<()>,
@@ -80,20 +93,20 @@ impl Server {
         let home = home.waiting_at_most(LOCK_WAIT);
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;
-        env::withhold(config.sources.op.token_variable.clone());
+        let child_env = ChildEnv { token_variable: config.sources.op.token_variable.clone() };
         let managers = if use_managers { installed(&config.sources) } else { Default::default() };
-        let secrets = Secrets::open(Vault::new(home.clone()), managers.clone())?;
+        let secrets = Arc::new(Secrets::open(Vault::new(home.clone()), managers.clone())?);
         let sources = Sources::start(home.clone(), managers.clone())?;
-        let credential_files = fleet.credential_files();
         let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
-        let tls = fleet.tls_cert.zip(fleet.tls_key).map(|(chain, key)| Tls::load(chain, key));
+        let tls = fleet.tls.map(|(chain, key)| Tls::load(chain, key));
         let tls = tls.transpose()?;
         let traffic = traffic_log.map(|path| TrafficLog::open(&path)).transpose()?;
         let listener = bind(listen, "--listen").await?;
         let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
         let monitor = monitor.await.transpose()?;
         let (address, is_secure) = (listener.local_addr()?, tls.is_some());
-        let auth = Arc::new(Authenticator { address, is_secure, names: fleet.allow_host, tokens });
+        let auth =
+            Arc::new(Authenticator { address, is_secure, names: fleet.allowed_hosts, tokens });
 
         let approvals = ApprovalQueue::new();
         let (clients, console_tokens) =
@@ -122,26 +135,34 @@ impl Server {
         own_ports.extend(console_port);
         own_ports
             .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
-        let shared = Arc::new(Services {
+        let recordings = recording::Store::open(&home, &config.recordings);
+        let off_limits = OffLimits::new(&home, fleet.credential_files, own_ports);
+        let metrics = Arc::<Metrics>::default();
+        let services = Arc::new(Services {
+            config,
+            approvals,
+            unattended,
+            masks: secrets.masks(),
+            reporter: Reporter::new(Audit::new(home), secrets.masks(), metrics.clone()),
             clients,
             console_port,
             console_tokens,
-            recordings: recording::Store::open(&home, &config.recordings),
-            config,
-            own_ports,
-            credential_files,
-            approvals,
-            unattended,
-            secrets,
-            sources,
-            refusals: Reporter::new(Audit::new(home)),
             traffic,
-            backlogs: Default::default(),
-            metrics: Default::default(),
+            metrics,
             draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        let reconnector = Reconnector::start(shared.clone(), source).await?;
+        let vaults = Arc::new(Vaults { local: secrets, managers: sources });
+        let acceptor =
+            Acceptor::new(services.clone(), Filler::new(services.clone(), vaults.clone()));
+        let connector = Connector {
+            services: services.clone(),
+            vaults,
+            off_limits,
+            child_env: child_env.clone(),
+            recordings,
+        };
+        let reconnector = Reconnector::start(connector, source).await?;
         let endpoint = auth.endpoint(true);
         let announcement = auth.endpoint(!auth.tokens.as_ref().is_some_and(|it| it.is_given));
         let mut listeners = JoinSet::new();
@@ -149,12 +170,13 @@ impl Server {
             tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
             listeners.spawn(monitor::serve(monitor, auth.clone(), reconnector.clone()));
         }
-        tracing::info!("{} is ready behind {address}", reconnector.latest().browser.product);
-        listeners.spawn(endpoint::serve(listener, tls, auth, reconnector.clone()));
+        tracing::info!("{} is ready behind {address}", reconnector.latest().about.product);
+        listeners.spawn(endpoint::serve(listener, tls, auth, reconnector.clone(), acceptor));
         Ok(Self {
             endpoint,
             announcement,
-            shared,
+            services,
+            child_env,
             reconnector,
             _control: control.ok(),
             _console: running,
@@ -164,25 +186,26 @@ impl Server {
 
     /// Turns new clients away, and waits up to `time` for the others to leave.
     pub async fn drain(&self, time: Duration) {
-        self.shared.draining.store(true, Ordering::Relaxed);
-        let (clients, most) = (self.shared.metrics.clients.get(), humantime::format_duration(time));
+        self.services.draining.store(true, Ordering::Relaxed);
+        let (clients, most) =
+            (self.services.metrics.clients.get(), humantime::format_duration(time));
         tracing::info!("draining: waiting up to {most} for {clients} connected");
-        let _ = tokio::time::timeout(time, self.shared.stopping.closed()).await;
+        let _ = tokio::time::timeout(time, self.services.stopping.closed()).await;
     }
 
     /// Waits for a launched browser to end. An upstream one may come back.
     pub async fn browser_gone(&self) {
-        let gate = self.reconnector.latest();
-        match gate.browser.upstream {
-            None => gate.link.closed().await,
+        let browser = self.reconnector.latest();
+        match browser.about.upstream {
+            None => browser.link.closed().await,
             Some(_) => std::future::pending().await,
         }
     }
 
     pub async fn stop(mut self) {
         self.listeners.abort_all();
-        self.shared.stopping.send_replace(true);
-        let _ = tokio::time::timeout(CLOSE_WAIT, self.shared.stopping.closed()).await;
+        self.services.stopping.send_replace(true);
+        let _ = tokio::time::timeout(CLOSE_WAIT, self.services.stopping.closed()).await;
         self.reconnector.stop().await;
     }
 }
@@ -200,34 +223,5 @@ fn prepare_runtime_folder(home: &Home, source: &Source) -> Result<()> {
             Err(error).context("an upstream browser needs a place for what must stay masked")
         }
         _ => Ok(()),
-    }
-}
-
-pub fn guard(shared: &Services, browser: &About) -> Guard {
-    let Services { config, own_ports, .. } = shared;
-    let home = shared.secrets.vault.home();
-    let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
-    let state = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
-        .into_iter()
-        .chain(all_profiles)
-        .chain(home.runtime().map(|runtime| runtime.path("")))
-        .chain(shared.credential_files.clone())
-        .chain(
-            SECRET_FILES
-                .into_iter()
-                .filter_map(std::env::var_os)
-                .filter(|path| !path.is_empty())
-                .map(PathBuf::from),
-        );
-    let upstream = browser.upstream.as_ref();
-    Guard {
-        policy: config.policy(upstream),
-        // Both where a link leads now, and the link, which the guard follows afresh.
-        closed_paths: state
-            .chain(browser.profile())
-            .flat_map(|path| [Disk.real(&path), path])
-            .collect(),
-        closed_ports: [own_ports.clone(), browser.debug_ports()].concat(),
-        upstream_host: upstream.map(|upstream| upstream.host().to_owned()),
     }
 }

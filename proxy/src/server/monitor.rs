@@ -28,7 +28,8 @@ pub async fn serve(listener: TcpListener, auth: Arc<Authenticator>, reconnector:
                     Err(reason) => plain(StatusCode::SERVICE_UNAVAILABLE, reason),
                 },
                 "/metrics" => {
-                    let text = reconnector.shared.metrics.encode(condition(&reconnector));
+                    let text =
+                        reconnector.connector.services.metrics.encode(condition(&reconnector));
                     response(StatusCode::OK, OPEN_METRICS, text)
                 }
                 _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
@@ -51,18 +52,18 @@ async fn readiness(
         return Err("the vault can't be read");
     }
     auth.tokens().map_err(|_| "the token file can't be used")?;
-    let gate = tokio::time::timeout(RECONNECT_WAIT, reconnector.reach()).await;
-    gate.ok().flatten().map(drop).ok_or("the browser can't be reached")
+    let browser = tokio::time::timeout(RECONNECT_WAIT, reconnector.reach()).await;
+    browser.ok().flatten().map(drop).ok_or("the browser can't be reached")
 }
 
 fn condition(reconnector: &Reconnector) -> Condition {
-    let secrets = &reconnector.shared.secrets;
+    let secrets = &reconnector.connector.vaults.local;
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
     let is_absent = secrets.vault.home().is_read_only() && !secrets.vault.revision().exists();
     Condition {
         browser_up: reconnector.latest().link.is_open(),
         vault_up: !is_absent && secrets.snapshot().is_ok(),
-        draining: reconnector.shared.draining.load(Ordering::Relaxed),
+        draining: reconnector.connector.services.draining.load(Ordering::Relaxed),
     }
 }
 

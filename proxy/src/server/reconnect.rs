@@ -1,5 +1,5 @@
-//! The gate that new clients go through. After an upstream link is lost, the next client gets a
-//! new one. Nothing is dialled in between, since a cloud browser bills each connection.
+//! The browser that new clients get. After an upstream link is lost, the next client gets a new
+//! one. Nothing is dialled in between, since a cloud browser bills each connection.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,15 +8,26 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
-use crate::browser::{Browser, Source};
-use crate::guard::provenance::Provenance;
-use crate::guard::{GuardedBrowser, Services, intercept};
+use crate::browser::{Browser, Source, keep_alive};
+use crate::guard::{GuardedBrowser, OffLimits, Provenance};
+use crate::os::env::ChildEnv;
+use crate::recording;
+use crate::services::{Services, Vaults};
 
 /// After a failed attempt, clients are turned away for this long with no new one.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
+/// What it takes to make a browser ready for clients.
+pub struct Connector {
+    pub services: Arc<Services>,
+    pub vaults: Arc<Vaults>,
+    pub off_limits: OffLimits,
+    pub child_env: ChildEnv,
+    pub recordings: Arc<recording::Store>,
+}
+
 pub struct Reconnector {
-    pub shared: Arc<Services>,
+    pub connector: Connector,
     latest: Mutex<Arc<GuardedBrowser>>,
     /// Locked for the whole of an attempt, so that clients who come together share it.
     dialling: tokio::sync::Mutex<Option<Failure>>,
@@ -34,11 +45,11 @@ struct Failure {
 }
 
 impl Reconnector {
-    pub async fn start(shared: Arc<Services>, source: Source) -> Result<Arc<Self>> {
+    pub async fn start(connector: Connector, source: Source) -> Result<Arc<Self>> {
         let earlier = Earlier::default();
-        let (browser, gate) = open(&shared, source, &earlier).await?;
-        let (latest, browser) = (Mutex::new(gate), Mutex::new(Some(browser)));
-        Ok(Arc::new(Self { shared, latest, dialling: Default::default(), browser, earlier }))
+        let (browser, guarded) = connector.open(source, &earlier).await?;
+        let (latest, browser) = (Mutex::new(guarded), Mutex::new(Some(browser)));
+        Ok(Arc::new(Self { connector, latest, dialling: Default::default(), browser, earlier }))
     }
 
     /// Its link may have closed.
@@ -46,10 +57,10 @@ impl Reconnector {
         self.latest.lock().clone()
     }
 
-    /// A gate with a live link, or `None` if the browser can't be reached.
+    /// A browser with a live link, or `None` if the browser can't be reached.
     pub async fn reach(self: &Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         match self.latest() {
-            gate if gate.link.is_open() => Some(gate),
+            guarded if guarded.link.is_open() => Some(guarded),
             // A task of its own, so that a caller who gives up does not end the attempt.
             _ => tokio::spawn(self.clone().reconnect()).await.ok()?,
         }
@@ -71,17 +82,17 @@ impl Reconnector {
         if failure.as_ref().is_some_and(|failure| failure.at.elapsed() < RETRY_AFTER) {
             return None;
         }
-        let source = Source::Upstream(lost.browser.upstream.clone()?);
-        if !lost.provenance.is_empty() {
-            self.earlier.lock().insert(lost.browser.run()?.id, lost.provenance.clone());
+        let source = Source::Upstream(lost.about.upstream.clone()?);
+        if !lost.interceptor.provenance.is_empty() {
+            self.earlier.lock().insert(lost.about.run()?.id, lost.interceptor.provenance.clone());
         }
-        match open(&self.shared, source, &self.earlier).await {
-            Ok((browser, gate)) => {
+        match self.connector.open(source, &self.earlier).await {
+            Ok((browser, guarded)) => {
                 *self.browser.lock().as_mut()? = browser;
-                (*failure, *self.latest.lock()) = (None, gate.clone());
-                self.shared.metrics.reconnects.inc();
-                tracing::info!("reconnected to {}", gate.browser.product);
-                Some(gate)
+                (*failure, *self.latest.lock()) = (None, guarded.clone());
+                self.connector.services.metrics.reconnects.inc();
+                tracing::info!("reconnected to {}", guarded.about.product);
+                Some(guarded)
             }
             Err(error) => {
                 let reason = format!("{error:#}");
@@ -95,37 +106,39 @@ impl Reconnector {
     }
 }
 
-async fn open(
-    shared: &Arc<Services>,
-    source: Source,
-    earlier: &Earlier,
-) -> Result<(Browser, Arc<GuardedBrowser>)> {
-    let (browser, about) = Browser::start(source).await?;
-    if let Some((log, upstream)) = shared.traffic.as_ref().zip(about.upstream.as_ref()) {
-        log.redact(upstream.credentials());
+impl Connector {
+    async fn open(
+        &self,
+        source: Source,
+        earlier: &Earlier,
+    ) -> Result<(Browser, Arc<GuardedBrowser>)> {
+        let Self { services, vaults, off_limits, child_env, recordings } = self;
+        let (browser, about) = Browser::start(source, child_env).await?;
+        if let Some((log, upstream)) = services.traffic.as_ref().zip(about.upstream.as_ref()) {
+            log.redact(upstream.credentials());
+        }
+        about.keeper().map(|run| vaults.local.follow(run)).transpose()?;
+        let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
+        let provenance = match known {
+            Some(known) => known,
+            None => Arc::new(Provenance::of(&about, &vaults.local.vault)?),
+        };
+        let link = browser.link.clone();
+        let guarded = GuardedBrowser::start(
+            link,
+            about,
+            provenance,
+            off_limits,
+            services.clone(),
+            vaults.clone(),
+        );
+        let guarded = guarded.await.context("the browser does not let its requests be guarded")?;
+        if services.config.record_sessions {
+            recording::start(guarded.tabs.clone(), services.masks.clone(), recordings.clone());
+        }
+        if guarded.about.upstream.is_some() {
+            tokio::spawn(keep_alive(guarded.link.clone(), services.config.ping_interval()));
+        }
+        Ok((browser, Arc::new(guarded)))
     }
-    about.keeper().map(|run| shared.secrets.follow(run)).transpose()?;
-    let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
-    let provenance = match known {
-        Some(known) => known,
-        None => Arc::new(Provenance::of(&about, &shared.secrets.vault)?),
-    };
-    let gate = Arc::new(GuardedBrowser {
-        shared: shared.clone(),
-        link: browser.link.clone(),
-        guard: super::guard(shared, &about),
-        browser: about,
-        privileged: Default::default(),
-        provenance,
-        seals: Default::default(),
-        tabs: Default::default(),
-    });
-    intercept::start(&gate).await.context("the browser does not let its requests be guarded")?;
-    crate::guard::provenance::watch_certificates(&gate).await;
-    crate::recording::start(&gate);
-    if gate.browser.upstream.is_some() {
-        crate::guard::eviction::evict_from(&gate).await;
-        tokio::spawn(crate::browser::keep_alive(gate.link.clone(), shared.config.ping_interval()));
-    }
-    Ok((browser, gate))
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use fillgate_rules::scrub::Scrubber;
-use fillgate_rules::{Field, Origin, Refusal};
+use fillgate_rules::{ClientId, Field, Origin, Refusal};
 use fillgate_vault::{Home, Revision};
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +60,7 @@ pub struct Row {
 impl Row {
     /// A client chooses names, and a page its host, so both are scrubbed.
     pub fn new(
-        client: &str,
+        client: &ClientId,
         tab: Option<&str>,
         subject: &Subject,
         refusal: Option<&Refusal>,
@@ -75,7 +75,7 @@ impl Row {
             field: field.map(|field| field.to_string()),
             frame: frame.filter(|frame| origin.as_ref() != Some(frame)).map(|it| clean(it.into())),
             origin: origin.map(|origin| clean(origin.into())),
-            client: clean(client.to_owned()),
+            client: clean(client.to_string()),
             outcome: refusal.map_or(FILLED.into(), |refusal| refusal.code.to_string()),
             handle,
             rule: refusal.and_then(|refusal| refusal.rule).map(str::to_owned),

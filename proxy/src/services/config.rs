@@ -1,7 +1,7 @@
 //! `config.toml`. A file that can't be read stops the start.
 
 use std::io::ErrorKind;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,13 +10,14 @@ use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
 use fillgate_vault::{Home, managers};
 use serde::Deserialize;
 
-use crate::browser::Upstream;
 use crate::os::disk::Disk;
 
 pub const FILE: &str = "config.toml";
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_UNREAD_MIB: usize = 512;
+const RECORDINGS_MIB: u32 = 512;
+const RECORDINGS_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Default, Deserialize)]
@@ -37,9 +38,9 @@ pub struct Config {
     sites: Sites,
     files: FileUrls,
     pub sources: managers::Settings,
-    pub console: crate::server::console::Settings,
+    pub console: ConsoleSettings,
     pub record_sessions: bool,
-    pub recordings: crate::recording::Settings,
+    pub recordings: RecordingSettings,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +71,46 @@ struct Method(String);
 #[derive(Deserialize)]
 #[serde(try_from = "PathBuf")]
 struct Folder(PathBuf);
+
+/// `[console]` in the config.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsoleSettings {
+    pub enabled: bool,
+    /// 0 is any free one.
+    pub port: u16,
+}
+
+impl Default for ConsoleSettings {
+    fn default() -> Self {
+        Self { enabled: true, port: 0 }
+    }
+}
+
+impl ConsoleSettings {
+    pub fn fixed_port(&self) -> Option<u16> {
+        (self.port != 0).then_some(self.port)
+    }
+}
+
+/// `[recordings]` in the config.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordingSettings {
+    max_mib: Option<NonZeroU32>,
+    #[serde(with = "humantime_serde")]
+    max_age: Option<Duration>,
+}
+
+impl RecordingSettings {
+    pub fn max_bytes(&self) -> u64 {
+        u64::from(self.max_mib.map_or(RECORDINGS_MIB, NonZeroU32::get)) << 20
+    }
+
+    pub fn max_age(&self) -> Duration {
+        self.max_age.unwrap_or(RECORDINGS_AGE)
+    }
+}
 
 impl TryFrom<String> for Method {
     type Error = &'static str;
@@ -126,8 +167,7 @@ impl Config {
         self.max_unread_mib.map_or(MAX_UNREAD_MIB, |mib| mib.get().into()).saturating_mul(1 << 20)
     }
 
-    pub fn policy(&self, upstream: Option<&Upstream>) -> Policy {
-        let browser_is_remote = upstream.is_some_and(|upstream| !upstream.is_local());
+    pub fn policy(&self, browser_is_remote: bool) -> Policy {
         Policy {
             allow: self.sites.allow.clone(),
             deny: self.sites.deny.clone(),
@@ -162,22 +202,15 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::Config;
-    use crate::browser::{Access, Upstream};
 
     #[test]
-    fn private_addresses_are_blocked_by_default_for_a_remote_upstream_only() {
-        let blocks = |config: &str, url| {
-            let config: Config = toml::from_str(config).expect("a config");
-            config.policy(Upstream::parse(url, Access::default()).as_ref()).block_private
+    fn private_addresses_are_blocked_by_default_for_a_remote_browser_only() {
+        let blocks = |config: &str, is_remote| {
+            toml::from_str::<Config>(config).unwrap().policy(is_remote).block_private
         };
-        for remote in ["wss://cloud.test/?key=1", "http://192.0.2.1:9222", "ws://localhost.test"] {
-            assert!(blocks("", remote), "{remote}");
-            assert!(!blocks("sites.block_private = false", remote), "{remote}");
-        }
-        for local in ["http://127.0.0.1:9222", "ws://[::1]:9222", "http://LOCALHOST:9222"] {
-            assert!(!blocks("", local), "{local}");
-            assert!(blocks("sites.block_private = true", local), "{local}");
-        }
-        assert!(!Config::default().policy(None).block_private);
+        assert!(blocks("", true));
+        assert!(!blocks("sites.block_private = false", true));
+        assert!(!blocks("", false));
+        assert!(blocks("sites.block_private = true", false));
     }
 }

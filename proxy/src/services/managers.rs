@@ -9,11 +9,9 @@ use fillgate_vault::managers::{
 };
 use fillgate_vault::{Home, VaultError};
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-pub use crate::fill::unlock::unlock;
-use crate::guard::GuardedBrowser;
+use super::Vaults;
 
 /// How long a request that is not for one manager waits for any.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
@@ -21,7 +19,6 @@ pub const TIMEOUT: Duration = Duration::from_secs(15);
 pub struct Sources {
     home: Home,
     managers: Managers,
-    pub unlocks: Mutex<crate::fill::unlock::Attempts>,
 }
 
 pub fn are_off() -> bool {
@@ -43,7 +40,7 @@ impl Sources {
                 }
             });
         }
-        Ok(Self { home, managers, unlocks: Mutex::default() })
+        Ok(Self { home, managers })
     }
 
     /// The managers that are on, and what a person has added to their items.
@@ -76,10 +73,10 @@ impl Sources {
 }
 
 /// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
-pub async fn list(gate: &GuardedBrowser) -> Result<Value, Refusal> {
-    let (managers, choices) = gate.sources.enabled()?;
+pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
+    let (managers, choices) = vaults.managers.enabled()?;
     let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
-    let (mut items, mut unlisted) = (gate.secrets.snapshot()?.items.clone(), Vec::new());
+    let (mut items, mut unlisted) = (vaults.local.snapshot()?.items.clone(), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
         manager.touch();
         let source = manager.source();
@@ -91,7 +88,7 @@ pub async fn list(gate: &GuardedBrowser) -> Result<Value, Refusal> {
             }
         }
     }
-    let items: Vec<_> = items.iter().map(|it| it.listed(gate.config.sealed_by_default())).collect();
+    let items: Vec<_> = items.iter().map(|it| it.listed(sealed_by_default)).collect();
     Ok(match unlisted.is_empty() {
         true => json!({ "items": items }),
         false => json!({ "items": items, "unlisted": unlisted }),

@@ -7,7 +7,47 @@ pub mod config;
 pub mod console_tokens;
 pub mod managers;
 pub mod metrics;
-pub mod rate_limiter;
+mod rate_limiter;
 pub mod reporter;
 pub mod secrets;
 pub mod traffic;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tokio::sync::watch;
+
+use approval::ApprovalQueue;
+use clients::ClientRegistry;
+use config::Config;
+use console_tokens::ConsoleTokens;
+use managers::Sources;
+use metrics::Metrics;
+use reporter::Reporter;
+use secrets::{Masks, Secrets};
+use traffic::TrafficLog;
+
+/// What any part of the proxy may use. It leads to no stored value: for those, see [`Vaults`].
+pub struct Services {
+    pub config: Config,
+    pub approvals: Arc<ApprovalQueue>,
+    /// No person is ever asked, whoever is there.
+    pub unattended: bool,
+    pub masks: Masks,
+    pub reporter: Reporter,
+    pub clients: Arc<ClientRegistry>,
+    pub console_port: Option<u16>,
+    pub console_tokens: Arc<ConsoleTokens>,
+    pub traffic: Option<TrafficLog>,
+    pub metrics: Arc<Metrics>,
+    /// No new client is admitted.
+    pub draining: AtomicBool,
+    /// This turns true at shutdown. Each connected client holds a receiver.
+    pub stopping: watch::Sender<bool>,
+}
+
+/// Where values come from. Only a fill, the interceptor and the server hold this.
+pub struct Vaults {
+    pub local: Arc<Secrets>,
+    pub managers: Sources,
+}

@@ -1,17 +1,18 @@
-//! Where outcomes go besides the client, which may lose an error: stderr, the audit log, the
-//! tab's console and `Vault.lastRefusal`.
+//! Where outcomes go besides the client, which may lose an error: stderr, the audit log and
+//! `Vault.lastRefusal`.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::{Code, Refusal};
+use fillgate_rules::{ClientId, Code, Refusal};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::audit::{Audit, Row, SENT, Subject};
+use super::metrics::Metrics;
 use super::rate_limiter::RateLimiter;
-use crate::client::Client;
-use crate::guard::GuardedBrowser;
+use super::secrets::Masks;
 use crate::os::terminal;
 
 const REMEMBERED: usize = 1024;
@@ -20,12 +21,14 @@ pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
 pub struct Reporter {
     audit: Audit,
+    masks: Masks,
+    metrics: Arc<Metrics>,
     limiter: RateLimiter,
     records: Mutex<VecDeque<Record>>,
 }
 
 struct Record {
-    client: String,
+    client: ClientId,
     tab: Option<String>,
     refusal: Refusal,
     time: SystemTime,
@@ -35,27 +38,25 @@ struct Record {
 }
 
 impl Reporter {
-    pub fn new(audit: Audit) -> Self {
-        Self { audit, limiter: RateLimiter::default(), records: Mutex::default() }
+    pub fn new(audit: Audit, masks: Masks, metrics: Arc<Metrics>) -> Self {
+        Self { audit, masks, metrics, limiter: RateLimiter::default(), records: Mutex::default() }
     }
 
     /// Comes before the write, so that no fill goes unrecorded.
     pub fn record_fill(
         &self,
-        client: &Client,
+        client: &ClientId,
         tab: &str,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(&client.name, Some(tab), subject, None, &client.gate.secrets.scrubber());
+        let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
         self.record_release(&row)?;
-        client.gate.metrics.fills.inc();
+        self.metrics.fills.inc();
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
-        tracing::info!("{}: filling {}.{field} on {origin}", client.name, terminal::plain(&item));
+        tracing::info!("{client}: filling {}.{field} on {origin}", terminal::plain(&item));
         let mut records = self.records.lock();
-        if let Some(record) =
-            records.iter_mut().find(|record| record.is_of(&client.name, Some(tab)))
-        {
+        if let Some(record) = records.iter_mut().find(|record| record.is_of(client, Some(tab))) {
             record.last_seen = None;
         }
         Ok(())
@@ -64,12 +65,11 @@ impl Reporter {
     /// Comes before a request goes out with a sealed value.
     pub fn record_sending(
         &self,
-        gate: &GuardedBrowser,
-        client: &str,
+        client: &ClientId,
         tab: &str,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(client, Some(tab), subject, None, &gate.secrets.scrubber());
+        let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
         self.record_release(&Row { outcome: SENT.into(), ..row })
     }
 
@@ -80,18 +80,14 @@ impl Reporter {
         })
     }
 
-    pub fn report(&self, client: &Client, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
-        self.report_for(&client.gate, &client.name, tab, refusal, subject);
-    }
-
-    pub fn report_for(
+    /// Returns whether the refusal was logged, which a retry and a flood are not.
+    pub fn report(
         &self,
-        gate: &GuardedBrowser,
-        client: &str,
+        client: &ClientId,
         tab: Option<&str>,
         refusal: &Refusal,
         subject: &Subject,
-    ) {
+    ) -> bool {
         let mut records = self.records.lock();
         let index = records.iter().position(|record| record.is_of(client, tab));
         let is_retry = index.and_then(|index| records.remove(index)).is_some_and(|last| {
@@ -99,18 +95,15 @@ impl Reporter {
             is_recent && last.refusal == *refusal && last.subject == *subject
         });
         if !is_retry {
-            gate.metrics.count_refusal(refusal.code);
+            self.metrics.count_refusal(refusal.code);
         }
-        if !is_retry && self.limiter.allows(refusal) {
-            let scrubber = gate.secrets.scrubber();
+        let is_logged = !is_retry && self.limiter.allows(refusal);
+        if is_logged {
+            let scrubber = self.masks.scrubber();
             tracing::warn!(
-                "{}: {}",
-                client,
+                "{client}: {}",
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
-            if let Some(tab) = tab {
-                gate.link.log_error_in(tab, &refusal.to_string());
-            }
             if let Err(error) =
                 self.audit.record(&Row::new(client, tab, subject, Some(refusal), &scrubber))
             {
@@ -119,21 +112,22 @@ impl Reporter {
         }
         records.truncate(REMEMBERED - 1);
         records.push_front(Record {
-            client: client.to_owned(),
+            client: client.clone(),
             tab: tab.map(str::to_owned),
             refusal: refusal.clone(),
             time: SystemTime::now(),
             subject: subject.clone(),
             last_seen: Some(Instant::now()),
         });
+        is_logged
     }
 
     /// The latest in a tab, whichever client met it; outside a tab, the client's own latest.
-    pub fn last(&self, client: &Client, tab: Option<&str>) -> Value {
+    pub fn last(&self, client: &ClientId, tab: Option<&str>) -> Value {
         let records = self.records.lock();
         let last = records.iter().find(|record| match tab {
             Some(_) => record.tab.as_deref() == tab,
-            None => record.client == client.name,
+            None => record.client == *client,
         });
         last.map_or(json!({}), |Record { refusal, time, .. }| {
             let time = humantime::format_rfc3339_millis(*time).to_string();
@@ -143,7 +137,7 @@ impl Reporter {
 }
 
 impl Record {
-    fn is_of(&self, client: &str, tab: Option<&str>) -> bool {
-        self.client == client && self.tab.as_deref() == tab
+    fn is_of(&self, client: &ClientId, tab: Option<&str>) -> bool {
+        self.client == *client && self.tab.as_deref() == tab
     }
 }

@@ -20,6 +20,10 @@ pub struct Secrets {
     state: Mutex<State>,
 }
 
+/// The side of [`Secrets`] that hides values and releases none.
+#[derive(Clone)]
+pub struct Masks(Arc<Secrets>);
+
 pub struct Snapshot {
     pub contents: Contents,
     pub items: Vec<Item>,
@@ -80,12 +84,8 @@ impl Secrets {
         Ok(())
     }
 
-    pub fn scrubber(&self) -> Arc<Scrubber> {
-        let mut state = self.state.lock();
-        if state.checked.elapsed() >= RECHECK {
-            state.refresh(&self.vault, false);
-        }
-        state.scrubber.clone()
+    pub fn masks(self: &Arc<Self>) -> Masks {
+        Masks(self.clone())
     }
 
     pub fn snapshot(&self) -> Result<Arc<Snapshot>, Refusal> {
@@ -95,20 +95,6 @@ impl Secrets {
         state.snapshot.clone().ok_or_else(|| {
             Code::VaultUnavailable.because("the vault can't be read; fillgate's log says why")
         })
-    }
-
-    /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
-    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
-        let state = self.state.lock();
-        match (context, &state.upstream) {
-            (None, Some((run, _))) => state.reached_runs.contains(&run.id),
-            _ => state.released.has_received_secret(context),
-        }
-    }
-
-    /// The secrets that went into a page.
-    pub fn filled(&self) -> Vec<Armed> {
-        self.state.lock().released.armed()
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
@@ -135,6 +121,30 @@ impl Secrets {
         state.recorded = recorded;
         state.absorb(release);
         Ok(())
+    }
+}
+
+impl Masks {
+    pub fn scrubber(&self) -> Arc<Scrubber> {
+        let mut state = self.0.state.lock();
+        if state.checked.elapsed() >= RECHECK {
+            state.refresh(&self.0.vault, false);
+        }
+        state.scrubber.clone()
+    }
+
+    /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
+    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
+        let state = self.0.state.lock();
+        match (context, &state.upstream) {
+            (None, Some((run, _))) => state.reached_runs.contains(&run.id),
+            _ => state.released.has_received_secret(context),
+        }
+    }
+
+    /// The secrets that went into a page.
+    pub fn filled(&self) -> Vec<Armed> {
+        self.0.state.lock().released.armed()
     }
 }
 

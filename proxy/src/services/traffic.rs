@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use fillgate_rules::Secret;
 use fillgate_rules::scrub::{Scrubbed, Scrubber};
+use fillgate_rules::{ClientId, Secret};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
@@ -44,7 +44,7 @@ impl TrafficLog {
         }
     }
 
-    pub fn record(&self, client: &str, direction: Direction, frame: &Scrubbed) {
+    pub fn record(&self, client: &ClientId, direction: Direction, frame: &Scrubbed) {
         let mut frame = frame.as_str().to_owned();
         for credential in self.credentials.lock().iter().map(Secret::expose) {
             if frame.contains(credential) {
@@ -58,7 +58,7 @@ impl TrafficLog {
             Err(_) => serde_json::Value::from(frame).to_string(),
         };
         let time = humantime::format_rfc3339_millis(SystemTime::now());
-        let client = serde_json::Value::from(client);
+        let client = serde_json::Value::from(client.as_str());
         let direction = match direction {
             Direction::FromClient => "from_client",
             Direction::ToClient => "to_client",

@@ -1,6 +1,7 @@
 //! The values that every decision is about.
 
 mod field;
+mod id;
 mod item;
 mod origin;
 mod placeholder;
@@ -8,6 +9,7 @@ mod refusal;
 mod secret;
 
 pub use field::{Field, Kind};
+pub use id::{ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
 pub use item::{Ask, Item, Listed};
 pub(crate) use origin::registrable_domain;
 pub use origin::{Origin, OriginError};

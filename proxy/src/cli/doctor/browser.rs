@@ -6,6 +6,7 @@ use tokio::time::timeout;
 
 use super::Finding;
 use crate::browser::{About, Browser, Launch, Source, Upstream};
+use crate::os::env::ChildEnv;
 use crate::os::unix;
 
 const DEBUG_PORT: &str = "--remote-debugging-port";
@@ -14,7 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub async fn check(source: Source) -> Vec<Finding> {
     match source {
         Source::Launch(launch) => launched(launch).await,
-        upstream => match Browser::start(upstream).await {
+        upstream => match Browser::start(upstream, &ChildEnv::default()).await {
             Ok((_, about)) => attached(&about).await,
             Err(error) => vec![Finding::failure(
                 error,
@@ -48,7 +49,7 @@ async fn launched(mut launch: Launch) -> Vec<Finding> {
         let is_left_out = [DEBUG_PORT, "--user-data-dir"].iter().any(|it| argument.starts_with(it));
         argument.starts_with('-') && !is_left_out
     });
-    match Browser::start(Source::Launch(launch)).await {
+    match Browser::start(Source::Launch(launch), &ChildEnv::default()).await {
         Ok((browser, about)) => {
             browser.stop().await;
             warnings.insert(0, Finding::fine(format_args!("{} starts", about.product)));
@@ -87,7 +88,9 @@ async fn open_door(upstream: &Upstream, about: &About) -> Option<String> {
     for url in front.into_iter().chain(behind.map(|port| format!("http://127.0.0.1:{port}"))) {
         let keyless = upstream.keyless_at(&url)?;
         let address = keyless.address();
-        if let Ok(Ok(_)) = timeout(TIMEOUT, Browser::start(Source::Upstream(keyless))).await {
+        if let Ok(Ok(_)) =
+            timeout(TIMEOUT, Browser::start(Source::Upstream(keyless), &ChildEnv::default())).await
+        {
             return Some(address);
         }
     }

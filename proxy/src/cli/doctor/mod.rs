@@ -93,7 +93,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
 
 fn examine_files(settings: &Settings, report: &mut Report) -> Result<()> {
     let Settings { home, fleet, .. } = settings;
-    if let Some((chain, key)) = fleet.tls_cert.clone().zip(fleet.tls_key.clone()) {
+    if let Some((chain, key)) = fleet.tls.clone() {
         report.add("tls", files::tls(chain, key))?;
     }
     if let Some(path) = &settings.traffic_log {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{BadCommand, Command, Message};
+use fillgate_rules::guard;
 use fillgate_rules::scrub::Source;
-use fillgate_rules::{Refusal, guard};
 
 use super::keyboard::Keyboards;
 use super::queues::SessionQueues;
@@ -14,7 +14,6 @@ use crate::client::connection::Ending;
 use crate::client::outbound::paused;
 use crate::client::outbound::streams::Streams;
 use crate::client::{Client, Request};
-use crate::os::disk::Disk;
 use crate::services::traffic::Direction;
 
 pub struct Commands {
@@ -50,7 +49,7 @@ impl Commands {
                 });
             }
         };
-        if let Err(refusal) = self.check(&request) {
+        if let Err(refusal) = self.client.browser.check(&request.command, Some(&request.session)) {
             return self.client.refuse(&request, &refusal);
         }
         if !notice::answers(&self.client, &request) {
@@ -75,13 +74,6 @@ impl Commands {
         }
     }
 
-    fn check(&self, Request { command, session }: &Request) -> Result<(), Refusal> {
-        if self.client.gate.privileged.has(&session.target) && !guard::is_setup_command(command) {
-            return Err(guard::PRIVILEGED.refusal(&command.method));
-        }
-        self.client.gate.guard.check(command, &Disk)
-    }
-
     fn advance(&mut self, request: Request) {
         if let Some(request) = self.queues.admit(&self.client, request) {
             self.type_or_execute(request);
@@ -101,7 +93,7 @@ impl Commands {
                 Message::error(id, session.as_deref(), code, &message)
             })?;
         let session = command.session.as_deref().unwrap_or(&self.client.root);
-        match self.client.gate.link.session(session, &*self.client) {
+        match self.client.browser.link.session(session, &*self.client) {
             Some(session) => Ok(Request { command, session }),
             None => Err(session_not_found(command.id)),
         }
@@ -120,7 +112,8 @@ impl Commands {
             }
             "Fetch.enable" if session.is_browser() => {
                 let patterns = guard::intercepted_by(command);
-                if let Err(refusal) = client.gate.seals.admit_interception(&patterns) {
+                if let Err(refusal) = client.browser.interceptor.seals.admit_interception(&patterns)
+                {
                     return client.refuse(&request, &refusal);
                 }
             }
@@ -138,7 +131,10 @@ impl Commands {
                 return self.queues.spawn(client, &request, answer);
             }
             method if paused::is_answer(method) => {
-                let restored = client.paused.lock().restore(&mut request, &client.gate.provenance);
+                let restored = client
+                    .paused
+                    .lock()
+                    .restore(&mut request, &client.browser.interceptor.provenance);
                 if let Err(refusal) = restored {
                     return client.refuse(&request, &refusal);
                 }
@@ -160,13 +156,13 @@ impl Commands {
     }
 
     fn log(&self, text: &str, request: Option<&Request>) {
-        let Some(log) = &self.client.gate.traffic else { return };
-        let scrubber = self.client.gate.secrets.scrubber();
+        let Some(log) = &self.client.services.traffic else { return };
+        let scrubber = self.client.services.masks.scrubber();
         let frame = request.and_then(|Request { command, session }| {
             let source = Source { tab: session.tab.as_deref(), method: &command.method };
             scrubber.frame(text.to_owned(), source).ok()
         });
         let frame = frame.unwrap_or_else(|| scrubber.text(text.to_owned()));
-        log.record(&self.client.name, Direction::FromClient, &frame);
+        log.record(&self.client.caller.id, Direction::FromClient, &frame);
     }
 }

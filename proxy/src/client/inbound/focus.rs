@@ -4,31 +4,27 @@
 //! before. Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
 //! refusal: its locators swallow a protocol error and retry, and report only a script's exception.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::Refusal;
 use serde_json::json;
 
-use crate::browser::SessionInfo;
 use crate::client::Request;
+use crate::page::focus::FocusHint;
 
 const PLAYWRIGHT_SCRIPTS: [&str; 2] = ["injected.fill(", "injected.focusNode("];
 const PUPPETEER_SCRIPT: &str = "Cannot focus non-HTMLElement";
 const TEXT_CHECKS: [&str; 2] = [PLAYWRIGHT_SCRIPTS[0], "Element did not accept the value"];
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
-#[derive(Clone)]
-pub struct FocusHint {
-    pub session: Arc<SessionInfo>,
-    /// The client's own handle on the element.
-    pub object_id: String,
+struct Focused {
+    element: FocusHint,
     is_playwright: bool,
 }
 
 #[derive(Default)]
 pub struct FocusTracker {
-    hint: Option<FocusHint>,
+    hint: Option<Focused>,
     pending: Option<PendingRefusal>,
 }
 
@@ -51,7 +47,7 @@ pub enum FocusEvent {
 
 impl FocusTracker {
     pub fn current(&self) -> Option<&FocusHint> {
-        self.hint.as_ref()
+        self.hint.as_ref().map(|hint| &hint.element)
     }
 
     /// Other input has gone to the page, and may rightly have moved the focus.
@@ -68,7 +64,7 @@ impl FocusTracker {
                 if let Some(pending) = &mut self.pending {
                     pending.will_retry |= pending.object_id == released;
                 }
-                if self.hint.take_if(|hint| hint.object_id == released).is_some() {
+                if self.hint.take_if(|hint| hint.element.object_id == released).is_some() {
                     return FocusEvent::Release;
                 }
             }
@@ -81,14 +77,14 @@ impl FocusTracker {
         self.pending =
             self.hint.take().filter(|hint| hint.is_playwright).map(|hint| PendingRefusal {
                 refusal: refusal.clone(),
-                object_id: hint.object_id,
+                object_id: hint.element.object_id,
                 will_retry: false,
                 at: Instant::now(),
             });
     }
 
     fn watch_script(&mut self, request: &Request) -> FocusEvent {
-        self.hint = FocusHint::of(request);
+        self.hint = Focused::of(request);
         let Some(hint) = &self.hint else { return FocusEvent::Nothing };
         match self.pending.take() {
             Some(pending)
@@ -104,7 +100,7 @@ impl FocusTracker {
     }
 }
 
-impl FocusHint {
+impl Focused {
     fn of(request: &Request) -> Option<Self> {
         let script = request.command.raw_params();
         let is_playwright = PLAYWRIGHT_SCRIPTS.iter().any(|known| script.contains(known));
@@ -112,8 +108,10 @@ impl FocusHint {
             return None;
         }
         Some(Self {
-            session: request.session.clone(),
-            object_id: element_of(request)?,
+            element: FocusHint {
+                session: request.session.clone(),
+                object_id: element_of(request)?,
+            },
             is_playwright,
         })
     }

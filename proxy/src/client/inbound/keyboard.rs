@@ -16,11 +16,12 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::focus::{FocusEvent, FocusHint, FocusTracker};
+use super::focus::{FocusEvent, FocusTracker};
 use super::queues::wait_in;
 use super::trailing_keys::TrailingKeys;
 use crate::client::{Client, Ending, Request};
 use crate::fill::{self, FillRequest};
+use crate::page::focus::FocusHint;
 use crate::services::audit::Subject;
 
 /// Held keys reach the page after this long with no further key.
@@ -73,8 +74,9 @@ impl Keyboards {
     pub fn intercept(&mut self, request: Request) -> Option<Request> {
         let Some(tab) = request.session.tab.clone() else { return Some(request) };
         if !self.tabs.contains_key(&tab) {
-            self.tabs
-                .retain(|tab, keyboard| keyboard.job.is_some() || self.client.gate.link.knows(tab));
+            self.tabs.retain(|tab, keyboard| {
+                keyboard.job.is_some() || self.client.browser.link.knows(tab)
+            });
         }
         let keyboard = self.tabs.entry(tab.clone()).or_default();
         if let Some(refusal) = keyboard.trailing.refusal_for(&request.command) {
@@ -240,7 +242,7 @@ impl Keyboards {
         for request in trailing {
             let Request { command, session } = &request;
             if Stroke::of(command) == Stroke::Shift {
-                self.client.gate.link.notify(&session.id, &command.method, command.raw_params());
+                self.client.browser.link.notify(&session.id, &command.method, command.raw_params());
             }
             self.client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string());
         }
@@ -265,7 +267,7 @@ impl Keyboard {
 async fn send_in_turn(client: &Client, events: Vec<Request>) {
     for Request { command, session } in events {
         let _ = client
-            .gate
+            .browser
             .link
             .request(Some(&session.id), &command.method, command.raw_params())
             .await;
@@ -283,12 +285,12 @@ async fn fill_or_erase(
 ) -> Result<(), Refusal> {
     let result = match intent.placeholder {
         Ok(placeholder) => {
-            fill::run(client, tab, FillRequest::Typed { placeholder, hint }, cancelled)
+            fill::run(&client.caller, tab, FillRequest::Typed { placeholder, hint }, cancelled)
                 .await
                 .map(drop)
         }
         Err(refusal) => {
-            client.gate.refusals.report(client, Some(tab), &refusal, &Subject::default());
+            client.caller.report(Some(tab), &refusal, &Subject::default());
             Err(refusal)
         }
     };
@@ -297,7 +299,8 @@ async fn fill_or_erase(
             let key = serde_json::json!({
                 "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,
             });
-            let _ = client.gate.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
+            let _ =
+                client.browser.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
         }
     }
     result

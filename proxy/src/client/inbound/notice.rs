@@ -7,7 +7,7 @@ use fillgate_rules::cdp::{Command, error_code};
 
 use super::focus;
 use crate::client::{Client, Request};
-use crate::fill::FillRequest;
+use crate::fill::Library;
 
 /// Playwright's own scripts for a click's end, a title, WebMCP's tools, a log line,
 /// a screenshot and a trace.
@@ -35,21 +35,13 @@ const ASIDES: [&str; 2] = ["location.href", "document.title"];
 const HARNESS_RECORDER: &str = "dpr:devicePixelRatio";
 const HARNESS_PAGE_INFO: &str = "JSON.stringify({url:location.href";
 
-/// What a client's `User-Agent` says. A wrong claim only changes when that client hears a notice.
-#[derive(Clone, Copy)]
-pub enum Library {
-    Playwright,
-    Puppeteer,
-    BrowserUse,
-    /// Such as chromedriver, browser-harness and agent-browser.
-    Other,
-}
-
 /// True if the request was answered with a refusal.
 pub fn answers(client: &Client, request: &Request) -> bool {
     let Some(tab) = &request.session.tab else { return false };
-    let is_heard = || client.library.passes_on_error_of(request);
-    let Some(refusal) = client.gate.seals.notices.take_if(tab, is_heard) else { return false };
+    let is_heard = || passes_on_error_of(client.caller.library, request);
+    let Some(refusal) = client.browser.interceptor.seals.notices.take_if(tab, is_heard) else {
+        return false;
+    };
     match focus::is_playwright_script(request) || puppeteer_source(&request.command).is_some() {
         true => client.reply(request, &focus::exception(&refusal)),
         false => client.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),
@@ -57,46 +49,26 @@ pub fn answers(client: &Client, request: &Request) -> bool {
     true
 }
 
-impl Library {
-    pub fn of(user_agent: Option<&str>) -> Self {
-        match user_agent.unwrap_or_default().split(['/', ' ']).next() {
-            Some("Playwright") => Self::Playwright,
-            Some("Puppeteer") => Self::Puppeteer,
-            Some("browser-use") => Self::BrowserUse,
-            _ => Self::Other,
+fn passes_on_error_of(library: Library, request: &Request) -> bool {
+    let command = &request.command;
+    match (command.method.as_str(), library) {
+        ("Page.navigate" | "Page.reload" | "Page.navigateToHistoryEntry", _)
+        | ("Page.captureScreenshot", Library::Playwright | Library::Puppeteer)
+        | ("Accessibility.getFullAXTree", Library::Puppeteer | Library::Other) => true,
+        ("Input.dispatchMouseEvent", Library::Other) => {
+            command.params().text("type").is_some_and(|kind| kind == "mousePressed")
         }
-    }
-
-    /// How many refusals of such a fill it may drop, each time trying again.
-    pub fn silent_retries(self, order: &FillRequest) -> u32 {
-        match (self, order) {
-            (Self::Puppeteer, FillRequest::Typed { hint: Some(_), .. }) => u32::MAX,
-            (Self::BrowserUse, FillRequest::Typed { .. }) => 1,
-            _ => 0,
+        _ if focus::is_playwright_script(request) => {
+            !holds_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
         }
-    }
-
-    fn passes_on_error_of(self, request: &Request) -> bool {
-        let command = &request.command;
-        match (command.method.as_str(), self) {
-            ("Page.navigate" | "Page.reload" | "Page.navigateToHistoryEntry", _)
-            | ("Page.captureScreenshot", Self::Playwright | Self::Puppeteer)
-            | ("Accessibility.getFullAXTree", Self::Puppeteer | Self::Other) => true,
-            ("Input.dispatchMouseEvent", Self::Other) => {
-                command.params().text("type").is_some_and(|kind| kind == "mousePressed")
+        ("Runtime.evaluate" | "Runtime.callFunctionOn", _) => match puppeteer_source(command) {
+            Some(source) => {
+                holds_any(command.raw_params(), &HEARD_BY_PUPPETEER)
+                    || !source.starts_with("internal") && !holds_any(source, &OWN_TO_PUPPETEER)
             }
-            _ if focus::is_playwright_script(request) => {
-                !holds_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
-            }
-            ("Runtime.evaluate" | "Runtime.callFunctionOn", _) => match puppeteer_source(command) {
-                Some(source) => {
-                    holds_any(command.raw_params(), &HEARD_BY_PUPPETEER)
-                        || !source.starts_with("internal") && !holds_any(source, &OWN_TO_PUPPETEER)
-                }
-                None => is_agents_script(command),
-            },
-            _ => false,
-        }
+            None => is_agents_script(command),
+        },
+        _ => false,
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::scripted;
 use crate::client::outbound::capture;
 use crate::client::{Client, Request};
-use crate::guard::provenance::Provenance;
+use crate::guard::Provenance;
 use crate::page::snapshot::Snapshot;
 use crate::page::{Tab, frame_record, pictures, trace_to_tab};
 
@@ -22,14 +22,15 @@ pub type Work = BoxFuture<'static, Result<(), Refusal>>;
 /// `None` for the usual command, which can go at once.
 pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>, Refusal> {
     let Request { command, session } = request;
-    let gate = &client.gate;
+    let browser = &client.browser;
     let owned = || (client.clone(), request.clone());
-    let is_exposed = || gate.secrets.has_received_secret(session.context.as_deref());
-    let may_show_secret = || pictures::need_masking(gate, session.context.as_deref());
+    let is_exposed = || client.services.masks.has_received_secret(session.context.as_deref());
+    let may_show_secret =
+        || pictures::need_masking(&client.services.masks, session.context.as_deref());
     let treatment = methods::treatment(&command.method);
     // A trace covers the whole browser.
     if treatment == Treatment::Refuse && is_exposed()
-        || methods::starts_binary_trace(command) && gate.has_had_secret()
+        || methods::starts_binary_trace(command) && browser.has_had_secret()
         || command.method.ends_with("ScreenRecording") && may_show_secret()
     {
         return Err(unscrubbable(&command.method));
@@ -40,11 +41,11 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         return Ok(Some(create_proxied_context(owned()).boxed()));
     }
     if let Some(is_on) = interception::sets_exception(command) {
-        Provenance::note_exception(gate, session, &command.method, is_on)?;
+        Provenance::note_exception(&browser.interceptor, session, &command.method, is_on)?;
     }
     if matches!(command.method.as_str(), "Target.attachToTarget" | "Target.autoAttachRelated")
         && let Some(target) = command.params().text("targetId")
-        && gate.link.tab_of(&target).is_none()
+        && browser.link.tab_of(&target).is_none()
     {
         return Ok(Some(attach(owned(), target).boxed()));
     }
@@ -59,7 +60,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         return Ok(Some(search(owned(), tab.clone()).boxed()));
     }
     let placeholder = scripted::placeholder_in(request);
-    let tab = gate.tabs.find(tab);
+    let tab = browser.tabs.find(tab);
     let world = guard::context_named_by(command);
     let tab = tab.filter(|tab| match world {
         Some(id) => tab.is_locked() || tab.made_world(&session.target, id),
@@ -78,7 +79,7 @@ async fn in_turn(
 ) -> Result<(), Refusal> {
     let _turn = OptionFuture::from(tab.as_ref().map(|tab| tab.turn())).await;
     if let Some((tab, id)) = tab.as_ref().zip(world)
-        && tab.owns_world(&client.gate.link, &request.session.target, id).await
+        && tab.owns_world(&client.browser.link, &request.session.target, id).await
     {
         return Err(guard::OWN_WORLD.refusal(&request.command.method));
     }
@@ -90,19 +91,20 @@ async fn in_turn(
 }
 
 async fn attach((client, request): (Arc<Client>, Request), target: String) -> Result<(), Refusal> {
-    trace_to_tab(&client.gate.link, &target).await?;
+    trace_to_tab(&client.browser.link, &target).await?;
     client.forward(&request);
     Ok(())
 }
 
 async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Result<(), Refusal> {
     let Request { command, session } = &request;
-    let reply = client.gate.link.request(Some(&session.id), &command.method, command.raw_params());
+    let reply =
+        client.browser.link.request(Some(&session.id), &command.method, command.raw_params());
     // A task of its own, because the context outlives a client that leaves at once.
     tokio::spawn(async move {
         let Ok(reply) = reply.await else { return };
         if let Some(context) = reply.members().object("result").text("browserContextId") {
-            client.gate.provenance.note_proxy(&client.gate.link, &context);
+            client.browser.interceptor.provenance.note_proxy(&client.browser.link, &context);
         }
         client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
     });
@@ -112,13 +114,17 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
 /// The new document keeps the loader of the one that it replaces. That is noted before and after,
 /// since the frame may be navigating.
 async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
-    let gate = &client.gate;
-    let _lock = gate.tabs.lock(&gate.link, &tab).await?;
+    let browser = &client.browser;
+    let _lock = browser.tabs.lock(&tab).await?;
     let frame = request.command.params().text("frameId");
     let frame = frame.as_deref().unwrap_or(&request.session.target);
     let note_loader = async || {
-        let record = frame_record(&gate.link, &request.session.id, frame).await.unwrap_or_default();
-        gate.provenance.note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
+        let record =
+            frame_record(&browser.link, &request.session.id, frame).await.unwrap_or_default();
+        browser
+            .interceptor
+            .provenance
+            .note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
     };
     note_loader().await;
     client.forward(&request);
@@ -137,9 +143,9 @@ async fn search(
     (client, mut request): (Arc<Client>, Request),
     tab: Arc<str>,
 ) -> Result<(), Refusal> {
-    let gate = &client.gate;
-    let lock = gate.tabs.lock(&gate.link, &tab).await?;
-    if Snapshot::holds_secret(&lock, &gate.secrets.scrubber()).await? {
+    let browser = &client.browser;
+    let lock = browser.tabs.lock(&tab).await?;
+    if Snapshot::holds_secret(&lock, &client.services.masks.scrubber()).await? {
         let query = request.command.params().text("query").unwrap_or_default();
         let query = methods::as_element_search(&query, rand::random()).ok_or_else(|| {
             Code::Unscrubbable.because(

@@ -29,7 +29,7 @@ pub async fn forward(client: &Client, mut request: Request, placeholder: Placeho
                 field: Some(placeholder.field),
                 ..Subject::default()
             };
-            client.gate.refusals.report(client, request.session.tab.as_deref(), &refusal, &subject);
+            client.caller.report(request.session.tab.as_deref(), &refusal, &subject);
             return client.reply(&request, &focus::exception(&refusal));
         }
         Some("number" | "label") if focus::checks_text(&request) => {
@@ -44,7 +44,7 @@ pub async fn forward(client: &Client, mut request: Request, placeholder: Placeho
 async fn kind_of_element(client: &Client, request: &Request) -> Option<String> {
     let params = json!({ "objectId": focus::element_of(request)?, "depth": 0 });
     let found =
-        client.gate.link.call(&request.session.id, "DOM.describeNode", params).await.ok()?;
+        client.browser.link.call(&request.session.id, "DOM.describeNode", params).await.ok()?;
     let attributes = found["node"]["attributes"].as_array().map_or(&[][..], Vec::as_slice);
     let own_type = attributes.chunks_exact(2).find(|pair| pair[0] == "type").map(|pair| &pair[1]);
     let tag = &found["node"]["localName"];

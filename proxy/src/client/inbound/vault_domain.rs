@@ -11,7 +11,6 @@ use tokio::sync::watch;
 
 use crate::client::{Client, Request};
 use crate::fill::{self, FillRequest};
-use crate::services::managers;
 
 const MAX_NAME_BYTES: usize = 512;
 
@@ -35,7 +34,6 @@ impl Underway {
 }
 
 pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Receiver<bool>) {
-    let gate = &client.gate;
     let params = request.command.params();
     let item = params.text("item").filter(|name| name.len() <= MAX_NAME_BYTES);
     if item.is_none() && params.raw("item").is_some_and(|raw| raw != "null") {
@@ -49,7 +47,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
         "Vault.fill" => FillRequest::Form { item },
         "Vault.enterCode" => FillRequest::Code { item },
         "Vault.saveLogin" => FillRequest::Form { item: None },
-        "Vault.list" => return client.conclude(&request, managers::list(gate).await),
+        "Vault.list" => return client.conclude(&request, client.caller.list_items().await),
         "Vault.unlock" => {
             let Some(source) = params.text("source").as_deref().and_then(Source::from_name) else {
                 return client.fail(
@@ -58,11 +56,12 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
                     "source must be op or bw",
                 );
             };
-            let unlocked = managers::unlock(client.clone(), source, None).await;
+            let unlocked = fill::unlock(client.caller.clone(), source, None).await;
             return client.conclude(&request, unlocked.map(|()| json!({})));
         }
         "Vault.lastRefusal" => {
-            let last = gate.refusals.last(&client, request.session.tab.as_deref());
+            let last =
+                client.services.reporter.last(&client.caller.id, request.session.tab.as_deref());
             return client.reply(&request, &last.to_string());
         }
         method => {
@@ -73,7 +72,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
     let Some(tab) = &request.session.tab else {
         return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
     };
-    match fill::run(&client, tab, order, cancelled).await {
+    match fill::run(&client.caller, tab, order, cancelled).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
     }

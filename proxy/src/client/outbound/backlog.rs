@@ -20,7 +20,7 @@ const OVERHEAD: usize = 128;
 pub struct Backlogs(Mutex<Vec<Weak<Client>>>);
 
 impl Backlogs {
-    pub(in crate::client) fn add(&self, client: &Arc<Client>) {
+    pub fn add(&self, client: &Arc<Client>) {
         let mut all = self.0.lock();
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(client));
@@ -39,17 +39,17 @@ impl Backlogs {
 impl Client {
     /// The message that is arriving does not count yet, so one of any size can pass. False once
     /// the client is being dropped, since more may come before its connection notices.
-    pub(in crate::client) fn note_unread(&self, delivery: &Delivery) -> bool {
+    pub fn note_unread(&self, delivery: &Delivery) -> bool {
         let size = delivery.text.len() + OVERHEAD;
         let before = self.unread_bytes.load(Ordering::Relaxed);
         if before / STEP != (before + size) / STEP {
-            self.gate.backlogs.enforce(self.gate.config.max_unread_bytes());
+            self.backlogs.enforce(self.services.config.max_unread_bytes());
         }
         self.unread_bytes.fetch_add(size, Ordering::Relaxed);
         before < STEP || *self.ending.borrow() != Some(Ending::NotReading)
     }
 
-    pub(in crate::client) fn note_read(&self, delivery: &Delivery) {
+    pub fn note_read(&self, delivery: &Delivery) {
         self.unread_bytes.fetch_sub(delivery.text.len() + OVERHEAD, Ordering::Relaxed);
     }
 }

@@ -16,11 +16,11 @@ pub async fn start(
     tab: Arc<str>,
 ) -> Result<(), Refusal> {
     let is_print = request.command.method == "Page.printToPDF";
-    let hold = Hold::begin(&client.gate, &tab, is_print).await?;
+    let hold = Hold::begin(&client.browser.tabs, &client.services.masks, &tab, is_print).await?;
     let before = hold.prepare().await?;
     let (sent, is_sent) = oneshot::channel::<()>();
     tokio::spawn(async move {
-        let (Request { command, session }, link) = (&request, &client.gate.link);
+        let (Request { command, session }, link) = (&request, &client.browser.link);
         let mut sent = Some(sent);
         let streams = parking_lot::Mutex::new(Vec::new());
         let capture = || {

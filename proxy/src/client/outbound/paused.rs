@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use crate::browser::SessionInfo;
 use crate::client::Request;
-use crate::guard::provenance::Provenance;
+use crate::guard::Provenance;
 
 /// Requests that a page gives up are never answered. Past this many, all are forgotten.
 const MAX_PAUSED: usize = 100_000;

@@ -60,10 +60,10 @@ impl Screencasts {
 impl Screencast {
     async fn run(mut self) {
         let (client, session) = (self.client.clone(), self.start.session.clone());
-        while !self.frames.is_closed() && client.gate.link.is_attached(&session.id) {
+        while !self.frames.is_closed() && client.browser.link.is_attached(&session.id) {
             let mut frames = Vec::new();
             let _ = timeout(LOOK_EVERY, self.frames.recv_many(&mut frames, usize::MAX)).await;
-            if !need_masking(&client.gate, session.context.as_deref()) {
+            if !need_masking(&client.services.masks, session.context.as_deref()) {
                 frames.into_iter().for_each(|frame| client.enqueue(frame));
             } else if !self.frames.is_closed() {
                 self.judge(frames).await;
@@ -104,7 +104,7 @@ impl Screencast {
     /// A picture that is thrown away proves that the screen shows the page as it is concealed.
     async fn settle(&mut self) -> Option<Look> {
         let before = self.look().await?;
-        let (link, session) = (&self.client.gate.link, &self.start.session);
+        let (link, session) = (&self.client.browser.link, &self.start.session);
         let own = link.own_session_on(&session.target).await.ok()?;
         let params = json!({ "format": "jpeg", "quality": 0, "optimizeForSpeed": true });
         link.call(&own, "Page.captureScreenshot", params).await.ok()?;
@@ -114,16 +114,19 @@ impl Screencast {
     async fn look(&mut self) -> Option<Look> {
         if self.hold.is_none() {
             let tab = self.start.session.tab.as_ref()?;
-            self.hold = Hold::begin(&self.client.gate, tab, false).await.ok();
+            self.hold =
+                Hold::begin(&self.client.browser.tabs, &self.client.services.masks, tab, false)
+                    .await
+                    .ok();
         }
         self.hold.as_ref()?.look().await.ok()
     }
 
     fn is_wanted(&self) -> bool {
-        !self.frames.is_closed() && self.client.gate.link.is_attached(&self.start.session.id)
+        !self.frames.is_closed() && self.client.browser.link.is_attached(&self.start.session.id)
     }
 
     fn tell(&self, method: &str, params: &str) {
-        self.client.gate.link.notify(&self.start.session.id, method, params);
+        self.client.browser.link.notify(&self.start.session.id, method, params);
     }
 }

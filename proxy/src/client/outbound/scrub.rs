@@ -28,8 +28,8 @@ pub struct Bodies {
 /// No frame, one, or the end of a body and then the event that ended it.
 pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
     let Delivery { text, method, session } = delivery;
-    client.gate.console_tokens.revoke_if_seen(&text);
-    let scrubber = client.gate.secrets.scrubber();
+    client.services.console_tokens.revoke_if_seen(&text);
+    let scrubber = client.services.masks.scrubber();
     let tab = session.as_ref().and_then(|session| session.tab.as_deref());
     let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });
     let Some(session) = &session else { return [None, scrub(text)] };
@@ -46,7 +46,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
                 let is_exposed =
-                    client.gate.secrets.has_received_secret(session.context.as_deref());
+                    client.services.masks.has_received_secret(session.context.as_deref());
                 client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
             }
             [None, shown]
@@ -56,10 +56,13 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
             [None, scrub(text)]
         }
         "Network.requestWillBeSentExtraInfo" => {
-            let shown = client.gate.seals.raw.of_request(text, session.context.as_deref());
+            let shown =
+                client.browser.interceptor.seals.raw.of_request(text, session.context.as_deref());
             [None, shown.and_then(scrub)]
         }
-        "Network.responseReceivedExtraInfo" => [None, scrub(client.gate.seals.raw.of_answer(text))],
+        "Network.responseReceivedExtraInfo" => {
+            [None, scrub(client.browser.interceptor.seals.raw.of_answer(text))]
+        }
         "Page.startScreenRecording" => {
             let stream = RawObject::parse(&text).and_then(|it| it.object("result").text("stream"));
             client.screencasts.lock().videos.extend(stream);
@@ -71,7 +74,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
         "Runtime.executionContextCreated" if is_own_world(&text) => [None, None],
         _ if methods::treatment(&method) == Treatment::Refuse
             && Message::address_of(&text).0.is_none()
-            && client.gate.secrets.has_received_secret(session.context.as_deref()) =>
+            && client.services.masks.has_received_secret(session.context.as_deref()) =>
         {
             [None, None]
         }
@@ -87,13 +90,13 @@ fn scrub(
     source: Source<'_>,
 ) -> Option<Scrubbed> {
     let (id, session) = Message::address_of(&text);
-    let hidden = match client.gate.config.hide_credentials {
+    let hidden = match client.services.config.hide_credentials {
         true => without_credentials(&text, source.method),
         false => Ok(None),
     };
     hidden.and_then(|hidden| scrubber.frame(hidden.unwrap_or(text), source)).ok().or_else(|| {
         let refusal = Code::Unscrubbable.because("the answer could not be cleared of secrets");
-        client.gate.refusals.report(client, source.tab, &refusal, &Subject::default());
+        client.caller.report(source.tab, &refusal, &Subject::default());
         let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());
         Some(scrubber.text(Message::error(Some(id?), session.as_deref(), code, &message)))
     })
@@ -111,8 +114,8 @@ fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> 
     let params = event.object("params");
     let is_binary =
         methods::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
-    let handle = params.text("stream").filter(|_| is_binary && client.gate.has_had_secret())?;
-    client.gate.link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
+    let handle = params.text("stream").filter(|_| is_binary && client.browser.has_had_secret())?;
+    client.browser.link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
     Some(event.with("params", &params.with("stream", &json!(REFUSED_HANDLE).to_string())))
 }
 

@@ -44,7 +44,9 @@ impl Streams {
         request: &Request,
     ) -> impl Future<Output = ()> + use<> {
         if !self.0.contains_key(&key(request)) {
-            self.0.retain(|(session, _), _| client.gate.link.session(session, &**client).is_some());
+            self.0.retain(|(session, _), _| {
+                client.browser.link.session(session, &**client).is_some()
+            });
         }
         let (client, request) = (client.clone(), request.clone());
         let reader = self.0.entry(key(&request)).or_default().clone();
@@ -53,7 +55,8 @@ impl Streams {
                 return client.refuse(&request, &prepare::unscrubbable("a binary trace"));
             }
             let is_video = client.screencasts.lock().videos.contains(&key(&request).1);
-            if is_video && need_masking(&client.gate, request.session.context.as_deref()) {
+            if is_video && need_masking(&client.services.masks, request.session.context.as_deref())
+            {
                 return client.refuse(&request, &prepare::unscrubbable("Chrome's own video"));
             }
             match reader.lock().await.read(&client, &request).await {
@@ -123,7 +126,7 @@ impl Reader {
         if self.must_rewind {
             params["offset"] = 0.into();
         }
-        let reply = client.gate.link.request(Some(&session.id), "IO.read", &params.to_string());
+        let reply = client.browser.link.request(Some(&session.id), "IO.read", &params.to_string());
         let reply = reply.await.map_err(|_| session_not_found(command.id))?;
         let result = reply.members().object("result");
         let Some(data) = result.text("data") else {
@@ -134,7 +137,7 @@ impl Reader {
             true => BASE64_STANDARD.decode(data).unwrap_or_default(),
             false => data.into_bytes(),
         };
-        let scrubber = client.gate.secrets.scrubber();
+        let scrubber = client.services.masks.scrubber();
         let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_deref()));
         self.ready.extend(stream.push(&scrubber, &bytes));
         self.is_binary |= is_base64;

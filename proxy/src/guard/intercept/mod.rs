@@ -6,19 +6,25 @@ mod request;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use fillgate_rules::Origin;
 use fillgate_rules::cdp::Message;
+use fillgate_rules::guard::Guard;
+use fillgate_rules::{ClientId, Origin, Refusal};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 pub use request::{Paused, Shown, body_of};
 
-use super::{GuardedBrowser, sealed};
+use super::Provenance;
+use super::privileged::Privileged;
+use super::sealed::{self, Seals};
 use crate::browser::{CallError, Link};
 use crate::os::disk::Disk;
 use crate::services::audit::Subject;
+use crate::services::{Services, Vaults};
 
+/// The name under which a request is refused, since no client can be tied to it.
+pub const BROWSER: &str = "browser";
 /// The kinds of request that can have a body.
 const SENDERS: [&str; 5] = ["Document", "XHR", "Fetch", "Ping", "Other"];
 /// A paused request is read without its body if its event is longer. A byte can take seven there.
@@ -26,23 +32,69 @@ const MAX_EVENT_BYTES: usize = 128 << 20;
 /// A page that is stuck must not hold up the start. It is still taken in when it answers.
 const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 
-pub async fn start(gate: &Arc<GuardedBrowser>) -> Result<(), CallError> {
-    let events = gate.link.listen(gate.link.own_session());
-    tokio::spawn(watch(Arc::downgrade(gate), events));
+/// Decides what becomes of each request that the browser is about to send.
+pub struct Interceptor {
+    pub seals: Seals,
+    pub provenance: Arc<Provenance>,
+    pub(super) link: Arc<Link>,
+    pub(super) guard: Guard,
+    pub(super) privileged: Privileged,
+    pub(super) services: Arc<Services>,
+    pub(super) vaults: Arc<Vaults>,
+}
+
+impl Interceptor {
+    pub(super) fn new(
+        link: Arc<Link>,
+        guard: Guard,
+        provenance: Arc<Provenance>,
+        services: Arc<Services>,
+        vaults: Arc<Vaults>,
+    ) -> Arc<Self> {
+        let (seals, privileged) = Default::default();
+        Arc::new(Self { seals, provenance, link, guard, privileged, services, vaults })
+    }
+
+    /// Logs a refusal, and shows it in the tab's console.
+    pub fn report(
+        &self,
+        client: &ClientId,
+        tab: Option<&str>,
+        refusal: &Refusal,
+        subject: &Subject,
+    ) {
+        if self.services.reporter.report(client, tab, refusal, subject)
+            && let Some(tab) = tab
+        {
+            self.link.log_error_in(tab, &refusal.to_string());
+        }
+    }
+}
+
+pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Result<(), CallError> {
+    let events = interceptor.link.listen(interceptor.link.own_session());
+    tokio::spawn(watch(Arc::downgrade(interceptor), events));
     let discover = json!({ "discover": true });
-    gate.link.call(gate.link.own_session(), "Target.setDiscoverTargets", discover).await?;
-    set_patterns(gate).await?;
-    if gate.browser.upstream.is_some() {
-        let _ =
-            tokio::time::timeout(ADOPTION_WAIT, tokio::spawn(adopt_open_pages(gate.link.clone())))
-                .await;
+    interceptor
+        .link
+        .call(interceptor.link.own_session(), "Target.setDiscoverTargets", discover)
+        .await?;
+    set_patterns(interceptor).await?;
+    if has_open_pages {
+        let _ = tokio::time::timeout(
+            ADOPTION_WAIT,
+            tokio::spawn(adopt_open_pages(interceptor.link.clone())),
+        )
+        .await;
     }
     Ok(())
 }
 
 /// Only requests that a rule could stop or change are paused. The call goes out at once.
-pub fn set_patterns(gate: &GuardedBrowser) -> impl Future<Output = Result<(), CallError>> + use<> {
-    let guard = &gate.guard;
+pub fn set_patterns(
+    interceptor: &Interceptor,
+) -> impl Future<Output = Result<(), CallError>> + use<> {
+    let guard = &interceptor.guard;
     let mut patterns = vec![json!({ "urlPattern": "file:*" })];
     patterns.extend(
         guard.closed_ports.iter().map(|port| json!({ "urlPattern": format!("*:{port}/*") })),
@@ -51,11 +103,11 @@ pub fn set_patterns(gate: &GuardedBrowser) -> impl Future<Output = Result<(), Ca
     {
         patterns.push(json!({ "urlPattern": "*" }));
     } else {
-        for url in gate.seals.patterns() {
+        for url in interceptor.seals.patterns() {
             patterns.extend(SENDERS.map(|kind| json!({ "urlPattern": url, "resourceType": kind })));
         }
     }
-    let (link, params) = (&gate.link, json!({ "patterns": patterns }).to_string());
+    let (link, params) = (&interceptor.link, json!({ "patterns": patterns }).to_string());
     let reply = link.request(Some(link.own_session()), "Fetch.enable", &params);
     async { reply.await?.members().raw("result").map(drop).ok_or(CallError::Refused) }
 }
@@ -82,25 +134,25 @@ async fn adopt_open_pages(link: Arc<Link>) {
     join_all(targets.into_iter().map(adopt)).await;
 }
 
-async fn watch(gate: Weak<GuardedBrowser>, mut events: mpsc::UnboundedReceiver<Message>) {
-    while let Some((event, gate)) = events.recv().await.zip(gate.upgrade()) {
+async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiver<Message>) {
+    while let Some((event, interceptor)) = events.recv().await.zip(interceptor.upgrade()) {
         let event = event.within(MAX_EVENT_BYTES);
-        gate.privileged.note(&event);
+        interceptor.privileged.note(&event);
         let params = event.members().raw("params").unwrap_or_default();
-        gate.console_tokens.revoke_if_seen(params);
+        interceptor.services.console_tokens.revoke_if_seen(params);
         let Some(paused) = Paused::of(&event, params) else { continue };
         let url = &paused.request.url;
-        match gate.guard.check_url(url, &Disk) {
+        match interceptor.guard.check_url(url, &Disk) {
             Err(refusal) => {
                 let subject = Subject { origin: Origin::of_url(url), ..Subject::default() };
-                let tab = gate.link.tab_of(&paused.frame);
-                gate.refusals.report_for(&gate, "browser", tab.as_deref(), &refusal, &subject);
-                paused.fail(&gate.link);
+                let tab = interceptor.link.tab_of(&paused.frame);
+                interceptor.report(&ClientId::new(BROWSER), tab.as_deref(), &refusal, &subject);
+                paused.fail(&interceptor.link);
             }
-            Ok(()) if gate.seals.are_in_use() || paused.status.is_some() => {
-                drop(tokio::spawn(sealed::handle(gate, paused)))
+            Ok(()) if interceptor.seals.are_in_use() || paused.status.is_some() => {
+                drop(tokio::spawn(sealed::handle(interceptor, paused)))
             }
-            Ok(()) => paused.proceed(&gate.link),
+            Ok(()) => paused.proceed(&interceptor.link),
         }
     }
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, Weak};
 
 use fillgate_rules::cdp::Message;
 use fillgate_rules::guard::interception::Certificate;
-use fillgate_rules::{Origin, guard};
+use fillgate_rules::{ClientId, Origin, guard};
 use serde_json::json;
 use tokio::sync::mpsc;
 
 use crate::browser::{CallError, Link};
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
+use crate::guard::intercept::BROWSER;
 use crate::page::TabLock;
 use crate::services::audit::Subject;
 
@@ -36,15 +37,15 @@ pub async fn of_tab(lock: &TabLock) -> Result<Certificate, CallError> {
 }
 
 /// A browser-level session hears of each bad certificate, also one that an exception lets through.
-pub async fn watch_certificates(gate: &Arc<GuardedBrowser>) {
-    let link = &gate.link;
+pub async fn watch_certificates(interceptor: &Arc<Interceptor>) {
+    let link = &interceptor.link;
     let started = async {
         let session = link.attach_to_browser().await?;
-        tokio::spawn(watch(Arc::downgrade(gate), link.listen(&session)));
+        tokio::spawn(watch(Arc::downgrade(interceptor), link.listen(&session)));
         link.call(&session, "Security.enable", json!({})).await
     };
     let hears_errors = started.await.is_ok();
-    gate.provenance.risks.lock().hears_errors = hears_errors;
+    interceptor.provenance.risks.lock().hears_errors = hears_errors;
     if !hears_errors {
         tracing::warn!(
             "the browser does not report bad certificates, so some https fills will be refused"
@@ -52,20 +53,20 @@ pub async fn watch_certificates(gate: &Arc<GuardedBrowser>) {
     }
 }
 
-async fn watch(gate: Weak<GuardedBrowser>, mut events: mpsc::UnboundedReceiver<Message>) {
+async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiver<Message>) {
     let mut batch = Vec::new();
     while events.recv_many(&mut batch, usize::MAX).await > 0 {
-        let Some(gate) = gate.upgrade() else { return };
+        let Some(interceptor) = interceptor.upgrade() else { return };
         let origins = batch.drain(..).filter_map(|event| {
             let url = event.members().object("params").text("requestURL")?;
             Origin::of_url(&url.replacen("wss:", "https:", usize::from(url.starts_with("wss:"))))
         });
         let hosts: BTreeSet<_> = origins.map(|origin| origin.host()).collect();
-        hosts.iter().for_each(|host| end_tunnels(&gate, host));
+        hosts.iter().for_each(|host| end_tunnels(&interceptor, host));
         // A task of its own, so that the next warning is not left waiting for this answer.
         tokio::spawn(async move {
-            let contexts = contexts_of(&gate.link).await;
-            gate.provenance.with_risks(&gate.link, |risks| match &contexts {
+            let contexts = contexts_of(&interceptor.link).await;
+            interceptor.provenance.with_risks(&interceptor.link, |risks| match &contexts {
                 Ok(all) => hosts.iter().for_each(|host| risks.add_bad_certificate(all, host)),
                 Err(_) => risks.hears_errors = false,
             });
@@ -75,15 +76,19 @@ async fn watch(gate: Weak<GuardedBrowser>, mut events: mpsc::UnboundedReceiver<M
 
 /// A click through the warning would let a client's proxy read a sign-in that it is holding back.
 /// Only the end of the context stops a request that has already left.
-fn end_tunnels(gate: &GuardedBrowser, host: &str) {
-    let contexts = gate.provenance.risks.lock().tunnels_to(host);
-    for context in contexts.iter().filter(|context| gate.seals.are_under_way_in(context)) {
+fn end_tunnels(interceptor: &Interceptor, host: &str) {
+    let contexts = interceptor.provenance.risks.lock().tunnels_to(host);
+    for context in contexts.iter().filter(|context| interceptor.seals.are_under_way_in(context)) {
         let params = json!({ "browserContextId": context }).to_string();
-        gate.link.notify(gate.link.own_session(), "Target.disposeBrowserContext", &params);
+        interceptor.link.notify(
+            interceptor.link.own_session(),
+            "Target.disposeBrowserContext",
+            &params,
+        );
         let mut refusal = guard::SEALED
             .refusal(&format!("a bad certificate for {host} during a sign-in through a proxy"));
         refusal.detail += ". The proxy's browser context was closed";
-        gate.refusals.report_for(gate, "browser", None, &refusal, &Subject::default());
+        interceptor.report(&ClientId::new(BROWSER), None, &refusal, &Subject::default());
     }
 }
 

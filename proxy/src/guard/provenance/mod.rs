@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 pub use certificate::watch_certificates;
 
-use super::GuardedBrowser;
+use super::Interceptor;
 use crate::browser::{About, Link, SessionInfo};
 use crate::page::{Document, TabLock};
 
@@ -51,14 +51,14 @@ impl Provenance {
 
     /// Takes each command that turns a TLS exception on or off, before the browser does.
     pub fn note_exception(
-        gate: &GuardedBrowser,
+        interceptor: &Interceptor,
         session: &SessionInfo,
         method: &str,
         is_on: bool,
     ) -> Result<(), Refusal> {
         let context = session.context.as_deref();
-        gate.provenance.with_risks(&gate.link, |risks| {
-            risks.keep_tunnels(|context| gate.seals.are_under_way_in(context));
+        interceptor.provenance.with_risks(&interceptor.link, |risks| {
+            risks.keep_tunnels(|context| interceptor.seals.are_under_way_in(context));
             if !is_on {
                 risks.take_back(&session.id, method);
             } else if risks.opens_tunnel(context) {

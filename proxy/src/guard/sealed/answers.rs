@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{StandIn, report};
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 
 /// A request that the page cancels is never answered.
@@ -144,33 +144,33 @@ impl SentRequests {
 }
 
 /// False if the request is none whose answer is awaited.
-pub async fn follow(gate: &GuardedBrowser, paused: &Paused) -> bool {
-    let Some(mut sent) = gate.seals.sent_requests.take(paused) else { return false };
+pub async fn follow(interceptor: &Interceptor, paused: &Paused) -> bool {
+    let Some(mut sent) = interceptor.seals.sent_requests.take(paused) else { return false };
     match paused.status {
         None => {
-            gate.seals.sent_requests.add(paused.id.clone(), sent);
-            paused.proceed_watched(&gate.link, Swapped::default());
+            interceptor.seals.sent_requests.add(paused.id.clone(), sent);
+            paused.proceed_watched(&interceptor.link, Swapped::default());
         }
-        Some(status) => match sent.answer(gate, paused, status).await {
+        Some(status) => match sent.answer(interceptor, paused, status).await {
             Ok((answer, next)) => {
                 if let Some(next) = next {
-                    gate.seals.sent_requests.land(&sent, &paused.id, &next);
-                    drop(set_patterns(gate));
+                    interceptor.seals.sent_requests.land(&sent, &paused.id, &next);
+                    drop(set_patterns(interceptor));
                     if sent.loads.iter().any(|load| load.is_in_body) {
-                        gate.seals.sent_requests.add(paused.id.clone(), sent);
+                        interceptor.seals.sent_requests.add(paused.id.clone(), sent);
                     }
                 }
                 match answer {
-                    Some(answer) => paused.answer_with(&gate.link, answer),
-                    None => paused.proceed(&gate.link),
+                    Some(answer) => paused.answer_with(&interceptor.link, answer),
+                    None => paused.proceed(&interceptor.link),
                 }
             }
             Err(refusal) => {
                 // The body of a request that the page has given up never comes, which is no news.
-                if paused.fail_if_wanted(&gate.link).await
+                if paused.fail_if_wanted(&interceptor.link).await
                     && let Some(load) = sent.loads.last()
                 {
-                    report::tell(gate, &load.live, &refusal);
+                    report::tell(interceptor, &load.live, &refusal);
                 }
             }
         },
@@ -214,7 +214,7 @@ impl SentRequest {
     /// Gives the answer if it had to be changed, and where it redirects to. An error drops it.
     async fn answer(
         &mut self,
-        gate: &GuardedBrowser,
+        interceptor: &Interceptor,
         paused: &Paused,
         status: i32,
     ) -> Result<(Option<Answer>, Option<String>), Refusal> {
@@ -236,12 +236,12 @@ impl SentRequest {
             )
         };
         match redirect(&answer) {
-            Some(redirect) => self.redirect(gate, &redirect)?,
+            Some(redirect) => self.redirect(interceptor, &redirect)?,
             None if status == 0 || !is_held => {}
             // A part of an answer could hold a part of the value, which would not be found.
             None if status == 206 && is_sign_in => return Err(unsearched()),
             None => {
-                let body = timeout(BODY_WAIT, paused.read_body(&gate.link)).await;
+                let body = timeout(BODY_WAIT, paused.read_body(&interceptor.link)).await;
                 answer.body = body.ok().and_then(Result::ok).ok_or_else(unsearched)?;
             }
         }
@@ -251,20 +251,20 @@ impl SentRequest {
         restored.iter().for_each(|load| load.live.observe(Event::HandedBack));
         let has_changed = !restored.is_empty();
         if has_changed && request.method == "GET" {
-            self.empty_cache(gate).await;
+            self.empty_cache(interceptor).await;
         }
         let next = redirect(&answer).map(|redirect| redirect.url);
         Ok((has_changed.then_some(answer), next))
     }
 
     /// A redirect can keep the body. The browser gives each hop the page's own headers again.
-    fn redirect(&mut self, gate: &GuardedBrowser, redirect: &Redirect) -> Result<(), Refusal> {
+    fn redirect(&mut self, interceptor: &Interceptor, redirect: &Redirect) -> Result<(), Refusal> {
         for load in &mut self.loads {
             load.is_in_body &= redirect.keeps_body;
             match Origin::of_url(&redirect.url) {
                 _ if !load.is_in_body => {}
                 Some(next) if load.live.pending.seal.may_go_to(&redirect.url) => {
-                    load.live.check_route(gate, &next)?;
+                    load.live.check_route(interceptor, &next)?;
                 }
                 _ => {
                     return Err(guard::SEALED.refusal("a redirect of the sign-in to another place"));
@@ -275,10 +275,10 @@ impl SentRequest {
     }
 
     /// The cache has the answer as the site sent it, and a script could ask for that copy.
-    async fn empty_cache(&self, gate: &GuardedBrowser) {
+    async fn empty_cache(&self, interceptor: &Interceptor) {
         let Some(load) = self.loads.first() else { return };
-        if let Ok(session) = gate.link.own_session_on(&load.live.pending.tab).await {
-            let _ = gate.link.call(&session, "Network.clearBrowserCache", json!({})).await;
+        if let Ok(session) = interceptor.link.own_session_on(&load.live.pending.tab).await {
+            let _ = interceptor.link.call(&session, "Network.clearBrowserCache", json!({})).await;
         }
     }
 }

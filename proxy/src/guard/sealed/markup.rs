@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::browser::CallError;
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, body_of, set_patterns};
 use crate::page::{Argument, Document, FieldHandle};
 
@@ -42,7 +42,7 @@ struct Described {
 
 /// Gives the one of `stand_ins` that the box would take, if any.
 pub async fn form_of(
-    gate: &GuardedBrowser,
+    interceptor: &Interceptor,
     handle: &FieldHandle,
     field: Field,
     stand_ins: Vec<Secret>,
@@ -53,9 +53,9 @@ pub async fn form_of(
     let Described { mut form, is_served, url, choice } =
         document.value("formOf", [Argument::Object(element), Argument::Value(tried)]).await?;
     if Seal::needs_markup(field, control) {
-        let markup = match kept_markup(gate, document).await.filter(|_| is_served) {
+        let markup = match kept_markup(interceptor, document).await.filter(|_| is_served) {
             Some(markup) => Some(markup),
-            None => fetch_again(gate, document, url).await,
+            None => fetch_again(interceptor, document, url).await,
         };
         form.is_name_served = markup.is_some_and(|html| has_password_box(&html, &control.name));
     }
@@ -63,10 +63,11 @@ pub async fn form_of(
 }
 
 /// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.
-async fn kept_markup(gate: &GuardedBrowser, document: &Document) -> Option<Vec<u8>> {
-    for session in gate.link.sessions_on(&document.target) {
+async fn kept_markup(interceptor: &Interceptor, document: &Document) -> Option<Vec<u8>> {
+    for session in interceptor.link.sessions_on(&document.target) {
         let params = json!({ "requestId": document.loader });
-        if let Ok(result) = gate.link.call(&session, "Network.getResponseBody", params).await {
+        if let Ok(result) = interceptor.link.call(&session, "Network.getResponseBody", params).await
+        {
             return body_of(&result).ok();
         }
     }
@@ -74,19 +75,23 @@ async fn kept_markup(gate: &GuardedBrowser, document: &Document) -> Option<Vec<u
 }
 
 /// Reads the answer at fillgate's own interception, since a client could make up what the page gets.
-async fn fetch_again(gate: &GuardedBrowser, document: &Document, url: String) -> Option<Vec<u8>> {
+async fn fetch_again(
+    interceptor: &Interceptor,
+    document: &Document,
+    url: String,
+) -> Option<Vec<u8>> {
     Origin::of_url(&url).filter(|origin| Some(origin) == document.origin.as_ref())?;
     let (markup, mut fetched) = oneshot::channel();
-    gate.seals.wanted.0.lock().push(Want { url: url.clone(), request: None, markup });
+    interceptor.seals.wanted.0.lock().push(Want { url: url.clone(), request: None, markup });
     let fetch = async {
-        set_patterns(gate).await?;
+        set_patterns(interceptor).await?;
         document.wait_for::<()>("fetchAgain", [Argument::Value(url.into())]).await
     };
     let _ = tokio::time::timeout(FETCH_WAIT, fetch).await;
     let markup = fetched.try_recv().ok();
     drop(fetched);
-    gate.seals.wanted.0.lock().retain(|want| !want.markup.is_closed());
-    drop(set_patterns(gate));
+    interceptor.seals.wanted.0.lock().retain(|want| !want.markup.is_closed());
+    drop(set_patterns(interceptor));
     markup
 }
 
@@ -102,7 +107,7 @@ impl Wanted {
     }
 
     /// False if the request is not for one of those pages.
-    pub async fn take(&self, gate: &GuardedBrowser, paused: &Paused) -> bool {
+    pub async fn take(&self, interceptor: &Interceptor, paused: &Paused) -> bool {
         let Some(status) = paused.status else {
             let request = &paused.request;
             let is_plain = request.method == "GET" && paused.previous.is_none();
@@ -110,17 +115,17 @@ impl Wanted {
             let mut open = wants.iter_mut().filter(|want| is_plain && want.request.is_none());
             let Some(want) = open.find(|want| want.url == request.url) else { return false };
             want.request = Some(paused.id.clone());
-            paused.proceed_watched(&gate.link, Swapped::default());
+            paused.proceed_watched(&interceptor.link, Swapped::default());
             return true;
         };
         let is_it = |want: &mut Want| want.request.as_ref() == Some(&paused.id);
         let Some(want) = self.0.lock().extract_if(.., is_it).next() else { return false };
         if is_whole_page(status, &paused.answer_headers)
-            && let Ok(body) = paused.read_body(&gate.link).await
+            && let Ok(body) = paused.read_body(&interceptor.link).await
         {
             let _ = want.markup.send(body);
         }
-        paused.proceed(&gate.link);
+        paused.proceed(&interceptor.link);
         true
     }
 }

@@ -19,15 +19,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::seal::{Event, Life, Scope, Seal, exact_pattern, may_match};
-use fillgate_rules::{Code, Field, Item, Origin, Refusal, Secret, Strength, guard};
+use fillgate_rules::{ClientId, Code, Field, Item, Origin, Refusal, Secret, Strength, guard};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use markup::form_of;
-pub use report::{before_fill, unfit};
+pub use report::{Asker, before_fill, unfit};
 pub use requests::handle;
 
-use super::GuardedBrowser;
+use super::Interceptor;
 use super::intercept::set_patterns;
 use crate::page::Document;
 use crate::services::audit::Subject;
@@ -56,7 +56,7 @@ pub struct Pending {
     pub strength: Strength,
     /// When the vault gave the value. `None` for a code that a person gave.
     pub released: Option<SystemTime>,
-    pub client: String,
+    pub client: ClientId,
     /// Whether a person may be asked on that client's behalf.
     pub may_ask: bool,
     pub subject: Subject,
@@ -94,25 +94,30 @@ pub struct Opened {
 
 impl Seals {
     /// Has the requests watched, before the stand-in is written.
-    pub async fn open(gate: &Arc<GuardedBrowser>, mut pending: Pending) -> Result<Opened, Refusal> {
-        if let Some(other) = gate.seals.all().iter().rfind(|live| live.is_repeated_by(&pending)) {
+    pub async fn open(
+        interceptor: &Arc<Interceptor>,
+        mut pending: Pending,
+    ) -> Result<Opened, Refusal> {
+        if let Some(other) =
+            interceptor.seals.all().iter().rfind(|live| live.is_repeated_by(&pending))
+        {
             pending.seal.join(&other.pending.seal);
         }
         let own_origin = pending.document.origin.clone();
         let life = Arc::new(Mutex::new(Life::new(Instant::now())));
         let (used, sent, tab_closed) = Default::default();
         let live = Arc::new(StandIn { pending, life, used, sent, tab_closed });
-        own_origin.map_or(Ok(()), |origin| live.check_route(gate, &origin))?;
-        gate.seals.make_room()?;
-        gate.seals.live.lock().push(live.clone());
+        own_origin.map_or(Ok(()), |origin| live.check_route(interceptor, &origin))?;
+        interceptor.seals.make_room()?;
+        interceptor.seals.live.lock().push(live.clone());
         let opened = Opened { live: live.clone(), is_written: false };
         let (patterns, traffic) =
-            tokio::join!(set_patterns(gate), watch::Traffic::start(gate, &live));
+            tokio::join!(set_patterns(interceptor), watch::Traffic::start(interceptor, &live));
         let (traffic, outcome) = match traffic {
             Ok(traffic) => (Some(traffic), patterns),
             Err(error) => (None, Err(error)),
         };
-        tokio::spawn(watch::run(gate.clone(), live, traffic));
+        tokio::spawn(watch::run(interceptor.clone(), live, traffic));
         outcome.map(|()| opened).map_err(Refusal::from)
     }
 
@@ -194,7 +199,7 @@ impl Opened {
     }
 
     /// Takes the elements that now hold the stand-in.
-    pub fn written(mut self, gate: &GuardedBrowser, elements: &[&str]) {
+    pub fn written(mut self, interceptor: &Interceptor, elements: &[&str]) {
         self.is_written = true;
         let live = self.live.clone();
         let Pending { tab, item, document, node, .. } = &live.pending;
@@ -205,7 +210,7 @@ impl Opened {
             place: (document.loader.clone(), *node),
             life: live.life.clone(),
         };
-        for other in gate.seals.all().iter().filter(|other| !Arc::ptr_eq(other, &live)) {
+        for other in interceptor.seals.all().iter().filter(|other| !Arc::ptr_eq(other, &live)) {
             let is_same_box =
                 (&other.pending.document.loader, other.pending.node) == (&document.loader, *node);
             let is_replaced = (&other.pending.tab, &other.pending.item.handle, other.field())
@@ -215,7 +220,7 @@ impl Opened {
                 other.observe(Event::Closed);
             }
         }
-        let mut attempts = gate.seals.attempts.lock();
+        let mut attempts = interceptor.seals.attempts.lock();
         attempts.truncate(MAX_STAND_INS - 1);
         attempts.push_front(attempt);
         watch::watch_box(live, elements);
@@ -260,14 +265,19 @@ impl StandIn {
     }
 
     /// Whether a client could read a request to `destination` after fillgate has let it go.
-    fn check_route(&self, gate: &GuardedBrowser, destination: &Origin) -> Result<(), Refusal> {
-        if any_matches(&gate.link.clients_browser_patterns(), destination) {
+    fn check_route(&self, interceptor: &Interceptor, destination: &Origin) -> Result<(), Refusal> {
+        if any_matches(&interceptor.link.clients_browser_patterns(), destination) {
             return Err(guard::SEALED
                 .refusal("a sealed sign-in while a client intercepts the whole browser"));
         }
         let place = self.pending.seal.renewal().place();
         let is_verified = [&place.page, &place.frame].contains(&&Some(destination.clone()));
-        gate.provenance.check_route(&gate.link, &self.pending.context, destination, is_verified)
+        interceptor.provenance.check_route(
+            &interceptor.link,
+            &self.pending.context,
+            destination,
+            is_verified,
+        )
     }
 }
 

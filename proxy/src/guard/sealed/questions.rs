@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::{Code, Origin, Refusal};
+use fillgate_rules::{ClientId, Code, Origin, Refusal};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 
 /// An agent's retries do not put a question again that the person has said no to.
@@ -34,7 +34,7 @@ pub struct Ask {
     pub exception: Exception,
     pub question: Question,
     pub page: Option<Origin>,
-    pub client: String,
+    pub client: ClientId,
     pub withdrawn: CancellationToken,
 }
 
@@ -54,11 +54,11 @@ impl Questions {
 }
 
 /// The question stays open whether or not the outcome is awaited.
-pub fn ask(gate: &Arc<GuardedBrowser>, ask: Ask) -> Outcome {
-    let questions = &gate.seals.questions;
+pub fn ask(interceptor: &Arc<Interceptor>, ask: Ask) -> Outcome {
+    let questions = &interceptor.seals.questions;
     questions.find(&ask.handle, &ask.exception).unwrap_or_else(|| {
         let (handle, exception) = (ask.handle.clone(), ask.exception.clone());
-        let outcome = settle(gate.clone(), ask).boxed().shared();
+        let outcome = settle(interceptor.clone(), ask).boxed().shared();
         tokio::spawn(outcome.clone());
         let asked = Asked { handle, exception, since: Instant::now(), outcome: outcome.clone() };
         questions.0.lock().push(asked);
@@ -66,16 +66,18 @@ pub fn ask(gate: &Arc<GuardedBrowser>, ask: Ask) -> Outcome {
     })
 }
 
-async fn settle(gate: Arc<GuardedBrowser>, ask: Ask) -> Result<(), Refusal> {
+async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> {
     let Ask { handle, exception, question, page, client, withdrawn } = ask;
-    let expires = SystemTime::now() + gate.config.approval_timeout();
+    let expires = SystemTime::now() + interceptor.services.config.approval_timeout();
     let prompt = Prompt { id: rand::random(), question, page, frames: Vec::new(), client, expires };
-    match withdrawn.run_until_cancelled(gate.approvals.ask(prompt)).await {
-        Some(Ok(Answer::Yes)) => gate.secrets.vault.allow(&handle, exception).map_err(|error| {
-            tracing::error!("{error}");
-            Code::VaultUnavailable
-                .because("the person's yes can't be saved; fillgate's log says why")
-        }),
+    match withdrawn.run_until_cancelled(interceptor.services.approvals.ask(prompt)).await {
+        Some(Ok(Answer::Yes)) => {
+            interceptor.vaults.local.vault.allow(&handle, exception).map_err(|error| {
+                tracing::error!("{error}");
+                Code::VaultUnavailable
+                    .because("the person's yes can't be saved; fillgate's log says why")
+            })
+        }
         Some(Ok(_)) => Err(Code::Declined.because("the person said no")),
         Some(Err(Unanswered::TimedOut)) => Err(Code::ApprovalTimeout.because("nobody answered")),
         Some(Err(Unanswered::TooMany)) => {

@@ -8,17 +8,17 @@ use fillgate_vault::managers::{ManagerError, Source};
 use fillgate_vault::{Contents, Released, Releases};
 
 use super::{Pending, StandIn};
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::services::audit::Subject;
 use crate::services::managers;
 
-pub fn current_item(gate: &GuardedBrowser, live: &StandIn) -> Result<Item, Refusal> {
-    with_item(gate, live, |item, _| Ok(item))
+pub fn current_item(interceptor: &Interceptor, live: &StandIn) -> Result<Item, Refusal> {
+    with_item(interceptor, live, |item, _| Ok(item))
 }
 
 /// The value for a request to `url`. A stored key gives the code of this moment.
 pub fn value(
-    gate: &GuardedBrowser,
+    interceptor: &Interceptor,
     live: &StandIn,
     url: &str,
     is_basic: bool,
@@ -28,27 +28,27 @@ pub fn value(
         refusal.detail += "; fill the field again";
         return Err(refusal);
     }
-    let released = release(gate, live, url)?;
-    Origin::of_url(url).map_or(Ok(()), |origin| live.check_route(gate, &origin))?;
+    let released = release(interceptor, live, url)?;
+    Origin::of_url(url).map_or(Ok(()), |origin| live.check_route(interceptor, &origin))?;
     Ok(released.value)
 }
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
-pub async fn prepare(gate: &GuardedBrowser, live: &StandIn, url: &str) {
+pub async fn prepare(interceptor: &Interceptor, live: &StandIn, url: &str) {
     let Pending { seal, item, released, .. } = &live.pending;
     // A manager's fresh list may have come without its secrets.
     let is_unread = |item, contents: &Contents| {
         Ok(contents.release(seal.judge(&item, url)?, SystemTime::now()).is_none())
     };
     if let Some(source) = Source::of_item(&item.handle).filter(|_| released.is_some())
-        && with_item(gate, live, is_unread) == Ok(true)
-        && let Ok((manager, _)) = gate.sources.one(source)
+        && with_item(interceptor, live, is_unread) == Ok(true)
+        && let Ok((manager, _)) = interceptor.vaults.managers.one(source)
     {
         let _ = manager.read(&item.handle).await;
     }
     // A code that is about to expire would reach the site too late.
     if live.field() == Field::Otp
-        && let Ok(Released { wait: Some(wait), .. }) = release(gate, live, url)
+        && let Ok(Released { wait: Some(wait), .. }) = release(interceptor, live, url)
     {
         tokio::time::sleep(wait).await;
     }
@@ -56,7 +56,7 @@ pub async fn prepare(gate: &GuardedBrowser, live: &StandIn, url: &str) {
 
 /// Comes before the request goes, so that no value leaves unrecorded or unmasked.
 pub fn record(
-    gate: &GuardedBrowser,
+    interceptor: &Interceptor,
     live: &StandIn,
     url: &str,
     value: &Secret,
@@ -65,23 +65,25 @@ pub fn record(
 ) -> Result<(), Refusal> {
     let Pending { client, subject, tab, context, item, .. } = &live.pending;
     if placement.has_basic(request) {
-        gate.seals.raw.note_basic(context);
+        interceptor.seals.raw.note_basic(context);
     }
     if placement.is_shown(request) {
         let mask = item.mask(&Placeholder::new(&item.name, live.field()));
-        gate.secrets
+        interceptor
+            .vaults
+            .local
             .arm(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
     }
     if !live.life.lock().is_news(placement.is_basic(request)) {
         return Ok(());
     }
     let subject = Subject { origin: Origin::of_url(url), frame: None, ..subject.clone() };
-    gate.refusals.record_sending(gate, client, tab, &subject)
+    interceptor.services.reporter.record_sending(client, tab, &subject)
 }
 
-fn release(gate: &GuardedBrowser, live: &StandIn, url: &str) -> Result<Released, Refusal> {
+fn release(interceptor: &Interceptor, live: &StandIn, url: &str) -> Result<Released, Refusal> {
     let Pending { seal, value, released, strength, .. } = &live.pending;
-    with_item(gate, live, |item, contents| {
+    with_item(interceptor, live, |item, contents| {
         let grant = seal.judge(&item, url)?;
         let Some(then) = released else {
             let value = Secret::new(value.expose());
@@ -101,7 +103,7 @@ fn release(gate: &GuardedBrowser, live: &StandIn, url: &str) -> Result<Released,
 
 /// The item as it stands now. A manager's is from its list in memory, which goes when it locks.
 fn with_item<T>(
-    gate: &GuardedBrowser,
+    interceptor: &Interceptor,
     live: &StandIn,
     take: impl FnOnce(Item, &Contents) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
@@ -113,10 +115,10 @@ fn with_item<T>(
         })
     };
     let Some(source) = Source::of_item(handle) else {
-        let vault = gate.secrets.snapshot()?;
+        let vault = interceptor.vaults.local.snapshot()?;
         return take(find(&vault.items)?, &vault.contents);
     };
-    let (manager, choices) = gate.sources.one(source)?;
+    let (manager, choices) = interceptor.vaults.managers.one(source)?;
     let listing =
         manager.cached().ok_or_else(|| managers::refusal(source, ManagerError::Locked))?;
     take(choices.applied_to(&find(&listing.items)?), &listing.contents)

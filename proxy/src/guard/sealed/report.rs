@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use fillgate_rules::fill::is_near_miss;
 use fillgate_rules::fill::seal::{Advice, Event, Obstacle};
-use fillgate_rules::{Code, Field, Item, Origin, Refusal, guard};
+use fillgate_rules::{ClientId, Code, Field, Item, Origin, Refusal, guard};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -14,25 +14,38 @@ use tokio_util::sync::CancellationToken;
 use super::notices::Notice;
 use super::questions::{self, Ask, Outcome};
 use super::{Pending, StandIn};
-use crate::client::Client;
-use crate::fill::FillRequest;
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
 
+/// The client that a fill is for.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub client: &'a ClientId,
+    /// A person can be asked on its behalf now.
+    pub is_attended: bool,
+    /// How many refusals of this fill its library may drop, each time trying again.
+    pub silent_retries: u32,
+}
+
 /// For the logs, the tab's console and `Vault.lastRefusal`.
-pub fn note(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) {
+pub fn note(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) {
     let Pending { client, tab, subject, .. } = &live.pending;
-    gate.refusals.report_for(gate, client, Some(tab), refusal, subject);
+    interceptor.report(client, Some(tab), refusal, subject);
 }
 
 /// As `note`, and the agent's next action in the tab fails with it.
-pub fn tell(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) {
-    tell_with(gate, live, refusal, None);
+pub fn tell(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) {
+    tell_with(interceptor, live, refusal, None);
 }
 
 /// `outcome` is a clause on what became of the request, if it did not go out as it was.
-pub fn unsealable(gate: &Arc<GuardedBrowser>, live: &StandIn, obstacle: &Obstacle, outcome: &str) {
+pub fn unsealable(
+    interceptor: &Arc<Interceptor>,
+    live: &StandIn,
+    obstacle: &Obstacle,
+    outcome: &str,
+) {
     let Pending { item, client, subject, .. } = &live.pending;
     let field = live.field();
     let mut refusal = explain(item, field, obstacle, outcome);
@@ -41,20 +54,20 @@ pub fn unsealable(gate: &Arc<GuardedBrowser>, live: &StandIn, obstacle: &Obstacl
         matches!(obstacle, Obstacle::OtherOrigin(_)) && !live.life.lock().was_submitted();
     if is_stray {
         refusal = guard::SEALED.refusal("the stand-in in a request to another origin");
-        return tell(gate, live, &refusal);
+        return tell(interceptor, live, &refusal);
     }
-    if live.may_ask(gate) {
+    if live.may_ask(interceptor) {
         let withdrawn =
             if live.sent.is_cancelled() { Default::default() } else { live.sent.clone() };
-        let asked = ask_for_direct(gate, item, field, obstacle, client, subject, withdrawn);
+        let asked = ask_for_direct(interceptor, item, field, obstacle, client, subject, withdrawn);
         refusal.detail += state_of(&asked);
     }
-    tell_with(gate, live, &refusal, Some(Exception::Direct(field)));
+    tell_with(interceptor, live, &refusal, Some(Exception::Direct(field)));
 }
 
 /// Waits for a person's yes to `member`, which is `PATH MEMBER`. Anything else is reported.
 pub async fn confirm(
-    gate: &Arc<GuardedBrowser>,
+    interceptor: &Arc<Interceptor>,
     live: &StandIn,
     origin: Option<Origin>,
     member: &str,
@@ -75,8 +88,8 @@ pub async fn confirm(
         withdrawn: live.tab_closed.clone(),
     };
     live.observe(Event::Held);
-    let outcome = match live.may_ask(gate) {
-        true => questions::ask(gate, ask).await,
+    let outcome = match live.may_ask(interceptor) {
+        true => questions::ask(interceptor, ask).await,
         false => Err(questions::nobody_to_ask()),
     };
     let Err(why) = outcome else { return Some(()) };
@@ -87,25 +100,27 @@ pub async fn confirm(
         item.edit_command("--add-member", member)
     ));
     live.observe(Event::Stopped);
-    tell_with(gate, live, &refusal, Some(exception));
+    tell_with(interceptor, live, &refusal, Some(exception));
     None
 }
 
 /// What must come before a fill of `field`, given the item's last sealed fill in the tab: a
 /// refusal, or a wait for the person. `place` is the document's loader and the box.
 pub fn before_fill(
-    client: &Client,
+    interceptor: &Arc<Interceptor>,
+    asker: Asker<'_>,
     tab: &str,
     item: &Item,
     subject: &Subject,
-    (order, field, place): (&FillRequest, Field, (&str, i64)),
+    field: Field,
+    place: (&str, i64),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
-    let (gate, direct) = (&client.gate, Exception::Direct(field));
-    let is_sealed = |field| item.is_sealed(field, gate.config.sealed_by_default());
+    let direct = Exception::Direct(field);
+    let is_sealed = |field| item.is_sealed(field, interceptor.services.config.sealed_by_default());
     let open = |exception: &Exception| {
-        gate.seals.questions.find(&item.handle, exception).filter(|it| it.peek().is_none())
+        interceptor.seals.questions.find(&item.handle, exception).filter(|it| it.peek().is_none())
     };
-    if let Some(notice) = gate.seals.notices.withdraw(tab, &item.handle)
+    if let Some(notice) = interceptor.seals.notices.withdraw(tab, &item.handle)
         && let Some(remedy) = &notice.remedy
     {
         let is_mended = match remedy {
@@ -116,8 +131,8 @@ pub fn before_fill(
         };
         if !is_mended && open(remedy).is_none() {
             let refusal = notice.refusal.clone();
-            if notice.dropped < client.library.silent_retries(order) {
-                gate.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
+            if notice.dropped < asker.silent_retries {
+                interceptor.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
             }
             return Err(refusal);
         }
@@ -128,7 +143,7 @@ pub fn before_fill(
     if let Some(outcome) = open(&direct) {
         return Ok(Some(awaiting(item, field, outcome)));
     }
-    let mut attempts = gate.seals.attempts.lock();
+    let mut attempts = interceptor.seals.attempts.lock();
     let index = attempts
         .iter()
         .position(|it| it.tab == tab && it.handle == item.handle && it.field == field);
@@ -138,12 +153,13 @@ pub fn before_fill(
         None => Ok(None),
         Some(Advice::Note(obstacle)) => {
             let refusal = explain(item, field, &obstacle, "this fill is sealed too");
-            gate.refusals.report(client, Some(tab), &refusal, subject);
+            interceptor.report(asker.client, Some(tab), &refusal, subject);
             Ok(None)
         }
-        Some(Advice::Stop(obstacle)) if client.presence().attended => {
+        Some(Advice::Stop(obstacle)) if asker.is_attended => {
             let never = CancellationToken::new();
-            let asked = ask_for_direct(gate, item, field, &obstacle, &client.name, subject, never);
+            let asked =
+                ask_for_direct(interceptor, item, field, &obstacle, asker.client, subject, never);
             Ok(Some(awaiting(item, field, asked)))
         }
         Some(Advice::Stop(obstacle)) => Err(explain(item, field, &obstacle, "nothing was filled")),
@@ -151,13 +167,18 @@ pub fn before_fill(
 }
 
 /// For a password box whose pattern takes no stand-in.
-pub fn unfit(client: &Client, item: &Item, subject: &Subject) -> Refusal {
+pub fn unfit(
+    interceptor: &Arc<Interceptor>,
+    asker: Asker<'_>,
+    item: &Item,
+    subject: &Subject,
+) -> Refusal {
     let (field, obstacle) = (Field::Password, Obstacle::Pattern);
     let mut refusal = explain(item, field, &obstacle, "nothing was filled");
-    if client.presence().attended {
+    if asker.is_attended {
         let never = CancellationToken::new();
         let asked =
-            ask_for_direct(&client.gate, item, field, &obstacle, &client.name, subject, never);
+            ask_for_direct(interceptor, item, field, &obstacle, asker.client, subject, never);
         refusal.detail += state_of(&asked);
     }
     refusal
@@ -170,11 +191,16 @@ fn state_of(question: &Outcome) -> &'static str {
     }
 }
 
-fn tell_with(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal, remedy: Option<Exception>) {
-    note(gate, live, refusal);
+fn tell_with(
+    interceptor: &Interceptor,
+    live: &StandIn,
+    refusal: &Refusal,
+    remedy: Option<Exception>,
+) {
+    note(interceptor, live, refusal);
     let Pending { tab, item, .. } = &live.pending;
     let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
-    gate.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
+    interceptor.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
 }
 
 fn explain(item: &Item, field: Field, obstacle: &Obstacle, outcome: &str) -> Refusal {
@@ -201,11 +227,11 @@ fn direct_remedy(item: &Item, field: Field) -> String {
 }
 
 fn ask_for_direct(
-    gate: &Arc<GuardedBrowser>,
+    interceptor: &Arc<Interceptor>,
     item: &Item,
     field: Field,
     obstacle: &Obstacle,
-    client: &str,
+    client: &ClientId,
     subject: &Subject,
     withdrawn: CancellationToken,
 ) -> Outcome {
@@ -216,10 +242,10 @@ fn ask_for_direct(
         exception: Exception::Direct(field),
         question,
         page: subject.origin.clone(),
-        client: client.to_owned(),
+        client: client.clone(),
         withdrawn,
     };
-    questions::ask(gate, ask)
+    questions::ask(interceptor, ask)
 }
 
 fn awaiting(
@@ -238,7 +264,7 @@ fn awaiting(
 }
 
 impl StandIn {
-    fn may_ask(&self, gate: &GuardedBrowser) -> bool {
-        self.pending.may_ask && gate.approvals.is_attended()
+    fn may_ask(&self, interceptor: &Interceptor) -> bool {
+        self.pending.may_ask && interceptor.services.approvals.is_attended()
     }
 }

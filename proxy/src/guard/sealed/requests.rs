@@ -8,38 +8,40 @@ use fillgate_rules::{Origin, Refusal, guard};
 use serde_json::json;
 
 use super::{StandIn, answers, release, report};
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 use crate::page::frame_record;
 
 /// The request is not to go, and that has been reported.
 struct Stopped;
 
-pub async fn handle(gate: Arc<GuardedBrowser>, paused: Paused) {
-    if gate.seals.wanted.take(&gate, &paused).await || answers::follow(&gate, &paused).await {
+pub async fn handle(interceptor: Arc<Interceptor>, paused: Paused) {
+    if interceptor.seals.wanted.take(&interceptor, &paused).await
+        || answers::follow(&interceptor, &paused).await
+    {
         return;
     }
     if paused.status.is_some() {
         // Only a request with a value is paused at its answer, and this one is past watching.
-        return paused.fail(&gate.link);
+        return paused.fail(&interceptor.link);
     }
     let request = Request::read(paused.request.outgoing());
-    let outcome = match placements(&gate, &paused, &request).await {
-        Ok(placements) => send(&gate, &paused, &request, placements).await,
+    let outcome = match placements(&interceptor, &paused, &request).await {
+        Ok(placements) => send(&interceptor, &paused, &request, placements).await,
         Err(stopped) => Err(stopped),
     };
     if outcome.is_err() {
-        paused.stop(&gate.link);
+        paused.stop(&interceptor.link);
     }
 }
 
 async fn placements(
-    gate: &Arc<GuardedBrowser>,
+    interceptor: &Arc<Interceptor>,
     paused: &Paused,
     request: &Request<'_>,
 ) -> Result<Vec<(Arc<StandIn>, Placement)>, Stopped> {
     let origin = Origin::of_url(&paused.request.url);
-    let mut seals = gate.seals.all();
+    let mut seals = interceptor.seals.all();
     seals.retain(|live| origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it)));
     // One that has ended stays only to stop a request, unless another has taken over its stand-in.
     let open: Vec<_> = seals.iter().filter(|live| live.is_open()).cloned().collect();
@@ -50,23 +52,24 @@ async fn placements(
         let find = |confirmed: &[String]| live.pending.seal.find(request, confirmed, &stand_ins);
         let mut finding = find(&[]);
         if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
-            if !live.is_own(gate, paused).await {
+            if !live.is_own(interceptor, paused).await {
                 let refusal = guard::SEALED.refusal("the stand-in in a request from another page");
-                report::note(gate, live, &refusal);
+                report::note(interceptor, live, &refusal);
                 continue;
             }
-            let item = release::current_item(gate, live).map_err(|it| refuse(gate, live, &it))?;
+            let item = release::current_item(interceptor, live)
+                .map_err(|it| refuse(interceptor, live, &it))?;
             finding = find(&item.sealed_members);
         }
         if let Finding::Unconfirmed(member) = finding {
-            report::confirm(gate, live, origin.clone(), &member).await.ok_or(Stopped)?;
+            report::confirm(interceptor, live, origin.clone(), &member).await.ok_or(Stopped)?;
             finding = find(&[member]);
         }
         match finding {
             Finding::Fits(placement) => placements.push((live.clone(), placement)),
             Finding::Elsewhere { .. } => {
                 let refusal = guard::SEALED.refusal("the stand-in in a request to another path");
-                report::tell(gate, live, &refusal);
+                report::tell(interceptor, live, &refusal);
             }
             Finding::Unsealable(obstacle) if live.is_awaited_in(paused) => {
                 unsealable = Some((live, obstacle));
@@ -94,7 +97,7 @@ async fn placements(
         Some((_, Obstacle::NotInForm)) if !placements.is_empty() => Ok(placements),
         Some((live, obstacle)) => {
             live.observe(Event::Stopped);
-            report::unsealable(gate, live, &obstacle, "the request was stopped");
+            report::unsealable(interceptor, live, &obstacle, "the request was stopped");
             Err(Stopped)
         }
         None => Ok(placements),
@@ -102,28 +105,28 @@ async fn placements(
 }
 
 async fn send(
-    gate: &Arc<GuardedBrowser>,
+    interceptor: &Arc<Interceptor>,
     paused: &Paused,
     request: &Request<'_>,
     placements: Vec<(Arc<StandIn>, Placement)>,
 ) -> Result<(), Stopped> {
     let url = &paused.request.url;
     for (live, _) in &placements {
-        release::prepare(gate, live, url).await;
+        release::prepare(interceptor, live, url).await;
     }
     // Nothing waits from here on, so what is judged is what holds when the request goes.
     let mut values = Vec::new();
     for (live, placement) in &placements {
-        let value = release::value(gate, live, url, placement.is_basic(request));
-        values.push(value.map_err(|refusal| refuse(gate, live, &refusal))?);
+        let value = release::value(interceptor, live, url, placement.is_basic(request));
+        values.push(value.map_err(|refusal| refuse(interceptor, live, &refusal))?);
     }
     for ((live, placement), value) in placements.iter().zip(&values) {
-        let recorded = release::record(gate, live, url, value, placement, request);
-        recorded.map_err(|refusal| refuse(gate, live, &refusal))?;
+        let recorded = release::record(interceptor, live, url, value, placement, request);
+        recorded.map_err(|refusal| refuse(interceptor, live, &refusal))?;
     }
     let is_narrowed = |live: &StandIn| live.life.lock().scope(Instant::now()) != Scope::Origins;
     let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
-    let mut sent = gate.seals.sent_requests.of(paused);
+    let mut sent = interceptor.seals.sent_requests.of(paused);
     for ((live, placement), value) in placements.iter().zip(&values) {
         let doubt = match () {
             () if !placement.is_whole => Some(Obstacle::Repeated),
@@ -133,46 +136,56 @@ async fn send(
         };
         let echo = Echo::new(&live.pending.seal, request, placement, value, live.pending.strength);
         sent.load(live, echo, placement, request);
-        live.note_sent(gate, url, Event::Sent { is_basic: placement.is_basic(request), doubt });
+        live.note_sent(
+            interceptor,
+            url,
+            Event::Sent { is_basic: placement.is_basic(request), doubt },
+        );
     }
     if sent.is_empty() {
-        paused.proceed(&gate.link);
+        paused.proceed(&interceptor.link);
         return Ok(());
     }
-    gate.seals.raw.note(paused.network_id.clone(), sent.password_names());
-    gate.seals.sent_requests.add(paused.id.clone(), sent);
+    interceptor.seals.raw.note(paused.network_id.clone(), sent.password_names());
+    interceptor.seals.sent_requests.add(paused.id.clone(), sent);
     if must_widen {
         // The call goes out at once, ahead of the request, whose redirects it must catch.
-        drop(set_patterns(gate));
+        drop(set_patterns(interceptor));
     }
     let swapped = request.swap(placements.iter().map(|(_, placement)| placement).zip(&values));
-    paused.proceed_watched(&gate.link, swapped);
+    paused.proceed_watched(&interceptor.link, swapped);
     Ok(())
 }
 
-fn refuse(gate: &GuardedBrowser, live: &StandIn, refusal: &Refusal) -> Stopped {
+fn refuse(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) -> Stopped {
     let detail = format!("the sign-in was stopped: {}", refusal.detail);
     live.observe(Event::Stopped);
-    report::tell(gate, live, &Refusal { detail, ..refusal.clone() });
+    report::tell(interceptor, live, &Refusal { detail, ..refusal.clone() });
     Stopped
 }
 
 impl StandIn {
     /// A script can read the stand-in, and take it to a context whose traffic the client sees.
-    async fn is_own(&self, gate: &GuardedBrowser, paused: &Paused) -> bool {
+    async fn is_own(&self, interceptor: &Interceptor, paused: &Paused) -> bool {
         if self.is_from_page(paused) {
             return true;
         }
         let params = json!({ "targetId": paused.frame });
-        let found = gate.link.call(gate.link.own_session(), "Target.getTargetInfo", params).await;
+        let found = interceptor
+            .link
+            .call(interceptor.link.own_session(), "Target.getTargetInfo", params)
+            .await;
         if let Ok(found) = found {
             return found["targetInfo"]["browserContextId"] == self.pending.context;
         }
         // A frame in the process of the field's own is no target.
-        let Ok(session) = gate.link.own_session_on(&self.pending.document.target).await else {
+        let Ok(session) = interceptor.link.own_session_on(&self.pending.document.target).await
+        else {
             return false;
         };
-        frame_record(&gate.link, &session, &paused.frame).await.is_ok_and(|frame| !frame.is_null())
+        frame_record(&interceptor.link, &session, &paused.frame)
+            .await
+            .is_ok_and(|frame| !frame.is_null())
     }
 
     fn is_from_page(&self, paused: &Paused) -> bool {
@@ -184,21 +197,26 @@ impl StandIn {
         self.is_from_page(paused) && self.life.lock().is_expected()
     }
 
-    fn note_sent(&self, gate: &GuardedBrowser, url: &str, event: Event) {
+    fn note_sent(&self, interceptor: &Interceptor, url: &str, event: Event) {
         // The page has signed in, so its other boxes for this field are no longer expected.
         let is_beside = |other: &&Arc<Self>| {
             other.pending.document.loader == self.pending.document.loader
                 && other.field() == self.field()
                 && !std::ptr::eq(Arc::as_ptr(other), self)
         };
-        gate.seals.all().iter().filter(is_beside).for_each(|other| other.observe(Event::Edited));
+        interceptor
+            .seals
+            .all()
+            .iter()
+            .filter(is_beside)
+            .for_each(|other| other.observe(Event::Edited));
         self.observe(event);
         if self.life.lock().is_news(true) {
             self.used.lock().insert(url.split('?').next().unwrap_or(url).to_owned());
         }
         if !self.sent.is_cancelled() {
             self.sent.cancel();
-            gate.seals.notices.withdraw(&self.pending.tab, &self.pending.item.handle);
+            interceptor.seals.notices.withdraw(&self.pending.tab, &self.pending.item.handle);
         }
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::interval;
 
 use super::{StandIn, report};
 use crate::browser::{CallError, Link};
-use crate::guard::GuardedBrowser;
+use crate::guard::Interceptor;
 use crate::guard::intercept::{Shown, set_patterns};
 use crate::page::Argument;
 
@@ -56,12 +56,12 @@ enum Sign {
 }
 
 /// Runs until the stand-in has ended and its requests are answered.
-pub async fn run(gate: Arc<GuardedBrowser>, live: Arc<StandIn>, mut traffic: Option<Traffic>) {
+pub async fn run(interceptor: Arc<Interceptor>, live: Arc<StandIn>, mut traffic: Option<Traffic>) {
     let (mut ticks, mut has_ended) = (interval(TICK), false);
     let mut scope = live.life.lock().scope(Instant::now());
-    while !has_ended || gate.seals.sent_requests.concern(&live) {
+    while !has_ended || interceptor.seals.sent_requests.concern(&live) {
         tokio::select! {
-            () = gate.link.closed() => return,
+            () = interceptor.link.closed() => return,
             () = Traffic::observe_next(traffic.as_mut(), &live) => continue,
             _ = ticks.tick() => {}
         }
@@ -69,25 +69,25 @@ pub async fn run(gate: Arc<GuardedBrowser>, live: Arc<StandIn>, mut traffic: Opt
         if has_ended {
             ticks.reset_after(LATE_TICK);
         }
-        let is_tab_gone = !gate.link.knows(&live.pending.tab);
+        let is_tab_gone = !interceptor.link.knows(&live.pending.tab);
         if is_tab_gone {
             live.observe(Event::Closed);
             live.tab_closed.cancel();
         }
-        gate.seals.sent_requests.forget_stale(&live, is_tab_gone);
+        interceptor.seals.sent_requests.forget_stale(&live, is_tab_gone);
         let now = Instant::now();
         let due = live.life.lock().tick(now);
         match due {
-            Some(Due::Report(obstacle)) => report::unsealable(&gate, &live, &obstacle, ""),
+            Some(Due::Report(obstacle)) => report::unsealable(&interceptor, &live, &obstacle, ""),
             Some(due) if !has_ended => {
                 has_ended = true;
-                let mut all = gate.seals.all().into_iter();
+                let mut all = interceptor.seals.all().into_iter();
                 let is_worthless = !all.any(|other| other.is_open() && other.is_twin_of(&live));
                 live.pending.document.tell("endWatch", [Argument::Value(is_worthless.into())]);
                 if due == Due::Expired {
                     let detail = "the stand-in was not sent in time, so its box was emptied; \
                                   fill the field again";
-                    report::tell(&gate, &live, &Code::StandInNotFound.because(detail));
+                    report::tell(&interceptor, &live, &Code::StandInNotFound.because(detail));
                 }
             }
             _ => {}
@@ -95,11 +95,11 @@ pub async fn run(gate: Arc<GuardedBrowser>, live: Arc<StandIn>, mut traffic: Opt
         let life = live.life.lock().clone();
         traffic = traffic.filter(|_| life.needs_watching(now));
         if std::mem::replace(&mut scope, life.scope(now)) != scope {
-            drop(set_patterns(&gate));
+            drop(set_patterns(&interceptor));
         }
     }
-    gate.seals.live.lock().retain(|other| !Arc::ptr_eq(other, &live));
-    drop(set_patterns(&gate));
+    interceptor.seals.live.lock().retain(|other| !Arc::ptr_eq(other, &live));
+    drop(set_patterns(&interceptor));
 }
 
 /// Has the page script report on the box, for as long as its document lasts.
@@ -130,8 +130,8 @@ pub fn watch_box(live: Arc<StandIn>, elements: &[&str]) {
 }
 
 impl Traffic {
-    pub async fn start(gate: &GuardedBrowser, live: &StandIn) -> Result<Self, CallError> {
-        let link = gate.link.clone();
+    pub async fn start(interceptor: &Interceptor, live: &StandIn) -> Result<Self, CallError> {
+        let link = interceptor.link.clone();
         let session = link.attach(link.own_session(), &live.pending.document.target).await?;
         let traffic =
             Self { events: link.listen(&session), awaited: HashMap::new(), link, session };

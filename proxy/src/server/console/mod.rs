@@ -27,14 +27,14 @@ use fillgate_vault::managers::Managers;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, JoinSet};
 
 use crate::services::approval::ApprovalQueue;
 use crate::services::clients::ClientRegistry;
-pub use crate::services::console_tokens::ConsoleTokens;
+use crate::services::config::ConsoleSettings;
+use crate::services::console_tokens::ConsoleTokens;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -42,15 +42,6 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_CONNECTIONS: usize = 128;
 /// Each holds one of the six connections that a browser allows a host, and calls need another.
 const MAX_PAGES: usize = 5;
-
-/// `[console]` in the config.
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    pub enabled: bool,
-    /// 0 is any free one.
-    port: u16,
-}
 
 /// The parts of a proxy that the console works on. None belongs to one link to a browser.
 pub struct Parts {
@@ -79,21 +70,9 @@ pub struct Running {
     task: JoinHandle<()>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { enabled: true, port: 0 }
-    }
-}
-
-impl Settings {
-    pub fn fixed_port(&self) -> Option<u16> {
-        (self.port != 0).then_some(self.port)
-    }
-}
-
 impl Console {
     /// `None` if it is off or can't start, neither of which stops the proxy.
-    pub async fn start(settings: &Settings, parts: Parts) -> Option<Running> {
+    pub async fn start(settings: &ConsoleSettings, parts: Parts) -> Option<Running> {
         if !settings.enabled {
             return None;
         }

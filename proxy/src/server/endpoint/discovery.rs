@@ -1,5 +1,6 @@
 //! Chrome's `/json` routes, answered over the link so that they never name the upstream.
 
+use fillgate_rules::ClientId;
 use fillgate_rules::cdp::Command;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -9,44 +10,49 @@ use super::auth::AdmittedRequest;
 use super::{Answer, failure};
 use crate::browser::CallError;
 use crate::guard::GuardedBrowser;
-use crate::os::disk::Disk;
 use crate::services::audit::Subject;
 
-pub async fn answer(gate: &GuardedBrowser, method: &Method, admitted: &AdmittedRequest) -> Answer {
+pub async fn answer(
+    browser: &GuardedBrowser,
+    method: &Method,
+    admitted: &AdmittedRequest,
+) -> Answer {
     let pretty = |value: Value| format!("{value:#}\n");
     let result = match admitted.route()[..] {
-        ["json", "version"] => Ok(pretty(version(gate, admitted))),
+        ["json", "version"] => Ok(pretty(version(browser, admitted))),
         ["json"] | ["json", "list"] => {
-            if let Err(answer) = check(gate, "Target.getTargets", &json!({})) {
+            if let Err(answer) = check(browser, "Target.getTargets", &json!({})) {
                 return answer;
             }
-            list(gate, admitted).await.map(pretty)
+            list(browser, admitted).await.map(pretty)
         }
         ["json", "new"] if method == Method::PUT => {
             let url = percent_decode_str(admitted.query.split('&').next().unwrap_or_default());
             let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
             let params = json!({ "url": url.unwrap_or("about:blank".into()) });
-            if let Err(answer) = check(gate, "Target.createTarget", &params) {
+            if let Err(answer) = check(browser, "Target.createTarget", &params) {
                 return answer;
             }
-            open(gate, admitted, params).await.map(pretty)
+            open(browser, admitted, params).await.map(pretty)
         }
         ["json", "new"] => return failure(StatusCode::METHOD_NOT_ALLOWED, "/json/new takes PUT"),
         ["json", "activate", target] => {
-            if let Err(answer) = check(gate, "Target.activateTarget", &json!({})) {
+            if let Err(answer) = check(browser, "Target.activateTarget", &json!({})) {
                 return answer;
             }
-            on_target(gate, "Target.activateTarget", target)
+            on_target(browser, "Target.activateTarget", target)
                 .await
                 .map(|_| "Target activated".into())
         }
         ["json", "close", target] => {
-            if let Err(answer) = check(gate, "Target.closeTarget", &json!({})) {
+            if let Err(answer) = check(browser, "Target.closeTarget", &json!({})) {
                 return answer;
             }
-            on_target(gate, "Target.closeTarget", target).await.map(|_| "Target is closing".into())
+            on_target(browser, "Target.closeTarget", target)
+                .await
+                .map(|_| "Target is closing".into())
         }
-        ["json", "protocol"] => return protocol(gate).await,
+        ["json", "protocol"] => return protocol(browser).await,
         _ => return failure(StatusCode::NOT_FOUND, "there is no such route"),
     };
     match result {
@@ -56,8 +62,8 @@ pub async fn answer(gate: &GuardedBrowser, method: &Method, admitted: &AdmittedR
     }
 }
 
-fn version(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
-    let about = &gate.browser;
+fn version(browser: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
+    let about = &browser.about;
     json!({
         "Browser": about.product,
         "Protocol-Version": about.protocol_version,
@@ -69,8 +75,9 @@ fn version(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
     })
 }
 
-async fn list(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Result<Value, CallError> {
-    let found = gate.link.call(gate.link.own_session(), "Target.getTargets", json!({})).await?;
+async fn list(browser: &GuardedBrowser, admitted: &AdmittedRequest) -> Result<Value, CallError> {
+    let found =
+        browser.link.call(browser.link.own_session(), "Target.getTargets", json!({})).await?;
     let mut targets: Vec<_> = found["targetInfos"].as_array().into_iter().flatten().collect();
     // Simple clients take the first entry for the page to drive.
     targets.sort_by_key(|target| target["type"] != "page");
@@ -78,32 +85,42 @@ async fn list(gate: &GuardedBrowser, admitted: &AdmittedRequest) -> Result<Value
 }
 
 /// A route is held to the same rules as the command that it stands for.
-fn check(gate: &GuardedBrowser, method: &str, params: &Value) -> Result<(), Answer> {
+fn check(browser: &GuardedBrowser, method: &str, params: &Value) -> Result<(), Answer> {
     let command = Command::parse(&Command::encode(0, method, &params.to_string(), None));
     let command = command.map_err(|bad| failure(StatusCode::BAD_REQUEST, &bad.message))?;
-    gate.guard.check(&command, &Disk).map_err(|refusal| {
-        gate.refusals.report_for(gate, "http client", None, &refusal, &Subject::default());
+    browser.check(&command, None).map_err(|refusal| {
+        browser.interceptor.report(
+            &ClientId::new("http client"),
+            None,
+            &refusal,
+            &Subject::default(),
+        );
         (StatusCode::FORBIDDEN, format!("{refusal}\n"))
     })
 }
 
 async fn open(
-    gate: &GuardedBrowser,
+    browser: &GuardedBrowser,
     admitted: &AdmittedRequest,
     params: Value,
 ) -> Result<Value, CallError> {
-    let created = gate.link.call(gate.link.own_session(), "Target.createTarget", params).await?;
+    let created =
+        browser.link.call(browser.link.own_session(), "Target.createTarget", params).await?;
     let target = created["targetId"].as_str().ok_or(CallError::Malformed)?;
-    Ok(describe(&on_target(gate, "Target.getTargetInfo", target).await?["targetInfo"], admitted))
+    Ok(describe(&on_target(browser, "Target.getTargetInfo", target).await?["targetInfo"], admitted))
 }
 
-async fn on_target(gate: &GuardedBrowser, method: &str, target: &str) -> Result<Value, CallError> {
-    gate.link.call(gate.link.own_session(), method, json!({ "targetId": target })).await
+async fn on_target(
+    browser: &GuardedBrowser,
+    method: &str,
+    target: &str,
+) -> Result<Value, CallError> {
+    browser.link.call(browser.link.own_session(), method, json!({ "targetId": target })).await
 }
 
 /// Chrome serves this over HTTP alone, so a browser on a pipe can't give it.
-async fn protocol(gate: &GuardedBrowser) -> Answer {
-    let Some(upstream) = &gate.browser.upstream else {
+async fn protocol(browser: &GuardedBrowser) -> Answer {
+    let Some(upstream) = &browser.about.upstream else {
         return failure(StatusCode::NOT_IMPLEMENTED, "a browser on a pipe has no /json/protocol");
     };
     match upstream.protocol().await {

@@ -26,8 +26,9 @@ pub use tls::Tls;
 pub use token::Tokens;
 
 use super::reconnect::Reconnector;
-use crate::client::Client;
+use crate::client::Acceptor;
 use crate::guard::GuardedBrowser;
+use crate::services::Services;
 
 const MAX_CLIENTS: usize = 1000;
 /// For the clients, both listeners' visitors, and fillgate's own files.
@@ -40,6 +41,8 @@ type Answer = (StatusCode, String);
 struct Endpoint {
     auth: Arc<Authenticator>,
     reconnector: Arc<Reconnector>,
+    acceptor: Arc<Acceptor>,
+    services: Arc<Services>,
     seats: Arc<Semaphore>,
 }
 
@@ -48,10 +51,17 @@ pub async fn serve(
     tls: Option<Tls>,
     auth: Arc<Authenticator>,
     reconnector: Arc<Reconnector>,
+    acceptor: Acceptor,
 ) {
+    let (services, acceptor) = (reconnector.connector.services.clone(), Arc::new(acceptor));
     crate::os::unix::allow_open_files(OPEN_FILES);
-    let endpoint =
-        Arc::new(Endpoint { auth, reconnector, seats: Arc::new(Semaphore::new(MAX_CLIENTS)) });
+    let endpoint = Arc::new(Endpoint {
+        auth,
+        reconnector,
+        acceptor,
+        services,
+        seats: Arc::new(Semaphore::new(MAX_CLIENTS)),
+    });
     accept(listener, tls, move |request| {
         let endpoint = endpoint.clone();
         async move { endpoint.respond(request).await }
@@ -63,22 +73,22 @@ impl Endpoint {
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         self.route(request).await.unwrap_or_else(|(status, text)| {
             if !status.is_success() {
-                self.reconnector.shared.metrics.count_turned_away(status);
+                self.services.metrics.count_turned_away(status);
             }
-            http_response(status, self.reconnector.shared.secrets.scrubber().text_of_all_tabs(text))
+            http_response(status, self.services.masks.scrubber().text_of_all_tabs(text))
         })
     }
 
     /// All but an upgrade is an `Answer`.
     async fn route(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Answer> {
         let admitted = self.auth.admit(request.headers(), request.uri())?;
-        if let Some(log) = &self.reconnector.shared.traffic {
+        if let Some(log) = &self.services.traffic {
             log.redact(self.auth.tokens()?.iter().map(token::Token::to_secret));
         }
-        if self.reconnector.shared.draining.load(Ordering::Relaxed) {
+        if self.services.draining.load(Ordering::Relaxed) {
             return Err(failure(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
         }
-        let gate = self.reconnector.reach().await.ok_or_else(|| {
+        let browser = self.reconnector.reach().await.ok_or_else(|| {
             failure(
                 StatusCode::BAD_GATEWAY,
                 "the browser can't be reached; fillgate's log says why",
@@ -87,14 +97,14 @@ impl Endpoint {
         // Some clients offer h2c with each request.
         let offer = request.headers().get(header::UPGRADE).map(|offer| offer.as_bytes());
         match offer.is_some_and(|offer| offer.eq_ignore_ascii_case(b"websocket")) {
-            true => self.upgrade(gate, request, &admitted).await,
-            false => Err(discovery::answer(&gate, request.method(), &admitted).await),
+            true => self.upgrade(browser, request, &admitted).await,
+            false => Err(discovery::answer(&browser, request.method(), &admitted).await),
         }
     }
 
     async fn upgrade(
         &self,
-        gate: Arc<GuardedBrowser>,
+        browser: Arc<GuardedBrowser>,
         request: Request<Incoming>,
         admitted: &AdmittedRequest,
     ) -> Result<Response<Full<Bytes>>, Answer> {
@@ -114,19 +124,20 @@ impl Endpoint {
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
         let agent = agent.map(str::to_owned);
         let (target, unattended) = (page.map(str::to_owned), admitted.unattended);
+        let (acceptor, metrics) = (self.acceptor.clone(), self.services.metrics.clone());
         let (tell, attached) = oneshot::channel();
         // A task of its own, since a session that is asked for must be detached even if the client
         // leaves before the browser answers.
         tokio::spawn(async move {
-            let shared = gate.shared.clone();
-            let attached = Client::attach(gate, target.as_deref(), agent.as_deref(), unattended);
+            let attached =
+                acceptor.attach(browser, target.as_deref(), agent.as_deref(), unattended);
             let Ok(connection) = attached.await else { return };
             let _ = tell.send(());
             if let Ok(socket) = hyper::upgrade::on(request).await {
-                shared.metrics.connections.inc();
-                shared.metrics.clients.inc();
+                metrics.connections.inc();
+                metrics.clients.inc();
                 connection.serve(TokioIo::new(socket)).await;
-                shared.metrics.clients.dec();
+                metrics.clients.dec();
             }
             drop(seat);
         });

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use fillgate_rules::{Field, Origin};
+use fillgate_rules::{ClientId, Field, Origin};
 use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -16,7 +16,7 @@ pub struct Prompt {
     pub page: Option<Origin>,
     /// The origins of the fields' frames, where they differ from the page's.
     pub frames: Vec<Origin>,
-    pub client: String,
+    pub client: ClientId,
     #[serde(with = "humantime_serde")]
     pub expires: SystemTime,
 }

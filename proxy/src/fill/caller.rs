@@ -1,0 +1,109 @@
+//! Who a fill is for.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fillgate_rules::fill::{Consents, Presence};
+use fillgate_rules::{ClientId, Refusal};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::Library;
+use super::prompts::Prompts;
+use super::unlock::Attempts;
+use crate::guard::GuardedBrowser;
+use crate::guard::sealed::Asker;
+use crate::services::audit::Subject;
+use crate::services::{Services, Vaults, managers};
+
+/// What the fills of all clients share. It keeps the vaults from the layers that hold it.
+pub struct Filler {
+    services: Arc<Services>,
+    vaults: Arc<Vaults>,
+    unlocks: Arc<Mutex<Attempts>>,
+}
+
+/// One client, as a fill knows it: what a person has allowed it, and whether one can be asked.
+pub struct Caller {
+    pub id: ClientId,
+    pub library: Library,
+    /// The client cancels this when it leaves.
+    pub gone: CancellationToken,
+    pub(super) browser: Arc<GuardedBrowser>,
+    pub(super) services: Arc<Services>,
+    pub(super) vaults: Arc<Vaults>,
+    pub(super) unlocks: Arc<Mutex<Attempts>>,
+    pub(super) consents: Mutex<Consents>,
+    pub(super) prompts: Mutex<Prompts>,
+    /// It connected with `?unattended`.
+    unattended: bool,
+}
+
+impl Filler {
+    pub fn new(services: Arc<Services>, vaults: Arc<Vaults>) -> Self {
+        Self { services, vaults, unlocks: Arc::default() }
+    }
+
+    pub fn caller(
+        &self,
+        browser: Arc<GuardedBrowser>,
+        user_agent: Option<&str>,
+        unattended: bool,
+    ) -> Arc<Caller> {
+        Arc::new(Caller {
+            id: ClientId::new(name(user_agent)),
+            library: Library::of(user_agent),
+            gone: CancellationToken::new(),
+            browser,
+            services: self.services.clone(),
+            vaults: self.vaults.clone(),
+            unlocks: self.unlocks.clone(),
+            consents: Mutex::default(),
+            prompts: Mutex::default(),
+            unattended,
+        })
+    }
+}
+
+impl Caller {
+    pub fn presence(&self) -> Presence {
+        let Services { approvals, config, .. } = &*self.services;
+        Presence {
+            attended: approvals.is_attended() && self.may_be_attended(),
+            headless_browser: self.browser.about.headless && !config.cards.allow_headless_browser,
+        }
+    }
+
+    /// Whether a person who is there may be asked on its behalf.
+    pub fn may_be_attended(&self) -> bool {
+        !self.services.unattended && !self.unattended
+    }
+
+    /// Logs a refusal that this client met.
+    pub fn report(&self, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
+        self.browser.interceptor.report(&self.id, tab, refusal, subject);
+    }
+
+    /// The answer to `Vault.list`.
+    pub async fn list_items(&self) -> Result<Value, Refusal> {
+        managers::list(&self.vaults, self.services.config.sealed_by_default()).await
+    }
+
+    pub(super) fn asker(&self, silent_retries: u32) -> Asker<'_> {
+        Asker { client: &self.id, is_attended: self.presence().attended, silent_retries }
+    }
+}
+
+/// A number, and the product that the client claims to be.
+fn name(user_agent: Option<&str>) -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(1);
+    let number = COUNT.fetch_add(1, Ordering::Relaxed);
+    let claim = user_agent.unwrap_or_default().chars();
+    let product: String =
+        claim.take_while(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+    match product.is_empty() {
+        true => format!("client {number}"),
+        false => format!("client {number} ({product})"),
+    }
+}

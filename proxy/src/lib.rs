@@ -1,0 +1,24 @@
+//! The fillgate proxy: all I/O but the vault's own.
+//!
+//! The modules are layers, and each imports only from those above it in this list.
+
+mod browser;
+mod cli;
+mod client;
+mod fill;
+mod guard;
+mod os;
+mod page;
+mod recording;
+mod server;
+mod services;
+
+use std::process::ExitCode;
+
+/// Runs the command line.
+pub fn run() -> ExitCode {
+    cli::run().unwrap_or_else(|error| {
+        os::logging::print_fatal(&error);
+        ExitCode::FAILURE
+    })
+}
