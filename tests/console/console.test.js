@@ -136,7 +136,8 @@ describe('a prompt', () => {
     const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
     await prompt().locator('.primary:enabled').waitFor();
     await page.evaluate('hasty.disconnect()');
-    await typeKeys(page, 'p\t\n');
+    await page.keyboard.press('F2');
+    await typeKeys(page, '\t\n');
     await refused;
     assert.equal(await tab.valueOf('#number'), '');
   });
@@ -390,7 +391,7 @@ describe('the items', () => {
     await tab.goto(`${site.origin}/form`);
     const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
     await role('button', 'A question waits').waitFor();
-    await role('button', 'Cancel').press('p');
+    await box(/^Password/).press('F2');
     await dialog().locator('.prompt .primary:enabled').waitFor();
     await typeKeys(page, '\t\n');
     await refused;

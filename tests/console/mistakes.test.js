@@ -77,10 +77,7 @@ describe('stray typing', () => {
     for (const question of QUESTIONS) {
       await showQuestions({});
       await showQuestions({ 0: question, ...others });
-      await page.locator('.prompt').first().focus();
-      if (await page.locator('.prompt').first().locator('input').count()) {
-        await page.keyboard.press('Tab');
-      }
+      await page.keyboard.press('F2');
       const place = () => page.$eval('.prompt:last-child', (last) => last.offsetTop);
       const placeBefore = await place();
       await showQuestions(others);
@@ -97,7 +94,7 @@ describe('stray typing', () => {
     assert.equal(await page.locator('.gone').count(), 0);
   });
 
-  test('in the page answers no kind of question, and Ctrl+Enter does', async (t) => {
+  test('in the page answers no kind of question, and F2 and Ctrl+Enter do', async (t) => {
     await page.route('**/api/answer', record);
     t.after(() => page.unroute('**/api/answer', record));
     for (const [id, question] of QUESTIONS.entries()) {
@@ -111,7 +108,7 @@ describe('stray typing', () => {
       }
       assert.deepEqual([answers, await typedInQuestions()], [[], ''], question.kind);
 
-      await page.keyboard.press('p');
+      await page.keyboard.press('F2');
       await page.keyboard.press('Control+Enter');
       if (await page.locator('.prompt input').count()) {
         // The empty box that it needs now has the focus.
@@ -122,6 +119,57 @@ describe('stray typing', () => {
     }
     await showQuestions({});
     assert.equal(await page.locator('.gone').count(), 0, 'an answered question leaves no notice');
+  });
+
+  test('with Tab reaches no box or answer of a question that the person is not in', async (t) => {
+    await page.route('**/api/answer', record);
+    t.after(() => page.unroute('**/api/answer', record));
+    await showQuestions(QUESTIONS);
+    await settled();
+    const first = page.locator('.prompt').first();
+    const isOnControl = () => page.evaluate("document.activeElement.matches('.prompt *')");
+    async function assertOutOfReach(how) {
+      await page.keyboard.press('Control+Enter');
+      for (const key of ['Tab', 'Shift+Tab'].flatMap((it) => Array(12).fill(it))) {
+        await page.keyboard.press(key);
+        assert.equal(await isOnControl(), false, how);
+      }
+      assert.deepEqual(answers, [], how);
+    }
+    await assertOutOfReach('from the page');
+    await first.getByRole('heading').click();
+    await assertOutOfReach('after a click on its text');
+    await page.$eval('#waiting', (it) => it.click());
+    await assertOutOfReach('after the button that points to it');
+
+    await page.evaluate('document.activeElement.blur()');
+    await first.locator('.primary').hover();
+    await page.mouse.down();
+    await page.mouse.move(0, 0);
+    await page.mouse.up();
+    await page.keyboard.press('Space');
+    await assertOutOfReach('after a press that slid off');
+
+    await page.keyboard.press('F2');
+    await typeKeys(page, '\t\t');
+    assert.equal(await first.locator('.primary:focus').count(), 1);
+    await page.keyboard.press('Tab');
+    await assertOutOfReach('after the last answer of another');
+
+    await page.keyboard.press('F2');
+    await typeKeys(page, '\t\t');
+    await page.evaluate("dispatchEvent(new Event('blur'))");
+    await typeKeys(page, ' \n');
+    await assertOutOfReach('after a visit to another window');
+
+    await page.keyboard.press('F2');
+    await typeKeys(page, '\t\n');
+    await until(() => answers.length > 0);
+    assert.deepEqual(answers.pop(), { id: 0, answer: { kind: 'no' } });
+    await showQuestions({ 1: QUESTIONS[1] });
+    await settled();
+    await assertOutOfReach('after the one above was answered');
+    await showQuestions({});
   });
 
   test('is told of a question that has expired', async () => {
@@ -242,7 +290,8 @@ describe('at 390 px, each letter of a domain shows', () => {
         await assertWhole(question.kind);
       }
     }
-    await page.keyboard.type('?p');
+    await page.keyboard.press('?');
+    await page.keyboard.press('F2');
     await page.locator('dialog .prompt').waitFor();
     await assertWhole('the dialog of questions');
     await showQuestions({});

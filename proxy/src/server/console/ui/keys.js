@@ -1,12 +1,12 @@
-// The keys that work outside a box. In a dialog, only the way to a question does. None of them
-// answers one, and any other character counts as stray typing.
+// The keyboard shortcuts. F2, which no text holds, leads into a question from anywhere. The others
+// work outside boxes, dialogs and questions, and any other character counts as stray typing.
 import { openDialog } from './dialogs.js';
 import { byId, byKey, h } from './dom.js';
-import { focusPrompt } from './prompts.js';
+import { enterNextPrompt } from './prompts.js';
 import { catchTyping } from './stray.js';
 
 const HELP = [
-  ['p', 'Go to the next question'],
+  ['F2', 'Go into the next question'],
   ['Ctrl Enter', 'In a question: say yes. Tab leads to its boxes and its other answers'],
   ['1 2 3', 'Activity, items, recordings'],
   ['/', 'Search'],
@@ -30,7 +30,6 @@ export function listenForKeys(more) {
   /** @type {typeof more} */
   const actions = {
     ...more,
-    p: focusPrompt,
     j: () => step(1),
     k: () => step(-1),
     a: () => byKey('add')?.click(),
@@ -42,10 +41,13 @@ export function listenForKeys(more) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (byId('app').hidden || ctrlKey || metaKey || altKey) return;
     const isInDialog = Boolean(document.querySelector('dialog'));
-    if (target.matches(':read-write, select')) {
+    if (key === 'F2') {
+      event.preventDefault();
+      enterNextPrompt();
+    } else if (target.matches(':read-write, select')) {
       if (key === 'Escape' && !isInDialog) target.blur();
       if (key === 'ArrowDown' && target.matches('[type=search]')) step(1);
-    } else if (Object.hasOwn(actions, key) && (!isInDialog || key === 'p')) {
+    } else if (Object.hasOwn(actions, key) && !isInDialog && !target.closest('.prompt')) {
       event.preventDefault();
       actions[key]();
     } else if (/^\S$/u.test(key)) {

@@ -4,7 +4,7 @@ import { call } from './api.js';
 import { complain, toast } from './dialogs.js';
 import { button, byId, field, h, secretBox } from './dom.js';
 import { tile } from './icons.js';
-import { swallowKeys } from './stray.js';
+import { guardEntry, swallowKeys } from './stray.js';
 import { MANAGERS, minutes, noun, sentence, setOff } from './words.js';
 
 /** A click or a key that was meant for something else must not land on a prompt that just came. */
@@ -33,7 +33,8 @@ setInterval(() => cards.forEach((card) => card.tick()), 250);
 const sight = new IntersectionObserver((changes) => {
   byId('waiting').hidden = cards.size === 0 || Boolean(changes.at(-1)?.isIntersecting);
 });
-byId('waiting').onclick = focusPrompt;
+// Tab and Enter can press this, so it leads to a question but not into it.
+byId('waiting').onclick = () => reveal()[0]?.form.focus();
 
 /**
  * Cards that stay are left alone, with what was typed in them.
@@ -62,13 +63,16 @@ export function showPrompts(prompts, now) {
   sight.observe(byId('prompts'));
 }
 
-/** Goes to the next prompt, but into none of its boxes: the key may be one of a text. */
-export function focusPrompt() {
+export function enterNextPrompt() {
+  const shown = reveal();
+  const current = shown.findIndex(({ form }) => form.matches('.entered'));
+  shown[(current + 1) % shown.length]?.enter();
+}
+
+function reveal() {
   const isCovered = document.querySelector('dialog') && !byId('prompts').closest('dialog');
   if (isCovered && cards.size > 0) liftOverDialog();
-  const forms = [...cards.values()].map((card) => card.form);
-  const current = forms.findIndex((form) => form.matches(':focus-within'));
-  forms[(current + 1) % forms.length]?.focus();
+  return [...cards.values()];
 }
 
 function settleAll() {
@@ -176,7 +180,7 @@ function cardFor(prompt, lasts) {
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),
-    h('footer', {}, h('small', {}, h('kbd', {}, 'p'), ' to answer by keyboard'), ...buttons),
+    h('footer', {}, h('small', {}, h('kbd', {}, 'F2'), ' to answer by keyboard'), ...buttons),
     bar,
   );
   form.onsubmit = (event) => {
@@ -187,12 +191,14 @@ function cardFor(prompt, lasts) {
   form.onkeydown = (event) => {
     if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
-    if (!event.repeat) allow.click();
+    if (!event.repeat && form.matches('.entered')) allow.click();
   };
 
   let settling = 0;
   /** @param {boolean} isOff */
   const disable = (isOff) => {
+    // A disabled button would drop the focus into the page.
+    if (isOff && buttons.some((it) => it === document.activeElement)) form.focus();
     buttons.forEach((it) => (it.disabled = isOff));
     form.classList.toggle('settling', isOff);
   };
@@ -218,7 +224,7 @@ function cardFor(prompt, lasts) {
   settle();
   tick();
   announce(prompt, headline);
-  return { form, settle, tick, leave };
+  return { form, enter: guardEntry(form), settle, tick, leave };
 }
 
 /**

@@ -1,5 +1,39 @@
-// Keeps typing that has lost its box from reaching a shortcut, a button or another box.
+// Keeps typing that has lost its box from reaching a question, a shortcut or another box.
 import { h } from './dom.js';
+
+/**
+ * Takes a question's controls out of the tab order, except while the person is in it. A text can
+ * hold Tab and Enter, so the only ways in are a click on a box and the function that this returns.
+ * @param {HTMLFormElement} form
+ */
+export function guardEntry(form) {
+  /** @type {HTMLElement[]} */
+  const controls = Array.from(form.querySelectorAll('input, button'));
+  /** @param {boolean} isIn */
+  const mark = (isIn) => {
+    form.classList.toggle('entered', isIn);
+    controls.forEach((control) => (control.tabIndex = isIn ? 0 : -1));
+  };
+  mark(false);
+  form.addEventListener('focusin', ({ target }) => target !== form && mark(true));
+  form.addEventListener('focusout', ({ relatedTarget }) => {
+    if (!(relatedTarget instanceof Node && form.contains(relatedTarget))) mark(false);
+  });
+  // A press that slid off a button would leave the focus there, for the next space to answer.
+  form.querySelectorAll('button').forEach((it) => (it.onmousedown = (e) => e.preventDefault()));
+  return () => {
+    (form.querySelector('input') ?? form).focus();
+    mark(true);
+  };
+}
+
+// A person who comes back from another window may type before looking, so no answer keeps the focus.
+addEventListener('blur', () => {
+  const focused = document.activeElement;
+  if (!(focused instanceof HTMLElement && focused.matches('.prompt, .prompt button'))) return;
+  focused.blur();
+  focused.closest('form')?.focus({ preventScroll: true });
+});
 
 /**
  * While the focus is in `note`, Esc is the only key that does anything in the page.
