@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { Home } from '../support/fillgate.js';
-import { NOTE, OTPAUTH, SEED, csv, imported, run, summary, zip } from '../support/imports.js';
+import { NOTE, OTPAUTH, SEED, assertLeft, csv, imported, run, summary, table, zip } from '../support/imports.js';
 import { CARD_NUMBER, PASSWORD, assertNoLeak } from '../support/secrets.js';
 
 const [A, B, C] = ['https://a.test', 'https://b.test', 'https://c.test'];
@@ -23,18 +23,6 @@ const shop = (more) => ({
   ...more,
 });
 const passwords = ({ items }) => items.map(({ values }) => values.password);
-
-/** A CSV with these columns, whose rows give only the cells that are not empty. */
-function table(header, ...rows) {
-  const names = header.split(',');
-  return csv([names, ...rows.map((row) => names.map((name) => row[name] ?? ''))]);
-}
-
-function assertLeft(report, ...names) {
-  const found = [...report.matchAll(/^Not imported: (.*) \(/gm)].map(([, name]) => name);
-  assert.deepEqual(found.sort(), names.sort(), report);
-  assert.doesNotMatch(report, /delete/);
-}
 
 test("KeePass's backslashes are read as escapes only in a file as KeePass writes it", () => {
   const values = [PASSWORD, 'ab\\cd', 'ends\\', '\\\\two', 'a\\"b', '","'];

@@ -35,6 +35,18 @@ export function imported(content, ...flags) {
   return { home, report: stdout, items: storedItems(home) };
 }
 
+/** A CSV with these columns, whose rows give only the cells that are not empty. */
+export function table(header, ...rows) {
+  const names = header.split(',');
+  return csv([names, ...rows.map((row) => names.map((name) => row[name] ?? ''))]);
+}
+
+export function assertLeft(report, ...names) {
+  const found = [...report.matchAll(/^Not imported: (.*) \(/gm)].map(([, name]) => name);
+  assert.deepEqual(found.sort(), names.sort(), report);
+  assert.doesNotMatch(report, /delete/);
+}
+
 /** A zip of `{ name: content }`. Written here so that a test can set the flags of a protected one. */
 export function zip(files, { flags = 0 } = {}) {
   const number = (bytes, value) => Buffer.from(new Uint32Array([value]).buffer, 0, bytes);

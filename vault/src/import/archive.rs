@@ -1,14 +1,17 @@
 //! The export inside a zip, such as Safari's or a `.1pux`. Nothing is unpacked to disk.
 
+use std::collections::HashSet;
 use std::io::{Cursor, Read};
 
 use zeroize::Zeroizing;
 use zip::ZipArchive;
 
-use super::{Export, MAX_FILE_BYTES, table};
+use super::{Export, MAX_FILE_BYTES, Row, table};
 use crate::error::Invalid;
 
 const MAX_FILES: usize = 100_000;
+/// Room for thousands of cards. Safari's history is JSON too, and may be too big to unpack.
+const MAX_CARDS_BYTES: u64 = 1 << 20;
 /// What 1Password, and Bitwarden or Proton Pass, call their list of items.
 const LISTS: [&str; 2] = ["export.data", "data.json"];
 
@@ -21,6 +24,7 @@ struct Archive<'a> {
 struct File {
     number: usize,
     path: String,
+    size: u64,
 }
 
 pub fn is_zip(bytes: &[u8]) -> bool {
@@ -31,9 +35,26 @@ pub fn read(bytes: &[u8]) -> Result<Export, Invalid> {
     let zip = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
     let mut archive = Archive { zip, allowance: MAX_FILE_BYTES };
     let files = archive.files()?;
-    let (chosen, export) = archive.find_export(&files)?.ok_or_else(|| no_export(&files))?;
-    let others = files.iter().filter(|it| it.number != chosen && it.name() != "export.attributes");
-    Ok(Export { other_files: others.map(|file| file.path.clone()).collect(), ..export })
+    let mut parts = archive.find_parts(&files)?;
+    let is_read: HashSet<_> = parts.iter().map(|(file, _)| file.number).collect();
+    let others = files.iter().filter(|it| !is_read.contains(&it.number));
+    let others = others.filter(|it| it.name() != "export.attributes");
+    let other_files = others.map(|file| file.path.clone()).collect();
+
+    parts.sort_by_key(|(_, part)| part.is_wallet);
+    let mut parts = parts.into_iter();
+    let (_, mut export) = parts.next().ok_or_else(|| no_export(&files))?;
+    for (file, part) in parts {
+        if !part.is_wallet {
+            return Err(Invalid::new(
+                "this zip archive holds several exports; unpack it, and import each by itself",
+            ));
+        }
+        let placed = |row: Row| Row { place: format!("{} of {}", row.place, file.name()), ..row };
+        export.rows.extend(part.rows.into_iter().map(placed));
+        export.caveat = export.caveat.or(part.caveat);
+    }
+    Ok(Export { other_files, ..export })
 }
 
 impl Archive<'_> {
@@ -50,34 +71,37 @@ impl Archive<'_> {
                     "this zip archive has a password; unpack it, and import the export in it",
                 ));
             }
-            let file = File { number, path: String::from_utf8_lossy(entry.name_raw()).into() };
+            let path = String::from_utf8_lossy(entry.name_raw()).into();
+            let file = File { number, path, size: entry.size() };
             let is_litter = file.path.starts_with("__MACOSX/") || file.name() == ".DS_Store";
-            if entry.size() > 0 && !is_litter {
+            if file.size > 0 && !is_litter {
                 files.push(file);
             }
         }
         Ok(files)
     }
 
-    /// Gives the file's number too. Safari translates its files' names, so each CSV is tried.
-    fn find_export(&mut self, files: &[File]) -> Result<Option<(usize, Export)>, Invalid> {
+    /// The files that hold items. Safari translates its files' names, so each is tried.
+    fn find_parts<'f>(&mut self, files: &'f [File]) -> Result<Vec<(&'f File, Export)>, Invalid> {
         // An attachment may have the same name, further down.
         let lists = files.iter().filter(|file| LISTS.contains(&file.name()));
         if let Some(list) = lists.min_by_key(|file| file.path.matches('/').count()) {
-            return Ok(Some((list.number, Export::parse(&self.unpack(list)?)?)));
+            return Ok(vec![(list, Export::parse(&self.unpack(list)?)?)]);
         }
-        let mut found = None;
-        for file in files.iter().filter(|file| file.path.to_lowercase().ends_with(".csv")) {
-            let export = super::decode(&self.unpack(file)?).and_then(|text| table::read(&text));
-            let place = format!("{:?} in the archive", file.path);
-            let Some(export) = export.map_err(|fault| fault.at(place))? else { continue };
-            if found.replace((file.number, export)).is_some() {
-                return Err(Invalid::new(
-                    "this zip archive holds several exports; unpack it, and import each by itself",
-                ));
-            }
+        let mut parts = Vec::new();
+        for file in files {
+            let path = file.path.to_lowercase();
+            let part = if path.ends_with(".csv") {
+                let table = super::decode(&self.unpack(file)?).and_then(|text| table::read(&text));
+                table.map_err(|fault| fault.at(format!("{:?} in the archive", file.path)))?
+            } else if path.ends_with(".json") && file.size <= MAX_CARDS_BYTES {
+                Export::parse(&self.unpack(file)?).ok().filter(|part| part.is_wallet)
+            } else {
+                None
+            };
+            parts.extend(part.map(|part| (file, part)));
         }
-        Ok(found)
+        Ok(parts)
     }
 
     fn unpack(&mut self, file: &File) -> Result<Zeroizing<Vec<u8>>, Invalid> {

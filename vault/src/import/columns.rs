@@ -12,6 +12,8 @@ type Meaning = [&'static [&'static str]; 2];
 const TITLE: Meaning = [&["name", "title"], &[]];
 /// In another program's file, an account may be the username.
 const KEEPASS_TITLE: Meaning = [TITLE[0], &["account"]];
+/// Here, `title` is such as "Mr".
+const DASHLANE_ADDRESS_TITLE: Meaning = [&["itemname"], &[]];
 const URL: Meaning = [
     &["url", "loginuri", "hostname", "website"],
     &["websiteaddress", "webaddress", "loginurl", "uri"],
@@ -21,6 +23,9 @@ const USERNAME: Meaning =
 const PASSWORD: Meaning = [&["password", "loginpassword"], &["pwd"]];
 const TOTP: Meaning =
     [&["totp", "logintotp", "otpauth"], &["otpurl", "otpsecret", "otp", "totpsecret"]];
+
+/// Such as "Exported" and a date.
+const MAX_CELLS_OF_TITLE: usize = 2;
 
 pub struct Columns {
     pub format: Format,
@@ -38,16 +43,24 @@ pub struct Columns {
 
 impl Columns {
     pub fn is_header(record: &StringRecord) -> bool {
+        if record.as_slice().contains("://") {
+            return false;
+        }
+        let keys: Vec<_> = record.iter().map(key).collect();
         let has = |meaning: Meaning| {
-            record.iter().map(key).any(|key| meaning.iter().any(|it| it.contains(&key.as_str())))
+            keys.iter().any(|key| meaning.iter().any(|it| it.contains(&key.as_str())))
         };
-        !record.as_slice().contains("://") && has(URL) && has(PASSWORD)
+        has(URL) && has(PASSWORD) || Format::of(&keys).is_wallet()
     }
 
     pub fn of(header: &StringRecord) -> Result<Self, Invalid> {
         let keys: Vec<_> = header.iter().map(key).collect();
         let format = Format::of(&keys);
-        let title = find(&keys, if format == Format::KeePass { KEEPASS_TITLE } else { TITLE })?;
+        let title = match format {
+            Format::KeePass => find(&keys, KEEPASS_TITLE)?,
+            Format::DashlaneAddresses => find(&keys, DASHLANE_ADDRESS_TITLE)?,
+            _ => find(&keys, TITLE)?,
+        };
         let (url, username) = (find(&keys, URL)?, find(&keys, USERNAME)?);
         let (password, totp) = (find(&keys, PASSWORD)?, find(&keys, TOTP)?);
         let is_padded = password.is_some_and(|at| &header[at] != header[at].trim());
@@ -66,6 +79,18 @@ impl Columns {
         self.keys.iter().position(|it| it == key)
     }
 
+    /// Where custom fields start, in the formats that give each its own cells to the row's end.
+    pub fn fields_start(&self) -> Option<usize> {
+        let start = match self.format {
+            Format::Keeper => self.position("sharedfolder")? + 1,
+            Format::RoboForm => self.position("rffieldsv2").or(self.position("rffields"))?,
+            _ => return None,
+        };
+        // Moved columns leave no such run of cells.
+        let usual = [self.title, self.url, self.username, self.password];
+        usual.into_iter().flatten().all(|at| at < start).then_some(start)
+    }
+
     pub fn labels(&self) -> &[Unused] {
         &self.labels
     }
@@ -78,6 +103,12 @@ impl Columns {
     pub fn has_site(&self, record: &StringRecord) -> bool {
         let urls = self.url.and_then(|at| record.get(at)).unwrap_or_default();
         urls.split(',').any(|url| origin_of(url).is_some())
+    }
+
+    /// Tells an item from a title or a remark above the header. A card or a note has no site.
+    pub fn may_be_item(&self, record: &StringRecord) -> bool {
+        let filled = record.iter().filter(|cell| !cell.trim().is_empty()).count();
+        self.has_site(record) || record.len() >= self.count() && filled > MAX_CELLS_OF_TITLE
     }
 
     /// A password is never trimmed, so padding that may or may not belong to it stops the import.

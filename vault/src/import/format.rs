@@ -5,6 +5,8 @@ pub enum Format {
     Bitwarden,
     Chrome,
     Dashlane,
+    DashlaneAddresses,
+    DashlaneCards,
     Firefox,
     KeePass,
     KeePassXc,
@@ -21,7 +23,7 @@ pub enum Format {
 impl Format {
     /// Takes the header's names as keys.
     pub fn of(keys: &[String]) -> Self {
-        let telling_columns: [(Self, &[&str]); 18] = [
+        let telling_columns: [(Self, &[&str]); 20] = [
             (Self::Bitwarden, &["loginuri"]),
             (Self::Firefox, &["formactionorigin"]),
             (Self::LastPass, &["grouping", "extra"]),
@@ -35,6 +37,8 @@ impl Format {
             (Self::Keeper, &["websiteaddress", "sharedfolder"]),
             (Self::ProtonPass, &["vault", "totp"]),
             (Self::Dashlane, &["username2", "username3"]),
+            (Self::DashlaneAddresses, &["addressrecipient", "address", "zip"]),
+            (Self::DashlaneCards, &["ccnumber", "expirationmonth", "expirationyear"]),
             (Self::NordPass, &["cardholdername", "cardnumber"]),
             (Self::NordPass, &["additionalurls"]),
             (Self::RoboForm, &["rffields"]),
@@ -48,11 +52,16 @@ impl Format {
         found.map_or(Self::Other, |(format, _)| format)
     }
 
+    /// Whether it lists no logins, as the further files of Dashlane's export do.
+    pub fn is_wallet(self) -> bool {
+        matches!(self, Self::DashlaneAddresses | Self::DashlaneCards)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Bitwarden => "Bitwarden CSV",
             Self::Chrome => "Chrome or Edge CSV",
-            Self::Dashlane => "Dashlane CSV",
+            Self::Dashlane | Self::DashlaneAddresses | Self::DashlaneCards => "Dashlane CSV",
             Self::Firefox => "Firefox CSV",
             Self::KeePass => "KeePass CSV",
             Self::KeePassXc => "KeePassXC CSV",
@@ -75,6 +84,9 @@ impl Format {
             ),
             Self::KeePass => Some(
                 "KeePass's CSV names no groups, so an entry from the recycle bin looks like any other.",
+            ),
+            Self::ProtonPass => Some(
+                "Proton Pass's CSV does not mark what is in the trash, so such an item looks like any other.",
             ),
             _ => None,
         }

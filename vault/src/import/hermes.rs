@@ -113,9 +113,7 @@ impl Item<'_> {
     }
 
     fn value(&self, key: &str) -> Option<Zeroizing<String>> {
-        let json = self.secret.get(key)?.get();
-        let number = || json.parse::<u64>().ok().map(|number| number.to_string());
-        serde_json::from_str(json).ok().or_else(number).map(Zeroizing::new)
+        json::text(self.secret.get(key)?)
     }
 }
 

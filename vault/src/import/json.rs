@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
+use zeroize::Zeroizing;
 
-use super::{Export, bitwarden_json, one_password, unreadable};
+use super::{Export, bitwarden_json, one_password, unreadable, wallet};
 use crate::error::Invalid;
 use crate::item::external::{ExternalItem, Unused};
 
@@ -49,7 +50,8 @@ pub fn read(text: &str) -> Result<Export, Invalid> {
     let export = match items {
         Some(items) if items.iter().any(is_enpass) => return Err(other("Enpass's JSON export")),
         Some(items) => bitwarden_json::read(&items),
-        None => top.get("accounts").and_then(|accounts| one_password::read(accounts)),
+        None => (top.get("accounts").and_then(|accounts| one_password::read(accounts)))
+            .or_else(|| wallet::read_safari(top.get("payment_cards")?)),
     };
     export.ok_or_else(|| Invalid::new(unreadable::OTHER_JSON))
 }
@@ -57,6 +59,12 @@ pub fn read(text: &str) -> Result<Export, Invalid> {
 /// Empty for anything but an object.
 pub fn members(json: &RawValue) -> Members<'_> {
     serde_json::from_str(json.get()).unwrap_or_default()
+}
+
+/// A string's content, or a whole number's digits.
+pub fn text(json: &RawValue) -> Option<Zeroizing<String>> {
+    let number = || json.get().parse::<u64>().ok().map(|number| number.to_string());
+    serde_json::from_str(json.get()).ok().or_else(number).map(Zeroizing::new)
 }
 
 pub fn is_empty(json: &RawValue) -> bool {

@@ -2,9 +2,11 @@
 
 mod archive;
 mod bitwarden_json;
+mod cells;
 mod columns;
 mod format;
 mod hermes;
+mod item_row;
 mod joined_urls;
 mod json;
 mod keepass;
@@ -17,6 +19,7 @@ mod records;
 mod roboform;
 mod table;
 mod unreadable;
+mod wallet;
 
 use std::fs::File;
 use std::io::Read;
@@ -41,6 +44,8 @@ pub struct Export {
     pub is_plaintext: bool,
     /// The files of an archive that were not read.
     pub other_files: Vec<String>,
+    /// Whether it is a file of cards or addresses, which a zip may hold beside its logins.
+    is_wallet: bool,
     rows: Vec<Row>,
 }
 
@@ -74,7 +79,8 @@ impl Export {
     }
 
     fn new(format: &'static str, rows: Vec<Row>) -> Self {
-        Self { format, caveat: None, is_plaintext: true, other_files: Vec::new(), rows }
+        let (caveat, other_files) = Default::default();
+        Self { format, caveat, is_plaintext: true, other_files, is_wallet: false, rows }
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, Invalid> {

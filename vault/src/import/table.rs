@@ -4,9 +4,8 @@ use csv::StringRecord;
 
 use super::columns::Columns;
 use super::format::Format;
-use super::login_row::LoginRow;
 use super::records::{Escape, Record, records};
-use super::{Export, Row, keeper};
+use super::{Export, Row, item_row, keeper};
 use crate::error::Invalid;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -21,7 +20,7 @@ struct Table<'a> {
     escape: Escape,
 }
 
-/// `None` for text that is no table of logins.
+/// `None` for text that is no table of items.
 pub fn read(text: &str) -> Result<Option<Export>, Invalid> {
     // This comes first, since the labels of Keeper's custom fields can make a row look like a header.
     if let Some(table) = Table::of_keeper(text)? {
@@ -87,22 +86,19 @@ impl<'a> Table<'a> {
                 other.line
             )));
         }
-        let logins = below.iter().filter(|it| !it.is_blank() && !is_header(it));
-        columns.check_padding(logins.clone().map(|record| &record.cells))?;
+        let items = below.iter().filter(|it| !it.is_blank() && !is_header(it));
+        columns.check_padding(items.clone().map(|record| &record.cells))?;
 
         // Sorting a sheet moves its header in among the rows.
-        let strays = above.iter().filter(|it| columns.has_site(&it.cells)).map(|record| Row {
+        let strays = above.iter().filter(|it| columns.may_be_item(&it.cells)).map(|record| Row {
             place: format!("line {}", record.line),
             title: String::new(),
             item: Err("it stands above the header; move the header to the top, and import again"),
         });
         let is_rewritten = columns.format == Format::KeePass && *escape == Escape::Doubled;
-        let rows = strays.chain(logins.filter_map(|Record { line, cells, .. }| {
-            let mut row = LoginRow::new(columns, cells, is_rewritten);
-            let (place, title) = (format!("line {line}"), row.title().to_owned());
-            (!row.is_folder()).then(|| Row { place, title, item: row.item() })
-        }));
-        let export = Export::new(columns.format.name(), rows.collect());
-        Ok(Export { caveat: columns.format.caveat(), ..export })
+        let rows = items.filter_map(|it| item_row::read(columns, &it.cells, it.line, is_rewritten));
+        let (format, rows) = (columns.format, strays.chain(rows).collect());
+        let export = Export::new(format.name(), rows);
+        Ok(Export { caveat: format.caveat(), is_wallet: format.is_wallet(), ..export })
     }
 }

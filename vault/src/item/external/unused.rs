@@ -3,11 +3,11 @@
 const MAX_NAME_BYTES: usize = 32;
 
 /// Columns and members that only file or date an item. Any other may hold something of value.
-const BOOKKEEPING: &str = "brand category collectionids collections created createdat createtime \
-    creationdate fav favindex favorite favourite folder folderid formactionorigin group grouping \
-    guid httprealm icon id lastmodified modifytime object organizationid passwordrevisiondate \
-    revisiondate sharedfolder tags timecreated timelastused timepasswordchanged type updatedat \
-    uuid vault";
+const BOOKKEEPING: &str = "brand cardlastusedtimeusec cardtype category collectionids collections \
+    created createdat createtime creationdate fav favindex favorite favourite folder folderid \
+    formactionorigin group grouping guid httprealm icon id lastmodified modifytime object \
+    organizationid passwordrevisiondate revisiondate sharedfolder tags timecreated timelastused \
+    timepasswordchanged type updatedat uuid vault";
 
 /// A column or a field that is not empty and was not imported. It holds no value.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
