@@ -215,7 +215,7 @@ describe("Playwright's HAR and trace", () => {
     assert.equal(await snapshot.locator('#password').inputValue(), PLACEHOLDER);
   });
 
-  test('a zip that is cut short, comes from a pipe or would go to a terminal is refused', async () => {
+  test('a zip that is cut short or would go to a terminal is refused, and one in a pipe is not', async () => {
     const bytes = readFileSync(trace);
     const output = join(folder, 'never.zip');
     const cut = home.run(['scrub', fileOf(bytes.subarray(0, -100)), '--output', output]);
@@ -225,7 +225,8 @@ describe("Playwright's HAR and trace", () => {
       readdirSync(folder).filter((name) => name.startsWith('.')),
       [],
     );
-    assert.match(home.run(['scrub'], { input: bytes }).stderr, /can't be read from a pipe/);
+    const piped = home.must(['scrub'], { input: bytes, encoding: 'buffer' });
+    assert.ok(piped.equals(home.must(['scrub', trace], { encoding: 'buffer' })));
     assert.match((await home.terminal(['scrub', trace]).ended).stdout, /give --output/);
   });
 });

@@ -73,10 +73,6 @@ pub fn scrub_file(
 /// Text is written a line at a time.
 pub fn scrub_pipe(scrubber: &Scrubber, input: &mut Pipe, output: &mut Output) -> Result<Report> {
     let (format, start) = Format::read(input)?;
-    ensure!(
-        format != Format::Packed(Packing::Zip),
-        "a zip can't be read from a pipe; name its file"
-    );
     if format == Format::Text {
         input.tell_pauses();
     }
