@@ -64,6 +64,40 @@ fn a_value_is_masked_by_its_name_at_any_depth_of_json() {
 }
 
 #[test]
+fn the_logs_of_other_languages_and_tools_are_read() {
+    let token = "a1B2c3D4e5F6g7H8i9";
+    for (template, value) in [
+        (r#"{"value":[{"domain":"a.test","httpOnly":true,"name":"sid","value":"@"}]}"#, "abc"),
+        ("{\n \"expiry\": 1,\n \"name\": \"sid\",\n \"value\": \"@\"\n}", "abc"),
+        ("POST /session/1/cookie {'cookie': {'name': 'sid', 'value': '@'}}", "abc"),
+        (r#"{"name":"Cookie","value":{"type":"string","value":"@"}}"#, "sid=abc"),
+        (r#"{"cookie":{"name":"sid","value":{"type":"string","value":"@"}}}"#, "abc"),
+        (r#"{"o":[{"k":"token","v":"@"},{"k":"user","v":"octo"}]}"#, "abc"),
+        ("[(b'Set-Cookie', b'@'), (b'Vary', b'Cookie'), (b'Age', b'1')]", "sid=abc; Path=/"),
+        (r#"["Authorization","@","Host","a.test"]"#, "Basic b2N0bzpwdw=="),
+        ("map[Cookie:[@] Host:[a.test]]", "sid=abc; b=1"),
+        ("GET /\nCookie:@\nHost:a.test", "sid=abc; b=1"),
+        (r#"curl -b '@' --cookie "@" a.test"#, "sid=abc; b=1"),
+        (r#"document.cookie = "@"; password = '@'"#, "sid=abc"),
+        ("user: octo\npassword: @\nSECRET_KEY=@\n", "hunter2!"),
+        ("- textbox \"Password\" [active] [ref=e4]: @\n- textbox \"Password\": @", "hunter2"),
+        ("<user>octo</user><password>@</password>", "p w"),
+        ("aws_secret_access_key = @\nf(token=@) --api-key @ got token: @ and Bearer @", token),
+        ("the session is @, then", &format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{token}")),
+    ] {
+        assert_masked(&template.replace('@', value), &template.replace('@', "[redacted]"));
+    }
+}
+
+#[test]
+fn a_credential_is_found_after_any_number_of_values_that_are_none() {
+    for piece in ["?code=", "value:'a ", "token: a ", "eyJ"] {
+        let log = |value| format!("{}\n/cb?code={value}", piece.repeat(30_000));
+        assert!(redact(&log("QmxvYk9uZVR3b1Ro")) == log("[redacted]"), "{piece}");
+    }
+}
+
+#[test]
 fn a_password_in_a_url_is_masked() {
     for (template, value) in [
         ("https://octo:#@a.test/x@y", "pw"),
@@ -150,6 +184,12 @@ fn what_only_mentions_a_credential_stays() {
         r#"{"cookies":[],"headers":[{"name":"Accept","value":"*/*"}]}"#,
         r#"{"password":"{{vault:site.password}}"}"#,
         "e.password=t,password==x",
+        "Password: required\nInvalid password: try again\n  password: string;\npassword: |\n",
+        "{\n  \"password\": null,\n  \"hasToken\": false,\n  \"token\": {\n  \"secret\": -1\n}",
+        "const token = await getAccessTokenFromTheStore(); ({cookie:e=>e, token: a.b}), password = pw",
+        r#"["Vary","Cookie","Date","today","id","cookie","class","a","type","password","value","b"]"#,
+        r#"{"name":"domain","value":"a.test"} {"secure":true,"a":{"value":"b"}}"#,
+        "git checkout -b 'main' for the Bearer of eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0",
         "/a?code=DE /a?code=DE&state=BY /a?code=404 /a?code=SUMMER25 /a?zipcode=0f1e2d3c4b5a69788796",
         "/a?code=ERR_CONNECTION_REFUSED&state=1 /a?response_type=code&a=1",
         r#"{"code":-32000} {"code":"KeyA"} {"code":"LaunchApplication1"} {"code":"x = a1(b2, c3, d4)"}"#,
@@ -170,9 +210,9 @@ fn a_mask_ends_with_the_json_string_that_it_is_in() {
 
 /// Names, and all that may begin or end a value.
 fn jumble() -> impl Strategy<Value = String> {
-    let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://";
+    let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://|token|\\{\"domain\": | -b |Bearer ";
     let keys = "-----BEGIN PRIVATE KEY-----|-----END|(QUJD){12}";
-    let marks = r#"[]\[=:"'\\,{}\n &?@/a1é\x00]|: |\\"|\\n|%3[DF]| value=|\x1b\[1m"#;
+    let marks = r#"[]\[=:"'\\,{}\n &?@/a1é\x00]|: |\\"|\\n|%3[DF]| value=| = |:\[|", "|\x1b\[1m"#;
     proptest::string::string_regex(&format!("({names}|{keys}|{marks}|{marks}){{0,12}}")).unwrap()
 }
 

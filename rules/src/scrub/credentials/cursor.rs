@@ -6,10 +6,11 @@ use super::MAX_REACH;
 use crate::scrub::escape::{self, MAX_BACKSLASHES};
 use crate::scrub::json;
 
-/// What follows `value` in a cookie that CDP or Playwright describes.
-const COOKIE_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
 /// How many attributes may stand between an element's `name` and its `value`.
 const MAX_ATTRIBUTES: usize = 4;
+const MAX_ATTRIBUTE: usize = 1 << 10;
+/// Most values end within this many bytes.
+const NEAR: usize = 256;
 
 /// A place in a text. Each step gives the place after what it read, or `None` if that isn't there.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ impl<'a> Cursor<'a> {
         // A URL that is itself a value in a query.
         let in_encoded_form =
             ["%3F", "%26", "%23"].iter().any(|it| before_name.ends_with(it.as_bytes()));
-        let start = end.member().or(end.sibling_value()).or(end.take("="));
+        let start = end.member().or(end.sibling_value()).or(end.take("=")).or(end.take(" = "));
         // As in the label `"Password:"`.
         let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
         (start.and_then(Self::confined_string).map(|(value, _)| value))
@@ -80,19 +81,33 @@ impl<'a> Cursor<'a> {
         Self { text: &self.text[..end.unwrap_or(self.text.len())], ..self }
     }
 
-    /// The look around that confining takes is spared where no string could end.
     pub fn confined_string(self) -> Option<(Range<usize>, Self)> {
-        let found = self.string()?;
-        if self.meets_bare_quote(found.1.at) { self.confined().string() } else { Some(found) }
+        self.confined_for(|it| Some(it.string()?.1.at))?.string()
     }
 
-    fn confined_line(self) -> Range<usize> {
-        let line = self.line();
-        if self.meets_bare_quote(line.end) { self.confined().line() } else { line }
+    pub fn confined_line(self) -> Range<usize> {
+        self.confined_for(|it| Some(it.line().end)).unwrap_or(self).line()
     }
 
-    fn meets_bare_quote(self, end: usize) -> bool {
-        json::string_end(&self.text[..end], self.at).is_some()
+    /// Spares the look around that confining takes where no string could end before `read` does. It
+    /// reads in growing steps, since a value that is then confined may seem to have no end at all.
+    fn confined_for(self, read: impl Fn(Self) -> Option<usize>) -> Option<Self> {
+        let mut reach = NEAR;
+        loop {
+            let near = self.within(reach);
+            let end = read(near)?;
+            if json::string_end(&self.text[..end], self.at).is_some() {
+                return Some(self.confined());
+            }
+            if end + MAX_BACKSLASHES < near.text.len() || near.text.len() == self.text.len() {
+                return Some(self);
+            }
+            reach *= 4;
+        }
+    }
+
+    fn within(self, reach: usize) -> Self {
+        Self { text: &self.text[..self.text.len().min(self.at + reach)], ..self }
     }
 
     /// Whether a quote is here, and ends a string that began before.
@@ -122,23 +137,31 @@ impl<'a> Cursor<'a> {
         let after = self.quote()?.1;
         (std::iter::successors(Some(after), |it| it.attribute()).take(MAX_ATTRIBUTES + 1))
             .find_map(|it| it.spaces().take("value="))
-            .or_else(|| after.next_key()?.take("value")?.member())
+            .or_else(|| {
+                // Playwright writes a script's result as pairs of `k` and `v`.
+                let key = after.next_key()?;
+                Some(key.take("value").or(key.take("v"))?.member()?.unwrapped())
+            })
+    }
+
+    /// Past the `{"type":"string","value":` that CDP and BiDi may put before a string.
+    pub fn unwrapped(self) -> Self {
+        let inner = || {
+            let kind = self.take("{")?.spaces().quote()?.1.take("type")?.member()?;
+            kind.quote()?.1.take("string")?.quote()?.1.next_key()?.take("value")?.member()
+        };
+        inner().unwrap_or(self)
     }
 
     fn attribute(self) -> Option<Self> {
         let name = self.take(" ")?.spaces();
         let in_name = |byte: &&u8| byte.is_ascii_alphabetic() || **byte == b'-';
         let at = name.at + name.rest().iter().take_while(in_name).count();
-        Some(Self { at, ..self }.take("=")?.string()?.1)
+        let end = Self { at, ..self }.take("=")?.within(MAX_ATTRIBUTE).string()?.1;
+        Some(Self { at: end.at, ..self })
     }
 
-    pub fn is_in_cookie(self) -> bool {
-        self.next_key().is_some_and(|key| {
-            COOKIE_MEMBERS.iter().any(|name| key.take(name).and_then(Self::member).is_some())
-        })
-    }
-
-    fn next_key(self) -> Option<Self> {
+    pub fn next_key(self) -> Option<Self> {
         let key = self.take(",")?.spaces();
         Some(key.quote().map_or(key, |it| it.1))
     }
@@ -165,17 +188,17 @@ impl<'a> Cursor<'a> {
 
     /// Up to a line break, or to the end of the string that the line is in.
     fn line(self) -> Range<usize> {
-        let ends_string = |(_, after): (_, Self)| {
-            matches!(after.rest(), [] | [b',' | b'}' | b']' | b'\r' | b'\n', ..])
-        };
         let mut rest = self;
-        while !rest.rest().is_empty()
-            && rest.line_break().is_none()
-            && !rest.quote().is_some_and(ends_string)
-        {
+        while !rest.rest().is_empty() && rest.line_break().is_none() && !rest.ends_string() {
             rest.at += rest.backslashes().max(1);
         }
         self.at..rest.at
+    }
+
+    pub fn ends_string(self) -> bool {
+        self.quote().is_some_and(|(_, after)| {
+            matches!(after.rest(), [] | [b',' | b'}' | b']' | b'\r' | b'\n', ..])
+        })
     }
 
     /// A value in a form or a query, where all that would end it is percent-encoded.
@@ -207,7 +230,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A quote with its backslashes, and the place after it.
-    fn quote(self) -> Option<(&'a [u8], Self)> {
+    pub fn quote(self) -> Option<(&'a [u8], Self)> {
         let len = self.backslashes() + 1;
         let quote = self.rest().get(..len).filter(|it| matches!(it, [.., b'"' | b'\'']))?;
         Some((quote, Self { at: self.at + len, ..self }))

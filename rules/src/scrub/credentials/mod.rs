@@ -1,12 +1,16 @@
-//! Credentials that no vault knows, found in a log by their names (here, `cursor`) or `shapes`.
+//! Credentials that no vault knows, found in a log by their names (here, `cursor`), by their
+//! `shapes`, or by both (`loose`, `cookies`).
 //!
 //! A log holds JSON nested to any depth, and is cut anywhere. So nothing is parsed: each rule reads
 //! a little way from a name, and takes a quote with any number of backslashes before it. No value
 //! goes past the end of a line, so a log can be written a line at a time.
 
+mod cookies;
 mod cursor;
+mod loose;
 mod shapes;
 
+use std::mem;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -22,11 +26,13 @@ pub const MAX_REACH: usize = 16 << 10;
 /// How far a credential is followed. A SAML message may have tens of kilobytes.
 pub const MAX_VALUE: usize = 64 << 10;
 const MAX_NAME: usize = 64;
+/// How many values that are no credentials may lie one inside another.
+const MAX_NESTING: usize = 8;
 
 /// A name that has one of these anywhere is a password's.
 const PARTS: [&str; 2] = ["passw", "passphrase"];
 /// A name that ends in one of these, with or without `-` and `_`, is a credential's.
-const ENDINGS: [&str; 19] = [
+const ENDINGS: [&str; 21] = [
     "authorization",
     "cookie",
     "cookieline",
@@ -35,6 +41,8 @@ const ENDINGS: [&str; 19] = [
     "token",
     "apikey",
     "privatekey",
+    "secretkey",
+    "secretaccesskey",
     "cvc",
     "cvv",
     "jsessionid",
@@ -48,7 +56,7 @@ const ENDINGS: [&str; 19] = [
     "samlart",
 ];
 /// Each name that a rule reads has one of these in it.
-const STEMS: [&str; 20] = [
+const STEMS: [&str; 23] = [
     "passw",
     "passphrase",
     "authorization",
@@ -69,8 +77,14 @@ const STEMS: [&str; 20] = [
     "saml",
     "value",
     KEY_OPENING,
+    WEB_TOKEN,
+    BEARER,
+    CURL_COOKIES,
 ];
 const KEY_OPENING: &str = "-begin";
+const WEB_TOKEN: &str = "eyj";
+const BEARER: &str = "bearer ";
+const CURL_COOKIES: &str = " -b ";
 const LONGEST_STEM: usize = 13;
 
 /// Told to ignore case, it would not use its vector code, which is several times as fast.
@@ -81,69 +95,161 @@ static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
 
 /// The values of credentials that are not masked yet, by their starts. They may overlap.
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
-    let mut found: Vec<_> = shapes::url_passwords(text).collect();
-    // Where the last name or value ended, and how far a list of cookies is known to go.
-    let (mut done, mut jar, mut key_end) = (0, None, 0);
-    let from = |at: usize| Cursor { text: &text[..text.len().min(at + MAX_VALUE)], at };
-    let (mut spelled, mut letters) = (Vec::new(), Vec::new());
-    each_stem(text, |stem, span| {
-        if stem == KEY_OPENING {
-            if span.start >= key_end {
-                key_end = shapes::private_key(from(span.end), &mut found);
+    let found = shapes::url_passwords(text).collect();
+    let mut scan = Scan { text, found, ..Scan::default() };
+    each_stem(text, |stem, span| scan.visit(stem, span));
+    let mut found = scan.found;
+    found.retain(|value| !is_masked(&text[value.clone()]));
+    found.sort_by_key(|value| value.start);
+    found
+}
+
+#[derive(Default)]
+struct Scan<'a> {
+    text: &'a [u8],
+    found: Vec<Range<usize>>,
+    /// Where the last name or value ended.
+    done: usize,
+    /// How far a list of cookies is known to go.
+    jar: Option<usize>,
+    /// How far the text was read as a private key, and as a web token.
+    key_end: usize,
+    token_end: usize,
+    /// The ends of the values around this place that were read, and were no credentials.
+    rejected: Vec<usize>,
+    /// The last name in lower case, and its letters and digits alone.
+    buffers: [Vec<u8>; 2],
+}
+
+impl<'a> Scan<'a> {
+    fn visit(&mut self, stem: &str, span: Range<usize>) {
+        let (text, after, known) = (self.text, self.at(span.end), self.found.len());
+        match stem {
+            KEY_OPENING if span.start >= self.key_end => {
+                self.key_end = shapes::private_key(after, &mut self.found);
+                return;
             }
-            return;
+            KEY_OPENING => return,
+            _ if span.start < self.done => return,
+            WEB_TOKEN if span.start < self.token_end => return,
+            WEB_TOKEN => match shapes::web_token(self.at(span.start)) {
+                Ok(token) => self.found.push(token),
+                Err(end) => self.token_end = end,
+            },
+            BEARER => {
+                self.weigh(after, |it| Some(shapes::token(it)), |it| shapes::is_random(&text[it]));
+            }
+            CURL_COOKIES => {
+                self.weigh(
+                    after,
+                    |it| Some(it.confined_string()?.0),
+                    |it| cookies::is_pair(&text[it]),
+                );
+            }
+            _ => return self.visit_name(name_around(text, span), stem),
         }
-        if span.start < done {
-            return;
-        }
-        let name = name_around(text, span);
-        let after = from(name.end);
+        self.done = self.found[known..].last().map_or(self.done, |value| value.end);
+    }
+
+    fn visit_name(&mut self, name: Range<usize>, stem: &str) {
+        let (text, after, known) = (self.text, self.at(name.end), self.found.len());
+        let [mut spelled, mut letters] = mem::take(&mut self.buffers);
         spelled.clear();
         spelled.extend(text[name.clone()].iter().map(u8::to_ascii_lowercase));
         letters.clear();
         letters.extend(spelled.iter().filter(|byte| byte.is_ascii_alphanumeric()));
-        jar = jar.filter(|&open: &usize| {
-            name.start.saturating_sub(open) < MAX_REACH
-                && !closes_list(text.get(open..name.start).unwrap_or_default())
+        self.jar.take_if(|&mut open| {
+            name.start.saturating_sub(open) >= MAX_REACH
+                || cookies::closes_list(text.get(open..name.start).unwrap_or_default())
         });
-        let (known, before) = (found.len(), &text[..name.start]);
+        let before = &text[..name.start];
         match &letters[..] {
-            b"value" => found.extend(
-                (after.member())
-                    .filter(|it| jar.is_some() || it.string().is_some_and(|it| it.1.is_in_cookie()))
-                    .and_then(|it| Some(it.confined_string()?.0)),
-            ),
-            b"code" | b"devicecode" => found.extend(
-                (after.value(before, &spelled))
-                    .filter(|value| shapes::is_oauth_code(text, &name, value)),
-            ),
+            b"value" => self.read_cookie_value(after, before),
+            b"code" | b"devicecode" => {
+                let is_code = |value| shapes::is_oauth_code(text, &name, &value);
+                self.weigh(after, |it| it.value(before, &spelled), is_code);
+            }
             // The signature is what makes a SAML message in plain XML worth anything.
             b"signaturevalue" if !before.ends_with(b"</") => {
                 if let Some(content) = after.take(">") {
-                    shapes::base64_lines(content.spaces(), &mut found);
+                    shapes::base64_lines(content.spaces(), &mut self.found);
                 }
             }
-            letters if is_credential(letters) => match after.value(before, &spelled) {
-                Some(value) => {
-                    let rest = Cursor { at: value.end, ..after };
-                    let may_wrap = stem == "saml" && value.len() >= shapes::MIN_KEY_LINE;
-                    found.push(value);
-                    if let Some(next) = rest.line_break().filter(|_| may_wrap) {
-                        shapes::wrapped_lines(next, &mut found);
-                    }
-                }
-                None => found.extend(after.strings()),
-            },
+            letters if is_credential(letters) => self.read_value(after, before, &spelled, stem),
             _ => {}
         }
-        done = found[known..].last().map_or(name.end, |value| value.end);
+        self.done = self.found[known..].last().map_or(name.end, |value| value.end);
         let opens_jar =
             spelled == b"cookies" && after.member().and_then(|it| it.take("[")).is_some();
-        jar = (opens_jar || jar.is_some()).then_some(done);
-    });
-    found.retain(|value| !is_masked(&text[value.clone()]));
-    found.sort_by_key(|value| value.start);
-    found
+        self.jar = (opens_jar || self.jar.is_some()).then_some(self.done);
+        self.buffers = [spelled, letters];
+    }
+
+    fn read_cookie_value(&mut self, after: Cursor<'a>, before: &[u8]) {
+        let start = after.member().map(Cursor::unwrapped).filter(|it| it.quote().is_some());
+        let Some(start) = start else { return };
+        let is_cookie = self.jar.is_some()
+            || cookies::is_open(before)
+            || self.passes(start, |it| {
+                let end = it.string()?.1;
+                Some((end.at, cookies::has_member_after(end)))
+            });
+        self.found.extend(is_cookie.then(|| start.confined_string()).flatten().map(|it| it.0));
+    }
+
+    fn read_value(&mut self, after: Cursor<'a>, before: &[u8], name: &[u8], stem: &str) {
+        let (text, known) = (self.text, self.found.len());
+        if let Some(value) = after.value(before, name) {
+            let rest = Cursor { at: value.end, ..after };
+            let may_wrap = stem == "saml" && value.len() >= shapes::MIN_KEY_LINE;
+            self.found.push(value);
+            if let Some(next) = rest.line_break().filter(|_| may_wrap) {
+                shapes::wrapped_lines(next, &mut self.found);
+            }
+            return;
+        }
+        self.found.extend(after.strings());
+        if self.found.len() == known {
+            self.found
+                .extend(loose::lone_word(after).or_else(|| loose::element_text(after, before)));
+        }
+        if self.found.len() == known {
+            let is_credential = |value| loose::is_credential(name, &text[value]);
+            self.weigh(after, |it| loose::candidate(it, before, name), is_credential);
+        }
+    }
+
+    /// Adds the value that `read` gives, if `accepts` takes it for a credential.
+    fn weigh(
+        &mut self,
+        start: Cursor<'a>,
+        read: impl FnOnce(Cursor<'a>) -> Option<Range<usize>>,
+        accepts: impl FnOnce(Range<usize>) -> bool,
+    ) {
+        let mut value = None;
+        let passes = self.passes(start, |it| {
+            value = read(it);
+            value.clone().map(|value| (value.end, accepts(value)))
+        });
+        self.found.extend(value.filter(|_| passes));
+    }
+
+    /// `test` gives how far it read, and its verdict. What fails is searched for names in its turn,
+    /// so only the limit on nesting keeps a line such as `?code=?code=…` from being read over and over.
+    fn passes(
+        &mut self,
+        start: Cursor<'a>,
+        test: impl FnOnce(Cursor<'a>) -> Option<(usize, bool)>,
+    ) -> bool {
+        self.rejected.retain(|&end| end > start.at);
+        let outcome = (self.rejected.len() < MAX_NESTING).then(|| test(start)).flatten();
+        self.rejected.extend(outcome.filter(|it| !it.1).map(|it| it.0));
+        outcome.is_some_and(|it| it.1)
+    }
+
+    fn at(&self, at: usize) -> Cursor<'a> {
+        Cursor { text: &self.text[..self.text.len().min(at + MAX_VALUE)], at }
+    }
 }
 
 /// Visits the stems in order, in any case.
@@ -184,9 +290,4 @@ fn name_around(text: &[u8], stem: Range<usize>) -> Range<usize> {
         _ => 0,
     };
     start + escape..stem.end + after
-}
-
-/// A bracket after a letter is in a cookie's name.
-fn closes_list(between: &[u8]) -> bool {
-    between.windows(2).any(|pair| matches!(pair, [b'}' | b'[' | b' ' | b'\n', b']']))
 }

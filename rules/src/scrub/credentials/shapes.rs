@@ -72,6 +72,33 @@ pub fn is_oauth_code(text: &[u8], name: &Range<usize>, span: &Range<usize>) -> b
         || holds(around, "authorization_code")
 }
 
+/// Whether a value is surely no word, name or expression, even where source code may stand.
+pub fn is_random(value: &[u8]) -> bool {
+    value.iter().all(|&byte| is_in_token(byte))
+        && value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
+        && is_token(value)
+}
+
+pub fn is_in_token(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-._~+/=%".contains(&byte)
+}
+
+pub fn token(start: Cursor<'_>) -> Range<usize> {
+    start.at..start.at + start.rest().iter().take_while(|&&byte| is_in_token(byte)).count()
+}
+
+/// The signed JSON Web Token that begins here. The error is where to look for the next.
+pub fn web_token(start: Cursor<'_>) -> Result<Range<usize>, usize> {
+    let part_end = |part: Cursor<'_>| {
+        let in_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+        Cursor { at: part.at + part.rest().iter().take_while(in_part).count(), ..start }
+    };
+    let header = part_end(start.take("eyJ").ok_or(start.at)?);
+    let signature = header.take(".eyJ").and_then(|claims| part_end(claims).take("."));
+    let end = signature.and_then(|it| Some(part_end(it).at).filter(|end| end - it.at >= MIN_TOKEN));
+    end.map(|end| start.at..end).ok_or(header.at)
+}
+
 fn is_token(value: &[u8]) -> bool {
     let is_hex = value.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
     value.len() >= MIN_TOKEN && (is_hex || changes(value) >= 4)

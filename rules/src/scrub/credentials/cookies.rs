@@ -1,0 +1,48 @@
+//! Tells the `value` of an object that describes a cookie from any other.
+
+use memchr::memmem;
+
+use super::cursor::Cursor;
+
+/// What follows `value` in a cookie that CDP or Playwright describes.
+const NEXT_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
+/// WebDriver sorts the members, which puts `value` last, and a script may give them in any order.
+const EARLIER_MEMBERS: [&str; 5] = ["domain", "expir", "httpOnly", "sameSite", "secure"];
+/// Room for all of a cookie's other members, on lines of their own.
+const MAX_OBJECT: usize = 1 << 10;
+
+/// Takes the place after the value.
+pub fn has_member_after(end: Cursor<'_>) -> bool {
+    end.next_key().is_some_and(|key| {
+        NEXT_MEMBERS.iter().any(|name| key.take(name).and_then(Cursor::member).is_some())
+    })
+}
+
+/// Whether the object that is open at the end of `text` has shown itself to be a cookie.
+pub fn is_open(text: &[u8]) -> bool {
+    let near = &text[text.len().saturating_sub(MAX_OBJECT)..];
+    let Some(start) = memchr::memrchr2(b'{', b'}', near).filter(|&at| near[at] == b'{') else {
+        return false;
+    };
+    let (lead, members) = near.split_at(start);
+    let has = |name: &str| {
+        memmem::find_iter(members, name).any(|at| {
+            let len = members[at..].iter().take_while(|it| it.is_ascii_alphabetic()).count();
+            Cursor { text: members, at: at + len }.member().is_some()
+        })
+    };
+    let key_end = lead.iter().rposition(|byte| !b" :\"'\\".contains(byte)).map_or(0, |at| at + 1);
+    lead[..key_end].ends_with(b"cookie") || EARLIER_MEMBERS.into_iter().any(has)
+}
+
+/// Whether a list has ended. A bracket after a letter is in a cookie's name.
+pub fn closes_list(between: &[u8]) -> bool {
+    between.windows(2).any(|pair| matches!(pair, [b'}' | b'[' | b' ' | b'\n', b']']))
+}
+
+/// Whether a text begins as the `name=value` of a `Cookie` header does.
+pub fn is_pair(text: &[u8]) -> bool {
+    let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.%$".contains(byte);
+    let len = text.iter().take_while(in_name).count();
+    len > 0 && matches!(text[len..], [b'=', next, ..] if next != b'=' && next != b'>')
+}
