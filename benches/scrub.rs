@@ -9,17 +9,18 @@
 use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::scrub::{Armed, MatchScope, Scrubber, Source};
-use fillgate_rules::{Field, Placeholder, Secret};
+use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 const KINDS: [&str; 5] = ["dom", "network", "bodies", "scripting", "screenshots"];
 const ROUNDS: usize = 15;
-const TAB: &str = "tab";
+static TAB: LazyLock<TabId> = LazyLock::new(|| TabId::new("tab"));
 const PASSWORD: &str = r#"v7#Kq"2 &xW%m9\é$Tz"#;
 
 struct Frame {
@@ -102,7 +103,7 @@ fn awkward() {
         });
         let mut best = [f64::MAX; 2];
         for size in [0, 1].repeat(5) {
-            let (text, source) = (texts[size].clone(), Source { tab: Some(TAB), method: "A.b" });
+            let (text, source) = (texts[size].clone(), Source { tab: Some(&TAB), method: "A.b" });
             let elapsed = time(|| drop(black_box(scrubber.frame(text, source))));
             best[size] = best[size].min(elapsed.as_secs_f64());
         }
@@ -126,7 +127,7 @@ fn parse_and_print(frame: &mut Frame) {
 }
 
 fn scrub_clean(scrubber: &Scrubber, frame: &mut Frame) {
-    let source = Source { tab: Some(TAB), method: &frame.method };
+    let source = Source { tab: Some(&TAB), method: &frame.method };
     let scrubbed = scrubber.frame(std::mem::take(&mut frame.text), source);
     let scrubbed = scrubbed.expect("a frame is JSON");
     assert!(!scrubbed.changed(), "a clean {} was changed", frame.method);
@@ -178,7 +179,7 @@ fn filled() -> [Armed; 3] {
     [
         armed("shop", Field::Password, PASSWORD, MatchScope::Released),
         armed("visa", Field::Number, "4539148803436467", MatchScope::Released),
-        armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: vec![TAB.into()] }),
+        armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: vec![TAB.clone()] }),
     ]
 }
 

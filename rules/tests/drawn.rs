@@ -2,7 +2,7 @@
 
 use fillgate_rules::scrub::drawn::{Judge, TEXT, VALUE};
 use fillgate_rules::scrub::{Armed, MatchScope, Scrubber};
-use fillgate_rules::{Field, Placeholder, Secret};
+use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -11,7 +11,7 @@ const NUMBER: &str = "4539148803436467";
 
 /// The pieces that stay legible.
 fn left_of(case: &str, tab: &str) -> String {
-    let here = || MatchScope::WholeValue { tabs: vec!["tab".into()] };
+    let here = || MatchScope::WholeValue { tabs: vec![TabId::new("tab")] };
     let filled = [
         (PASSWORD, Field::Password, MatchScope::Released),
         (NUMBER, Field::Number, MatchScope::Released),
@@ -26,7 +26,7 @@ fn left_of(case: &str, tab: &str) -> String {
         harmless: Vec::new(),
     });
     let passage = case.replace('|', &TEXT.to_string()).replace('^', &VALUE.to_string());
-    let found = Judge::new(&Scrubber::new(&filled), &filled, tab).find(&passage);
+    let found = Judge::new(&Scrubber::new(&filled), &filled, &TabId::new(tab)).find(&passage);
     let pieces = case.split(['|', '^']).skip(1).enumerate();
     pieces.filter(|(at, _)| !found.contains_key(at)).map(|(_, piece)| format!("|{piece}")).collect()
 }

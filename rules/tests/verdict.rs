@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::form::Control;
 use fillgate_rules::fill::{Consents, Place, Presence, Verdict, choose, judge};
-use fillgate_rules::{Ask, Code, Field, Item, Kind, Origin, Placeholder, Refusal};
+use fillgate_rules::{Ask, Code, Field, Item, Kind, LoaderId, Origin, Placeholder, Refusal};
 use proptest::prelude::*;
 
 const NOBODY: Presence = Presence { attended: false, headless_browser: true };
@@ -99,8 +99,9 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
         for field in &card.fields {
             let presence = Presence { attended, headless_browser };
             let (mut consents, now) = (Consents::default(), any_instant());
-            consents.give(&card, "page", card.origins.clone(), now);
-            let yes = consents.find(&card, *field, "page", here.frame.as_ref(), now);
+            consents.give(&card, &LoaderId::new("page"), card.origins.clone(), now);
+            let yes =
+                consents.find(&card, *field, &LoaderId::new("page"), here.frame.as_ref(), now);
             let refusal = judge(&card, *field, &here, &control("text"), presence, yes).unwrap_err();
             assert_eq!(refusal.code, Code::HeadlessCardRefused);
         }
@@ -125,11 +126,17 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
 fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (mut consents, start) = (Consents::default(), any_instant());
-    consents.give(&card, "page", card.origins.clone(), start);
-    consents.spend(&card, Field::Number, "page");
+    consents.give(&card, &LoaderId::new("page"), card.origins.clone(), start);
+    consents.spend(&card, Field::Number, &LoaderId::new("page"));
     let covers = |item, field, page, seconds| {
         consents
-            .find(item, field, page, card.origins.first(), start + Duration::from_secs(seconds))
+            .find(
+                item,
+                field,
+                &LoaderId::new(page),
+                card.origins.first(),
+                start + Duration::from_secs(seconds),
+            )
             .is_some()
     };
     assert!(covers(&card, Field::Cvc, "page", 119));
@@ -145,12 +152,13 @@ fn a_yes_covers_no_frame_that_its_question_did_not_show() {
     let (page, frame) = (&card.origins[0], &card.frame_origins[0]);
     let (mut consents, now) = (Consents::default(), any_instant());
     let covered = |consents: &Consents| {
-        [Some(page), Some(frame), None]
-            .map(|frame| consents.find(&card, Field::Number, "page", frame, now).is_some())
+        [Some(page), Some(frame), None].map(|frame| {
+            consents.find(&card, Field::Number, &LoaderId::new("page"), frame, now).is_some()
+        })
     };
-    consents.give(&card, "page", vec![page.clone()], now);
+    consents.give(&card, &LoaderId::new("page"), vec![page.clone()], now);
     assert_eq!(covered(&consents), [true, false, false]);
-    consents.give(&card, "page", vec![page.clone(), frame.clone()], now);
+    consents.give(&card, &LoaderId::new("page"), vec![page.clone(), frame.clone()], now);
     assert_eq!(covered(&consents), [true, true, false]);
 }
 
@@ -163,7 +171,13 @@ fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
         consents.give_for_session(&item);
         assert_eq!(
             consents
-                .find(&item, item.fields[0], "page", item.origins.first(), any_instant())
+                .find(
+                    &item,
+                    item.fields[0],
+                    &LoaderId::new("page"),
+                    item.origins.first(),
+                    any_instant()
+                )
                 .is_some(),
             lasts
         );

@@ -1,7 +1,13 @@
 //! What a client has told its debugger, so that fillgate can mute it and put it back.
 
+use fillgate_rules::SessionId;
 use fillgate_rules::cdp::Command;
+use futures_util::future::try_join;
 use serde_json::{Value, json};
+
+use super::cdp::runtime::{SetBreakpointsActive, SetSkipAllPauses};
+use super::link::CALL_TIMEOUT;
+use super::{CallError, Link};
 
 #[derive(Clone, Copy)]
 pub struct Debugger {
@@ -26,10 +32,20 @@ impl Debugger {
         }
     }
 
-    pub fn commands(self) -> [(&'static str, Value); 2] {
-        [
-            ("Debugger.setBreakpointsActive", json!({ "active": self.breakpoints })),
-            ("Debugger.setSkipAllPauses", json!({ "skip": !self.pauses })),
-        ]
+    /// Puts a session's debugger in this state. The calls are sent before this returns.
+    pub fn apply(
+        self,
+        link: &Link,
+        session: &SessionId,
+    ) -> impl Future<Output = Result<(), CallError>> + use<> {
+        let breakpoints =
+            link.call_untimed(session, SetBreakpointsActive { active: self.breakpoints });
+        let pauses = link.call_untimed(session, SetSkipAllPauses { skip: !self.pauses });
+        async {
+            tokio::time::timeout(CALL_TIMEOUT, try_join(breakpoints, pauses))
+                .await
+                .map_err(|_| CallError::Timeout)?
+                .map(drop)
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Link;
+use super::cdp::browser::GetVersion;
 
 /// How many intervals an answer may take. It can wait behind a very large message.
 const TIMEOUT: u32 = 6;
@@ -13,7 +14,7 @@ const TIMEOUT: u32 = 6;
 /// The ping is a command. A gateway would answer a WebSocket ping itself, which neither keeps the
 /// hops behind it open nor shows that the browser lives.
 pub async fn keep_alive(link: Arc<Link>, interval: Duration) {
-    let ping = || link.request(Some(link.own_session()), "Browser.getVersion", "{}");
+    let ping = || link.request(link.own_session(), GetVersion {});
     let until_silent = async {
         loop {
             sleep(interval).await;

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use fillgate_rules::SessionId;
+
 use super::{CallError, Link};
 
 /// A browser-level session. Dropping it disposes of all that was done through it.
 pub struct Lease {
     link: Arc<Link>,
-    pub session: String,
+    pub session: SessionId,
 }
 
 impl Lease {

@@ -7,21 +7,28 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fillgate_rules::cdp::{Command, Message, RawObject};
-use fillgate_rules::{Code, Refusal, guard};
-use futures_util::StreamExt;
+use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId, guard};
+use futures_util::future::MapErr;
+use futures_util::{FutureExt, StreamExt, TryFutureExt};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
+use super::cdp::Call;
+use super::cdp::target::{AttachToBrowserTarget, AttachToTarget, DetachFromTarget};
 use super::routes::{Recipient, Routes, SessionInfo, Waiter};
 use super::{Debugger, Transport};
 
 /// How long fillgate waits for its own calls. A page with a dialog open answers none.
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Clients are not read from while this much waits to be written to the browser.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_UNANSWERED: usize = 1_000_000;
+
+/// A reply that is on its way. Dropping it does not take the command back.
+type Reply = MapErr<oneshot::Receiver<Message>, fn(RecvError) -> CallError>;
 
 pub struct Link {
     routes: Mutex<Routes>,
@@ -29,7 +36,7 @@ pub struct Link {
     backlog_bytes: AtomicUsize,
     backlog_shrank: Notify,
     closed: watch::Sender<bool>,
-    own_session: OnceLock<String>,
+    own_session: OnceLock<SessionId>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +79,7 @@ impl Link {
         link
     }
 
-    pub(super) async fn take_own_session(&self) -> Result<&str, CallError> {
+    pub(super) async fn take_own_session(&self) -> Result<&SessionId, CallError> {
         let own = self.attach_to_browser().await?;
         Ok(self.own_session.get_or_init(|| own))
     }
@@ -86,8 +93,8 @@ impl Link {
     }
 
     /// fillgate's own browser-level session.
-    pub fn own_session(&self) -> &str {
-        self.own_session.get().map_or("", String::as_str)
+    pub fn own_session(&self) -> &SessionId {
+        self.own_session.get().expect("a link is given out only after its handshake")
     }
 
     pub async fn closed(&self) {
@@ -103,41 +110,44 @@ impl Link {
     }
 
     /// A new browser-level session. Detaching it undoes all that was done through it.
-    pub async fn attach_to_browser(&self) -> Result<String, CallError> {
-        let reply = self.request(None, "Target.attachToBrowserTarget", "{}").await?;
-        let id = session_of(&result_of(&reply)?)?;
+    pub async fn attach_to_browser(&self) -> Result<SessionId, CallError> {
+        let reply = self.exchange(None, AttachToBrowserTarget::METHOD, "{}").await?;
+        let id = result_of::<AttachToBrowserTarget>(&reply)?.session_id;
         self.routes.lock().register(&id, None, &RawObject::default());
         Ok(id)
     }
 
-    pub async fn attach(&self, parent: &str, target: &str) -> Result<String, CallError> {
-        let params = json!({ "targetId": target, "flatten": true });
-        session_of(&self.call(parent, "Target.attachToTarget", params).await?)
+    pub async fn attach(
+        &self,
+        parent: &SessionId,
+        target: &TargetId,
+    ) -> Result<SessionId, CallError> {
+        Ok(self.call(parent, AttachToTarget { target_id: target, flatten: true }).await?.session_id)
     }
 
     /// fillgate's own session on a target, which no client can address.
-    pub async fn own_session_on(&self, target: &str) -> Result<String, CallError> {
+    pub async fn own_session_on(&self, target: &TargetId) -> Result<SessionId, CallError> {
         let known = self.routes.lock().sessions.values().find_map(|session| {
-            let is_match = session.is_shared && *session.info.target == *target;
-            is_match.then(|| session.info.id.to_string())
+            let is_match = session.is_shared && session.info.target == *target;
+            is_match.then(|| session.info.id.clone())
         });
         if let Some(id) = known {
             return Ok(id);
         }
         let id = self.attach(self.own_session(), target).await?;
-        self.routes.lock().sessions.get_mut(&*id).ok_or(CallError::Closed)?.is_shared = true;
+        self.routes.lock().sessions.get_mut(&id).ok_or(CallError::Closed)?.is_shared = true;
         Ok(id)
     }
 
     /// The clients' sessions on a target.
-    pub fn sessions_on(&self, target: &str) -> Vec<Arc<str>> {
+    pub fn sessions_on(&self, target: &TargetId) -> Vec<SessionId> {
         let routes = self.routes.lock();
         let infos = routes.sessions.values().filter(|it| it.owner.is_some()).map(|it| &it.info);
-        infos.filter(|info| *info.target == *target).map(|info| info.id.clone()).collect()
+        infos.filter(|info| info.target == *target).map(|info| info.id.clone()).collect()
     }
 
     /// Gives a session, and all that are attached through it from now on, to a client.
-    pub fn hand_over(&self, session: &str, owner: Arc<dyn Recipient>) {
+    pub fn hand_over(&self, session: &SessionId, owner: Arc<dyn Recipient>) {
         match self.routes.lock().sessions.get_mut(session) {
             Some(session) => {
                 session.owner = Some(owner);
@@ -147,9 +157,9 @@ impl Link {
         }
     }
 
-    pub fn detach_from_browser(&self, session: &str) {
-        let params = json!({ "sessionId": session }).to_string();
-        self.send(None, "Target.detachFromTarget", &params, Waiter::Nobody);
+    pub fn detach_from_browser(&self, session: &SessionId) {
+        let params = params_of(&DetachFromTarget { session_id: session });
+        self.send(None, DetachFromTarget::METHOD, &params, Waiter::Nobody);
         self.routes.lock().forget(session);
     }
 
@@ -161,47 +171,43 @@ impl Link {
             .then(|| session.info.clone())
     }
 
-    pub fn is_attached(&self, session: &str) -> bool {
+    pub fn is_attached(&self, session: &SessionId) -> bool {
         self.routes.lock().sessions.contains_key(session)
     }
 
     /// Whether any session still belongs to a tab.
-    pub fn knows(&self, tab: &str) -> bool {
-        self.routes.lock().sessions.values().any(|session| session.info.tab.as_deref() == Some(tab))
+    pub fn knows(&self, tab: &TabId) -> bool {
+        self.routes.lock().sessions.values().any(|session| session.info.tab.as_ref() == Some(tab))
     }
 
     /// The pages that some client is attached to.
-    pub fn clients_tabs(&self) -> HashSet<Arc<str>> {
+    pub fn clients_tabs(&self) -> HashSet<TabId> {
         let routes = self.routes.lock();
         let owned = routes.sessions.values().filter(|session| session.owner.is_some());
-        let pages = owned.filter(|session| session.info.tab.as_ref() == Some(&session.info.target));
-        pages.map(|session| session.info.target.clone()).collect()
+        owned.filter_map(|session| session.info.own_tab().cloned()).collect()
     }
 
     /// The browser context of a page that someone is attached to.
-    pub fn context_of_page(&self, page: &str) -> Option<Arc<str>> {
+    pub fn context_of_page(&self, page: &TargetId) -> Option<ContextId> {
         let routes = self.routes.lock();
         let mut infos = routes.sessions.values().map(|session| &session.info);
-        infos
-            .find(|info| *info.target == *page && info.tab.as_deref() == Some(page))?
-            .context
-            .clone()
+        infos.find(|info| info.target == *page && info.own_tab().is_some())?.context.clone()
     }
 
     /// The tab of a frame that is a target of its own.
-    pub fn tab_of(&self, frame: &str) -> Option<Arc<str>> {
+    pub fn tab_of(&self, frame: &TargetId) -> Option<TabId> {
         self.routes
             .lock()
             .sessions
             .values()
-            .find(|session| *session.info.target == *frame)?
+            .find(|session| session.info.target == *frame)?
             .info
             .tab
             .clone()
     }
 
     /// Says which tab the next sessions on a frame belong to.
-    pub fn note_tab(&self, frame: &str, tab: &str) {
+    pub fn note_tab(&self, frame: &TargetId, tab: &TabId) {
         self.routes.lock().note_tab(frame, tab);
     }
 
@@ -213,7 +219,7 @@ impl Link {
     }
 
     /// The events of one of fillgate's own sessions, from now on.
-    pub fn listen(&self, session: &str) -> mpsc::UnboundedReceiver<Message> {
+    pub fn listen(&self, session: &SessionId) -> mpsc::UnboundedReceiver<Message> {
         let (listener, events) = mpsc::unbounded_channel();
         if let Some(session) = self.routes.lock().sessions.get_mut(session) {
             session.listener = Some(listener);
@@ -222,21 +228,21 @@ impl Link {
     }
 
     /// The clients' sessions in a tab that have the debugger on.
-    pub fn debuggers_in(&self, tab: &str) -> Vec<(Arc<str>, Debugger)> {
+    pub fn debuggers_in(&self, tab: &TabId) -> Vec<(SessionId, Debugger)> {
         let routes = self.routes.lock();
-        let in_tab = routes.sessions.values().filter(|s| s.info.tab.as_deref() == Some(tab));
+        let in_tab = routes.sessions.values().filter(|s| s.info.tab.as_ref() == Some(tab));
         in_tab.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
     }
 
     /// Shows an error in the console that clients keep for a tab.
-    pub fn log_error_in(&self, tab: &str, text: &str) {
+    pub fn log_error_in(&self, tab: &TabId, text: &str) {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() * 1000.0;
         let entry = json!({ "source": "other", "level": "error", "text": text, "timestamp": now });
         self.routes.lock().log_in(tab, &json!({ "entry": entry }).to_string());
     }
 
     /// Passes on a client's command. False if its session has ended.
-    pub fn forward(&self, session: &str, command: &Command) -> bool {
+    pub fn forward(&self, session: &SessionId, command: &Command) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
             routes.drop_largest_backlog();
@@ -259,54 +265,60 @@ impl Link {
         self.send(Some(session), &command.method, command.raw_params(), waiter)
     }
 
-    /// A call of fillgate's own whose answer does not matter.
-    pub fn notify(&self, session: &str, method: &str, params: &str) {
-        self.send(Some(session), method, params, Waiter::Nobody);
+    /// Makes a call of fillgate's own whose answer does not matter.
+    pub fn notify<C: Call>(&self, session: &SessionId, call: C) {
+        self.send(Some(session), C::METHOD, &params_of(&call), Waiter::Nobody);
     }
 
-    /// A call of fillgate's own. Gives its `result`.
-    pub async fn call(
-        &self,
-        session: &str,
-        method: &str,
-        params: Value,
-    ) -> Result<Value, CallError> {
-        let params = params.to_string();
-        let answer =
-            tokio::time::timeout(CALL_TIMEOUT, self.call_untimed(session, method, &params));
+    /// Makes a call of fillgate's own, and waits a limited time for its result.
+    pub async fn call<C: Call>(&self, session: &SessionId, call: C) -> Result<C::Reply, CallError> {
+        let answer = tokio::time::timeout(CALL_TIMEOUT, self.call_untimed(session, call));
         answer.await.unwrap_or(Err(CallError::Timeout))
     }
 
-    /// The same with no time limit, and `params` as JSON text.
-    pub async fn call_untimed(
-        &self,
-        session: &str,
-        method: &str,
-        params: &str,
-    ) -> Result<Value, CallError> {
-        result_of(&self.request(Some(session), method, params).await?)
+    /// As [`Self::call`], on fillgate's own browser-level session.
+    pub async fn call_browser<C: Call>(&self, call: C) -> Result<C::Reply, CallError> {
+        self.call(self.own_session(), call).await
     }
 
-    /// The whole reply, unread. The command is sent before this returns, so that calls which are
-    /// awaited together go out in the order of their making.
-    pub fn request(
+    /// As [`Self::call`], with no time limit. The call is sent before this returns.
+    pub fn call_untimed<C: Call>(
         &self,
-        session: Option<&str>,
-        method: &str,
-        params: &str,
-    ) -> impl Future<Output = Result<Message, CallError>> + use<> {
+        session: &SessionId,
+        call: C,
+    ) -> impl Future<Output = Result<C::Reply, CallError>> + use<C> {
+        self.request(session, call).map(|reply| result_of::<C>(&reply?))
+    }
+
+    /// As [`Self::call_untimed`], for a caller that needs the whole reply.
+    pub fn request<C: Call>(&self, session: &SessionId, call: C) -> Reply {
+        self.exchange(Some(session), C::METHOD, &params_of(&call))
+    }
+
+    /// Sends a client's command at once, and keeps the reply from the client.
+    pub fn relay(&self, session: &SessionId, command: &Command) -> Reply {
+        self.exchange(Some(session), &command.method, command.raw_params())
+    }
+
+    fn exchange(&self, session: Option<&SessionId>, method: &str, params: &str) -> Reply {
         let (sender, reply) = oneshot::channel();
         self.send(session, method, params, Waiter::Fillgate(sender));
-        async { reply.await.map_err(|_| CallError::Closed) }
+        reply.map_err(|_| CallError::Closed)
     }
 
-    fn send(&self, session: Option<&str>, method: &str, params: &str, waiter: Waiter) -> bool {
+    fn send(
+        &self,
+        session: Option<&SessionId>,
+        method: &str,
+        params: &str,
+        waiter: Waiter,
+    ) -> bool {
         if *self.closed.borrow() {
             return false;
         }
         let expected = self.routes.lock().expect(session, waiter);
         let Ok(id) = expected else { return false };
-        let text = Command::encode(id, method, params, session);
+        let text = Command::encode(id, method, params, session.map(SessionId::as_str));
         self.backlog_bytes.fetch_add(text.len(), Ordering::Relaxed);
         self.outgoing.send(text).is_ok()
     }
@@ -346,12 +358,12 @@ impl Link {
     }
 }
 
-fn result_of(reply: &Message) -> Result<Value, CallError> {
+fn params_of(call: &impl Call) -> String {
+    serde_json::to_string(call).expect("parameters have only string keys")
+}
+
+pub fn result_of<C: Call>(reply: &Message) -> Result<C::Reply, CallError> {
     let result = reply.members().raw("result").ok_or(CallError::Refused)?;
     serde_json::from_str(&fillgate_rules::cdp::without_lone_surrogates(result))
         .map_err(|_| CallError::Malformed)
-}
-
-fn session_of(result: &Value) -> Result<String, CallError> {
-    result["sessionId"].as_str().map(str::to_owned).ok_or(CallError::Malformed)
 }

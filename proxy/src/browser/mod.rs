@@ -1,6 +1,7 @@
 //! The browser: launched or attached to, and the one link to it.
 
 mod access;
+pub mod cdp;
 mod debugger;
 mod find;
 mod heartbeat;
@@ -18,17 +19,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use fillgate_rules::ContextId;
 use fillgate_vault::BrowserRun;
 use serde::Deserialize;
 use serde_json::json;
 
 pub use access::Access;
+use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};
+use cdp::target::GetBrowserContexts;
 pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
 pub use launch::Launch;
 use launch::Process;
 pub use lease::Lease;
-pub use link::{CallError, Link};
+pub use link::{CallError, Link, result_of};
 pub use profile::remove_leftovers;
 pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
 use transport::Transport;
@@ -49,30 +53,15 @@ pub struct Browser {
 }
 
 /// What the browser says of itself.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct About {
-    pub product: String,
-    #[serde(default)]
-    pub protocol_version: String,
-    #[serde(default)]
-    pub revision: String,
-    #[serde(default)]
-    pub user_agent: String,
-    #[serde(default)]
-    pub js_version: String,
+    pub version: Version,
     /// True also if the browser won't say.
-    #[serde(skip)]
     pub headless: bool,
-    #[serde(skip)]
     command_line: String,
     /// Differs for each run of a browser.
-    #[serde(skip)]
-    default_context: Option<String>,
-    #[serde(skip)]
+    default_context: Option<ContextId>,
     pub upstream: Option<Upstream>,
     /// It was launched on a profile that outlives it.
-    #[serde(skip)]
     keeps_profile: bool,
 }
 
@@ -128,7 +117,10 @@ impl About {
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
         Some(BrowserRun {
-            id: self.default_context.clone().unwrap_or_else(|| upstream.address()),
+            id: self
+                .default_context
+                .as_ref()
+                .map_or_else(|| upstream.address(), ContextId::to_string),
             sole_address: upstream.is_sole_browser().then(|| upstream.address()),
         })
     }
@@ -155,7 +147,7 @@ impl Browser {
     /// Ends a browser that fillgate launched. An upstream one lives on.
     pub async fn stop(mut self) {
         if let Some(process) = self.process.take() {
-            self.link.notify(self.link.own_session(), "Browser.close", "{}");
+            self.link.notify(self.link.own_session(), Close {});
             process.stop().await;
         }
     }
@@ -169,17 +161,21 @@ impl Drop for Browser {
 
 async fn handshake(link: &Link) -> Result<About, CallError> {
     let session = link.take_own_session().await?;
-    let version = link.call_untimed(session, "Browser.getVersion", "{}").await?;
-    let mut about: About = serde_json::from_value(version).map_err(|_| CallError::Malformed)?;
-    let system = link.call(session, "SystemInfo.getInfo", json!({})).await.unwrap_or_default();
-    let command_line = system["commandLine"].as_str().filter(|line| !line.is_empty());
-    about.headless = about.user_agent.contains("Headless")
-        || about.product.contains("Headless")
+    let version = link.call_untimed(session, GetVersion {}).await?;
+    let system = link.call(session, GetSystemInfo {}).await.ok();
+    let command_line = system.map(|system| system.command_line).filter(|line| !line.is_empty());
+    let headless = version.user_agent.contains("Headless")
+        || version.product.contains("Headless")
         || command_line
+            .as_ref()
             .is_none_or(|line| line.contains("--headless") || line.contains("=headless"));
-    about.command_line = command_line.unwrap_or_default().to_owned();
-    let contexts = link.call(session, "Target.getBrowserContexts", json!({})).await;
-    about.default_context =
-        contexts.unwrap_or_default()["defaultBrowserContextId"].as_str().map(str::to_owned);
-    Ok(about)
+    let contexts = link.call(session, GetBrowserContexts {}).await.ok();
+    Ok(About {
+        version,
+        headless,
+        command_line: command_line.unwrap_or_default(),
+        default_context: contexts.and_then(|contexts| contexts.default_browser_context_id),
+        upstream: None,
+        keeps_profile: false,
+    })
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use fillgate_rules::cdp::{Message, RawObject, error_code};
+use fillgate_rules::{ContextId, SessionId, TabId, TargetId};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
@@ -30,17 +31,23 @@ pub struct Delivery {
 
 #[derive(Clone)]
 pub struct SessionInfo {
-    pub id: Arc<str>,
-    pub target: Arc<str>,
+    pub id: SessionId,
+    /// This is empty at the browser's level.
+    pub target: TargetId,
     /// The page target that this one belongs to, if any.
-    pub tab: Option<Arc<str>>,
+    pub tab: Option<TabId>,
     /// The browser context. `None` at the browser's level.
-    pub context: Option<Arc<str>>,
+    pub context: Option<ContextId>,
     /// The client addresses it with no `sessionId`.
     pub is_root: bool,
 }
 
 impl SessionInfo {
+    /// The tab, if the session is on the page itself and not on a frame or a worker in it.
+    pub fn own_tab(&self) -> Option<&TabId> {
+        self.tab.as_ref().filter(|tab| self.target.is_page_of(tab))
+    }
+
     pub fn is_browser(&self) -> bool {
         self.context.is_none() && self.tab.is_none()
     }
@@ -50,7 +57,7 @@ pub(super) struct Session {
     pub info: Arc<SessionInfo>,
     /// `None` for fillgate's own sessions, and for one that only carries a per-page socket.
     pub owner: Option<Arc<dyn Recipient>>,
-    pub parent: Option<Arc<str>>,
+    pub parent: Option<SessionId>,
     /// Set while the owner has the debugger on.
     pub debugger: Option<Debugger>,
     /// Each URL pattern that the owner has asked `Fetch` for since it was last off.
@@ -74,15 +81,15 @@ pub(super) enum Waiter {
 #[derive(Default)]
 pub(super) struct Routes {
     last_id: i32,
-    pending: HashMap<i32, (Option<Arc<str>>, Waiter)>,
-    pub sessions: HashMap<Arc<str>, Session>,
+    pending: HashMap<i32, (Option<SessionId>, Waiter)>,
+    pub sessions: HashMap<SessionId, Session>,
     /// Frames that are about to be attached to, each with its tab.
-    traced: VecDeque<(Arc<str>, Arc<str>)>,
+    traced: VecDeque<(TargetId, TabId)>,
 }
 
 impl Routes {
     /// The id under which to send a command, or the waiter back if its session has ended.
-    pub fn expect(&mut self, session: Option<&str>, waiter: Waiter) -> Result<i32, Waiter> {
+    pub fn expect(&mut self, session: Option<&SessionId>, waiter: Waiter) -> Result<i32, Waiter> {
         let session = match session.map(|id| self.sessions.get(id)) {
             Some(None) => return Err(waiter),
             known => known.flatten().map(|session| session.info.id.clone()),
@@ -103,7 +110,8 @@ impl Routes {
     /// Makes room by ending the client that waits for the most answers, whoever sent the last.
     pub fn drop_largest_backlog(&mut self) {
         let sessions = &self.sessions;
-        let owner_of = |session: &Option<Arc<str>>| sessions.get(session.as_ref()?)?.owner.as_ref();
+        let owner_of =
+            |session: &Option<SessionId>| sessions.get(session.as_ref()?)?.owner.as_ref();
         let key = |owner: &Arc<dyn Recipient>| Arc::as_ptr(owner).addr();
         let mut counts = HashMap::new();
         for owner in self.pending.values().filter_map(|(session, _)| owner_of(session)) {
@@ -126,20 +134,20 @@ impl Routes {
             (_, Some("Target.detachedFromTarget")) => {
                 let ended = message.members().object("params").text("sessionId");
                 self.announce(message);
-                self.forget(&ended.unwrap_or_default());
+                ended.into_iter().for_each(|id| self.forget(&SessionId::new(id)));
             }
             _ => self.announce(message),
         }
     }
 
     /// Drops a session and those below it, and fails what they still wait for.
-    pub fn forget(&mut self, id: &str) {
-        let below = self.sessions.values().filter(|session| session.parent.as_deref() == Some(id));
+    pub fn forget(&mut self, id: &SessionId) {
+        let below = self.sessions.values().filter(|session| session.parent.as_ref() == Some(id));
         for child in below.map(|session| session.info.id.clone()).collect::<Vec<_>>() {
             self.forget(&child);
         }
         let Some(session) = self.sessions.remove(id) else { return };
-        let orphans = self.pending.extract_if(|_, (session, _)| session.as_deref() == Some(id));
+        let orphans = self.pending.extract_if(|_, (session, _)| session.as_ref() == Some(id));
         for (_, (_, waiter)) in orphans {
             if let (Waiter::Client { id, method }, Some(owner)) = (waiter, &session.owner) {
                 owner.deliver(Delivery { text: session_not_found(id), method, session: None });
@@ -150,21 +158,21 @@ impl Routes {
         }
     }
 
-    pub fn register(&mut self, id: &str, parent: Option<&str>, target: &RawObject<'_>) {
+    pub fn register(&mut self, id: &SessionId, parent: Option<&str>, target: &RawObject<'_>) {
         let parent = parent.and_then(|parent| self.sessions.get(parent));
-        let target_id: Arc<str> = target.text("targetId").unwrap_or_default().into();
+        let target_id = TargetId::new(target.text("targetId").unwrap_or_default());
         let tab = match target.text("type").as_deref() {
-            Some("page") => Some(target_id.clone()),
+            Some("page") => Some(target_id.as_tab()),
             _ => {
                 parent.and_then(|parent| parent.info.tab.clone()).or_else(|| self.tab_above(target))
             }
         };
         let session = Session {
             info: Arc::new(SessionInfo {
-                id: id.into(),
+                id: id.clone(),
                 target: target_id,
                 tab,
-                context: target.text("browserContextId").map(Into::into),
+                context: target.text("browserContextId").map(ContextId::new),
                 is_root: false,
             }),
             debugger: None,
@@ -178,27 +186,28 @@ impl Routes {
         self.sessions.entry(session.info.id.clone()).or_insert(session);
     }
 
-    pub fn note_tab(&mut self, frame: &str, tab: &str) {
+    pub fn note_tab(&mut self, frame: &TargetId, tab: &TabId) {
         self.traced.truncate(MAX_TRACED - 1);
-        self.traced.push_front((frame.into(), tab.into()));
+        self.traced.push_front((frame.clone(), tab.clone()));
     }
 
     /// For a frame or worker that a client attached to from the browser level.
-    fn tab_above(&self, target: &RawObject<'_>) -> Option<Arc<str>> {
-        let id = target.text("targetId")?;
-        if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| **frame == *id) {
+    fn tab_above(&self, target: &RawObject<'_>) -> Option<TabId> {
+        let id = TargetId::new(target.text("targetId")?);
+        if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| *frame == id) {
             return Some(tab.clone());
         }
-        let above = target.text("parentId").or_else(|| target.text("parentFrameId"))?;
+        let above =
+            TargetId::new(target.text("parentId").or_else(|| target.text("parentFrameId"))?);
         let known = (self.sessions.values())
-            .find(|session| *session.info.target == *id)
-            .or_else(|| self.sessions.values().find(|session| *session.info.target == *above));
-        known.and_then(|session| session.info.tab.clone()).or(Some(above.into()))
+            .find(|session| session.info.target == id)
+            .or_else(|| self.sessions.values().find(|session| session.info.target == above));
+        known.and_then(|session| session.info.tab.clone()).or(Some(above.as_tab()))
     }
 
     fn attached(&mut self, parent: Option<&str>, params: &RawObject<'_>) {
         if let Some(id) = params.text("sessionId") {
-            self.register(&id, parent, &params.object("targetInfo"));
+            self.register(&SessionId::new(id), parent, &params.object("targetInfo"));
         }
     }
 
@@ -209,19 +218,25 @@ impl Routes {
             Waiter::Nobody => {}
             Waiter::Client { id, method } => {
                 if method.starts_with("Target.attachTo") {
-                    self.attached(session.as_deref(), &message.members().object("result"));
+                    self.attached(
+                        session.as_ref().map(SessionId::as_str),
+                        &message.members().object("result"),
+                    );
                 }
-                self.deliver(session.as_deref(), message, Some(id), method);
+                self.deliver(session.as_ref().map(SessionId::as_str), message, Some(id), method);
             }
         }
     }
 
     /// Adds an entry to a tab's console, as each client that reads it sees it. The page does not.
-    pub fn log_in(&self, tab: &str, params: &str) {
+    pub fn log_in(&self, tab: &TabId, params: &str) {
         const METHOD: &str = "Log.entryAdded";
         for Session { info, owner, reads_log, .. } in self.sessions.values() {
-            if let Some(owner) = owner.as_ref().filter(|_| *reads_log && *info.target == *tab) {
-                let text = Message::event(METHOD, (!info.is_root).then_some(&info.id), params);
+            if let Some(owner) =
+                owner.as_ref().filter(|_| *reads_log && info.own_tab() == Some(tab))
+            {
+                let text =
+                    Message::event(METHOD, (!info.is_root).then_some(info.id.as_str()), params);
                 owner.deliver(Delivery {
                     text,
                     method: METHOD.into(),
@@ -237,7 +252,7 @@ impl Routes {
             return drop(listener.send(event));
         }
         let method = event.method().unwrap_or_default().to_owned();
-        self.deliver(session.map(|session| &*session.info.id), event, None, method);
+        self.deliver(session.map(|session| session.info.id.as_str()), event, None, method);
     }
 
     fn deliver(&self, session: Option<&str>, message: Message, id: Option<i32>, method: String) {

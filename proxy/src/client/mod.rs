@@ -7,8 +7,8 @@ mod outbound;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use fillgate_rules::Refusal;
 use fillgate_rules::cdp::{Command, Message, error_code};
+use fillgate_rules::{Refusal, SessionId, TargetId};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
@@ -35,7 +35,7 @@ struct Client {
     services: Arc<Services>,
     backlogs: Arc<Backlogs>,
     /// The session that the client's commands with no `sessionId` go to.
-    root: String,
+    root: SessionId,
     outbox: mpsc::UnboundedSender<Delivery>,
     unread_bytes: AtomicUsize,
     ending: watch::Sender<Option<Ending>>,
@@ -60,7 +60,7 @@ impl Acceptor {
     pub async fn attach(
         &self,
         browser: Arc<GuardedBrowser>,
-        page: Option<&str>,
+        page: Option<&TargetId>,
         user_agent: Option<&str>,
         unattended: bool,
     ) -> Result<Connection, CallError> {
@@ -122,7 +122,7 @@ impl Client {
     }
 
     fn refuse(&self, request: &Request, refusal: &Refusal) {
-        self.caller.report(request.session.tab.as_deref(), refusal, &Subject::default());
+        self.caller.report(request.session.tab.as_ref(), refusal, &Subject::default());
         match inbound::focus::is_playwright_script(request) {
             true => self.reply(request, &inbound::focus::exception(refusal)),
             false => self.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),

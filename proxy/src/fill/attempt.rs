@@ -29,7 +29,7 @@ pub enum Next {
 impl Fill<'_> {
     pub(super) async fn attempt(&mut self) -> Result<Next, Refusal> {
         let browser = &self.caller.browser;
-        let lock = browser.tabs.lock(self.tab).await?;
+        let lock = browser.tabs.lock(&self.tab.target()).await?;
         let view = FormView::look(&lock, &self.request).await?;
         self.require_same(&view)?;
         let vault = self.caller.vaults.local.snapshot()?;
@@ -72,7 +72,7 @@ impl Fill<'_> {
         let asker = self.caller.asker(self.caller.library.silent_retries(&self.request));
         for step in &steps {
             let handle = &view.handles[step.controls.start];
-            let place = (handle.document.loader.as_str(), handle.node);
+            let place = (&handle.document.loader, handle.node);
             let subject = Subject { field: Some(step.field), ..self.subject.clone() };
             if let Some(wait) = sealed::before_fill(
                 &browser.interceptor,
@@ -212,7 +212,7 @@ impl Fill<'_> {
             );
         }
         self.subject.origin = view.page().cloned();
-        self.subject.document = now.0;
+        self.subject.document = Some(now.0);
         Ok(())
     }
 

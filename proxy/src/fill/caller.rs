@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fillgate_rules::fill::{Consents, Presence};
-use fillgate_rules::{ClientId, Refusal};
+use fillgate_rules::{ClientId, Refusal, TabId};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -81,7 +81,7 @@ impl Caller {
     }
 
     /// Logs a refusal that this client met.
-    pub fn report(&self, tab: Option<&str>, refusal: &Refusal, subject: &Subject) {
+    pub fn report(&self, tab: Option<&TabId>, refusal: &Refusal, subject: &Subject) {
         self.browser.interceptor.report(&self.id, tab, refusal, subject);
     }
 

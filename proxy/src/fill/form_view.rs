@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fillgate_rules::fill::form::{self, Control, Step};
 use fillgate_rules::fill::{Place, check_place};
-use fillgate_rules::{Field, Item, Origin, Refusal};
+use fillgate_rules::{Field, Item, LoaderId, Origin, Refusal, TargetId};
 
 use super::FillRequest;
 use crate::browser::CallError;
@@ -18,12 +18,12 @@ pub struct FormView {
 }
 
 /// The top document, and the target and node of the focused field.
-pub type Identity = (String, Option<(String, i64)>);
+pub type Identity = (LoaderId, Option<(TargetId, i64)>);
 
 impl FormView {
     pub async fn look(lock: &TabLock, request: &FillRequest) -> Result<Self, CallError> {
         let FillRequest::Typed { placeholder, hint } = request else {
-            let top = Arc::new(Document::enter(lock, &lock.id, &lock.id).await?);
+            let top = Arc::new(Document::enter_top(lock).await?);
             return Ok(Self {
                 handles: survey::controls(lock, top.clone()).await?,
                 top,
@@ -49,7 +49,7 @@ impl FormView {
 
     pub fn identity(&self) -> Identity {
         let focused = self.focused.map(|index| self.handles[index].key());
-        (self.top.loader.clone(), focused.map(|(target, node)| (target.to_owned(), node)))
+        (self.top.loader.clone(), focused.map(|(target, node)| (target.clone(), node)))
     }
 
     pub fn place(&self, step: &Step) -> Place {

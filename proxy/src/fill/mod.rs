@@ -14,7 +14,7 @@ mod write;
 
 use std::sync::Arc;
 
-use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal};
+use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, TabId};
 use serde::Serialize;
 use tokio::sync::watch;
 
@@ -56,7 +56,7 @@ pub struct Filled {
 
 struct Fill<'a> {
     caller: &'a Arc<Caller>,
-    tab: &'a str,
+    tab: &'a TabId,
     request: FillRequest,
     subject: Subject,
     /// What the first pass saw. A later one must see the same.
@@ -69,7 +69,7 @@ struct Fill<'a> {
 /// Carries out an order, and reports a refusal. `cancelled` turns true if the client gives up.
 pub async fn run(
     caller: &Arc<Caller>,
-    tab: &str,
+    tab: &TabId,
     request: FillRequest,
     cancelled: watch::Receiver<bool>,
 ) -> Result<Filled, Refusal> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{Consents, check_place};
-use fillgate_rules::{Code, Item, Kind, Origin, Refusal, Secret};
+use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Secret, TabId};
 use fillgate_vault::managers::Source;
 use serde_json::json;
 use tokio::sync::watch;
@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use super::form_view::FormView;
 use super::{Caller, FillRequest, first_login};
 use crate::browser::CallError;
+use crate::browser::cdp::page::GetFrameTree;
 use crate::page::TabLock;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::reporter::RETRY_WINDOW;
@@ -33,16 +34,16 @@ pub struct PendingPrompt {
 #[derive(Clone)]
 pub struct AskingPage {
     pub origin: Origin,
-    tab: String,
-    document: String,
+    tab: TabId,
+    document: LoaderId,
 }
 
 #[derive(Default)]
 pub struct Prompts {
     /// By question and document.
-    recent: HashMap<(Question, String), State>,
+    recent: HashMap<(Question, LoaderId), State>,
     /// By handle and document.
-    codes: HashMap<(String, String), (Secret, Instant)>,
+    codes: HashMap<(String, LoaderId), (Secret, Instant)>,
     not_to_be_saved: HashSet<Origin>,
     /// A placeholder that names no item does not ask about these again.
     pub left_locked: HashSet<Source>,
@@ -89,14 +90,14 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
 
 impl Prompts {
     /// The code that a person gave for this item on this page.
-    pub fn code(&mut self, item: &Item, document: &str) -> Option<Secret> {
+    pub fn code(&mut self, item: &Item, document: &LoaderId) -> Option<Secret> {
         self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
-        let (code, _) = self.codes.get(&(item.handle.clone(), document.to_owned()))?;
+        let (code, _) = self.codes.get(&(item.handle.clone(), document.clone()))?;
         Some(Secret::new(code.expose()))
     }
 
-    pub fn forget_code(&mut self, item: &Item, document: &str) {
-        self.codes.remove(&(item.handle.clone(), document.to_owned()));
+    pub fn forget_code(&mut self, item: &Item, document: &LoaderId) {
+        self.codes.remove(&(item.handle.clone(), document.clone()));
     }
 }
 
@@ -108,11 +109,11 @@ impl AskingPage {
 
     pub async fn gone(&self, caller: &Caller) {
         let link = &caller.browser.link;
-        let Ok(session) = link.own_session_on(&self.tab).await else { return };
+        let Ok(session) = link.own_session_on(&self.tab.target()).await else { return };
         loop {
             tokio::time::sleep(PAGE_CHECK).await;
-            match link.call(&session, "Page.getFrameTree", json!({})).await {
-                Ok(tree) if tree["frameTree"]["frame"]["loaderId"] == self.document => {}
+            match link.call(&session, GetFrameTree {}).await {
+                Ok(tree) if tree.frame_tree.frame.loader_id == self.document => {}
                 Err(CallError::Timeout) => {}
                 _ => return,
             }
@@ -169,7 +170,7 @@ impl PendingPrompt {
         }
     }
 
-    fn key(&self) -> (Question, String) {
+    fn key(&self) -> (Question, LoaderId) {
         (self.question.clone(), self.page.document.clone())
     }
 

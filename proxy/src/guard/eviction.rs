@@ -5,18 +5,18 @@ use serde_json::json;
 use url::Url;
 
 use crate::browser::Link;
+use crate::browser::cdp::target::GetTargets;
 use crate::services::console_tokens::ConsoleTokens;
 
 /// Voids each key if the browser shows the console, or won't say. It runs before a new link
 /// admits a client.
 pub async fn evict_console(link: &Link, port: u16, tokens: &ConsoleTokens) {
-    let found = link.call(link.own_session(), "Target.getTargets", json!({})).await;
-    let targets = found.as_ref().ok().and_then(|found| found["targetInfos"].as_array());
+    let found = link.call_browser(GetTargets::ALL).await.ok();
     let is_console = |url: Url| {
         matches!(url.host_str(), Some("127.0.0.1" | "localhost")) && url.port() == Some(port)
     };
-    let may_show_it = targets.is_none_or(|targets| {
-        targets.iter().filter_map(|target| Url::parse(target["url"].as_str()?).ok()).any(is_console)
+    let may_show_it = found.is_none_or(|found| {
+        found.target_infos.iter().filter_map(|target| Url::parse(&target.url).ok()).any(is_console)
     });
     if may_show_it && tokens.revoke_keys() {
         tracing::warn!("the console may be open in the agents' browser, so its keys are void");

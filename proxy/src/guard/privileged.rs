@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use fillgate_rules::cdp::Message;
-use fillgate_rules::guard;
+use fillgate_rules::{TargetId, guard};
 use parking_lot::Mutex;
 
 #[derive(Default)]
-pub struct Privileged(Mutex<HashSet<String>>);
+pub struct Privileged(Mutex<HashSet<TargetId>>);
 
 impl Privileged {
-    pub fn has(&self, target: &str) -> bool {
+    pub fn has(&self, target: &TargetId) -> bool {
         self.0.lock().contains(target)
     }
 
@@ -20,11 +20,11 @@ impl Privileged {
             event.method()?.starts_with("Target.").then(|| event.members().object("params"))?;
         let mut targets = self.0.lock();
         let info = params.object("targetInfo");
-        match (info.text("targetId"), info.text("url")) {
+        match (info.text("targetId").map(TargetId::new), info.text("url")) {
             (Some(id), Some(url)) if guard::is_privileged(&url) => targets.insert(id),
             (Some(id), _) => targets.remove(&id),
             _ if event.method()? == "Target.targetDestroyed" => {
-                targets.remove(&params.text("targetId")?)
+                targets.remove(params.text("targetId")?.as_str())
             }
             _ => false,
         };

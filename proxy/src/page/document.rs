@@ -2,11 +2,18 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::Origin;
+use fillgate_rules::guard::provenance::agreed_origin;
+use fillgate_rules::{FrameId, LoaderId, Origin, SessionId, TargetId};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::TabLock;
+use crate::browser::cdp::Call;
+use crate::browser::cdp::dom::{DescribeNode, GetFrameOwner, Node, ResolveNode};
+use crate::browser::cdp::page::{Frame, GetFrameTree};
+use crate::browser::cdp::runtime::{
+    Argument, CallFunctionOn, Receiver, ReleaseObjectGroup, RemoteObject,
+};
 use crate::browser::{CallError, Link};
 
 /// Gives the object whose methods are called below. That is also the one global, by which the world
@@ -30,84 +37,82 @@ const PAGE_SCRIPT: &str = concat!(
 );
 
 pub struct Document {
-    link: Arc<Link>,
     /// The target whose process holds this frame.
-    pub target: String,
-    session: String,
-    pub frame: String,
-    pub parent_frame: Option<String>,
+    pub target: TargetId,
+    pub frame: FrameId,
+    pub parent_frame: Option<FrameId>,
     /// Differs for each document that the frame has held.
-    pub loader: String,
+    pub loader: LoaderId,
     /// Set only if the browser and the document agree on an http(s) origin.
     pub origin: Option<Origin>,
     /// The element that had the focus on entry.
     pub focused: Option<String>,
-    context: i32,
+    world: World,
+    /// The object that [`PAGE_SCRIPT`] gave.
     script: String,
-    /// Holds each remote object that was made here.
-    group: String,
 }
 
-pub enum Argument<'a> {
-    Object(&'a str),
-    Value(Value),
+/// An isolated world in a frame. Dropping it releases each remote object that was made in it.
+struct World {
+    link: Arc<Link>,
+    session: SessionId,
+    context: i32,
+    /// The name of the world, of its object group and of its one global.
+    name: String,
 }
 
 impl Document {
     /// Enters `frame`, which lies in the process of `target` or is a target itself.
-    pub async fn enter(lock: &TabLock, target: &str, frame: &str) -> Result<Self, CallError> {
+    pub async fn enter(
+        lock: &TabLock,
+        target: &TargetId,
+        frame: &FrameId,
+    ) -> Result<Self, CallError> {
         let link = &lock.link;
-        let mut document = Self {
-            link: link.clone(),
-            target: target.to_owned(),
-            session: link.own_session_on(target).await?,
-            frame: frame.to_owned(),
-            parent_frame: None,
-            loader: String::new(),
-            origin: None,
-            focused: None,
-            context: 0,
-            script: String::new(),
-            group: String::new(),
-        };
-        let (before, world) = if target == frame {
+        let (mut target, mut session) = (target.clone(), link.own_session_on(target).await?);
+        let (before, (context, name)) = if target.root_frame() == *frame {
             // Chrome takes a session's commands in order, so the record is older than the world.
-            let world = lock.new_world(&document.session, target, frame);
-            tokio::try_join!(biased; document.frame_record(), world)?
+            let world = lock.new_world(&session, &target, frame);
+            tokio::try_join!(biased; frame_record(link, &session, frame), world)?
         } else {
-            let mut before = document.frame_record().await?;
-            if before.is_null() {
-                document.target = frame.to_owned();
-                document.session = link.own_session_on(frame).await?;
-                before = document.frame_record().await?;
+            let mut before = frame_record(link, &session, frame).await?;
+            if before.is_none() {
+                target = frame.as_target();
+                session = link.own_session_on(&target).await?;
+                before = frame_record(link, &session, frame).await?;
             }
-            (before, lock.new_world(&document.session, &document.target, frame).await?)
+            (before, lock.new_world(&session, &target, frame).await?)
         };
-        (document.context, document.group) = world;
+        let world = World { link: link.clone(), session, context, name };
 
         // Context ids are reused after a navigation, so these calls could run in another document's
         // main world. They did not if the loader is still the same after them. From then on only
         // object ids are used, and those die with their document.
         let (script, own_origin, focused, after) = tokio::try_join!(
             biased;
-            document.run_in_world(PAGE_SCRIPT),
-            document.run_in_world("(mark) => self[mark].ownOrigin()"),
-            document.run_in_world("(mark) => self[mark].focusedIn()"),
-            document.frame_record(),
+            world.run(PAGE_SCRIPT),
+            world.run("(mark) => self[mark].ownOrigin()"),
+            world.run("(mark) => self[mark].focusedIn()"),
+            frame_record(link, &world.session, frame),
         )?;
-        document.script = object_id(&script).ok_or(CallError::Refused)?;
-        document.focused = object_id(&focused);
-        if after.is_null() || after["loaderId"] != before["loaderId"] {
-            return Err(CallError::Refused);
-        }
-        let claims =
-            [after["url"].as_str(), after["securityOrigin"].as_str(), own_origin["value"].as_str()];
-        let [by_url, by_browser, by_page] = claims.map(|claim| claim.and_then(Origin::of_url));
-        document.origin = by_url
-            .filter(|origin| [by_browser, by_page].iter().all(|o| o.as_ref() == Some(origin)));
-        document.parent_frame = after["parentId"].as_str().map(str::to_owned);
-        document.loader = after["loaderId"].as_str().unwrap_or_default().to_owned();
-        Ok(document)
+        let script = script.object_id.ok_or(CallError::Refused)?;
+        let after = after.filter(|after| before.is_some_and(|it| it.loader_id == after.loader_id));
+        let after = after.ok_or(CallError::Refused)?;
+        Ok(Self {
+            target,
+            origin: agreed_origin(&after.url, &after.security_origin, own_origin.value.as_str()),
+            frame: after.id,
+            parent_frame: after.parent_id,
+            loader: after.loader_id,
+            focused: focused.object_id,
+            world,
+            script,
+        })
+    }
+
+    /// Enters the top frame of the tab.
+    pub async fn enter_top(lock: &TabLock) -> Result<Self, CallError> {
+        Self::enter(lock, &lock.id.target(), &lock.id.top_frame()).await
     }
 
     /// Calls a function of the page script for its value.
@@ -116,8 +121,8 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
-        let mut result = self.run(function, arguments, true).await?;
-        serde_json::from_value(result["value"].take()).map_err(|_| CallError::Malformed)
+        let result = self.world.call_function(self.invocation(function, arguments, true)).await?;
+        serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
     }
 
     /// Calls an async function of the page script, and waits for its value with no time limit.
@@ -126,12 +131,10 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
-        let mut params = self.invocation(function, arguments, true);
-        params["awaitPromise"] = true.into();
-        let params = params.to_string();
-        let mut answer =
-            self.link.call_untimed(&self.session, "Runtime.callFunctionOn", &params).await?;
-        serde_json::from_value(answer["result"]["value"].take()).map_err(|_| CallError::Malformed)
+        let call =
+            CallFunctionOn { await_promise: true, ..self.invocation(function, arguments, true) };
+        let answer = self.world.link.call_untimed(&self.world.session, call).await?;
+        serde_json::from_value(answer.result.value).map_err(|_| CallError::Malformed)
     }
 
     /// Calls a function of the page script for the id of the object that it returns, if any.
@@ -140,113 +143,95 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<Option<String>, CallError> {
-        Ok(object_id(&self.run(function, arguments, false).await?))
+        Ok(self.world.call_function(self.invocation(function, arguments, false)).await?.object_id)
     }
 
     /// The browser's description of a node, which shows what scripts can't see.
-    pub async fn node(&self, object: &str) -> Result<Value, CallError> {
-        let params = json!({ "objectId": object, "depth": 0, "pierce": true });
-        Ok(self.call("DOM.describeNode", params).await?["node"].take())
+    pub async fn node(&self, object: &str) -> Result<Node, CallError> {
+        Ok(self.call(DescribeNode { object_id: object, depth: 0, pierce: true }).await?.node)
     }
 
     /// The element in this document that holds a frame.
-    pub async fn owner_of(&self, frame: &str) -> Result<String, CallError> {
-        let owner = self.call("DOM.getFrameOwner", json!({ "frameId": frame })).await?;
-        self.resolve(owner["backendNodeId"].as_i64().ok_or(CallError::Malformed)?).await
+    pub async fn owner_of(&self, frame: &FrameId) -> Result<String, CallError> {
+        self.resolve(self.call(GetFrameOwner { frame_id: frame }).await?.backend_node_id).await
     }
 
     pub async fn resolve(&self, backend_node_id: i64) -> Result<String, CallError> {
-        let params = json!({
-            "backendNodeId": backend_node_id,
-            "executionContextId": self.context,
-            "objectGroup": self.group,
-        });
-        object_id(&self.call("DOM.resolveNode", params).await?["object"]).ok_or(CallError::Refused)
-    }
-
-    async fn run(
-        &self,
-        function: &str,
-        arguments: impl IntoIterator<Item = Argument<'_>>,
-        by_value: bool,
-    ) -> Result<Value, CallError> {
-        self.call_function(self.invocation(function, arguments, by_value)).await
-    }
-
-    async fn run_in_world(&self, function: &str) -> Result<Value, CallError> {
-        let params = json!({
-            "executionContextId": self.context,
-            "functionDeclaration": function,
-            "arguments": [{ "value": self.group }],
-            "objectGroup": self.group,
-            "silent": true,
-        });
-        self.call_function(params).await
-    }
-
-    async fn call_function(&self, params: Value) -> Result<Value, CallError> {
-        let mut answer = self.call("Runtime.callFunctionOn", params).await?;
-        answer["exceptionDetails"]
-            .is_null()
-            .then(|| answer["result"].take())
-            .ok_or(CallError::Refused)
+        let World { context, name, .. } = &self.world;
+        let resolve =
+            ResolveNode { backend_node_id, execution_context_id: *context, object_group: name };
+        self.call(resolve).await?.object.object_id.ok_or(CallError::Refused)
     }
 
     /// Calls a function of the page script, and does not wait.
     pub fn tell<'a>(&self, function: &str, arguments: impl IntoIterator<Item = Argument<'a>>) {
-        let params = self.invocation(function, arguments, true).to_string();
-        self.link.notify(&self.session, "Runtime.callFunctionOn", &params);
+        self.world.link.notify(&self.world.session, self.invocation(function, arguments, true));
     }
 
-    fn invocation<'a>(
-        &self,
+    pub(super) async fn call<C: Call>(&self, call: C) -> Result<C::Reply, CallError> {
+        self.world.link.call(&self.world.session, call).await
+    }
+
+    fn invocation<'s, 'a: 's>(
+        &'s self,
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'a>>,
-        by_value: bool,
-    ) -> Value {
-        let arguments = arguments.into_iter().map(|argument| match argument {
-            Argument::Object(id) => json!({ "objectId": id }),
-            Argument::Value(value) => json!({ "value": value }),
-        });
-        json!({
-            "objectId": self.script,
-            "functionDeclaration": format!("function (...all) {{ return this.{function}(...all); }}"),
-            "arguments": arguments.collect::<Value>(),
-            "returnByValue": by_value,
-            "objectGroup": self.group,
-            "silent": true,
-        })
-    }
-
-    async fn frame_record(&self) -> Result<Value, CallError> {
-        frame_record(&self.link, &self.session, &self.frame).await
-    }
-
-    pub(super) async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
-        self.link.call(&self.session, method, params).await
-    }
-}
-
-impl Drop for Document {
-    fn drop(&mut self) {
-        let params = json!({ "objectGroup": self.group }).to_string();
-        self.link.notify(&self.session, "Runtime.releaseObjectGroup", &params);
-    }
-}
-
-/// The browser's word on a frame. Null if it is not in the process of the session's target.
-pub async fn frame_record(link: &Link, session: &str, frame: &str) -> Result<Value, CallError> {
-    let answer = link.call(session, "Page.getFrameTree", json!({})).await?;
-    let mut trees = vec![&answer["frameTree"]];
-    while let Some(tree) = trees.pop() {
-        if tree["frame"]["id"] == frame {
-            return Ok(tree["frame"].clone());
+        return_by_value: bool,
+    ) -> CallFunctionOn<'s> {
+        let declaration = format!("function (...all) {{ return this.{function}(...all); }}");
+        let call = self.world.invocation(Receiver::Object(&self.script), declaration);
+        CallFunctionOn {
+            arguments: arguments.into_iter().collect::<Vec<_>>(),
+            return_by_value,
+            ..call
         }
-        trees.extend(tree["childFrames"].as_array().into_iter().flatten());
     }
-    Ok(Value::Null)
 }
 
-fn object_id(remote_object: &Value) -> Option<String> {
-    remote_object["objectId"].as_str().map(str::to_owned)
+impl World {
+    /// Calls a function with the name of the world's global.
+    async fn run(&self, function: &str) -> Result<RemoteObject, CallError> {
+        let call = self.invocation(Receiver::World(self.context), function.to_owned());
+        let arguments = vec![Argument::Value(self.name.as_str().into())];
+        self.call_function(CallFunctionOn { arguments, ..call }).await
+    }
+
+    async fn call_function(&self, call: CallFunctionOn<'_>) -> Result<RemoteObject, CallError> {
+        let answer = self.link.call(&self.session, call).await?;
+        answer.exception_details.map_or(Ok(answer.result), |_| Err(CallError::Refused))
+    }
+
+    fn invocation<'a>(&'a self, receiver: Receiver<'a>, function: String) -> CallFunctionOn<'a> {
+        CallFunctionOn {
+            receiver,
+            function_declaration: function,
+            arguments: Vec::new(),
+            object_group: &self.name,
+            return_by_value: false,
+            await_promise: false,
+            silent: true,
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.link.notify(&self.session, ReleaseObjectGroup { object_group: &self.name });
+    }
+}
+
+/// The browser's word on a frame. `None` if it is not in the process of the session's target.
+pub async fn frame_record(
+    link: &Link,
+    session: &SessionId,
+    frame: &FrameId,
+) -> Result<Option<Frame>, CallError> {
+    let mut trees = vec![link.call(session, GetFrameTree {}).await?.frame_tree];
+    while let Some(tree) = trees.pop() {
+        if tree.frame.id == *frame {
+            return Ok(Some(tree.frame));
+        }
+        trees.extend(tree.child_frames);
+    }
+    Ok(None)
 }

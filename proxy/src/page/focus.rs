@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::TargetId;
 use fillgate_rules::fill::form::Control;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
+use crate::browser::cdp::dom::{DescribeNode, Node};
 use crate::browser::{CallError, Link, SessionInfo};
 
 /// Clients type into a drawer or an accordion while it still slides open.
@@ -27,7 +29,7 @@ pub async fn find(
     lock: &TabLock,
     hint: Option<&FocusHint>,
 ) -> Result<(Arc<Document>, FieldHandle), CallError> {
-    let top = Document::enter(lock, &lock.id, &lock.id);
+    let top = Document::enter_top(lock);
     let (top, hinted) = tokio::join!(top, hinted_field(&lock.link, hint));
     let top = Arc::new(top?);
     let mut document = top.clone();
@@ -37,12 +39,12 @@ pub async fn find(
     for _ in 0..MAX_DEPTH {
         let describe = || document.value::<Control>("describe", [Argument::Object(&element)]);
         let (node, mut control) = tokio::try_join!(document.node(&element), describe())?;
-        let may_slide_in = matches!(node["localName"].as_str(), Some("input" | "iframe"));
+        let may_slide_in = matches!(node.local_name.as_str(), "input" | "iframe");
         while may_slide_in && !control.visible && Instant::now() < deadline {
             sleep(LOOK_AGAIN).await;
             (control, was_awaited) = (describe().await?, true);
         }
-        if let Some(frame) = node["frameId"].as_str().filter(|frame| *frame != document.frame) {
+        if let Some(frame) = node.frame_id.as_ref().filter(|frame| **frame != document.frame) {
             frames_are_visible &= control.visible;
             document = Arc::new(Document::enter(lock, &document.target, frame).await?);
             element = document.focused.clone().ok_or(CallError::Refused)?;
@@ -51,10 +53,10 @@ pub async fn find(
         } else {
             control.visible &= frames_are_visible;
             control.displaced = hinted.is_some_and(|(target, id)| {
-                *target != *document.target || id != node["backendNodeId"]
+                target != document.target || id != node.backend_node_id
             });
             control.typed_into = true;
-            let node = node["backendNodeId"].as_i64().unwrap_or_default();
+            let node = node.backend_node_id;
             return Ok((top, FieldHandle { document, element, node, control, was_awaited }));
         }
     }
@@ -63,20 +65,22 @@ pub async fn find(
 
 async fn focused_in_closed_root(
     document: &Document,
-    host: &Value,
+    host: &Node,
 ) -> Result<Option<String>, CallError> {
-    let mut roots = host["shadowRoots"].as_array().into_iter().flatten();
-    let Some(root) = roots.find(|root| root["shadowRootType"] == "closed") else { return Ok(None) };
-    let root = document.resolve(root["backendNodeId"].as_i64().unwrap_or_default()).await?;
+    let mut roots = host.shadow_roots.iter();
+    let Some(root) = roots.find(|root| root.shadow_root_type.as_deref() == Some("closed")) else {
+        return Ok(None);
+    };
+    let root = document.resolve(root.backend_node_id).await?;
     document.object("focusedIn", [Argument::Object(&root)]).await
 }
 
 /// The target and node id of the form field that the client aimed at. A label or a wrapper hands
 /// the focus on by design, so it does not count.
-async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(Arc<str>, Value)> {
+async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(TargetId, i64)> {
     let FocusHint { session, object_id } = hint?;
-    let params = json!({ "objectId": object_id, "depth": 0 });
-    let node = link.call(&session.id, "DOM.describeNode", params).await.ok()?["node"].take();
-    let is_field = matches!(node["localName"].as_str(), Some("input" | "textarea" | "select"));
-    is_field.then(|| (session.target.clone(), node["backendNodeId"].clone()))
+    let describe = DescribeNode { object_id, depth: 0, pierce: false };
+    let node = link.call(&session.id, describe).await.ok()?.node;
+    let is_field = matches!(node.local_name.as_str(), "input" | "textarea" | "select");
+    is_field.then(|| (session.target.clone(), node.backend_node_id))
 }

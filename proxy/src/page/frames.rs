@@ -4,58 +4,62 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::{FrameId, LoaderId, TabId, TargetId};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
+use crate::browser::cdp::page::{FrameTree, FrameTrees, GetFrameTree};
+use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
 
 /// A frame of another site that takes longer counts as stuck.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Frame {
-    pub id: String,
-    pub parent: Option<String>,
-    pub target: String,
+    pub id: FrameId,
+    pub parent: Option<FrameId>,
+    pub target: TargetId,
     /// `None` if the frame does not answer. Those inside it are then left out.
-    pub loader: Option<String>,
+    pub loader: Option<LoaderId>,
 }
 
 /// For each stuck target, the call that it has not answered. Until it does, nobody waits again.
 #[derive(Default)]
-pub struct Stuck(HashMap<String, JoinHandle<Result<Value, CallError>>>);
+pub struct Stuck(HashMap<TargetId, JoinHandle<Result<FrameTrees, CallError>>>);
 
 impl Stuck {
     /// Each frame comes after its parent.
     pub async fn frames_of(
         &mut self,
         link: &Arc<Link>,
-        page: &str,
+        page: &TabId,
     ) -> Result<Vec<Frame>, CallError> {
         self.0.retain(|_, call| !call.is_finished());
+        let page = &page.target();
         let session = link.own_session_on(page).await?;
-        let filter = json!({ "filter": [{ "type": "iframe" }] });
         let (top, targets) = tokio::try_join!(
-            link.call(&session, "Page.getFrameTree", json!({})),
-            link.call(link.own_session(), "Target.getTargets", filter),
+            link.call(&session, GetFrameTree {}),
+            link.call_browser(GetTargets::FRAMES),
         )?;
         let mut frames = Vec::new();
         add_tree(&mut frames, page, None, &top);
-        let infos = targets["targetInfos"].as_array().into_iter().flatten();
+        let infos = targets.target_infos.iter();
         let mut others: Vec<_> = infos
-            .filter_map(|info| info["targetId"].as_str().zip(info["parentFrameId"].as_str()))
+            .filter_map(|info| Some((&info.target_id, info.parent_frame_id.as_ref()?)))
             .collect();
         loop {
-            let answers = |id: &str| frames.iter().any(|it| it.id == id && it.loader.is_some());
+            let answers =
+                |id: &FrameId| frames.iter().any(|it| it.id == *id && it.loader.is_some());
             let below: Vec<_> = others.extract_if(.., |(_, parent)| answers(parent)).collect();
             if below.is_empty() {
                 return Ok(frames);
             }
-            let ask = |target: &str| {
-                let (link, target) = (link.clone(), target.to_owned());
+            let ask = |target: &TargetId| {
+                let (link, target) = (link.clone(), target.clone());
                 tokio::spawn(async move {
                     let session = link.own_session_on(&target).await?;
-                    link.call_untimed(&session, "Page.getFrameTree", "{}").await
+                    link.call_untimed(&session, GetFrameTree {}).await
                 })
             };
             let calls = below.iter().map(async |(target, _)| {
@@ -65,33 +69,36 @@ impl Stuck {
             let outcomes = join_all(calls.collect::<Vec<_>>()).await;
             for ((target, parent), outcome) in below.into_iter().zip(outcomes) {
                 // A frame that is changing its process may be in both.
-                frames.retain(|frame| frame.id != target);
+                frames.retain(|frame| frame.id != target.root_frame());
                 match outcome {
                     Some(Ok(Ok(Ok(tree)))) => {
                         add_tree(&mut frames, target, Some(parent), &tree);
                         continue;
                     }
-                    Some(Err(call)) => drop(self.0.insert(target.to_owned(), call)),
+                    Some(Err(call)) => drop(self.0.insert(target.clone(), call)),
                     _ => {}
                 }
-                let (id, parent) = (target.to_owned(), Some(parent.to_owned()));
-                frames.push(Frame { target: id.clone(), id, parent, loader: None });
+                let (id, parent) = (target.root_frame(), Some(parent.clone()));
+                frames.push(Frame { id, parent, target: target.clone(), loader: None });
             }
         }
     }
 }
 
-fn add_tree(frames: &mut Vec<Frame>, target: &str, parent: Option<&str>, answer: &Value) {
-    let mut trees = vec![(parent, &answer["frameTree"])];
-    while let Some((parent, tree)) = trees.pop() {
-        let text = |name: &str| tree["frame"][name].as_str().unwrap_or_default();
+fn add_tree(
+    frames: &mut Vec<Frame>,
+    target: &TargetId,
+    parent: Option<&FrameId>,
+    answer: &FrameTrees,
+) {
+    let mut trees = vec![(parent, &answer.frame_tree)];
+    while let Some((parent, FrameTree { frame, child_frames })) = trees.pop() {
         frames.push(Frame {
-            id: text("id").to_owned(),
-            parent: parent.map(str::to_owned),
-            target: target.to_owned(),
-            loader: Some(text("loaderId").to_owned()),
+            id: frame.id.clone(),
+            parent: parent.cloned(),
+            target: target.clone(),
+            loader: Some(frame.loader_id.clone()),
         });
-        let children = tree["childFrames"].as_array().into_iter().flatten();
-        trees.extend(children.map(|child| (Some(text("id")), child)));
+        trees.extend(child_frames.iter().map(|child| (Some(&frame.id), child)));
     }
 }

@@ -11,10 +11,13 @@ mod watched;
 
 use std::sync::Arc;
 
+use fillgate_rules::TargetId;
 use fillgate_rules::fill::form::Control;
 
-pub use document::{Argument, Document, frame_record};
+pub use document::{Document, frame_record};
 pub use tab_lock::{Tab, TabLock, Tabs, trace_to_tab};
+
+pub use crate::browser::cdp::runtime::Argument;
 
 /// Frames and closed shadow roots, one inside the other.
 const MAX_DEPTH: usize = 32;
@@ -31,7 +34,7 @@ pub struct FieldHandle {
 
 impl FieldHandle {
     /// The same for one element on each visit.
-    pub fn key(&self) -> (&str, i64) {
+    pub fn key(&self) -> (&TargetId, i64) {
         (&self.document.target, self.node)
     }
 }

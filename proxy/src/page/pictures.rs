@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use fillgate_rules::{Code, Refusal};
+use fillgate_rules::{Code, ContextId, FrameId, LoaderId, Refusal, TabId, TargetId};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
@@ -32,13 +32,13 @@ pub struct Pictures {
 #[derive(Default)]
 struct Watch {
     /// By frame.
-    documents: HashMap<String, Watched>,
+    documents: HashMap<FrameId, Watched>,
     stuck: Stuck,
     /// The frames that have navigated or failed during a strict hold.
-    restless: HashSet<String>,
+    restless: HashSet<FrameId>,
     /// By frame: the last loader that could not be read, and how many looks have failed on it.
-    faults: HashMap<String, (Option<String>, usize)>,
-    blanked: HashSet<String>,
+    faults: HashMap<FrameId, (Option<LoaderId>, usize)>,
+    blanked: HashSet<FrameId>,
     lapses: u64,
     /// The last look was cut short, and what it had read is lost.
     is_torn: bool,
@@ -48,7 +48,7 @@ struct Watch {
 pub struct Hold {
     tabs: Arc<Tabs>,
     masks: Masks,
-    page: String,
+    page: TabId,
     tab: Arc<Tab>,
     id: u64,
     mode: Mode,
@@ -63,7 +63,7 @@ pub struct Look {
 }
 
 /// A session can be carried into another context, so a fill in any of them counts.
-pub fn need_masking(masks: &Masks, context: Option<&str>) -> bool {
+pub fn need_masking(masks: &Masks, context: Option<&ContextId>) -> bool {
     masks.has_received_secret(None) || masks.has_received_secret(context)
 }
 
@@ -72,7 +72,7 @@ impl Hold {
     pub async fn begin(
         tabs: &Arc<Tabs>,
         masks: &Masks,
-        target: &str,
+        target: &TargetId,
         is_print: bool,
     ) -> Result<Self, Refusal> {
         let (page, _, tab) = tabs.holding(target).await?;
@@ -185,8 +185,9 @@ impl Watch {
         let terms = hold.terms(if seeks_roots { &frames } else { &[] });
         self.drop_replaced(&frames, terms.mode);
         if is_first_try {
-            let has =
-                |id: &str, loader: &_| frames.iter().any(|it| it.id == id && it.loader == *loader);
+            let has = |id: &FrameId, loader: &_| {
+                frames.iter().any(|it| it.id == *id && it.loader == *loader)
+            };
             self.faults.retain(|id, (loader, _)| has(id, loader));
         }
         let (shown, blanked) = self.sort(&frames);
@@ -194,7 +195,7 @@ impl Watch {
 
         let looks = self.documents.iter_mut().map(|(frame, watched)| {
             let inside = blanked.iter().filter(|it| it.parent.as_ref() == Some(frame));
-            let (inside, terms): (Vec<_>, _) = (inside.map(|it| it.id.as_str()).collect(), &terms);
+            let (inside, terms): (Vec<_>, _) = (inside.map(|it| &it.id).collect(), &terms);
             async move {
                 let finding = watched.look(terms).await;
                 (frame.clone(), finding, watched.blank(&inside, terms.mode).await)
@@ -224,9 +225,9 @@ impl Watch {
 
     /// A document that has gone can't say what it showed at its end.
     fn drop_replaced(&mut self, frames: &[Frame], mode: Mode) {
-        let is_there = |id: &str, watched: &Watched| {
+        let is_there = |id: &FrameId, watched: &Watched| {
             let loader = Some(&watched.document.loader);
-            frames.iter().any(|frame| frame.id == id && frame.loader.as_ref() == loader)
+            frames.iter().any(|frame| frame.id == *id && frame.loader.as_ref() == loader)
         };
         for (frame, _) in self.documents.extract_if(|id, watched| !is_there(id, watched)) {
             self.restless.insert(frame);
@@ -258,7 +259,7 @@ impl Watch {
         if new.is_empty() {
             return Ok(());
         }
-        let lock = hold.tabs.lock(&hold.page).await?;
+        let lock = hold.tabs.lock(&hold.page.target()).await?;
         let entries: Vec<_> =
             new.iter().map(|frame| Watched::enter(&lock, &frame.target, &frame.id)).collect();
         let mut outcome = Ok(());

@@ -4,18 +4,36 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use fillgate_rules::scrub::Scrubber;
-use serde::Deserialize;
+use fillgate_rules::{FrameId, TabId, TargetId};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::TabLock;
+use crate::browser::cdp::Call;
+use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
 
 /// The documents of one target. Each text is an index into `strings`, or -1.
-#[derive(Deserialize)]
 pub struct Snapshot {
-    #[serde(skip)]
-    pub target: String,
+    pub target: TargetId,
     pub documents: Vec<DocumentSnapshot>,
+    strings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CaptureSnapshot {
+    computed_styles: [&'static str; 0],
+}
+
+impl Call for CaptureSnapshot {
+    const METHOD: &'static str = "DOMSnapshot.captureSnapshot";
+    type Reply = Captured;
+}
+
+#[derive(Deserialize)]
+struct Captured {
+    documents: Vec<DocumentSnapshot>,
     strings: Vec<String>,
 }
 
@@ -61,24 +79,21 @@ impl Snapshot {
     /// frame that takes longer is left out, which will not do for hiding secrets.
     pub async fn of_page(
         link: &Link,
-        page: &str,
+        page: &TabId,
         timeout: Option<Duration>,
     ) -> Result<Vec<Self>, CallError> {
-        let filter = json!({ "filter": [{ "type": "iframe" }] });
-        let (top, mut found) = tokio::try_join!(
-            Self::of_target(link, page),
-            link.call(link.own_session(), "Target.getTargets", filter),
-        )?;
-        let mut frames: Vec<Value> =
-            serde_json::from_value(found["targetInfos"].take()).unwrap_or_default();
+        let page = page.target();
+        let (top, found) =
+            tokio::try_join!(Self::of_target(link, &page), link.call_browser(GetTargets::FRAMES),)?;
+        let mut frames = found.target_infos;
         let mut snapshots = vec![top];
         while let Some(index) = frames.iter().position(|frame| {
             snapshots
                 .iter()
-                .any(|above| frame["parentFrameId"].as_str().is_some_and(|id| above.has_frame(id)))
+                .any(|above| frame.parent_frame_id.as_ref().is_some_and(|id| above.has_frame(id)))
         }) {
             let frame = frames.remove(index);
-            let taken = Self::of_target(link, frame["targetId"].as_str().unwrap_or_default());
+            let taken = Self::of_target(link, &frame.target_id);
             let Ok(taken) = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), taken).await
             else {
                 continue;
@@ -92,19 +107,18 @@ impl Snapshot {
         Ok(snapshots)
     }
 
-    pub(super) async fn of_target(link: &Link, target: &str) -> Result<Self, CallError> {
+    pub(super) async fn of_target(link: &Link, target: &TargetId) -> Result<Self, CallError> {
         let session = link.own_session_on(target).await?;
-        let params = json!({ "computedStyles": [] });
-        let answer = link.call(&session, "DOMSnapshot.captureSnapshot", params).await?;
-        let snapshot: Self = serde_json::from_value(answer).map_err(|_| CallError::Malformed)?;
-        Ok(Self { target: target.to_owned(), ..snapshot })
+        let Captured { documents, strings } =
+            link.call(&session, CaptureSnapshot { computed_styles: [] }).await?;
+        Ok(Self { target: target.clone(), documents, strings })
     }
 
     /// Each first child inside a frame's closed shadow roots, so at least one node of each root.
-    pub(super) fn first_in_closed_roots(&self, frame: &str) -> Vec<i64> {
+    pub(super) fn first_in_closed_roots(&self, frame: &FrameId) -> Vec<i64> {
         let mut found = Vec::new();
         for DocumentSnapshot { nodes, .. } in
-            self.documents.iter().filter(|it| self.text(it.frame_id) == frame)
+            self.documents.iter().filter(|it| self.text(it.frame_id) == frame.as_str())
         {
             let Sparse { index, value } = &nodes.shadow_root_type;
             let mut parents = HashSet::new();
@@ -125,7 +139,7 @@ impl Snapshot {
         self.strings.get(index as usize).map_or("", String::as_str)
     }
 
-    pub fn has_frame(&self, frame: &str) -> bool {
-        self.documents.iter().any(|document| self.text(document.frame_id) == frame)
+    pub fn has_frame(&self, frame: &FrameId) -> bool {
+        self.documents.iter().any(|document| self.text(document.frame_id) == frame.as_str())
     }
 }

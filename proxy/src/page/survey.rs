@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::FrameId;
 use fillgate_rules::fill::form::Control;
 use futures_util::future::join_all;
 
@@ -18,7 +19,7 @@ const BUSY_FRAME: Duration = Duration::from_secs(3);
 struct Survey<'a> {
     lock: &'a TabLock,
     snapshots: &'a [Snapshot],
-    entered: HashMap<String, Arc<Document>>,
+    entered: HashMap<FrameId, Arc<Document>>,
 }
 
 pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHandle>, CallError> {
@@ -31,7 +32,8 @@ pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHan
     let mut handles = Vec::new();
     for (number, (snapshot, document)) in documents {
         let nodes = drawn_controls(snapshot, document);
-        match survey.describe(snapshot.text(document.frame_id), nodes, number).await {
+        match survey.describe(&FrameId::new(snapshot.text(document.frame_id)), nodes, number).await
+        {
             Ok(found) => handles.extend(found),
             // Some other frame, such as an advertisement, has moved on.
             Err(CallError::Refused | CallError::Closed) if number > 0 => {}
@@ -57,7 +59,7 @@ fn drawn_controls(snapshot: &Snapshot, document: &DocumentSnapshot) -> Vec<i64> 
 impl Survey<'_> {
     async fn describe(
         &mut self,
-        frame: &str,
+        frame: &FrameId,
         nodes: Vec<i64>,
         number: usize,
     ) -> Result<Vec<FieldHandle>, CallError> {
@@ -86,7 +88,7 @@ impl Survey<'_> {
     }
 
     /// Whether the frame's element is visible, and that of each frame above it.
-    async fn is_shown(&mut self, frame: &str) -> Result<bool, CallError> {
+    async fn is_shown(&mut self, frame: &FrameId) -> Result<bool, CallError> {
         let mut document = self.enter(frame).await?;
         for _ in 0..MAX_DEPTH {
             let Some(parent) = &document.parent_frame else { return Ok(true) };
@@ -100,14 +102,14 @@ impl Survey<'_> {
         Ok(false)
     }
 
-    async fn enter(&mut self, frame: &str) -> Result<Arc<Document>, CallError> {
+    async fn enter(&mut self, frame: &FrameId) -> Result<Arc<Document>, CallError> {
         if let Some(document) = self.entered.get(frame) {
             return Ok(document.clone());
         }
         let holder = self.snapshots.iter().find(|snapshot| snapshot.has_frame(frame));
         let target = &holder.ok_or(CallError::Refused)?.target;
         let document = Arc::new(Document::enter(self.lock, target, frame).await?);
-        self.entered.insert(frame.to_owned(), document.clone());
+        self.entered.insert(frame.clone(), document.clone());
         Ok(document)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use fillgate_rules::guard::WORLD_PREFIX;
+use fillgate_rules::{ContextId, FrameId, SessionId, TabId, TargetId};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -11,6 +12,9 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::MAX_DEPTH;
 use super::pictures::Pictures;
+use crate::browser::cdp::page::CreateIsolatedWorld;
+use crate::browser::cdp::runtime::Evaluate;
+use crate::browser::cdp::target::GetTargetInfo;
 use crate::browser::{CallError, Debugger, Link};
 
 /// Older worlds are no longer guarded. None is ever used twice.
@@ -19,7 +23,7 @@ const REMEMBERED_WORLDS: usize = 4096;
 /// The tabs of one browser that fillgate has worked in.
 pub struct Tabs {
     pub link: Arc<Link>,
-    known: Mutex<HashMap<String, Arc<Tab>>>,
+    known: Mutex<HashMap<TabId, Arc<Tab>>>,
 }
 
 #[derive(Default)]
@@ -30,18 +34,17 @@ pub struct Tab {
 }
 
 struct World {
-    target: String,
+    target: TargetId,
     id: i32,
     name: String,
 }
 
 pub struct TabLock {
     pub link: Arc<Link>,
-    /// The page's target id, which is also its top frame's id.
-    pub id: String,
-    pub browser_context: String,
+    pub id: TabId,
+    pub browser_context: ContextId,
     tab: Arc<Tab>,
-    muted: Vec<(Arc<str>, Debugger)>,
+    muted: Vec<(SessionId, Debugger)>,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -51,15 +54,15 @@ impl Tabs {
     }
 
     /// `None` if fillgate has never been in the tab.
-    pub fn find(&self, tab: &str) -> Option<Arc<Tab>> {
+    pub fn find(&self, tab: &TabId) -> Option<Arc<Tab>> {
         self.known.lock().get(tab).cloned()
     }
 
     /// The tab that `target` is, or is a frame of, after its id and its browser context.
     pub(super) async fn holding(
         &self,
-        target: &str,
-    ) -> Result<(String, String, Arc<Tab>), CallError> {
+        target: &TargetId,
+    ) -> Result<(TabId, ContextId, Arc<Tab>), CallError> {
         let link = &self.link;
         let (id, browser_context) = page_above(link, target).await?;
         let tab = self.find(&id).unwrap_or_else(|| {
@@ -71,16 +74,14 @@ impl Tabs {
     }
 
     /// Waits for the turn in the tab that `target` is, or is a frame of.
-    pub async fn lock(&self, target: &str) -> Result<TabLock, CallError> {
+    pub async fn lock(&self, target: &TargetId) -> Result<TabLock, CallError> {
         let link = &self.link;
         let (id, browser_context, tab) = self.holding(target).await?;
         let turn = tab.turn().await;
         let muted = link.debuggers_in(&id);
         let lock = TabLock { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
         // Skipping pauses is not enough: a breakpoint's condition would still run.
-        let calls = lock.muted.iter().flat_map(|(session, _)| {
-            Debugger::MUTED.commands().map(|(method, params)| link.call(session, method, params))
-        });
+        let calls = lock.muted.iter().map(|(session, _)| Debugger::MUTED.apply(link, session));
         try_join_all(calls).await?;
         Ok(lock)
     }
@@ -95,21 +96,21 @@ impl Tab {
         self.turn.clone().lock_owned().await
     }
 
-    pub fn made_world(&self, target: &str, id: i32) -> bool {
-        self.worlds.lock().iter().any(|world| world.id == id && world.target == target)
+    pub fn made_world(&self, target: &TargetId, id: i32) -> bool {
+        self.worlds.lock().iter().any(|world| world.id == id && world.target == *target)
     }
 
     /// Ids are reused after a navigation, so only the context itself can say if it is still ours.
-    pub async fn owns_world(&self, link: &Link, target: &str, id: i32) -> bool {
-        let is_it = |world: &World| world.id == id && world.target == target;
+    pub async fn owns_world(&self, link: &Link, target: &TargetId, id: i32) -> bool {
+        let is_it = |world: &World| world.id == id && world.target == *target;
         let name = self.worlds.lock().iter().rfind(|world| is_it(world)).map(|w| w.name.clone());
         let (Some(name), Ok(session)) = (name, link.own_session_on(target).await) else {
             return false;
         };
         let expression = format!("Object.hasOwn(self, '{name}')");
-        let params = json!({ "expression": expression, "contextId": id, "disableBreaks": true });
-        let owned = match link.call(&session, "Runtime.evaluate", params).await {
-            Ok(answer) => answer["result"]["value"] == true,
+        let evaluate = Evaluate { expression, context_id: id, disable_breaks: true };
+        let owned = match link.call(&session, evaluate).await {
+            Ok(answer) => answer.result.value == true,
             Err(error) => matches!(error, CallError::Timeout),
         };
         self.worlds.lock().retain(|world| owned || !is_it(world));
@@ -121,20 +122,18 @@ impl TabLock {
     /// Makes a world that nothing has run in, and gives its context id and name.
     pub(super) async fn new_world(
         &self,
-        session: &str,
-        target: &str,
-        frame: &str,
+        session: &SessionId,
+        target: &TargetId,
+        frame: &FrameId,
     ) -> Result<(i32, String), CallError> {
         let name = format!("{WORLD_PREFIX}{:032x}", rand::random::<u128>());
-        let params = json!({ "frameId": frame, "worldName": name });
-        let mut world = self.link.call(session, "Page.createIsolatedWorld", params).await?;
-        let id = serde_json::from_value(world["executionContextId"].take());
-        let id = id.map_err(|_| CallError::Malformed)?;
+        let create = CreateIsolatedWorld { frame_id: frame, world_name: &name };
+        let id = self.link.call(session, create).await?.execution_context_id;
         let mut worlds = self.tab.worlds.lock();
         if worlds.len() == REMEMBERED_WORLDS {
             worlds.pop_front();
         }
-        worlds.push_back(World { target: target.to_owned(), id, name: name.clone() });
+        worlds.push_back(World { target: target.clone(), id, name: name.clone() });
         Ok((id, name))
     }
 }
@@ -142,17 +141,15 @@ impl TabLock {
 impl Drop for TabLock {
     fn drop(&mut self) {
         for (session, debugger) in &self.muted {
-            for (method, params) in debugger.commands() {
-                self.link.notify(session, method, &params.to_string());
-            }
+            drop(debugger.apply(&self.link, session));
         }
     }
 }
 
 /// Comes before a client attaches to a target, since a nested frame names only the frame above it.
-pub async fn trace_to_tab(link: &Link, target: &str) -> Result<(), CallError> {
+pub async fn trace_to_tab(link: &Link, target: &TargetId) -> Result<(), CallError> {
     match page_above(link, target).await {
-        Ok((tab, _)) if tab != target => link.note_tab(target, &tab),
+        Ok((tab, _)) if !target.is_page_of(&tab) => link.note_tab(target, &tab),
         // A service worker is in no tab, and Chrome has its own answer for a target that has gone.
         Ok(_) | Err(CallError::Refused) => {}
         Err(error) => return Err(error),
@@ -161,20 +158,18 @@ pub async fn trace_to_tab(link: &Link, target: &str) -> Result<(), CallError> {
 }
 
 /// The page that a target is or belongs to, and its browser context.
-async fn page_above(link: &Link, target: &str) -> Result<(String, String), CallError> {
+async fn page_above(link: &Link, target: &TargetId) -> Result<(TabId, ContextId), CallError> {
     if let Some(context) = link.context_of_page(target) {
-        return Ok((target.to_owned(), context.to_string()));
+        return Ok((target.as_tab(), context));
     }
-    let mut target = target.to_owned();
+    let mut target = target.clone();
     for _ in 0..MAX_DEPTH {
-        let params = json!({ "targetId": target });
-        let found = link.call(link.own_session(), "Target.getTargetInfo", params).await?;
-        let info = &found["targetInfo"];
-        if info["type"] == "page" {
-            return Ok((target, info["browserContextId"].as_str().unwrap_or_default().to_owned()));
+        let info = link.call_browser(GetTargetInfo { target_id: &target }).await?.target_info;
+        if info.is_page() {
+            return Ok((target.as_tab(), info.browser_context_id.ok_or(CallError::Malformed)?));
         }
-        let above = info["parentId"].as_str().or(info["parentFrameId"].as_str());
-        target = above.ok_or(CallError::Refused)?.to_owned();
+        let above = info.parent_id.or(info.parent_frame_id.as_ref().map(FrameId::as_target));
+        target = above.ok_or(CallError::Refused)?;
     }
     Err(CallError::Refused)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fillgate_rules::scrub::drawn::Judge;
 use fillgate_rules::scrub::{Armed, Scrubber};
+use fillgate_rules::{FrameId, TabId, TargetId};
 use futures_util::future::{OptionFuture, join_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,6 +14,8 @@ use tokio::sync::OnceCell;
 
 use super::snapshot::Snapshot;
 use super::{Argument, Document, TabLock};
+use crate::browser::cdp::dom::GetOuterHtml;
+use crate::browser::cdp::page::{EnablePerformance, GetMetrics};
 use crate::browser::{CallError, Link};
 
 /// More text than this is judged off the relay's thread.
@@ -35,12 +38,12 @@ pub struct Watched {
 /// What one look goes by.
 pub struct Terms {
     pub link: Arc<Link>,
-    pub tab: String,
+    pub tab: TabId,
     pub scrubber: Arc<Scrubber>,
     pub filled: Vec<Armed>,
     pub mode: Mode,
     /// For each target, its count of layouts. Empty in a look that vouches for no picture.
-    pub layouts: HashMap<String, OnceCell<Option<f64>>>,
+    pub layouts: HashMap<TargetId, OnceCell<Option<f64>>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
@@ -86,12 +89,16 @@ struct Concealment {
 }
 
 impl Watched {
-    pub async fn enter(lock: &TabLock, target: &str, frame: &str) -> Result<Self, CallError> {
+    pub async fn enter(
+        lock: &TabLock,
+        target: &TargetId,
+        frame: &FrameId,
+    ) -> Result<Self, CallError> {
         let document = Document::enter(lock, target, frame).await?;
         let (node, sample, _) = tokio::try_join!(
             document.object("ownDocument", []),
             document.object("closedSample", []),
-            document.call("Performance.enable", json!({})),
+            document.call(EnablePerformance {}),
         )?;
         let (node, sample) = node.zip(sample).ok_or(CallError::Refused)?;
         let markup_has_roots = roots_below(&document, &sample).await?.closed > 0;
@@ -127,7 +134,7 @@ impl Watched {
     }
 
     /// Blanks just these of the frames that lie directly in this document.
-    pub async fn blank(&mut self, frames: &[&str], mode: Mode) -> Result<(), CallError> {
+    pub async fn blank(&mut self, frames: &[&FrameId], mode: Mode) -> Result<(), CallError> {
         if frames.is_empty() && !self.blanks && !mode.is_strict {
             return Ok(());
         }
@@ -156,7 +163,7 @@ impl Watched {
         let Report { passages, has_lapsed, conceals, roots, time } =
             self.document.value("readChanges", arguments).await?;
         let is_long = passages.iter().map(String::len).sum::<usize>() > MAX_INLINE_BYTES;
-        let is_other_process = self.document.target != terms.tab;
+        let is_other_process = !self.document.target.is_page_of(&terms.tab);
         let terms = terms.clone();
         let find = move || terms.find(&passages);
         let finds = match is_long {
@@ -180,9 +187,8 @@ impl Watched {
     }
 
     async fn layouts(&self) -> Result<Option<f64>, CallError> {
-        let answer = self.document.call("Performance.getMetrics", json!({})).await?;
-        let mut metrics = answer["metrics"].as_array().into_iter().flatten();
-        Ok(metrics.find(|it| it["name"] == "LayoutCount").and_then(|it| it["value"].as_f64()))
+        let metrics = self.document.call(GetMetrics {}).await?.metrics;
+        Ok(metrics.iter().find(|it| it.name == "LayoutCount").map(|it| it.value))
     }
 
     async fn adopt_closed_roots(&self, link: &Link) -> Result<(), CallError> {
@@ -214,9 +220,8 @@ impl Terms {
 
 /// Markup that only quotes a root makes the count too high, which costs time and nothing else.
 async fn roots_below(document: &Document, node: &str) -> Result<Roots, CallError> {
-    let params = json!({ "objectId": node, "includeShadowDOM": true });
-    let answer = document.call("DOM.getOuterHTML", params).await?;
-    let markup = answer["outerHTML"].as_str().ok_or(CallError::Malformed)?;
+    let markup =
+        document.call(GetOuterHtml { object_id: node, include_shadow_dom: true }).await?.outer_html;
     let mut roots = Roots { open: 0, closed: 0 };
     for rest in markup.split("<template shadowrootmode=\"").skip(1) {
         if !rest.split_once('>').is_some_and(|(_, inside)| inside.starts_with("</template>")) {

@@ -1,7 +1,7 @@
 //! What is written beside a frame. Like the audit log, it holds no path and no query.
 
-use fillgate_rules::Origin;
 use fillgate_rules::scrub::Scrubber;
+use fillgate_rules::{Origin, TabId};
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
@@ -10,7 +10,12 @@ const MAX_TITLE_CHARS: usize = 200;
 const LEFT_TO_RIGHT: char = '\u{202a}';
 
 /// The origin and the title.
-pub fn caption(scrubber: &Scrubber, tab: &str, url: &str, title: &str) -> (Option<String>, String) {
+pub fn caption(
+    scrubber: &Scrubber,
+    tab: &TabId,
+    url: &str,
+    title: &str,
+) -> (Option<String>, String) {
     let origin = Origin::of_url(url);
     let is_own = origin.as_ref().is_some_and(|origin| !is_address(title, &origin.host()))
         && !is_file_name(title, url);
@@ -49,7 +54,8 @@ mod tests {
 
     #[test]
     fn a_title_is_kept_unless_it_comes_from_an_address() {
-        let kept = |url, title| caption(&Scrubber::new([]), "tab", url, title).1 == title;
+        let kept =
+            |url, title| caption(&Scrubber::new([]), &TabId::new("tab"), url, title).1 == title;
         for (url, title) in [
             ("http://xn--bcher-kva/reset", "bücher/reset"),
             ("https://next.example/", "last.example/reset?token=a b"),

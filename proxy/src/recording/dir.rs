@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use fillgate_rules::TabId;
 use fillgate_vault::Home;
 use serde::Serialize;
 
@@ -27,7 +28,7 @@ pub struct RecordingDir {
 #[derive(Serialize)]
 pub struct Summary {
     id: Id,
-    tab: String,
+    tab: TabId,
     started: String,
     bytes: u64,
     last: Frame,

@@ -3,6 +3,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use fillgate_rules::TabId;
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
@@ -15,7 +16,7 @@ pub struct Id(String);
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub version: u32,
-    pub tab: String,
+    pub tab: TabId,
     pub started: String,
 }
 

@@ -3,11 +3,12 @@
 //! The screencast only tells of a change. The picture is taken anew, as an agent's would be, so
 //! that the page is concealed for that moment alone.
 
-use fillgate_rules::Code;
+use fillgate_rules::{Code, SessionId, TabId};
 use serde_json::json;
 
 use super::Context;
 use super::recorder::QUALITY;
+use crate::browser::cdp::page::CaptureScreenshot;
 use crate::page::pictures::Hold;
 
 const MAX_TRIES: usize = 3;
@@ -25,28 +26,27 @@ pub enum CaptureResult {
 
 pub struct Masker<'a> {
     context: &'a Context,
-    tab: &'a str,
-    session: &'a str,
+    tab: &'a TabId,
+    session: &'a SessionId,
     failures: usize,
 }
 
 impl<'a> Masker<'a> {
-    pub fn new(context: &'a Context, tab: &'a str, session: &'a str) -> Self {
+    pub fn new(context: &'a Context, tab: &'a TabId, session: &'a SessionId) -> Self {
         Self { context, tab, session, failures: 0 }
     }
 
     pub async fn take(&mut self) -> CaptureResult {
         let Self { context, tab, session, .. } = *self;
-        let params = json!({ "format": "jpeg", "quality": QUALITY });
-        let capture = || context.tabs.link.call(session, "Page.captureScreenshot", params.clone());
+        let call =
+            || CaptureScreenshot { format: "jpeg", quality: QUALITY, optimize_for_speed: None };
+        let capture = || context.tabs.link.call(session, call());
         let attempt = async {
-            let hold = Hold::begin(&context.tabs, &context.masks, tab, false).await?;
+            let hold = Hold::begin(&context.tabs, &context.masks, &tab.target(), false).await?;
             hold.take(hold.prepare().await?, capture).await
         };
         let take = match attempt.await {
-            Ok(Ok(picture)) => {
-                picture["data"].as_str().map(|it| CaptureResult::Picture(it.to_owned()))
-            }
+            Ok(Ok(picture)) => Some(CaptureResult::Picture(picture.data)),
             Err(refusal) if refusal.code == Code::Unscrubbable => Some(CaptureResult::Withheld),
             _ => None,
         };

@@ -13,6 +13,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::TabId;
 use fillgate_vault::Home;
 use parking_lot::Mutex;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -109,7 +110,7 @@ pub fn start(tabs: Arc<Tabs>, masks: Masks, store: Arc<Store>) {
 
 /// A recorder that has failed stays in the map, so that its tab is not tried again and again.
 async fn follow_tabs(context: &Context) {
-    let mut recorders = HashMap::<Arc<str>, TabRecorder>::new();
+    let mut recorders = HashMap::<TabId, TabRecorder>::new();
     loop {
         let tabs = context.tabs.link.clients_tabs();
         recorders.retain(|tab, tab_recorder| match tabs.contains(tab) {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::Message;
-use fillgate_rules::guard;
+use fillgate_rules::{SessionId, TabId, guard};
 use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
@@ -16,6 +16,8 @@ use super::caption::caption;
 use super::masking::{CaptureResult, Masker};
 use super::writer::{CapturedFrame, RecordingWriter};
 use super::{Context, digest};
+use crate::browser::cdp::page::{ScreencastFrameAck, StartScreencast, StopScreencast};
+use crate::browser::cdp::target::{GetTargetInfo, TargetInfo};
 use crate::browser::{CallError, Lease, Link};
 use crate::page::pictures::need_masking;
 
@@ -27,12 +29,12 @@ const LAST_FRAME_WITHIN: Duration = Duration::from_secs(10);
 
 struct Screencast<'a> {
     link: &'a Link,
-    session: &'a str,
+    session: &'a SessionId,
     events: UnboundedReceiver<Message>,
 }
 
 /// Once the clients have `left`, it takes one more frame, to show how they left the tab.
-pub async fn record(context: Context, tab: Arc<str>, left: CancellationToken) {
+pub async fn record(context: Context, tab: TabId, left: CancellationToken) {
     let overdue = async {
         left.cancelled().await;
         sleep(LAST_FRAME_WITHIN).await;
@@ -48,21 +50,22 @@ pub async fn record(context: Context, tab: Arc<str>, left: CancellationToken) {
     }
 }
 
-async fn follow(context: &Context, tab: &str, left: &CancellationToken) -> anyhow::Result<()> {
+async fn follow(context: &Context, tab: &TabId, left: &CancellationToken) -> anyhow::Result<()> {
     let link = &*context.tabs.link;
     let mut writer = RecordingWriter::new(context.store.clone(), tab);
     // Below a browser session of its own, so that a fill's calls never share it.
     let lease = Lease::take(context.tabs.link.clone()).await?;
-    let session = link.attach(&lease.session, tab).await?;
+    let target_id = &tab.target();
+    let session = link.attach(&lease.session, target_id).await?;
     let mut screencast = Screencast { link, session: &session, events: link.listen(&session) };
     let mut masker = Masker::new(context, tab, &session);
     let (mut seen, mut kept) = (None, None);
-    let target = || link.call(&lease.session, "Target.getTargetInfo", json!({ "targetId": tab }));
+    let target = || link.call(&lease.session, GetTargetInfo { target_id });
     loop {
         let (frame, is_last) = tokio::select! {
             biased;
             () = left.cancelled() => {
-                link.notify(&session, "Page.stopScreencast", "{}");
+                link.notify(&session, StopScreencast {});
                 // This fails if they left because the tab has closed.
                 target().await?;
                 (screencast.next_unlike(None).await?, true)
@@ -71,14 +74,11 @@ async fn follow(context: &Context, tab: &str, left: &CancellationToken) -> anyho
         };
         seen = Some(digest(&frame));
         let time = SystemTime::now();
-        let target = target().await?;
-        let text = |name: &str| target["targetInfo"][name].as_str().unwrap_or_default();
-        let is_empty = text("url") == "about:blank" && ["", "about:blank"].contains(&text("title"));
+        let TargetInfo { url, title, browser_context_id, .. } = target().await?.target_info;
+        let is_empty = url == "about:blank" && ["", "about:blank"].contains(&title.as_str());
         let scrubber = context.masks.scrubber();
-        let take = match need_masking(&context.masks, Some(text("browserContextId"))) {
-            _ if is_empty && kept.is_none() || guard::is_privileged(text("url")) => {
-                CaptureResult::Nothing
-            }
+        let take = match need_masking(&context.masks, browser_context_id.as_ref()) {
+            _ if is_empty && kept.is_none() || guard::is_privileged(&url) => CaptureResult::Nothing,
             // It was drawn before any secret came near.
             false => CaptureResult::Picture(frame),
             true => masker.take().await,
@@ -94,7 +94,7 @@ async fn follow(context: &Context, tab: &str, left: &CancellationToken) -> anyho
             }
         };
         if let Some(picture) = picture.filter(|it| kept.replace(digest(it)) != kept) {
-            let (origin, title) = caption(&scrubber, tab, text("url"), text("title"));
+            let (origin, title) = caption(&scrubber, tab, &url, &title);
             let jpeg = picture.map(|picture| BASE64_STANDARD.decode(picture)).transpose()?;
             let captured = CapturedFrame { time, origin, title, jpeg };
             writer = spawn_blocking(move || writer.add(&captured).map(|()| writer)).await??;
@@ -113,11 +113,15 @@ impl Screencast<'_> {
     /// time. Each start brings a frame, so the last change is never missed.
     async fn next_unlike(&mut self, seen: Option<u64>) -> Result<String, CallError> {
         let Self { link, session, events } = self;
-        let params =
-            json!({ "format": "jpeg", "quality": QUALITY, "maxWidth": 1600, "maxHeight": 1600 });
+        let start = || StartScreencast {
+            format: "jpeg",
+            quality: QUALITY,
+            max_width: 1600,
+            max_height: 1600,
+        };
         while events.try_recv().is_ok() {}
         // Chrome refuses in the middle of a navigation.
-        while let Err(error) = link.call(session, "Page.startScreencast", params.clone()).await {
+        while let Err(error) = link.call(session, start()).await {
             if matches!(error, CallError::Closed) {
                 return Err(error);
             }
@@ -130,14 +134,10 @@ impl Screencast<'_> {
                 continue;
             };
             if Some(digest(&frame)) != seen {
-                link.notify(session, "Page.stopScreencast", "{}");
+                link.notify(session, StopScreencast {});
                 return Ok(frame);
             }
-            link.notify(
-                session,
-                "Page.screencastFrameAck",
-                &json!({ "sessionId": number }).to_string(),
-            );
+            link.notify(session, ScreencastFrameAck { session_id: number });
         }
     }
 }

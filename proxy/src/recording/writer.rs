@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use fillgate_rules::TabId;
+
 use super::dir::{INDEX, MAX_PICTURE_BYTES, PICTURES};
 use super::format::{Frame, Header, Id, Span, VERSION, stamp};
 use super::{Store, digest};
@@ -16,7 +18,7 @@ const MAX_PART_FRAMES: usize = 10_000;
 
 pub struct RecordingWriter {
     store: Arc<Store>,
-    tab: String,
+    tab: TabId,
     /// When the tab was taken on, until the first part has begun.
     since: Option<SystemTime>,
     part: Option<Part>,
@@ -40,8 +42,8 @@ struct Part {
 }
 
 impl RecordingWriter {
-    pub fn new(store: Arc<Store>, tab: &str) -> Self {
-        Self { store, tab: tab.to_owned(), since: Some(SystemTime::now()), part: None }
+    pub fn new(store: Arc<Store>, tab: &TabId) -> Self {
+        Self { store, tab: tab.clone(), since: Some(SystemTime::now()), part: None }
     }
 
     pub fn add(&mut self, captured: &CapturedFrame) -> io::Result<()> {
@@ -86,7 +88,7 @@ impl RecordingWriter {
 
     fn begin(&mut self, time: SystemTime) -> io::Result<Part> {
         let (dir, started) = (&self.store.dir, self.since.take().unwrap_or(time));
-        let id = Id::new(started, &self.tab);
+        let id = Id::new(started, self.tab.as_str());
         let header = Header { version: VERSION, tab: self.tab.clone(), started: stamp(started) };
         unix::make_private_folder(&dir.folder)?;
         unix::append_privately(&dir.path(&id, PICTURES))?;

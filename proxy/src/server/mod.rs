@@ -170,7 +170,7 @@ impl Server {
             tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
             listeners.spawn(monitor::serve(monitor, auth.clone(), reconnector.clone()));
         }
-        tracing::info!("{} is ready behind {address}", reconnector.latest().about.product);
+        tracing::info!("{} is ready behind {address}", reconnector.latest().about.version.product);
         listeners.spawn(endpoint::serve(listener, tls, auth, reconnector.clone(), acceptor));
         Ok(Self {
             endpoint,

@@ -91,7 +91,7 @@ impl Reconnector {
                 *self.browser.lock().as_mut()? = browser;
                 (*failure, *self.latest.lock()) = (None, guarded.clone());
                 self.connector.services.metrics.reconnects.inc();
-                tracing::info!("reconnected to {}", guarded.about.product);
+                tracing::info!("reconnected to {}", guarded.about.version.product);
                 Some(guarded)
             }
             Err(error) => {

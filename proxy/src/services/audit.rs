@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use fillgate_rules::scrub::Scrubber;
-use fillgate_rules::{ClientId, Field, Origin, Refusal};
+use fillgate_rules::{ClientId, Field, LoaderId, Origin, Refusal, TabId};
 use fillgate_vault::{Home, Revision};
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ pub struct Subject {
     pub origin: Option<Origin>,
     pub frame: Option<Origin>,
     /// Not recorded. It tells a retry from the same attempt on a new page.
-    pub document: String,
+    pub document: Option<LoaderId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,14 +54,14 @@ pub struct Row {
     pub rule: Option<String>,
     /// The page's target id, which ties the row to a recording.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tab: Option<String>,
+    pub tab: Option<TabId>,
 }
 
 impl Row {
     /// A client chooses names, and a page its host, so both are scrubbed.
     pub fn new(
         client: &ClientId,
-        tab: Option<&str>,
+        tab: Option<&TabId>,
         subject: &Subject,
         refusal: Option<&Refusal>,
         scrubber: &Scrubber,
@@ -79,7 +79,7 @@ impl Row {
             outcome: refusal.map_or(FILLED.into(), |refusal| refusal.code.to_string()),
             handle,
             rule: refusal.and_then(|refusal| refusal.rule).map(str::to_owned),
-            tab: tab.map(str::to_owned),
+            tab: tab.cloned(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::{ClientId, Code, Refusal};
+use fillgate_rules::{ClientId, Code, Refusal, TabId};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ pub struct Reporter {
 
 struct Record {
     client: ClientId,
-    tab: Option<String>,
+    tab: Option<TabId>,
     refusal: Refusal,
     time: SystemTime,
     subject: Subject,
@@ -46,7 +46,7 @@ impl Reporter {
     pub fn record_fill(
         &self,
         client: &ClientId,
-        tab: &str,
+        tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
         let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
@@ -66,7 +66,7 @@ impl Reporter {
     pub fn record_sending(
         &self,
         client: &ClientId,
-        tab: &str,
+        tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
         let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
@@ -84,7 +84,7 @@ impl Reporter {
     pub fn report(
         &self,
         client: &ClientId,
-        tab: Option<&str>,
+        tab: Option<&TabId>,
         refusal: &Refusal,
         subject: &Subject,
     ) -> bool {
@@ -113,7 +113,7 @@ impl Reporter {
         records.truncate(REMEMBERED - 1);
         records.push_front(Record {
             client: client.clone(),
-            tab: tab.map(str::to_owned),
+            tab: tab.cloned(),
             refusal: refusal.clone(),
             time: SystemTime::now(),
             subject: subject.clone(),
@@ -123,10 +123,10 @@ impl Reporter {
     }
 
     /// The latest in a tab, whichever client met it; outside a tab, the client's own latest.
-    pub fn last(&self, client: &ClientId, tab: Option<&str>) -> Value {
+    pub fn last(&self, client: &ClientId, tab: Option<&TabId>) -> Value {
         let records = self.records.lock();
         let last = records.iter().find(|record| match tab {
-            Some(_) => record.tab.as_deref() == tab,
+            Some(_) => record.tab.as_ref() == tab,
             None => record.client == *client,
         });
         last.map_or(json!({}), |Record { refusal, time, .. }| {
@@ -137,7 +137,7 @@ impl Reporter {
 }
 
 impl Record {
-    fn is_of(&self, client: &ClientId, tab: Option<&str>) -> bool {
-        self.client == *client && self.tab.as_deref() == tab
+    fn is_of(&self, client: &ClientId, tab: Option<&TabId>) -> bool {
+        self.client == *client && self.tab.as_ref() == tab
     }
 }

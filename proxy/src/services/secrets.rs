@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{Armed, Scrubber};
-use fillgate_rules::{Code, Item, Refusal};
+use fillgate_rules::{Code, ContextId, Item, Refusal};
 use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
@@ -134,7 +134,7 @@ impl Masks {
     }
 
     /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
-    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
+    pub fn has_received_secret(&self, context: Option<&ContextId>) -> bool {
         let state = self.0.state.lock();
         match (context, &state.upstream) {
             (None, Some((run, _))) => state.reached_runs.contains(&run.id),

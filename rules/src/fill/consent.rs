@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{Ask, Field, Item, Kind, Origin};
+use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin};
 
 const ONE_YES_LASTS: Duration = Duration::from_secs(120);
 
@@ -16,8 +16,8 @@ pub struct Consents {
 #[derive(Debug)]
 struct PageConsent {
     handle: String,
-    /// Names one load of one top page.
-    document: String,
+    /// The load of the top page.
+    document: LoaderId,
     /// The origins that the question showed: the page's, and each frame's.
     shown: Vec<Origin>,
     given: Instant,
@@ -36,9 +36,9 @@ impl Consents {
 
     /// Covers each field of the item once, on that page, in frames of the `shown` origins, for two
     /// minutes.
-    pub fn give(&mut self, item: &Item, document: &str, shown: Vec<Origin>, now: Instant) {
+    pub fn give(&mut self, item: &Item, document: &LoaderId, shown: Vec<Origin>, now: Instant) {
         self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
-        let (handle, document) = (item.handle.clone(), document.to_owned());
+        let (handle, document) = (item.handle.clone(), document.clone());
         self.for_a_page.push(PageConsent { handle, document, shown, given: now, used: Vec::new() });
     }
 
@@ -50,7 +50,7 @@ impl Consents {
         &self,
         item: &Item,
         field: Field,
-        document: &str,
+        document: &LoaderId,
         frame: Option<&Origin>,
         now: Instant,
     ) -> Option<Approved> {
@@ -64,15 +64,15 @@ impl Consents {
         (for_session || for_page).then_some(Approved(()))
     }
 
-    pub fn spend(&mut self, item: &Item, field: Field, document: &str) {
+    pub fn spend(&mut self, item: &Item, field: Field, document: &LoaderId) {
         let consents = self.for_a_page.iter_mut();
         consents.filter(|c| c.is_for(item, document)).for_each(|consent| consent.used.push(field));
     }
 }
 
 impl PageConsent {
-    fn is_for(&self, item: &Item, document: &str) -> bool {
-        self.handle == item.handle && self.document == document
+    fn is_for(&self, item: &Item, document: &LoaderId) -> bool {
+        self.handle == item.handle && self.document == *document
     }
 
     fn is_live(&self, now: Instant) -> bool {

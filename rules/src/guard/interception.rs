@@ -6,23 +6,23 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::cdp::Command;
-use crate::model::{Code, Origin, Refusal};
+use crate::model::{Code, ContextId, Origin, Refusal, SessionId};
 
-/// Past this many taps, a bad certificate casts doubt on each host in its context.
+/// Past this many risks, a bad certificate casts doubt on each host in its context.
 pub const MAX_NAMED_HOSTS: usize = 4096;
 
 /// What lasts as long as a browser context, and so must be known after a restart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InterceptionRisk {
-    Proxy(String),
+    Proxy(ContextId),
     /// The context may hold a connection to any host whose certificate was not checked. `None` is
     /// only read from a record of version 1, where it stands for each proxy in that record.
-    UncheckedTls(Option<String>),
+    UncheckedTls(Option<ContextId>),
     /// A connection outlives the exception that let it through, and a click through the browser's
     /// warning holds for each port of the host.
     BadCertificate {
-        context: String,
+        context: ContextId,
         host: String,
     },
 }
@@ -45,9 +45,9 @@ pub enum Certificate {
 pub struct InterceptionRisks {
     lasting: BTreeSet<InterceptionRisk>,
     /// The context of each exception, or `None` for all, by the session and method that set it.
-    exceptions: HashMap<(String, String), Option<String>>,
+    exceptions: HashMap<(SessionId, String), Option<ContextId>>,
     /// The contexts and hosts for which a sealed value was allowed through a client's proxy.
-    tunnels: BTreeSet<(String, String)>,
+    tunnels: BTreeSet<(ContextId, String)>,
     /// The owner started the browser with no certificate checks.
     never_checks: bool,
     /// The browser reports each bad certificate that it meets.
@@ -64,10 +64,10 @@ pub fn sets_exception(command: &Command) -> Option<bool> {
 }
 
 /// Narrows a stored exception for all contexts to the proxies that were stored with it.
-pub fn narrow(taps: &mut BTreeSet<InterceptionRisk>) {
-    if taps.remove(&InterceptionRisk::UncheckedTls(None)) {
-        let opened: Vec<_> = proxied(taps).map(unchecked).collect();
-        taps.extend(opened);
+pub fn narrow(risks: &mut BTreeSet<InterceptionRisk>) {
+    if risks.remove(&InterceptionRisk::UncheckedTls(None)) {
+        let opened: Vec<_> = proxied(risks).map(unchecked).collect();
+        risks.extend(opened);
     }
 }
 
@@ -85,31 +85,36 @@ impl InterceptionRisks {
         &self.lasting
     }
 
-    pub fn add_proxy(&mut self, context: &str) {
-        self.lasting.insert(InterceptionRisk::Proxy(context.to_owned()));
+    pub fn add_proxy(&mut self, context: &ContextId) {
+        self.lasting.insert(InterceptionRisk::Proxy(context.clone()));
         if self.has_exception(context) {
             self.lasting.insert(unchecked(context));
         }
     }
 
-    pub fn add_exception(&mut self, session: &str, method: &str, context: Option<&str>) {
+    pub fn add_exception(
+        &mut self,
+        session: &SessionId,
+        method: &str,
+        context: Option<&ContextId>,
+    ) {
         let covered = proxied(&self.lasting).filter(|it| covers(context, it));
         let opened: Vec<_> = covered.map(unchecked).collect();
         self.lasting.extend(opened);
-        self.exceptions.insert((session.into(), method.into()), context.map(Into::into));
+        self.exceptions.insert((session.clone(), method.into()), context.cloned());
     }
 
-    pub fn take_back(&mut self, session: &str, method: &str) {
-        self.exceptions.remove(&(session.into(), method.into()));
+    pub fn take_back(&mut self, session: &SessionId, method: &str) {
+        self.exceptions.remove(&(session.clone(), method.into()));
     }
 
     /// An exception ends with the session that set it.
-    pub fn keep_sessions(&mut self, is_attached: impl Fn(&str) -> bool) {
+    pub fn keep_sessions(&mut self, is_attached: impl Fn(&SessionId) -> bool) {
         self.exceptions.retain(|(session, _), _| is_attached(session));
     }
 
     /// The browser does not say which context met the certificate, so it counts for all of them.
-    pub fn add_bad_certificate(&mut self, contexts: &BTreeSet<String>, host: &str) {
+    pub fn add_bad_certificate(&mut self, contexts: &BTreeSet<ContextId>, host: &str) {
         for context in contexts {
             let named = bad_certificate(context, host);
             if self.lasting.len() < MAX_NAMED_HOSTS {
@@ -123,7 +128,7 @@ impl InterceptionRisks {
     /// Whether a page and its frames with fields came from their origins, unread by any client.
     pub fn check_page(
         &self,
-        context: &str,
+        context: &ContextId,
         top: Option<&Origin>,
         certificate: Certificate,
         frames: &[&Origin],
@@ -144,7 +149,7 @@ impl InterceptionRisks {
     /// document of that very origin was seen with a good certificate.
     pub fn check_route(
         &mut self,
-        context: &str,
+        context: &ContextId,
         destination: &Origin,
         is_verified: bool,
     ) -> Result<(), Refusal> {
@@ -159,29 +164,29 @@ impl InterceptionRisks {
             self.check_history(context, destination)?;
         }
         if self.has_proxy(context) {
-            self.tunnels.insert((context.to_owned(), destination.host()));
+            self.tunnels.insert((context.clone(), destination.host()));
         }
         Ok(())
     }
 
     /// Whether an exception would let a proxy read a sealed value that was already allowed. The
     /// proxy can hold the connection back until then.
-    pub fn opens_tunnel(&self, context: Option<&str>) -> bool {
+    pub fn opens_tunnel(&self, context: Option<&ContextId>) -> bool {
         self.tunnels.iter().any(|(own, _)| covers(context, own))
     }
 
     /// The contexts in which a click through the warning for `host` would do the same.
-    pub fn tunnels_to(&self, host: &str) -> Vec<String> {
+    pub fn tunnels_to(&self, host: &str) -> Vec<ContextId> {
         let to_host = self.tunnels.iter().filter(|(_, own)| own == host);
         to_host.map(|(context, _)| context.clone()).collect()
     }
 
     /// Forgets those of the contexts in which no sealed value waits or is on its way.
-    pub fn keep_tunnels(&mut self, is_under_way: impl Fn(&str) -> bool) {
+    pub fn keep_tunnels(&mut self, is_under_way: impl Fn(&ContextId) -> bool) {
         self.tunnels.retain(|(context, _)| is_under_way(context));
     }
 
-    fn check_proxy(&self, context: &str, origin: &Origin) -> Result<(), Refusal> {
+    fn check_proxy(&self, context: &ContextId, origin: &Origin) -> Result<(), Refusal> {
         if !self.has_proxy(context) {
             Ok(())
         } else if !origin.is_secure() {
@@ -201,7 +206,7 @@ impl InterceptionRisks {
     }
 
     /// Refuses a host with which the context may have a connection under a bad certificate.
-    fn check_history(&self, context: &str, origin: &Origin) -> Result<(), Refusal> {
+    fn check_history(&self, context: &ContextId, origin: &Origin) -> Result<(), Refusal> {
         let host = origin.host();
         if !origin.is_secure() {
             Ok(())
@@ -217,30 +222,30 @@ impl InterceptionRisks {
         }
     }
 
-    fn has_proxy(&self, context: &str) -> bool {
-        self.lasting.contains(&InterceptionRisk::Proxy(context.to_owned()))
+    fn has_proxy(&self, context: &ContextId) -> bool {
+        self.lasting.contains(&InterceptionRisk::Proxy(context.clone()))
     }
 
-    fn has_exception(&self, context: &str) -> bool {
-        self.exceptions.values().any(|own| covers(own.as_deref(), context))
+    fn has_exception(&self, context: &ContextId) -> bool {
+        self.exceptions.values().any(|own| covers(own.as_ref(), context))
     }
 }
 
-fn covers(exception: Option<&str>, context: &str) -> bool {
+fn covers(exception: Option<&ContextId>, context: &ContextId) -> bool {
     exception.is_none_or(|own| own == context)
 }
 
-fn proxied(taps: &BTreeSet<InterceptionRisk>) -> impl Iterator<Item = &str> {
-    taps.iter().filter_map(|tap| match tap {
-        InterceptionRisk::Proxy(context) => Some(context.as_str()),
+fn proxied(risks: &BTreeSet<InterceptionRisk>) -> impl Iterator<Item = &ContextId> {
+    risks.iter().filter_map(|risk| match risk {
+        InterceptionRisk::Proxy(context) => Some(context),
         _ => None,
     })
 }
 
-fn unchecked(context: &str) -> InterceptionRisk {
-    InterceptionRisk::UncheckedTls(Some(context.to_owned()))
+fn unchecked(context: &ContextId) -> InterceptionRisk {
+    InterceptionRisk::UncheckedTls(Some(context.clone()))
 }
 
-fn bad_certificate(context: &str, host: &str) -> InterceptionRisk {
-    InterceptionRisk::BadCertificate { context: context.to_owned(), host: host.to_owned() }
+fn bad_certificate(context: &ContextId, host: &str) -> InterceptionRisk {
+    InterceptionRisk::BadCertificate { context: context.clone(), host: host.to_owned() }
 }

@@ -6,6 +6,7 @@ mod files;
 pub mod interception;
 pub mod paused;
 mod policy;
+pub mod provenance;
 mod scripts;
 mod sites;
 

@@ -16,6 +16,7 @@ use super::edit::{self, Edit};
 use super::lines::{self, LineEnds};
 use super::search::Search;
 use super::{Scrubber, credentials};
+use crate::model::TabId;
 
 /// The longest spelling of a secret that is found across two blocks: 16 bytes for each of the
 /// longest secret's.
@@ -161,8 +162,8 @@ impl Block {
         &self.window[self.start.saturating_sub(before)..self.end]
     }
 
-    pub fn search<'a>(&'a self, scrubber: &'a Scrubber, tab: Option<&'a str>) -> Searched<'a> {
-        let search = Search::new(&scrubber.index, tab);
+    pub fn search<'a>(&'a self, scrubber: &'a Scrubber, tab: Option<&'a TabId>) -> Searched<'a> {
+        let search = Search::new(&scrubber.index, tab.into());
         Searched { edits: self.edits(&search, self.start), block: self, search }
     }
 

@@ -7,7 +7,7 @@ use memchr::memmem;
 use zeroize::Zeroizing;
 
 use super::{Armed, MatchScope, Scrubber};
-use crate::model::Field;
+use crate::model::{Field, TabId};
 
 /// In a passage, what comes before a piece of text.
 pub const TEXT: char = '\u{1f}';
@@ -29,7 +29,7 @@ const LABELS: [&str; 11] =
 
 pub struct Judge<'a> {
     scrubber: &'a Scrubber,
-    tab: &'a str,
+    tab: &'a TabId,
     filled: Vec<&'a Armed>,
 }
 
@@ -43,7 +43,7 @@ struct Line {
 
 impl<'a> Judge<'a> {
     /// `filled` is what the browser was given, in any tab.
-    pub fn new(scrubber: &'a Scrubber, filled: &'a [Armed], tab: &'a str) -> Self {
+    pub fn new(scrubber: &'a Scrubber, filled: &'a [Armed], tab: &'a TabId) -> Self {
         let applies = |armed: &&Armed| match &armed.reach {
             MatchScope::WholeValue { tabs } => tabs.iter().any(|it| it == tab),
             MatchScope::Stored | MatchScope::Released => true,

@@ -43,10 +43,10 @@ pub use self::block::{Block, Merger, Searched, Splitter};
 use self::context::{Place, Role};
 use self::index::{Index, Mask};
 pub use self::lines::LineEnds;
-use self::search::{ANY_TAB, Search};
+use self::search::{Search, Tabs};
 pub use self::stream::Stream;
 
-use crate::model::{Field, Placeholder, Secret};
+use crate::model::{Field, Placeholder, Secret, TabId};
 
 /// A secret to hide, and what stands in for it.
 #[derive(Debug)]
@@ -69,14 +69,14 @@ pub enum MatchScope {
     Released,
     /// Short or common: only where it stands as a whole value, in page content, in these tabs.
     /// With no tabs it applies everywhere, which is for logs. Of a card number, each group counts.
-    WholeValue { tabs: Vec<String> },
+    WholeValue { tabs: Vec<TabId> },
 }
 
 /// Where a frame comes from.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     /// The page's target id, if the frame belongs to a tab.
-    pub tab: Option<&'a str>,
+    pub tab: Option<&'a TabId>,
     /// The event's name or, for a reply, the command's.
     pub method: &'a str,
 }
@@ -104,7 +104,7 @@ impl Scrubber {
             return Ok(Scrubbed::untouched(frame));
         }
         // A list of targets or a service worker may speak of any tab.
-        let search = Search::new(&self.index, source.tab.or(Some(ANY_TAB)));
+        let search = Search::new(&self.index, source.tab.map_or(Tabs::Any, Tabs::One));
         Ok(match frame::scrub(&search, &frame, source.method)? {
             Some(text) => Scrubbed { text, changed: true },
             None => Scrubbed::untouched(frame),
@@ -113,16 +113,16 @@ impl Scrubber {
 
     /// Scrubs any other text. It belongs to no tab, so values that are armed for some tabs stay.
     pub fn text(&self, text: String) -> Scrubbed {
-        self.text_of(text, None)
+        self.text_of(text, Tabs::None)
     }
 
     /// Scrubs text that may speak of any tab, such as a list of their URLs.
     pub fn text_of_all_tabs(&self, text: String) -> Scrubbed {
-        self.text_of(text, Some(ANY_TAB))
+        self.text_of(text, Tabs::Any)
     }
 
-    fn text_of(&self, text: String, tab: Option<&str>) -> Scrubbed {
-        let edits = Search::new(&self.index, tab).edits(text.as_bytes(), Place::TEXT);
+    fn text_of(&self, text: String, tabs: Tabs<'_>) -> Scrubbed {
+        let edits = Search::new(&self.index, tabs).edits(text.as_bytes(), Place::TEXT);
         if edits.is_empty() {
             return Scrubbed::untouched(text);
         }
@@ -130,14 +130,14 @@ impl Scrubber {
     }
 
     /// Whether a decoded page string holds something that would be masked in that tab.
-    pub fn finds(&self, text: &str, tab: Option<&str>) -> bool {
+    pub fn finds(&self, text: &str, tab: Option<&TabId>) -> bool {
         let place = Place { role: Role::Content, ..Place::TEXT };
-        !Search::new(&self.index, tab).edits(text.as_bytes(), place).is_empty()
+        !Search::new(&self.index, tab.into()).edits(text.as_bytes(), place).is_empty()
     }
 
     /// Where such a string holds it.
-    pub(crate) fn spans(&self, text: &str, tab: Option<&str>) -> Vec<std::ops::Range<usize>> {
-        let edits = Search::new(&self.index, tab).edits(text.as_bytes(), Place::TEXT);
+    pub(crate) fn spans(&self, text: &str, tab: Option<&TabId>) -> Vec<std::ops::Range<usize>> {
+        let edits = Search::new(&self.index, tab.into()).edits(text.as_bytes(), Place::TEXT);
         edits.into_iter().map(|edit| edit.span).collect()
     }
 
@@ -156,7 +156,7 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
         harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);
-    let edits = Search::new(&index, None).edits(text, Place::TEXT);
+    let edits = Search::new(&index, Tabs::None).edits(text, Place::TEXT);
     (!edits.is_empty()).then(|| edit::apply(text, 0..text.len(), &edits))
 }
 

@@ -12,24 +12,36 @@ use super::prefix::PREFIX;
 use super::runs::{Base64Candidate, Runs};
 use super::sweep::sweep;
 use super::{MatchScope, base64, credentials, json};
+use crate::model::TabId;
 
 /// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
 
-/// In place of a tab's id: what is armed for any tab applies.
-pub const ANY_TAB: &str = "*";
+/// The tabs that a text may speak of, which decides the short values that are looked for.
+#[derive(Clone, Copy)]
+pub enum Tabs<'a> {
+    None,
+    One(&'a TabId),
+    Any,
+}
+
+impl<'a> From<Option<&'a TabId>> for Tabs<'a> {
+    fn from(tab: Option<&'a TabId>) -> Self {
+        tab.map_or(Self::None, Self::One)
+    }
+}
 
 /// The index, narrowed to what applies in one tab.
 pub struct Search<'a> {
     pub index: &'a Index,
-    tab: Option<&'a str>,
+    tabs: Tabs<'a>,
     /// The short needles that apply.
     pub short: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(index: &'a Index, tab: Option<&'a str>) -> Self {
-        let mut search = Self { index, tab, short: Vec::new() };
+    pub fn new(index: &'a Index, tabs: Tabs<'a>) -> Self {
+        let mut search = Self { index, tabs, short: Vec::new() };
         search.short =
             index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
         search
@@ -37,11 +49,11 @@ impl<'a> Search<'a> {
 
     pub fn reaches(&self, mask: &Mask) -> bool {
         match &mask.reach {
-            MatchScope::WholeValue { tabs } => {
-                tabs.is_empty()
-                    || self.tab == Some(ANY_TAB)
-                    || tabs.iter().any(|tab| Some(tab.as_str()) == self.tab)
-            }
+            MatchScope::WholeValue { tabs } => match self.tabs {
+                Tabs::None => tabs.is_empty(),
+                Tabs::One(tab) => tabs.is_empty() || tabs.contains(tab),
+                Tabs::Any => true,
+            },
             MatchScope::Stored | MatchScope::Released => true,
         }
     }

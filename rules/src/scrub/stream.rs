@@ -4,9 +4,10 @@ use std::fmt;
 
 use super::Scrubber;
 use super::block::{Block, Merger, Splitter};
+use crate::model::TabId;
 
 pub struct Stream {
-    tab: Option<String>,
+    tab: Option<TabId>,
     cutter: Splitter,
     block: Block,
     joiner: Merger,
@@ -14,9 +15,9 @@ pub struct Stream {
 
 impl Stream {
     /// A stream that holds back between 16 and 32 KiB.
-    pub fn new(tab: Option<&str>) -> Self {
+    pub fn new(tab: Option<&TabId>) -> Self {
         let (block, joiner) = Default::default();
-        Self { tab: tab.map(str::to_owned), cutter: Splitter::live(), block, joiner }
+        Self { tab: tab.cloned(), cutter: Splitter::live(), block, joiner }
     }
 
     /// Takes the next piece, and returns the output that is ready, which may be none.
@@ -42,7 +43,7 @@ impl Stream {
 
     fn send(&mut self, scrubber: &Scrubber, output: &mut Vec<u8>) {
         self.cutter.cut(&mut self.block);
-        let searched = self.block.search(scrubber, self.tab.as_deref());
+        let searched = self.block.search(scrubber, self.tab.as_ref());
         output.extend_from_slice(&self.joiner.join(searched));
     }
 }

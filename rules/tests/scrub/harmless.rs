@@ -1,5 +1,6 @@
 //! Harmless: what only looks like a secret stays.
 
+use fillgate_rules::TabId;
 use fillgate_rules::scrub::Unscrubbable;
 
 use crate::encoders::{base64, unbase64};
@@ -80,9 +81,9 @@ fn a_short_value_leaves_the_protocol() {
 
 #[test]
 fn a_short_value_is_masked_only_in_its_tabs() {
-    let elsewhere = cvc(MatchScope::WholeValue { tabs: vec!["tab-2".into()] });
+    let elsewhere = cvc(MatchScope::WholeValue { tabs: vec![TabId::new("tab-2")] });
     assert_eq!(read_back(&elsewhere, "123"), "123");
-    assert!(elsewhere.finds("123", Some("tab-2")) && !elsewhere.finds("123", None));
+    assert!(elsewhere.finds("123", Some(&TabId::new("tab-2"))) && !elsewhere.finds("123", None));
     let everywhere = cvc(MatchScope::WholeValue { tabs: Vec::new() });
     assert_eq!(everywhere.text("cvc=123".into()).as_str(), format!("cvc={CVC_MASK}"));
 }

@@ -12,12 +12,13 @@ mod spellings;
 mod streams;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use fillgate_rules::scrub::{Armed, Block, MatchScope, Merger, Scrubber, Source, Splitter, Stream};
-use fillgate_rules::{Field, Placeholder, Secret};
+use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use serde_json::{Value, json};
 
-const TAB: &str = "tab-1";
+static TAB: LazyLock<TabId> = LazyLock::new(|| TabId::new("tab-1"));
 const PASSWORD: &str = "Zq7\"k' &%41<é\\+€Ж😀>#=Wm9";
 const MASK: &str = "{{vault:site.password}}";
 const CARD: &str = "4539148803436467";
@@ -36,11 +37,11 @@ fn password(secret: &str, reach: MatchScope) -> Scrubber {
 }
 
 fn in_this_tab() -> MatchScope {
-    MatchScope::WholeValue { tabs: vec![TAB.to_owned()] }
+    MatchScope::WholeValue { tabs: vec![TAB.clone()] }
 }
 
 fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {
-    scrubber.frame(frame.to_owned(), Source { tab: Some(TAB), method }).unwrap().into_string()
+    scrubber.frame(frame.to_owned(), Source { tab: Some(&TAB), method }).unwrap().into_string()
 }
 
 /// A page's string, as a client reads it from a scrubbed reply.
@@ -60,7 +61,7 @@ fn scrub_result(scrubber: &Scrubber, result: &Value) -> Value {
 }
 
 fn stream<'a>(scrubber: &Scrubber, chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut stream = Stream::new(Some(TAB));
+    let mut stream = Stream::new(Some(&TAB));
     let mut output: Vec<u8> = chunks.into_iter().flat_map(|it| stream.push(scrubber, it)).collect();
     output.extend(stream.finish(scrubber));
     output

@@ -1,5 +1,7 @@
 //! Reads of a card, a code or a weak password that is in the page, and what must stay beside them.
 
+use fillgate_rules::TabId;
+
 use crate::*;
 
 const NUMBER: &str = "{{vault:visa.number}}";
@@ -61,7 +63,7 @@ fn a_box_that_is_read_alone_hides_its_group() {
                 read_back(&card(number), &format!("{group}\u{a0}")),
                 format!("{NUMBER}\u{a0}")
             );
-            assert!(!card(number).finds(group, Some("another tab")));
+            assert!(!card(number).finds(group, Some(&TabId::new("another tab"))));
         }
     }
     assert_eq!(

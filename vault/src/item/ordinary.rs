@@ -153,7 +153,9 @@ mod tests {
     fn release(entry: &Entry, field: Field) -> Releases {
         let released = entry.release(field, SystemTime::now()).unwrap();
         let (value, strength) = (&released.value, released.strength.unwrap());
-        Releases::of(value, strength, Placeholder::new("crm", field), "tab", "context")
+        let (tab, context) =
+            (fillgate_rules::TabId::new("tab"), fillgate_rules::ContextId::new("context"));
+        Releases::of(value, strength, Placeholder::new("crm", field), &tab, &context)
             .of_item(&entry.item())
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
 use fillgate_rules::scrub::{Armed, MatchScope};
-use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
+use fillgate_rules::{ContextId, Field, Item, Placeholder, Secret, Strength, TabId};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -35,7 +35,7 @@ pub struct BrowserRun {
 pub struct Releases {
     secrets: Vec<Release>,
     /// The browser contexts that got any of them.
-    contexts: BTreeSet<String>,
+    contexts: BTreeSet<ContextId>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,13 +43,13 @@ struct Release {
     value: Zeroizing<String>,
     mask: Placeholder,
     /// Only for a common value, which is masked in these tabs alone.
-    tabs: Option<BTreeSet<String>>,
+    tabs: Option<BTreeSet<TabId>>,
     /// It went only into a request, so no part of it is masked.
     #[serde(default)]
     sealed: bool,
     /// The tabs in which a card's groups and single digits are masked too.
     #[serde(default)]
-    spread_in: BTreeSet<String>,
+    spread_in: BTreeSet<TabId>,
     #[serde(default)]
     harmless: Vec<Zeroizing<String>>,
     /// When it was first given, or a code last.
@@ -85,10 +85,10 @@ impl Releases {
         value: &Secret,
         strength: Strength,
         mask: Placeholder,
-        tab: &str,
-        context: &str,
+        tab: &TabId,
+        context: &ContextId,
     ) -> Self {
-        let this_tab = || BTreeSet::from([tab.to_owned()]);
+        let this_tab = || BTreeSet::from([tab.clone()]);
         let release = Release {
             value: Zeroizing::new(value.expose().to_owned()),
             tabs: (strength == Strength::Common).then(this_tab),
@@ -98,7 +98,7 @@ impl Releases {
             at: SystemTime::now(),
             mask,
         };
-        Self { secrets: vec![release], contexts: [context.to_owned()].into() }
+        Self { secrets: vec![release], contexts: [context.clone()].into() }
     }
 
     /// Notes what a password shares with ordinary words, and with what is public of its item.
@@ -153,12 +153,12 @@ impl Releases {
     }
 
     /// Whether a context got a secret, or with `None` whether any did.
-    pub fn has_received_secret(&self, context: Option<&str>) -> bool {
+    pub fn has_received_secret(&self, context: Option<&ContextId>) -> bool {
         context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
     }
 
     pub fn armed(&self) -> Vec<Armed> {
-        let in_tabs = |tabs: &BTreeSet<String>| MatchScope::WholeValue {
+        let in_tabs = |tabs: &BTreeSet<TabId>| MatchScope::WholeValue {
             tabs: tabs.iter().cloned().collect(),
         };
         let mut armed = Vec::new();

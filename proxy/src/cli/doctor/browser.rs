@@ -52,7 +52,7 @@ async fn launched(mut launch: Launch) -> Vec<Finding> {
     match Browser::start(Source::Launch(launch), &ChildEnv::default()).await {
         Ok((browser, about)) => {
             browser.stop().await;
-            warnings.insert(0, Finding::fine(format_args!("{} starts", about.product)));
+            warnings.insert(0, Finding::fine(format_args!("{} starts", about.version.product)));
             warnings
         }
         Err(error) => vec![Finding::failure(
@@ -65,7 +65,7 @@ async fn launched(mut launch: Launch) -> Vec<Finding> {
 
 async fn attached(about: &About) -> Vec<Finding> {
     let Some(upstream) = &about.upstream else { return Vec::new() };
-    let answers = format!("{} answers at {}", about.product, upstream.address());
+    let answers = format!("{} answers at {}", about.version.product, upstream.address());
     let mut findings = vec![Finding::fine(answers)];
     findings.extend(open_door(upstream, about).await.map(|address| {
         Finding::warning(

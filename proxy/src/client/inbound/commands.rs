@@ -92,7 +92,7 @@ impl Commands {
             Command::parse(text).map_err(|BadCommand { id, session, code, message }| {
                 Message::error(id, session.as_deref(), code, &message)
             })?;
-        let session = command.session.as_deref().unwrap_or(&self.client.root);
+        let session = command.session.as_deref().unwrap_or(self.client.root.as_str());
         match self.client.browser.link.session(session, &*self.client) {
             Some(session) => Ok(Request { command, session }),
             None => Err(session_not_found(command.id)),
@@ -159,7 +159,7 @@ impl Commands {
         let Some(log) = &self.client.services.traffic else { return };
         let scrubber = self.client.services.masks.scrubber();
         let frame = request.and_then(|Request { command, session }| {
-            let source = Source { tab: session.tab.as_deref(), method: &command.method };
+            let source = Source { tab: session.tab.as_ref(), method: &command.method };
             scrubber.frame(text.to_owned(), source).ok()
         });
         let frame = frame.unwrap_or_else(|| scrubber.text(text.to_owned()));

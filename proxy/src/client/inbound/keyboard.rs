@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use fillgate_rules::cdp::error_code;
 use fillgate_rules::fill::typing::{self, Action, Intent, Step, Stroke, Typing};
-use fillgate_rules::{Code, Refusal};
+use fillgate_rules::{Code, Refusal, TabId};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep_until};
 use super::focus::{FocusEvent, FocusTracker};
 use super::queues::wait_in;
 use super::trailing_keys::TrailingKeys;
+use crate::browser::cdp::page::DispatchKeyEvent;
 use crate::client::{Client, Ending, Request};
 use crate::fill::{self, FillRequest};
 use crate::page::focus::FocusHint;
@@ -31,8 +32,8 @@ const BLIND: Duration = Duration::from_millis(250);
 
 pub struct Keyboards {
     client: Arc<Client>,
-    tabs: HashMap<Arc<str>, Keyboard>,
-    jobs: JoinSet<(Arc<str>, Outcome)>,
+    tabs: HashMap<TabId, Keyboard>,
+    jobs: JoinSet<(TabId, Outcome)>,
 }
 
 #[derive(Default)]
@@ -150,7 +151,7 @@ impl Keyboards {
         }
     }
 
-    fn type_in(&mut self, tab: Arc<str>, request: Request) -> Option<Request> {
+    fn type_in(&mut self, tab: TabId, request: Request) -> Option<Request> {
         let keyboard = self.keyboard(&tab);
         let stroke = Stroke::of(&request.command);
         let may_move_focus = matches!(stroke, Stroke::Text(_) | Stroke::Other);
@@ -185,7 +186,7 @@ impl Keyboards {
         None
     }
 
-    fn replay(&mut self, tab: Arc<str>, held: Vec<Request>, then: Option<Request>) {
+    fn replay(&mut self, tab: TabId, held: Vec<Request>, then: Option<Request>) {
         let client = self.client.clone();
         self.start(tab, Job::Replay, async move {
             send_in_turn(&client, held).await;
@@ -198,7 +199,7 @@ impl Keyboards {
 
     fn start(
         &mut self,
-        tab: Arc<str>,
+        tab: TabId,
         job: Job,
         work: impl Future<Output = Outcome> + Send + 'static,
     ) {
@@ -207,7 +208,7 @@ impl Keyboards {
         self.jobs.spawn(async { (tab, work.await) });
     }
 
-    fn finish(&mut self, tab: &Arc<str>, outcome: Outcome) -> Vec<Request> {
+    fn finish(&mut self, tab: &TabId, outcome: Outcome) -> Vec<Request> {
         let keyboard = self.keyboard(tab);
         keyboard.job = None;
         let mut waiting = mem::take(&mut keyboard.waiting);
@@ -242,13 +243,13 @@ impl Keyboards {
         for request in trailing {
             let Request { command, session } = &request;
             if Stroke::of(command) == Stroke::Shift {
-                self.client.browser.link.notify(&session.id, &command.method, command.raw_params());
+                drop(self.client.browser.link.relay(&session.id, command));
             }
             self.client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string());
         }
     }
 
-    fn keyboard(&mut self, tab: &Arc<str>) -> &mut Keyboard {
+    fn keyboard(&mut self, tab: &TabId) -> &mut Keyboard {
         self.tabs.entry(tab.clone()).or_default()
     }
 }
@@ -266,18 +267,14 @@ impl Keyboard {
 /// Sends events that were already acknowledged, each when the page has taken the last.
 async fn send_in_turn(client: &Client, events: Vec<Request>) {
     for Request { command, session } in events {
-        let _ = client
-            .browser
-            .link
-            .request(Some(&session.id), &command.method, command.raw_params())
-            .await;
+        let _ = client.browser.link.relay(&session.id, &command).await;
     }
 }
 
 /// A refusal leaves nothing behind, not even the start of the placeholder.
 async fn fill_or_erase(
     client: &Arc<Client>,
-    tab: &str,
+    tab: &TabId,
     request: &Request,
     intent: Intent,
     hint: Option<FocusHint>,
@@ -296,11 +293,13 @@ async fn fill_or_erase(
     };
     if result.as_ref().is_err_and(|refusal| refusal.code != Code::Abandoned) {
         for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
-            let key = serde_json::json!({
-                "type": kind, "key": "Backspace", "code": "Backspace", "windowsVirtualKeyCode": 8,
-            });
-            let _ =
-                client.browser.link.call(&request.session.id, "Input.dispatchKeyEvent", key).await;
+            let key = DispatchKeyEvent {
+                r#type: kind,
+                key: "Backspace",
+                code: "Backspace",
+                windows_virtual_key_code: 8,
+            };
+            let _ = client.browser.link.call(&request.session.id, key).await;
         }
     }
     result

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use fillgate_rules::cdp::methods::{self, Treatment};
+use fillgate_rules::guard::provenance::Authored;
 use fillgate_rules::guard::{self, interception};
-use fillgate_rules::{Code, Placeholder, Refusal};
+use fillgate_rules::{Code, ContextId, FrameId, Placeholder, Refusal, TabId, TargetId};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
@@ -24,9 +25,9 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
     let Request { command, session } = request;
     let browser = &client.browser;
     let owned = || (client.clone(), request.clone());
-    let is_exposed = || client.services.masks.has_received_secret(session.context.as_deref());
+    let is_exposed = || client.services.masks.has_received_secret(session.context.as_ref());
     let may_show_secret =
-        || pictures::need_masking(&client.services.masks, session.context.as_deref());
+        || pictures::need_masking(&client.services.masks, session.context.as_ref());
     let treatment = methods::treatment(&command.method);
     // A trace covers the whole browser.
     if treatment == Treatment::Refuse && is_exposed()
@@ -44,7 +45,7 @@ pub fn work_for(client: &Arc<Client>, request: &Request) -> Result<Option<Work>,
         Provenance::note_exception(&browser.interceptor, session, &command.method, is_on)?;
     }
     if matches!(command.method.as_str(), "Target.attachToTarget" | "Target.autoAttachRelated")
-        && let Some(target) = command.params().text("targetId")
+        && let Some(target) = command.params().text("targetId").map(TargetId::new)
         && browser.link.tab_of(&target).is_none()
     {
         return Ok(Some(attach(owned(), target).boxed()));
@@ -90,7 +91,10 @@ async fn in_turn(
     Ok(())
 }
 
-async fn attach((client, request): (Arc<Client>, Request), target: String) -> Result<(), Refusal> {
+async fn attach(
+    (client, request): (Arc<Client>, Request),
+    target: TargetId,
+) -> Result<(), Refusal> {
     trace_to_tab(&client.browser.link, &target).await?;
     client.forward(&request);
     Ok(())
@@ -98,13 +102,16 @@ async fn attach((client, request): (Arc<Client>, Request), target: String) -> Re
 
 async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Result<(), Refusal> {
     let Request { command, session } = &request;
-    let reply =
-        client.browser.link.request(Some(&session.id), &command.method, command.raw_params());
+    let reply = client.browser.link.relay(&session.id, command);
     // A task of its own, because the context outlives a client that leaves at once.
     tokio::spawn(async move {
         let Ok(reply) = reply.await else { return };
         if let Some(context) = reply.members().object("result").text("browserContextId") {
-            client.browser.interceptor.provenance.note_proxy(&client.browser.link, &context);
+            client
+                .browser
+                .interceptor
+                .provenance
+                .note_proxy(&client.browser.link, &ContextId::new(context));
         }
         client.send(&request, reply.readdress(Some(request.command.id), !request.session.is_root));
     });
@@ -113,18 +120,17 @@ async fn create_proxied_context((client, request): (Arc<Client>, Request)) -> Re
 
 /// The new document keeps the loader of the one that it replaces. That is noted before and after,
 /// since the frame may be navigating.
-async fn author((client, request): (Arc<Client>, Request), tab: Arc<str>) -> Result<(), Refusal> {
+async fn author((client, request): (Arc<Client>, Request), tab: TabId) -> Result<(), Refusal> {
     let browser = &client.browser;
-    let _lock = browser.tabs.lock(&tab).await?;
+    let _lock = browser.tabs.lock(&tab.target()).await?;
     let frame = request.command.params().text("frameId");
-    let frame = frame.as_deref().unwrap_or(&request.session.target);
+    let frame = frame.map_or_else(|| request.session.target.root_frame(), FrameId::new);
     let note_loader = async || {
-        let record =
-            frame_record(&browser.link, &request.session.id, frame).await.unwrap_or_default();
-        browser
-            .interceptor
-            .provenance
-            .note_authored(record["loaderId"].as_str().unwrap_or(frame).to_owned());
+        let document = match frame_record(&browser.link, &request.session.id, &frame).await {
+            Ok(Some(record)) => Authored::Load(record.loader_id),
+            _ => Authored::Frame(frame.clone()),
+        };
+        browser.interceptor.provenance.note_authored(document);
     };
     note_loader().await;
     client.forward(&request);
@@ -139,12 +145,9 @@ pub fn unscrubbable(what: &str) -> Refusal {
     ))
 }
 
-async fn search(
-    (client, mut request): (Arc<Client>, Request),
-    tab: Arc<str>,
-) -> Result<(), Refusal> {
+async fn search((client, mut request): (Arc<Client>, Request), tab: TabId) -> Result<(), Refusal> {
     let browser = &client.browser;
-    let lock = browser.tabs.lock(&tab).await?;
+    let lock = browser.tabs.lock(&tab.target()).await?;
     if Snapshot::holds_secret(&lock, &client.services.masks.scrubber()).await? {
         let query = request.command.params().text("query").unwrap_or_default();
         let query = methods::as_element_search(&query, rand::random()).ok_or_else(|| {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::future::pending;
 use std::sync::Arc;
 
-use fillgate_rules::Code;
 use fillgate_rules::fill::typing;
+use fillgate_rules::{Code, SessionId};
 use tokio::task::JoinSet;
 
 use crate::client::{Client, Ending, Request};
@@ -15,8 +15,8 @@ const MAX_WAITING_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct SessionQueues {
-    waiting: HashMap<Arc<str>, Vec<Request>>,
-    jobs: JoinSet<Option<Arc<str>>>,
+    waiting: HashMap<SessionId, Vec<Request>>,
+    jobs: JoinSet<Option<SessionId>>,
 }
 
 /// Adds a request to a queue, or refuses it if the queue is full.
@@ -45,7 +45,7 @@ impl SessionQueues {
     }
 
     /// Runs `work`, and holds the session's later commands until it ends.
-    pub fn hold(&mut self, session: Arc<str>, work: impl Future<Output = ()> + Send + 'static) {
+    pub fn hold(&mut self, session: SessionId, work: impl Future<Output = ()> + Send + 'static) {
         self.waiting.entry(session.clone()).or_default();
         self.jobs.spawn(async {
             work.await;

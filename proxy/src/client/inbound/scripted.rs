@@ -8,6 +8,7 @@ use fillgate_rules::{Field, Placeholder};
 use serde_json::{Value, json};
 
 use super::focus;
+use crate::browser::cdp::dom::DescribeNode;
 use crate::client::{Client, Request};
 use crate::services::audit::Subject;
 
@@ -29,7 +30,7 @@ pub async fn forward(client: &Client, mut request: Request, placeholder: Placeho
                 field: Some(placeholder.field),
                 ..Subject::default()
             };
-            client.caller.report(request.session.tab.as_deref(), &refusal, &subject);
+            client.caller.report(request.session.tab.as_ref(), &refusal, &subject);
             return client.reply(&request, &focus::exception(&refusal));
         }
         Some("number" | "label") if focus::checks_text(&request) => {
@@ -42,12 +43,10 @@ pub async fn forward(client: &Client, mut request: Request, placeholder: Placeho
 }
 
 async fn kind_of_element(client: &Client, request: &Request) -> Option<String> {
-    let params = json!({ "objectId": focus::element_of(request)?, "depth": 0 });
-    let found =
-        client.browser.link.call(&request.session.id, "DOM.describeNode", params).await.ok()?;
-    let attributes = found["node"]["attributes"].as_array().map_or(&[][..], Vec::as_slice);
-    let own_type = attributes.chunks_exact(2).find(|pair| pair[0] == "type").map(|pair| &pair[1]);
-    let tag = &found["node"]["localName"];
-    let kind: &Value = own_type.filter(|_| tag == "input").unwrap_or(tag);
-    kind.as_str().map(str::to_ascii_lowercase)
+    let object_id = &focus::element_of(request)?;
+    let describe = DescribeNode { object_id, depth: 0, pierce: false };
+    let node = client.browser.link.call(&request.session.id, describe).await.ok()?.node;
+    let own_type = node.attributes.chunks_exact(2).find(|pair| pair[0] == "type").map(|it| &it[1]);
+    let kind = own_type.filter(|_| node.local_name == "input").unwrap_or(&node.local_name);
+    Some(kind.to_ascii_lowercase())
 }

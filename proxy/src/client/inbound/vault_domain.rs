@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::error_code;
-use fillgate_rules::{Code, Refusal};
+use fillgate_rules::{Code, Refusal, SessionId};
 use fillgate_vault::managers::Source;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -16,7 +16,7 @@ const MAX_NAME_BYTES: usize = 512;
 
 /// The sessions that have a command under way. A client gives up on a fill by detaching.
 #[derive(Default)]
-pub struct Underway(HashMap<Arc<str>, watch::Sender<bool>>);
+pub struct Underway(HashMap<SessionId, watch::Sender<bool>>);
 
 impl Underway {
     /// Turns true if the client detaches from the request's session.
@@ -61,7 +61,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
         }
         "Vault.lastRefusal" => {
             let last =
-                client.services.reporter.last(&client.caller.id, request.session.tab.as_deref());
+                client.services.reporter.last(&client.caller.id, request.session.tab.as_ref());
             return client.reply(&request, &last.to_string());
         }
         method => {

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::Refusal;
+use fillgate_rules::{Refusal, TabId};
 use serde_json::json;
 use tokio::sync::oneshot;
 
+use crate::browser::cdp::browser::CloseStream;
 use crate::browser::session_not_found;
 use crate::client::{Client, Request};
 use crate::page::pictures::Hold;
 
 /// Ends once the command is on its way, since a hidden tab's picture may wait for a later one.
-pub async fn start(
-    (client, request): (Arc<Client>, Request),
-    tab: Arc<str>,
-) -> Result<(), Refusal> {
+pub async fn start((client, request): (Arc<Client>, Request), tab: TabId) -> Result<(), Refusal> {
     let is_print = request.command.method == "Page.printToPDF";
-    let hold = Hold::begin(&client.browser.tabs, &client.services.masks, &tab, is_print).await?;
+    let hold =
+        Hold::begin(&client.browser.tabs, &client.services.masks, &tab.target(), is_print).await?;
     let before = hold.prepare().await?;
     let (sent, is_sent) = oneshot::channel::<()>();
     tokio::spawn(async move {
@@ -24,7 +23,7 @@ pub async fn start(
         let mut sent = Some(sent);
         let streams = parking_lot::Mutex::new(Vec::new());
         let capture = || {
-            let reply = link.request(Some(&session.id), &command.method, command.raw_params());
+            let reply = link.relay(&session.id, command);
             sent.take();
             async {
                 let reply = reply.await.ok()?;
@@ -38,7 +37,7 @@ pub async fn start(
         let mut spoiled = streams.into_inner();
         spoiled.pop_if(|_| matches!(outcome, Ok(Some(_))));
         for handle in spoiled.into_iter().flatten() {
-            link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
+            link.notify(&session.id, CloseStream { handle: &handle });
         }
         match outcome {
             Ok(Some(reply)) => {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{RawObject, without_lone_surrogates};
 use fillgate_rules::guard::paused::{self, Secrets};
-use fillgate_rules::{Origin, Refusal, guard};
+use fillgate_rules::guard::provenance::Authored;
+use fillgate_rules::{FrameId, LoaderId, Origin, Refusal, SessionId, guard};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -19,14 +20,14 @@ use crate::guard::Provenance;
 const MAX_PAUSED: usize = 100_000;
 
 /// A session, and the id of a request in it.
-type Key = (Arc<str>, String);
+type Key = (SessionId, String);
 
 #[derive(Default)]
 pub struct PausedRequests {
     /// A client can answer only those that it was shown.
     shown: HashMap<Key, Paused>,
     /// By session and command id. If Chrome rejects the answer, the request is still paused.
-    answered: HashMap<(Arc<str>, i32), (Key, Paused)>,
+    answered: HashMap<(SessionId, i32), (Key, Paused)>,
 }
 
 /// Whether a command lets a paused request go.
@@ -36,8 +37,8 @@ pub fn is_answer(method: &str) -> bool {
 }
 
 struct Paused {
-    /// For a navigation, the loader's id, or else the frame's.
-    document: Option<String>,
+    /// What an answer of the client's own would write, if this is a navigation.
+    document: Option<Authored>,
     request: paused::Paused,
     /// The event before and after scrubbing, if that changed it.
     versions: Option<Box<(Event, Event)>>,
@@ -91,8 +92,10 @@ impl PausedRequests {
             .map(|(real, shown)| real.request.masked_in(&shown.request))
             .unwrap_or_default();
         secrets.in_body |= is_exposed && hides_body(&params.object("request"));
+        let load = params.text("networkId").map(LoaderId::new).map(Authored::Load);
+        let frame = params.text("frameId").map(FrameId::new).map(Authored::Frame);
         let paused = Paused {
-            document: params.text("networkId").or(params.text("frameId")).filter(|_| is_document),
+            document: load.or(frame).filter(|_| is_document),
             request: paused::Paused::of(&params, secrets)?,
             versions,
         };

@@ -5,12 +5,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fillgate_rules::SessionId;
 use fillgate_rules::cdp::RawObject;
 use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
 use crate::browser::Delivery;
+use crate::browser::cdp::Call;
+use crate::browser::cdp::page::{CaptureScreenshot, ScreencastFrameAck, StopScreencast};
 use crate::client::{Client, Request};
 use crate::page::pictures::{Hold, Look, need_masking};
 
@@ -22,7 +25,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Screencasts {
     /// By session. Chrome sends only a few frames ahead of their acknowledgements.
-    running: HashMap<Arc<str>, UnboundedSender<Delivery>>,
+    running: HashMap<SessionId, UnboundedSender<Delivery>>,
     /// The streams of the videos that Chrome makes by itself, which no look can vouch for.
     pub videos: HashSet<String>,
 }
@@ -63,7 +66,7 @@ impl Screencast {
         while !self.frames.is_closed() && client.browser.link.is_attached(&session.id) {
             let mut frames = Vec::new();
             let _ = timeout(LOOK_EVERY, self.frames.recv_many(&mut frames, usize::MAX)).await;
-            if !need_masking(&client.services.masks, session.context.as_deref()) {
+            if !need_masking(&client.services.masks, session.context.as_ref()) {
                 frames.into_iter().for_each(|frame| client.enqueue(frame));
             } else if !self.frames.is_closed() {
                 self.judge(frames).await;
@@ -83,8 +86,9 @@ impl Screencast {
             let number = params.integer("sessionId");
             match self.settled.zip(drawn) {
                 Some((settled, drawn)) if drawn >= settled.time => self.client.enqueue(frame),
-                _ => self
-                    .tell("Page.screencastFrameAck", &json!({ "sessionId": number }).to_string()),
+                _ => number
+                    .into_iter()
+                    .for_each(|session_id| self.tell(ScreencastFrameAck { session_id })),
             }
         }
         while self.settled.is_none() && self.is_wanted() {
@@ -93,8 +97,8 @@ impl Screencast {
                 sleep(RETRY_AFTER).await;
             } else if self.is_wanted() {
                 // Each start brings a frame, in place of those that were dropped.
-                self.tell("Page.stopScreencast", "{}");
-                self.tell("Page.startScreencast", self.start.command.raw_params());
+                self.tell(StopScreencast {});
+                drop(self.client.browser.link.relay(&self.start.session.id, &self.start.command));
             }
         }
         // Most of a big page's time belongs to the agent.
@@ -106,14 +110,15 @@ impl Screencast {
         let before = self.look().await?;
         let (link, session) = (&self.client.browser.link, &self.start.session);
         let own = link.own_session_on(&session.target).await.ok()?;
-        let params = json!({ "format": "jpeg", "quality": 0, "optimizeForSpeed": true });
-        link.call(&own, "Page.captureScreenshot", params).await.ok()?;
+        let params =
+            CaptureScreenshot { format: "jpeg", quality: 0, optimize_for_speed: Some(true) };
+        link.call(&own, params).await.ok()?;
         self.look().await.filter(|after| after.lapses == before.lapses)
     }
 
     async fn look(&mut self) -> Option<Look> {
         if self.hold.is_none() {
-            let tab = self.start.session.tab.as_ref()?;
+            let tab = &self.start.session.tab.as_ref()?.target();
             self.hold =
                 Hold::begin(&self.client.browser.tabs, &self.client.services.masks, tab, false)
                     .await
@@ -126,7 +131,7 @@ impl Screencast {
         !self.frames.is_closed() && self.client.browser.link.is_attached(&self.start.session.id)
     }
 
-    fn tell(&self, method: &str, params: &str) {
-        self.client.browser.link.notify(&self.start.session.id, method, params);
+    fn tell(&self, call: impl Call) {
+        self.client.browser.link.notify(&self.start.session.id, call);
     }
 }

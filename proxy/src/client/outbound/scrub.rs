@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::Code;
 use fillgate_rules::cdp::methods::{self, Treatment};
 use fillgate_rules::cdp::{Message, RawObject, error_code};
 use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
+use fillgate_rules::{Code, SessionId};
 use serde_json::json;
 
 use super::paused;
 use super::streams::REFUSED_HANDLE;
+use crate::browser::cdp::browser::CloseStream;
 use crate::browser::{Delivery, SessionInfo};
 use crate::client::Client;
 use crate::services::audit::Subject;
@@ -20,9 +21,9 @@ use crate::services::audit::Subject;
 /// Response bodies that arrive in events, by session and request id.
 #[derive(Default)]
 pub struct Bodies {
-    streams: HashMap<(Arc<str>, String), Stream>,
+    streams: HashMap<(SessionId, String), Stream>,
     /// The request that each unanswered `Network.streamResourceContent` names, by session and id.
-    asked: HashMap<(Arc<str>, i32), String>,
+    asked: HashMap<(SessionId, i32), String>,
 }
 
 /// No frame, one, or the end of a body and then the event that ended it.
@@ -30,7 +31,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
     let Delivery { text, method, session } = delivery;
     client.services.console_tokens.revoke_if_seen(&text);
     let scrubber = client.services.masks.scrubber();
-    let tab = session.as_ref().and_then(|session| session.tab.as_deref());
+    let tab = session.as_ref().and_then(|session| session.tab.as_ref());
     let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });
     let Some(session) = &session else { return [None, scrub(text)] };
     match method.as_str() {
@@ -46,7 +47,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
                 let is_exposed =
-                    client.services.masks.has_received_secret(session.context.as_deref());
+                    client.services.masks.has_received_secret(session.context.as_ref());
                 client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
             }
             [None, shown]
@@ -57,7 +58,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
         }
         "Network.requestWillBeSentExtraInfo" => {
             let shown =
-                client.browser.interceptor.seals.raw.of_request(text, session.context.as_deref());
+                client.browser.interceptor.seals.raw.of_request(text, session.context.as_ref());
             [None, shown.and_then(scrub)]
         }
         "Network.responseReceivedExtraInfo" => {
@@ -74,7 +75,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
         "Runtime.executionContextCreated" if is_own_world(&text) => [None, None],
         _ if methods::treatment(&method) == Treatment::Refuse
             && Message::address_of(&text).0.is_none()
-            && client.services.masks.has_received_secret(session.context.as_deref()) =>
+            && client.services.masks.has_received_secret(session.context.as_ref()) =>
         {
             [None, None]
         }
@@ -115,7 +116,7 @@ fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> 
     let is_binary =
         methods::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
     let handle = params.text("stream").filter(|_| is_binary && client.browser.has_had_secret())?;
-    client.browser.link.notify(&session.id, "IO.close", &json!({ "handle": handle }).to_string());
+    client.browser.link.notify(&session.id, CloseStream { handle: &handle });
     Some(event.with("params", &params.with("stream", &json!(REFUSED_HANDLE).to_string())))
 }
 
@@ -135,7 +136,7 @@ impl Bodies {
         let piece = BASE64_STANDARD.decode(payload.text(inner)?).ok()?;
         let stream = self.streams.entry((session.id.clone(), request_id));
         let ready =
-            stream.or_insert_with(|| Stream::new(session.tab.as_deref())).push(scrubber, &piece);
+            stream.or_insert_with(|| Stream::new(session.tab.as_ref())).push(scrubber, &piece);
         Some(
             message.with(
                 outer,

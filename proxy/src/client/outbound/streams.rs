@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::SessionId;
 use fillgate_rules::cdp::{Message, error_code};
 use fillgate_rules::scrub::Stream;
 use serde_json::json;
 
-use crate::browser::session_not_found;
+use crate::browser::cdp::browser::{Chunk, ReadStream};
+use crate::browser::{result_of, session_not_found};
 use crate::client::inbound::prepare;
 use crate::client::{Client, Request};
 use crate::page::pictures::need_masking;
@@ -23,7 +25,7 @@ const MAX_READ_BYTES: usize = 64 << 20;
 
 /// By session and handle.
 #[derive(Default)]
-pub struct Streams(HashMap<(Arc<str>, String), Arc<tokio::sync::Mutex<Reader>>>);
+pub struct Streams(HashMap<(SessionId, String), Arc<tokio::sync::Mutex<Reader>>>);
 
 #[derive(Default)]
 struct Reader {
@@ -45,7 +47,7 @@ impl Streams {
     ) -> impl Future<Output = ()> + use<> {
         if !self.0.contains_key(&key(request)) {
             self.0.retain(|(session, _), _| {
-                client.browser.link.session(session, &**client).is_some()
+                client.browser.link.session(session.as_str(), &**client).is_some()
             });
         }
         let (client, request) = (client.clone(), request.clone());
@@ -55,8 +57,7 @@ impl Streams {
                 return client.refuse(&request, &prepare::unscrubbable("a binary trace"));
             }
             let is_video = client.screencasts.lock().videos.contains(&key(&request).1);
-            if is_video && need_masking(&client.services.masks, request.session.context.as_deref())
-            {
+            if is_video && need_masking(&client.services.masks, request.session.context.as_ref()) {
                 return client.refuse(&request, &prepare::unscrubbable("Chrome's own video"));
             }
             match reader.lock().await.read(&client, &request).await {
@@ -71,7 +72,7 @@ impl Streams {
     }
 }
 
-fn key(request: &Request) -> (Arc<str>, String) {
+fn key(request: &Request) -> (SessionId, String) {
     (request.session.id.clone(), request.command.params().text("handle").unwrap_or_default())
 }
 
@@ -122,27 +123,23 @@ impl Reader {
         size: usize,
     ) -> Result<(), String> {
         let Request { command, session } = request;
-        let mut params = json!({ "handle": key(request).1, "size": size });
-        if self.must_rewind {
-            params["offset"] = 0.into();
-        }
-        let reply = client.browser.link.request(Some(&session.id), "IO.read", &params.to_string());
+        let (handle, offset) = (&key(request).1, self.must_rewind.then_some(0));
+        let reply = client.browser.link.request(&session.id, ReadStream { handle, size, offset });
         let reply = reply.await.map_err(|_| session_not_found(command.id))?;
-        let result = reply.members().object("result");
-        let Some(data) = result.text("data") else {
+        let Ok(Chunk { data, base64_encoded: is_base64, eof }) = result_of::<ReadStream>(&reply)
+        else {
             return Err(reply.readdress(Some(command.id), !session.is_root));
         };
-        let is_base64 = result.get("base64Encoded").unwrap_or(false);
         let bytes = match is_base64 {
             true => BASE64_STANDARD.decode(data).unwrap_or_default(),
             false => data.into_bytes(),
         };
         let scrubber = client.services.masks.scrubber();
-        let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_deref()));
+        let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_ref()));
         self.ready.extend(stream.push(&scrubber, &bytes));
         self.is_binary |= is_base64;
         self.must_rewind = false;
-        self.ended = result.get("eof").unwrap_or(true);
+        self.ended = eof;
         match self.ended {
             true => self.ready.extend(stream.finish(&scrubber)),
             false => self.stream = Some(stream),

@@ -8,16 +8,19 @@ use std::time::Duration;
 
 use fillgate_rules::cdp::Message;
 use fillgate_rules::guard::Guard;
-use fillgate_rules::{ClientId, Origin, Refusal};
+use fillgate_rules::{ClientId, Origin, Refusal, TabId};
+use futures_util::TryFutureExt;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-pub use request::{Paused, Shown, body_of};
+pub use request::{Paused, Shown};
 
 use super::Provenance;
 use super::privileged::Privileged;
 use super::sealed::{self, Seals};
+use crate::browser::cdp::network::{DisableFetch, EnableFetch, Pattern};
+use crate::browser::cdp::target::{DetachFromTarget, GetTargets, SetDiscoverTargets, TargetInfo};
 use crate::browser::{CallError, Link};
 use crate::os::disk::Disk;
 use crate::services::audit::Subject;
@@ -59,7 +62,7 @@ impl Interceptor {
     pub fn report(
         &self,
         client: &ClientId,
-        tab: Option<&str>,
+        tab: Option<&TabId>,
         refusal: &Refusal,
         subject: &Subject,
     ) {
@@ -74,11 +77,7 @@ impl Interceptor {
 pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Result<(), CallError> {
     let events = interceptor.link.listen(interceptor.link.own_session());
     tokio::spawn(watch(Arc::downgrade(interceptor), events));
-    let discover = json!({ "discover": true });
-    interceptor
-        .link
-        .call(interceptor.link.own_session(), "Target.setDiscoverTargets", discover)
-        .await?;
+    interceptor.link.call_browser(SetDiscoverTargets { discover: true }).await?;
     set_patterns(interceptor).await?;
     if has_open_pages {
         let _ = tokio::time::timeout(
@@ -95,43 +94,34 @@ pub fn set_patterns(
     interceptor: &Interceptor,
 ) -> impl Future<Output = Result<(), CallError>> + use<> {
     let guard = &interceptor.guard;
-    let mut patterns = vec![json!({ "urlPattern": "file:*" })];
-    patterns.extend(
-        guard.closed_ports.iter().map(|port| json!({ "urlPattern": format!("*:{port}/*") })),
-    );
+    let mut patterns = vec![Pattern::of("file:*")];
+    patterns.extend(guard.closed_ports.iter().map(|port| Pattern::of(format!("*:{port}/*"))));
     if guard.policy.limits_sites() || guard.closed_ports.iter().any(|port| matches!(port, 80 | 443))
     {
-        patterns.push(json!({ "urlPattern": "*" }));
+        patterns.push(Pattern::of("*"));
     } else {
         for url in interceptor.seals.patterns() {
-            patterns.extend(SENDERS.map(|kind| json!({ "urlPattern": url, "resourceType": kind })));
+            patterns.extend(
+                SENDERS.map(|kind| Pattern { url_pattern: url.clone(), resource_type: Some(kind) }),
+            );
         }
     }
-    let (link, params) = (&interceptor.link, json!({ "patterns": patterns }).to_string());
-    let reply = link.request(Some(link.own_session()), "Fetch.enable", &params);
-    async { reply.await?.members().raw("result").map(drop).ok_or(CallError::Refused) }
+    let link = &interceptor.link;
+    link.call_untimed(link.own_session(), EnableFetch { patterns }).map_ok(drop)
 }
 
 /// What was loaded before the interception began goes round it, until its loaders are made anew.
 /// Turning on a target's own interception does that.
 async fn adopt_open_pages(link: Arc<Link>) {
-    let found =
-        link.call(link.own_session(), "Target.getTargets", json!({})).await.unwrap_or_default();
-    let adopt = async |target: Value| {
-        let session = link.attach(link.own_session(), target["targetId"].as_str()?).await.ok()?;
-        let nothing = r#"{"patterns":[{"urlPattern":"none"}]}"#;
-        let _ = link.call_untimed(&session, "Fetch.enable", nothing).await;
-        let _ = link.call_untimed(&session, "Fetch.disable", "{}").await;
-        link.notify(
-            link.own_session(),
-            "Target.detachFromTarget",
-            &json!({ "sessionId": session }).to_string(),
-        );
-        Some(())
+    let Ok(found) = link.call_browser(GetTargets::ALL).await else { return };
+    let adopt = async |target: TargetInfo| {
+        let Ok(session) = link.attach(link.own_session(), &target.target_id).await else { return };
+        let _ =
+            link.call_untimed(&session, EnableFetch { patterns: vec![Pattern::of("none")] }).await;
+        let _ = link.call_untimed(&session, DisableFetch {}).await;
+        link.notify(link.own_session(), DetachFromTarget { session_id: &session });
     };
-    let targets: Vec<Value> =
-        serde_json::from_value(found["targetInfos"].clone()).unwrap_or_default();
-    join_all(targets.into_iter().map(adopt)).await;
+    join_all(found.target_infos.into_iter().map(adopt)).await;
 }
 
 async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiver<Message>) {
@@ -145,8 +135,8 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
         match interceptor.guard.check_url(url, &Disk) {
             Err(refusal) => {
                 let subject = Subject { origin: Origin::of_url(url), ..Subject::default() };
-                let tab = interceptor.link.tab_of(&paused.frame);
-                interceptor.report(&ClientId::new(BROWSER), tab.as_deref(), &refusal, &subject);
+                let tab = interceptor.link.tab_of(&paused.frame.as_target());
+                interceptor.report(&ClientId::new(BROWSER), tab.as_ref(), &refusal, &subject);
                 paused.fail(&interceptor.link);
             }
             Ok(()) if interceptor.seals.are_in_use() || paused.status.is_some() => {

@@ -1,10 +1,14 @@
 //! A request as the browser's events show it, and one that is paused on fillgate's own session.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fillgate_rules::FrameId;
 use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Answer, Outgoing, Swapped};
 use serde_json::{Value, json};
 
+use crate::browser::cdp::network::{
+    ContinueRequest, ErrorReason, FailRequest, FulfillRequest, GetPausedBody, Header,
+};
 use crate::browser::{CallError, Link};
 
 pub struct Shown {
@@ -22,7 +26,7 @@ pub struct Paused {
     /// The request that this one is a redirect of.
     pub previous: Option<String>,
     /// A frame's id, or a service worker's target.
-    pub frame: String,
+    pub frame: FrameId,
     /// What `Network` events call it, if any session has those on.
     pub network_id: Option<String>,
     pub request: Shown,
@@ -74,7 +78,7 @@ impl Paused {
         Some(Self {
             id: params.text("requestId")?,
             previous: params.text("redirectedRequestId"),
-            frame: params.text("frameId").unwrap_or_default(),
+            frame: FrameId::new(params.text("frameId").unwrap_or_default()),
             network_id: params.text("networkId"),
             request: Shown::of(&params.object("request"), params.text("resourceType")),
             status: params
@@ -88,32 +92,35 @@ impl Paused {
     }
 
     pub fn proceed(&self, link: &Link) {
-        self.tell(link, "Fetch.continueRequest", json!({}));
+        link.notify(
+            link.own_session(),
+            ContinueRequest { request_id: &self.id, ..Default::default() },
+        );
     }
 
     /// Sends it on with these changes, and pauses again at its answer.
     pub fn proceed_watched(&self, link: &Link, Swapped { url, body, headers }: Swapped) {
-        let mut params = json!({ "interceptResponse": true });
-        if let Some(url) = url {
-            params["url"] = url.as_str().into();
-        }
-        if let Some(body) = body {
-            params["postData"] = BASE64_STANDARD.encode(body).into();
-        }
-        if !headers.is_empty() {
-            let mut all = self.request.headers.clone();
-            headers.iter().for_each(|(index, value)| value.as_str().clone_into(&mut all[*index].1));
+        let headers = (!headers.is_empty()).then(|| {
+            let mut all = entries(&self.request.headers);
+            headers.iter().for_each(|(index, value)| all[*index].value = value);
             // Chrome shows the cookies that it will add. As a header they would follow redirects.
-            all.retain(|(name, _)| !name.eq_ignore_ascii_case("cookie"));
-            params["headers"] = entries(&all);
-        }
-        self.tell(link, "Fetch.continueRequest", params);
+            all.retain(|header| !header.name.eq_ignore_ascii_case("cookie"));
+            all
+        });
+        let call = ContinueRequest {
+            request_id: &self.id,
+            url: url.as_ref().map(|url| url.as_str()),
+            post_data: body.map(|body| BASE64_STANDARD.encode(body)),
+            headers,
+            intercept_response: Some(true),
+        };
+        link.notify(link.own_session(), call);
     }
 
     /// Waits for the whole body of its answer, which the page can still be given afterwards.
     pub async fn read_body(&self, link: &Link) -> Result<Vec<u8>, CallError> {
-        let params = json!({ "requestId": self.id }).to_string();
-        body_of(&link.call_untimed(link.own_session(), "Fetch.getResponseBody", &params).await?)
+        let body = link.call_untimed(link.own_session(), GetPausedBody { request_id: &self.id });
+        body.await?.into_bytes().ok_or(CallError::Malformed)
     }
 
     /// Gives the page this in place of the site's answer.
@@ -121,50 +128,38 @@ impl Paused {
         headers.retain(|(name, _)| {
             !["content-length", "content-encoding"].iter().any(|it| it.eq_ignore_ascii_case(name))
         });
-        let mut params = json!({
-            "responseCode": self.status,
-            "responseHeaders": entries(&headers),
-            "body": BASE64_STANDARD.encode(body),
-        });
-        if !self.status_text.is_empty() {
-            params["responsePhrase"] = self.status_text.as_str().into();
-        }
-        self.tell(link, "Fetch.fulfillRequest", params);
+        let call = FulfillRequest {
+            request_id: &self.id,
+            response_code: self.status,
+            response_phrase: Some(self.status_text.as_str()).filter(|text| !text.is_empty()),
+            response_headers: entries(&headers),
+            body: BASE64_STANDARD.encode(body),
+        };
+        link.notify(link.own_session(), call);
     }
 
     pub fn fail(&self, link: &Link) {
-        self.tell(link, "Fetch.failRequest", json!({ "errorReason": "BlockedByClient" }));
+        link.notify(link.own_session(), self.failure(ErrorReason::BlockedByClient));
     }
 
     /// As `fail`. False if the page had already given the request up.
     pub async fn fail_if_wanted(&self, link: &Link) -> bool {
-        let params = json!({ "requestId": self.id, "errorReason": "BlockedByClient" });
-        link.call(link.own_session(), "Fetch.failRequest", params).await.is_ok()
+        link.call_browser(self.failure(ErrorReason::BlockedByClient)).await.is_ok()
     }
 
     /// As `fail`, but a form stays on its page, where it can be filled again.
     pub fn stop(&self, link: &Link) {
         match self.request.is_navigation {
-            true => self.tell(link, "Fetch.failRequest", json!({ "errorReason": "Aborted" })),
+            true => link.notify(link.own_session(), self.failure(ErrorReason::Aborted)),
             false => self.fail(link),
         }
     }
 
-    fn tell(&self, link: &Link, method: &str, mut params: Value) {
-        params["requestId"] = self.id.as_str().into();
-        link.notify(link.own_session(), method, &params.to_string());
+    fn failure(&self, error_reason: ErrorReason) -> FailRequest<'_> {
+        FailRequest { request_id: &self.id, error_reason }
     }
 }
 
-/// Takes the result of either `getResponseBody`.
-pub fn body_of(result: &Value) -> Result<Vec<u8>, CallError> {
-    let text = result["body"].as_str().ok_or(CallError::Malformed)?;
-    match result["base64Encoded"] == true {
-        true => BASE64_STANDARD.decode(text).map_err(|_| CallError::Malformed),
-        false => Ok(text.into()),
-    }
-}
-
-fn entries(headers: &[(String, String)]) -> Value {
-    headers.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect()
+fn entries(headers: &[(String, String)]) -> Vec<Header<'_>> {
+    headers.iter().map(|(name, value)| Header { name, value }).collect()
 }

@@ -5,10 +5,12 @@ use std::sync::{Arc, Weak};
 
 use fillgate_rules::cdp::Message;
 use fillgate_rules::guard::interception::Certificate;
-use fillgate_rules::{ClientId, Origin, guard};
+use fillgate_rules::{ClientId, ContextId, Origin, guard};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use crate::browser::cdp::network::{DisableSecurity, EnableSecurity};
+use crate::browser::cdp::target::{DisposeBrowserContext, GetBrowserContexts, GetTargets};
 use crate::browser::{CallError, Link};
 use crate::guard::Interceptor;
 use crate::guard::intercept::BROWSER;
@@ -17,10 +19,10 @@ use crate::services::audit::Subject;
 
 pub async fn of_tab(lock: &TabLock) -> Result<Certificate, CallError> {
     let link = &lock.link;
-    let session = link.own_session_on(&lock.id).await?;
+    let session = link.own_session_on(&lock.id.target()).await?;
     let mut events = link.listen(&session);
-    link.call(&session, "Security.enable", json!({})).await?;
-    link.notify(&session, "Security.disable", "{}");
+    link.call(&session, EnableSecurity {}).await?;
+    link.notify(&session, DisableSecurity {});
     let mut certificate = Certificate::Unknown;
     while let Ok(event) = events.try_recv() {
         let state = event.members().object("params").object("visibleSecurityState");
@@ -42,7 +44,7 @@ pub async fn watch_certificates(interceptor: &Arc<Interceptor>) {
     let started = async {
         let session = link.attach_to_browser().await?;
         tokio::spawn(watch(Arc::downgrade(interceptor), link.listen(&session)));
-        link.call(&session, "Security.enable", json!({})).await
+        link.call(&session, EnableSecurity {}).await
     };
     let hears_errors = started.await.is_ok();
     interceptor.provenance.risks.lock().hears_errors = hears_errors;
@@ -79,12 +81,8 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
 fn end_tunnels(interceptor: &Interceptor, host: &str) {
     let contexts = interceptor.provenance.risks.lock().tunnels_to(host);
     for context in contexts.iter().filter(|context| interceptor.seals.are_under_way_in(context)) {
-        let params = json!({ "browserContextId": context }).to_string();
-        interceptor.link.notify(
-            interceptor.link.own_session(),
-            "Target.disposeBrowserContext",
-            &params,
-        );
+        let link = &interceptor.link;
+        link.notify(link.own_session(), DisposeBrowserContext { browser_context_id: context });
         let mut refusal = guard::SEALED
             .refusal(&format!("a bad certificate for {host} during a sign-in through a proxy"));
         refusal.detail += ". The proxy's browser context was closed";
@@ -93,13 +91,11 @@ fn end_tunnels(interceptor: &Interceptor, host: &str) {
 }
 
 /// Not each browser names its default context in the first list, and the second has no empty one.
-async fn contexts_of(link: &Link) -> Result<BTreeSet<String>, CallError> {
-    let ask = |method| link.call_untimed(link.own_session(), method, "{}");
-    let (made, targets) =
-        tokio::try_join!(ask("Target.getBrowserContexts"), ask("Target.getTargets"))?;
-    let in_use = targets["targetInfos"].as_array().into_iter().flatten();
-    let ids = (made["browserContextIds"].as_array().into_iter().flatten())
-        .chain([&made["defaultBrowserContextId"]])
-        .chain(in_use.map(|target| &target["browserContextId"]));
-    Ok(ids.filter_map(|id| id.as_str().map(str::to_owned)).collect())
+async fn contexts_of(link: &Link) -> Result<BTreeSet<ContextId>, CallError> {
+    let (made, targets) = tokio::try_join!(
+        link.call_untimed(link.own_session(), GetBrowserContexts {}),
+        link.call_untimed(link.own_session(), GetTargets::ALL),
+    )?;
+    let in_use = targets.target_infos.into_iter().filter_map(|target| target.browser_context_id);
+    Ok(in_use.chain(made.browser_context_ids).chain(made.default_browser_context_id).collect())
 }

@@ -6,7 +6,8 @@ mod certificate;
 use std::collections::HashSet;
 
 use fillgate_rules::guard::interception::{Certificate, InterceptionRisks, untrusted};
-use fillgate_rules::{Origin, Refusal, guard};
+use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments};
+use fillgate_rules::{ContextId, Origin, Refusal, guard};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -18,8 +19,7 @@ use crate::page::{Document, TabLock};
 
 /// Of one run of a browser.
 pub struct Provenance {
-    /// Loaders' ids or, where that is not known, frames'.
-    authored: Mutex<HashSet<String>>,
+    authored: Mutex<AuthoredDocuments>,
     risks: Mutex<InterceptionRisks>,
     /// An upstream browser's contexts outlive this process.
     record: Option<(Vault, BrowserRun)>,
@@ -41,11 +41,11 @@ impl Provenance {
         self.authored.lock().is_empty() && self.risks.lock().lasting().is_empty()
     }
 
-    pub fn note_authored(&self, document: String) {
-        self.authored.lock().insert(document);
+    pub fn note_authored(&self, document: Authored) {
+        self.authored.lock().add(document);
     }
 
-    pub fn note_proxy(&self, link: &Link, context: &str) {
+    pub fn note_proxy(&self, link: &Link, context: &ContextId) {
         self.with_risks(link, |risks| risks.add_proxy(context));
     }
 
@@ -56,7 +56,7 @@ impl Provenance {
         method: &str,
         is_on: bool,
     ) -> Result<(), Refusal> {
-        let context = session.context.as_deref();
+        let context = session.context.as_ref();
         interceptor.provenance.with_risks(&interceptor.link, |risks| {
             risks.keep_tunnels(|context| interceptor.seals.are_under_way_in(context));
             if !is_on {
@@ -78,7 +78,7 @@ impl Provenance {
     pub fn check_route(
         &self,
         link: &Link,
-        context: &str,
+        context: &ContextId,
         destination: &Origin,
         is_verified: bool,
     ) -> Result<(), Refusal> {
@@ -92,12 +92,8 @@ impl Provenance {
         top: &Document,
         frames: Vec<&Document>,
     ) -> Result<(), Refusal> {
-        let documents = [top].into_iter().chain(frames.iter().copied());
-        let mut ids = documents.flat_map(|document| [&document.loader, &document.frame]);
-        if ids.any(|id| self.authored.lock().contains(id)) {
-            return Err(untrusted(
-                "a client wrote this document; load it from the site itself, if need be in a new tab",
-            ));
+        for document in [top].iter().chain(&frames) {
+            self.authored.lock().check(&document.frame, &document.loader)?;
         }
         let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
             true => certificate::of_tab(lock).await?,

@@ -13,6 +13,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{StandIn, report};
+use crate::browser::cdp::network::ClearBrowserCache;
 use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 
@@ -277,8 +278,9 @@ impl SentRequest {
     /// The cache has the answer as the site sent it, and a script could ask for that copy.
     async fn empty_cache(&self, interceptor: &Interceptor) {
         let Some(load) = self.loads.first() else { return };
-        if let Ok(session) = interceptor.link.own_session_on(&load.live.pending.tab).await {
-            let _ = interceptor.link.call(&session, "Network.clearBrowserCache", json!({})).await;
+        if let Ok(session) = interceptor.link.own_session_on(&load.live.pending.tab.target()).await
+        {
+            let _ = interceptor.link.call(&session, ClearBrowserCache {}).await;
         }
     }
 }

@@ -11,8 +11,9 @@ use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::browser::CallError;
+use crate::browser::cdp::network::GetResponseBody;
 use crate::guard::Interceptor;
-use crate::guard::intercept::{Paused, body_of, set_patterns};
+use crate::guard::intercept::{Paused, set_patterns};
 use crate::page::{Argument, Document, FieldHandle};
 
 /// After this the name counts as unknown, and a person is asked about it.
@@ -65,10 +66,9 @@ pub async fn form_of(
 /// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.
 async fn kept_markup(interceptor: &Interceptor, document: &Document) -> Option<Vec<u8>> {
     for session in interceptor.link.sessions_on(&document.target) {
-        let params = json!({ "requestId": document.loader });
-        if let Ok(result) = interceptor.link.call(&session, "Network.getResponseBody", params).await
-        {
-            return body_of(&result).ok();
+        let call = GetResponseBody { request_id: document.loader.as_str() };
+        if let Ok(body) = interceptor.link.call(&session, call).await {
+            return body.into_bytes();
         }
     }
     None

@@ -19,7 +19,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::seal::{Event, Life, Scope, Seal, exact_pattern, may_match};
-use fillgate_rules::{ClientId, Code, Field, Item, Origin, Refusal, Secret, Strength, guard};
+use fillgate_rules::{
+    ClientId, Code, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength, TabId,
+    guard,
+};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -60,8 +63,8 @@ pub struct Pending {
     /// Whether a person may be asked on that client's behalf.
     pub may_ask: bool,
     pub subject: Subject,
-    pub tab: String,
-    pub context: String,
+    pub tab: TabId,
+    pub context: ContextId,
     pub document: Arc<Document>,
     /// The box, or the first of a row.
     pub node: i64,
@@ -78,11 +81,11 @@ struct StandIn {
 }
 
 struct Attempt {
-    tab: String,
+    tab: TabId,
     handle: String,
     field: Field,
     /// The document's loader, and the box.
-    place: (String, i64),
+    place: (LoaderId, i64),
     life: Arc<Mutex<Life>>,
 }
 
@@ -158,10 +161,10 @@ impl Seals {
     }
 
     /// Whether a value is about to leave a browser context, or is on its way.
-    pub fn are_under_way_in(&self, context: &str) -> bool {
+    pub fn are_under_way_in(&self, context: &ContextId) -> bool {
         let is_under_way =
             |live: &Arc<StandIn>| self.sent_requests.carry(live) || live.life.lock().is_expected();
-        self.all().iter().filter(|live| live.pending.context == context).any(is_under_way)
+        self.all().iter().filter(|live| live.pending.context == *context).any(is_under_way)
     }
 
     /// Ends the oldest stand-in that no box is waiting with, if there are too many.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fillgate_rules::Refusal;
+use fillgate_rules::{Refusal, TabId};
 use fillgate_vault::Exception;
 use parking_lot::Mutex;
 
@@ -13,7 +13,7 @@ const MAX_NOTICES: usize = 1024;
 pub struct Notices(Mutex<VecDeque<Notice>>);
 
 pub struct Notice {
-    pub tab: String,
+    pub tab: TabId,
     pub handle: String,
     pub refusal: Refusal,
     /// What the item needs, if filling it again is not enough.
@@ -24,8 +24,8 @@ pub struct Notice {
 
 impl Notices {
     /// Takes the tab's refusal if it has one and `is_heard`, which is asked only then.
-    pub fn take_if(&self, tab: &str, is_heard: impl FnOnce() -> bool) -> Option<Refusal> {
-        self.take(|notice| notice.tab == tab, is_heard).map(|notice| notice.refusal)
+    pub fn take_if(&self, tab: &TabId, is_heard: impl FnOnce() -> bool) -> Option<Refusal> {
+        self.take(|notice| notice.tab == *tab, is_heard).map(|notice| notice.refusal)
     }
 
     pub(super) fn post(&self, notice: Notice) {
@@ -35,8 +35,8 @@ impl Notices {
         notices.push_front(notice);
     }
 
-    pub(super) fn withdraw(&self, tab: &str, handle: &str) -> Option<Notice> {
-        self.take(|notice| notice.tab == tab && notice.handle == handle, || true)
+    pub(super) fn withdraw(&self, tab: &TabId, handle: &str) -> Option<Notice> {
+        self.take(|notice| notice.tab == *tab && notice.handle == handle, || true)
     }
 
     fn take(&self, is_it: impl Fn(&Notice) -> bool, now: impl FnOnce() -> bool) -> Option<Notice> {

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use fillgate_rules::ContextId;
 use fillgate_rules::cdp::RawObject;
 use fillgate_rules::guard::{without_basic_password, without_redirect_members};
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ pub struct RawHeaders(Mutex<State>);
 struct State {
     has_sent: bool,
     /// The browser contexts in which a password has gone out in an `Authorization` header.
-    basic: HashSet<String>,
+    basic: HashSet<ContextId>,
     /// By request, the names under which its answer's address could repeat a password.
     names: HashMap<String, Vec<String>>,
     order: VecDeque<String>,
@@ -30,7 +31,7 @@ impl RawHeaders {
     }
 
     /// Takes a `Network.requestWillBeSentExtraInfo`. `None` for the context is any.
-    pub fn of_request(&self, event: String, context: Option<&str>) -> Option<String> {
+    pub fn of_request(&self, event: String, context: Option<&ContextId>) -> Option<String> {
         let basic = &self.0.lock().basic;
         match context.map_or(!basic.is_empty(), |context| basic.contains(context)) {
             true => without_basic_password(&event),
@@ -48,8 +49,8 @@ impl RawHeaders {
         (!names.is_empty()).then(hidden).flatten().unwrap_or(event)
     }
 
-    pub(super) fn note_basic(&self, context: &str) {
-        self.0.lock().basic.insert(context.to_owned());
+    pub(super) fn note_basic(&self, context: &ContextId) {
+        self.0.lock().basic.insert(context.clone());
     }
 
     pub(super) fn note(&self, request: Option<String>, names: Vec<String>) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use fillgate_rules::fill::is_near_miss;
 use fillgate_rules::fill::seal::{Advice, Event, Obstacle};
-use fillgate_rules::{ClientId, Code, Field, Item, Origin, Refusal, guard};
+use fillgate_rules::{ClientId, Code, Field, Item, LoaderId, Origin, Refusal, TabId, guard};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -109,11 +109,11 @@ pub async fn confirm(
 pub fn before_fill(
     interceptor: &Arc<Interceptor>,
     asker: Asker<'_>,
-    tab: &str,
+    tab: &TabId,
     item: &Item,
     subject: &Subject,
     field: Field,
-    place: (&str, i64),
+    place: (&LoaderId, i64),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
     let direct = Exception::Direct(field);
     let is_sealed = |field| item.is_sealed(field, interceptor.services.config.sealed_by_default());
@@ -146,9 +146,9 @@ pub fn before_fill(
     let mut attempts = interceptor.seals.attempts.lock();
     let index = attempts
         .iter()
-        .position(|it| it.tab == tab && it.handle == item.handle && it.field == field);
+        .position(|it| it.tab == *tab && it.handle == item.handle && it.field == field);
     let Some(last) = index.and_then(|index| attempts.remove(index)) else { return Ok(None) };
-    let is_same_box = (last.place.0.as_str(), last.place.1) == place;
+    let is_same_box = (&last.place.0, last.place.1) == place;
     match last.life.lock().advice(is_same_box, Instant::now()) {
         None => Ok(None),
         Some(Advice::Note(obstacle)) => {

@@ -8,6 +8,7 @@ use fillgate_rules::{Origin, Refusal, guard};
 use serde_json::json;
 
 use super::{StandIn, answers, release, report};
+use crate::browser::cdp::target::GetTargetInfo;
 use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 use crate::page::frame_record;
@@ -170,13 +171,9 @@ impl StandIn {
         if self.is_from_page(paused) {
             return true;
         }
-        let params = json!({ "targetId": paused.frame });
-        let found = interceptor
-            .link
-            .call(interceptor.link.own_session(), "Target.getTargetInfo", params)
-            .await;
-        if let Ok(found) = found {
-            return found["targetInfo"]["browserContextId"] == self.pending.context;
+        let target_id = &paused.frame.as_target();
+        if let Ok(found) = interceptor.link.call_browser(GetTargetInfo { target_id }).await {
+            return found.target_info.browser_context_id.as_ref() == Some(&self.pending.context);
         }
         // A frame in the process of the field's own is no target.
         let Ok(session) = interceptor.link.own_session_on(&self.pending.document.target).await
@@ -185,11 +182,11 @@ impl StandIn {
         };
         frame_record(&interceptor.link, &session, &paused.frame)
             .await
-            .is_ok_and(|frame| !frame.is_null())
+            .is_ok_and(|frame| frame.is_some())
     }
 
     fn is_from_page(&self, paused: &Paused) -> bool {
-        paused.frame == self.pending.document.frame || paused.frame == self.pending.tab
+        paused.frame == self.pending.document.frame || paused.frame == self.pending.tab.top_frame()
     }
 
     /// Whether this request, if it is a sign-in, should have held the stand-in.

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
-use fillgate_rules::{Code, Origin};
+use fillgate_rules::{Code, Origin, SessionId};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::interval;
 
 use super::{StandIn, report};
+use crate::browser::cdp::network::EnableNetwork;
+use crate::browser::cdp::target::DetachFromTarget;
 use crate::browser::{CallError, Link};
 use crate::guard::Interceptor;
 use crate::guard::intercept::{Shown, set_patterns};
@@ -31,7 +33,7 @@ const TEXT_FRAME: i32 = 1;
 /// The page's network events, on a session that ends when this is dropped.
 pub struct Traffic {
     link: Arc<Link>,
-    session: String,
+    session: SessionId,
     events: mpsc::UnboundedReceiver<Message>,
     /// The requests whose answers could tell something, by their ids.
     awaited: HashMap<String, Awaited>,
@@ -135,10 +137,12 @@ impl Traffic {
         let session = link.attach(link.own_session(), &live.pending.document.target).await?;
         let traffic =
             Self { events: link.listen(&session), awaited: HashMap::new(), link, session };
-        let params = json!({
-            "maxPostDataSize": MAX_OBSERVED_BYTES, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1,
-        });
-        traffic.link.call(&traffic.session, "Network.enable", params).await.map(|_| traffic)
+        let enable = EnableNetwork {
+            max_post_data_size: MAX_OBSERVED_BYTES,
+            max_total_buffer_size: 1,
+            max_resource_buffer_size: 1,
+        };
+        traffic.link.call(&traffic.session, enable).await.map(|_| traffic)
     }
 
     /// Safe to cancel.
@@ -211,7 +215,6 @@ fn on_frame(frame: &RawObject<'_>, live: &StandIn) -> Option<Event> {
 
 impl Drop for Traffic {
     fn drop(&mut self) {
-        let params = json!({ "sessionId": self.session }).to_string();
-        self.link.notify(self.link.own_session(), "Target.detachFromTarget", &params);
+        self.link.notify(self.link.own_session(), DetachFromTarget { session_id: &self.session });
     }
 }

@@ -1,7 +1,7 @@
 //! Chrome's `/json` routes, answered over the link so that they never name the upstream.
 
-use fillgate_rules::ClientId;
 use fillgate_rules::cdp::Command;
+use fillgate_rules::{ClientId, TargetId};
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 use super::auth::AdmittedRequest;
 use super::{Answer, failure};
 use crate::browser::CallError;
+use crate::browser::cdp::Call;
+use crate::browser::cdp::target::{
+    ActivateTarget, CloseTarget, CreateTarget, GetTargetInfo, GetTargets, TargetInfo,
+};
 use crate::guard::GuardedBrowser;
 use crate::services::audit::Subject;
 
@@ -21,7 +25,7 @@ pub async fn answer(
     let result = match admitted.route()[..] {
         ["json", "version"] => Ok(pretty(version(browser, admitted))),
         ["json"] | ["json", "list"] => {
-            if let Err(answer) = check(browser, "Target.getTargets", &json!({})) {
+            if let Err(answer) = check(browser, &GetTargets::ALL) {
                 return answer;
             }
             list(browser, admitted).await.map(pretty)
@@ -29,28 +33,26 @@ pub async fn answer(
         ["json", "new"] if method == Method::PUT => {
             let url = percent_decode_str(admitted.query.split('&').next().unwrap_or_default());
             let url = Some(url.decode_utf8_lossy()).filter(|url| url::Url::parse(url).is_ok());
-            let params = json!({ "url": url.unwrap_or("about:blank".into()) });
-            if let Err(answer) = check(browser, "Target.createTarget", &params) {
+            let create = CreateTarget { url: url.as_deref().unwrap_or("about:blank") };
+            if let Err(answer) = check(browser, &create) {
                 return answer;
             }
-            open(browser, admitted, params).await.map(pretty)
+            open(browser, admitted, create).await.map(pretty)
         }
         ["json", "new"] => return failure(StatusCode::METHOD_NOT_ALLOWED, "/json/new takes PUT"),
         ["json", "activate", target] => {
-            if let Err(answer) = check(browser, "Target.activateTarget", &json!({})) {
+            let call = ActivateTarget { target_id: &TargetId::new(target) };
+            if let Err(answer) = check(browser, &call) {
                 return answer;
             }
-            on_target(browser, "Target.activateTarget", target)
-                .await
-                .map(|_| "Target activated".into())
+            browser.link.call_browser(call).await.map(|_| "Target activated".into())
         }
         ["json", "close", target] => {
-            if let Err(answer) = check(browser, "Target.closeTarget", &json!({})) {
+            let call = CloseTarget { target_id: &TargetId::new(target) };
+            if let Err(answer) = check(browser, &call) {
                 return answer;
             }
-            on_target(browser, "Target.closeTarget", target)
-                .await
-                .map(|_| "Target is closing".into())
+            browser.link.call_browser(call).await.map(|_| "Target is closing".into())
         }
         ["json", "protocol"] => return protocol(browser).await,
         _ => return failure(StatusCode::NOT_FOUND, "there is no such route"),
@@ -63,7 +65,7 @@ pub async fn answer(
 }
 
 fn version(browser: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
-    let about = &browser.about;
+    let about = &browser.about.version;
     json!({
         "Browser": about.product,
         "Protocol-Version": about.protocol_version,
@@ -76,17 +78,15 @@ fn version(browser: &GuardedBrowser, admitted: &AdmittedRequest) -> Value {
 }
 
 async fn list(browser: &GuardedBrowser, admitted: &AdmittedRequest) -> Result<Value, CallError> {
-    let found =
-        browser.link.call(browser.link.own_session(), "Target.getTargets", json!({})).await?;
-    let mut targets: Vec<_> = found["targetInfos"].as_array().into_iter().flatten().collect();
+    let mut targets = browser.link.call_browser(GetTargets::ALL).await?.target_infos;
     // Simple clients take the first entry for the page to drive.
-    targets.sort_by_key(|target| target["type"] != "page");
-    Ok(targets.into_iter().map(|target| describe(target, admitted)).collect())
+    targets.sort_by_key(|target| !target.is_page());
+    Ok(targets.iter().map(|target| describe(target, admitted)).collect())
 }
 
 /// A route is held to the same rules as the command that it stands for.
-fn check(browser: &GuardedBrowser, method: &str, params: &Value) -> Result<(), Answer> {
-    let command = Command::parse(&Command::encode(0, method, &params.to_string(), None));
+fn check<C: Call>(browser: &GuardedBrowser, call: &C) -> Result<(), Answer> {
+    let command = Command::parse(&Command::encode(0, C::METHOD, &json!(call).to_string(), None));
     let command = command.map_err(|bad| failure(StatusCode::BAD_REQUEST, &bad.message))?;
     browser.check(&command, None).map_err(|refusal| {
         browser.interceptor.report(
@@ -102,20 +102,13 @@ fn check(browser: &GuardedBrowser, method: &str, params: &Value) -> Result<(), A
 async fn open(
     browser: &GuardedBrowser,
     admitted: &AdmittedRequest,
-    params: Value,
+    create: CreateTarget<'_>,
 ) -> Result<Value, CallError> {
-    let created =
-        browser.link.call(browser.link.own_session(), "Target.createTarget", params).await?;
-    let target = created["targetId"].as_str().ok_or(CallError::Malformed)?;
-    Ok(describe(&on_target(browser, "Target.getTargetInfo", target).await?["targetInfo"], admitted))
-}
-
-async fn on_target(
-    browser: &GuardedBrowser,
-    method: &str,
-    target: &str,
-) -> Result<Value, CallError> {
-    browser.link.call(browser.link.own_session(), method, json!({ "targetId": target })).await
+    let target_id = &browser.link.call_browser(create).await?.target_id;
+    Ok(describe(
+        &browser.link.call_browser(GetTargetInfo { target_id }).await?.target_info,
+        admitted,
+    ))
 }
 
 /// Chrome serves this over HTTP alone, so a browser on a pipe can't give it.
@@ -129,14 +122,14 @@ async fn protocol(browser: &GuardedBrowser) -> Answer {
     }
 }
 
-fn describe(target: &Value, admitted: &AdmittedRequest) -> Value {
-    let id = target["targetId"].as_str().unwrap_or_default();
+fn describe(target: &TargetInfo, admitted: &AdmittedRequest) -> Value {
+    let id = &target.target_id;
     json!({
         "description": "",
         "id": id,
-        "title": target["title"],
-        "type": target["type"],
-        "url": target["url"],
+        "title": target.title,
+        "type": target.r#type,
+        "url": target.url,
         "webSocketDebuggerUrl": format!("{}/devtools/page/{id}", admitted.socket_base),
     })
 }

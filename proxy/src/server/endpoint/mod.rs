@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use fillgate_rules::TargetId;
 use fillgate_rules::scrub::Scrubbed;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
@@ -123,14 +124,13 @@ impl Endpoint {
         })?;
         let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
         let agent = agent.map(str::to_owned);
-        let (target, unattended) = (page.map(str::to_owned), admitted.unattended);
+        let (target, unattended) = (page.map(TargetId::new), admitted.unattended);
         let (acceptor, metrics) = (self.acceptor.clone(), self.services.metrics.clone());
         let (tell, attached) = oneshot::channel();
         // A task of its own, since a session that is asked for must be detached even if the client
         // leaves before the browser answers.
         tokio::spawn(async move {
-            let attached =
-                acceptor.attach(browser, target.as_deref(), agent.as_deref(), unattended);
+            let attached = acceptor.attach(browser, target.as_ref(), agent.as_deref(), unattended);
             let Ok(connection) = attached.await else { return };
             let _ = tell.send(());
             if let Ok(socket) = hyper::upgrade::on(request).await {

@@ -1,0 +1,58 @@
+//! A document's nodes, as the browser knows them.
+
+use fillgate_rules::FrameId;
+use serde::Deserialize;
+
+use super::runtime::RemoteObject;
+
+calls! {
+    "DOM.describeNode": DescribeNode<'a> { object_id: &'a str, depth: u8, pierce: bool } -> Described;
+    "DOM.getFrameOwner": GetFrameOwner<'a> { frame_id: &'a FrameId } -> Owner;
+    "DOM.getOuterHTML": GetOuterHtml<'a> {
+        object_id: &'a str,
+        #[serde(rename = "includeShadowDOM")]
+        include_shadow_dom: bool,
+    } -> Markup;
+    "DOM.resolveNode": ResolveNode<'a> {
+        backend_node_id: i64,
+        execution_context_id: i32,
+        object_group: &'a str,
+    } -> Resolved;
+}
+
+#[derive(Deserialize)]
+pub struct Described {
+    pub node: Node,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    pub backend_node_id: i64,
+    pub local_name: String,
+    /// The frame that this element holds or, for a document's root, lies in.
+    pub frame_id: Option<FrameId>,
+    /// Each name, followed by its value.
+    #[serde(default)]
+    pub attributes: Vec<String>,
+    #[serde(default)]
+    pub shadow_roots: Vec<Node>,
+    pub shadow_root_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub backend_node_id: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Markup {
+    #[serde(rename = "outerHTML")]
+    pub outer_html: String,
+}
+
+#[derive(Deserialize)]
+pub struct Resolved {
+    pub object: RemoteObject,
+}

@@ -1,0 +1,87 @@
+//! Targets, sessions and browser contexts.
+
+use fillgate_rules::{ContextId, FrameId, SessionId, TargetId};
+use serde::{Deserialize, Serialize};
+
+use super::Done;
+
+calls! {
+    "Target.activateTarget": ActivateTarget<'a> { target_id: &'a TargetId } -> Done;
+    "Target.attachToBrowserTarget": AttachToBrowserTarget {} -> Attached;
+    "Target.attachToTarget": AttachToTarget<'a> {
+        target_id: &'a TargetId,
+        flatten: bool,
+    } -> Attached;
+    "Target.closeTarget": CloseTarget<'a> { target_id: &'a TargetId } -> Done;
+    "Target.createTarget": CreateTarget<'a> { url: &'a str } -> Created;
+    "Target.detachFromTarget": DetachFromTarget<'a> { session_id: &'a SessionId } -> Done;
+    "Target.disposeBrowserContext": DisposeBrowserContext<'a> {
+        browser_context_id: &'a ContextId,
+    } -> Done;
+    "Target.getBrowserContexts": GetBrowserContexts {} -> Contexts;
+    "Target.getTargetInfo": GetTargetInfo<'a> { target_id: &'a TargetId } -> Described;
+    "Target.getTargets": GetTargets {} maybe { filter: [Filter; 1] } -> Targets;
+    "Target.setDiscoverTargets": SetDiscoverTargets { discover: bool } -> Done;
+}
+
+impl GetTargets {
+    pub const ALL: Self = Self { filter: None };
+    /// The frames that have a process of their own.
+    pub const FRAMES: Self = Self { filter: Some([Filter { r#type: "iframe" }]) };
+}
+
+#[derive(Serialize)]
+pub struct Filter {
+    r#type: &'static str,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attached {
+    pub session_id: SessionId,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Created {
+    pub target_id: TargetId,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contexts {
+    pub browser_context_ids: Vec<ContextId>,
+    /// Older browsers do not name it.
+    pub default_browser_context_id: Option<ContextId>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Described {
+    pub target_info: TargetInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Targets {
+    pub target_infos: Vec<TargetInfo>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetInfo {
+    pub target_id: TargetId,
+    pub r#type: String,
+    pub title: String,
+    pub url: String,
+    pub browser_context_id: Option<ContextId>,
+    /// The target above a frame or a worker. Older browsers name only the frame.
+    pub parent_id: Option<TargetId>,
+    pub parent_frame_id: Option<FrameId>,
+}
+
+impl TargetInfo {
+    pub fn is_page(&self) -> bool {
+        self.r#type == "page"
+    }
+}

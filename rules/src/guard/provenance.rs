@@ -1,0 +1,78 @@
+//! Whether a document has a web origin, and really came from it.
+
+use std::collections::HashSet;
+
+use super::interception::untrusted;
+use crate::model::{FrameId, LoaderId, Origin, Refusal};
+
+/// A document that a client wrote or answered for, under a real origin.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Authored {
+    Load(LoaderId),
+    /// The load is not known, so each document that the frame ever holds is in doubt.
+    Frame(FrameId),
+}
+
+/// Those of one run of a browser.
+#[derive(Default)]
+pub struct AuthoredDocuments(HashSet<Authored>);
+
+impl AuthoredDocuments {
+    pub fn add(&mut self, document: Authored) {
+        self.0.insert(document);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn check(&self, frame: &FrameId, loader: &LoaderId) -> Result<(), Refusal> {
+        let names = [Authored::Frame(frame.clone()), Authored::Load(loader.clone())];
+        match names.iter().any(|name| self.0.contains(name)) {
+            true => Err(untrusted(
+                "a client wrote this document; load it from the site itself, if need be in a new tab",
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
+/// A document's origin, if its URL, the browser and the document itself all name the same one. A
+/// sandboxed frame has a web URL and no origin, and `about:blank` the reverse.
+pub fn agreed_origin(url: &str, by_browser: &str, by_page: Option<&str>) -> Option<Origin> {
+    let origin = Origin::of_url(url)?;
+    let agrees = |claim: &str| Origin::of_url(claim).as_ref() == Some(&origin);
+    (agrees(by_browser) && by_page.is_some_and(agrees)).then_some(origin)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_origin_needs_all_three_claims() {
+        const SHOP: &str = "https://shop.example";
+        let url = "https://shop.example/login";
+        assert_eq!(agreed_origin(url, SHOP, Some(SHOP)).unwrap().to_string(), SHOP);
+        for (url, by_browser, by_page) in [
+            (url, SHOP, Some("null")),
+            (url, SHOP, None),
+            (url, "://", Some(SHOP)),
+            (url, "https://shop.example:8443", Some(SHOP)),
+            ("about:blank", SHOP, Some(SHOP)),
+        ] {
+            assert_eq!(agreed_origin(url, by_browser, by_page), None, "{by_browser} {by_page:?}");
+        }
+    }
+
+    #[test]
+    fn a_written_load_ends_with_its_document_and_a_written_frame_does_not() {
+        let mut authored = AuthoredDocuments::default();
+        authored.add(Authored::Load(LoaderId::new("1")));
+        authored.add(Authored::Frame(FrameId::new("2")));
+        let passes =
+            |frame, load| authored.check(&FrameId::new(frame), &LoaderId::new(load)).is_ok();
+        assert!(!passes("a", "1") && !passes("2", "b"));
+        assert!(passes("a", "b") && passes("1", "2"));
+    }
+}
