@@ -8,5 +8,5 @@ pub mod scrub;
 
 pub use model::{
     Ask, ClientId, Code, ContextId, Field, FrameId, Item, Kind, Listed, LoaderId, Origin,
-    OriginError, Placeholder, Refusal, Secret, SessionId, Strength, TabId, TargetId,
+    OriginError, Placeholder, Refusal, Rule, Secret, SessionId, Strength, TabId, TargetId,
 };

@@ -3,7 +3,6 @@
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::Command;
 use futures_util::future::try_join;
-use serde_json::{Value, json};
 
 use super::cdp::runtime::{SetBreakpointsActive, SetSkipAllPauses};
 use super::link::CALL_TIMEOUT;

@@ -11,7 +11,7 @@ use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId, guard
 use futures_util::future::MapErr;
 use futures_util::{FutureExt, StreamExt, TryFutureExt};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;

@@ -21,8 +21,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use fillgate_rules::ContextId;
 use fillgate_vault::BrowserRun;
-use serde::Deserialize;
-use serde_json::json;
 
 pub use access::Access;
 use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};

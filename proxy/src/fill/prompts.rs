@@ -8,7 +8,6 @@ use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{Consents, check_place};
 use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Secret, TabId};
 use fillgate_vault::managers::Source;
-use serde_json::json;
 use tokio::sync::watch;
 
 use super::form_view::FormView;

@@ -1,7 +1,6 @@
 //! While the link to an upstream browser is lost, that browser is not guarded, and a person could
 //! open the console in it.
 
-use serde_json::json;
 use url::Url;
 
 use crate::browser::Link;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use fillgate_rules::guard::provenance::agreed_origin;
 use fillgate_rules::{FrameId, LoaderId, Origin, SessionId, TargetId};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
 use super::TabLock;
 use crate::browser::cdp::Call;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use fillgate_rules::TargetId;
 use fillgate_rules::fill::form::Control;
-use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};

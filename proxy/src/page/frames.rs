@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use fillgate_rules::{FrameId, LoaderId, TabId, TargetId};
 use futures_util::future::join_all;
-use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::browser::cdp::page::{FrameTree, FrameTrees, GetFrameTree};

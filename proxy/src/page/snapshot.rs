@@ -6,7 +6,6 @@ use std::time::Duration;
 use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{FrameId, TabId, TargetId};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::TabLock;
 use crate::browser::cdp::Call;

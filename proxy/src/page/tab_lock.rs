@@ -7,7 +7,6 @@ use fillgate_rules::guard::WORLD_PREFIX;
 use fillgate_rules::{ContextId, FrameId, SessionId, TabId, TargetId};
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
 use super::MAX_DEPTH;

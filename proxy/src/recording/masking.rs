@@ -4,7 +4,6 @@
 //! that the page is concealed for that moment alone.
 
 use fillgate_rules::{Code, SessionId, TabId};
-use serde_json::json;
 
 use super::Context;
 use super::recorder::QUALITY;

@@ -1,12 +1,10 @@
 //! Follows one tab's screencast, and keeps a frame each time that the picture has changed.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::Message;
 use fillgate_rules::{SessionId, TabId, guard};
-use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;

@@ -1,11 +1,8 @@
 //! `hide_credentials`: a session cookie is as good as the password.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
-use crate::cdp::{RawObject, without_lone_surrogates};
-use crate::fill::seal;
+use crate::cdp::without_lone_surrogates;
 use crate::scrub::Unscrubbable;
 
 const HIDDEN: &str = "[hidden]";
@@ -22,37 +19,6 @@ pub fn without_credentials(frame: &str, method: &str) -> Result<Option<String>, 
     let mut message =
         serde_json::from_str(&without_lone_surrogates(frame)).map_err(|_| Unscrubbable)?;
     Ok(hide(&mut message).then(|| message.to_string()))
-}
-
-/// An event with the credentials of its `Basic` header hidden, whatever they are, so that no mask
-/// confirms a guess. `None` if the event can't be read.
-pub fn without_basic_password(frame: &str) -> Option<String> {
-    let event = RawObject::parse(frame)?;
-    let params = event.object("params");
-    let headers = params.object("headers");
-    let is_basic = |(name, raw): &(&str, &str)| {
-        name.eq_ignore_ascii_case("authorization") && raw.to_ascii_lowercase().contains("basic ")
-    };
-    let Some((name, _)) = headers.iter().find(is_basic) else { return Some(frame.to_owned()) };
-    let headers = headers.with(name, &format!("\"Basic {HIDDEN}\""));
-    Some(event.with("params", &params.with("headers", &headers)))
-}
-
-/// An answer's raw headers, with the members of these names hidden in each address that they give.
-/// `None` if they have none.
-pub fn without_redirect_members(frame: &str, names: &[String]) -> Option<String> {
-    let event = RawObject::parse(frame)?;
-    let params = event.object("params");
-    let mut headers: BTreeMap<String, String> = params.get("headers")?;
-    let mut has_changed = false;
-    for value in headers.values_mut() {
-        if let Some(hidden) = seal::without_members(value, names, HIDDEN) {
-            (*value, has_changed) = (hidden, true);
-        }
-    }
-    let params = params.with("headers", &serde_json::to_string(&headers).ok()?);
-    let params = RawObject::parse(&params)?.with("headersText", "\"\"");
-    has_changed.then(|| event.with("params", &params))
 }
 
 fn hide(value: &mut Value) -> bool {

@@ -12,13 +12,13 @@ mod sites;
 
 use std::path::PathBuf;
 
-pub use credentials::{without_basic_password, without_credentials, without_redirect_members};
+pub use credentials::without_credentials;
 pub use files::{Files, may_be_listed};
 pub use policy::Policy;
 pub use sites::SitePattern;
 
 use crate::cdp::{Command, RawObject};
-use crate::model::{Code, Refusal};
+use crate::model::{Refusal, Rule};
 
 /// Starts the name of each of fillgate's own isolated worlds.
 pub const WORLD_PREFIX: &str = "fillgate-world-";
@@ -73,10 +73,6 @@ enum Check {
     WorldName,
 }
 
-/// A name, and why.
-#[derive(Clone, Copy)]
-pub struct Rule(&'static str, &'static str);
-
 const RAW_CHANNEL: Rule =
     Rule("raw_channel", "it opens a protocol channel that fillgate can't check");
 pub const PRIVILEGED: Rule =
@@ -92,7 +88,6 @@ const FILE_URL: Rule =
     Rule("file_url", "file: URLs work only in the folders that `files.folders` lists");
 pub const SECRET_IN_REQUEST: Rule =
     Rule("secret_in_request", "the request holds a secret, so it can't go to another origin");
-pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the wrong place");
 const ALLOWLIST: Rule = Rule("sites.allow", "the site is not on the person's list");
 const DENYLIST: Rule = Rule("sites.deny", "the person has ruled out this site");
 const PRIVATE: Rule = Rule("sites.block_private", "the address is private, loopback or link-local");
@@ -101,14 +96,6 @@ const DENIED_METHOD: Rule = Rule("denied_methods", "the person has ruled out thi
 const RESTRICTED_SCRIPT: Rule =
     Rule("restrict_evaluate", "scripts may not use cookies, storage, the clipboard or the network");
 pub const IDLE: Rule = Rule("idle_timeout", "the client sent nothing for too long");
-
-impl Rule {
-    pub fn refusal(self, what: &str) -> Refusal {
-        let Self(name, why) = self;
-        let detail = format!("{what} is refused by the rule {name}: {why}");
-        Refusal { rule: Some(name), ..Code::Blocked.because(detail) }
-    }
-}
 
 #[derive(Default)]
 pub struct Guard {

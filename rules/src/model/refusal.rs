@@ -54,3 +54,15 @@ impl Code {
         Refusal { code: self, detail: detail.into(), rule: None }
     }
 }
+
+/// One of the rules behind [`Code::Blocked`]: its name, and its reason.
+#[derive(Clone, Copy)]
+pub struct Rule(pub(crate) &'static str, pub(crate) &'static str);
+
+impl Rule {
+    pub fn refusal(self, what: &str) -> Refusal {
+        let Self(name, why) = self;
+        let detail = format!("{what} is refused by the rule {name}: {why}");
+        Refusal { rule: Some(name), ..Code::Blocked.because(detail) }
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::future::pending;
-use std::sync::Arc;
 
 use fillgate_rules::fill::typing;
 use fillgate_rules::{Code, SessionId};

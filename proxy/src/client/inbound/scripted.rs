@@ -5,7 +5,6 @@
 
 use fillgate_rules::fill::form::Control;
 use fillgate_rules::{Field, Placeholder};
-use serde_json::{Value, json};
 
 use super::focus;
 use crate::browser::cdp::dom::DescribeNode;

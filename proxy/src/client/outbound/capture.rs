@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use fillgate_rules::{Refusal, TabId};
-use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::browser::cdp::browser::CloseStream;

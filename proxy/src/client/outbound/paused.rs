@@ -2,7 +2,6 @@
 //! turned into the original again.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{RawObject, without_lone_surrogates};

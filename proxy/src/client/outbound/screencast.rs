@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::RawObject;
-use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{sleep, timeout};
 

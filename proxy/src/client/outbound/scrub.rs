@@ -1,7 +1,6 @@
 //! Turns what the browser sent into what a client may see.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::methods::{self, Treatment};

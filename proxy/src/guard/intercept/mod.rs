@@ -11,7 +11,6 @@ use fillgate_rules::guard::Guard;
 use fillgate_rules::{ClientId, Origin, Refusal, TabId};
 use futures_util::TryFutureExt;
 use futures_util::future::join_all;
-use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 pub use request::{Paused, Shown};

@@ -4,7 +4,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::FrameId;
 use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Answer, Outgoing, Swapped};
-use serde_json::{Value, json};
 
 use crate::browser::cdp::network::{
     ContinueRequest, ErrorReason, FailRequest, FulfillRequest, GetPausedBody, Header,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use fillgate_rules::cdp::Message;
+use fillgate_rules::fill::seal::SEALED;
 use fillgate_rules::guard::interception::Certificate;
-use fillgate_rules::{ClientId, ContextId, Origin, guard};
-use serde_json::json;
+use fillgate_rules::{ClientId, ContextId, Origin};
 use tokio::sync::mpsc;
 
 use crate::browser::cdp::network::{DisableSecurity, EnableSecurity};
@@ -83,7 +83,7 @@ fn end_tunnels(interceptor: &Interceptor, host: &str) {
     for context in contexts.iter().filter(|context| interceptor.seals.are_under_way_in(context)) {
         let link = &interceptor.link;
         link.notify(link.own_session(), DisposeBrowserContext { browser_context_id: context });
-        let mut refusal = guard::SEALED
+        let mut refusal = SEALED
             .refusal(&format!("a bad certificate for {host} during a sign-in through a proxy"));
         refusal.detail += ". The proxy's browser context was closed";
         interceptor.report(&ClientId::new(BROWSER), None, &refusal, &Subject::default());

@@ -3,11 +3,10 @@
 
 mod certificate;
 
-use std::collections::HashSet;
-
-use fillgate_rules::guard::interception::{Certificate, InterceptionRisks, untrusted};
+use fillgate_rules::fill::seal::SEALED;
+use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
 use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments};
-use fillgate_rules::{ContextId, Origin, Refusal, guard};
+use fillgate_rules::{ContextId, Origin, Refusal};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -62,7 +61,7 @@ impl Provenance {
             if !is_on {
                 risks.take_back(&session.id, method);
             } else if risks.opens_tunnel(context) {
-                return Err(guard::SEALED.refusal(
+                return Err(SEALED.refusal(
                     "turning off certificate checks during a sealed sign-in through a proxy",
                 ));
             } else {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::seal::{
-    self, Answer, Echo, Event, Holding, Placement, Redirect, Request, Swapped, holding,
+    self, Answer, Echo, Event, Holding, Placement, Redirect, Request, SEALED, Swapped, holding,
 };
-use fillgate_rules::{Code, Field, Origin, Refusal, guard};
+use fillgate_rules::{Code, Field, Origin, Refusal};
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::time::timeout;
 
 use super::{StandIn, report};
@@ -268,7 +267,7 @@ impl SentRequest {
                     load.live.check_route(interceptor, &next)?;
                 }
                 _ => {
-                    return Err(guard::SEALED.refusal("a redirect of the sign-in to another place"));
+                    return Err(SEALED.refusal("a redirect of the sign-in to another place"));
                 }
             }
         }

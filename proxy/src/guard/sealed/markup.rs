@@ -7,7 +7,6 @@ use fillgate_rules::fill::seal::{Form, Seal, Swapped, has_password_box, is_whole
 use fillgate_rules::{Field, Origin, Secret};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::json;
 use tokio::sync::oneshot;
 
 use crate::browser::CallError;

@@ -18,10 +18,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::fill::seal::{Event, Life, Scope, Seal, exact_pattern, may_match};
+use fillgate_rules::fill::seal::{Event, Life, SEALED, Scope, Seal, exact_pattern, may_match};
 use fillgate_rules::{
     ClientId, Code, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength, TabId,
-    guard,
 };
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -153,9 +152,7 @@ impl Seals {
             is_under_way && live.pending.seal.origins().iter().any(|it| any_matches(patterns, it))
         };
         match self.live.lock().iter().any(is_exposed) {
-            true => {
-                Err(guard::SEALED.refusal("intercepting the whole browser during a sealed sign-in"))
-            }
+            true => Err(SEALED.refusal("intercepting the whole browser during a sealed sign-in")),
             false => Ok(()),
         }
     }
@@ -270,8 +267,9 @@ impl StandIn {
     /// Whether a client could read a request to `destination` after fillgate has let it go.
     fn check_route(&self, interceptor: &Interceptor, destination: &Origin) -> Result<(), Refusal> {
         if any_matches(&interceptor.link.clients_browser_patterns(), destination) {
-            return Err(guard::SEALED
-                .refusal("a sealed sign-in while a client intercepts the whole browser"));
+            return Err(
+                SEALED.refusal("a sealed sign-in while a client intercepts the whole browser")
+            );
         }
         let place = self.pending.seal.renewal().place();
         let is_verified = [&place.page, &place.frame].contains(&&Some(destination.clone()));

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use fillgate_rules::ContextId;
 use fillgate_rules::cdp::RawObject;
-use fillgate_rules::guard::{without_basic_password, without_redirect_members};
+use fillgate_rules::fill::seal::{without_basic_password, without_redirect_members};
 use parking_lot::Mutex;
 
 /// A client can leave an event unread for long, so this is far more than are ever under way.

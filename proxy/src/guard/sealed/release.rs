@@ -2,8 +2,8 @@
 
 use std::time::{Instant, SystemTime};
 
-use fillgate_rules::fill::seal::{Placement, Request};
-use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength, guard};
+use fillgate_rules::fill::seal::{Placement, Request, SEALED};
+use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::managers::{ManagerError, Source};
 use fillgate_vault::{Contents, Released, Releases};
 
@@ -24,7 +24,7 @@ pub fn value(
     is_basic: bool,
 ) -> Result<Secret, Refusal> {
     if !live.life.lock().may_send(is_basic, Instant::now()) {
-        let mut refusal = guard::SEALED.refusal("a request with a stand-in that is used up");
+        let mut refusal = SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
         return Err(refusal);
     }

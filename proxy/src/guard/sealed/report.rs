@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fillgate_rules::fill::is_near_miss;
-use fillgate_rules::fill::seal::{Advice, Event, Obstacle};
-use fillgate_rules::{ClientId, Code, Field, Item, LoaderId, Origin, Refusal, TabId, guard};
+use fillgate_rules::fill::seal::{Advice, Event, Obstacle, SEALED};
+use fillgate_rules::{ClientId, Code, Field, Item, LoaderId, Origin, Refusal, TabId};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -53,7 +53,7 @@ pub fn unsealable(
     let is_stray =
         matches!(obstacle, Obstacle::OtherOrigin(_)) && !live.life.lock().was_submitted();
     if is_stray {
-        refusal = guard::SEALED.refusal("the stand-in in a request to another origin");
+        refusal = SEALED.refusal("the stand-in in a request to another origin");
         return tell(interceptor, live, &refusal);
     }
     if live.may_ask(interceptor) {

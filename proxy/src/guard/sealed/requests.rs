@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use fillgate_rules::fill::seal::{Echo, Event, Finding, Obstacle, Placement, Request, Scope};
-use fillgate_rules::{Origin, Refusal, guard};
-use serde_json::json;
+use fillgate_rules::fill::seal::{
+    Echo, Event, Finding, Obstacle, Placement, Request, SEALED, Scope,
+};
+use fillgate_rules::{Origin, Refusal};
 
 use super::{StandIn, answers, release, report};
 use crate::browser::cdp::target::GetTargetInfo;
@@ -54,7 +55,7 @@ async fn placements(
         let mut finding = find(&[]);
         if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
             if !live.is_own(interceptor, paused).await {
-                let refusal = guard::SEALED.refusal("the stand-in in a request from another page");
+                let refusal = SEALED.refusal("the stand-in in a request from another page");
                 report::note(interceptor, live, &refusal);
                 continue;
             }
@@ -69,7 +70,7 @@ async fn placements(
         match finding {
             Finding::Fits(placement) => placements.push((live.clone(), placement)),
             Finding::Elsewhere { .. } => {
-                let refusal = guard::SEALED.refusal("the stand-in in a request to another path");
+                let refusal = SEALED.refusal("the stand-in in a request to another path");
                 report::tell(interceptor, live, &refusal);
             }
             Finding::Unsealable(obstacle) if live.is_awaited_in(paused) => {

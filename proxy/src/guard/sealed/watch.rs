@@ -11,7 +11,6 @@ use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::fill::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
 use fillgate_rules::{Code, Origin, SessionId};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::interval;
 

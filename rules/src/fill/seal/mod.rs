@@ -10,6 +10,7 @@ mod life;
 mod markup;
 mod names;
 mod obstacle;
+mod raw_headers;
 mod request;
 mod route;
 mod signs;
@@ -19,11 +20,12 @@ mod swap;
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
-pub use answer::{Answer, Echo, Holding, holding, without_members};
+pub use answer::{Answer, Echo, Holding, holding};
 pub use life::{Advice, Due, Event, Life, Scope};
 pub use markup::{has_password_box, is_whole_page};
 use names::Names;
 pub use obstacle::Obstacle;
+pub use raw_headers::{without_basic_password, without_redirect_members};
 use request::{Member, Part};
 pub use request::{Outgoing, Request};
 pub use route::{Redirect, exact_pattern, is_turned_down, may_match, redirect};
@@ -34,8 +36,9 @@ pub use swap::{Placement, Swapped};
 
 use super::form::Control;
 use super::{Grant, Renewal};
-use crate::guard;
-use crate::model::{Field, Item, Origin, Refusal, Secret};
+use crate::model::{Field, Item, Origin, Refusal, Rule, Secret};
+
+pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the wrong place");
 
 /// Longer names and paths are not put to a person, who could not check them.
 const MAX_CONFIRMED_BYTES: usize = 512;
@@ -150,7 +153,7 @@ impl Seal {
         let origins = destinations(item, &self.renewal);
         match route::is_within(url, &origins, path_for(item, &self.renewal)) {
             true => Ok(grant),
-            false => Err(guard::SEALED.refusal("a request to a place that the item has lost")),
+            false => Err(SEALED.refusal("a request to a place that the item has lost")),
         }
     }
 
