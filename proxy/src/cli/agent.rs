@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use fillgate_vault::Home;
+use fillgate_vault::Vault;
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -30,8 +30,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn run(self, home: Home) -> Result<ExitCode> {
-        let settings = self.options.into_settings(home, 0, self.browser_arguments);
+    pub async fn run(self, vault: Vault) -> Result<ExitCode> {
+        let settings = self.options.into_settings(vault, 0, self.browser_arguments);
         let mut signals = StopSignals::catch()?;
         let server = tokio::select! {
             server = Server::start(settings) => server?,

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use dialoguer::Password;
 use fillgate_rules::Secret;
 use fillgate_vault::{
-    Destination, Home, KeyPlace, Vault, VaultError, check_passphrase, read_secret, read_secret_file,
+    Destination, KeyPlace, Vault, VaultError, check_passphrase, read_secret, read_secret_file,
 };
 
 use super::{misuse, print_line};
@@ -45,12 +45,12 @@ enum Place {
 }
 
 impl Key {
-    pub fn run(self, home: Home) -> Result<()> {
+    pub fn run(self, vault: Vault) -> Result<()> {
         if self.stdin && self.place != Some(Place::Passphrase) {
             misuse("--stdin goes only with `vault key passphrase`");
         }
         if let Some(place) = self.place {
-            let vault = Vault::new(unlocked(home.clone())?);
+            let vault = unlocked(vault.clone())?;
             vault.move_key(match place {
                 Place::File => Destination::File,
                 Place::Keychain => Destination::Keychain,
@@ -60,7 +60,7 @@ impl Key {
                 Place::Passphrase => Destination::Passphrase(ask_new_passphrase()?),
             })?;
         }
-        Ok(print_line(plain(&match home.key_place()? {
+        Ok(print_line(plain(&match vault.key_place()? {
             KeyPlace::Nowhere => "There is no key yet. The first item makes one.".into(),
             KeyPlace::Mounted(path) => {
                 format!("The key is in the mounted file {}.", path.display())
@@ -74,21 +74,21 @@ impl Key {
     }
 }
 
-/// `home`, with its key in memory. Call it before the proxy starts: it may wait for a person.
-pub fn unlocked(home: Home) -> Result<Home> {
+/// Gives `vault` back with its key in memory. Call it before the proxy starts: it may wait for a person.
+pub fn unlocked(vault: Vault) -> Result<Vault> {
     if let Some(path) = std::env::var_os(PASSPHRASE_FILE).filter(|path| !path.is_empty()) {
-        home.unlock(|| line_of(&read_secret_file(path.as_ref()).context(PASSPHRASE_FILE)?))?;
-        return Ok(home);
+        vault.unlock(|| line_of(&read_secret_file(path.as_ref()).context(PASSPHRASE_FILE)?))?;
+        return Ok(vault);
     }
     for _ in 1..TRIES {
-        match home.unlock(ask_passphrase) {
+        match vault.unlock(ask_passphrase) {
             Err(error) if matches!(error.downcast_ref(), Some(VaultError::WrongPassphrase)) => {
                 eprintln!("{error}");
             }
-            outcome => return outcome.map(|()| home),
+            outcome => return outcome.map(|()| vault),
         }
     }
-    home.unlock(ask_passphrase).map(|()| home)
+    vault.unlock(ask_passphrase).map(|()| vault)
 }
 
 fn ask_passphrase() -> Result<Secret> {

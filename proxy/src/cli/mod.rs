@@ -88,19 +88,19 @@ pub fn run() -> Result<ExitCode> {
     crate::os::logging::init(level, placement.log_format);
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
     // An error only for the commands that need a state folder.
-    let home = Home::locate(profile.as_deref())
-        .map(|home| placement.apply_to(home.with_mounted_key(mounted_key.map(Into::into))));
+    let home = Home::locate(profile.as_deref()).map(|home| placement.apply_to(home));
+    let vault = |home| Vault::new(home).with_mounted_key(mounted_key.map(Into::into));
     let outcome = match command {
-        Command::Serve(serve) => block_on(serve.run(key::unlocked(home?)?)),
-        Command::Run(agent) => block_on(agent.run(key::unlocked(home?)?)),
+        Command::Serve(serve) => block_on(serve.run(key::unlocked(vault(home?))?)),
+        Command::Run(agent) => block_on(agent.run(key::unlocked(vault(home?))?)),
         Command::Demo(demo) => block_on(demo.run()),
-        Command::Vault(command) => command.run(home?).map(|()| ExitCode::SUCCESS),
+        Command::Vault(command) => command.run(vault(home?)).map(|()| ExitCode::SUCCESS),
         Command::Approve(approve) => block_on(approve.run(home?)),
         Command::Console(console) => block_on(console.run(home?)),
         Command::Audit(show) => show.run(home?).map(|()| ExitCode::SUCCESS),
-        Command::Scrub(scrub) => scrub.run(&Vault::new(key::unlocked(home?)?)),
+        Command::Scrub(scrub) => scrub.run(&key::unlocked(vault(home?))?),
         Command::Mcp(mcp) => block_on(mcp.run(home, profile.is_some())),
-        Command::Doctor(serve) => block_on(doctor::run(serve.into_settings(home?))),
+        Command::Doctor(serve) => block_on(doctor::run(serve.into_settings(vault(home?)))),
         Command::Completions(completions) => completions.run().map(|()| ExitCode::SUCCESS),
     };
     // A reader such as `head` may stop early.

@@ -41,7 +41,7 @@ impl Scrub {
     pub fn run(self, vault: &Vault) -> Result<ExitCode> {
         let input = self.open_input()?;
         let mut armed = vault.load()?.armed_for_logs();
-        armed.extend(sources::armed_for_logs(vault.home())?);
+        armed.extend(sources::armed_for_logs(vault)?);
         let mut scrubber = Scrubber::new(&armed);
         if scrubber.is_empty() {
             eprintln!("the vault holds no secrets to look for");

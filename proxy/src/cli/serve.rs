@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use fillgate_vault::Home;
+use fillgate_vault::Vault;
 
 use super::{misuse, print_line};
 use crate::browser::{Access, Launch, Source, Upstream};
@@ -61,12 +61,12 @@ pub struct Options {
 }
 
 impl Serve {
-    pub fn into_settings(self, home: Home) -> Settings {
-        self.options.into_settings(home, DEFAULT_PORT, self.browser_arguments)
+    pub fn into_settings(self, vault: Vault) -> Settings {
+        self.options.into_settings(vault, DEFAULT_PORT, self.browser_arguments)
     }
 
-    pub async fn run(self, home: Home) -> Result<ExitCode> {
-        let (drain, settings) = (self.drain, self.into_settings(home));
+    pub async fn run(self, vault: Vault) -> Result<ExitCode> {
+        let (drain, settings) = (self.drain, self.into_settings(vault));
         let mut signals = StopSignals::catch()?;
         let server = tokio::select! {
             server = Server::start(settings) => server?,
@@ -101,7 +101,12 @@ impl Serve {
 }
 
 impl Options {
-    pub fn into_settings(self, home: Home, default_port: u16, arguments: Vec<String>) -> Settings {
+    pub fn into_settings(
+        self,
+        vault: Vault,
+        default_port: u16,
+        arguments: Vec<String>,
+    ) -> Settings {
         let listen = self.listen.unwrap_or((Ipv4Addr::LOCALHOST, default_port).into());
         if !listen.ip().is_loopback() && self.no_token {
             misuse("--no-token works only on a loopback address");
@@ -131,7 +136,7 @@ impl Options {
             })),
         };
         Settings {
-            home,
+            vault,
             listen,
             source,
             unattended: self.unattended,

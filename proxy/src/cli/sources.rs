@@ -12,7 +12,7 @@ use fillgate_rules::{Item, Secret};
 use fillgate_vault::managers::{
     Listing, Manager, ManagerError, ManagerOverrides, Managers, Source,
 };
-use fillgate_vault::{Home, VaultError};
+use fillgate_vault::{Vault, VaultError};
 use futures_util::future::join_all;
 
 use super::{block_on, print_line};
@@ -33,17 +33,17 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn run(self, home: &Home) -> Result<()> {
+    pub fn run(self, vault: &Vault) -> Result<()> {
         if let Some(source) = self.enable.or(self.disable) {
-            ManagerOverrides::update(home, |choices| {
-                choices.set_enabled(source, self.enable.is_some());
+            ManagerOverrides::update(vault, |overrides| {
+                overrides.set_enabled(source, self.enable.is_some());
                 Ok(())
             })?;
             let state = if self.enable.is_some() { "on" } else { "off" };
             return Ok(print_line(format_args!("{source} is {state}."))?);
         }
-        let (managers, choices) = (installed(home)?, ManagerOverrides::load(home)?);
-        let states = Source::ALL.map(|source| state_of(source, &managers, &choices));
+        let (managers, overrides) = (installed(vault)?, ManagerOverrides::load(vault)?);
+        let states = Source::ALL.map(|source| state_of(source, &managers, &overrides));
         let states = block_on(async { Ok(join_all(states).await) })?;
         let rows = Source::ALL.into_iter().zip(states);
         let rows = rows.map(|(source, state)| [source.name().into(), source.to_string(), state]);
@@ -51,9 +51,9 @@ impl Sources {
     }
 }
 
-async fn state_of(source: Source, managers: &Managers, choices: &ManagerOverrides) -> String {
+async fn state_of(source: Source, managers: &Managers, overrides: &ManagerOverrides) -> String {
     match managers.get(source) {
-        _ if !choices.is_enabled(source) => "is off".into(),
+        _ if !overrides.is_enabled(source) => "is off".into(),
         None => "is not installed".into(),
         Some(manager) => match manager.list().await {
             Ok(listing) => format!("is unlocked, with {} items", listing.items.len()),
@@ -63,9 +63,9 @@ async fn state_of(source: Source, managers: &Managers, choices: &ManagerOverride
 }
 
 /// The items of each manager that answers. The others get a line on stderr.
-pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
-    let choices = ManagerOverrides::load(home)?;
-    let managers = installed(home)?.enabled(&choices);
+pub fn items(vault: &Vault, may_unlock: bool) -> Result<Vec<Item>> {
+    let overrides = ManagerOverrides::load(vault)?;
+    let managers = installed(vault)?.enabled(&overrides);
     block_on(async {
         let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
         let mut items = Vec::new();
@@ -75,7 +75,7 @@ pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
             }
             let source = manager.source();
             match answer {
-                Ok(listing) => items.extend(listing.items.iter().map(|i| choices.applied_to(i))),
+                Ok(listing) => items.extend(listing.items.iter().map(|i| overrides.applied_to(i))),
                 Err(ManagerError::SignedOut) => {}
                 Err(ManagerError::Locked) => {
                     eprintln!("{source} is locked; --unlock lists it too.")
@@ -88,11 +88,11 @@ pub fn items(home: &Home, may_unlock: bool) -> Result<Vec<Item>> {
 }
 
 /// One item as its manager lists it, without what fillgate adds.
-pub fn find(home: &Home, source: Source, name_or_handle: &str) -> Result<Item> {
-    let managers = installed(home)?;
+pub fn find(vault: &Vault, source: Source, name_or_handle: &str) -> Result<Item> {
+    let managers = installed(vault)?;
     let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
     ensure!(
-        ManagerOverrides::load(home)?.is_enabled(source),
+        ManagerOverrides::load(vault)?.is_enabled(source),
         "{source} is off; see `fillgate vault sources`"
     );
     let listing = block_on(async {
@@ -107,11 +107,11 @@ pub fn find(home: &Home, source: Source, name_or_handle: &str) -> Result<Item> {
 }
 
 /// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.
-pub fn armed_for_logs(home: &Home) -> Result<Vec<Armed>> {
-    let (managers, choices) = (installed(home)?, ManagerOverrides::load(home)?);
+pub fn armed_for_logs(vault: &Vault) -> Result<Vec<Armed>> {
+    let (managers, overrides) = (installed(vault)?, ManagerOverrides::load(vault)?);
     let answers = managers.installed().iter().map(async |manager| {
         let source = manager.source();
-        let answer = match choices.is_enabled(source) {
+        let answer = match overrides.is_enabled(source) {
             true => manager.list_whole().await.map_err(|error| error.to_string()),
             false => Err("is off".to_owned()),
         };
@@ -128,8 +128,8 @@ async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, ManagerEr
     Ok(manager.unlock(Secret::new(prompt.interact()?)).await)
 }
 
-fn installed(home: &Home) -> Result<Managers> {
-    Ok(crate::services::managers::installed(&Config::load(home)?.sources))
+fn installed(vault: &Vault) -> Result<Managers> {
+    Ok(crate::services::managers::installed(&Config::load(vault.home())?.sources))
 }
 
 fn source(name: &str) -> Result<Source, &'static str> {

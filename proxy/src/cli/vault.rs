@@ -127,8 +127,8 @@ struct EditFlags {
 }
 
 impl Command {
-    pub fn run(self, home: Home) -> Result<()> {
-        let open = || key::unlocked(home.clone()).map(Vault::new);
+    pub fn run(self, vault: Vault) -> Result<()> {
+        let open = || key::unlocked(vault.clone());
         match self {
             Self::Add { kind, stdin: true } => add_from_stdin(&open()?, kind),
             Self::Add { kind, stdin: false } => {
@@ -138,7 +138,7 @@ impl Command {
             }
             Self::List { json, unlock } => {
                 let own = open()?.load()?.items();
-                list(&home, &[own, sources::items(&home, unlock)?].concat(), json)
+                list(vault.home(), &[own, sources::items(&vault, unlock)?].concat(), json)
             }
             Self::Edit(edit) => edit.run(&open()?),
             Self::History(history) => history.run(&open()?),
@@ -150,8 +150,8 @@ impl Command {
                 Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
             }
             Self::Import(import) => import.run(&open()?),
-            Self::Sources(sources) => sources.run(open()?.home()),
-            Self::Key(key) => key.run(home),
+            Self::Sources(sources) => sources.run(&open()?),
+            Self::Key(key) => key.run(vault),
         }
     }
 }
@@ -162,10 +162,10 @@ impl Edit {
             let Some(flags) = self.flags else {
                 bail!("this item is changed in {source}; flags add origins and rules to it");
             };
-            let (home, listed) = (vault.home(), sources::find(vault.home(), source, &self.item)?);
-            flags.check_removals(&ManagerOverrides::load(home)?.applied_to(&listed))?;
-            ManagerOverrides::update(home, |choices| {
-                Ok(choices.edit(&listed, flags.applied_to(choices.applied_to(&listed)))?)
+            let listed = sources::find(vault, source, &self.item)?;
+            flags.check_removals(&ManagerOverrides::load(vault)?.applied_to(&listed))?;
+            ManagerOverrides::update(vault, |overrides| {
+                Ok(overrides.edit(&listed, flags.applied_to(overrides.applied_to(&listed)))?)
             })?;
             return Ok(print_line(format_args!("Changed {}.", plain(&listed.name)))?);
         }

@@ -53,15 +53,20 @@ impl ManagerItems {
 
 impl Fill<'_> {
     pub(super) fn manager_items(&self, wanted: &Placeholder) -> Result<ManagerItems, Refusal> {
-        let sources = &self.caller.vaults.managers;
-        let (managers, choices) = match wanted.item.as_deref().map(Source::of_item) {
-            None => sources.enabled()?,
+        let pool = &self.caller.vaults.managers;
+        let (managers, overrides) = match wanted.item.as_deref().map(Source::of_item) {
+            None => pool.enabled()?,
             Some(None) => Default::default(),
-            Some(Some(source)) => sources.one(source).map(|(one, choices)| (vec![one], choices))?,
+            Some(Some(source)) => {
+                pool.one(source).map(|(one, overrides)| (vec![one], overrides))?
+            }
         };
         let managers: Vec<_> = managers.into_iter().map(|m| (m.clone(), m.cached())).collect();
         let listed = managers.iter().flat_map(|(_, listing)| listing).flat_map(|list| &list.items);
-        Ok(ManagerItems { items: listed.map(|item| choices.applied_to(item)).collect(), managers })
+        Ok(ManagerItems {
+            items: listed.map(|item| overrides.applied_to(item)).collect(),
+            managers,
+        })
     }
 
     /// Lists the managers afresh if nothing that is known fits the page.

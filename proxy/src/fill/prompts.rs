@@ -69,7 +69,7 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
             |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
         );
         let state = prompts.recent.entry(pending.key()).or_insert_with(|| {
-            // A task of its own, so that the prompt outlives a client's patience.
+            // A task of its own, so that the prompt outlives a client's timeout.
             let (tell, outcome) = watch::channel(Ok(()));
             let caller = caller.clone();
             tokio::spawn(async move { tell.send(pending.settle(caller).await) });

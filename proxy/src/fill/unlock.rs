@@ -64,7 +64,7 @@ pub async fn unlock(
     }
 }
 
-/// A task of its own, so that the prompt outlives a client's patience.
+/// A task of its own, so that the prompt outlives a client's timeout.
 fn begin(caller: &Arc<Caller>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
     let (source, asker) = (manager.source(), caller.clone());
     let task = tokio::spawn(async move {

@@ -35,7 +35,7 @@ use crate::services::audit::Audit;
 use crate::services::clients::ClientRegistry;
 use crate::services::config::Config;
 use crate::services::console_tokens::ConsoleTokens;
-use crate::services::managers::{Sources, installed};
+use crate::services::managers::{ManagerPool, installed};
 use crate::services::metrics::Metrics;
 use crate::services::reporter::Reporter;
 use crate::services::secrets::Secrets;
@@ -48,7 +48,7 @@ const CLOSE_WAIT: Duration = Duration::from_secs(2);
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Settings {
-    pub home: Home,
+    pub vault: Vault,
     pub listen: SocketAddr,
     pub source: Source,
     pub unattended: bool,
@@ -86,17 +86,18 @@ pub struct Server {
 impl Server {
     /// Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let Settings { home, listen, source, unattended, require_token, traffic_log, .. } =
+        let Settings { vault, listen, source, unattended, require_token, traffic_log, .. } =
             settings;
         let Settings { use_managers, fleet, .. } = settings;
         crate::browser::remove_leftovers();
-        let home = home.waiting_at_most(LOCK_WAIT);
+        let vault = vault.with_lock_timeout(LOCK_WAIT);
+        let home = vault.home().clone();
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;
         let child_env = ChildEnv { token_variable: config.sources.op.token_variable.clone() };
         let managers = if use_managers { installed(&config.sources) } else { Default::default() };
-        let secrets = Arc::new(Secrets::open(Vault::new(home.clone()), managers.clone())?);
-        let sources = Sources::start(home.clone(), managers.clone())?;
+        let secrets = Arc::new(Secrets::open(vault.clone(), managers.clone())?);
+        let pool = ManagerPool::start(vault.clone(), managers.clone())?;
         let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
         let tls = fleet.tls.map(|(chain, key)| Tls::load(chain, key));
         let tls = tls.transpose()?;
@@ -112,7 +113,7 @@ impl Server {
         let (clients, console_tokens) =
             (Arc::<ClientRegistry>::default(), Arc::<ConsoleTokens>::default());
         let parts = console::Parts {
-            vault: secrets.vault.clone(),
+            vault,
             managers,
             approvals: approvals.clone(),
             clients: clients.clone(),
@@ -152,7 +153,7 @@ impl Server {
             draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        let vaults = Arc::new(Vaults { local: secrets, managers: sources });
+        let vaults = Arc::new(Vaults { local: secrets, managers: pool });
         let acceptor =
             Acceptor::new(services.clone(), Filler::new(services.clone(), vaults.clone()));
         let connector = Connector {

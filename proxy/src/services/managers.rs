@@ -7,7 +7,7 @@ use fillgate_rules::{Code, Item, Origin, Refusal};
 use fillgate_vault::managers::{
     Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
 };
-use fillgate_vault::{Home, VaultError};
+use fillgate_vault::{Vault, VaultError};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -16,8 +16,8 @@ use super::Vaults;
 /// How long a request that is not for one manager waits for any.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Sources {
-    home: Home,
+pub struct ManagerPool {
+    vault: Vault,
     managers: Managers,
 }
 
@@ -29,10 +29,10 @@ pub fn installed(settings: &Settings) -> Managers {
     if are_off() { Managers::default() } else { Managers::find(settings) }
 }
 
-impl Sources {
+impl ManagerPool {
     /// Asks for the lists at once, so that their passwords are masked and a first fill is quick.
-    pub fn start(home: Home, managers: Managers) -> Result<Self, VaultError> {
-        for manager in managers.enabled(&ManagerOverrides::load(&home)?) {
+    pub fn start(vault: Vault, managers: Managers) -> Result<Self, VaultError> {
+        for manager in managers.enabled(&ManagerOverrides::load(&vault)?) {
             tokio::spawn(async move {
                 match (manager.source(), manager.list().await) {
                     (source, Ok(list)) => tracing::info!("{source} has {} items", list.items.len()),
@@ -40,7 +40,7 @@ impl Sources {
                 }
             });
         }
-        Ok(Self { home, managers })
+        Ok(Self { vault, managers })
     }
 
     /// The managers that are on, and what a person has added to their items.
@@ -48,14 +48,14 @@ impl Sources {
         if self.managers.installed().is_empty() {
             return Ok(Default::default());
         }
-        let choices = ManagerOverrides::load(&self.home).map_err(|error| unusable(&error))?;
-        Ok((self.managers.enabled(&choices), choices))
+        let overrides = ManagerOverrides::load(&self.vault).map_err(|error| unusable(&error))?;
+        Ok((self.managers.enabled(&overrides), overrides))
     }
 
     pub fn one(&self, source: Source) -> Result<(Arc<Manager>, ManagerOverrides), Refusal> {
-        let (managers, choices) = self.enabled()?;
+        let (managers, overrides) = self.enabled()?;
         match managers.into_iter().find(|manager| manager.source() == source) {
-            Some(manager) => Ok((manager, choices)),
+            Some(manager) => Ok((manager, overrides)),
             None => Err(Code::UnavailableInThisSession.because(format!(
                 "{source} is not installed, or is off; `fillgate vault sources` shows which"
             ))),
@@ -64,24 +64,26 @@ impl Sources {
 
     /// Keeps a person's yes to a card or an address on a page.
     pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
-        let bind = |choices: &mut ManagerOverrides| {
-            choices.bind(&item.handle, page, frames);
+        let bind = |overrides: &mut ManagerOverrides| {
+            overrides.bind(&item.handle, page, frames);
             Ok(())
         };
-        ManagerOverrides::update(&self.home, bind).map_err(|error| unusable(&error))
+        ManagerOverrides::update(&self.vault, bind).map_err(|error| unusable(&error))
     }
 }
 
 /// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
 pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
-    let (managers, choices) = vaults.managers.enabled()?;
+    let (managers, overrides) = vaults.managers.enabled()?;
     let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
     let (mut items, mut unlisted) = (vaults.local.snapshot()?.items.clone(), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
         manager.touch();
         let source = manager.source();
         match answer.or_else(|error| manager.cached().ok_or(error)) {
-            Ok(listing) => items.extend(listing.items.iter().map(|item| choices.applied_to(item))),
+            Ok(listing) => {
+                items.extend(listing.items.iter().map(|item| overrides.applied_to(item)))
+            }
             Err(ManagerError::SignedOut) => {}
             Err(error) => {
                 unlisted.push(json!({ "source": source, "reason": format!("{source} {error}") }));

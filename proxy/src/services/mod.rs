@@ -21,7 +21,7 @@ use approval::ApprovalQueue;
 use clients::ClientRegistry;
 use config::Config;
 use console_tokens::ConsoleTokens;
-use managers::Sources;
+use managers::ManagerPool;
 use metrics::Metrics;
 use reporter::Reporter;
 use secrets::{Masks, Secrets};
@@ -49,5 +49,5 @@ pub struct Services {
 /// Where values come from. Only a fill, the interceptor and the server hold this.
 pub struct Vaults {
     pub local: Arc<Secrets>,
-    pub managers: Sources,
+    pub managers: ManagerPool,
 }

@@ -117,13 +117,13 @@ pub fn choose<'a>(
             "no item has a {field} for {page}; a person can add one with `fillgate vault add`"
         ))),
         _ => {
-            let choices: Vec<_> = candidates
+            let placeholders: Vec<_> = candidates
                 .iter()
                 .map(|item| Placeholder::new(&item.name, field).to_string())
                 .collect();
             Err(Code::AmbiguousItem.because(format!(
                 "several items have a {field} for {page}; use one of {}",
-                choices.join(", ")
+                placeholders.join(", ")
             )))
         }
     }

@@ -12,7 +12,6 @@ use zeroize::Zeroizing;
 use unix::{FILE_MODE, FOLDER_MODE};
 
 use crate::error::VaultError;
-use crate::key::Held;
 
 /// Kubernetes gives a mounted secret to root and the pod's group, in a folder that is open to all.
 const SHARED_FILE_MODE: u32 = 0o640;
@@ -21,10 +20,9 @@ const LOCK_RETRY: Duration = Duration::from_millis(2);
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
-    pub(crate) key: Held,
     is_read_only: bool,
     runtime: Option<PathBuf>,
-    patience: Option<Duration>,
+    lock_timeout: Option<Duration>,
 }
 
 /// The right to write in the folder, among all processes, until it is dropped.
@@ -35,19 +33,12 @@ pub struct Lock<'a> {
 
 impl Home {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        let (key, runtime, patience) = Default::default();
-        Self { folder: folder.into(), key, is_read_only: false, runtime, patience }
+        Self { folder: folder.into(), is_read_only: false, runtime: None, lock_timeout: None }
     }
 
     /// Makes a write fail once it has waited this long for another process's.
-    pub fn waiting_at_most(self, patience: Duration) -> Self {
-        Self { patience: Some(patience), ..self }
-    }
-
-    /// Takes the key from this file, and from nowhere else.
-    pub fn with_mounted_key(mut self, path: Option<PathBuf>) -> Self {
-        self.key.mounted = path;
-        self
+    pub(crate) fn with_lock_timeout(self, lock_timeout: Duration) -> Self {
+        Self { lock_timeout: Some(lock_timeout), ..self }
     }
 
     /// For a folder that replicas share. What is one replica's own goes to `runtime`.
@@ -62,7 +53,7 @@ impl Home {
     /// Where a running proxy keeps its sockets and its record of releases.
     pub fn runtime(&self) -> Result<Self, VaultError> {
         match &self.runtime {
-            Some(folder) => Ok(Self { patience: self.patience, ..Self::at(folder) }),
+            Some(folder) => Ok(Self { lock_timeout: self.lock_timeout, ..Self::at(folder) }),
             None if self.is_read_only => Err(VaultError::NoRuntimeFolder),
             None => Ok(self.clone()),
         }
@@ -143,8 +134,8 @@ impl Home {
     }
 
     fn wait_for(&self, folder: &File) -> io::Result<()> {
-        let Some(patience) = self.patience else { return folder.lock() };
-        let deadline = Instant::now() + patience;
+        let Some(lock_timeout) = self.lock_timeout else { return folder.lock() };
+        let deadline = Instant::now() + lock_timeout;
         loop {
             match folder.try_lock() {
                 Err(TryLockError::WouldBlock) if Instant::now() < deadline => {

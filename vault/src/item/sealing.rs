@@ -41,7 +41,7 @@ impl Exception {
 }
 
 impl Sealing {
-    /// These choices with what the draft sets. Sealing an item anew leaves no field direct.
+    /// Gives these settings with what the draft sets. Sealing an item anew leaves no field direct.
     pub fn with(mut self, draft: &Draft, kind: Kind) -> Result<Self, Invalid> {
         self.sealed = draft.sealed.or(self.sealed);
         if let Some(path) = &draft.sealed_path {

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::KeyStore;
 use crate::error::VaultError;
 use crate::home::Home;
 
@@ -36,13 +37,13 @@ struct Version {
     version: u32,
 }
 
-/// An absent file is an empty document. Any other trouble is an error, so that a write never
+/// An absent file is an empty document. Any other failure is an error, so that a write never
 /// starts from nothing while the old file is still there.
-pub(crate) fn load<T: Document>(home: &Home) -> Result<T, VaultError> {
-    let place = T::place(home)?;
+pub(crate) fn load<T: Document>(keys: &KeyStore) -> Result<T, VaultError> {
+    let place = T::place(&keys.home)?;
     let Some(token) = place.read(T::FILE)? else { return Ok(T::default()) };
     let path = place.path(T::FILE);
-    let Some(json) = home.key_for_reading()?.decrypt(&token) else {
+    let Some(json) = keys.key_for_reading()?.decrypt(&token) else {
         return Err(VaultError::Undecryptable(path));
     };
     parse(&json, T::VERSION, path, |version| match version < T::VERSION {
@@ -53,16 +54,16 @@ pub(crate) fn load<T: Document>(home: &Home) -> Result<T, VaultError> {
 
 /// Loads, changes and saves a document under the lock. Nothing is written if `change` fails.
 pub(crate) fn update<T: Document, R>(
-    home: &Home,
+    keys: &KeyStore,
     change: impl FnOnce(&mut T) -> Result<R, VaultError>,
 ) -> Result<R, VaultError> {
-    let place = T::place(home)?;
+    let place = T::place(&keys.home)?;
     let lock = place.lock()?;
-    let mut document = load(home)?;
+    let mut document = load(keys)?;
     let outcome = change(&mut document)?;
-    let key = match place.path("") == home.path("") {
-        true => home.key_for_writing(&lock)?,
-        false => home.key_for_reading()?,
+    let key = match place.path("") == keys.home.path("") {
+        true => keys.key_for_writing(&lock)?,
+        false => keys.key_for_reading()?,
     };
     let token = key.encrypt(&to_json(&document, T::VERSION));
     lock.write(T::FILE, token.as_bytes())?;

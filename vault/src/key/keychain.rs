@@ -29,7 +29,7 @@ pub(super) fn write(account: &str, key: &Key) -> Result<(), VaultError> {
 /// Such an entry is another vault's, and may be the last copy of its key.
 pub(super) fn holds_other_than(account: &str, key: &Key) -> Result<bool, VaultError> {
     match entry(account)?.get_secret().map(Zeroizing::new) {
-        Ok(bytes) => Ok(Key::parse(&bytes).is_some_and(|held| held.text != key.text)),
+        Ok(bytes) => Ok(Key::parse(&bytes).is_some_and(|stored| stored.text != key.text)),
         Err(Error::NoEntry) => Ok(false),
         Err(error) => Err(failure(&error)),
     }

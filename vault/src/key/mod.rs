@@ -39,11 +39,12 @@ pub(crate) struct Key {
     fernet: Fernet,
 }
 
-/// The key as one process has it, shared by the clones of a [`Home`].
-#[derive(Clone, Default)]
-pub(crate) struct Held {
+/// The way to one state folder's key. Its clones share the key once that has been fetched.
+#[derive(Clone)]
+pub(crate) struct KeyStore {
+    pub home: Home,
     pub mounted: Option<PathBuf>,
-    key: Arc<Mutex<Option<Arc<Key>>>>,
+    cached: Arc<Mutex<Option<Arc<Key>>>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -81,35 +82,31 @@ impl Key {
     }
 }
 
-impl Held {
-    fn keep(&self, key: Key) -> Arc<Key> {
-        self.key.lock().insert(Arc::new(key)).clone()
-    }
-}
-
-impl fmt::Debug for Held {
+impl fmt::Debug for KeyStore {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Held(..)")
+        formatter.debug_struct("KeyStore").field("home", &self.home).finish_non_exhaustive()
     }
 }
 
-impl Home {
+impl KeyStore {
+    pub fn new(home: Home) -> Self {
+        Self { home, mounted: None, cached: Arc::default() }
+    }
+
     pub fn key_place(&self) -> Result<KeyPlace, VaultError> {
-        if let Some(path) = &self.key.mounted {
+        if let Some(path) = &self.mounted {
             return Ok(KeyPlace::Mounted(path.clone()));
         }
-        if self.path(KEY_FILE).exists() {
-            return Ok(KeyPlace::File(self.path(KEY_FILE)));
+        if self.home.path(KEY_FILE).exists() {
+            return Ok(KeyPlace::File(self.home.path(KEY_FILE)));
         }
-        Ok(match Reference::read(self)? {
+        Ok(match Reference::read(&self.home)? {
             Reference { passphrase: Some(_), .. } => KeyPlace::Passphrase,
             Reference { keychain: Some(_), .. } => KeyPlace::Keychain,
             _ => KeyPlace::Nowhere,
         })
     }
 
-    /// Fetches the key and keeps it for the life of the process. Nothing else waits for a keychain
-    /// or a person, so a running proxy never does. `passphrase` is called only if one is needed.
     pub fn unlock<E: From<VaultError>>(
         &self,
         passphrase: impl FnOnce() -> Result<Secret, E>,
@@ -118,58 +115,68 @@ impl Home {
             Err(VaultError::Locked) => {}
             found => return Ok(found.map(drop)?),
         }
-        self.key.keep(match Reference::read(self)? {
-            Reference { passphrase: Some(wrapped), .. } => wrapped.open(&passphrase()?, self)?,
+        self.keep(match Reference::read(&self.home)? {
+            Reference { passphrase: Some(wrapped), .. } => {
+                wrapped.open(&passphrase()?, &self.home)?
+            }
             Reference { keychain: Some(account), .. } => keychain::read(&account)?,
             _ => return Err(self.missing_key().into()),
         });
         Ok(())
     }
 
-    pub(crate) fn key_for_reading(&self) -> Result<Arc<Key>, VaultError> {
+    fn key_for_reading(&self) -> Result<Arc<Key>, VaultError> {
         self.current_key()?.ok_or_else(|| self.missing_key())
     }
 
-    pub(crate) fn key_for_writing(&self, lock: &Lock<'_>) -> Result<Arc<Key>, VaultError> {
+    fn key_for_writing(&self, lock: &Lock<'_>) -> Result<Arc<Key>, VaultError> {
         if let Some(key) = self.current_key()? {
             return Ok(key);
         }
         let key = self.first_key()?;
         lock.write(KEY_FILE, key.as_bytes())?;
-        Ok(self.key.keep(key))
+        Ok(self.keep(key))
     }
 
     /// `vault.key` is read afresh, so that a restored backup counts at once. It is also kept, in
     /// case another process moves it.
     fn current_key(&self) -> Result<Option<Arc<Key>>, VaultError> {
         let keep = |bytes: &[u8], path: PathBuf| {
-            Ok(Some(self.key.keep(Key::parse(bytes).ok_or(VaultError::BadKey(path))?)))
+            Ok(Some(self.keep(Key::parse(bytes).ok_or(VaultError::BadKey(path))?)))
         };
-        let held = self.key.key.lock().clone();
-        if let Some(path) = &self.key.mounted {
+        let cached = self.cached.lock().clone();
+        if let Some(path) = &self.mounted {
             // A file may be replaced along with the vault, but a pipe can be read only once.
-            return if held.is_some() && !path.is_file() {
-                Ok(held)
+            return if cached.is_some() && !path.is_file() {
+                Ok(cached)
             } else {
                 keep(&read_secret_file(path)?, path.clone())
             };
         }
-        if let Some(bytes) = self.read(KEY_FILE)? {
-            return keep(&bytes, self.path(KEY_FILE));
+        if let Some(bytes) = self.home.read(KEY_FILE)? {
+            return keep(&bytes, self.home.path(KEY_FILE));
         }
-        if !self.path(Reference::FILE).exists() {
+        if !self.home.path(Reference::FILE).exists() {
             return Ok(None);
         }
-        held.map(Some).ok_or(VaultError::Locked)
+        cached.map(Some).ok_or(VaultError::Locked)
+    }
+
+    fn keep(&self, key: Key) -> Arc<Key> {
+        self.cached.lock().insert(Arc::new(key)).clone()
     }
 
     /// A new key would strand a vault whose own key is only mislaid.
     fn first_key(&self) -> Result<Key, VaultError> {
-        if self.path(VAULT_FILE).exists() { Err(self.missing_key()) } else { Ok(Key::generate()) }
+        if self.home.path(VAULT_FILE).exists() {
+            Err(self.missing_key())
+        } else {
+            Ok(Key::generate())
+        }
     }
 
     fn missing_key(&self) -> VaultError {
-        VaultError::MissingKey(self.path(KEY_FILE))
+        VaultError::MissingKey(self.home.path(KEY_FILE))
     }
 }
 

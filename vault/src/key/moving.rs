@@ -10,9 +10,9 @@ use fillgate_rules::Secret;
 
 use super::passphrase::Wrapped;
 use super::reference::Reference;
-use super::{KEY_FILE, Key, keychain};
+use super::{KEY_FILE, Key, KeyStore, keychain};
 use crate::error::VaultError;
-use crate::home::{Home, Lock};
+use crate::home::Lock;
 
 pub enum Destination {
     File,
@@ -20,23 +20,23 @@ pub enum Destination {
     Passphrase(Secret),
 }
 
-impl Home {
+impl KeyStore {
     /// `check` runs under the lock, and fails if the key does not open the vault.
     pub(crate) fn move_key(
         &self,
         destination: Destination,
         check: impl FnOnce() -> Result<(), VaultError>,
     ) -> Result<(), VaultError> {
-        if self.key.mounted.is_some() {
+        if self.mounted.is_some() {
             return Err(VaultError::MountedKey);
         }
-        let lock = self.lock()?;
+        let lock = self.home.lock()?;
         // A wrong key must not replace what may be the last copy of the right one.
         check()?;
         let current = self.current_key()?;
         let is_new = current.is_none();
         let key = current.map_or_else(|| self.first_key().map(Arc::new), Ok)?;
-        let mut reference = Reference::read(self)?;
+        let mut reference = Reference::read(&self.home)?;
         match destination {
             Destination::Keychain => return to_keychain(&key, is_new, &reference, &lock),
             Destination::File => {

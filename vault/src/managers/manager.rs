@@ -88,14 +88,14 @@ impl Manager {
         request.await.unwrap_or(Err(ManagerError::Failed))
     }
 
-    /// Gives up once the manager has taken `patience`, counted from when anyone asked it, so that
+    /// Gives up once the manager has taken `timeout`, counted from when anyone asked it, so that
     /// a hung one costs one wait and not one for each caller.
     pub async fn list_within(
         self: &Arc<Self>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Arc<Listing>, ManagerError> {
         let waited = self.state.lock().asking_since.map(|since| since.elapsed());
-        let rest = patience.saturating_sub(waited.unwrap_or_default());
+        let rest = timeout.saturating_sub(waited.unwrap_or_default());
         tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(ManagerError::Slow))
     }
 

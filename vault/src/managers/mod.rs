@@ -53,9 +53,9 @@ impl Managers {
     }
 
     /// Those that are turned on. The others forget their items and their sessions.
-    pub fn enabled(&self, choices: &ManagerOverrides) -> Vec<Arc<Manager>> {
+    pub fn enabled(&self, overrides: &ManagerOverrides) -> Vec<Arc<Manager>> {
         let (on, off): (Vec<_>, _) =
-            self.0.iter().cloned().partition(|manager| choices.is_enabled(manager.source()));
+            self.0.iter().cloned().partition(|manager| overrides.is_enabled(manager.source()));
         off.iter().for_each(|manager| manager.lock());
         on
     }

@@ -4,7 +4,10 @@ pub mod contents;
 pub mod overrides;
 pub mod release_log;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fillgate_rules::Secret;
 
 pub use contents::Contents;
 pub use overrides::ManagerOverrides;
@@ -13,12 +16,13 @@ pub use release_log::{BrowserRun, Releases};
 use crate::error::VaultError;
 use crate::home::{Home, unix};
 use crate::item::{Exception, Source};
-use crate::key::Destination;
 use crate::key::cipher::{self, Document};
+use crate::key::{Destination, KeyPlace, KeyStore};
 
+/// The encrypted files of a state folder, and their key. Clones share the key.
 #[derive(Clone, Debug)]
 pub struct Vault {
-    home: Home,
+    keys: KeyStore,
 }
 
 /// Differs whenever a file was replaced or touched.
@@ -27,15 +31,40 @@ pub struct Revision(Option<unix::Stamp>);
 
 impl Vault {
     pub fn new(home: Home) -> Self {
-        Self { home }
+        Self { keys: KeyStore::new(home) }
+    }
+
+    /// Takes the key from this file, and from nowhere else.
+    pub fn with_mounted_key(mut self, path: Option<PathBuf>) -> Self {
+        self.keys.mounted = path;
+        self
+    }
+
+    /// Makes a write fail once it has waited this long for another process's.
+    pub fn with_lock_timeout(mut self, timeout: Duration) -> Self {
+        self.keys.home = self.keys.home.with_lock_timeout(timeout);
+        self
     }
 
     pub fn home(&self) -> &Home {
-        &self.home
+        &self.keys.home
+    }
+
+    pub fn key_place(&self) -> Result<KeyPlace, VaultError> {
+        self.keys.key_place()
+    }
+
+    /// Fetches the key and keeps it for the life of the process. Nothing else waits for a keychain
+    /// or a person, so a running proxy never does. `passphrase` is called only if one is needed.
+    pub fn unlock<E: From<VaultError>>(
+        &self,
+        passphrase: impl FnOnce() -> Result<Secret, E>,
+    ) -> Result<(), E> {
+        self.keys.unlock(passphrase)
     }
 
     pub fn load(&self) -> Result<Contents, VaultError> {
-        cipher::load(&self.home)
+        cipher::load(&self.keys)
     }
 
     /// Applies all of `change` or none of it.
@@ -43,17 +72,14 @@ impl Vault {
         &self,
         change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
     ) -> Result<R, VaultError> {
-        cipher::update(&self.home, change)
+        cipher::update(&self.keys, change)
     }
 
     /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
     pub fn allow(&self, handle: &str, exception: Exception) -> Result<(), VaultError> {
         match Source::of_item(handle) {
             Some(_) => {
-                ManagerOverrides::update(
-                    &self.home,
-                    |choices| Ok(choices.allow(handle, exception)?),
-                )
+                ManagerOverrides::update(self, |overrides| Ok(overrides.allow(handle, exception)?))
             }
             None => self.update(|contents| contents.allow(handle, exception)),
         }
@@ -61,12 +87,12 @@ impl Vault {
 
     /// The key itself stays the same, so a running proxy carries on.
     pub fn move_key(&self, destination: Destination) -> Result<(), VaultError> {
-        self.home.move_key(destination, || self.load().map(drop))
+        self.keys.move_key(destination, || self.load().map(drop))
     }
 
     /// One `stat`, cheap enough to ask often.
     pub fn revision(&self) -> Revision {
-        Revision::of(&self.home.path(Contents::FILE))
+        Revision::of(&self.home().path(Contents::FILE))
     }
 }
 
@@ -108,7 +134,7 @@ mod tests {
             vault.allow(handle, Exception::Member("/json params[0] of login".into())).unwrap();
         }
         let own = vault.load().unwrap().find("shop").unwrap();
-        for item in [own, ManagerOverrides::load(vault.home()).unwrap().applied_to(&managed)] {
+        for item in [own, ManagerOverrides::load(&vault).unwrap().applied_to(&managed)] {
             assert_eq!((item.sealed, &item.direct[..]), (None, &[Field::Otp][..]));
             assert_eq!(item.sealed_members, ["/json params[0] of login"]);
             let sealed = Field::ALL.into_iter().filter(|field| item.is_sealed(*field, true));

@@ -197,11 +197,11 @@ impl Release {
 
 impl Vault {
     pub fn released_to(&self, run: &BrowserRun) -> Result<Releases, VaultError> {
-        Ok(self.account_of(run)?.map(|record| record.releases).unwrap_or_default())
+        Ok(self.record_of(run)?.map(|record| record.releases).unwrap_or_default())
     }
 
     pub fn risks_in(&self, run: &BrowserRun) -> Result<BTreeSet<InterceptionRisk>, VaultError> {
-        Ok(self.account_of(run)?.map(|record| record.taps).unwrap_or_default())
+        Ok(self.record_of(run)?.map(|record| record.taps).unwrap_or_default())
     }
 
     pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
@@ -220,9 +220,9 @@ impl Vault {
         })
     }
 
-    fn account_of(&self, run: &BrowserRun) -> Result<Option<BrowserRecord>, VaultError> {
-        let mut accounts = cipher::load::<ReleaseLog>(self.home())?.browsers.into_iter();
-        Ok(accounts.find(|record| record.run.id == run.id))
+    fn record_of(&self, run: &BrowserRun) -> Result<Option<BrowserRecord>, VaultError> {
+        let mut records = cipher::load::<ReleaseLog>(&self.keys)?.browsers.into_iter();
+        Ok(records.find(|record| record.run.id == run.id))
     }
 
     /// Adds to a browser's record, notes that it is alive, and forgets those that have ended.
@@ -232,7 +232,7 @@ impl Vault {
         add: impl FnOnce(&mut BrowserRecord) -> bool,
     ) -> Result<(), VaultError> {
         let seen = SystemTime::now();
-        cipher::update(self.home(), |ReleaseLog { browsers }| {
+        cipher::update(&self.keys, |ReleaseLog { browsers }| {
             let earlier = browsers.extract_if(.., |record| record.run.id == run.id).next();
             let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
             let mut own = BrowserRecord { run: run.clone(), seen, releases, taps };

@@ -41,12 +41,12 @@ impl Demo {
             Site::start("localhost", &password).await?,
         );
         let folder = unix::TempFolder::new("demo")?;
-        let home = Home::at(folder.path());
-        stock(&Vault::new(home.clone()), &shop.origin, &password)?;
+        let vault = Vault::new(Home::at(folder.path()));
+        stock(&vault, &shop.origin, &password)?;
 
         let launch = Launch { executable: self.browser, headless: true, arguments: Vec::new() };
         let server = Server::start(Settings {
-            home,
+            vault,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             source: Source::Launch(launch),
             unattended: true,

@@ -1,6 +1,6 @@
 //! The checks of 1Password and Bitwarden. A manager that is off is not run, and none is unlocked.
 
-use fillgate_vault::Home;
+use fillgate_vault::Vault;
 use fillgate_vault::managers::{ManagerError, ManagerOverrides, Managers, Source};
 use futures_util::future::join_all;
 
@@ -8,22 +8,22 @@ use super::{Finding, count, state};
 use crate::services::config::Config;
 use crate::services::managers;
 
-pub async fn check(home: &Home, config: &Config) -> Vec<Finding> {
-    let choices = match ManagerOverrides::load(home) {
-        Ok(choices) => choices,
+pub async fn check(vault: &Vault, config: &Config) -> Vec<Finding> {
+    let overrides = match ManagerOverrides::load(vault) {
+        Ok(overrides) => overrides,
         Err(error) => return vec![state::unreadable(error)],
     };
     if managers::are_off() {
         return vec![Finding::fine("all are off, by FILLGATE_MANAGERS")];
     }
     let managers = managers::installed(&config.sources);
-    join_all(Source::ALL.map(|source| check_one(source, &managers, &choices))).await
+    join_all(Source::ALL.map(|source| check_one(source, &managers, &overrides))).await
 }
 
-async fn check_one(source: Source, managers: &Managers, choices: &ManagerOverrides) -> Finding {
+async fn check_one(source: Source, managers: &Managers, overrides: &ManagerOverrides) -> Finding {
     let fine = |state: &str| Finding::fine(format_args!("{source} {state}"));
     let error = match managers.get(source) {
-        _ if !choices.is_enabled(source) => return fine("is off"),
+        _ if !overrides.is_enabled(source) => return fine("is off"),
         None => return fine("is not installed"),
         Some(manager) => match manager.list().await {
             Ok(list) => return fine(&format!("lists {}", count(list.items.len(), "item"))),

@@ -52,14 +52,14 @@ pub async fn run(settings: Settings) -> Result<ExitCode> {
 }
 
 async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
-    let home = &settings.home;
+    let (vault, home) = (&settings.vault, settings.vault.home());
     let is_readable = report.add("folder", state::folder(home))?;
     let (finding, config) = state::config(home);
     report.add("config", finding)?;
     let unread = || Finding::skipped("the state folder comes first");
-    let has_key = report.add("key", if is_readable { state::key(home) } else { unread() })?;
+    let has_key = report.add("key", if is_readable { state::key(vault) } else { unread() })?;
     let locked = || Finding::skipped("it needs the key");
-    let is_open = report.add("vault", if has_key { state::vault(home) } else { locked() })?;
+    let is_open = report.add("vault", if has_key { state::vault(vault) } else { locked() })?;
     if settings.require_token {
         let given = settings.fleet.token_file.as_deref();
         report.add("token", if is_readable { state::token(home, given) } else { unread() })?;
@@ -72,8 +72,10 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
     };
     if is_upstream {
         let unread = || Finding::skipped("it needs the key and the runtime folder");
-        report
-            .add("armed", if has_key && has_runtime { runtime::armed(home) } else { unread() })?;
+        report.add(
+            "armed",
+            if has_key && has_runtime { runtime::release_log(vault) } else { unread() },
+        )?;
     }
     examine_files(&settings, report)?;
     examine_ports(&settings, config.as_ref(), report).await?;
@@ -81,7 +83,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
         report.add("browser", finding)?;
     }
     let findings = match config.filter(|_| is_open) {
-        Some(config) => managers::check(home, &config).await,
+        Some(config) => managers::check(vault, &config).await,
         // Only these two say whether a manager's program may be run.
         None => vec![Finding::skipped("they need the config and the vault")],
     };
@@ -92,7 +94,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
 }
 
 fn examine_files(settings: &Settings, report: &mut Report) -> Result<()> {
-    let Settings { home, fleet, .. } = settings;
+    let (home, fleet) = (settings.vault.home(), &settings.fleet);
     if let Some((chain, key)) = fleet.tls.clone() {
         report.add("tls", files::tls(chain, key))?;
     }
@@ -113,7 +115,7 @@ async fn examine_ports(
     report: &mut Report,
 ) -> Result<()> {
     let mut ports = port::Ports::default();
-    report.add("port", ports.endpoint(&settings.home, settings.listen).await)?;
+    report.add("port", ports.endpoint(settings.vault.home(), settings.listen).await)?;
     if let Some(address) = settings.fleet.monitor {
         report.add("monitor", ports.monitor(address).await)?;
     }

@@ -38,10 +38,10 @@ pub fn folder(home: &Home, is_upstream: bool) -> Option<Finding> {
 }
 
 /// Only a proxy with an upstream browser reads the record.
-pub fn armed(home: &Home) -> Finding {
+pub fn release_log(vault: &Vault) -> Finding {
     // The whole file is read, whichever browser is asked for.
     let any = BrowserRun { id: String::new(), sole_address: None };
-    match Vault::new(home.clone()).released_to(&any) {
+    match vault.released_to(&any) {
         Ok(_) => Finding::fine("what earlier fills left in the browser can stay masked"),
         Err(VaultError::LoosePermissions { path, found, .. }) => Finding::failure(
             open_to_others(&path, found),

@@ -80,13 +80,13 @@ pub fn config(home: &Home) -> (Finding, Option<Config>) {
     }
 }
 
-/// Leaves the key in `home`, for the checks that follow. It never asks for a passphrase.
-pub fn key(home: &Home) -> Finding {
+/// Leaves the key in `vault`, for the checks that follow. It never asks for a passphrase.
+pub fn key(vault: &Vault) -> Finding {
     let restore = "restore the key from a backup of the state folder";
     let has_passphrase = std::env::var_os(PASSPHRASE_FILE).is_some_and(|path| !path.is_empty());
-    let (place, fix) = match home.key_place() {
+    let (place, fix) = match vault.key_place() {
         Err(error) => return Finding::failure(error, restore),
-        Ok(KeyPlace::Nowhere) if Vault::new(home.clone()).revision().exists() => {
+        Ok(KeyPlace::Nowhere) if vault.revision().exists() => {
             return Finding::failure("there is a vault, but no key", restore);
         }
         Ok(KeyPlace::Nowhere) => return Finding::fine("none yet; the first item makes one"),
@@ -109,14 +109,14 @@ pub fn key(home: &Home) -> Finding {
             "set FILLGATE_KEY_FILE to a readable copy of vault.key",
         ),
     };
-    match unlocked(home.clone()) {
+    match unlocked(vault.clone()) {
         Ok(_) => Finding::fine(place),
         Err(error) => Finding::failure(error, fix),
     }
 }
 
-pub fn vault(home: &Home) -> Finding {
-    match Vault::new(home.clone()).load().map(|contents| contents.items().len()) {
+pub fn vault(vault: &Vault) -> Finding {
+    match vault.load().map(|contents| contents.items().len()) {
         Ok(0) => Finding::fine("empty; `fillgate vault add` adds an item"),
         Ok(items) => Finding::fine(format_args!("opens, with {}", count(items, "item"))),
         Err(error) => unreadable(error),

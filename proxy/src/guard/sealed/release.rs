@@ -118,8 +118,8 @@ fn with_item<T>(
         let vault = interceptor.vaults.local.snapshot()?;
         return take(find(&vault.items)?, &vault.contents);
     };
-    let (manager, choices) = interceptor.vaults.managers.one(source)?;
+    let (manager, overrides) = interceptor.vaults.managers.one(source)?;
     let listing =
         manager.cached().ok_or_else(|| managers::refusal(source, ManagerError::Locked))?;
-    take(choices.applied_to(&find(&listing.items)?), &listing.contents)
+    take(overrides.applied_to(&find(&listing.items)?), &listing.contents)
 }

@@ -108,9 +108,9 @@ pub async fn remove(State(console): ConsoleState, Body(named): Body<Named>) -> O
 /// The vault's items, and those that the managers last listed. It runs no manager's program.
 pub fn all(console: &Console) -> Result<Vec<Item>, VaultError> {
     let mut items = console.parts.vault.load()?.items();
-    let choices = ManagerOverrides::load(console.parts.vault.home())?;
-    for listing in console.parts.managers.enabled(&choices).iter().filter_map(|it| it.cached()) {
-        items.extend(listing.items.iter().map(|item| choices.applied_to(item)));
+    let overrides = ManagerOverrides::load(&console.parts.vault)?;
+    for listing in console.parts.managers.enabled(&overrides).iter().filter_map(|it| it.cached()) {
+        items.extend(listing.items.iter().map(|item| overrides.applied_to(item)));
     }
     Ok(items)
 }
@@ -128,8 +128,8 @@ fn change(
     let listing = console.parts.managers.get(source).and_then(|manager| manager.cached());
     let mut listed = listing.iter().flat_map(|listing| &listing.items);
     let listed = listed.find(|item| item.handle == handle).ok_or(VaultError::NoSuchItem)?;
-    ManagerOverrides::update(vault.home(), |choices| {
-        choices.edit(listed, draft(choices.applied_to(listed)))?;
-        Ok(choices.applied_to(listed))
+    ManagerOverrides::update(vault, |overrides| {
+        overrides.edit(listed, draft(overrides.applied_to(listed)))?;
+        Ok(overrides.applied_to(listed))
     })
 }

@@ -34,9 +34,9 @@ pub struct Unlock {
 }
 
 pub fn states(console: &Console) -> Result<Value, VaultError> {
-    let choices = ManagerOverrides::load(console.parts.vault.home())?;
+    let overrides = ManagerOverrides::load(&console.parts.vault)?;
     let state_of = |source: Source| {
-        let (manager, enabled) = (console.parts.managers.get(source), choices.is_enabled(source));
+        let (manager, enabled) = (console.parts.managers.get(source), overrides.is_enabled(source));
         let (state, error) = match manager.map(|manager| manager.error()) {
             None => ("missing", None),
             Some(_) if !enabled => ("off", None),
@@ -52,12 +52,12 @@ pub fn states(console: &Console) -> Result<Value, VaultError> {
 
 pub async fn switch(State(console): ConsoleState, Body(switch): Body<Switch>) -> Outcome<Json<()>> {
     let Switch { source, enabled } = switch;
-    let home = console.parts.vault.home().clone();
-    let set = move |choices: &mut ManagerOverrides| {
-        choices.set_enabled(source, enabled);
+    let vault = console.parts.vault.clone();
+    let set = move |overrides: &mut ManagerOverrides| {
+        overrides.set_enabled(source, enabled);
         Ok(())
     };
-    let done = off_thread(move || Ok(ManagerOverrides::update(&home, set)?)).await?;
+    let done = off_thread(move || Ok(ManagerOverrides::update(&vault, set)?)).await?;
     match console.parts.managers.get(source).cloned() {
         Some(manager) if enabled => drop(tokio::spawn(async move { manager.list().await })),
         Some(manager) => manager.lock(),
@@ -78,8 +78,7 @@ pub async fn unlock(State(console): ConsoleState, Body(unlock): Body<Unlock>) ->
 }
 
 fn in_use(console: &Console, source: Source) -> Outcome<Arc<Manager>> {
-    let managers =
-        console.parts.managers.enabled(&ManagerOverrides::load(console.parts.vault.home())?);
+    let managers = console.parts.managers.enabled(&ManagerOverrides::load(&console.parts.vault)?);
     managers.into_iter().find(|manager| manager.source() == source).ok_or_else(|| {
         Failure::new(StatusCode::CONFLICT, format!("{source} is not installed, or is off"))
     })

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fillgate_rules::{Ask, Item, Origin};
 use serde::{Deserialize, Serialize};
 
-use super::Revision;
+use super::{Revision, Vault};
 use crate::error::{Invalid, VaultError};
 use crate::home::Home;
 use crate::item::sealing::Sealing;
@@ -42,15 +42,15 @@ impl Document for ManagerOverrides {
 }
 
 impl ManagerOverrides {
-    pub fn load(home: &Home) -> Result<Self, VaultError> {
-        cipher::load(home)
+    pub fn load(vault: &Vault) -> Result<Self, VaultError> {
+        cipher::load(&vault.keys)
     }
 
     pub fn update<R>(
-        home: &Home,
+        vault: &Vault,
         change: impl FnOnce(&mut Self) -> Result<R, VaultError>,
     ) -> Result<R, VaultError> {
-        cipher::update(home, change)
+        cipher::update(&vault.keys, change)
     }
 
     pub fn revision(home: &Home) -> Revision {
