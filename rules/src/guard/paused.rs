@@ -1,6 +1,7 @@
 //! What a client's answer to a paused request does: where it sends what the request holds, and
 //! whether the document that follows is still the site's.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
 use crate::cdp::{Command, RawObject};
@@ -178,7 +179,7 @@ fn packed_headers(params: &RawObject<'_>) -> Option<Vec<(String, String)>> {
     if params.raw("binaryResponseHeaders").is_none() {
         return Some(Vec::new());
     }
-    let bytes = base64_simd::STANDARD.decode_to_vec(params.text("binaryResponseHeaders")?).ok()?;
+    let bytes = BASE64_STANDARD.decode(params.text("binaryResponseHeaders")?).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let lines = text.split('\0').filter(|line| !line.is_empty());
     lines

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use base64_simd::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 
 use super::context::{self, Place};
 use super::edit::{self, Edit};
@@ -154,7 +155,7 @@ impl Run {
             (false, true) => STANDARD,
             (false, false) => STANDARD_NO_PAD,
         };
-        let mut with = alphabet.encode_to_string(bytes);
+        let mut with = alphabet.encode(bytes);
         if self.percent_encoded {
             with = with.replace('+', "%2B");
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode;
 use url::{Url, form_urlencoded};
 
@@ -106,7 +107,7 @@ pub(super) fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<
 /// The user and the password of an `Authorization: Basic` value.
 pub(super) fn basic_credentials(value: &str) -> Option<(Vec<u8>, Vec<u8>)> {
     let (_, token) = value.split_once(' ').filter(|(it, _)| it.eq_ignore_ascii_case("basic"))?;
-    let mut user = base64_simd::STANDARD.decode_to_vec(token.trim()).ok()?;
+    let mut user = BASE64_STANDARD.decode(token.trim()).ok()?;
     let password = user.split_off(memchr::memchr(b':', &user)? + 1);
     Some((user, password))
 }

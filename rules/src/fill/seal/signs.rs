@@ -1,6 +1,7 @@
 //! Signs that a page has sent something that it made from the stand-in.
 
-use base64_simd::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use md5::Md5;
 use memchr::memmem;
 use percent_encoding::percent_decode;
@@ -40,8 +41,7 @@ impl Digests {
             [&Md5::digest(text), &Sha1::digest(text), &Sha256::digest(text), &Sha512::digest(text)];
         let spell = |digest: &[u8]| {
             let start = &digest[..DIGEST_BYTES];
-            let [base64, url_safe] =
-                [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|it| it.encode_to_string(start));
+            let [base64, url_safe] = [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|it| it.encode(start));
             [hex::encode(start), hex::encode_upper(start), base64, url_safe]
         };
         let spellings = digests.into_iter().flat_map(spell).collect();
@@ -50,9 +50,9 @@ impl Digests {
             Some(&rest[..rest.len() / 3 * 3]).filter(|whole| whole.len() >= MIN_ENCLOSED_BYTES)
         });
         let enclosed = triples
-            .flat_map(|it| [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|how| how.encode_to_string(it)))
+            .flat_map(|it| [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|how| how.encode(it)))
             .collect();
-        Self { spellings, encoded: STANDARD_NO_PAD.encode_to_string(text), enclosed }
+        Self { spellings, encoded: STANDARD_NO_PAD.encode(text), enclosed }
     }
 
     pub fn are_in(&self, request: &Request<'_>) -> bool {

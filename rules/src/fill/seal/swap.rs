@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::Encoding;
 use url::form_urlencoded;
 use zeroize::Zeroizing;
@@ -164,7 +165,7 @@ pub(super) fn basic(header: &str, password: &str) -> Zeroizing<String> {
     let (user, _) = basic_credentials(header).unwrap_or_default();
     let credentials = Zeroizing::new([&user, password.as_bytes()].concat());
     let mut value = Zeroizing::new("Basic ".to_owned());
-    base64_simd::STANDARD.encode_append(&*credentials, &mut *value);
+    BASE64_STANDARD.encode_string(&*credentials, &mut value);
     value
 }
 
