@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
 use fillgate_rules::cdp::Command;
+use fillgate_rules::cdp::methods::{Handling, lookup};
 use fillgate_rules::guard::{self, Files, Guard, Policy, SitePattern};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -258,18 +259,24 @@ fn privileged_targets_take_only_what_clients_send_to_all() {
 
 #[test]
 fn a_guessable_context_is_found_under_each_name() {
-    let named = |method, key: &str| guard::context_named_by(&command(method, json!({ key: 7 })));
+    let named = |method, key: &str| {
+        let param = match lookup(method).handling {
+            Handling::EnterWorld(param) => param,
+            _ => return None,
+        };
+        guard::context_named_by(&command(method, json!({ key: 7 })), param)
+    };
     assert_eq!(named("Runtime.evaluate", "contextId"), Some(7));
-    assert_eq!(named("Runtime.callFunctionOn", "executionContextId"), Some(7));
+    assert_eq!(named("Runtime.runScript", "executionContextId"), Some(7));
     assert_eq!(named("DOM.resolveNode", "executionContextId"), Some(7));
     assert_eq!(named("Page.enable", "executionContextId"), None);
-    assert!(guard::disturbs_tab_lock("Debugger.pause") && !guard::disturbs_tab_lock("Page.enable"));
 }
 
 #[test]
 fn credentials_are_hidden_and_nothing_else() {
     let hide = |method, params: Value| {
-        let hidden = guard::without_credentials(&params.to_string(), method).expect("JSON");
+        let hidden = guard::without_credentials(&params.to_string(), lookup(method).credentials)
+            .expect("JSON");
         hidden.map(|text| serde_json::from_str::<Value>(&text).expect("JSON"))
     };
     let frame = |secret| {

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use fillgate_rules::cdp::Command;
+use fillgate_rules::cdp::methods::{Handling, TlsSwitch};
 use fillgate_rules::guard::interception::{
     Certificate, InterceptionRisk, InterceptionRisks, MAX_NAMED_HOSTS, sets_exception,
 };
@@ -11,7 +12,7 @@ use proptest::test_runner::RngSeed;
 const HTTP: &str = "http://shop.example";
 const HTTPS: &str = "https://shop.example";
 const OTHER: &str = "https://pay.example";
-const IGNORE: &str = "Security.setIgnoreCertificateErrors";
+const IGNORE: TlsSwitch = TlsSwitch::Ignore;
 const CLEAN: Certificate = Certificate::Good { had_bad_parts: false };
 const MIXED: Certificate = Certificate::Good { had_bad_parts: true };
 
@@ -57,7 +58,9 @@ fn meet_bad(risks: &mut InterceptionRisks, host: &str) {
 fn only_a_method_s_own_parameter_sets_or_ends_an_exception() {
     let read = |method: &str, params: &str| {
         let text = format!(r#"{{"id":1,"method":"Security.{method}","params":{params}}}"#);
-        sets_exception(&Command::parse(&text).ok().unwrap())
+        let command = Command::parse(&text).unwrap();
+        let Handling::SetTlsException(switch) = command.policy.handling else { return None };
+        sets_exception(&command, switch)
     };
     assert_eq!(read("setIgnoreCertificateErrors", r#"{"ignore":true}"#), Some(true));
     assert_eq!(read("setIgnoreCertificateErrors", r#"{"ignore":false}"#), Some(false));
@@ -69,20 +72,20 @@ fn only_a_method_s_own_parameter_sets_or_ends_an_exception() {
 #[test]
 fn an_exception_stops_only_unverified_https_in_its_context() {
     let mut risks = fresh();
-    risks.add_exception(&SessionId::new("one"), IGNORE, Some(&context("a")));
+    risks.add_exception(&SessionId::new("one"), IGNORE, Some(&context("a"))).unwrap();
     assert!(!sends(&mut risks, "a", HTTPS, false));
     assert!(sends(&mut risks, "a", HTTPS, true));
     assert!(sends(&mut risks, "a", HTTP, false));
     assert!(sends(&mut risks, "b", HTTPS, false));
-    risks.add_exception(&SessionId::new("two"), IGNORE, None);
+    risks.add_exception(&SessionId::new("two"), IGNORE, None).unwrap();
     assert!(!sends(&mut risks, "b", HTTPS, false));
 }
 
 #[test]
 fn an_exception_ends_with_its_session_or_when_that_takes_it_back() {
     let mut risks = fresh();
-    risks.add_exception(&SessionId::new("one"), IGNORE, None);
-    risks.add_exception(&SessionId::new("two"), IGNORE, None);
+    risks.add_exception(&SessionId::new("one"), IGNORE, None).unwrap();
+    risks.add_exception(&SessionId::new("two"), IGNORE, None).unwrap();
     risks.keep_sessions(|session| session.as_str() == "two");
     risks.take_back(&SessionId::new("three"), IGNORE);
     assert!(!sends(&mut risks, "a", HTTPS, false));
@@ -94,7 +97,7 @@ fn an_exception_ends_with_its_session_or_when_that_takes_it_back() {
 #[test]
 fn a_page_goes_by_its_certificate_and_a_frame_by_its_host_s_history() {
     let mut risks = fresh();
-    risks.add_exception(&SessionId::new("one"), IGNORE, None);
+    risks.add_exception(&SessionId::new("one"), IGNORE, None).unwrap();
     assert!(!fills(&risks, HTTPS, Certificate::Bad, None));
     assert!(fills(&risks, HTTPS, MIXED, Some(OTHER)));
     assert!(fills(&risks, HTTP, Certificate::Unknown, Some(OTHER)));
@@ -143,7 +146,7 @@ fn past_the_limit_a_bad_certificate_casts_doubt_on_its_whole_context() {
 #[test]
 fn the_owner_s_flag_allows_any_certificate_but_no_proxy() {
     let mut risks = risks_of([], true);
-    risks.add_exception(&SessionId::new("one"), IGNORE, None);
+    risks.add_exception(&SessionId::new("one"), IGNORE, None).unwrap();
     assert!(fills(&risks, HTTPS, Certificate::Bad, None));
     assert!(sends(&mut risks, "a", HTTPS, false));
     risks.add_proxy(&context("a"));
@@ -166,14 +169,20 @@ fn a_stored_exception_for_all_rules_out_only_the_proxies_stored_with_it() {
 fn a_value_allowed_through_a_proxy_is_remembered_until_it_has_gone() {
     let mut risks = fresh();
     risks.add_proxy(&context("a"));
-    assert!(sends(&mut risks, "b", HTTPS, true) && !risks.opens_tunnel(None));
-    assert!(sends(&mut risks, "a", HTTPS, true));
-    assert!(risks.opens_tunnel(None) && risks.opens_tunnel(Some(&context("a"))));
-    assert!(!risks.opens_tunnel(Some(&context("b"))));
+    let except = |risks: &mut InterceptionRisks, within: Option<&str>| {
+        let added =
+            risks.add_exception(&SessionId::new("one"), IGNORE, within.map(context).as_ref());
+        added.map_err(|refusal| refusal.rule)
+    };
+    assert!(sends(&mut risks, "b", HTTPS, true) && sends(&mut risks, "a", HTTPS, true));
+    assert_eq!(except(&mut risks, None), Err(Some("sealed")));
+    assert_eq!(except(&mut risks, Some("a")), Err(Some("sealed")));
+    assert!(sends(&mut risks, "a", OTHER, false), "a refused exception leaves no trace");
+    assert_eq!(except(&mut risks, Some("b")), Ok(()));
     assert_eq!(risks.tunnels_to("shop.example"), [context("a")]);
-    assert!(risks.tunnels_to("pay.example").is_empty());
+    assert!(risks.tunnels_to("other.example").is_empty());
     risks.keep_tunnels(|context| context.as_str() == "b");
-    assert!(!risks.opens_tunnel(None));
+    assert_eq!(except(&mut risks, None), Ok(()));
 }
 
 proptest! {
@@ -186,11 +195,11 @@ proptest! {
         for step in steps {
             match step {
                 0 => risks.add_proxy(&context("a")),
-                1 => risks.add_exception(&SessionId::new("one"), IGNORE, None),
+                1 => drop(risks.add_exception(&SessionId::new("one"), IGNORE, None)),
                 2 => risks.take_back(&SessionId::new("one"), IGNORE),
                 3 => risks.keep_sessions(|_| false),
                 4 => risks = risks_of(risks.lasting().clone(), false),
-                _ => risks.add_exception(&SessionId::new("two"), IGNORE, Some(&context("b"))),
+                _ => drop(risks.add_exception(&SessionId::new("two"), IGNORE, Some(&context("b")))),
             }
             has_proxy |= step == 0;
             is_live = step == 1 || is_live && !matches!(step, 2..=4);

@@ -296,7 +296,7 @@ test('a body that was base64 still decodes', async () => {
   });
 });
 
-test("each binary or streamed carrier in the browser's protocol has a treatment", async () => {
+test("each binary or streamed method in the browser's protocol is decided", async () => {
   const { domains } = await (await fetch(`${chromium.http}/json/protocol`)).json();
   const types = new Map(
     domains.flatMap((d) => (d.types ?? []).map((t) => [`${d.domain}.${t.id}`, t])),
@@ -315,9 +315,11 @@ test("each binary or streamed carrier in the browser's protocol has a treatment"
       .map(([name]) => `${domain}.${name}`),
   );
   assert.ok(carriers.includes('IO.read') && carriers.includes('Fetch.requestPaused'));
-  const table = readFileSync(new URL('../../rules/src/cdp/methods.rs', import.meta.url), 'utf8');
+  // A Rust test holds the table of methods to the same list.
+  const list = new URL('../../rules/tests/binary-methods.json', import.meta.url);
+  const decided = Object.values(JSON.parse(readFileSync(list, 'utf8'))).flat();
   assert.deepEqual(
-    carriers.filter((method) => !table.includes(`"${method}"`)),
+    carriers.filter((method) => !decided.includes(method)),
     [],
   );
 });

@@ -2,13 +2,14 @@
 
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::Command;
+use fillgate_rules::cdp::methods::DebuggerSetting;
 use futures_util::future::try_join;
 
 use super::cdp::runtime::{SetBreakpointsActive, SetSkipAllPauses};
 use super::link::CALL_TIMEOUT;
 use super::{CallError, Link};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Debugger {
     breakpoints: bool,
     pauses: bool,
@@ -18,16 +19,17 @@ impl Debugger {
     pub const MUTED: Self = Self { breakpoints: false, pauses: false };
 
     /// `None` is a debugger that is off.
-    pub fn after(before: Option<Self>, command: &Command) -> Option<Self> {
+    pub fn after(
+        before: Option<Self>,
+        setting: DebuggerSetting,
+        command: &Command,
+    ) -> Option<Self> {
         let flag = |name| command.params().get(name) == Some(true);
-        match command.method.as_str() {
-            "Debugger.enable" => before.or(Some(Self { breakpoints: true, pauses: true })),
-            "Debugger.disable" => None,
-            "Debugger.setBreakpointsActive" => {
-                Some(Self { breakpoints: flag("active"), ..before? })
-            }
-            "Debugger.setSkipAllPauses" => Some(Self { pauses: !flag("skip"), ..before? }),
-            _ => before,
+        match setting {
+            DebuggerSetting::On => before.or(Some(Self { breakpoints: true, pauses: true })),
+            DebuggerSetting::Off => None,
+            DebuggerSetting::Breakpoints => Some(Self { breakpoints: flag("active"), ..before? }),
+            DebuggerSetting::SkipPauses => Some(Self { pauses: !flag("skip"), ..before? }),
         }
     }
 

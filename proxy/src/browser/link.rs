@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fillgate_rules::cdp::{Command, Message, RawObject};
-use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId, guard};
+use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId};
 use futures_util::future::MapErr;
 use futures_util::{FutureExt, StreamExt, TryFutureExt};
 use parking_lot::Mutex;
@@ -247,21 +247,13 @@ impl Link {
         if routes.unanswered() >= MAX_UNANSWERED {
             routes.drop_largest_backlog();
         }
-        if ["Debugger.", "Fetch.", "Log."].iter().any(|domain| command.method.starts_with(domain))
-            && let Some(session) = routes.sessions.get_mut(session)
-        {
-            session.debugger = Debugger::after(session.debugger, command);
-            // A command that Chrome rejects leaves the earlier patterns in force.
-            match command.method.as_str() {
-                "Fetch.enable" => session.intercepts.extend(guard::intercepted_by(command)),
-                "Fetch.disable" => session.intercepts.clear(),
-                _ => {}
-            }
-            session.reads_log = command.method == "Log.enable"
-                || session.reads_log && command.method != "Log.disable";
-        }
+        routes.note_setting(session, command);
         drop(routes);
-        let waiter = Waiter::Client { id: command.id, method: command.method.clone() };
+        let waiter = Waiter::Client {
+            id: command.id,
+            method: command.method.clone(),
+            policy: command.policy,
+        };
         self.send(Some(session), &command.method, command.raw_params(), waiter)
     }
 

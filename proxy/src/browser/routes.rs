@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use fillgate_rules::cdp::{Message, RawObject, error_code};
-use fillgate_rules::{ContextId, SessionId, TabId, TargetId};
+use fillgate_rules::cdp::methods::{self, MethodPolicy, Routing, Setting};
+use fillgate_rules::cdp::{Command, Message, RawObject, error_code};
+use fillgate_rules::{ContextId, SessionId, TabId, TargetId, guard};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
@@ -26,6 +27,8 @@ pub struct Delivery {
     pub text: String,
     /// The event's name, or the name of the command that is answered.
     pub method: String,
+    /// What the table says of the event, or of the command that is answered.
+    pub policy: MethodPolicy,
     pub session: Option<Arc<SessionInfo>>,
 }
 
@@ -58,7 +61,7 @@ pub(super) struct Session {
     /// `None` for fillgate's own sessions, and for one that only carries a per-page socket.
     pub owner: Option<Arc<dyn Recipient>>,
     pub parent: Option<SessionId>,
-    /// Set while the owner has the debugger on.
+    /// This is set while the owner has the debugger on.
     pub debugger: Option<Debugger>,
     /// Each URL pattern that the owner has asked `Fetch` for since it was last off.
     pub intercepts: HashSet<String>,
@@ -66,13 +69,13 @@ pub(super) struct Session {
     pub is_shared: bool,
     /// The owner has `Log` on.
     pub reads_log: bool,
-    /// Takes the events of one of fillgate's own sessions.
+    /// This takes the events of one of fillgate's own sessions.
     pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
 
 pub(super) enum Waiter {
     Fillgate(oneshot::Sender<Message>),
-    Client { id: i32, method: String },
+    Client { id: i32, method: String, policy: MethodPolicy },
     Nobody,
 }
 
@@ -124,19 +127,38 @@ impl Routes {
         self.pending.shrink_to_fit();
     }
 
-    pub fn route(&mut self, message: Message) {
-        match (message.id(), message.method()) {
-            (Some(id), _) => self.answer(id, message),
-            (_, Some("Target.attachedToTarget")) => {
-                self.attached(message.session(), &message.members().object("params"));
-                self.announce(message);
+    /// Takes each command of a client's, before the browser does.
+    pub fn note_setting(&mut self, session: &SessionId, command: &Command) {
+        let change: &dyn Fn(&mut Session) = match command.policy.setting {
+            Setting::None => return,
+            Setting::Debugger(setting) => {
+                &move |it| it.debugger = Debugger::after(it.debugger, setting, command)
             }
-            (_, Some("Target.detachedFromTarget")) => {
+            // A command that Chrome rejects leaves the earlier patterns in force.
+            Setting::FetchOn => &|it| it.intercepts.extend(guard::intercepted_by(command)),
+            Setting::FetchOff => &|it| it.intercepts.clear(),
+            Setting::LogOn => &|it| it.reads_log = true,
+            Setting::LogOff => &|it| it.reads_log = false,
+        };
+        self.sessions.get_mut(session).into_iter().for_each(change);
+    }
+
+    pub fn route(&mut self, message: Message) {
+        if let Some(id) = message.id() {
+            return self.answer(id, message);
+        }
+        let policy = methods::lookup(message.method().unwrap_or_default());
+        match policy.routing {
+            Routing::None | Routing::AttachReply => self.announce(message, policy),
+            Routing::Attached => {
+                self.attached(message.session(), &message.members().object("params"));
+                self.announce(message, policy);
+            }
+            Routing::Detached => {
                 let ended = message.members().object("params").text("sessionId");
-                self.announce(message);
+                self.announce(message, policy);
                 ended.into_iter().for_each(|id| self.forget(&SessionId::new(id)));
             }
-            _ => self.announce(message),
         }
     }
 
@@ -149,8 +171,13 @@ impl Routes {
         let Some(session) = self.sessions.remove(id) else { return };
         let orphans = self.pending.extract_if(|_, (session, _)| session.as_ref() == Some(id));
         for (_, (_, waiter)) in orphans {
-            if let (Waiter::Client { id, method }, Some(owner)) = (waiter, &session.owner) {
-                owner.deliver(Delivery { text: session_not_found(id), method, session: None });
+            if let (Waiter::Client { id, method, policy }, Some(owner)) = (waiter, &session.owner) {
+                owner.deliver(Delivery {
+                    text: session_not_found(id),
+                    method,
+                    policy,
+                    session: None,
+                });
             }
         }
         if let Some(owner) = session.owner.filter(|_| session.info.is_root) {
@@ -191,7 +218,7 @@ impl Routes {
         self.traced.push_front((frame.clone(), tab.clone()));
     }
 
-    /// For a frame or worker that a client attached to from the browser level.
+    /// Finds the tab of a frame or worker that a client attached to from the browser level.
     fn tab_above(&self, target: &RawObject<'_>) -> Option<TabId> {
         let id = TargetId::new(target.text("targetId")?);
         if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| *frame == id) {
@@ -216,14 +243,20 @@ impl Routes {
         match waiter {
             Waiter::Fillgate(sender) => drop(sender.send(message)),
             Waiter::Nobody => {}
-            Waiter::Client { id, method } => {
-                if method.starts_with("Target.attachTo") {
+            Waiter::Client { id, method, policy } => {
+                if policy.routing == Routing::AttachReply {
                     self.attached(
                         session.as_ref().map(SessionId::as_str),
                         &message.members().object("result"),
                     );
                 }
-                self.deliver(session.as_ref().map(SessionId::as_str), message, Some(id), method);
+                self.deliver(
+                    session.as_ref().map(SessionId::as_str),
+                    message,
+                    Some(id),
+                    method,
+                    policy,
+                );
             }
         }
     }
@@ -240,26 +273,34 @@ impl Routes {
                 owner.deliver(Delivery {
                     text,
                     method: METHOD.into(),
+                    policy: methods::lookup(METHOD),
                     session: Some(info.clone()),
                 });
             }
         }
     }
 
-    fn announce(&self, event: Message) {
+    fn announce(&self, event: Message, policy: MethodPolicy) {
         let session = event.session().and_then(|id| self.sessions.get(id));
         if let Some(listener) = session.and_then(|session| session.listener.as_ref()) {
             return drop(listener.send(event));
         }
         let method = event.method().unwrap_or_default().to_owned();
-        self.deliver(session.map(|session| session.info.id.as_str()), event, None, method);
+        self.deliver(session.map(|session| session.info.id.as_str()), event, None, method, policy);
     }
 
-    fn deliver(&self, session: Option<&str>, message: Message, id: Option<i32>, method: String) {
+    fn deliver(
+        &self,
+        session: Option<&str>,
+        message: Message,
+        id: Option<i32>,
+        method: String,
+        policy: MethodPolicy,
+    ) {
         let session = session.and_then(|id| self.sessions.get(id));
         if let Some(Session { info, owner: Some(owner), .. }) = session {
             let text = message.readdress(id, !info.is_root);
-            owner.deliver(Delivery { text, method, session: Some(info.clone()) });
+            owner.deliver(Delivery { text, method, policy, session: Some(info.clone()) });
         }
     }
 }

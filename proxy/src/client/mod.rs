@@ -7,6 +7,7 @@ mod outbound;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use fillgate_rules::cdp::methods::Output;
 use fillgate_rules::cdp::{Command, Message, error_code};
 use fillgate_rules::{Refusal, SessionId, TargetId};
 use parking_lot::Mutex;
@@ -75,7 +76,7 @@ impl Acceptor {
         let (outbox, deliveries) = mpsc::unbounded_channel();
         let client = Arc::new(Client {
             caller: self.filler.caller(browser.clone(), user_agent, unattended),
-            browser: browser,
+            browser,
             services: self.services.clone(),
             backlogs: self.backlogs.clone(),
             root,
@@ -130,8 +131,8 @@ impl Client {
     }
 
     fn send(&self, request: &Request, text: String) {
-        let method = request.command.method.clone();
-        self.deliver(Delivery { text, method, session: Some(request.session.clone()) });
+        let (method, policy) = (request.command.method.clone(), request.command.policy);
+        self.deliver(Delivery { text, method, policy, session: Some(request.session.clone()) });
     }
 
     fn enqueue(&self, delivery: Delivery) {
@@ -149,7 +150,7 @@ impl Client {
 
 impl Recipient for Client {
     fn deliver(&self, delivery: Delivery) {
-        match delivery.method == outbound::screencast::FRAME {
+        match delivery.policy.output == Output::ScreencastFrame {
             true => self.screencasts.lock().queue(delivery),
             false => self.enqueue(delivery),
         }

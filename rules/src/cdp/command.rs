@@ -1,6 +1,7 @@
 //! A client's command, decoded so that it is judged as Chrome will read it.
 
 use super::error_code::{INVALID_REQUEST, PARSE_ERROR, SERVER_ERROR};
+use super::methods::{self, MethodPolicy};
 use super::{RawObject, push_quoted};
 use crate::model::Code;
 
@@ -15,6 +16,8 @@ const ENVELOPE_BYTES: usize = 96;
 pub struct Command {
     pub id: i32,
     pub method: String,
+    /// What the table says of the method.
+    pub policy: MethodPolicy,
     /// `None` is the client's root session.
     pub session: Option<String>,
     params: String,
@@ -74,7 +77,13 @@ impl Command {
         if is_too_deep(params) {
             return Err(over_limit(format!("the command nests over {MAX_COMMAND_DEPTH} deep")));
         }
-        Ok(Self { id, method, session, params: params.to_owned() })
+        Ok(Self {
+            id,
+            policy: methods::lookup(&method),
+            method,
+            session,
+            params: params.to_owned(),
+        })
     }
 
     /// The parameters. Anything but an object has none.

@@ -1,128 +1,254 @@
-//! What is done about each method whose answer is binary, streamed, or a yes or no about content.
+//! The one table of what happens to each CDP method.
 //!
-//! All other methods, future ones included, are scrubbed. A test checks this table against the
-//! browser's own description of its protocol.
+//! A method that it does not name, be it a future one, gets what its domain gets. By default a
+//! command is forwarded, and a reply or an event is scrubbed. `tests/binary-methods.json` has each
+//! method of Chromium's whose answer is binary or streamed, and tests compare it with both.
 
-use super::Command;
+pub use super::method_policy::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Treatment {
-    /// Each frame is scrubbed on its own, base64 included.
-    Scrub,
-    /// Pieces of a larger whole, scrubbed as one.
-    Stream,
-    /// A picture. Secrets are hidden in the page while it is taken.
-    Mask,
-    /// Refused, or as an event withheld, where a secret has been released.
-    Refuse,
-    /// Comes from the browser or from compiled code, never from what was typed.
-    Pass,
+/// A message is looked up once, and carries the result with it.
+pub fn lookup(method: &str) -> MethodPolicy {
+    let dot = method.bytes().position(|byte| byte == b'.');
+    let (domain, name) = dot.map_or(("", ""), |at| (&method[..at], &method[at + 1..]));
+    let any = match name {
+        "enable" | "disable" => MethodPolicy::default().with(Setup::Yes),
+        _ => MethodPolicy::default(),
+    };
+    match domain {
+        "Accessibility" => accessibility(any, method),
+        "Audits" | "CacheStorage" | "Storage" => any.with(Credentials::Possible),
+        "Browser" => browser(any, method),
+        "Debugger" => debugger(any, method),
+        "DOM" => dom(any, method),
+        "DOMSnapshot" => any.with(TypingRole::ObservesPage),
+        "Emulation" => any.with(Setup::Yes),
+        "Extensions" | "PWA" => match method {
+            "Extensions.getExtensions" | "PWA.getOsAppState" => any,
+            _ => any.with(Check::Refuse(Danger::Privileged)),
+        },
+        "Fetch" => fetch(any, method),
+        "Input" => input(any, method),
+        "Network" => network(any, method),
+        "Page" => page(any, method),
+        "Runtime" => runtime(any, method),
+        "Target" => target(any, method),
+        "Vault" => any.with(Handling::Vault),
+        _ => other(any, method),
+    }
 }
 
-#[expect(clippy::wildcard_in_or_patterns, reason = "the last list records a decision")]
-pub fn treatment(method: &str) -> Treatment {
+fn accessibility(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(TypingRole::ObservesPage);
     match method {
-        "IO.read"
-        | "Fetch.takeResponseBodyAsStream"
-        | "Network.loadNetworkResource"
-        | "Network.streamResourceContent"
-        | "Network.dataReceived"
-        | "Tracing.tracingComplete" => Treatment::Stream,
+        "Accessibility.getFullAXTree" => any.with(Notice::InPuppeteerOrUnknown),
+        _ => any,
+    }
+}
 
-        "Page.captureScreenshot"
-        | "Page.printToPDF"
-        | "Page.startScreencast"
-        | "Page.screencastFrame"
-        | "HeadlessExperimental.beginFrame" => Treatment::Mask,
+fn browser(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Setup::Yes);
+    match method {
+        "Browser.close" => any.with(Handling::Disconnect),
+        "Browser.crash" | "Browser.crashGpuProcess" => {
+            any.with(Check::Refuse(Danger::SharedBrowser))
+        }
+        "Browser.executeBrowserCommand" => any.with(Check::Refuse(Danger::Privileged)),
+        "Browser.setDownloadBehavior" => any.with(Check::Downloads),
+        _ => any,
+    }
+}
 
-        // Cut at arbitrary points, or in a format of their own.
+fn debugger(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Setup::No).with(TypingRole::UnblocksPage).with(Handling::AwaitTabLock);
+    match method {
+        "Debugger.enable" => any.with(Setting::Debugger(DebuggerSetting::On)),
+        "Debugger.disable" => any.with(Setting::Debugger(DebuggerSetting::Off)),
+        "Debugger.setBreakpointsActive" => {
+            any.with(Setting::Debugger(DebuggerSetting::Breakpoints))
+        }
+        "Debugger.setSkipAllPauses" => any.with(Setting::Debugger(DebuggerSetting::SkipPauses)),
+        "Debugger.evaluateOnCallFrame" => any.with(Script::InParams),
+        // A search answers yes or no for any part of a secret.
+        "Debugger.searchInContent" => any.with(AfterFill::Refused),
+        _ => any,
+    }
+}
+
+fn dom(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(TypingRole::ObservesPage);
+    match method {
+        "DOM.focus" => any.with(FocusRole::MayMove),
+        "DOM.performSearch" => any.with(Handling::Search),
+        "DOM.resolveNode" => any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)),
+        "DOM.setFileInputFiles" => any.with(Check::Uploads),
+        _ => any,
+    }
+}
+
+fn fetch(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Setup::Yes).with(Credentials::Possible);
+    let reply = any.with(TypingRole::AnswersPage);
+    let answer = |kind| reply.with(Handling::AnswerPaused(kind)).with(Output::PausedAnswered);
+    match method {
+        "Fetch.enable" => any.with(Handling::Intercept).with(Setting::FetchOn),
+        "Fetch.disable" => any.with(Setting::FetchOff),
+        "Fetch.requestPaused" => any.with(Output::RequestPaused),
+        "Fetch.getResponseBody" => reply.with(Credentials::None),
+        "Fetch.continueRequest" => answer(PausedAnswer::Other).with(Check::Url),
+        "Fetch.continueResponse" => answer(PausedAnswer::ContinueResponse),
+        "Fetch.fulfillRequest" => answer(PausedAnswer::Fulfill),
+        // This is `failRequest` today. A future way to let a request go is checked too.
+        _ if method.ends_with("Request") => answer(PausedAnswer::Other),
+        _ => reply,
+    }
+}
+
+fn input(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(TypingRole::Input(Input::Other));
+    match method {
+        "Input.dispatchKeyEvent" => any.with(TypingRole::Input(Input::Key)),
+        "Input.insertText" => any.with(TypingRole::Input(Input::Text)),
+        "Input.dispatchMouseEvent" => any.with(Notice::OnMousePress),
+        "Input.dispatchDragEvent" => any.with(Check::Uploads),
+        _ => any,
+    }
+}
+
+fn network(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Setup::Yes).with(Credentials::Possible);
+    match method {
+        "Network.dataReceived" => any.with(Output::BodyChunk),
+        "Network.streamResourceContent" => any.with(Handling::StreamBody).with(Output::BodyChunk),
+        "Network.loadingFinished" | "Network.loadingFailed" => any.with(Output::BodyEnd),
+        "Network.requestWillBeSentExtraInfo" => any.with(Output::RawRequestHeaders),
+        "Network.responseReceivedExtraInfo" => any.with(Output::RawResponseHeaders),
+        "Network.getResponseBody" => any.with(Credentials::None),
+        "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl),
+        // A search answers yes or no for any part of a secret.
+        "Network.searchInResponseBody" => any.with(AfterFill::Refused).with(Credentials::None),
+        // The chunks are cut at arbitrary points.
+        "Network.directTCPSocketChunkSent" | "Network.directTCPSocketChunkReceived" => {
+            any.with(Output::WithholdAfterFill)
+        }
+        _ => any,
+    }
+}
+
+fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let observer = any.with(TypingRole::ObservesPage);
+    match method {
+        "Page.navigate" => observer
+            .with(Setup::UnlessScriptUrl)
+            .with(Script::InUrl)
+            .with(Check::Url)
+            .with(Notice::Always)
+            .with(Handling::Navigate),
+        "Page.navigateToHistoryEntry" => observer.with(Notice::Always),
+        "Page.reload" => observer.with(Script::InParams).with(Notice::Always),
+        "Page.close" => observer.with(Setup::Yes),
+        "Page.setDocumentContent" => any.with(Script::InParams).with(Handling::WriteDocument),
+        "Page.handleJavaScriptDialog" => any.with(TypingRole::AnswersPage),
+
+        "Page.captureScreenshot" => {
+            observer.with(Notice::InPlaywrightOrPuppeteer).with(Handling::Capture(Medium::Screen))
+        }
+        "Page.printToPDF" => observer.with(Handling::Capture(Medium::Print)),
+        "Page.captureSnapshot" => observer,
+        "Page.startScreencast" => any.with(Handling::StartScreencast),
+        "Page.stopScreencast" => any.with(Handling::StopScreencast),
+        "Page.screencastFrame" => any.with(Output::ScreencastFrame),
+        // Chrome makes the video by itself, so no frame of it can be held back.
+        "Page.startScreenRecording" => any.with(AfterFill::RefusedVideo).with(Output::VideoStream),
+        "Page.stopScreenRecording" => any.with(AfterFill::RefusedVideo),
+
+        "Page.createIsolatedWorld" => any.with(Setup::Yes).with(Check::WorldName),
+        "Page.addScriptToEvaluateOnNewDocument" => {
+            any.with(Setup::UnlessRunImmediately).with(Script::InParams).with(Check::WorldName)
+        }
+        "Page.addScriptToEvaluateOnLoad" => any.with(Script::InParams),
+        "Page.addCompilationCache" => any.with(Check::Refuse(Danger::Privileged)),
+        // The cache has a format of its own.
+        "Page.produceCompilationCache" => any.with(AfterFill::Refused),
+        "Page.compilationCacheProduced" => any.with(Output::WithholdAfterFill),
+        // A search answers yes or no for any part of a secret.
+        "Page.searchInResource" => any.with(AfterFill::Refused),
+
+        "Page.setDownloadBehavior" => any.with(Check::Downloads),
+        "Page.getCookies" => any.with(Credentials::Possible),
+        "Page.getFrameTree"
+        | "Page.bringToFront"
+        | "Page.setLifecycleEventsEnabled"
+        | "Page.setInterceptFileChooserDialog"
+        | "Page.setFontFamilies" => any.with(Setup::Yes),
+        _ => any,
+    }
+}
+
+fn runtime(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Handling::EnterWorld(ContextParam::ExecutionContextId));
+    let script = any.with(Script::InParams).with(Notice::ByScript).with(TypingRole::ObservesPage);
+    match method {
+        "Runtime.evaluate" => {
+            script.with(FocusRole::MayMove).with(Handling::EnterWorld(ContextParam::ContextId))
+        }
+        "Runtime.callFunctionOn" => script.with(FocusRole::MayName).with(Handling::CallFunction),
+        "Runtime.compileScript" => any.with(Script::InParams),
+        "Runtime.releaseObject" => any.with(FocusRole::Releases),
+        "Runtime.addBinding" => any.with(Setup::Yes).with(Check::WorldName),
+        "Runtime.runIfWaitingForDebugger" => any.with(Setup::Yes).with(TypingRole::UnblocksPage),
+        "Runtime.executionContextCreated" => any.with(Output::WithholdOwnWorld),
+        _ => any,
+    }
+}
+
+fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Setup::Yes);
+    match method {
+        "Target.exposeDevToolsProtocol"
+        | "Target.sendMessageToTarget"
+        | "Target.openDevTools"
+        | "Target.setRemoteLocations" => any.with(Check::Refuse(Danger::RawChannel)),
+        "Target.createTarget" => any.with(Check::Url),
+        "Target.createBrowserContext" => any.with(Check::Proxies).with(Handling::CreateContext),
+        "Target.attachToTarget" => any.with(Handling::Attach).with(Routing::AttachReply),
+        "Target.attachToBrowserTarget" => any.with(Routing::AttachReply),
+        "Target.autoAttachRelated" => any.with(Handling::Attach),
+        "Target.detachFromTarget" => any.with(Handling::Detach),
+        "Target.attachedToTarget" => any.with(Routing::Attached),
+        "Target.detachedFromTarget" => any.with(Routing::Detached),
+        _ => any,
+    }
+}
+
+/// The domains that have no rule for all their methods, and only a few for single ones.
+fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
+    match method {
+        "Cast.startDesktopMirroring" | "Cast.startTabMirroring" => {
+            any.with(Check::Refuse(Danger::Privileged))
+        }
+        // A search answers yes or no for any part of a secret.
+        "FindInPage.findFirst" => any.with(AfterFill::Refused),
+        "HeadlessExperimental.beginFrame" => any.with(Handling::Capture(Medium::Screen)),
+        // A heap snapshot gives ids to the objects of each world.
+        "HeapProfiler.getObjectByHeapObjectId" => any.with(Check::Refuse(Danger::OwnWorld)),
+        // These snapshots are cut at arbitrary points, or have a format of their own.
         "HeapProfiler.takeHeapSnapshot"
         | "HeapProfiler.startTrackingHeapObjects"
-        | "HeapProfiler.addHeapSnapshotChunk"
-        | "LayerTree.makeSnapshot"
-        | "Network.directTCPSocketChunkSent"
-        | "Network.directTCPSocketChunkReceived"
-        | "Page.produceCompilationCache"
-        | "Page.compilationCacheProduced"
-        // Chrome makes the video by itself, so no frame of it can be held back.
-        | "Page.startScreenRecording"
-        | "Page.stopScreenRecording"
-        // These answer yes or no for any part of a secret.
-        | "Network.searchInResponseBody"
-        | "Page.searchInResource"
-        | "Debugger.searchInContent"
-        | "FindInPage.findFirst" => Treatment::Refuse,
-
-        "Audits.getEncodedResponse"
-        | "Page.getManifestIcons"
-        | "Tracing.getTrackEventDescriptor"
-        | "Debugger.getWasmBytecode"
-        | "Debugger.disassembleWasmModule"
-        | "Debugger.nextWasmDisassemblyChunk" => Treatment::Pass,
-
-        "BluetoothEmulation.characteristicOperationReceived"
-        | "BluetoothEmulation.descriptorOperationReceived"
-        | "CacheStorage.requestCachedResponse"
-        | "Debugger.getScriptSource"
-        | "Fetch.authRequired"
-        | "Fetch.getResponseBody"
-        | "Fetch.requestPaused"
-        | "Network.directUDPSocketChunkReceived"
-        | "Network.directUDPSocketChunkSent"
-        | "Network.getRequestPostData"
-        | "Network.getResponseBody"
-        | "Network.requestWillBeSent"
-        | "Network.signedExchangeReceived"
-        | "Network.webSocketFrameReceived"
-        | "Network.webSocketFrameSent"
-        | "Page.getAnnotatedPageContent"
-        | "Page.getResourceContent"
-        | "SmartCardEmulation.controlRequested"
-        | "SmartCardEmulation.setAttribRequested"
-        | "SmartCardEmulation.transmitRequested"
-        | "Storage.getPrivateVerificationTokens"
-        | "WebAuthn.credentialAdded"
-        | "WebAuthn.credentialAsserted"
-        | "WebAuthn.credentialDeleted"
-        | "WebAuthn.credentialUpdated"
-        | "WebAuthn.getCredential"
-        | "WebAuthn.getCredentials"
-        | _ => Treatment::Scrub,
-    }
-}
-
-/// Whether a command's answer is a picture of the page as it is at that moment.
-pub fn takes_picture(method: &str) -> bool {
-    matches!(
-        method,
-        "Page.captureScreenshot" | "Page.printToPDF" | "HeadlessExperimental.beginFrame"
-    )
-}
-
-/// Whether a command starts a trace that is compressed or in protobuf.
-pub fn starts_binary_trace(command: &Command) -> bool {
-    command.method == "Tracing.start" && {
-        let params = command.params();
-        is_binary_trace(params.text("streamFormat"), params.text("streamCompression"))
-    }
-}
-
-pub fn is_binary_trace(format: Option<String>, compression: Option<String>) -> bool {
-    format.is_some_and(|format| format != "json") || compression.is_some_and(|how| how != "none")
-}
-
-/// A `DOM.performSearch` query that finds the same elements and no text, or `None` if it is a
-/// search for text. Chrome tries each query as text too, which `nonce` keeps from matching.
-pub fn as_element_search(query: &str, nonce: u64) -> Option<String> {
-    const TAGS: &str = "a body button div form h1 h2 h3 html iframe img input label li main nav \
-        option p select span table td textarea th tr ul";
-    let query = query.trim();
-    let is_tag = |word: &str| TAGS.split(' ').any(|tag| tag.eq_ignore_ascii_case(word));
-    if query.starts_with(['/', '(']) || query.starts_with("./") {
-        Some(format!("({query})['{nonce}']"))
-    } else if query.contains(['#', '.', '[', '>', ':', '*']) || query.split(' ').all(is_tag) {
-        Some(format!("/*{nonce}*/{query}"))
-    } else {
-        None
+        | "LayerTree.makeSnapshot" => any.with(AfterFill::Refused),
+        "HeapProfiler.addHeapSnapshotChunk" => any.with(Output::WithholdAfterFill),
+        "IO.read" => any.with(Handling::ReadStream),
+        "IO.close" => any.with(Handling::CloseStream),
+        "Log.enable" => any.with(Setting::LogOn),
+        "Log.disable" => any.with(Setting::LogOff),
+        "Security.setIgnoreCertificateErrors" => {
+            any.with(Handling::SetTlsException(TlsSwitch::Ignore))
+        }
+        "Security.setOverrideCertificateErrors" => {
+            any.with(Handling::SetTlsException(TlsSwitch::Override))
+        }
+        "Tethering.bind" => any.with(Check::Refuse(Danger::RawChannel)),
+        "Tracing.start" => any.with(AfterFill::RefusedIfBinary),
+        "Tracing.tracingComplete" => any.with(Output::TraceStream),
+        _ => any,
     }
 }

@@ -6,6 +6,7 @@
 mod abridge;
 mod command;
 mod message;
+mod method_policy;
 pub mod methods;
 mod raw_object;
 mod surrogates;

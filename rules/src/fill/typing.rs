@@ -7,6 +7,7 @@
 use std::mem;
 
 use crate::cdp::Command;
+use crate::cdp::methods::{Input, TypingRole};
 use crate::model::{Code, Placeholder, Refusal};
 
 /// Past this, text that began like a placeholder is ordinary typing.
@@ -31,15 +32,18 @@ pub enum Stroke {
 
 impl Stroke {
     pub fn of(command: &Command) -> Self {
-        let is_insertion = command.method == "Input.insertText";
-        if !is_insertion && command.method != "Input.dispatchKeyEvent" {
-            return Self::Other;
+        match command.policy.typing {
+            TypingRole::Input(Input::Key) => Self::of_key(command),
+            TypingRole::Input(Input::Text) => {
+                Self::Text(command.params().text("text").unwrap_or_default())
+            }
+            _ => Self::Other,
         }
+    }
+
+    fn of_key(command: &Command) -> Self {
         let params = command.params();
         let text = params.text("text").unwrap_or_default();
-        if is_insertion {
-            return Self::Text(text);
-        }
         let key = params.text("key").unwrap_or_default();
         let modifiers = params.integer("modifiers").unwrap_or(0);
         let prints = key.chars().count() == 1 || text.contains(|c: char| !c.is_control());
@@ -58,34 +62,14 @@ impl Stroke {
     }
 }
 
-/// Whether a command could see, or lose, the effect of keys that are being held.
-pub fn observes_page(method: &str) -> bool {
-    const OBSERVERS: [&str; 10] = [
-        "Runtime.evaluate",
-        "Runtime.callFunctionOn",
-        "DOM.",
-        "DOMSnapshot.",
-        "Accessibility.",
-        "Page.capture",
-        "Page.printToPDF",
-        "Page.navigate",
-        "Page.reload",
-        "Page.close",
-    ];
-    OBSERVERS.iter().any(|prefix| method.starts_with(prefix))
-}
-
-/// Whether a page may be stalled until it gets this command, so that it must never wait for keys.
-pub fn unblocks_page(method: &str) -> bool {
-    answers_page(method)
-        || method.starts_with("Debugger.")
-        || method == "Runtime.runIfWaitingForDebugger"
-}
-
-/// Whether the command answers something that the page has asked, so that its order is no matter.
-pub fn answers_page(method: &str) -> bool {
-    method == "Page.handleJavaScriptDialog"
-        || method.starts_with("Fetch.") && !method.ends_with("able")
+impl TypingRole {
+    /// Whether a page may be stalled until it gets the command, so that it must never wait for keys.
+    pub fn unblocks_page(self) -> bool {
+        match self {
+            Self::UnblocksPage | Self::AnswersPage => true,
+            Self::None | Self::Input(_) | Self::ObservesPage => false,
+        }
+    }
 }
 
 /// What to do for one event: first send `replay` to the page, then take the `action`.

@@ -2,18 +2,20 @@
 
 use serde_json::Value;
 
+use crate::cdp::methods::Credentials;
 use crate::cdp::without_lone_surrogates;
 use crate::scrub::Unscrubbable;
 
 const HIDDEN: &str = "[hidden]";
-const DOMAINS: [&str; 6] =
-    ["Network.", "Fetch.", "Storage.", "Audits.", "CacheStorage.", "Page.getCookies"];
 const HEADERS: [&str; 4] = ["cookie", "set-cookie", "authorization", "proxy-authorization"];
 const RAW_TEXTS: [&str; 4] = ["cookieLine", "rawCookieLine", "headersText", "requestHeadersText"];
 
 /// The frame with cookie values and authorization headers hidden, or `None` if it has none.
-pub fn without_credentials(frame: &str, method: &str) -> Result<Option<String>, Unscrubbable> {
-    if !DOMAINS.iter().any(|domain| method.starts_with(domain)) || method.ends_with("Body") {
+pub fn without_credentials(
+    frame: &str,
+    credentials: Credentials,
+) -> Result<Option<String>, Unscrubbable> {
+    if credentials == Credentials::None {
         return Ok(None);
     }
     let mut message =

@@ -6,7 +6,8 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::cdp::Command;
-use crate::model::{Code, ContextId, Origin, Refusal, SessionId};
+use crate::cdp::methods::TlsSwitch;
+use crate::model::{Code, ContextId, Origin, Refusal, SEALED, SessionId};
 
 /// Past this many risks, a bad certificate casts doubt on each host in its context.
 pub const MAX_NAMED_HOSTS: usize = 4096;
@@ -30,8 +31,8 @@ pub enum InterceptionRisk {
 /// What the browser says of a tab's top document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Certificate {
-    /// Valid, or pinned by the owner. The browser keeps `had_bad_parts` for the host, so a frame or
-    /// script with a bad certificate may have been in an earlier page.
+    /// It is valid, or pinned by the owner. The browser keeps `had_bad_parts` for the host, so a
+    /// frame or script with a bad certificate may have been in an earlier page.
     Good {
         had_bad_parts: bool,
     },
@@ -40,12 +41,12 @@ pub enum Certificate {
     Unknown,
 }
 
-/// Of one run of a browser.
+/// The risks of one run of a browser.
 #[derive(Default)]
 pub struct InterceptionRisks {
     lasting: BTreeSet<InterceptionRisk>,
     /// The context of each exception, or `None` for all, by the session and method that set it.
-    exceptions: HashMap<(SessionId, String), Option<ContextId>>,
+    exceptions: HashMap<(SessionId, TlsSwitch), Option<ContextId>>,
     /// The contexts and hosts for which a sealed value was allowed through a client's proxy.
     tunnels: BTreeSet<(ContextId, String)>,
     /// The owner started the browser with no certificate checks.
@@ -55,12 +56,11 @@ pub struct InterceptionRisks {
 }
 
 /// Whether a command turns a TLS exception on or off, if it does either.
-pub fn sets_exception(command: &Command) -> Option<bool> {
-    match command.method.as_str() {
-        "Security.setIgnoreCertificateErrors" => command.params().get("ignore"),
-        "Security.setOverrideCertificateErrors" => command.params().get("override"),
-        _ => None,
-    }
+pub fn sets_exception(command: &Command, switch: TlsSwitch) -> Option<bool> {
+    command.params().get(match switch {
+        TlsSwitch::Ignore => "ignore",
+        TlsSwitch::Override => "override",
+    })
 }
 
 /// Narrows a stored exception for all contexts to the proxies that were stored with it.
@@ -92,20 +92,28 @@ impl InterceptionRisks {
         }
     }
 
+    /// Refuses an exception that would let a proxy read a sealed value that was already allowed,
+    /// since the proxy can hold the connection back until then. With no context, it covers all.
     pub fn add_exception(
         &mut self,
         session: &SessionId,
-        method: &str,
+        switch: TlsSwitch,
         context: Option<&ContextId>,
-    ) {
+    ) -> Result<(), Refusal> {
+        if self.tunnels.iter().any(|(own, _)| covers(context, own)) {
+            return Err(SEALED.refusal(
+                "turning off certificate checks during a sealed sign-in through a proxy",
+            ));
+        }
         let covered = proxied(&self.lasting).filter(|it| covers(context, it));
         let opened: Vec<_> = covered.map(unchecked).collect();
         self.lasting.extend(opened);
-        self.exceptions.insert((session.clone(), method.into()), context.cloned());
+        self.exceptions.insert((session.clone(), switch), context.cloned());
+        Ok(())
     }
 
-    pub fn take_back(&mut self, session: &SessionId, method: &str) {
-        self.exceptions.remove(&(session.clone(), method.into()));
+    pub fn take_back(&mut self, session: &SessionId, switch: TlsSwitch) {
+        self.exceptions.remove(&(session.clone(), switch));
     }
 
     /// An exception ends with the session that set it.
@@ -169,13 +177,8 @@ impl InterceptionRisks {
         Ok(())
     }
 
-    /// Whether an exception would let a proxy read a sealed value that was already allowed. The
-    /// proxy can hold the connection back until then.
-    pub fn opens_tunnel(&self, context: Option<&ContextId>) -> bool {
-        self.tunnels.iter().any(|(own, _)| covers(context, own))
-    }
-
-    /// The contexts in which a click through the warning for `host` would do the same.
+    /// The contexts in which a click through the warning for `host` would let a proxy read a sealed
+    /// value that was already allowed.
     pub fn tunnels_to(&self, host: &str) -> Vec<ContextId> {
         let to_host = self.tunnels.iter().filter(|(_, own)| own == host);
         to_host.map(|(context, _)| context.clone()).collect()

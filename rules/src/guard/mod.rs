@@ -1,5 +1,6 @@
 //! Closes the ways round the proxy, and applies the person's own policy.
 
+pub mod after_fill;
 mod credentials;
 mod destination;
 mod files;
@@ -17,61 +18,12 @@ pub use files::{Files, may_be_listed};
 pub use policy::Policy;
 pub use sites::SitePattern;
 
+use crate::cdp::methods::{Check, ContextParam, Danger, Setup};
 use crate::cdp::{Command, RawObject};
 use crate::model::{Refusal, Rule};
 
 /// Starts the name of each of fillgate's own isolated worlds.
 pub const WORLD_PREFIX: &str = "fillgate-world-";
-
-/// What is checked, for each method that needs it.
-fn check_for(method: &str) -> Option<Check> {
-    Some(match method {
-        "Target.exposeDevToolsProtocol"
-        | "Target.sendMessageToTarget"
-        | "Target.openDevTools"
-        | "Target.setRemoteLocations"
-        | "Tethering.bind" => Check::Refuse(RAW_CHANNEL),
-
-        "Extensions.getExtensions" | "PWA.getOsAppState" => return None,
-        "Browser.executeBrowserCommand"
-        | "Cast.startDesktopMirroring"
-        | "Cast.startTabMirroring"
-        | "Page.addCompilationCache" => Check::Refuse(PRIVILEGED),
-        _ if method.starts_with("Extensions.") || method.starts_with("PWA.") => {
-            Check::Refuse(PRIVILEGED)
-        }
-
-        "Browser.crash" | "Browser.crashGpuProcess" => Check::Refuse(SHARED_BROWSER),
-
-        // A heap snapshot gives ids to the objects of each world.
-        "HeapProfiler.getObjectByHeapObjectId" => Check::Refuse(OWN_WORLD),
-
-        "Page.navigate" | "Target.createTarget" | "Fetch.continueRequest" => Check::Url,
-        "Network.loadNetworkResource" => Check::UnwatchedUrl,
-
-        "Target.createBrowserContext" => Check::Proxies,
-
-        "DOM.setFileInputFiles" | "Input.dispatchDragEvent" => Check::Uploads,
-        "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" => Check::Downloads,
-
-        "Page.createIsolatedWorld"
-        | "Page.addScriptToEvaluateOnNewDocument"
-        | "Runtime.addBinding" => Check::WorldName,
-
-        _ => return None,
-    })
-}
-
-enum Check {
-    Refuse(Rule),
-    Url,
-    /// The request is not paused, so its redirects are not seen.
-    UnwatchedUrl,
-    Proxies,
-    Uploads,
-    Downloads,
-    WorldName,
-}
 
 const RAW_CHANNEL: Rule =
     Rule("raw_channel", "it opens a protocol channel that fillgate can't check");
@@ -118,23 +70,28 @@ impl Guard {
         {
             return Err(RESTRICTED_SCRIPT.refusal(&format!("a script that names {name}")));
         }
-        let Some(check) = check_for(method) else { return Ok(()) };
-        let params = command.params();
-        match check {
-            Check::Refuse(rule) => Err(rule.refusal(method)),
+        let params = || command.params();
+        match command.policy.check {
+            Check::None => Ok(()),
+            Check::Refuse(Danger::RawChannel) => Err(RAW_CHANNEL.refusal(method)),
+            Check::Refuse(Danger::Privileged) => Err(PRIVILEGED.refusal(method)),
+            Check::Refuse(Danger::SharedBrowser) => Err(SHARED_BROWSER.refusal(method)),
+            Check::Refuse(Danger::OwnWorld) => Err(OWN_WORLD.refusal(method)),
             Check::UnwatchedUrl if self.policy.limits_sites() => Err(UNWATCHED.refusal(method)),
             Check::Url | Check::UnwatchedUrl => {
-                params.text("url").map_or(Ok(()), |url| self.check_url(&url, files))
+                params().text("url").map_or(Ok(()), |url| self.check_url(&url, files))
             }
-            Check::Proxies => self.check_proxies(&params.text("proxyServer").unwrap_or_default()),
+            Check::Proxies => self.check_proxies(&params().text("proxyServer").unwrap_or_default()),
             Check::Uploads => {
+                let params = params();
                 let paths = [params.texts("files"), params.object("data").texts("files")].concat();
                 paths.iter().try_for_each(|path| self.check_upload(path, files))
             }
-            Check::Downloads => {
-                params.text("downloadPath").map_or(Ok(()), |path| self.check_download(&path, files))
-            }
+            Check::Downloads => params()
+                .text("downloadPath")
+                .map_or(Ok(()), |path| self.check_download(&path, files)),
             Check::WorldName => {
+                let params = params();
                 let name = params.text("worldName").or(params.text("executionContextName"));
                 match name.is_some_and(|name| name.starts_with(WORLD_PREFIX)) {
                     true => Err(OWN_WORLD.refusal(method)),
@@ -152,34 +109,27 @@ pub fn is_privileged(url: &str) -> bool {
         || scheme == "chrome" && !matches!(rest, "newtab/" | "new-tab-page/")
 }
 
-/// What clients send to each target that they find, or to leave it. Even a privileged one takes it.
+/// Whether clients send this to each target that they find, or to leave it. Even a privileged
+/// target takes such a command.
 pub fn is_setup_command(command: &Command) -> bool {
-    match command.method.split_once('.').unwrap_or_default() {
-        ("Debugger", _) => false,
-        ("Page", "navigate") => !authors_document(command),
-        ("Page", "addScriptToEvaluateOnNewDocument") => {
+    match command.policy.setup {
+        Setup::No => false,
+        Setup::Yes => true,
+        Setup::UnlessScriptUrl => !has_script_url(command),
+        Setup::UnlessRunImmediately => {
             let params = command.params();
             params.get("runImmediately") != Some(true)
                 || params.text("source").is_none_or(|source| source.is_empty())
         }
-        ("Target" | "Emulation" | "Browser" | "Network" | "Fetch", _)
-        | (_, "enable" | "disable")
-        | ("Runtime", "runIfWaitingForDebugger" | "addBinding")
-        | ("Page", "getFrameTree" | "createIsolatedWorld" | "close" | "bringToFront")
-        | ("Page", "setLifecycleEventsEnabled" | "setInterceptFileChooserDialog")
-        | ("Page", "setFontFamilies") => true,
-        _ => false,
     }
 }
 
 /// The execution context that a command names by a number, which a client could guess.
-pub fn context_named_by(command: &Command) -> Option<i32> {
-    match command.method.as_str() {
-        "Runtime.evaluate" => command.params().integer("contextId"),
-        "DOM.resolveNode" => command.params().integer("executionContextId"),
-        method if method.starts_with("Runtime.") => command.params().integer("executionContextId"),
-        _ => None,
-    }
+pub fn context_named_by(command: &Command, param: ContextParam) -> Option<i32> {
+    command.params().integer(match param {
+        ContextParam::ContextId => "contextId",
+        ContextParam::ExecutionContextId => "executionContextId",
+    })
 }
 
 /// The URL patterns of a `Fetch.enable`. What is left out matches all.
@@ -191,18 +141,7 @@ pub fn intercepted_by(command: &Command) -> Vec<String> {
     patterns.iter().map(|pattern| pattern.text("urlPattern").unwrap_or("*".into())).collect()
 }
 
-/// Whether a command must wait while fillgate's own scripts run in its tab.
-pub fn disturbs_tab_lock(method: &str) -> bool {
-    method.starts_with("Debugger.")
-}
-
-/// Whether a command replaces a frame's document with one of the client's making.
-pub fn authors_document(command: &Command) -> bool {
-    match command.method.as_str() {
-        "Page.setDocumentContent" => true,
-        "Page.navigate" => {
-            destination::is_script(&command.params().text("url").unwrap_or_default())
-        }
-        _ => false,
-    }
+/// Whether a navigation runs a script, whose result replaces the frame's document.
+pub fn has_script_url(command: &Command) -> bool {
+    destination::is_script(&command.params().text("url").unwrap_or_default())
 }

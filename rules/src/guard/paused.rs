@@ -4,6 +4,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
+use crate::cdp::methods::{Handling, PausedAnswer};
 use crate::cdp::{Command, RawObject};
 use crate::guard;
 use crate::model::{Origin, Refusal};
@@ -81,7 +82,7 @@ impl Paused {
         let Some(head) = self.head_after(answer) else {
             return params.text("url").is_some_and(|url| url != self.url);
         };
-        let is_fulfilled = answer.method == "Fetch.fulfillRequest";
+        let is_fulfilled = answer.policy.handling == Handling::AnswerPaused(PausedAnswer::Fulfill);
         let body = params.text("body").filter(|_| is_fulfilled);
         match (&self.response, body) {
             // With no new body, Chrome follows the site's redirect and no other.
@@ -108,10 +109,11 @@ impl Paused {
         let has = |name| params.raw(name).is_some();
         let is_listed = has("responseHeaders");
         let sets_headers = is_listed || has("binaryResponseHeaders");
-        match answer.method.as_str() {
-            "Fetch.fulfillRequest" => {}
-            "Fetch.continueResponse" if sets_headers || has("responseCode") => {}
-            _ => return None,
+        let Handling::AnswerPaused(kind) = answer.policy.handling else { return None };
+        match kind {
+            PausedAnswer::Fulfill => {}
+            PausedAnswer::ContinueResponse if sets_headers || has("responseCode") => {}
+            PausedAnswer::ContinueResponse | PausedAnswer::Other => return None,
         }
         let own = self.response.clone().unwrap_or_default();
         let status = params.integer("responseCode").unwrap_or(own.status);

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::cdp::methods::Script;
 use crate::cdp::{Command, without_lone_surrogates};
 
 const RESTRICTED: [&str; 15] = [
@@ -23,17 +24,12 @@ const RESTRICTED: [&str; 15] = [
 ];
 
 pub(super) fn restricted_name_in(command: &Command) -> Option<&'static str> {
-    let takes_script = matches!(
-        command.method.as_str(),
-        "Runtime.evaluate"
-            | "Runtime.callFunctionOn"
-            | "Runtime.compileScript"
-            | "Debugger.evaluateOnCallFrame"
-            | "Page.addScriptToEvaluateOnNewDocument"
-            | "Page.addScriptToEvaluateOnLoad"
-            | "Page.reload"
-    );
-    if !takes_script && !super::authors_document(command) {
+    let has_script = match command.policy.script {
+        Script::None => false,
+        Script::InParams => true,
+        Script::InUrl => super::has_script_url(command),
+    };
+    if !has_script {
         return None;
     }
     // Playwright passes the agent's code as an argument, so each string counts.

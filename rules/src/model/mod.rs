@@ -14,5 +14,5 @@ pub use item::{Ask, Item, Listed};
 pub(crate) use origin::registrable_domain;
 pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;
-pub use refusal::{Code, Refusal, Rule};
+pub use refusal::{Code, Refusal, Rule, SEALED};
 pub use secret::{Secret, Strength};

@@ -59,6 +59,9 @@ impl Code {
 #[derive(Clone, Copy)]
 pub struct Rule(pub(crate) &'static str, pub(crate) &'static str);
 
+/// Both a fill and the guard refuse by this rule.
+pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the wrong place");
+
 impl Rule {
     pub fn refusal(self, what: &str) -> Refusal {
         let Self(name, why) = self;

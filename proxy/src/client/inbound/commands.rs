@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
+use fillgate_rules::Refusal;
+use fillgate_rules::cdp::methods::{ContextParam, Handling, TypingRole};
 use fillgate_rules::cdp::{BadCommand, Command, Message};
-use fillgate_rules::guard;
+use fillgate_rules::guard::{self, after_fill};
 use fillgate_rules::scrub::Source;
 
 use super::keyboard::Keyboards;
+use super::prepare::{self, Next};
 use super::queues::SessionQueues;
-use super::{notice, prepare, vault_domain};
+use super::{notice, scripted, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::client::connection::Ending;
-use crate::client::outbound::paused;
 use crate::client::outbound::streams::Streams;
 use crate::client::{Client, Request};
+use crate::guard::Provenance;
 use crate::services::traffic::Direction;
 
 pub struct Commands {
@@ -45,6 +48,7 @@ impl Commands {
                 return self.client.deliver(Delivery {
                     text,
                     method: String::new(),
+                    policy: Default::default(),
                     session: None,
                 });
             }
@@ -58,14 +62,14 @@ impl Commands {
     }
 
     /// Waits for work that was put off, and carries out the commands that it was holding up.
-    /// Safe to cancel.
+    /// It is safe to cancel.
     pub async fn make_progress(&mut self) {
         tokio::select! {
             freed = self.queues.next_freed(&self.client) => freed.into_iter().for_each(|r| self.advance(r)),
             freed = self.keyboards.next_freed() => {
                 for request in freed {
-                    // Keys that waited are older than any that a lane holds.
-                    match request.command.method.starts_with("Input.") {
+                    // Keys that waited are older than any that a session's queue holds.
+                    match matches!(request.command.policy.typing, TypingRole::Input(_)) {
                         true => self.type_or_execute(request),
                         false => self.advance(request),
                     }
@@ -100,59 +104,95 @@ impl Commands {
     }
 
     fn execute(&mut self, mut request: Request) {
-        let client = &self.client;
-        let Request { command, session } = &request;
-        match command.method.as_str() {
-            "Browser.close" => {
-                client.reply(&request, "{}");
-                return client.end(Ending::AskedToClose);
-            }
-            "IO.read" => {
-                return self.queues.spawn(client, &request, self.streams.read(client, &request));
-            }
-            "Fetch.enable" if session.is_browser() => {
-                let patterns = guard::intercepted_by(command);
-                if let Err(refusal) = client.browser.interceptor.seals.admit_interception(&patterns)
-                {
-                    return client.refuse(&request, &refusal);
-                }
-            }
-            "Target.detachFromTarget" => self.underway.note_detach(&request),
-            "Page.startScreencast" => client.screencasts.lock().start(client, &request),
-            "Page.stopScreencast" => client.screencasts.lock().stop(&request),
-            "IO.close" => self.streams.close(&request),
-            "Network.streamResourceContent" => {
-                let request_id = command.params().text("requestId").unwrap_or_default();
-                client.bodies.lock().ask(session, command.id, request_id);
-            }
-            method if method.starts_with("Vault.") => {
-                let cancelled = self.underway.watch(&request);
-                let answer = vault_domain::answer(client.clone(), request.clone(), cancelled);
-                return self.queues.spawn(client, &request, answer);
-            }
-            method if paused::is_answer(method) => {
-                let restored = client
-                    .paused
-                    .lock()
-                    .restore(&mut request, &client.browser.interceptor.provenance);
-                if let Err(refusal) = restored {
-                    return client.refuse(&request, &refusal);
-                }
-            }
-            _ => {}
-        }
-        match prepare::work_for(client, &request) {
-            Ok(None) => client.forward(&request),
-            Ok(Some(work)) => {
-                let client = client.clone();
+        match self.handle(&mut request) {
+            Ok(Next::Forward) => self.client.forward(&request),
+            Ok(Next::Done) => {}
+            Ok(Next::Prepare(work)) => {
+                let client = self.client.clone();
                 self.queues.hold(request.session.id.clone(), async move {
                     if let Err(refusal) = work.await {
                         client.refuse(&request, &refusal);
                     }
                 });
             }
-            Err(refusal) => client.refuse(&request, &refusal),
+            Err(refusal) => self.client.refuse(&request, &refusal),
         }
+    }
+
+    fn handle(&mut self, request: &mut Request) -> Result<Next, Refusal> {
+        let client = &self.client;
+        let interceptor = &client.browser.interceptor;
+        let Request { command, session } = &*request;
+        after_fill::check(command, || prepare::exposure(client, session))?;
+        Ok(match command.policy.handling {
+            Handling::Forward => Next::Forward,
+            Handling::Vault => {
+                let cancelled = self.underway.watch(request);
+                let answer = vault_domain::answer(client.clone(), request.clone(), cancelled);
+                self.queues.spawn(client, request, answer);
+                Next::Done
+            }
+            Handling::Disconnect => {
+                client.reply(request, "{}");
+                client.end(Ending::AskedToClose);
+                Next::Done
+            }
+            Handling::Attach => prepare::attach(client, request),
+            Handling::Detach => {
+                self.underway.note_detach(request);
+                Next::Forward
+            }
+            Handling::CreateContext => prepare::create_context(client, request),
+            Handling::SetTlsException(switch) => {
+                if let Some(is_on) = guard::interception::sets_exception(command, switch) {
+                    Provenance::note_exception(interceptor, session, switch, is_on)?;
+                }
+                Next::Forward
+            }
+            Handling::Intercept => {
+                if session.is_browser() {
+                    interceptor.seals.admit_interception(&guard::intercepted_by(command))?;
+                }
+                Next::Forward
+            }
+            Handling::AnswerPaused(_) => {
+                client.paused.lock().restore(request, &interceptor.provenance)?;
+                Next::Forward
+            }
+            Handling::Navigate if !guard::has_script_url(command) => Next::Forward,
+            Handling::Navigate | Handling::WriteDocument => {
+                prepare::write_document(client, request)
+            }
+            Handling::EnterWorld(param) => prepare::enter_world(client, request, param, None),
+            Handling::CallFunction => {
+                let placeholder = scripted::placeholder_in(request);
+                prepare::enter_world(client, request, ContextParam::ExecutionContextId, placeholder)
+            }
+            Handling::AwaitTabLock => prepare::await_tab_lock(client, request),
+            Handling::Search => prepare::search(client, request),
+            Handling::Capture(medium) => prepare::capture(client, request, medium),
+            Handling::StartScreencast => {
+                client.screencasts.lock().start(client, request);
+                Next::Forward
+            }
+            Handling::StopScreencast => {
+                client.screencasts.lock().stop(request);
+                Next::Forward
+            }
+            Handling::ReadStream => {
+                self.queues.spawn(client, request, self.streams.read(client, request));
+                Next::Done
+            }
+            Handling::CloseStream => {
+                self.streams.close(request);
+                Next::Forward
+            }
+            Handling::StreamBody => {
+                let request_id = command.params().text("requestId").unwrap_or_default();
+                client.bodies.lock().ask(session, command.id, request_id);
+                Next::Forward
+            }
+        })
     }
 
     fn log(&self, text: &str, request: Option<&Request>) {

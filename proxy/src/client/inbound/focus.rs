@@ -7,6 +7,7 @@
 use std::time::{Duration, Instant};
 
 use fillgate_rules::Refusal;
+use fillgate_rules::cdp::methods::{FocusRole, Handling};
 use serde_json::json;
 
 use crate::client::Request;
@@ -56,10 +57,10 @@ impl FocusTracker {
     }
 
     pub fn watch(&mut self, request: &Request) -> FocusEvent {
-        match request.command.method.as_str() {
-            "Runtime.callFunctionOn" => return self.watch_script(request),
-            "Runtime.evaluate" | "DOM.focus" => self.clear(),
-            "Runtime.releaseObject" if self.hint.is_some() || self.pending.is_some() => {
+        match request.command.policy.focus {
+            FocusRole::MayName => return self.watch_script(request),
+            FocusRole::MayMove => self.clear(),
+            FocusRole::Releases if self.hint.is_some() || self.pending.is_some() => {
                 let released = request.command.params().text("objectId").unwrap_or_default();
                 if let Some(pending) = &mut self.pending {
                     pending.will_retry |= pending.object_id == released;
@@ -68,7 +69,7 @@ impl FocusTracker {
                     return FocusEvent::Release;
                 }
             }
-            _ => {}
+            FocusRole::Releases | FocusRole::None => {}
         }
         FocusEvent::Nothing
     }
@@ -125,7 +126,7 @@ pub fn element_of(request: &Request) -> Option<String> {
 
 /// Playwright takes any error on such a command for a navigation.
 pub fn is_playwright_script(Request { command, .. }: &Request) -> bool {
-    command.method == "Runtime.callFunctionOn"
+    command.policy.handling == Handling::CallFunction
         && command.raw_params().contains("utilityScript.evaluate(")
 }
 

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fillgate_rules::cdp::error_code;
-use fillgate_rules::fill::typing::{self, Action, Intent, Step, Stroke, Typing};
+use fillgate_rules::cdp::methods::TypingRole;
+use fillgate_rules::fill::typing::{Action, Intent, Step, Stroke, Typing};
 use fillgate_rules::{Code, Refusal, TabId};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -84,19 +85,19 @@ impl Keyboards {
             self.fail_trailing(vec![request], &refusal);
             return None;
         }
-        let method = request.command.method.as_str();
-        let is_input = method.starts_with("Input.");
+        let role = request.command.policy.typing;
+        let is_input = matches!(role, TypingRole::Input(_));
 
-        if keyboard.job.is_none() && keyboard.typing.is_holding() && typing::observes_page(method) {
+        if keyboard.job.is_none()
+            && keyboard.typing.is_holding()
+            && role == TypingRole::ObservesPage
+        {
             let held = keyboard.typing.release();
             keyboard.waiting.push(request);
             self.replay(tab, held, None);
             return None;
         }
-        if keyboard
-            .job
-            .is_some_and(|job| is_input || job == Job::Replay && !typing::unblocks_page(method))
-        {
+        if keyboard.job.is_some_and(|job| is_input || job == Job::Replay && !role.unblocks_page()) {
             if keyboard
                 .cancellation
                 .as_ref()

@@ -3,6 +3,7 @@
 //! It is said once, so it must go to a command whose error the client's library passes on. Each
 //! library also sends commands whose errors it ignores, retries or keeps; those leave it pending.
 
+use fillgate_rules::cdp::methods::Notice;
 use fillgate_rules::cdp::{Command, error_code};
 
 use super::focus;
@@ -35,7 +36,7 @@ const ASIDES: [&str; 2] = ["location.href", "document.title"];
 const HARNESS_RECORDER: &str = "dpr:devicePixelRatio";
 const HARNESS_PAGE_INFO: &str = "JSON.stringify({url:location.href";
 
-/// True if the request was answered with a refusal.
+/// Returns whether the request was answered with a refusal.
 pub fn answers(client: &Client, request: &Request) -> bool {
     let Some(tab) = &request.session.tab else { return false };
     let is_heard = || passes_on_error_of(client.caller.library, request);
@@ -51,30 +52,33 @@ pub fn answers(client: &Client, request: &Request) -> bool {
 
 fn passes_on_error_of(library: Library, request: &Request) -> bool {
     let command = &request.command;
-    match (command.method.as_str(), library) {
-        ("Page.navigate" | "Page.reload" | "Page.navigateToHistoryEntry", _)
-        | ("Page.captureScreenshot", Library::Playwright | Library::Puppeteer)
-        | ("Accessibility.getFullAXTree", Library::Puppeteer | Library::Other) => true,
-        ("Input.dispatchMouseEvent", Library::Other) => {
-            command.params().text("type").is_some_and(|kind| kind == "mousePressed")
+    match command.policy.notice {
+        Notice::Never => false,
+        Notice::Always => true,
+        Notice::InPlaywrightOrPuppeteer => {
+            matches!(library, Library::Playwright | Library::Puppeteer)
         }
-        _ if focus::is_playwright_script(request) => {
+        Notice::InPuppeteerOrUnknown => matches!(library, Library::Puppeteer | Library::Other),
+        Notice::OnMousePress => {
+            matches!(library, Library::Other)
+                && command.params().text("type").is_some_and(|kind| kind == "mousePressed")
+        }
+        Notice::ByScript if focus::is_playwright_script(request) => {
             !holds_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
         }
-        ("Runtime.evaluate" | "Runtime.callFunctionOn", _) => match puppeteer_source(command) {
+        Notice::ByScript => match puppeteer_source(command) {
             Some(source) => {
                 holds_any(command.raw_params(), &HEARD_BY_PUPPETEER)
                     || !source.starts_with("internal") && !holds_any(source, &OWN_TO_PUPPETEER)
             }
             None => is_agents_script(command),
         },
-        _ => false,
     }
 }
 
 fn puppeteer_source(command: &Command) -> Option<&str> {
     let (_, source) = command.raw_params().rsplit_once(PUPPETEER_SOURCE)?;
-    source.split('"').next().filter(|_| command.method.starts_with("Runtime."))
+    source.split('"').next().filter(|_| command.policy.notice == Notice::ByScript)
 }
 
 /// The other clients await an agent's scripts and not their own probes, and feign no gesture.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::future::pending;
 
-use fillgate_rules::fill::typing;
+use fillgate_rules::cdp::methods::TypingRole;
 use fillgate_rules::{Code, SessionId};
 use tokio::task::JoinSet;
 
@@ -36,7 +36,7 @@ impl SessionQueues {
     /// Gives the request back unless it must wait.
     pub fn admit(&mut self, client: &Client, request: Request) -> Option<Request> {
         let lane = self.waiting.get_mut(&request.session.id);
-        match lane.filter(|_| !typing::answers_page(&request.command.method)) {
+        match lane.filter(|_| request.command.policy.typing != TypingRole::AnswersPage) {
             None => return Some(request),
             Some(lane) => wait_in(lane, client, request),
         }

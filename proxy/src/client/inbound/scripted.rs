@@ -13,8 +13,7 @@ use crate::services::audit::Subject;
 
 /// The placeholder in a script's source or arguments, if it could be meant for such a control.
 pub fn placeholder_in(request: &Request) -> Option<Placeholder> {
-    let script = Some(request.command.raw_params())
-        .filter(|_| request.command.method == "Runtime.callFunctionOn")?;
+    let script = request.command.raw_params();
     let rest = &script[script.find(Placeholder::OPEN)?..];
     let text = &rest[..rest.find(Placeholder::CLOSE)? + Placeholder::CLOSE.len()];
     Placeholder::parse(text).filter(|placeholder| placeholder.field != Field::Password)

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use fillgate_rules::Refusal;
 use fillgate_rules::cdp::Command;
-use fillgate_rules::fill::typing::{self, Stroke};
+use fillgate_rules::cdp::methods::{Input, TypingRole};
+use fillgate_rules::fill::typing::Stroke;
 
-const KEY_EVENT: &str = "Input.dispatchKeyEvent";
+const KEY_EVENT: TypingRole = TypingRole::Input(Input::Key);
 const LONGEST: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -25,17 +26,17 @@ impl TrailingKeys {
     /// `is_blind` if more keys had already come when `last` was refused.
     pub fn after(last: &Command, refusal: &Refusal, is_blind: bool) -> Self {
         let refused = || Refused { refusal: refusal.clone(), at: Instant::now(), is_blind };
-        Self((last.method == KEY_EVENT).then(refused))
+        Self((last.policy.typing == KEY_EVENT).then(refused))
     }
 
     /// The refusal that a command inherits. A client that read the error has stopped with its key
     /// down, so one that lets the key up has not read it. Any other command ends the burst.
     pub fn refusal_for(&mut self, command: &Command) -> Option<Refusal> {
-        if typing::unblocks_page(&command.method) {
+        if command.policy.typing.unblocks_page() {
             return None;
         }
         self.0 = self.0.take().filter(|refused| {
-            command.method == KEY_EVENT
+            command.policy.typing == KEY_EVENT
                 && refused.at.elapsed() < LONGEST
                 && (refused.is_blind || Stroke::of(command) == Stroke::Release)
         });

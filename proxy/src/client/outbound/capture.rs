@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fillgate_rules::cdp::methods::Medium;
 use fillgate_rules::{Refusal, TabId};
 use tokio::sync::oneshot;
 
@@ -11,8 +12,12 @@ use crate::client::{Client, Request};
 use crate::page::pictures::Hold;
 
 /// Ends once the command is on its way, since a hidden tab's picture may wait for a later one.
-pub async fn start((client, request): (Arc<Client>, Request), tab: TabId) -> Result<(), Refusal> {
-    let is_print = request.command.method == "Page.printToPDF";
+pub async fn start(
+    (client, request): (Arc<Client>, Request),
+    tab: TabId,
+    medium: Medium,
+) -> Result<(), Refusal> {
+    let is_print = medium == Medium::Print;
     let hold =
         Hold::begin(&client.browser.tabs, &client.services.masks, &tab.target(), is_print).await?;
     let before = hold.prepare().await?;

@@ -29,12 +29,6 @@ pub struct PausedRequests {
     answered: HashMap<(SessionId, i32), (Key, Paused)>,
 }
 
-/// Whether a command lets a paused request go.
-pub fn is_answer(method: &str) -> bool {
-    method.starts_with("Fetch.")
-        && (method.ends_with("Request") || method == "Fetch.continueResponse")
-}
-
 struct Paused {
     /// What an answer of the client's own would write, if this is a navigation.
     document: Option<Authored>,
@@ -102,7 +96,7 @@ impl PausedRequests {
         Some(())
     }
 
-    /// Takes each command that [`is_answer`].
+    /// Takes each command that lets a paused request go.
     pub fn restore(
         &mut self,
         request: &mut Request,

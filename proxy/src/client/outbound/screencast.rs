@@ -16,7 +16,6 @@ use crate::browser::cdp::page::{CaptureScreenshot, ScreencastFrameAck, StopScree
 use crate::client::{Client, Request};
 use crate::page::pictures::{Hold, Look, need_masking};
 
-pub const FRAME: &str = "Page.screencastFrame";
 /// A page that draws nothing new is still looked at, so that what it notes stays small.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);

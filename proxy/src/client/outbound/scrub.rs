@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::cdp::methods::{self, Treatment};
+use fillgate_rules::cdp::methods::{Credentials, Output};
 use fillgate_rules::cdp::{Message, RawObject, error_code};
-use fillgate_rules::guard::{WORLD_PREFIX, without_credentials};
+use fillgate_rules::guard::{WORLD_PREFIX, after_fill, without_credentials};
 use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
 use fillgate_rules::{Code, SessionId};
 use serde_json::json;
 
-use super::paused;
 use super::streams::REFUSED_HANDLE;
 use crate::browser::cdp::browser::CloseStream;
 use crate::browser::{Delivery, SessionInfo};
@@ -25,60 +24,61 @@ pub struct Bodies {
     asked: HashMap<(SessionId, i32), String>,
 }
 
-/// No frame, one, or the end of a body and then the event that ended it.
+/// Gives no frame, one, or the end of a body and then the event that ended it.
 pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
-    let Delivery { text, method, session } = delivery;
+    let Delivery { text, method, policy, session } = delivery;
     client.services.console_tokens.revoke_if_seen(&text);
     let scrubber = client.services.masks.scrubber();
     let tab = session.as_ref().and_then(|session| session.tab.as_ref());
-    let scrub = |text| scrub(client, &scrubber, text, Source { tab, method: &method });
+    let scrub =
+        |text| scrub(client, &scrubber, text, Source { tab, method: &method }, policy.credentials);
     let Some(session) = &session else { return [None, scrub(text)] };
-    match method.as_str() {
-        "Network.dataReceived" | "Network.streamResourceContent" => {
+    let is_exposed = || client.services.masks.has_received_secret(session.context.as_ref());
+    match policy.output {
+        Output::BodyChunk => {
             let changed = client.bodies.lock().push(&scrubber, session, &text);
             [None, scrub(changed.unwrap_or(text))]
         }
-        "Network.loadingFinished" | "Network.loadingFailed" => {
+        Output::BodyEnd => {
             let rest = client.bodies.lock().finish(&scrubber, session, &text);
             [rest.and_then(scrub), scrub(text)]
         }
-        "Fetch.requestPaused" => {
+        Output::RequestPaused => {
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
-                let is_exposed =
-                    client.services.masks.has_received_secret(session.context.as_ref());
-                client.paused.lock().note(session, &text, shown.as_str(), is_exposed);
+                client.paused.lock().note(session, &text, shown.as_str(), is_exposed());
             }
             [None, shown]
         }
-        method if paused::is_answer(method) => {
+        Output::PausedAnswered => {
             client.paused.lock().settle(session, &text);
             [None, scrub(text)]
         }
-        "Network.requestWillBeSentExtraInfo" => {
+        Output::RawRequestHeaders => {
             let shown =
                 client.browser.interceptor.seals.raw.of_request(text, session.context.as_ref());
             [None, shown.and_then(scrub)]
         }
-        "Network.responseReceivedExtraInfo" => {
+        Output::RawResponseHeaders => {
             [None, scrub(client.browser.interceptor.seals.raw.of_answer(text))]
         }
-        "Page.startScreenRecording" => {
+        Output::VideoStream => {
             let stream = RawObject::parse(&text).and_then(|it| it.object("result").text("stream"));
             client.screencasts.lock().videos.extend(stream);
             [None, scrub(text)]
         }
-        "Tracing.tracingComplete" => {
+        Output::TraceStream => {
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]
         }
-        "Runtime.executionContextCreated" if is_own_world(&text) => [None, None],
-        _ if methods::treatment(&method) == Treatment::Refuse
-            && Message::address_of(&text).0.is_none()
-            && client.services.masks.has_received_secret(session.context.as_ref()) =>
-        {
+        Output::WithholdOwnWorld if is_own_world(&text) => [None, None],
+        Output::WithholdAfterFill if Message::address_of(&text).0.is_none() && is_exposed() => {
             [None, None]
         }
-        _ => [None, scrub(text)],
+        // A screencast's frame comes here only once it has been judged.
+        Output::Scrub
+        | Output::ScreencastFrame
+        | Output::WithholdOwnWorld
+        | Output::WithholdAfterFill => [None, scrub(text)],
     }
 }
 
@@ -88,10 +88,11 @@ fn scrub(
     scrubber: &Scrubber,
     text: String,
     source: Source<'_>,
+    credentials: Credentials,
 ) -> Option<Scrubbed> {
     let (id, session) = Message::address_of(&text);
     let hidden = match client.services.config.hide_credentials {
-        true => without_credentials(&text, source.method),
+        true => without_credentials(&text, credentials),
         false => Ok(None),
     };
     hidden.and_then(|hidden| scrubber.frame(hidden.unwrap_or(text), source)).ok().or_else(|| {
@@ -113,7 +114,7 @@ fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> 
     let event = RawObject::parse(event)?;
     let params = event.object("params");
     let is_binary =
-        methods::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
+        after_fill::is_binary_trace(params.text("traceFormat"), params.text("streamCompression"));
     let handle = params.text("stream").filter(|_| is_binary && client.browser.has_had_secret())?;
     client.browser.link.notify(&session.id, CloseStream { handle: &handle });
     Some(event.with("params", &params.with("stream", &json!(REFUSED_HANDLE).to_string())))
@@ -144,7 +145,7 @@ impl Bodies {
         )
     }
 
-    /// One more `Network.dataReceived`, with what was held back.
+    /// Gives one more `Network.dataReceived`, with what was held back.
     fn finish(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
         let event = (!self.streams.is_empty()).then(|| RawObject::parse(text))??;
         let params = event.object("params");

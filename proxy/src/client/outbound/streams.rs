@@ -6,12 +6,12 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::{Message, error_code};
+use fillgate_rules::guard::after_fill::unscrubbable;
 use fillgate_rules::scrub::Stream;
 use serde_json::json;
 
 use crate::browser::cdp::browser::{Chunk, ReadStream};
 use crate::browser::{result_of, session_not_found};
-use crate::client::inbound::prepare;
 use crate::client::{Client, Request};
 use crate::page::pictures::need_masking;
 
@@ -54,11 +54,11 @@ impl Streams {
         let reader = self.0.entry(key(&request)).or_default().clone();
         async move {
             if key(&request).1 == REFUSED_HANDLE {
-                return client.refuse(&request, &prepare::unscrubbable("a binary trace"));
+                return client.refuse(&request, &unscrubbable("a binary trace"));
             }
             let is_video = client.screencasts.lock().videos.contains(&key(&request).1);
             if is_video && need_masking(&client.services.masks, request.session.context.as_ref()) {
-                return client.refuse(&request, &prepare::unscrubbable("Chrome's own video"));
+                return client.refuse(&request, &unscrubbable("Chrome's own video"));
             }
             match reader.lock().await.read(&client, &request).await {
                 Ok(result) => client.reply(&request, &result),

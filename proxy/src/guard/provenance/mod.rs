@@ -3,7 +3,7 @@
 
 mod certificate;
 
-use fillgate_rules::fill::seal::SEALED;
+use fillgate_rules::cdp::methods::TlsSwitch;
 use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
 use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments};
 use fillgate_rules::{ContextId, Origin, Refusal};
@@ -16,7 +16,7 @@ use super::Interceptor;
 use crate::browser::{About, Link, SessionInfo};
 use crate::page::{Document, TabLock};
 
-/// Of one run of a browser.
+/// What is known of the documents and routes of one run of a browser.
 pub struct Provenance {
     authored: Mutex<AuthoredDocuments>,
     risks: Mutex<InterceptionRisks>,
@@ -52,21 +52,16 @@ impl Provenance {
     pub fn note_exception(
         interceptor: &Interceptor,
         session: &SessionInfo,
-        method: &str,
+        switch: TlsSwitch,
         is_on: bool,
     ) -> Result<(), Refusal> {
         let context = session.context.as_ref();
         interceptor.provenance.with_risks(&interceptor.link, |risks| {
             risks.keep_tunnels(|context| interceptor.seals.are_under_way_in(context));
-            if !is_on {
-                risks.take_back(&session.id, method);
-            } else if risks.opens_tunnel(context) {
-                return Err(SEALED.refusal(
-                    "turning off certificate checks during a sealed sign-in through a proxy",
-                ));
-            } else {
-                risks.add_exception(&session.id, method, context);
+            if is_on {
+                return risks.add_exception(&session.id, switch, context);
             }
+            risks.take_back(&session.id, switch);
             Ok(())
         })
     }

@@ -36,9 +36,8 @@ pub use swap::{Placement, Swapped};
 
 use super::form::Control;
 use super::{Grant, Renewal};
-use crate::model::{Field, Item, Origin, Refusal, Rule, Secret};
-
-pub const SEALED: Rule = Rule("sealed", "it could take a sealed password to the wrong place");
+pub use crate::model::SEALED;
+use crate::model::{Field, Item, Origin, Refusal, Secret};
 
 /// Longer names and paths are not put to a person, who could not check them.
 const MAX_CONFIRMED_BYTES: usize = 512;

@@ -1,0 +1,289 @@
+//! The columns of the table in [`super::methods`]. Each is read by one part of the proxy, and its
+//! default is what happens to a method that the table does not name.
+
+macro_rules! method_policy {
+    ($($field:ident: $column:ident,)*) => {
+        /// All that fillgate does about one method: to the command, and to its reply or the event.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct MethodPolicy {
+            $(pub $field: $column,)*
+        }
+
+        $(impl Column for $column {
+            fn set_in(self, policy: &mut MethodPolicy) {
+                policy.$field = self;
+            }
+        })*
+    };
+}
+
+// The columns stand in the order in which a command, and then its reply, meets them.
+method_policy! {
+    setup: Setup,
+    script: Script,
+    check: Check,
+    notice: Notice,
+    typing: TypingRole,
+    focus: FocusRole,
+    after_fill: AfterFill,
+    handling: Handling,
+    setting: Setting,
+    routing: Routing,
+    output: Output,
+    credentials: Credentials,
+}
+
+pub(super) trait Column {
+    fn set_in(self, policy: &mut MethodPolicy);
+}
+
+impl MethodPolicy {
+    pub(super) fn with(mut self, value: impl Column) -> Self {
+        value.set_in(&mut self);
+        self
+    }
+}
+
+/// Whether clients send a command to each target that they find, or to leave one. A privileged
+/// target takes no other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Setup {
+    #[default]
+    No,
+    Yes,
+    UnlessScriptUrl,
+    UnlessRunImmediately,
+}
+
+/// Whether a command's parameters hold a script, which `restrict_evaluate` then searches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Script {
+    #[default]
+    None,
+    InParams,
+    /// The `url` may be a `javascript:` one.
+    InUrl,
+}
+
+/// What the guard checks before a command goes anywhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Check {
+    #[default]
+    None,
+    Refuse(Danger),
+    Url,
+    /// The request is not paused, so its redirects are not seen.
+    UnwatchedUrl,
+    Proxies,
+    Uploads,
+    Downloads,
+    WorldName,
+}
+
+/// Why a command is always refused. Each is a rule of the guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Danger {
+    RawChannel,
+    Privileged,
+    SharedBrowser,
+    OwnWorld,
+}
+
+/// Which client libraries pass a command's error on, so that it can carry the notice of a sealed
+/// fill that failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Notice {
+    #[default]
+    Never,
+    Always,
+    InPlaywrightOrPuppeteer,
+    InPuppeteerOrUnknown,
+    OnMousePress,
+    /// It depends on whether the script is the agent's or the library's.
+    ByScript,
+}
+
+/// How a command stands to the keys that are held while they may become a placeholder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TypingRole {
+    #[default]
+    None,
+    Input(Input),
+    /// The command could see, or lose, the effect of held keys, so they go to the page first.
+    ObservesPage,
+    /// The page may be stalled until it gets the command, which so never waits for keys.
+    UnblocksPage,
+    /// The command answers what the page has asked, so it waits for no other command at all.
+    AnswersPage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Key,
+    Text,
+    Other,
+}
+
+/// What a command tells of the element that a client library is about to type into.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FocusRole {
+    #[default]
+    None,
+    /// The script may be the one with which the library focuses its element.
+    MayName,
+    /// The focus may move to an element that the command does not name.
+    MayMove,
+    /// The client lets go of an object, which may be that element.
+    Releases,
+}
+
+/// When a command is refused because its answer could hold a secret and can't be scrubbed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AfterFill {
+    #[default]
+    Allowed,
+    /// It is refused once its browser context has had a secret.
+    Refused,
+    /// It is refused once a secret may be on the screen.
+    RefusedVideo,
+    /// It is refused once any part of the browser has had a secret, unless it asks for plain JSON.
+    RefusedIfBinary,
+}
+
+/// What the proxy does with a command that is allowed and has its turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Handling {
+    #[default]
+    Forward,
+    /// fillgate answers it.
+    Vault,
+    /// The client's connection ends, and the browser lives on for the others.
+    Disconnect,
+    /// The target is traced to its tab first.
+    Attach,
+    /// A fill that the session has under way is cancelled.
+    Detach,
+    /// A proxy of the client's choosing is noted.
+    CreateContext,
+    SetTlsException(TlsSwitch),
+    /// At the browser's level, the patterns must not cover a sealed request.
+    Intercept,
+    /// What the client saw masked is restored, and where the request goes is checked.
+    AnswerPaused(PausedAnswer),
+    /// The document is noted as the client's own.
+    WriteDocument,
+    /// A `javascript:` URL writes a document.
+    Navigate,
+    /// The command must stay out of fillgate's worlds.
+    EnterWorld(ContextParam),
+    /// The command must stay out of fillgate's worlds, and its script may be handed a placeholder.
+    CallFunction,
+    /// The command waits while fillgate's own scripts run in its tab.
+    AwaitTabLock,
+    /// A search for text is refused in a page that holds a secret.
+    Search,
+    /// Secrets are hidden in the page while the picture is taken.
+    Capture(Medium),
+    StartScreencast,
+    StopScreencast,
+    /// The read is served from the scrubbed stream.
+    ReadStream,
+    CloseStream,
+    /// The reply is noted as the start of a body that goes on in events.
+    StreamBody,
+}
+
+/// The two ways to turn off certificate checks. Each is undone only by its own method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TlsSwitch {
+    Ignore,
+    Override,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PausedAnswer {
+    Fulfill,
+    ContinueResponse,
+    /// The request goes on or fails, and the client sets no response.
+    Other,
+}
+
+/// The parameter in which a command names an execution context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContextParam {
+    ContextId,
+    ExecutionContextId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    Screen,
+    Print,
+}
+
+/// What a command changes in its session that the link must remember.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Setting {
+    #[default]
+    None,
+    Debugger(DebuggerSetting),
+    FetchOn,
+    FetchOff,
+    LogOn,
+    LogOff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebuggerSetting {
+    On,
+    Off,
+    Breakpoints,
+    SkipPauses,
+}
+
+/// What a reply or an event tells the link about sessions and targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Routing {
+    #[default]
+    None,
+    /// The reply names a new session.
+    AttachReply,
+    Attached,
+    Detached,
+}
+
+/// What happens to a reply or an event on its way to a client. Whatever goes on is scrubbed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Output {
+    #[default]
+    Scrub,
+    /// The event is dropped once its browser context has had a secret.
+    WithholdAfterFill,
+    /// The event is dropped if the execution context is one of fillgate's own.
+    WithholdOwnWorld,
+    /// It has a piece of a response body, and the pieces are scrubbed as one.
+    BodyChunk,
+    /// What was held back of a response body goes out before it.
+    BodyEnd,
+    /// The request is remembered as it is and as the client sees it.
+    RequestPaused,
+    /// The reply says whether the request is still paused.
+    PausedAnswered,
+    /// The headers are those on the wire, where a sealed value stands in the clear.
+    RawRequestHeaders,
+    RawResponseHeaders,
+    /// The frame waits for a look at the page.
+    ScreencastFrame,
+    /// The reply names the stream of a video, which can't be read after a fill.
+    VideoStream,
+    /// The event names the stream of a trace, which can't be read after a fill if it is binary.
+    TraceStream,
+}
+
+/// Whether `hide_credentials` searches a reply or an event for cookies and authorization headers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Credentials {
+    #[default]
+    None,
+    Possible,
+}
