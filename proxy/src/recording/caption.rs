@@ -29,8 +29,15 @@ pub fn caption(
 /// Chrome gives a page with no title its address for one, with the host in Unicode. During a
 /// navigation that may be the other page's address, so any host counts.
 fn is_address(title: &str, host: &str) -> bool {
-    let Some((start, _)) = title.trim_start_matches(LEFT_TO_RIGHT).split_once('/') else {
-        return false;
+    let title = title.trim_start_matches(LEFT_TO_RIGHT);
+    // The address of a site's front page has no slash.
+    let Some((start, _)) = title.split_once('/') else {
+        let with_port = title.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+        let Ok(name) = Host::parse(with_port.map_or(title, |(name, _)| name)) else { return false };
+        let name = name.to_string();
+        return name == host.trim_start_matches("www.")
+            || name == host
+            || with_port.is_some_and(|(name, _)| name.contains(['.', '[']) || name == "localhost");
     };
     start.contains(['.', ':']) && !start.contains(' ')
         || Host::parse(start).is_ok_and(|start| start.to_string() == host)
@@ -58,6 +65,9 @@ mod tests {
             |url, title| caption(&Scrubber::new([]), &TabId::new("tab"), url, title).1 == title;
         for (url, title) in [
             ("http://xn--bcher-kva/reset", "bücher/reset"),
+            ("http://shop.localhost:8080/", "shop.localhost:8080"),
+            ("https://next.example/", "127.0.0.1:8080"),
+            ("https://www.shop.example/", "shop.example"),
             ("https://next.example/", "last.example/reset?token=a b"),
             ("https://shop.example/reset", "At https://shop.example/reset"),
             ("https://shop.example/my%20token.pdf?a", "my token.pdf"),
@@ -65,7 +75,7 @@ mod tests {
         ] {
             assert!(!kept(url, title), "{title}");
         }
-        for title in ["AC/DC tickets", "Step 1/3", "Inbox (3)", "shop.example", "Your cart"] {
+        for title in ["AC/DC tickets", "Step 1/3", "Inbox (3)", "Node.js", "10:30", "Your cart"] {
             assert!(kept("https://shop.example/cart", title), "{title}");
         }
     }
