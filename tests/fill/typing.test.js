@@ -177,6 +177,19 @@ describe('refused, with nothing written', () => {
   test('a page that moves the focus to another password box', async () => {
     const thief = `<input id=password type=password onfocus="other.focus()"><input id=other type=password>`;
     await assertRefused(site.page(thief), 'wrong_field');
+
+    // No library has these scripts: one focuses its element, and one is given the placeholder.
+    const client = await Cdp.connect(proxy.endpoint);
+    for (const functionDeclaration of ['(e) => e.focus()', `(e, text) => e['focus']()`]) {
+      const tab = await client.newTab(site.page(thief));
+      const { objectId } = (await tab.send('Runtime.evaluate', { expression: 'password' })).result;
+      const text = functionDeclaration.includes('text') ? [{ value: PLACEHOLDER }] : [];
+      const script = { objectId, functionDeclaration, arguments: [{ objectId }, ...text] };
+      await tab.send('Runtime.callFunctionOn', script);
+      await assert.rejects(tab.send('Input.insertText', { text: PLACEHOLDER }), /moved the focus/);
+      await tab.close();
+    }
+    await client.close();
   });
 });
 

@@ -1,21 +1,19 @@
 //! The element that a client library is about to type into.
 //!
-//! Key events name no element, but Playwright and Puppeteer focus one with a known script just
-//! before. Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
+//! Key events name no element, but Playwright and Puppeteer hand one to a script just before.
+//! Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
 //! refusal: its locators swallow a protocol error and retry, and report only a script's exception.
 
 use std::time::{Duration, Instant};
 
-use fillgate_rules::Refusal;
 use fillgate_rules::cdp::methods::{FocusRole, Handling};
+use fillgate_rules::{Placeholder, Refusal};
 use serde_json::json;
 
 use crate::client::Request;
 use crate::page::focus::FocusHint;
 
-const PLAYWRIGHT_SCRIPTS: [&str; 2] = ["injected.fill(", "injected.focusNode("];
-const PUPPETEER_SCRIPT: &str = "Cannot focus non-HTMLElement";
-const TEXT_CHECKS: [&str; 2] = [PLAYWRIGHT_SCRIPTS[0], "Element did not accept the value"];
+const TEXT_CHECKS: [&str; 2] = ["injected.fill(", "Element did not accept the value"];
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
 struct Focused {
@@ -104,8 +102,9 @@ impl FocusTracker {
 impl Focused {
     fn of(request: &Request) -> Option<Self> {
         let script = request.command.raw_params();
-        let is_playwright = PLAYWRIGHT_SCRIPTS.iter().any(|known| script.contains(known));
-        if !is_playwright && !script.contains(PUPPETEER_SCRIPT) {
+        // A script is known by what it is given and what it does, which outlasts a library's versions.
+        if !(script.contains(Placeholder::OPEN) || focuses_argument(script) || checks_text(request))
+        {
             return None;
         }
         Some(Self {
@@ -113,9 +112,33 @@ impl Focused {
                 session: request.session.clone(),
                 object_id: element_of(request)?,
             },
-            is_playwright,
+            is_playwright: is_playwright_script(request),
         })
     }
+}
+
+/// Whether a script calls `focus`, or a method whose name begins so, on one of its parameters.
+fn focuses_argument(script: &str) -> bool {
+    let in_name = |it: char| it.is_ascii_alphanumeric() || "_$".contains(it);
+    script.match_indices(".focus").any(|(at, _)| {
+        let before = script[..at].trim_end_matches(in_name);
+        // JSON spells a line break with a letter.
+        let name = &script[before.len() + usize::from(before.ends_with('\\'))..];
+        let name = name.split('.').next().unwrap_or_default();
+        let first_use = before.match_indices(name).map(|(at, _)| before.split_at(at)).find_map(
+            |(left, rest)| {
+                let right = &rest[name.len()..];
+                (!left.ends_with(in_name) && !right.starts_with(in_name))
+                    .then(|| right.trim_start())
+            },
+        );
+        let is_parameter =
+            |right: &str| right.starts_with([',', ')', ']']) || right.starts_with("=>");
+        script[at + 1..].trim_start_matches(in_name).starts_with('(')
+            && !name.is_empty()
+            && !before.ends_with('.')
+            && first_use.is_some_and(is_parameter)
+    })
 }
 
 /// Both libraries pass the element as the last object among a script's arguments.
@@ -145,4 +168,29 @@ pub fn exception(refusal: &Refusal) -> String {
         "exceptionId": 1, "text": "Uncaught", "lineNumber": 0, "columnNumber": 0, "exception": error,
     });
     json!({ "result": error, "exceptionDetails": details }).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_aims_only_if_it_focuses_what_it_is_given() {
+        for script in [
+            "e=>e.focus()",
+            r"function (box) {\nbox.focus({ preventScroll: true }) }",
+            "async ([helper, node]) => helper.focusNode(node)",
+        ] {
+            assert!(focuses_argument(script), "{script}");
+        }
+        for script in [
+            "(box) => box.nextElementSibling.focus()",
+            "(box) => { const next = box.form[1]; next.focus() }",
+            "(box) => other.focus()",
+            "(state) => state.focused",
+            "(box) => find(box).focus()",
+        ] {
+            assert!(!focuses_argument(script), "{script}");
+        }
+    }
 }
