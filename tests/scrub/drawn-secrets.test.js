@@ -319,6 +319,32 @@ describe('a frame that cannot be judged is blank, and the picture is taken', () 
     for (let take = 0; take < 3; take += 1) assert.ok((await lowest()) <= dots);
     await tab.close();
   });
+
+  const RESTLESS = {
+    reloads: 'out.firstChild.src += ""',
+    'is replaced': 'out.firstChild.replaceWith(out.firstChild.cloneNode())',
+  };
+  for (const [how, stir] of Object.entries(RESTLESS)) {
+    test(`in a screenshot and a screencast if it ${how} all the time, and until it rests`, async () => {
+      const tab = await filled(proxied, '{{vault:twin.password}}');
+      await embed(tab, site.page(echo(TWIN, '-webkit-text-security: disc')));
+      const dots = lowestRed((await tab.send('Page.captureScreenshot')).data);
+      await embed(tab, site.page(echo(TWIN)));
+      await tab.evaluate(`window.again = setInterval(() => ${stir}, 30);
+        setInterval(() => (document.querySelector('h1').textContent = Math.random()), 100)`);
+      const rows = [lowestRed((await tab.send('Page.captureScreenshot')).data)];
+      tab.on('Page.screencastFrame', ({ data, sessionId }) => {
+        rows.push(lowestRed(data));
+        tab.send('Page.screencastFrameAck', { sessionId }).catch(() => {});
+      });
+      await tab.send('Page.startScreencast', { format: 'png' });
+      await until(() => rows.length >= 5, 'frames');
+      await tab.evaluate('clearInterval(window.again)');
+      await until(() => rows.at(-1) > 0, 'the frame at rest');
+      assert.equal(Math.max(...rows), dots);
+      await tab.close();
+    });
+  }
 });
 
 test('a piece that changes between screenshots is judged with its neighbours', async () => {

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fillgate_rules::{Code, ContextId, FrameId, LoaderId, Refusal, TabId, TargetId};
 use futures_util::future::join_all;
@@ -21,6 +22,8 @@ const MAX_TAKES: usize = 5;
 const LENIENT_TAKES: usize = 2;
 /// A document that could not be read this often is blanked.
 const MAX_FAULTS: usize = 2;
+/// A frame that was blanked for its loading is shown again once it has kept a document so long.
+const AT_REST_AFTER: Duration = Duration::from_secs(2);
 
 /// What a tab's pictures share.
 #[derive(Default)]
@@ -34,11 +37,12 @@ struct Watch {
     /// By frame.
     documents: HashMap<FrameId, Watched>,
     stuck: Stuck,
-    /// The frames that have navigated or failed during a strict hold.
+    /// The frames that have arrived, navigated or failed during a strict hold.
     restless: HashSet<FrameId>,
+    /// By frame: its loader, and when a look first saw that.
+    loaded: HashMap<FrameId, (Option<LoaderId>, Instant)>,
     /// By frame: the last loader that could not be read, and how many looks have failed on it.
     faults: HashMap<FrameId, (Option<LoaderId>, usize)>,
-    blanked: HashSet<FrameId>,
     lapses: u64,
     /// The last look was cut short, and what it had read is lost.
     is_torn: bool,
@@ -60,6 +64,8 @@ pub struct Look {
     pub lapses: u64,
     /// By the browser's clock, in seconds.
     pub time: f64,
+    /// No frame has come, gone or navigated for a while, not even a blanked one.
+    pub is_at_rest: bool,
 }
 
 /// A session can be carried into another context, so a fill in any of them counts.
@@ -98,7 +104,12 @@ impl Hold {
             match watch.look(self, seeks_roots, tries.start == 1).await {
                 Ok(finding) => break finding,
                 // A capture during a navigation works on a direct connection.
-                Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {}
+                Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {
+                    // A frame that is replaced all the time is gone before it can be entered.
+                    if tries.start > LENIENT_TAKES && !watch.faults.is_empty() {
+                        self.set_strict(true);
+                    }
+                }
                 Err(error) => return Err(Refusal::from(error)),
             }
         };
@@ -107,7 +118,8 @@ impl Hold {
                 "the page's title, address or links hold a secret, which a PDF would keep",
             ));
         }
-        Ok(Look { lapses: watch.lapses, time: finding.time })
+        let is_at_rest = watch.loaded.values().all(|(_, since)| since.elapsed() >= AT_REST_AFTER);
+        Ok(Look { lapses: watch.lapses, time: finding.time, is_at_rest })
     }
 
     /// Calls `capture` until it gives a picture that is safe. `before` is the latest look.
@@ -119,11 +131,7 @@ impl Hold {
         for take in 1..=MAX_TAKES {
             let picture = capture().await;
             if take == LENIENT_TAKES {
-                self.tab
-                    .pictures
-                    .holds
-                    .lock()
-                    .insert(self.id, Mode { is_strict: true, ..self.mode });
+                self.set_strict(true);
             }
             let after = self.look().await?;
             if after.lapses == before.lapses {
@@ -135,6 +143,11 @@ impl Hold {
             "the page kept changing in ways that could show a secret in the picture; \
              let it settle, and try again",
         ))
+    }
+
+    /// Under a strict hold a frame that arrives or navigates is blanked, and spoils nothing more.
+    pub fn set_strict(&self, is_strict: bool) {
+        self.tab.pictures.holds.lock().insert(self.id, Mode { is_strict, ..self.mode });
     }
 
     fn terms(&self, searched: &[Frame]) -> Arc<Terms> {
@@ -164,7 +177,6 @@ impl Drop for Hold {
             watch.documents.values().for_each(Watched::put_back);
             watch.restless.clear();
             watch.faults.clear();
-            watch.blanked.clear();
         }
     }
 }
@@ -183,7 +195,8 @@ impl Watch {
         }
         let frames = frames?;
         let terms = hold.terms(if seeks_roots { &frames } else { &[] });
-        self.drop_replaced(&frames, terms.mode);
+        self.drop_replaced(&frames);
+        let arrived = self.note_loaders(&frames, terms.mode);
         if is_first_try {
             let has = |id: &FrameId, loader: &_| {
                 frames.iter().any(|it| it.id == *id && it.loader == *loader)
@@ -195,10 +208,11 @@ impl Watch {
 
         let looks = self.documents.iter_mut().map(|(frame, watched)| {
             let inside = blanked.iter().filter(|it| it.parent.as_ref() == Some(frame));
-            let (inside, terms): (Vec<_>, _) = (inside.map(|it| &it.id).collect(), &terms);
+            let inside: Vec<_> = inside.map(|it| &it.id).collect();
+            let (terms, arrived) = (&terms, &arrived);
             async move {
                 let finding = watched.look(terms).await;
-                (frame.clone(), finding, watched.blank(&inside, terms.mode).await)
+                (frame.clone(), finding, watched.blank(&inside, arrived, terms.mode).await)
             }
         });
         let outcomes = join_all(looks.collect::<Vec<_>>()).await;
@@ -206,7 +220,7 @@ impl Watch {
         for (frame, finding, blanking) in outcomes {
             match finding {
                 Ok(finding) => {
-                    all.has_lapsed |= finding.has_lapsed;
+                    all.has_lapsed |= finding.has_lapsed || !matches!(blanking, Ok(false));
                     all.is_unprintable |= finding.is_unprintable;
                     all.time = all.time.max(finding.time);
                     fault = fault.or(blanking.err());
@@ -217,14 +231,13 @@ impl Watch {
                 }
             }
         }
-        let blanked: HashSet<_> = blanked.iter().map(|frame| frame.id.clone()).collect();
-        self.lapses += u64::from(all.has_lapsed || !blanked.is_subset(&self.blanked));
-        (self.blanked, self.is_torn) = (blanked, fault.is_some());
+        self.lapses += u64::from(all.has_lapsed);
+        self.is_torn = fault.is_some();
         fault.map_or(Ok(all), Err)
     }
 
     /// A document that has gone can't say what it showed at its end.
-    fn drop_replaced(&mut self, frames: &[Frame], mode: Mode) {
+    fn drop_replaced(&mut self, frames: &[Frame]) {
         let is_there = |id: &FrameId, watched: &Watched| {
             let loader = Some(&watched.document.loader);
             frames.iter().any(|frame| frame.id == *id && frame.loader.as_ref() == loader)
@@ -233,7 +246,27 @@ impl Watch {
             self.restless.insert(frame);
             self.lapses += 1;
         }
-        self.restless.retain(|_| mode.is_strict);
+    }
+
+    /// Keeps a frame restless until it has rested. Gives those that a strict hold has just got.
+    fn note_loaders(&mut self, frames: &[Frame], mode: Mode) -> HashSet<FrameId> {
+        let has_arrived = |frame: &&Frame| {
+            let is_watched =
+                frame.parent.as_ref().is_some_and(|it| self.documents.contains_key(it));
+            mode.is_strict && is_watched && !self.loaded.contains_key(&frame.id)
+        };
+        let arrived: HashSet<_> =
+            frames.iter().filter(has_arrived).map(|it| it.id.clone()).collect();
+        self.restless.extend(arrived.iter().cloned());
+        let since = |frame: &Frame| {
+            let known = self.loaded.get(&frame.id).filter(|(loader, _)| *loader == frame.loader);
+            known.map_or_else(Instant::now, |(_, since)| *since)
+        };
+        self.loaded =
+            frames.iter().map(|it| (it.id.clone(), (it.loader.clone(), since(it)))).collect();
+        let is_young = |(_, since): &(_, Instant)| since.elapsed() < AT_REST_AFTER;
+        self.restless.retain(|id| mode.is_strict && self.loaded.get(id).is_some_and(is_young));
+        arrived
     }
 
     /// The frames to judge, and those to blank with all that is inside them.

@@ -1,6 +1,6 @@
 //! One document whose text is followed from picture to picture, so that only changes are judged.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -133,14 +133,27 @@ impl Watched {
         Ok(finding)
     }
 
-    /// Blanks just these of the frames that lie directly in this document.
-    pub async fn blank(&mut self, frames: &[&FrameId], mode: Mode) -> Result<(), CallError> {
+    /// Blanks just these of the frames that lie directly in this document. True if any was not blank
+    /// yet. Those that have only just `arrived` may be gone again.
+    pub async fn blank(
+        &mut self,
+        frames: &[&FrameId],
+        arrived: &HashSet<FrameId>,
+        mode: Mode,
+    ) -> Result<bool, CallError> {
         if frames.is_empty() && !self.blanks && !mode.is_strict {
-            return Ok(());
+            return Ok(false);
         }
         self.blanks = !frames.is_empty() || mode.is_strict;
-        let owners = try_join_all(frames.iter().map(|it| self.document.owner_of(it))).await?;
-        let owners: Vec<_> = owners.iter().map(|owner| Argument::Object(owner)).collect();
+        let document = &self.document;
+        let owners = frames.iter().map(|&frame| async move {
+            match document.owner_of(frame).await {
+                Err(CallError::Refused) if arrived.contains(frame) => Ok(None),
+                owner => owner.map(Some),
+            }
+        });
+        let owners = try_join_all(owners.collect::<Vec<_>>()).await?;
+        let owners: Vec<_> = owners.iter().flatten().map(|owner| Argument::Object(owner)).collect();
         self.document.value("blankFrames", owners).await
     }
 

@@ -19,6 +19,8 @@ use crate::page::pictures::{Hold, Look, need_masking};
 /// A page that draws nothing new is still looked at, so that what it notes stays small.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// With no safe picture for so long, the frames that keep loading are blanked.
+const STRICT_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Screencasts {
@@ -35,6 +37,8 @@ struct Screencast {
     hold: Option<Hold>,
     /// Frames from this look on are safe, for as long as nothing lapses.
     settled: Option<Look>,
+    /// When the first lapse came after the last frame that went on.
+    starved: Option<Instant>,
 }
 
 impl Screencasts {
@@ -43,7 +47,8 @@ impl Screencasts {
         self.running.retain(|_, sender| !sender.is_closed());
         self.running.insert(request.session.id.clone(), sender);
         let (client, start) = (client.clone(), request.clone());
-        tokio::spawn(Screencast { client, start, frames, hold: None, settled: None }.run());
+        let (hold, settled, starved) = (None, None, None);
+        tokio::spawn(Screencast { client, start, frames, hold, settled, starved }.run());
     }
 
     pub fn stop(&mut self, request: &Request) {
@@ -82,14 +87,17 @@ impl Screencast {
             let params = event.object("params");
             let drawn = params.object("metadata").get::<f64>("timestamp");
             let number = params.integer("sessionId");
-            match self.settled.zip(drawn) {
-                Some((settled, drawn)) if drawn >= settled.time => self.client.enqueue(frame),
-                _ => number
+            if self.settled.zip(drawn).is_some_and(|(settled, drawn)| drawn >= settled.time) {
+                self.starved = None;
+                self.client.enqueue(frame);
+            } else {
+                number
                     .into_iter()
-                    .for_each(|session_id| self.tell(ScreencastFrameAck { session_id })),
+                    .for_each(|session_id| self.tell(ScreencastFrameAck { session_id }));
             }
         }
         while self.settled.is_none() && self.is_wanted() {
+            self.starved.get_or_insert(began);
             self.settled = self.settle().await;
             if self.settled.is_none() {
                 sleep(RETRY_AFTER).await;
@@ -122,7 +130,14 @@ impl Screencast {
                     .await
                     .ok();
         }
-        self.hold.as_ref()?.look().await.ok()
+        let hold = self.hold.as_ref()?;
+        let look = hold.look().await.ok();
+        if look.is_some_and(|look| look.is_at_rest) {
+            hold.set_strict(false);
+        } else if self.starved.is_some_and(|since| since.elapsed() >= STRICT_AFTER) {
+            hold.set_strict(true);
+        }
+        look
     }
 
     fn is_wanted(&self) -> bool {

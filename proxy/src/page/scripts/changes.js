@@ -3,7 +3,7 @@
 // While a picture is taken, each text is noted as it appears, before it can be painted. Between
 // pictures only the changed nodes are noted, and after a few of them not even that.
 /* global closedRoots, readAround, readStyled, valueIn, asPassage, concealed */
-/* global holdersOf, isDots, conceal, blank, enforce, revealAllBut, unblankAllBut */
+/* global holdersOf, isDots, conceal, blank, blanked, enforce, revealAllBut, unblankAllBut */
 /* exported readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample */
 
 /** Past these, reading the whole document again is the cheaper way. */
@@ -15,6 +15,8 @@ const MAX_KNOWN = 256;
 const MAX_ROUNDS_IN_A_FRAME = 1000;
 /** If fillgate has died, the page is put back. */
 const LONGEST_HOLD_MS = 600_000;
+/** A frame that was blanked as it arrived is shown once it has stayed so long. */
+const AT_REST_AFTER_MS = 2000;
 const FRAME_OWNERS = new Set(['iframe', 'frame', 'object', 'embed', 'fencedframe']);
 
 /**
@@ -39,8 +41,11 @@ const seen = {
   values: new Map(),
   /** @type {WeakSet<Node>} */
   frames: new WeakSet(),
-  /** @type {Set<HTMLElement>} */
-  lateFrames: new Set(),
+  /**
+   * The frames that were blanked as they arrived: when, and how many looks have come since.
+   * @type {Map<HTMLElement, {since: number, looks: number}>}
+   */
+  lateFrames: new Map(),
   /** @type {Piece[][]} */
   unread: [],
   /** @type {Piece[][]} */
@@ -132,11 +137,20 @@ function concealFound(finds) {
   return outcome;
 }
 
-/** @param {HTMLElement[]} owners */
+/**
+ * @param {HTMLElement[]} owners
+ * @returns {boolean} whether any of them could be seen until now
+ */
 function blankFrames(...owners) {
-  if (!seen.hold?.isStrict) seen.lateFrames.clear();
+  const wasSeen = owners.some((owner) => !blanked.has(owner));
+  for (const [owner, late] of seen.lateFrames) {
+    // By then fillgate knows of it, and has either read it or named it among the owners.
+    const isAtRest = (late.looks += 1) > 2 && performance.now() - late.since > AT_REST_AFTER_MS;
+    if (isAtRest || !seen.hold?.isStrict) seen.lateFrames.delete(owner);
+  }
   owners.forEach((owner) => blank(owner, Boolean(seen.hold?.isPrint)));
-  unblankAllBut(new Set([...owners, ...seen.lateFrames]));
+  unblankAllBut(new Set([...owners, ...seen.lateFrames.keys()]));
+  return wasSeen;
 }
 
 function endHold() {
@@ -291,7 +305,7 @@ function meetFrame(owner, isMidway) {
   const isLate = isMidway && !seen.frames.has(owner);
   seen.frames.add(owner);
   if (isLate && seen.hold?.isStrict) {
-    seen.lateFrames.add(owner);
+    seen.lateFrames.set(owner, { since: performance.now(), looks: 0 });
     blank(owner, seen.hold.isPrint);
   } else if (isLate) {
     seen.hasLapsed = true;

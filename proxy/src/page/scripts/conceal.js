@@ -110,9 +110,15 @@ function blank(element, isPrint) {
   blanked.set(element, earlier);
   const wanted = { transition: 'none', opacity: '0', ...(isPrint && { visibility: 'hidden' }) };
   const { style } = element;
+  // A page's copy of a blanked frame comes with these styles, and must lose them too.
+  const isCopy =
+    earlier.size === 0 &&
+    Object.entries(wanted).every(
+      ([name, value]) => style.getPropertyValue(name) === value && style.getPropertyPriority(name),
+    );
   for (const [name, value] of Object.entries(wanted)) {
     const [own, priority] = [style.getPropertyValue(name), style.getPropertyPriority(name)];
-    if (!earlier.has(name)) earlier.set(name, [own, priority]);
+    if (!earlier.has(name)) earlier.set(name, isCopy ? ['', ''] : [own, priority]);
     if (own !== value || !priority) style.setProperty(name, value, 'important');
   }
 }
