@@ -259,6 +259,24 @@ describe('what cannot be scrubbed', () => {
     assert.ok(JSON.parse(await heapSnapshot(elsewhere)).snapshot);
   });
 
+  test("Chrome's own video is refused after a fill, also one that began before it", async (t) => {
+    const fresh = await new Home([directLogin(site.origin)]).serve();
+    t.after(() => fresh.stop());
+    const agent = await Cdp.connect(fresh.endpoint);
+    const tab = await agent.newTab(site.origin);
+    await tab.evaluate('setInterval(() => (comment.value = Math.random()), 50)');
+    await tab.send('Page.startScreenRecording');
+    const { stream: handle } = await tab.send('Page.stopScreenRecording');
+    await tab.send('IO.read', { handle });
+
+    const { stream } = await tab.send('Page.startScreenRecording');
+    await tab.enter('#password', PLACEHOLDER);
+    await assert.rejects(tab.send('IO.read', { handle: stream }), refusal('unscrubbable'));
+    await assert.rejects(tab.send('Page.stopScreenRecording'), refusal('unscrubbable'));
+    const other = await agent.newTab(site.origin, await agent.send('Target.createBrowserContext'));
+    await assert.rejects(other.send('Page.startScreenRecording'), refusal('unscrubbable'));
+  });
+
   test('a search finds elements and says nothing about a secret', async () => {
     const tab = await client.newTab(site.origin);
     await tab.evaluate(`password.value = ''`);
