@@ -179,7 +179,12 @@ fn filled() -> [Armed; 3] {
     [
         armed("shop", Field::Password, PASSWORD, MatchScope::Released),
         armed("visa", Field::Number, "4539148803436467", MatchScope::Released),
-        armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: vec![TAB.clone()] }),
+        armed(
+            "visa",
+            Field::Cvc,
+            "737",
+            MatchScope::WholeValue { tabs: vec![TAB.clone()], sites: Vec::new() },
+        ),
     ]
 }
 

@@ -16,7 +16,11 @@ pub fn scrubber(secret: &str) -> Scrubber {
     Scrubber::new(&[
         armed(Field::Password, secret, MatchScope::Released),
         armed(Field::Number, "4539148803436467", MatchScope::Released),
-        armed(Field::Number, "4539148803436467", MatchScope::WholeValue { tabs: Vec::new() }),
-        armed(Field::Cvc, "123", MatchScope::WholeValue { tabs: Vec::new() }),
+        armed(
+            Field::Number,
+            "4539148803436467",
+            MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() },
+        ),
+        armed(Field::Cvc, "123", MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
     ])
 }

@@ -11,13 +11,15 @@ const NUMBER: &str = "4539148803436467";
 
 /// The pieces that stay legible.
 fn left_of(case: &str, tab: &str) -> String {
-    let here = || MatchScope::WholeValue { tabs: vec![TabId::new("tab")] };
+    let here = || MatchScope::WholeValue { tabs: vec![TabId::new("tab")], sites: Vec::new() };
     let filled = [
         (PASSWORD, Field::Password, MatchScope::Released),
         (NUMBER, Field::Number, MatchScope::Released),
         ("737", Field::Cvc, here()),
         ("492817", Field::Otp, here()),
         ("hunter2", Field::Password, here()),
+        ("123456", Field::Password, here()),
+        (NUMBER, Field::Number, here()),
     ]
     .map(|(secret, field, reach)| Armed {
         secret: Secret::new(secret),
@@ -45,6 +47,10 @@ fn finds_what_is_drawn_together() {
         ("|Enter it^4^9^2|-^8^1^7|Go", "|Enter it|Go"),
         ("|Sorry|492 817 has expired", "|Sorry"),
         ("|Sorry|h|u|n|t|e|r|2", "|Sorry"),
+        ("|Sorry|123456", "|Sorry"),
+        ("^1^2^3^4^5^6", ""),
+        ("|Card|4539|••••|••••|••••", "|Card|••••|••••|••••"),
+        ("|Part 2^1488", "|Part 2"),
         ("|Sorry|We know no hunter2 here", "|Sorry"),
     ] {
         assert_eq!(left_of(case, "tab"), left, "{case}");
@@ -59,6 +65,9 @@ fn leaves_what_only_looks_alike() {
         "|Visa ending in 6467",
         "|Boeing 737 for sale|$737.00|Code 7370",
         "|Page|7|3|7",
+        "|Page|1|2|3|4|5|6|Next",
+        "|Line|736|737|738",
+        "|Total|1488|Pay",
         "|Order 14928170|shunter2",
     ] {
         assert_eq!(left_of(case, "tab"), case);

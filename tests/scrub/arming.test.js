@@ -1,11 +1,13 @@
 // Which secrets are masked, when and for whom, and that masking disturbs nothing else.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
 import { connectPlaywright, connectPuppeteer } from '../support/clients.js';
+import { decrypt, encrypt } from '../support/fernet.js';
 import { Home } from '../support/fillgate.js';
+import { bwLogin, homeWithManagers } from '../support/managers.js';
 import {
   CARD_NUMBER,
   PASSWORD,
@@ -67,7 +69,10 @@ test('a released secret stays masked across a restart, without its item, while t
 
 for (const password of ['password', '1234']) {
   test(`a password of ${password} reads back as its placeholder, and disturbs nothing else`, async (t) => {
-    const { proxy, echo } = await openTab(t, new Home([directLogin(site.origin, { password })]));
+    const { proxy, tab, echo } = await openTab(
+      t,
+      new Home([directLogin(site.origin, { password })]),
+    );
     const browser = await connectPlaywright(proxy.endpoint);
     t.after(() => browser.close());
     const page = await browser.newPage();
@@ -90,11 +95,48 @@ for (const password of ['password', '1234']) {
       await page.locator('body').ariaSnapshot(),
       /textbox.*\{\{vault:shop\.password\}\}/,
     );
-    assert.equal(await echo(password), password, 'in a tab that never got it');
+    assert.equal(await echo(password), PLACEHOLDER, 'in another tab of its site');
+    const foreign = await tab.client.newTab(site.originOf('other'));
+    assert.equal(await foreign.evaluate(JSON.stringify(password)), password, 'on another site');
     await page.click('button');
     assert.equal((await site.takeForm()).password, password);
   });
 }
+
+test("ordinary text in a version 1 vault's or a manager's password field is not masked", async (t) => {
+  const notes = ['Sign in with Google', 'jane.doe1987@fastmail.com', 'xq_Wombat_7731_zk'];
+  const passwords = [...notes, PASSWORD];
+
+  // Version 1 stored each of these as strong, and knew nothing of what is ordinary.
+  const old = Home.fromFixture('vault-v1');
+  const key = readFileSync(old.path('vault.key'), 'utf8');
+  const vault = JSON.parse(decrypt(key, readFileSync(old.path('vault.enc'), 'utf8')));
+  const [first] = vault.items;
+  assert.deepEqual([vault.version, first.strengths.password], [1, 'strong']);
+  vault.items = passwords.map((password, at) => ({
+    ...first,
+    handle: `vault_00000000000${at}`,
+    name: `n${at}`,
+    values: { username: notes[2], password },
+    strengths: { password: 'strong' },
+  }));
+  writeFileSync(old.path('vault.enc'), encrypt(key, JSON.stringify(vault)));
+
+  const bw = passwords.map((password, at) =>
+    bwLogin(`n${at}`, site.origin, { username: notes[2], password }),
+  );
+  for (const [home, mask] of [
+    [old, '{{vault:n3.password}}'],
+    [homeWithManagers({ bw }).home, '{{vault:bw:n3.password}}'],
+  ]) {
+    const { echo } = await openTab(t, home);
+    await until(async () => (await echo(PASSWORD)) === mask);
+    assert.deepEqual(await echo(notes), notes);
+    // In a log, an address may be a password that was filled.
+    const log = (password) => `${notes[0]}\n${notes[2]}\n${password}\n`;
+    assert.equal(home.must(['scrub'], { input: log(PASSWORD) }), log(mask));
+  }
+});
 
 test("a common password in a tab's URL is masked in each list of targets", async (t) => {
   const proxy = await new Home([directLogin(site.origin, { password: 'hunter2' })]).serve();

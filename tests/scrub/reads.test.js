@@ -6,7 +6,15 @@ import { startChromium } from '../support/chromium.js';
 import { connectPlaywright } from '../support/clients.js';
 import { Home } from '../support/fillgate.js';
 import { answering, attend } from '../support/person.js';
-import { CARD_NUMBER, PLACEHOLDER, card, directLogin, login } from '../support/secrets.js';
+import {
+  CARD_NUMBER,
+  PASSWORD,
+  PLACEHOLDER,
+  card,
+  directLogin,
+  login,
+  refusal,
+} from '../support/secrets.js';
 import { SIGN_IN_FORM, Site } from '../support/site.js';
 import { until } from '../support/wait.js';
 
@@ -18,6 +26,8 @@ before(async () => {
     card(site.origin, { cvc: '737', frame_origins: [site.originOf('pay')] }),
     directLogin(site.origin, { name: 'crm', password: 'Salesforce2024!' }),
     directLogin(site.origin, { name: 'weak', password: 'hunter2' }),
+    directLogin(site.origin, { name: 'word', password: 'dragon' }),
+    directLogin(site.origin),
     directLogin(site.origin, { name: 'router', username: 'admin', password: 'admin' }),
     ...NOTES.map((password, at) => login(site.originOf('other'), { name: `n${at}`, password })),
   ]);
@@ -99,6 +109,102 @@ for (const [name, markup] of Object.entries(PREVIEWS)) {
   });
 }
 
+test('a password with an element or a box for each character is masked in each read', async () => {
+  browser ??= await connectPlaywright(proxy.endpoint);
+  const opened = browser.contexts()[0].waitForEvent('page');
+  const tab = await client.newTab(site.page('<input type=password><div id=preview></div>'));
+  const [page, plain] = await Promise.all([opened, direct.attach(tab.targetId)]);
+  /** The password's letters and digits that a read has one by one, each once. */
+  const alone = (read, secret) => {
+    const found = String(read).match(/(?<=^|[\s,>"])[a-zA-Z\d](?=$|[\s,<"])/g) ?? [];
+    return new Set(found.filter((it) => secret.includes(it)));
+  };
+  const libraryReads = {
+    ariaSnapshot: () => page.locator('#preview').ariaSnapshot(),
+    allTextContents: () => page.locator('#preview > *').allTextContents(),
+    content: () => page.content(),
+  };
+  for (const [mask, secret] of [
+    [PLACEHOLDER, PASSWORD],
+    ['{{vault:weak.password}}', 'hunter2'],
+  ]) {
+    for (const tag of ['b', 'div', 'input']) {
+      await tab.enter('input', mask);
+      await tab.evaluate(`preview.replaceChildren(...[...document.querySelector('input').value].map(
+        (it) => Object.assign(document.createElement('${tag}'),
+          { ['${tag}' === 'input' ? 'defaultValue' : 'textContent']: it })));
+        document.querySelector('input').value = ''`);
+      assert.ok(alone(await READS.innerHTML(plain), secret).size >= 7);
+      for (const [read, take] of Object.entries({ ...READS, ...libraryReads })) {
+        assert.deepEqual([...alone(await take(tab), secret)], [], `${read} of ${tag}`);
+      }
+    }
+  }
+  await tab.close();
+});
+
+test('a weak password is masked in each tab of its site, and on no other site', async () => {
+  const form = `<form method=post target=_blank action=${site.page('<pre>dragon</pre>', 'sso')}>`;
+  const account = site.page('<pre>dragon</pre><script>console.log("dragon")</script>');
+  browser ??= await connectPlaywright(proxy.endpoint);
+  const first = await browser.newPage();
+  await first.goto(site.page(`${form}<input type=password name=p></form>`));
+  await first.fill('input', '{{vault:word.password}}');
+  await first.evaluate(() => void (document.cookie = `kept=${document.forms[0].p.value}`));
+  const [popup] = await Promise.all([first.waitForEvent('popup'), first.press('input', 'Enter')]);
+
+  const second = await browser.newPage({ storageState: await first.context().storageState() });
+  const [logged] = await Promise.all([second.waitForEvent('console'), second.goto(account)]);
+  const [framing, foreign] = [await browser.newPage(), await browser.newPage()];
+  await framing.goto(site.page(`<iframe src=${account}></iframe>`, 'other'));
+  await foreign.goto(site.page('<pre>dragon</pre>', 'other'));
+
+  assert.equal(logged.text(), '{{vault:word.password}}');
+  for (const frame of [popup.mainFrame(), second.mainFrame(), framing.frames()[1], foreign]) {
+    const isMasked = frame !== foreign;
+    const pre = frame.locator('pre');
+    assert.equal(await pre.textContent(), isMasked ? '{{vault:word.password}}' : 'dragon');
+    const picture = await pre.screenshot();
+    await pre.evaluate((it) => (it.textContent = '••••••'));
+    assert.equal(picture.equals(await pre.screenshot()), isMasked, frame.url());
+  }
+  await Promise.all([first, second, framing, foreign].map((page) => page.context().close()));
+});
+
+test('a card that an input mask decorates in a timer is masked', async () => {
+  const tab = await client.newTab(
+    site.page(`${CARD_FORM}<script>oninput = ({ target }) => setTimeout(() => {
+      target.value = target.value.match(target === cvc ? /\\d/g : /\\d{4}/g).join(' / ');
+      console.log(target.value) }, 50)</script>`),
+  );
+  const plain = await direct.attach(tab.targetId);
+  await tab.send('Runtime.enable');
+  const logged = [];
+  tab.on('Runtime.consoleAPICalled', ({ args }) => logged.push(args[0].value));
+  await pay(tab);
+  await until(() => logged.length === 2);
+  assert.deepEqual(await plain.evaluate('[number.value, cvc.value]'), [
+    '4539 / 1488 / 0343 / 6467',
+    '7 / 3 / 7',
+  ]);
+  const masks = ['{{vault:visa.number}}', '{{vault:visa.cvc}}'];
+  assert.deepEqual([logged, await tab.evaluate('[number.value, cvc.value]')], [masks, masks]);
+  await tab.close();
+});
+
+test("a page's own number stays, though it equals a group of the card or its code", async () => {
+  const own = '<p>Total<p>1488</p><select><option>736<option>737<option>738</select>';
+  const tab = await client.newTab(site.page(`${CARD_FORM}<div id=preview>${own}</div>`));
+  const plain = await direct.attach(tab.targetId);
+  await pay(tab);
+  for (const read of ['innerHTML', 'innerText']) {
+    assert.equal(await READS[read](tab), await READS[read](plain));
+  }
+  assert.match(String(await READS['the DOM tree'](tab)), /1488.*736.*737.*738/);
+  assert.equal(await tab.valueOf('#cvc'), '{{vault:visa.cvc}}');
+  await tab.close();
+});
+
 test('a weak password is masked in a list of values and after its label', async () => {
   const tab = await client.newTab(site.origin);
   await tab.enter('#user', 'octo');
@@ -136,17 +242,34 @@ test('a refusal after the first field fails the fill, and says what was filled',
   assert.ok(home.audit().some((row) => row.outcome === code));
 });
 
-test('a secret stays masked in a profile that outlives its launched browser', async (t) => {
-  const kept = new Home([directLogin(site.origin, { password: 'Summer2024!' })]);
+test('secrets stay masked in a profile that outlives its launched browser', async (t) => {
+  const kept = new Home([
+    directLogin(site.origin, { password: 'Summer2024!' }),
+    directLogin(site.origin, { name: 'weak', password: 'dragon' }),
+  ]);
   const browserArgs = [`--user-data-dir=${new Home([]).path('profile')}`];
   const open = async () => {
     const proxy = await kept.serve({ browserArgs });
     t.after(() => proxy.stop());
     return { proxy, tab: await (await Cdp.connect(proxy.endpoint)).newTab(site.origin) };
   };
+  const masks = [PLACEHOLDER, '{{vault:weak.password}}'];
   const first = await open();
-  await first.tab.enter('#password', PLACEHOLDER);
-  await first.tab.evaluate('void (localStorage.kept = password.value)');
+  for (const [at, mask] of masks.entries()) {
+    await first.tab.enter('#password', mask);
+    await first.tab.evaluate(`void (localStorage[${at}] = password.value)`);
+  }
   await first.proxy.stop();
-  assert.equal(await (await open()).tab.evaluate('localStorage.kept'), PLACEHOLDER);
+
+  const { tab } = await open();
+  const pictureOf = async (text) => {
+    await tab.evaluate(`void (document.body.innerHTML = '<pre>' + ${text})`);
+    return (await tab.send('Page.captureScreenshot')).data;
+  };
+  for (const [at, mask] of masks.entries()) {
+    assert.equal(await tab.evaluate(`localStorage[${at}]`), mask);
+    const picture = await pictureOf(`localStorage[${at}]`);
+    assert.ok(picture === (await pictureOf(`'•'.repeat(localStorage[${at}].length)`)), mask);
+  }
+  await assert.rejects(tab.send('HeapProfiler.takeHeapSnapshot'), refusal('unscrubbable'));
 });

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fillgate_rules::cdp::{Command, Message, RawObject};
+use fillgate_rules::scrub::TabSites;
 use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId};
 use futures_util::future::MapErr;
 use futures_util::{FutureExt, StreamExt, TryFutureExt};
@@ -204,6 +205,10 @@ impl Link {
             .info
             .tab
             .clone()
+    }
+
+    pub fn tab_sites(&self) -> Arc<TabSites> {
+        self.routes.lock().tab_sites.clone()
     }
 
     /// Says which tab the next sessions on a frame belong to.

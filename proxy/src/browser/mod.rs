@@ -111,6 +111,11 @@ impl About {
         self.upstream.as_ref().is_some_and(|upstream| !upstream.is_local())
     }
 
+    /// The context that has a kept profile's storage. It has a new id in each run.
+    pub fn kept_context(&self) -> Option<&ContextId> {
+        self.default_context.as_ref().filter(|_| self.keeps_profile)
+    }
+
     /// `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;

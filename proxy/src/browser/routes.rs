@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fillgate_rules::cdp::methods::{self, MethodPolicy, Routing, Setting};
 use fillgate_rules::cdp::{Command, Message, RawObject, error_code};
+use fillgate_rules::scrub::TabSites;
 use fillgate_rules::{ContextId, SessionId, TabId, TargetId, guard};
 use tokio::sync::{mpsc, oneshot};
 
@@ -88,6 +89,8 @@ pub(super) struct Routes {
     pub sessions: HashMap<SessionId, Session>,
     /// Frames that are about to be attached to, each with its tab.
     traced: VecDeque<(TargetId, TabId)>,
+    /// It is kept up here, so that no frame from a page overtakes the news of where that page is.
+    pub tab_sites: Arc<TabSites>,
 }
 
 impl Routes {
@@ -159,6 +162,21 @@ impl Routes {
                 self.announce(message, policy);
                 ended.into_iter().for_each(|id| self.forget(&SessionId::new(id)));
             }
+            Routing::TargetChanged => {
+                let target = message.members().object("params").object("targetInfo");
+                let tab = match target.text("type").as_deref() {
+                    Some("page") => target.text("targetId").map(TabId::new),
+                    Some("iframe") => self.tab_above(&target),
+                    _ => None,
+                };
+                self.note_site(tab.as_ref(), &target);
+                self.announce(message, policy);
+            }
+            Routing::TargetClosed => {
+                let target = message.members().object("params").text("targetId");
+                target.into_iter().for_each(|id| self.tab_sites.note_closed(&TabId::new(id)));
+                self.announce(message, policy);
+            }
         }
     }
 
@@ -194,6 +212,7 @@ impl Routes {
                 parent.and_then(|parent| parent.info.tab.clone()).or_else(|| self.tab_above(target))
             }
         };
+        self.note_site(tab.as_ref(), target);
         let session = Session {
             info: Arc::new(SessionInfo {
                 id: id.clone(),
@@ -216,6 +235,12 @@ impl Routes {
     pub fn note_tab(&mut self, frame: &TargetId, tab: &TabId) {
         self.traced.truncate(MAX_TRACED - 1);
         self.traced.push_front((frame.clone(), tab.clone()));
+    }
+
+    fn note_site(&self, tab: Option<&TabId>, target: &RawObject<'_>) {
+        if let Some((tab, url)) = tab.zip(target.text("url")) {
+            self.tab_sites.note(tab, target.text("openerId").map(TabId::new).as_ref(), &url);
+        }
     }
 
     /// Finds the tab of a frame or worker that a client attached to from the browser level.

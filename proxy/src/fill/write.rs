@@ -143,7 +143,8 @@ impl FieldWrite<'_> {
         let release =
             Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
         if !is_stand_in {
-            return secrets.arm(release.of_item(self.item));
+            let origins = self.subject.origin.iter().chain(&self.subject.frame);
+            return secrets.arm(release.in_page(id, origins).of_item(self.item));
         }
         secrets.arm_stand_in(release);
         Ok(())

@@ -117,7 +117,8 @@ impl Connector {
         if let Some((log, upstream)) = services.traffic.as_ref().zip(about.upstream.as_ref()) {
             log.redact(upstream.credentials());
         }
-        about.keeper().map(|run| vaults.local.follow(run)).transpose()?;
+        vaults.local.follow_tabs(browser.link.tab_sites());
+        about.keeper().map(|run| vaults.local.follow(run, about.kept_context())).transpose()?;
         let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
         let provenance = match known {
             Some(known) => known,

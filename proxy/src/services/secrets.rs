@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::scrub::{Armed, Scrubber};
+use fillgate_rules::scrub::{Armed, Scrubber, TabSites};
 use fillgate_rules::{Code, ContextId, Item, Refusal};
 use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
@@ -47,6 +47,7 @@ struct State {
     stand_ins: VecDeque<Releases>,
     /// When the next code stops being masked.
     expiry: Option<SystemTime>,
+    tab_sites: Arc<TabSites>,
     scrubber: Arc<Scrubber>,
 }
 
@@ -64,6 +65,7 @@ impl Secrets {
             reached_runs: HashSet::new(),
             stand_ins: VecDeque::new(),
             expiry: None,
+            tab_sites: Arc::default(),
             scrubber: Arc::new(Scrubber::new([])),
         };
         state.adopt(vault.load()?);
@@ -72,16 +74,30 @@ impl Secrets {
 
     /// Arms what this browser was given before, and records what it is given from now on. What an
     /// earlier browser got stays armed, since its frames may still be on their way.
-    pub fn follow(&self, run: BrowserRun) -> Result<(), VaultError> {
+    pub fn follow(
+        &self,
+        run: BrowserRun,
+        kept_context: Option<&ContextId>,
+    ) -> Result<(), VaultError> {
         if self.vault.releases_revision().exists() {
             self.vault.record_releases(&run, Releases::default())?;
         }
         let mut state = self.state.lock();
         let revision = self.vault.releases_revision();
         let earlier = self.vault.released_to(&run)?;
+        let earlier = kept_context.into_iter().fold(earlier, Releases::in_context);
         (state.upstream, state.recorded) = (Some((run, revision)), Releases::default());
         state.absorb(earlier);
         Ok(())
+    }
+
+    /// Takes the current link's record of the sites that each tab has shown.
+    pub fn follow_tabs(&self, tab_sites: Arc<TabSites>) {
+        let mut state = self.state.lock();
+        state.tab_sites = tab_sites;
+        if state.released.has_received_secret(None) {
+            state.rebuild();
+        }
     }
 
     pub fn masks(self: &Arc<Self>) -> Masks {
@@ -215,6 +231,7 @@ impl State {
         self.managers.1 = self.managers.0.revision();
         let managed = self.managers.0.armed_from_start();
         let stored = self.stored.iter().chain(&managed).filter(|stored| !is_released(stored));
-        self.scrubber = Arc::new(Scrubber::new(released.iter().chain(stored)));
+        let scrubber = Scrubber::new(released.iter().chain(stored));
+        self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));
     }
 }

@@ -250,6 +250,9 @@ pub enum Routing {
     AttachReply,
     Attached,
     Detached,
+    /// The event gives a target's URL.
+    TargetChanged,
+    TargetClosed,
 }
 
 /// What happens to a reply or an event on its way to a client. Whatever goes on is scrubbed.

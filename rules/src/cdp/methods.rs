@@ -216,6 +216,8 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Target.detachFromTarget" => any.with(Handling::Detach),
         "Target.attachedToTarget" => any.with(Routing::Attached),
         "Target.detachedFromTarget" => any.with(Routing::Detached),
+        "Target.targetCreated" | "Target.targetInfoChanged" => any.with(Routing::TargetChanged),
+        "Target.targetDestroyed" => any.with(Routing::TargetClosed),
         _ => any,
     }
 }

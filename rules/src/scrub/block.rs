@@ -163,7 +163,7 @@ impl Block {
     }
 
     pub fn search<'a>(&'a self, scrubber: &'a Scrubber, tab: Option<&'a TabId>) -> Searched<'a> {
-        let search = Search::new(&scrubber.index, tab.into());
+        let search = scrubber.search(tab.into(), "");
         Searched { edits: self.edits(&search, self.start), block: self, search }
     }
 

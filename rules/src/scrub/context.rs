@@ -118,7 +118,10 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         return false;
     }
     if whole_value {
-        return place.role == Role::Content && is_short_value(mask, &left, &part, &right, place);
+        let is_in_card = mask.field == Field::Number
+            && short::adjoins_group(index.value_of(mask), &left, &part, &right);
+        return place.role == Role::Content
+            && (is_in_card || is_short_value(mask, &left, &part, &right, place));
     }
     if is_markup(&left, &right) {
         return false;
@@ -171,7 +174,10 @@ fn is_short_value(mask: &Mask, left: &[u8], value: &[u8], right: &[u8], place: P
 pub fn may_be_short_value(field: Field, text: &[u8], span: Range<usize>) -> bool {
     let left = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let right = &text[span.end..text.len().min(span.end + SURROUNDINGS / 4)];
-    may_be_whole_value(text, span.clone()) || short::stands_out(field, left, &text[span], right)
+    let may_be_in_card = field == Field::Number && !matches!(left, [.., b',' | b'[' | b':']);
+    may_be_in_card
+        || may_be_whole_value(text, span.clone())
+        || short::stands_out(field, left, &text[span], right)
 }
 
 /// A quick look at a short value's neighbours, which rules out most of its chance hits: those in

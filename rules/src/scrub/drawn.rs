@@ -6,6 +6,8 @@ use std::ops::Range;
 use memchr::memmem;
 use zeroize::Zeroizing;
 
+use super::numbers::Numbers;
+use super::ordinary::is_series;
 use super::{Armed, MatchScope, Scrubber};
 use crate::model::{Field, TabId};
 
@@ -44,10 +46,7 @@ struct Line {
 impl<'a> Judge<'a> {
     /// `filled` is what the browser was given, in any tab.
     pub fn new(scrubber: &'a Scrubber, filled: &'a [Armed], tab: &'a TabId) -> Self {
-        let applies = |armed: &&Armed| match &armed.reach {
-            MatchScope::WholeValue { tabs } => tabs.iter().any(|it| it == tab),
-            MatchScope::Stored | MatchScope::Released => true,
-        };
+        let applies = |armed: &&Armed| scrubber.applies(&armed.reach, tab);
         Self { scrubber, tab, filled: filled.iter().filter(applies).collect() }
     }
 
@@ -57,6 +56,7 @@ impl<'a> Judge<'a> {
     pub fn find(&self, passage: &str) -> BTreeMap<usize, String> {
         let line = Line::of(passage);
         let mut spans = self.in_each_piece(passage, &line);
+        self.spare_own_numbers(&line, &mut spans);
         let joined = self.scrubber.spans(&line.text, None).into_iter();
         spans.extend(joined.filter(|span| line.pieces_in(span).len() > 1));
         spans.extend(self.filled_in(&line));
@@ -88,6 +88,32 @@ impl<'a> Judge<'a> {
         spans.into_iter().map(|span| moved(span.start)..moved(span.end)).collect()
     }
 
+    /// Leaves the page's own numbers, such as a year in a list, that equal a secret by chance.
+    fn spare_own_numbers(&self, line: &Line, spans: &mut Vec<Range<usize>>) {
+        if spans.is_empty() {
+            return;
+        }
+        let mut groups = line.groups();
+        groups.retain(|group| line.fills_pieces(group));
+        let text = line.text.as_bytes();
+        let numbers = Numbers { texts: groups.iter().map(|it| &text[it.clone()]).collect() };
+        let cards = self.filled.iter().filter(|it| it.placeholder.field == Field::Number);
+        spans.retain(|span| {
+            let Ok(at) = groups.binary_search_by_key(&span.start, |group| group.start) else {
+                return true;
+            };
+            let is_lone_group = |card: &&Armed| {
+                let card = card.secret.expose();
+                span.len() >= LAST_DIGITS
+                    && card.contains(&line.text[groups[at].clone()])
+                    && numbers.is_lone_group(at, card.as_bytes(), &text[span.end..])
+            };
+            groups[at] != *span
+                || line.is_value[line.pieces_in(span).start]
+                || !(numbers.is_counted(at) || cards.clone().any(is_lone_group))
+        });
+    }
+
     fn occurrences(&self, line: &Line, armed: &Armed) -> Vec<Range<usize>> {
         let secret = armed.secret.expose().trim();
         let mut spans = Vec::new();
@@ -104,10 +130,13 @@ impl<'a> Judge<'a> {
             spans.retain(|span| is_masked_alone && line.pieces_in(span).len() > 1);
             return spans;
         }
-        let is_long = secret.chars().count() >= BEYOND_CHANCE;
+        // A list of pages spells `123456`.
+        let is_long = secret.chars().count() >= BEYOND_CHANCE
+            && !(armed.placeholder.field == Field::Password && is_series(secret.as_bytes()));
         let is_rare = is_long && !secret.chars().all(char::is_alphabetic);
         spans.retain(|span| {
             let is_spread = line.fills_pieces(span)
+                && line.pieces_in(span).len() > 1
                 && (is_long || line.pieces_in(span).all(|piece| line.is_value[piece]));
             line.stands_apart(span)
                 && (line.is_labelled(span) || is_masked_alone && (is_rare || is_spread))

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::context::{Place, Role};
 use super::edit::{self, Edit};
 use super::search::Search;
-use super::{Unscrubbable, accessibility, json, snapshot, spread, vocabulary};
+use super::{Unscrubbable, accessibility, json, numbers, snapshot, spread, vocabulary};
 
 /// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
 const MAX_DEPTH: usize = 10_000;
@@ -30,7 +30,11 @@ pub fn scrub(
     if method.starts_with("Accessibility.") {
         masked = accessibility::mask_numbers(search, masked.as_deref().unwrap_or(frame)).or(masked);
     }
-    Ok(scrub_tokens(search, masked.as_deref().unwrap_or(frame), method)?.or(masked))
+    let scrubbed = scrub_tokens(search, masked.as_deref().unwrap_or(frame), method)?.or(masked);
+    Ok(scrubbed.map(|scrubbed| match method {
+        "DOMSnapshot.captureSnapshot" => snapshot::restore_markup(search, frame, scrubbed),
+        _ => scrubbed,
+    }))
 }
 
 fn scrub_tokens(
@@ -54,14 +58,8 @@ fn scrub_tokens(
         edits = Walk { search, text, spans, in_strings: 0, open, edits, may_wrap, in_line: false }
             .run()?;
     }
-    if edits.is_empty() {
-        return Ok(None);
-    }
-    let scrubbed = edit::apply_to_str(frame, &edits);
-    Ok(Some(match method {
-        "DOMSnapshot.captureSnapshot" => snapshot::restore_markup(search, frame, scrubbed),
-        _ => scrubbed,
-    }))
+    numbers::spare(search.index, frame, method, &mut edits);
+    Ok((!edits.is_empty()).then(|| edit::apply_to_str(frame, &edits)))
 }
 
 fn picture(text: &[u8], method: &str) -> Option<Range<usize>> {

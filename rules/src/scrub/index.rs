@@ -1,6 +1,6 @@
 //! What is armed, laid out so that a search costs about the same for one secret as for thousands.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
@@ -24,6 +24,8 @@ pub struct Mask {
     pub harmless: Vec<Secret>,
     /// The secret is itself harmless text, such as the username.
     pub is_public: bool,
+    /// The place in `Index::needles` of the secret as it is.
+    needle: usize,
 }
 
 impl Mask {
@@ -36,6 +38,7 @@ impl Mask {
             field: Field::Password,
             harmless: Vec::new(),
             is_public: false,
+            needle: usize::MAX,
         }
     }
 }
@@ -59,8 +62,10 @@ pub struct Index {
     pub needles: Vec<Needle>,
     /// The needles that are shorter than `PREFIX`, which the filters can't hold.
     pub short: Vec<usize>,
-    /// The needles whose digits a page may spread over elements.
+    /// The needles that a page may spread over elements, or decorate.
     pub spread: Vec<usize>,
+    /// Each site on which some mask applies.
+    pub sites: BTreeSet<String>,
     pub classes: Classes,
     /// The four-byte groups of each anchor's prefix.
     pub grams: Filter,
@@ -73,14 +78,17 @@ pub struct Index {
 impl Index {
     pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
         let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sites = BTreeSet::new();
         for armed in armed {
-            let secret = armed.secret.expose();
-            if matches!(armed.reach, MatchScope::WholeValue { .. })
-                && matches!(armed.placeholder.field, Field::Number | Field::Otp)
-                && secret.len() >= spread::MIN_DIGITS
-                && secret.bytes().all(|byte| byte.is_ascii_digit())
-            {
-                spread.push(needles.len());
+            let (secret, needle) = (armed.secret.expose(), needles.len());
+            let is_public = armed.harmless.contains(&armed.secret);
+            if let MatchScope::WholeValue { sites: own, .. } = &armed.reach {
+                sites.extend(own.iter().cloned());
+                let may_spread = match armed.placeholder.field {
+                    Field::Password => secret.len() >= spread::MIN_CHARACTERS && !is_public,
+                    _ => secret.len() > 1 && secret.bytes().all(|byte| byte.is_ascii_digit()),
+                };
+                spread.extend(may_spread.then_some(needle));
             }
             needle::add_needles(armed, masks.len(), &mut needles);
             masks.push(Mask {
@@ -89,7 +97,8 @@ impl Index {
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
                 field: armed.placeholder.field,
                 harmless: armed.harmless.iter().map(|text| Secret::new(text.expose())).collect(),
-                is_public: armed.harmless.contains(&armed.secret),
+                is_public,
+                needle,
             });
         }
         let short: Vec<_> =
@@ -134,6 +143,7 @@ impl Index {
             needles,
             short,
             spread,
+            sites,
             classes,
             grams,
             prefixes,
@@ -144,6 +154,11 @@ impl Index {
     pub fn anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {
         let start = self.anchors.partition_point(|anchor| anchor.key < key);
         self.anchors[start..].iter().copied().take_while(move |anchor| anchor.key == key)
+    }
+
+    /// The secret that a mask stands for.
+    pub fn value_of(&self, mask: &Mask) -> &[u8] {
+        self.needles.get(mask.needle).map_or(&[], |needle| &needle.bytes)
     }
 
     pub fn mask_of(&self, needle: usize) -> &Mask {

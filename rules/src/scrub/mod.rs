@@ -5,15 +5,18 @@
 //! runs that may be base64 (`runs`). Each place is checked byte by byte, trying every reading of
 //! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell
 //! a secret from markup and protocol that happen to look like it, with `short` for short values and
-//! `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread` and `accessibility`
-//! find digits that no search for text can.
+//! `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread`,
+//! `decorated` and `accessibility` find what no search for text can, the first two in the `cells` of
+//! a read, and `numbers` spares a page's own. `tabs` knows where a short value applies.
 
 mod accessibility;
 mod base64;
 mod block;
+mod cells;
 mod classes;
 mod context;
 mod credentials;
+mod decorated;
 mod disguises;
 pub mod drawn;
 mod edit;
@@ -25,6 +28,7 @@ mod json;
 mod lines;
 mod matcher;
 mod needle;
+mod numbers;
 mod ordinary;
 mod prefilter;
 mod prefix;
@@ -35,9 +39,11 @@ mod snapshot;
 mod spread;
 mod stream;
 mod sweep;
+mod tabs;
 mod vocabulary;
 
 use std::fmt;
+use std::sync::Arc;
 
 pub use self::block::{Block, Merger, Searched, Splitter};
 use self::context::{Place, Role};
@@ -45,8 +51,11 @@ use self::index::{Index, Mask};
 pub use self::lines::LineEnds;
 use self::search::{Search, Tabs};
 pub use self::stream::Stream;
-
+pub use self::tabs::TabSites;
 use crate::model::{Field, Placeholder, Secret, TabId};
+
+/// What the browser reports of requests, storage and logs. It may name a site before the tab shows it.
+const REPORTS: [&str; 6] = ["Network.", "Fetch.", "Storage.", "DOMStorage.", "IndexedDB.", "Log."];
 
 /// A secret to hide, and what stands in for it.
 #[derive(Debug)]
@@ -67,9 +76,10 @@ pub enum MatchScope {
     Stored,
     /// Written into a page: the whole secret, and fragments of 8 characters or more.
     Released,
-    /// Short or common: only where it stands as a whole value, in page content, in these tabs.
-    /// With no tabs it applies everywhere, which is for logs. Of a card number, each group counts.
-    WholeValue { tabs: Vec<TabId> },
+    /// Where it stands as a whole value or is spread out, in page content, in these tabs and in
+    /// each that has shown one of these sites. It is all that a short or common value gets. With no
+    /// tabs it applies everywhere, which is for logs. Of a card number, each group counts.
+    WholeValue { tabs: Vec<TabId>, sites: Vec<String> },
 }
 
 /// Where a frame comes from.
@@ -83,11 +93,17 @@ pub struct Source<'a> {
 
 pub struct Scrubber {
     index: Index,
+    tab_sites: Arc<TabSites>,
 }
 
 impl Scrubber {
     pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
-        Self { index: Index::new(armed) }
+        Self { index: Index::new(armed), tab_sites: Arc::default() }
+    }
+
+    /// Makes a value that is armed for a site apply in the tabs that have shown it.
+    pub fn with_tab_sites(self, tab_sites: Arc<TabSites>) -> Self {
+        Self { tab_sites, ..self }
     }
 
     /// Makes `text` and streams also mask what stands under a name such as `Cookie` or `password`.
@@ -103,8 +119,11 @@ impl Scrubber {
         if self.is_empty() {
             return Ok(Scrubbed::untouched(frame));
         }
+        let is_report = !self.index.sites.is_empty()
+            && REPORTS.iter().any(|domain| source.method.starts_with(domain));
         // A list of targets or a service worker may speak of any tab.
-        let search = Search::new(&self.index, source.tab.map_or(Tabs::Any, Tabs::One));
+        let search = self
+            .search(source.tab.map_or(Tabs::Any, Tabs::One), if is_report { &frame } else { "" });
         Ok(match frame::scrub(&search, &frame, source.method)? {
             Some(text) => Scrubbed { text, changed: true },
             None => Scrubbed::untouched(frame),
@@ -122,7 +141,7 @@ impl Scrubber {
     }
 
     fn text_of(&self, text: String, tabs: Tabs<'_>) -> Scrubbed {
-        let edits = Search::new(&self.index, tabs).edits(text.as_bytes(), Place::TEXT);
+        let edits = self.search(tabs, "").edits(text.as_bytes(), Place::TEXT);
         if edits.is_empty() {
             return Scrubbed::untouched(text);
         }
@@ -132,13 +151,28 @@ impl Scrubber {
     /// Whether a decoded page string holds something that would be masked in that tab.
     pub fn finds(&self, text: &str, tab: Option<&TabId>) -> bool {
         let place = Place { role: Role::Content, ..Place::TEXT };
-        !Search::new(&self.index, tab.into()).edits(text.as_bytes(), place).is_empty()
+        !self.search(tab.into(), "").edits(text.as_bytes(), place).is_empty()
     }
 
     /// Where such a string holds it.
     pub(crate) fn spans(&self, text: &str, tab: Option<&TabId>) -> Vec<std::ops::Range<usize>> {
-        let edits = Search::new(&self.index, tab.into()).edits(text.as_bytes(), Place::TEXT);
+        let edits = self.search(tab.into(), "").edits(text.as_bytes(), Place::TEXT);
         edits.into_iter().map(|edit| edit.span).collect()
+    }
+
+    /// Whether what is armed with this reach applies in a tab.
+    fn applies(&self, reach: &MatchScope, tab: &TabId) -> bool {
+        self.search(Tabs::One(tab), "").is_within(reach)
+    }
+
+    /// A search for what applies in a tab, and on the sites that `report` names.
+    fn search<'a>(&'a self, tabs: Tabs<'a>, report: &str) -> Search<'a> {
+        let applies = |site: &&str| {
+            matches!(tabs, Tabs::One(tab) if self.tab_sites.has_shown(tab, site))
+                || report.contains(site)
+        };
+        let sites = self.index.sites.iter().map(String::as_str).filter(applies);
+        Search::new(&self.index, tabs, sites.collect())
     }
 
     /// True when nothing is armed.
@@ -156,7 +190,7 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
         harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);
-    let edits = Search::new(&index, Tabs::None).edits(text, Place::TEXT);
+    let edits = Search::new(&index, Tabs::None, Vec::new()).edits(text, Place::TEXT);
     (!edits.is_empty()).then(|| edit::apply(text, 0..text.len(), &edits))
 }
 

@@ -11,6 +11,13 @@ const MAX_CONSONANTS_IN_A_ROW: usize = 4;
 /// How much of the secret must go on in the next line to show that a line break cut it.
 const CONTINUATION: usize = 3;
 const ELLIPSIS: &[u8] = "…".as_bytes();
+const SERIES: [&str; 5] = [
+    "01234567890",
+    "123456789101112",
+    "9876543210",
+    "abcdefghijklmnopqrstuvwxyz",
+    "qwertyuiopasdfghjklzxcvbnm",
+];
 
 /// A secret, cut at the ends of a piece that was found.
 pub struct Piece<'a> {
@@ -72,6 +79,14 @@ pub fn is_in_name(left: &[u8], text: &[u8], right: &[u8]) -> bool {
     let is_cookie =
         after.starts_with(b"=") && (before.is_empty() || ["; ", "cookie: "].iter().any(follows));
     (is_host || is_cookie) && text.iter().all(in_name) && text.iter().any(u8::is_ascii_alphabetic)
+}
+
+/// Whether characters are in the order of a list of pages, an index or a keyboard, or all alike.
+pub fn is_series(text: &[u8]) -> bool {
+    let holds_it = |series: &str| {
+        series.as_bytes().windows(text.len().max(1)).any(|it| it.eq_ignore_ascii_case(text))
+    };
+    SERIES.into_iter().any(holds_it) || text.windows(2).all(|pair| pair[0] == pair[1])
 }
 
 /// Whether one word ends between two bytes.

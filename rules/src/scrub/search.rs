@@ -35,21 +35,28 @@ impl<'a> From<Option<&'a TabId>> for Tabs<'a> {
 pub struct Search<'a> {
     pub index: &'a Index,
     tabs: Tabs<'a>,
+    /// Those of the index's sites that the text may come from.
+    sites: Vec<&'a str>,
     /// The short needles that apply.
     pub short: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(index: &'a Index, tabs: Tabs<'a>) -> Self {
-        let mut search = Self { index, tabs, short: Vec::new() };
+    pub fn new(index: &'a Index, tabs: Tabs<'a>, sites: Vec<&'a str>) -> Self {
+        let mut search = Self { index, tabs, sites, short: Vec::new() };
         search.short =
             index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
         search
     }
 
     pub fn reaches(&self, mask: &Mask) -> bool {
-        match &mask.reach {
-            MatchScope::WholeValue { tabs } => match self.tabs {
+        self.is_within(&mask.reach)
+    }
+
+    pub fn is_within(&self, reach: &MatchScope) -> bool {
+        match reach {
+            MatchScope::WholeValue { tabs, sites } => match self.tabs {
+                _ if sites.iter().any(|site| self.sites.contains(&site.as_str())) => true,
                 Tabs::None => tabs.is_empty(),
                 Tabs::One(tab) => tabs.is_empty() || tabs.contains(tab),
                 Tabs::Any => true,

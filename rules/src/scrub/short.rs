@@ -8,6 +8,9 @@ use crate::model::Field;
 const MIN_LENGTH: usize = 3;
 /// From this length, a number or a word with a digit is rarely a page's own.
 const RARE_LENGTH: usize = 6;
+const MIN_GROUP: usize = 4;
+/// A bullet between two spaces.
+const MAX_MARK_BYTES: usize = 5;
 const SEPARATORS: &[u8] = b",;|\t";
 const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
 
@@ -66,9 +69,28 @@ pub fn is_password_attribute(left: &[u8]) -> bool {
 
 /// The text around a value without white space, and without an input mask's empty places.
 pub fn unpadded<'a>(left: &'a [u8], value: &[u8], right: &'a [u8]) -> (&'a [u8], &'a [u8]) {
-    let padding = if is_number(value) { " \t\u{a0}_•" } else { " \t\u{a0}" };
-    let is_padding = |byte: &u8| padding.as_bytes().contains(byte);
-    (split_end(left, is_padding).0, split_start(right, is_padding).1)
+    // Before a number, `#` and `-` are its own signs.
+    let (leading, trailing) = match is_number(value) {
+        true => (" \t\u{a0}_•", " \t\u{a0}_•*#-·●○"),
+        false => (" \t\u{a0}", " \t\u{a0}"),
+    };
+    let is_in = |padding: &'static str| move |byte: &u8| padding.as_bytes().contains(byte);
+    (split_end(left, is_in(leading)).0, split_start(right, is_in(trailing)).1)
+}
+
+/// Whether only an input mask's marks part a group of a card from the one before or after it.
+pub fn adjoins_group(card: &[u8], left: &[u8], group: &[u8], right: &[u8]) -> bool {
+    let is_mark = |byte: &u8| !byte.is_ascii_alphanumeric();
+    let (before, gap_before) = split_end(left, is_mark);
+    let (gap_after, after) = split_start(right, is_mark);
+    let previous = split_end(before, u8::is_ascii_digit).1;
+    let next = split_start(after, u8::is_ascii_digit).0;
+    let adjoins = |gap: &[u8], other: &[u8], both: [&[u8]; 2]| {
+        (1..=MAX_MARK_BYTES).contains(&gap.len())
+            && other.len() >= MIN_GROUP
+            && memchr::memmem::find(card, &zeroize::Zeroizing::new(both.concat())).is_some()
+    };
+    adjoins(gap_before, previous, [previous, group]) || adjoins(gap_after, next, [group, next])
 }
 
 fn is_rare_word(left: &[u8], value: &[u8], right: &[u8]) -> bool {

@@ -1,44 +1,50 @@
-//! A card number or a code that a page has spread over elements or boxes, a digit or a few in each.
+//! A secret that a page has spread over elements or boxes, a character or a few in each.
 //!
-//! No digit is a secret alone. They are masked where one read has them in their order.
+//! No character is a secret alone. They are masked where one read has them in their order.
 
-use std::ops::Range;
+use std::cell::LazyCell;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use zeroize::Zeroizing;
 
+use super::cells::{self, Cell, Read};
 use super::edit::{self, Edit};
-use super::json;
 use super::needle::{MIN_FRAGMENT, SHOWN_DIGITS};
 use super::search::Search;
-use super::short::{split_end, split_start};
+use super::{decorated, ordinary};
 use crate::model::Field;
 
-/// Fewer digits are in their order by chance, as in a list of pages.
-pub const MIN_DIGITS: usize = 6;
+/// Fewer characters are in their order by chance, as in a list of pages.
+pub const MIN_CHARACTERS: usize = 6;
+/// How many other single characters, such as the number of a place, may lie between two.
+const MAX_SKIPPED: usize = 2;
 
-/// The domains that read what is in a page.
-const READERS: [&str; 4] = ["Runtime.", "DOM.", "DOMSnapshot.", "Accessibility."];
-
-/// Digits that fill an element, a box or a place in a list.
-type Cell = Range<usize>;
-
-/// The frame with each such digit masked, or `None` if it has none.
+/// The frame with each such cell masked, or `None` if it has none.
 pub fn mask(search: &Search<'_>, frame: &str, method: &str) -> Option<String> {
     let index = search.index;
     let mut needles =
         index.spread.iter().filter(|&&it| search.reaches(index.mask_of(it))).peekable();
     needles.peek()?;
-    let cells = match method {
-        "DOMSnapshot.captureSnapshot" => cells_of_snapshot(frame)?,
-        _ if READERS.iter().any(|it| method.starts_with(it)) => cells_of(frame.as_bytes()),
-        _ => return None,
-    };
+    let read = Read::of(frame, method)?;
+    let numbers = LazyCell::new(|| read.numbers());
+    let pieces = LazyCell::new(|| read.pieces(&read.strings));
+    let characters = LazyCell::new(|| read.characters(&pieces));
     let mut edits = Vec::new();
     for needle in needles.map(|&needle| &index.needles[needle]) {
-        let mask = &index.masks[needle.mask];
-        let shown = if mask.field == Field::Number { SHOWN_DIGITS } else { 0 };
-        edits.extend(spelling(frame.as_bytes(), &cells, &needle.bytes, shown).map(|span| Edit {
+        let (mask, value) = (&index.masks[needle.mask], &needle.bytes[..]);
+        let mut spans = Vec::new();
+        if mask.field != Field::Password {
+            spans.extend(decorated::find(&read, value));
+        }
+        if !value.iter().all(u8::is_ascii_digit) {
+            spans.extend(in_single_characters(&characters, value));
+            spans.extend(in_pieces(read.frame, &pieces, value));
+        } else if value.len() >= MIN_CHARACTERS
+            && !(mask.field == Field::Password && ordinary::is_series(value))
+        {
+            let shown = if mask.field == Field::Number { SHOWN_DIGITS } else { 0 };
+            spans.extend(in_numbers(read.frame, &numbers, value, shown));
+        }
+        edits.extend(spans.into_iter().map(|span| Edit {
             span,
             with: mask.placeholder.clone().into(),
             masks: vec![needle.mask],
@@ -48,7 +54,7 @@ pub fn mask(search: &Search<'_>, frame: &str, method: &str) -> Option<String> {
 }
 
 /// The cells that spell `digits`, without those that hold only the last `shown`.
-fn spelling(
+fn in_numbers(
     text: &[u8],
     cells: &[Cell],
     digits: &[u8],
@@ -73,93 +79,84 @@ fn spelling(
     })
 }
 
-fn cells_of(text: &[u8]) -> Vec<Cell> {
-    let (mut cells, mut at) = (Vec::new(), 0);
-    let (mut key, mut previous): (&[u8], &[u8]) = (b"", b"");
-    while let Some(start) = memchr::memchr(b'"', &text[at..]).map(|quote| at + quote + 1) {
-        let Some(end) = json::string_end(text, start) else { break };
-        let string = &text[start..end];
-        at = end + 1;
-        if text.get(at) == Some(&b':') {
-            key = string;
+/// The single characters that spell a password, or a fragment of it.
+fn in_single_characters(cells: &[(Cell, char)], password: &[u8]) -> Vec<Cell> {
+    let password = str::from_utf8(password).unwrap_or_default();
+    // Spaces and commas part the cells, so none holds one.
+    let wanted = password.chars().filter(|it| !it.is_whitespace() && *it != ',');
+    let wanted = Zeroizing::new(wanted.collect::<Vec<_>>());
+    let enough = wanted.len().clamp(MIN_CHARACTERS, MIN_FRAGMENT);
+    let (mut found, mut run, mut start) = (Vec::new(), Vec::new(), 0);
+    while start < cells.len() {
+        let offsets = (0..wanted.len()).filter(|&offset| wanted[offset] == cells[start].1);
+        let mut offsets = offsets.take_while(|offset| offset + enough <= wanted.len());
+        let is_found = offsets.any(|offset| {
+            let spelled = &wanted[offset..][..follow(cells, start, &wanted[offset..], &mut run)];
+            spelled.len() >= enough && !is_ordinary(spelled)
+        });
+        if is_found {
+            found.extend(run.iter().map(|&at| cells[at].0.clone()));
+            start = run.last().copied().unwrap_or(start);
+        }
+        // A long row of one character is walked once, and not again from each of its cells.
+        start += cells[start..].iter().take_while(|cell| cell.1 == cells[start].1).count();
+    }
+    found
+}
+
+/// How many of `wanted` follow from `start` on. `run` gets the cells that say them.
+fn follow(cells: &[(Cell, char)], start: usize, wanted: &[char], run: &mut Vec<usize>) -> usize {
+    run.clear();
+    let (mut reached, mut skipped) = (0, 0);
+    for (at, &(_, character)) in cells.iter().enumerate().skip(start) {
+        let repeats = at > start && cells[at - 1].1 == character;
+        if wanted.get(reached) == Some(&character) {
+            (reached, skipped) = (reached + 1, 0);
+            run.push(at);
+        } else if repeats && skipped == 0 {
+            run.push(at);
+        } else if skipped < MAX_SKIPPED && reached < wanted.len() {
+            skipped += 1;
+        } else {
+            break;
+        }
+    }
+    reached
+}
+
+fn is_ordinary(spelled: &[char]) -> bool {
+    let text = Zeroizing::new(spelled.iter().collect::<String>());
+    spelled.iter().all(char::is_ascii_digit) || ordinary::is_series(text.as_bytes())
+}
+
+/// The neighbours that together are the whole of a password.
+fn in_pieces(text: &[u8], cells: &[Cell], password: &[u8]) -> Vec<Cell> {
+    let is_drawn = |byte: &u8| !byte.is_ascii_whitespace();
+    let wanted = Zeroizing::new(password.iter().copied().filter(is_drawn).collect::<Vec<_>>());
+    let cell = |at: usize| &text[cells[at].clone()];
+    // Where `wanted` is matched up to after a cell.
+    let after = |at: usize, reached: usize| {
+        let mut bytes = cells::decoded(cell(at)).filter(is_drawn);
+        bytes.try_fold(reached, |it, byte| (wanted.get(it) == Some(&byte)).then_some(it + 1))
+    };
+    let mut found = Vec::new();
+    if wanted.len() < MIN_CHARACTERS || ordinary::is_series(&wanted) {
+        return found;
+    }
+    for start in (0..cells.len()).filter(|&at| at == 0 || cell(at) != cell(at - 1)) {
+        let Some(mut reached) = after(start, 0).filter(|it| (1..wanted.len()).contains(it)) else {
             continue;
-        }
-        let is_content = match key {
-            b"attributes" => previous == b"value",
-            b"id" | b"name" => false,
-            _ => !key.ends_with(b"Id") && !key.ends_with(b"Ids"),
         };
-        if is_content {
-            cells.extend(cells_in(string).map(|cell| start + cell.start..start + cell.end));
+        let mut end = start + 1;
+        while end < cells.len()
+            && let Some(next) =
+                after(end, reached).or((cell(end) == cell(end - 1)).then_some(reached))
+        {
+            (reached, end) = (next, end + 1);
         }
-        previous = string;
+        if reached == wanted.len() {
+            found.extend_from_slice(&cells[start..end]);
+        }
     }
-    cells
-}
-
-/// The cells of one JSON string, which may be markup, lines, a list or more JSON.
-fn cells_in(string: &[u8]) -> impl Iterator<Item = Cell> {
-    let mut end = 0;
-    let runs = std::iter::from_fn(move || {
-        let start = end + string[end..].iter().position(u8::is_ascii_digit)?;
-        end = start + split_start(&string[start..], u8::is_ascii_digit).0.len();
-        Some(start..end)
-    });
-    runs.filter(|run| {
-        let closes = matches!(
-            string[run.end..].trim_ascii_start(),
-            [] | [b'<' | b',' | b';' | b'|' | b'\\', ..]
-        );
-        closes
-            && match string[..run.start].trim_ascii_end() {
-                [] | [.., b'>' | b',' | b';' | b'|'] | [.., b'\\', b'n' | b't'] => true,
-                [before @ .., b'"'] => {
-                    let before = split_end(before, |byte| *byte == b'\\').0;
-                    [&b"value="[..], b"[", b",", b": ", b"] "].iter().any(|it| before.ends_with(it))
-                }
-                _ => false,
-            }
-    })
-}
-
-/// A snapshot keeps each text once, in a table, so only its nodes give the order.
-fn cells_of_snapshot(frame: &str) -> Option<Vec<Cell>> {
-    #[derive(Deserialize)]
-    struct Reply<'a> {
-        #[serde(borrow)]
-        result: Snapshot<'a>,
-    }
-    #[derive(Deserialize)]
-    struct Snapshot<'a> {
-        documents: Vec<Document>,
-        #[serde(borrow)]
-        strings: Vec<&'a RawValue>,
-    }
-    #[derive(Deserialize)]
-    struct Document {
-        nodes: Nodes,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Nodes {
-        node_value: Vec<isize>,
-        input_value: Values,
-    }
-    #[derive(Default, Deserialize)]
-    struct Values {
-        value: Vec<isize>,
-    }
-
-    let Snapshot { documents, strings } = serde_json::from_str::<Reply<'_>>(frame).ok()?.result;
-    let entries = documents
-        .iter()
-        .flat_map(|it| it.nodes.node_value.iter().chain(&it.nodes.input_value.value));
-    let texts = entries.filter_map(|&entry| {
-        strings.get(usize::try_from(entry).ok()?)?.get().strip_prefix('"')?.strip_suffix('"')
-    });
-    let cells = texts.flat_map(|text| {
-        let start = text.as_ptr().addr() - frame.as_ptr().addr();
-        cells_in(text.as_bytes()).map(move |cell| start + cell.start..start + cell.end)
-    });
-    Some(cells.collect())
+    found
 }

@@ -81,10 +81,11 @@ fn a_short_value_leaves_the_protocol() {
 
 #[test]
 fn a_short_value_is_masked_only_in_its_tabs() {
-    let elsewhere = cvc(MatchScope::WholeValue { tabs: vec![TabId::new("tab-2")] });
+    let elsewhere =
+        cvc(MatchScope::WholeValue { tabs: vec![TabId::new("tab-2")], sites: Vec::new() });
     assert_eq!(read_back(&elsewhere, "123"), "123");
     assert!(elsewhere.finds("123", Some(&TabId::new("tab-2"))) && !elsewhere.finds("123", None));
-    let everywhere = cvc(MatchScope::WholeValue { tabs: Vec::new() });
+    let everywhere = cvc(MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() });
     assert_eq!(everywhere.text("cvc=123".into()).as_str(), format!("cvc={CVC_MASK}"));
 }
 

@@ -37,7 +37,7 @@ fn password(secret: &str, reach: MatchScope) -> Scrubber {
 }
 
 fn in_this_tab() -> MatchScope {
-    MatchScope::WholeValue { tabs: vec![TAB.clone()] }
+    MatchScope::WholeValue { tabs: vec![TAB.clone()], sites: Vec::new() }
 }
 
 fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {

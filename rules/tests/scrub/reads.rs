@@ -182,3 +182,143 @@ fn hosts_and_the_names_of_cookies_stay() {
         assert_eq!(read_back(&scrubber, &url(secret)), url(MASK));
     }
 }
+
+#[test]
+fn a_password_with_a_cell_for_each_character_is_masked() {
+    let html = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+    for secret in [PASSWORD, "hunter2", "Salesforce2024!", "aardvark"] {
+        let scrubber = password(secret, in_this_tab());
+        let characters = || secret.split_inclusive(|_| true).filter(|it| *it != " ");
+        for (template, is_markup) in [
+            ("<b>@</b>", true),
+            ("<td class=\"c\">\n  @\n</td>", true),
+            ("<label>Character <input value=\"@\"></label>", true),
+            ("@\n", false),
+            ("@ ", false),
+            ("@,", false),
+            ("- generic [ref=e3]: @\n", false),
+            ("- textbox \"Next one\": @\n", false),
+        ] {
+            let cell = |it| template.replace('@', &if is_markup { html(it) } else { it.into() });
+            let text: String = characters().map(cell).collect();
+            let masked = template.replace('@', MASK).repeat(characters().count());
+            assert_eq!(read_back(&scrubber, &text), masked, "{text}");
+        }
+        let nodes = |texts: Vec<&str>| {
+            let node = |it| json!({ "nodeName": "B", "children": [{ "nodeValue": it }] });
+            json!({ "result": texts.into_iter().map(node).collect::<Vec<_>>() }).to_string()
+        };
+        assert_eq!(
+            scrub_frame(&scrubber, "DOM.getDocument", &nodes(characters().collect())),
+            nodes(characters().map(|_| MASK).collect())
+        );
+    }
+    let scrubber = password("Salesforce2024!", in_this_tab());
+    for (text, masked) in [
+        ("<b>Sales</b><b>force</b><i>2024</i><u>!</u>", "<b>@</b><b>@</b><i>@</i><u>@</u>"),
+        ("f 1 o 2 r 3 c 4 e 5 2 6 0 7 2", "@ 1 @ 2 @ 3 @ 4 @ 5 @ 6 @ 7 @"),
+    ] {
+        assert_eq!(read_back(&scrubber, text), masked.replace('@', MASK));
+    }
+}
+
+#[test]
+fn a_list_of_pages_an_index_or_a_keyboard_spells_no_password() {
+    for (secret, text) in [
+        ("123456", "123456789"),
+        ("abcdefgh1!", "abcdefghijklm"),
+        ("qwerty", "qwertyuiop"),
+        ("xxxxxx", "xxxxxxxx"),
+        ("Pass12345678", "123456789"),
+    ] {
+        let text: String = text.chars().map(|it| format!("<a>{it}</a>")).collect();
+        assert_eq!(read_back(&password(secret, in_this_tab()), &text), text);
+    }
+    for text in ["<h1>Salesforce</h1><p>News</p><p>2024!</p>", "Sales force 2024 !"] {
+        assert_eq!(read_back(&password("Salesforce2024!", in_this_tab()), text), text);
+    }
+}
+
+#[test]
+fn an_input_masks_marks_hide_nothing() {
+    let code = Scrubber::new(&[armed("it", Field::Otp, "492817", in_this_tab())]);
+    for text in ["492·817", "492 / 817", "4_9_2_8_1_7", "49.28.17", "492\u{2009}817", "492817***"]
+    {
+        assert_eq!(digits(&read_back(&code, text)), "", "{text}");
+    }
+    for text in ["7-3-7", "7 | 3 | 7", "737*", "737#", "737●"] {
+        assert_eq!(digits(&read_back(&card(CARD), text)), "", "{text}");
+    }
+    for text in ["7.3.7", "7/37", "#737", "-737", "Won 7-3-7 at home"] {
+        assert_eq!(read_back(&card(CARD), text), text);
+    }
+    for (mark, sent) in [("/", "%2F"), ("_", "_"), (" • ", "+%E2%80%A2+"), ("–", "%E2%80%93")] {
+        let number = |mark| ["4539", "1488", "0343", "6467"].join(mark);
+        assert_eq!(read_back(&card(CARD), &number(mark)), NUMBER);
+        let request = json!({ "postData": format!("cc={}", number(sent)) });
+        let shown = format!("cc={}", [NUMBER, NUMBER, NUMBER, "6467"].join(sent));
+        assert_eq!(scrub_result(&card(CARD), &request)["postData"], shown);
+    }
+}
+
+#[test]
+fn a_pages_own_number_stays_though_it_equals_a_group_or_a_cvc() {
+    let options = |numbers: std::ops::Range<u32>| -> String {
+        numbers.map(|it| format!("<option value=\"{it}\">{it}</option>")).collect()
+    };
+    let guesses = |step: u32| (0..10_000).map(move |it| format!("{:04}", it * step % 10_000));
+    for text in [
+        options(1480..1500),
+        options(737..740),
+        "<p>Total</p><p>1488</p><button>Pay</button>".into(),
+        "Founded\n1488\nin Venice".into(),
+        guesses(1).collect::<Vec<_>>().join(","),
+        guesses(7919).collect::<Vec<_>>().join("\n"),
+    ] {
+        assert!(read_back(&card(CARD), &text) == text, "{text:.80}");
+    }
+    let tree = json!({ "root": [{ "nodeValue": "Total" }, { "nodeValue": "1488" }] }).to_string();
+    assert_eq!(scrub_frame(&card(CARD), "DOM.getDocument", &tree), tree);
+
+    for (text, left) in [
+        ("<b>Card</b><b>4539</b><b>••••</b><b>••••</b><b>••••</b>", ""),
+        ("<b>Card</b><b>4539</b><b>…</b><b>6467</b>", "6467"),
+        ("<b>Card</b><b>0343</b><b>1488</b>", ""),
+        ("<b>Card</b><b>Second</b><input value=\"1488\">", ""),
+        ("<span>1488</span>", ""),
+    ] {
+        assert_eq!(digits(&read_back(&card(CARD), text)), left, "{text}");
+    }
+}
+
+#[test]
+fn a_short_value_is_masked_in_each_tab_that_has_shown_its_site() {
+    let reach =
+        MatchScope::WholeValue { tabs: vec![TAB.clone()], sites: vec!["shop.example".into()] };
+    let tabs = std::sync::Arc::<fillgate_rules::scrub::TabSites>::default();
+    let scrubber = password("dragon", reach).with_tab_sites(tabs.clone());
+    let note = |tab, opener: Option<&str>, url| {
+        tabs.note(&TabId::new(tab), opener.map(TabId::new).as_ref(), url);
+    };
+    note("same", None, "https://www.shop.example/account");
+    note("left", None, "https://shop.example/");
+    note("left", None, "https://other.example/");
+    note("popup", Some("same"), "about:blank");
+    note("other", None, "https://shop.example.other.example/?shop.example");
+    tabs.note_closed(&TabId::new("same"));
+    let finds = |tab| scrubber.finds("dragon", Some(&TabId::new(tab)));
+    assert_eq!(
+        ["same", "left", "popup", "other", "new"].map(finds),
+        [true, true, true, false, false]
+    );
+
+    let is_masked = |method| {
+        let frame = json!({ "Host": "shop.example", "Cookie": "kept=dragon" }).to_string();
+        scrubber
+            .frame(frame, Source { tab: Some(&TabId::new("new")), method })
+            .unwrap()
+            .as_str()
+            .contains(MASK)
+    };
+    assert!(is_masked("Network.requestWillBeSentExtraInfo") && !is_masked("Runtime.evaluate"));
+}

@@ -88,7 +88,12 @@ fn each_mask_is_counted_once() {
 }
 
 fn for_logs() -> Scrubber {
-    let cvc = armed("visa", Field::Cvc, "737", MatchScope::WholeValue { tabs: Vec::new() });
+    let cvc = armed(
+        "visa",
+        Field::Cvc,
+        "737",
+        MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() },
+    );
     let two_lines = armed("note", Field::Password, "Vb8n\nQx4z", MatchScope::Released);
     Scrubber::new(&[armed("site", Field::Password, PASSWORD, MatchScope::Released), cvc, two_lines])
         .and_credentials()

@@ -99,7 +99,7 @@ impl Contents {
     pub fn armed_for_logs(&self) -> Vec<Armed> {
         self.armed(|strength, likeness| match (strength, likeness) {
             (Strength::Guessable | Strength::Strong, Likeness::None) => Some(MatchScope::Released),
-            _ => Some(MatchScope::WholeValue { tabs: Vec::new() }),
+            _ => Some(MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
         })
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
 use fillgate_rules::scrub::{Armed, MatchScope};
-use fillgate_rules::{ContextId, Field, Item, Placeholder, Secret, Strength, TabId};
+use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Secret, Strength, TabId};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -42,14 +42,17 @@ pub struct Releases {
 struct Release {
     value: Zeroizing<String>,
     mask: Placeholder,
-    /// Only for a common value, which is masked in these tabs alone.
+    /// Only for a common value, which is masked in these tabs and on its sites alone.
     tabs: Option<BTreeSet<TabId>>,
     /// It went only into a request, so no part of it is masked.
     #[serde(default)]
     sealed: bool,
-    /// The tabs in which a card's groups and single digits are masked too.
+    /// The tabs in which a card's groups and a secret's single characters are masked too.
     #[serde(default)]
     spread_in: BTreeSet<TabId>,
+    /// The sites that got it. Each tab that shows one counts as one of `tabs` and `spread_in`.
+    #[serde(default)]
+    sites: BTreeSet<String>,
     #[serde(default)]
     harmless: Vec<Zeroizing<String>>,
     /// When it was first given, or a code last.
@@ -88,17 +91,37 @@ impl Releases {
         tab: &TabId,
         context: &ContextId,
     ) -> Self {
-        let this_tab = || BTreeSet::from([tab.clone()]);
         let release = Release {
             value: Zeroizing::new(value.expose().to_owned()),
-            tabs: (strength == Strength::Common).then(this_tab),
+            tabs: (strength == Strength::Common).then(|| [tab.clone()].into()),
             sealed: false,
-            spread_in: if mask.field == Field::Number { this_tab() } else { BTreeSet::new() },
+            spread_in: BTreeSet::new(),
+            sites: BTreeSet::new(),
             harmless: Vec::new(),
             at: SystemTime::now(),
             mask,
         };
         Self { secrets: vec![release], contexts: [context.clone()].into() }
+    }
+
+    /// Notes that the value itself went into a tab's page, on the sites of these origins.
+    pub fn in_page<'a>(
+        mut self,
+        tab: &TabId,
+        origins: impl IntoIterator<Item = &'a Origin>,
+    ) -> Self {
+        let sites: BTreeSet<_> = origins.into_iter().map(Origin::site).collect();
+        for release in &mut self.secrets {
+            release.sites.clone_from(&sites);
+            release.spread_in.extend(release.tabs.is_none().then(|| tab.clone()));
+        }
+        self
+    }
+
+    /// Counts a browser context as one that got these secrets, if there are any.
+    pub fn in_context(mut self, context: &ContextId) -> Self {
+        self.contexts.extend(self.has_received_secret(None).then(|| context.clone()));
+        self
     }
 
     /// Notes what a password shares with ordinary words, and with what is public of its item.
@@ -130,6 +153,7 @@ impl Releases {
             release.tabs = release.tabs.zip(known.tabs.as_ref()).map(|(new, old)| &new | old);
             release.sealed &= known.sealed;
             release.spread_in.extend(known.spread_in.iter().cloned());
+            release.sites.extend(known.sites.iter().cloned());
             release.at = if release.is_code() { release.at.max(known.at) } else { known.at };
             if release.harmless.is_empty() {
                 release.harmless.clone_from(&known.harmless);
@@ -158,11 +182,12 @@ impl Releases {
     }
 
     pub fn armed(&self) -> Vec<Armed> {
-        let in_tabs = |tabs: &BTreeSet<TabId>| MatchScope::WholeValue {
-            tabs: tabs.iter().cloned().collect(),
-        };
         let mut armed = Vec::new();
         for release in &self.secrets {
+            let in_tabs = |tabs: &BTreeSet<TabId>| MatchScope::WholeValue {
+                tabs: tabs.iter().cloned().collect(),
+                sites: release.sites.iter().cloned().collect(),
+            };
             armed.push(release.armed(match &release.tabs {
                 Some(tabs) => in_tabs(tabs),
                 None if release.sealed => MatchScope::Stored,

@@ -132,7 +132,7 @@ pub fn await_tab_lock(client: &Arc<Client>, request: &Request) -> Next {
 
 pub fn search(client: &Arc<Client>, request: &Request) -> Next {
     let session = &request.session;
-    let Some(tab) = session.tab.clone().filter(|_| exposure(client, session).in_context) else {
+    let Some(tab) = session.tab.clone().filter(|_| exposure(client, session).on_screen) else {
         return Next::Forward;
     };
     prepare(client, request, |client, mut request| async move {
