@@ -39,7 +39,6 @@ fn no_import_points_up_or_sideways() {
             }
         }
     }
-    faults.retain(|fault| fault != "vault/src/home/mod.rs: key");
     assert!(faults.is_empty(), "these imports break the layers:\n{}", faults.join("\n"));
 }
 

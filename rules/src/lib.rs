@@ -8,5 +8,6 @@ pub mod scrub;
 
 pub use model::{
     Ask, ClientId, Code, ContextId, Field, FrameId, Item, Kind, Listed, LoaderId, Origin,
-    OriginError, Placeholder, Refusal, Rule, Secret, SessionId, Strength, TabId, TargetId,
+    OriginError, Place, Placeholder, Refusal, Rule, Secret, SessionId, StoredItem, Strength, TabId,
+    TargetId, VerifiedDocument,
 };

@@ -1,13 +1,16 @@
 mod common;
+#[path = "common/granting.rs"]
+mod granting;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fillgate_rules::fill::form::Control;
-use fillgate_rules::fill::{Consents, Place, Presence, Verdict, choose, judge};
-use fillgate_rules::{Ask, Code, Field, Item, Kind, LoaderId, Origin, Placeholder, Refusal};
+use fillgate_rules::fill::{Consents, Presence, Verdict, choose};
+use fillgate_rules::{
+    Ask, ClientId, Code, Field, Item, Kind, LoaderId, Origin, Place, Placeholder, Refusal,
+};
+use granting::{NOBODY, any_instant, document, verdict};
 use proptest::prelude::*;
-
-const NOBODY: Presence = Presence { attended: false, headless_browser: true };
 
 fn item(name: &str, kind: Kind, origin: &str) -> Item {
     Item {
@@ -29,11 +32,6 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
     }
 }
 
-#[expect(clippy::disallowed_methods, reason = "there is no other way to make one")]
-fn any_instant() -> Instant {
-    Instant::now()
-}
-
 fn login() -> Item {
     item("github", Kind::Login, "https://github.com")
 }
@@ -47,7 +45,15 @@ fn control(kind: &str) -> Control {
 }
 
 fn password_at(item: &Item, page: &str, frame: &str) -> Result<(), Refusal> {
-    judge(item, Field::Password, &place(page, frame), &control("password"), NOBODY, None).map(drop)
+    verdict(
+        item,
+        Field::Password,
+        &place(page, frame),
+        &control("password"),
+        NOBODY,
+        &Consents::default(),
+    )
+    .map(drop)
 }
 
 #[test]
@@ -86,7 +92,9 @@ fn a_password_needs_a_usable_password_box() {
     let hidden = Control { visible: false, ..control("password") };
     let disabled = Control { enabled: false, ..control("password") };
     for control in [control("text"), control("textarea"), control("div"), hidden, disabled] {
-        let refusal = judge(&login(), Field::Password, &here, &control, NOBODY, None).unwrap_err();
+        let refusal =
+            verdict(&login(), Field::Password, &here, &control, NOBODY, &Consents::default())
+                .unwrap_err();
         assert_eq!(refusal.code, Code::WrongField, "{control:?}");
     }
 }
@@ -100,9 +108,8 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
             let presence = Presence { attended, headless_browser };
             let (mut consents, now) = (Consents::default(), any_instant());
             consents.give(&card, &LoaderId::new("page"), card.origins.clone(), now);
-            let yes =
-                consents.find(&card, *field, &LoaderId::new("page"), here.frame.as_ref(), now);
-            let refusal = judge(&card, *field, &here, &control("text"), presence, yes).unwrap_err();
+            let refusal =
+                verdict(&card, *field, &here, &control("text"), presence, &consents).unwrap_err();
             assert_eq!(refusal.code, Code::HeadlessCardRefused);
         }
     }
@@ -113,7 +120,8 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
     let (url, person) =
         ("https://github.com", Presence { attended: true, headless_browser: false });
     let asks = |item: Item, field, kind| {
-        let verdict = judge(&item, field, &place(url, url), &control(kind), person, None);
+        let verdict =
+            verdict(&item, field, &place(url, url), &control(kind), person, &Consents::default());
         matches!(verdict.unwrap(), Verdict::Ask)
     };
     assert!(!asks(login(), Field::Password, "password"));
@@ -127,17 +135,15 @@ fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (mut consents, start) = (Consents::default(), any_instant());
     consents.give(&card, &LoaderId::new("page"), card.origins.clone(), start);
-    consents.spend(&card, Field::Number, &LoaderId::new("page"));
+    let here = place("https://shop.test", "https://shop.test");
+    consents.spend(&card, Field::Number, &document("page", &here));
     let covers = |item, field, page, seconds| {
-        consents
-            .find(
-                item,
-                field,
-                &LoaderId::new(page),
-                card.origins.first(),
-                start + Duration::from_secs(seconds),
-            )
-            .is_some()
+        !consents.must_ask(
+            item,
+            field,
+            &document(page, &here),
+            start + Duration::from_secs(seconds),
+        )
     };
     assert!(covers(&card, Field::Cvc, "page", 119));
     assert!(!covers(&card, Field::Cvc, "page", 120));
@@ -153,7 +159,8 @@ fn a_yes_covers_no_frame_that_its_question_did_not_show() {
     let (mut consents, now) = (Consents::default(), any_instant());
     let covered = |consents: &Consents| {
         [Some(page), Some(frame), None].map(|frame| {
-            consents.find(&card, Field::Number, &LoaderId::new("page"), frame, now).is_some()
+            let place = Place { page: Some(page.clone()), frame: frame.cloned() };
+            !consents.must_ask(&card, Field::Number, &document("page", &place), now)
         })
     };
     consents.give(&card, &LoaderId::new("page"), vec![page.clone()], now);
@@ -169,18 +176,35 @@ fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
     for (item, lasts) in [(session, true), (always, false), (card, false)] {
         let mut consents = Consents::default();
         consents.give_for_session(&item);
-        assert_eq!(
-            consents
-                .find(
-                    &item,
-                    item.fields[0],
-                    &LoaderId::new("page"),
-                    item.origins.first(),
-                    any_instant()
-                )
-                .is_some(),
-            lasts
-        );
+        let here =
+            Place { page: item.origins.first().cloned(), frame: item.origins.first().cloned() };
+        let asks =
+            consents.must_ask(&item, item.fields[0], &document("page", &here), any_instant());
+        assert_eq!(!asks, lasts);
+    }
+}
+
+#[test]
+fn a_grant_is_for_the_client_that_asked_and_the_load_that_was_judged() {
+    let here = place("https://github.com", "https://frames.test");
+    let verdict = verdict(
+        &login(),
+        Field::Password,
+        &here,
+        &control("password"),
+        NOBODY,
+        &Consents::default(),
+    );
+    let Ok(Verdict::Allow(grant)) = verdict else { panic!("the fill is refused") };
+    let is_for = |client, loader| grant.is_for(&ClientId::new(client), &LoaderId::new(loader));
+    assert!(is_for("client 1", "frame"));
+    assert!(!is_for("client 2", "frame") && !is_for("client 1", "page"));
+}
+
+#[test]
+fn only_a_secret_is_sealed() {
+    for field in Field::ALL.into_iter().filter(|field| login().is_sealed(*field, true)) {
+        assert!(field.is_secret(), "{field}");
     }
 }
 
@@ -218,15 +242,15 @@ fn a_bare_code_prefers_a_stored_key_and_else_means_the_login() {
 #[test]
 fn a_grant_is_for_a_field_that_the_item_may_give() {
     let site = "https://github.com";
-    let granted = |item: &Item, field, control: &Control| match judge(
+    let granted = |item: &Item, field, control: &Control| match verdict(
         item,
         field,
         &place(site, site),
         control,
         NOBODY,
-        None,
+        &Consents::default(),
     ) {
-        Ok(Verdict::Allow(grant)) => Ok((grant.handle().to_owned(), grant.field())),
+        Ok(Verdict::Allow(grant)) => Ok((grant.item().handle.clone(), grant.field())),
         Ok(Verdict::Ask) => panic!("nothing here asks"),
         Err(refusal) => Err(refusal.code),
     };
@@ -272,6 +296,7 @@ proptest! {
     #[test]
     fn an_origin_reads_back_from_its_own_text(text in r"(https?://)?[a-zA-Zü0-9.:\[\]-]{1,16}") {
         if let Ok(origin) = text.parse::<Origin>() {
+            prop_assert_eq!(Origin::try_from(origin.to_string()), Ok(origin.clone()));
             prop_assert_eq!(origin.to_string().parse(), Ok(origin));
         }
     }

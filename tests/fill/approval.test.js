@@ -133,6 +133,27 @@ describe('a card', () => {
     assert.deepEqual(listed().slice(1).sort(), [site.originOf('late'), site.originOf('pay')]);
   });
 
+  test('goes to a page once for each yes, also if the page rejects it', async (t) => {
+    const { person, client } = await start(t, [card(site.origin)], { config });
+    const tab = await client.newTab(
+      site.page(`<script>seen = []</script>
+        <input id=holder autocomplete=cc-name><input id=short autocomplete=cc-number maxlength=4>
+        <input id=number autocomplete=cc-number oninput="if (value) seen.push(value); value = ''">`),
+    );
+    const enter = (selector) => tab.enter(selector, NUMBER);
+    await assert.rejects(answering(person, 'y', enter('#short')), refusal('wrong_field'));
+    await assert.rejects(enter('#number'), refusal('fill_rejected'));
+    assert.equal(person.prompts(), 1, 'a value that reached no page does not use up the yes');
+
+    await tab.evaluate('short.remove()');
+    const filled = await answering(person, 'y', tab.send('Vault.fill', { item: 'visa' }));
+    assert.deepEqual([filled.filledFields, filled.missing.includes('number')], [1, true]);
+    assert.deepEqual([person.prompts(), await tab.evaluate('seen.length')], [2, 2]);
+
+    await assert.rejects(answering(person, 'n', enter('#number')), refusal('declined'));
+    assert.equal(await tab.evaluate('seen.length'), 2);
+  });
+
   test("is never asked about on the terminal of run's agent", async () => {
     const home = new Home([card(site.origin)]);
     home.configure(config);

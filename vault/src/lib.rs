@@ -17,4 +17,6 @@ pub use item::{
     Draft, Exception, Released, check_name, check_replacement, check_value, is_required,
 };
 pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
-pub use store::{BrowserRun, Contents, Releases, Revision, Vault};
+pub use store::{
+    BoundValue, BrowserRun, Contents, Releases, Revision, TypedCode, ValueSource, Vault, VaultItem,
+};

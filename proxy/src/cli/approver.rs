@@ -73,7 +73,7 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
     if *is_stray {
         let how =
             format!("This is a new question. To answer it, first type \"{GO_ON}\" (hidden): ");
-        while !tty.ignored_line(&how).await?.trim().eq_ignore_ascii_case(GO_ON) {}
+        while !tty.ignored_line(&how).await?.expose().trim().eq_ignore_ascii_case(GO_ON) {}
         *is_stray = false;
     }
     Ok(match &prompt.question {
@@ -82,8 +82,15 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
         | Question::Member { .. }
         | Question::Direct { .. } => loop {
             let may_last = prompt.question.takes(&Answer::Session);
-            let choices = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
-            match tty.line(&format!("Allow? [{choices}] ")).await?.trim().to_lowercase().as_str() {
+            let options = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
+            match tty
+                .line(&format!("Allow? [{options}] "))
+                .await?
+                .expose()
+                .trim()
+                .to_lowercase()
+                .as_str()
+            {
                 "y" | "yes" => break Answer::Yes,
                 "s" | "session" if may_last => break Answer::Session,
                 "n" | "no" => break Answer::No,
@@ -91,22 +98,22 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
             }
         },
         Question::Code { .. } => match tty.hidden_line("Code (hidden; empty declines): ").await? {
-            text if text.trim().is_empty() => Answer::No,
+            text if text.expose().trim().is_empty() => Answer::No,
             text => Answer::Text { text },
         },
         Question::Unlock { .. } => {
             match tty.hidden_line("Master password (hidden; empty declines): ").await? {
-                text if text.is_empty() => Answer::No,
+                text if text.expose().is_empty() => Answer::No,
                 text => Answer::Text { text },
             }
         }
         Question::SaveLogin => {
-            let username = tty.line("Username (n declines): ").await?.trim().to_owned();
+            let username = tty.line("Username (n declines): ").await?.expose().trim().to_owned();
             if username.eq_ignore_ascii_case("n") {
                 return Ok(Answer::No);
             }
             match tty.hidden_line("Password (hidden; empty declines): ").await? {
-                password if password.is_empty() => Answer::No,
+                password if password.expose().is_empty() => Answer::No,
                 password => Answer::Login { username, password },
             }
         }

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::fill::form::{self, Step};
-use fillgate_rules::fill::{Verdict, choose, judge};
-use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, Strength};
-use fillgate_vault::{Contents, Released};
+use fillgate_rules::fill::form::{self, Control, Step};
+use fillgate_rules::fill::{Intent, Verdict, choose, judge, would_allow};
+use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, VerifiedDocument};
+use fillgate_vault::{ValueSource, VaultItem};
 use futures_util::future::BoxFuture;
 
 use super::form_view::FormView;
@@ -64,11 +64,13 @@ impl Fill<'_> {
             self.note_missing(item, &steps);
             steps.retain(|step| item.fields.contains(&step.field));
         }
-        let mut must_ask = false;
-        for step in &steps {
-            must_ask |= matches!(self.judge(item, &view, step)?, Verdict::Ask);
-        }
-        self.require_genuine(&lock, &view, &steps).await?;
+        let mut documents = self.check(item, &lock, &view, &steps).await?;
+        // A second look does not ask the person again for what the page has just rejected.
+        let is_spent = |step: &Step, document: &VerifiedDocument| {
+            self.rejected.contains(&step.field) && self.must_ask(item, step, document)
+        };
+        (steps, documents) =
+            steps.into_iter().zip(documents).filter(|(step, to)| !is_spent(step, to)).unzip();
         let asker = self.caller.asker(self.caller.library.silent_retries(&self.request));
         for step in &steps {
             let handle = &view.handles[step.controls.start];
@@ -86,7 +88,7 @@ impl Fill<'_> {
                 return Ok(Next::Await(wait));
             }
         }
-        if must_ask {
+        if steps.iter().zip(&documents).any(|(step, to)| self.must_ask(item, step, to)) {
             let pending =
                 PendingPrompt::approval(item, &self.request, &lock, &view, &steps).await?;
             return Ok(Next::Ask(pending));
@@ -94,51 +96,40 @@ impl Fill<'_> {
         if let Some(next) = self.read_first(&managed, item, &steps) {
             return Ok(next);
         }
-        let contents = managed.contents_of(item).unwrap_or(&vault.contents);
-        self.write_all(contents, item, &lock, &view, &steps).await
+        let stored = managed.get(item).or_else(|| vault.contents.get(&item.handle));
+        self.write_all(&stored.ok_or_else(item_changed)?, &lock, &view, &steps, &documents).await
     }
 
     /// A field that can't be written does not keep the others from it.
     async fn write_all(
         &mut self,
-        contents: &Contents,
-        item: &Item,
+        stored: &VaultItem,
         lock: &TabLock,
         view: &FormView,
         steps: &[Step],
+        documents: &[VerifiedDocument],
     ) -> Result<Next, Refusal> {
-        let done_before = self.done.len();
+        let (item, done_before) = (stored.item(), self.done.len());
         let mut failures = Vec::new();
-        for step in steps {
+        for (step, document) in steps.iter().zip(documents) {
             self.subject.field = Some(step.field);
-            // Judged again with no wait before the write, since the person may have left.
-            let Verdict::Allow(grant) = self.judge(item, view, step)? else {
-                return Ok(Next::After(Duration::ZERO));
+            self.subject.frame.clone_from(&document.place().frame);
+            // No wait comes between this and the release, since the person may have left.
+            let (control, now) = (view.control(step), Instant::now());
+            let intent = self.intent(step, &control);
+            let verdict = judge(item, intent, document, &self.caller.consents.lock(), now)?;
+            let Verdict::Allow(grant) = verdict else { return Ok(Next::After(Duration::ZERO)) };
+            let Some(source) = self.source_of(item, step.field, view) else {
+                let question = Question::Code { item: item.name.clone() };
+                return PendingPrompt::new(question, item, lock, view, steps).map(Next::Ask);
             };
-            let (is_stored, now) = (item.fields.contains(&step.field), SystemTime::now());
             let is_sealed =
                 item.is_sealed(step.field, self.caller.services.config.sealed_by_default());
-            let sealing = is_sealed.then(|| write::Sealing {
-                renewal: grant.renewal(),
-                released: is_stored.then_some(now),
-            });
-            let released = match is_stored {
-                true => contents.release(grant, now),
-                false => match self.caller.prompts.lock().code(item, &view.top.loader) {
-                    Some(value) => {
-                        Some(Released { value, strength: Some(Strength::Common), wait: None })
-                    }
-                    None => {
-                        let question = Question::Code { item: item.name.clone() };
-                        return PendingPrompt::new(question, item, lock, view, steps)
-                            .map(Next::Ask);
-                    }
-                },
-            };
-            let released = released
-                .ok_or_else(|| Code::VaultUnavailable.because("the item changed; try again"))?;
+            let sealing = is_sealed
+                .then(|| write::Sealing { renewal: grant.renewal(), source: source.clone() });
+            let value = stored.release(grant, &source).ok_or_else(item_changed)?;
             // A sealed code is made when its request goes.
-            if let Some(wait) = released.wait.filter(|_| !is_sealed) {
+            if let Some(wait) = value.wait().filter(|_| !is_sealed) {
                 return Ok(Next::After(wait));
             }
             let typed = match &self.request {
@@ -154,9 +145,16 @@ impl Fill<'_> {
                 typed,
                 subject: &self.subject,
             };
-            match write_job.write(released, sealing).await {
+            let outcome = write_job.write(value, sealing).await;
+            if outcome.as_ref().err().is_none_or(|failure| failure.reached_page) {
+                self.caller.consents.lock().spend(item, step.field, document);
+            }
+            match outcome {
                 Ok(()) => self.note_done(item, step.field, view),
-                Err(refusal) => failures.push((refusal, self.subject.clone())),
+                Err(write::Failure { refusal, reached_page }) => {
+                    self.rejected.extend(reached_page.then_some(step.field));
+                    failures.push((refusal, self.subject.clone()));
+                }
             }
         }
         if self.done.is_empty() {
@@ -176,28 +174,42 @@ impl Fill<'_> {
         Ok(if may_find_more { Next::After(SETTLE) } else { Next::Done })
     }
 
-    fn judge(&mut self, item: &Item, view: &FormView, step: &Step) -> Result<Verdict, Refusal> {
-        let place = view.place(step);
-        self.subject.frame.clone_from(&place.frame);
-        let (document, frame) = (&view.top.loader, place.frame.as_ref());
-        let approved =
-            self.caller.consents.lock().find(item, step.field, document, frame, Instant::now());
-        judge(item, step.field, &place, &view.control(step), self.caller.presence(), approved)
-    }
-
-    pub(super) async fn require_genuine(
-        &self,
+    /// Refuses steps that no yes could allow, and gives each one's document. It grants nothing, so
+    /// `item` may be one that is only proposed.
+    pub(super) async fn check(
+        &mut self,
+        item: &Item,
         lock: &TabLock,
         view: &FormView,
         steps: &[Step],
-    ) -> Result<(), Refusal> {
-        let frames = steps.iter().map(|step| &*view.handles[step.controls.start].document);
-        self.caller
-            .browser
-            .interceptor
-            .provenance
-            .check_page(lock, &view.top, frames.collect())
-            .await
+    ) -> Result<Vec<VerifiedDocument>, Refusal> {
+        for step in steps {
+            let place = view.place(step);
+            self.subject.frame.clone_from(&place.frame);
+            would_allow(item, self.intent(step, &view.control(step)), &place)?;
+        }
+        let documents = steps.iter().map(|step| &*view.handles[step.controls.start].document);
+        let provenance = &self.caller.browser.interceptor.provenance;
+        provenance.check_page(lock, &view.top, documents.collect()).await
+    }
+
+    fn intent<'a>(&'a self, step: &Step, control: &'a Control) -> Intent<'a> {
+        let (client, presence) = (&self.caller.id, self.caller.presence());
+        Intent { client, presence, field: step.field, control }
+    }
+
+    fn must_ask(&self, item: &Item, step: &Step, document: &VerifiedDocument) -> bool {
+        self.caller.consents.lock().must_ask(item, step.field, document, Instant::now())
+    }
+
+    /// Gives `None` for a code that a person has yet to type.
+    fn source_of(&self, item: &Item, field: Field, view: &FormView) -> Option<ValueSource> {
+        match item.fields.contains(&field) {
+            true => Some(ValueSource::Stored(SystemTime::now())),
+            false => {
+                self.caller.prompts.lock().code(item, &view.top.loader).map(ValueSource::Typed)
+            }
+        }
     }
 
     fn require_same(&mut self, view: &FormView) -> Result<(), Refusal> {
@@ -216,7 +228,7 @@ impl Fill<'_> {
         Ok(())
     }
 
-    /// The placeholder that would choose the same item as the order.
+    /// The placeholder that would choose the same item as the request.
     fn wanted(&self) -> Placeholder {
         match &self.request {
             FillRequest::Typed { placeholder, .. } => placeholder.clone(),
@@ -229,7 +241,7 @@ impl Fill<'_> {
 
     /// Asks only if the login could then be filled.
     async fn offer_to_save(
-        &self,
+        &mut self,
         lock: &TabLock,
         view: &FormView,
         wanted: &Placeholder,
@@ -242,17 +254,7 @@ impl Fill<'_> {
         };
         let item = first_login::unsaved(page);
         let steps = view.steps(&self.request, &item)?;
-        for step in &steps {
-            let _ = judge(
-                &item,
-                step.field,
-                &view.place(step),
-                &view.control(step),
-                self.caller.presence(),
-                None,
-            )?;
-        }
-        self.require_genuine(lock, view, &steps).await?;
+        self.check(&item, lock, view, &steps).await?;
         PendingPrompt::new(Question::SaveLogin, &item, lock, view, &steps).map(Next::Ask)
     }
 
@@ -272,11 +274,14 @@ impl Fill<'_> {
     }
 
     fn note_done(&mut self, item: &Item, field: Field, view: &FormView) {
-        self.caller.consents.lock().spend(item, field, &view.top.loader);
         if field == Field::Otp {
             self.caller.prompts.lock().forget_code(item, &view.top.loader);
         }
         self.missing.retain(|missing| *missing != field);
         self.done.push(field);
     }
+}
+
+fn item_changed() -> Refusal {
+    Code::VaultUnavailable.because("the item changed; try again")
 }

@@ -29,15 +29,14 @@ pub fn unsaved(page: &Origin) -> Item {
     }
 }
 
-pub fn save(vault: &Vault, item: &Item, username: &str, password: &str) -> Result<(), Refusal> {
+pub fn save(vault: &Vault, item: &Item, username: &str, password: Secret) -> Result<(), Refusal> {
     let saved = vault.update(|contents| {
         let numbered = (2..).map(|number| format!("{}-{number}", item.name));
         let name = [item.name.clone()]
             .into_iter()
             .chain(numbered)
             .find(|name| contents.find(name).is_err());
-        let values =
-            [(Field::Username, Secret::new(username)), (Field::Password, Secret::new(password))];
+        let values = [(Field::Username, Secret::new(username)), (Field::Password, password)];
         let origins = Some(item.origins.clone());
         Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?)
     });

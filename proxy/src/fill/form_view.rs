@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use fillgate_rules::fill::check_place;
 use fillgate_rules::fill::form::{self, Control, Step};
-use fillgate_rules::fill::{Place, check_place};
-use fillgate_rules::{Field, Item, LoaderId, Origin, Refusal, TargetId};
+use fillgate_rules::{Field, Item, LoaderId, Origin, Place, Refusal, TargetId};
 
 use super::FillRequest;
 use crate::browser::CallError;

@@ -1,16 +1,16 @@
 //! A fill's dealings with 1Password and Bitwarden.
 //!
-//! A pass uses only the lists that are in memory. Whatever takes a manager's time happens between
-//! passes, while the tab is let go.
+//! An attempt uses only the lists that are in memory. Whatever takes a manager's time happens between
+//! attempts, while the tab is let go.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::fill::choose;
 use fillgate_rules::fill::form::Step;
-use fillgate_rules::fill::{choose, judge};
 use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal};
-use fillgate_vault::Contents;
-use fillgate_vault::managers::{Listing, Manager, ManagerError, Source};
+use fillgate_vault::VaultItem;
+use fillgate_vault::managers::{Listing, Manager, ManagerError, ManagerOverrides, Source};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
@@ -29,19 +29,20 @@ const FIRST_LIST: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct ManagerCalls {
     for_lists: bool,
-    /// A handle.
+    /// The handle of the item that was read.
     to_read: Option<String>,
 }
 
 /// The managers that a placeholder could mean, and their items.
 pub struct ManagerItems {
     managers: Vec<(Arc<Manager>, Option<Arc<Listing>>)>,
+    overrides: ManagerOverrides,
     pub items: Vec<Item>,
 }
 
 impl ManagerItems {
-    pub fn contents_of(&self, item: &Item) -> Option<&Contents> {
-        self.owner_of(item).map(|(_, listing)| &listing.contents)
+    pub fn get(&self, item: &Item) -> Option<VaultItem> {
+        self.owner_of(item)?.1.get(&item.handle, &self.overrides)
     }
 
     fn owner_of(&self, item: &Item) -> Option<(&Arc<Manager>, &Listing)> {
@@ -66,6 +67,7 @@ impl Fill<'_> {
         Ok(ManagerItems {
             items: listed.map(|item| overrides.applied_to(item)).collect(),
             managers,
+            overrides,
         })
     }
 
@@ -107,8 +109,8 @@ impl Fill<'_> {
         })))
     }
 
-    /// For a placeholder that fits no item: a manager may have one that is locked away, or that
-    /// has no site yet.
+    /// When a placeholder fits no item, a manager may have one that is locked away, or that has no
+    /// site yet.
     pub(super) async fn look_further(
         &mut self,
         managed: &ManagerItems,
@@ -169,17 +171,13 @@ impl Fill<'_> {
             return Ok(None);
         }
         offered.frame_origins.extend(frames);
-        for step in &steps {
-            let (place, control) = (view.place(step), view.control(step));
-            let _ = judge(&offered, step.field, &place, &control, self.caller.presence(), None)?;
-        }
-        self.require_genuine(lock, view, &steps).await?;
+        self.check(&offered, lock, view, &steps).await?;
         let question = Question::Bind { item: item.name.clone() };
         PendingPrompt::new(question, item, lock, view, &steps)
             .map(|pending| Some(Next::Ask(pending)))
     }
 
-    /// The one call of a fill. The next pass judges the item as the manager has it now.
+    /// Makes the one call to a manager that a fill needs. The next attempt judges the item as the manager has it now.
     pub(super) fn read_first(
         &mut self,
         managed: &ManagerItems,
@@ -196,7 +194,7 @@ impl Fill<'_> {
         let (manager, handle) = (manager.clone(), item.handle.clone());
         Some(Next::Await(Box::pin(async move {
             match manager.read(&handle).await {
-                // The next pass finds the item missing, and says why or asks for an unlock.
+                // The next attempt finds the item missing, and says why or asks for an unlock.
                 Ok(()) | Err(ManagerError::Locked | ManagerError::NoSuchItem) => Ok(()),
                 Err(error) => Err(refusal(manager.source(), error)),
             }

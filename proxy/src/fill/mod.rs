@@ -59,14 +59,16 @@ struct Fill<'a> {
     tab: &'a TabId,
     request: FillRequest,
     subject: Subject,
-    /// What the first pass saw. A later one must see the same.
+    /// What the first attempt saw. A later one must see the same.
     identity: Option<form_view::Identity>,
     asked: managed::ManagerCalls,
     done: Vec<Field>,
+    /// The fields that the page was given and did not keep.
+    rejected: Vec<Field>,
     missing: Vec<Field>,
 }
 
-/// Carries out an order, and reports a refusal. `cancelled` turns true if the client gives up.
+/// Carries out a request, and reports a refusal. `cancelled` turns true if the client gives up.
 pub async fn run(
     caller: &Arc<Caller>,
     tab: &TabId,
@@ -90,6 +92,7 @@ pub async fn run(
         identity: None,
         asked: Default::default(),
         done,
+        rejected: Vec::new(),
         missing,
     };
     match fill.complete(cancelled).await {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{Consents, check_place};
 use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Secret, TabId};
+use fillgate_vault::TypedCode;
 use fillgate_vault::managers::Source;
 use tokio::sync::watch;
 
@@ -39,10 +40,10 @@ pub struct AskingPage {
 
 #[derive(Default)]
 pub struct Prompts {
-    /// By question and document.
+    /// The questions that are open or were just refused, each for one page.
     recent: HashMap<(Question, LoaderId), State>,
-    /// By handle and document.
-    codes: HashMap<(String, LoaderId), (Secret, Instant)>,
+    /// The codes that a person gave, each for one item's handle and one page.
+    codes: HashMap<(String, LoaderId), (TypedCode, Instant)>,
     not_to_be_saved: HashSet<Origin>,
     /// A placeholder that names no item does not ask about these again.
     pub left_locked: HashSet<Source>,
@@ -89,10 +90,10 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
 
 impl Prompts {
     /// The code that a person gave for this item on this page.
-    pub fn code(&mut self, item: &Item, document: &LoaderId) -> Option<Secret> {
+    pub fn code(&mut self, item: &Item, document: &LoaderId) -> Option<TypedCode> {
         self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
         let (code, _) = self.codes.get(&(item.handle.clone(), document.clone()))?;
-        Some(Secret::new(code.expose()))
+        Some(code.clone())
     }
 
     pub fn forget_code(&mut self, item: &Item, document: &LoaderId) {
@@ -209,17 +210,21 @@ impl PendingPrompt {
             }
             Ok(Answer::Session) => caller.consents.lock().give_for_session(item),
             Ok(Answer::Login { username, password }) => {
-                first_login::save(&caller.vaults.local.vault, item, &username, &password)?;
+                first_login::save(&caller.vaults.local.vault, item, &username, password)?;
             }
             Ok(Answer::Text { text }) => {
-                let code = Secret::new(text.replace(char::is_whitespace, ""));
+                let code = Secret::new(text.expose().replace(char::is_whitespace, ""));
                 if !CODE_LENGTH.contains(&code.expose().len()) {
                     return Err(
                         Code::Declined.because("what the person gave is no code; try again")
                     );
                 }
                 let key = (item.handle.clone(), document.clone());
-                caller.prompts.lock().codes.insert(key, (code, Instant::now()));
+                caller
+                    .prompts
+                    .lock()
+                    .codes
+                    .insert(key, (TypedCode::new(item, code), Instant::now()));
             }
             Ok(Answer::No) => {
                 if self.question == Question::SaveLogin {

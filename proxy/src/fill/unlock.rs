@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use fillgate_rules::{Code, Refusal, Secret};
+use fillgate_rules::{Code, Refusal};
 use fillgate_vault::managers::{Manager, ManagerError, Source};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture, Shared};
@@ -104,7 +104,7 @@ async fn ask(
             () = caller.gone.cancelled() => return Ok(Ended::Withdrawn),
         };
         let password = match answer {
-            Ok(Answer::Text { text }) => Secret::new(text.as_str()),
+            Ok(Answer::Text { text }) => text,
             Ok(_) => {
                 caller.prompts.lock().left_locked.insert(source);
                 return Err(Code::Declined.because(format!(

@@ -1,16 +1,14 @@
 //! The last step of a fill: arm the scrubber, record it, and put the value in the page.
 
 use std::sync::{Arc, LazyLock};
-use std::time::SystemTime;
 
 use fillgate_rules::fill::Renewal;
 use fillgate_rules::fill::form::{self, Step};
 use fillgate_rules::fill::seal::{Seal, stand_ins_for};
 use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
-use fillgate_vault::{Released, Releases};
+use fillgate_vault::{BoundValue, Released, Releases, ValueSource};
 use serde::Deserialize;
 use serde_json::json;
-use zeroize::Zeroizing;
 
 use super::Caller;
 use super::form_view::FormView;
@@ -36,8 +34,14 @@ pub struct FieldWrite<'a> {
 /// What a sealed value needs, to be released again when its request goes.
 pub struct Sealing {
     pub renewal: Renewal,
-    /// When the vault gave it. `None` for a code that a person gave.
-    pub released: Option<SystemTime>,
+    pub source: ValueSource,
+}
+
+/// A write that did not end with the value in the field.
+pub struct Failure {
+    pub refusal: Refusal,
+    /// The page's scripts may have read the value, or its stand-in, before that.
+    pub reached_page: bool,
 }
 
 /// What the page script's `write` reports.
@@ -46,7 +50,7 @@ pub struct Sealing {
 enum Written {
     Filled,
     /// The field holds the value with an input mask's characters, as in `123_`.
-    Decorated(Zeroizing<String>),
+    Decorated(Secret),
     OriginChanged,
     FieldChanged,
     TooShort,
@@ -57,20 +61,37 @@ enum Written {
 }
 
 impl FieldWrite<'_> {
-    pub async fn write(&self, released: Released, sealing: Option<Sealing>) -> Result<(), Refusal> {
-        let Released { value, strength, .. } = released;
-        let Some(sealing) = sealing else { return self.put(&value, strength, false).await };
-        let strength = strength.unwrap_or(Strength::Common);
-        let opened = self.seal(value, strength, sealing).await?;
-        if let Err(refusal) = self.put(opened.stand_in(), Some(strength), true).await {
-            let may_be_taken = matches!(refusal.code, Code::FillRejected | Code::OriginChanged);
+    pub async fn write(&self, value: BoundValue, sealing: Option<Sealing>) -> Result<(), Failure> {
+        let document = &self.handles()[0].document;
+        let released = value.open(&self.caller.id, &document.loader).map_err(unwritten)?;
+        match (released, sealing) {
+            (Released::Public(text), _) => self.put(&Secret::new(text), None, false).await,
+            (Released::Secret { value, strength }, None) => {
+                self.put(&value, Some(strength), false).await
+            }
+            (Released::Secret { value, strength }, Some(sealing)) => {
+                self.put_sealed(value, strength, sealing).await
+            }
+        }
+    }
+
+    async fn put_sealed(
+        &self,
+        value: Secret,
+        strength: Strength,
+        sealing: Sealing,
+    ) -> Result<(), Failure> {
+        let opened = self.seal(value, strength, sealing).await.map_err(unwritten)?;
+        if let Err(failure) = self.put(opened.stand_in(), Some(strength), true).await {
+            let may_be_taken =
+                matches!(failure.refusal.code, Code::FillRejected | Code::OriginChanged);
             if self.step.field == Field::Otp && may_be_taken {
                 opened.linger();
             }
-            return Err(refusal);
+            return Err(failure);
         }
-        let handles = &self.view.handles[self.step.controls.clone()];
-        let elements: Vec<_> = handles.iter().map(|handle| handle.element.as_str()).collect();
+        let elements: Vec<_> =
+            self.handles().iter().map(|handle| handle.element.as_str()).collect();
         opened.written(&self.caller.browser.interceptor, &elements);
         Ok(())
     }
@@ -80,14 +101,20 @@ impl FieldWrite<'_> {
         value: &Secret,
         strength: Option<Strength>,
         is_stand_in: bool,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Failure> {
         let Self { caller, lock, step, .. } = self;
-        let handles = &self.view.handles[step.controls.clone()];
+        let handles = self.handles();
         let formatted = form::in_format_of(&handles[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
-        let pieces = pieces_for(handles, text)?;
-        strength.map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))?;
-        caller.services.reporter.record_fill(&caller.id, &lock.id, self.subject)?;
+        let pieces = pieces_for(handles, text).map_err(unwritten)?;
+        strength
+            .map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))
+            .map_err(unwritten)?;
+        caller
+            .services
+            .reporter
+            .record_fill(&caller.id, &lock.id, self.subject)
+            .map_err(unwritten)?;
 
         for (index, (handle, piece)) in handles.iter().zip(pieces).enumerate() {
             let is_list = handle.control.kind == "select";
@@ -109,6 +136,8 @@ impl FieldWrite<'_> {
                 }
                 _ => Ok(()),
             };
+            // A call that failed may have run all the same.
+            let reached_page = index > 0 || written.as_ref().ok().is_none_or(Written::reached_page);
             let holding = &handles[..index + usize::from(masked.is_err())];
             if let Err(refusal) = written.and_then(Written::into_result).and(masked) {
                 if !holding.is_empty() {
@@ -116,25 +145,30 @@ impl FieldWrite<'_> {
                         holding.iter().map(|handle| Argument::Object(&handle.element)).collect();
                     let _ = handle.document.value::<()>("erase", earlier).await;
                 }
-                return Err(refusal);
+                return Err(Failure { refusal, reached_page });
             }
         }
         Ok(())
+    }
+
+    /// The boxes of a row are all in one document.
+    fn handles(&self) -> &[FieldHandle] {
+        &self.view.handles[self.step.controls.clone()]
     }
 
     /// The scrubber knows the usual decorations in advance. This covers any other, and makes a short
     /// value read back as its placeholder alone.
     fn arm_decorated(
         &self,
-        text: &str,
+        text: &Secret,
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
         match strength != Strength::Common
-            && self.caller.services.masks.scrubber().finds(text, Some(&self.lock.id))
+            && self.caller.services.masks.scrubber().finds(text.expose(), Some(&self.lock.id))
         {
             true => Ok(()),
-            false => self.arm(&Secret::new(text), strength, is_stand_in),
+            false => self.arm(text, strength, is_stand_in),
         }
     }
 
@@ -154,7 +188,7 @@ impl FieldWrite<'_> {
         &self,
         value: Secret,
         strength: Strength,
-        Sealing { renewal, released }: Sealing,
+        Sealing { renewal, source }: Sealing,
     ) -> Result<Opened, Refusal> {
         let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
@@ -170,7 +204,7 @@ impl FieldWrite<'_> {
             item: item.clone(),
             value,
             strength,
-            released,
+            source,
             client: caller.id.clone(),
             may_ask: caller.may_be_attended(),
             subject: self.subject.clone(),
@@ -199,11 +233,26 @@ fn pieces_for<'a>(handles: &[FieldHandle], text: &'a str) -> Result<Vec<&'a str>
     Ok(characters)
 }
 
+fn unwritten(refusal: Refusal) -> Failure {
+    Failure { refusal, reached_page: false }
+}
+
 fn too_short() -> Refusal {
     Code::WrongField.because("the field is too short for the value")
 }
 
 impl Written {
+    fn reached_page(&self) -> bool {
+        match self {
+            Self::Filled | Self::Decorated(_) | Self::Altered | Self::Emptied => true,
+            Self::OriginChanged
+            | Self::FieldChanged
+            | Self::TooShort
+            | Self::NoOption
+            | Self::Late => false,
+        }
+    }
+
     fn into_result(self) -> Result<(), Refusal> {
         Err(match self {
             Self::Filled | Self::Decorated(_) => return Ok(()),

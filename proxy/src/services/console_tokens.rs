@@ -47,7 +47,7 @@ pub struct Proof(String);
 impl ConsoleTokens {
     pub fn issue(&self) -> (Secret, oneshot::Receiver<LinkStatus>) {
         let (text, (status, told)) = (random(), oneshot::channel());
-        let ticket = LoginLink { text: Secret::new(text.expose()), issued: Instant::now(), status };
+        let ticket = LoginLink { text: text.clone(), issued: Instant::now(), status };
         keep(&mut self.tickets.lock(), ticket);
         (text, told)
     }
@@ -55,7 +55,7 @@ impl ConsoleTokens {
     pub fn redeem(&self, offered: &str) -> Option<(Secret, Proof)> {
         self.end_ticket(LinkStatus::Used, |ticket| matches(ticket, offered))?;
         let (key, proof) = (random(), Proof(random().expose().to_owned()));
-        let session = SessionKey { key: Secret::new(key.expose()), proof: proof.clone() };
+        let session = SessionKey { key: key.clone(), proof: proof.clone() };
         keep(&mut self.sessions.lock(), session);
         Some((key, proof))
     }

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin};
+use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin, VerifiedDocument};
 
 const ONE_YES_LASTS: Duration = Duration::from_secs(120);
 
 #[derive(Debug, Default)]
 pub struct Consents {
     for_a_page: Vec<PageConsent>,
-    /// Handles.
+    /// The handles of the items that need no further yes.
     for_the_session: Vec<String>,
 }
 
@@ -23,10 +23,6 @@ struct PageConsent {
     given: Instant,
     used: Vec<Field>,
 }
-
-/// Proof that a yes covers a fill. Only [`Consents`] makes one.
-#[derive(Debug)]
-pub struct Approved(());
 
 impl Consents {
     /// Whether one yes may stand for a whole session.
@@ -46,27 +42,31 @@ impl Consents {
         self.for_the_session.push(item.handle.clone());
     }
 
-    pub fn find(
+    /// Whether this fill needs a yes that the person has not given.
+    pub fn must_ask(
         &self,
         item: &Item,
         field: Field,
-        document: &LoaderId,
-        frame: Option<&Origin>,
+        document: &VerifiedDocument,
         now: Instant,
-    ) -> Option<Approved> {
+    ) -> bool {
+        let asks = item.kind == Kind::Payment || item.ask != Ask::Never;
         let for_session = Self::may_last(item) && self.for_the_session.contains(&item.handle);
         let for_page = self.for_a_page.iter().any(|consent| {
-            consent.is_for(item, document)
+            consent.is_for(item, &document.page_loader)
                 && consent.is_live(now)
                 && !consent.used.contains(&field)
-                && frame.is_some_and(|frame| consent.shown.contains(frame))
+                && document.place.frame.as_ref().is_some_and(|frame| consent.shown.contains(frame))
         });
-        (for_session || for_page).then_some(Approved(()))
+        asks && !for_session && !for_page
     }
 
-    pub fn spend(&mut self, item: &Item, field: Field, document: &LoaderId) {
-        let consents = self.for_a_page.iter_mut();
-        consents.filter(|c| c.is_for(item, document)).for_each(|consent| consent.used.push(field));
+    /// Uses up the yes for one field. The caller does so once the page may have seen the value,
+    /// whether or not the page keeps it.
+    pub fn spend(&mut self, item: &Item, field: Field, document: &VerifiedDocument) {
+        let consents =
+            self.for_a_page.iter_mut().filter(|it| it.is_for(item, &document.page_loader));
+        consents.for_each(|consent| consent.used.push(field));
     }
 }
 

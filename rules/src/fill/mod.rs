@@ -6,7 +6,8 @@ pub mod seal;
 pub mod typing;
 mod verdict;
 
-pub use consent::{Approved, Consents};
+pub use consent::Consents;
 pub use verdict::{
-    Grant, Place, Presence, Renewal, Verdict, check_place, choose, is_near_miss, judge,
+    Grant, Intent, Presence, Renewal, Verdict, check_place, choose, is_near_miss, judge,
+    would_allow,
 };

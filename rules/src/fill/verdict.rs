@@ -1,16 +1,13 @@
 //! The rules of a fill. A [`Grant`] is made here and nowhere else.
 
-use super::Approved;
-use super::form::Control;
-use crate::model::{Ask, Code, Field, Item, Kind, Origin, Placeholder, Refusal};
+use std::time::Instant;
 
-/// Where a value would go. `None` is a document with no web origin of its own: sandboxed,
-/// `about:blank`, `srcdoc`, `blob:`, `data:`, `file:` or an error page.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub page: Option<Origin>,
-    pub frame: Option<Origin>,
-}
+use super::Consents;
+use super::form::Control;
+use crate::model::{
+    Ask, ClientId, Code, Field, Item, Kind, LoaderId, Origin, Place, Placeholder, Refusal,
+    StoredItem, VerifiedDocument,
+};
 
 /// Whether a person stands behind a client's session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,72 +16,116 @@ pub struct Presence {
     pub headless_browser: bool,
 }
 
+/// Who wants which field put into which control.
+#[derive(Clone, Copy, Debug)]
+pub struct Intent<'a> {
+    pub client: &'a ClientId,
+    pub presence: Presence,
+    pub field: Field,
+    pub control: &'a Control,
+}
+
 #[must_use]
 #[derive(Debug)]
 pub enum Verdict {
     Allow(Grant),
-    /// Allowed once a person says yes.
+    /// The fill is allowed once a person says yes.
     Ask,
 }
 
-/// Permission to put one field of one item into the control that was judged. The vault consumes it.
+/// Permission for one client to have one field of one item put into one load of one document. The
+/// vault consumes it, and releases a value in no other way.
+///
+/// ```
+/// # use fillgate_rules::{fill::*, *};
+/// fn f(item: &StoredItem, intent: Intent, to: &VerifiedDocument, yes: &Consents) {
+///     let _ = judge(item, intent, to, yes, std::time::Instant::now());
+/// }
+/// ```
+///
+/// An item that was made up can't be judged:
+///
+/// ```compile_fail,E0308
+/// # use fillgate_rules::{fill::*, *};
+/// fn f(item: &Item, intent: Intent, to: &VerifiedDocument, yes: &Consents) {
+///     let _ = judge(item, intent, to, yes, std::time::Instant::now());
+/// }
+/// ```
+///
+/// Nor can a place whose provenance was not checked:
+///
+/// ```compile_fail,E0308
+/// # use fillgate_rules::{fill::*, *};
+/// fn f(item: &StoredItem, intent: Intent, to: &Place, yes: &Consents) {
+///     let _ = judge(item, intent, to, yes, std::time::Instant::now());
+/// }
+/// ```
+///
+/// A grant can't be copied:
+///
+/// ```compile_fail,E0599
+/// fn f(grant: fillgate_rules::fill::Grant) {
+///     let _ = grant.clone();
+/// }
+/// ```
 #[must_use]
 #[derive(Debug)]
-pub struct Grant {
-    handle: String,
-    field: Field,
-    place: Place,
-    ask: Ask,
-}
+pub struct Grant(Box<Terms>);
 
 /// What a [`Grant`] was given for. A sealed value leaves later than its fill, and is judged again.
 #[derive(Debug)]
-pub struct Renewal(Grant);
+pub struct Renewal(Box<Terms>);
 
-impl Grant {
-    pub fn handle(&self) -> &str {
-        &self.handle
-    }
-
-    pub fn field(&self) -> Field {
-        self.field
-    }
-
-    pub fn renewal(&self) -> Renewal {
-        Renewal(self.copy())
-    }
-
-    fn copy(&self) -> Self {
-        Self { handle: self.handle.clone(), place: self.place.clone(), ..*self }
-    }
+#[derive(Clone, Debug)]
+struct Terms {
+    client: ClientId,
+    item: StoredItem,
+    field: Field,
+    document: VerifiedDocument,
 }
 
-impl Renewal {
-    pub fn handle(&self) -> &str {
-        &self.0.handle
+impl Grant {
+    /// Gives the item as it was judged.
+    pub fn item(&self) -> &StoredItem {
+        &self.0.item
     }
 
     pub fn field(&self) -> Field {
         self.0.field
     }
 
-    pub fn place(&self) -> &Place {
-        &self.0.place
+    /// Whether this is the client that asked, and the load that was judged.
+    pub fn is_for(&self, client: &ClientId, loader: &LoaderId) -> bool {
+        self.0.client == *client && self.0.document.loader == *loader
     }
 
-    /// The same grant again, if `item` as it stands now would still get it.
-    pub fn renew(&self, item: &Item) -> Result<Grant, Refusal> {
-        let Grant { handle, field, place, ask } = &self.0;
-        if item.handle != *handle {
+    pub fn renewal(&self) -> Renewal {
+        Renewal(self.0.clone())
+    }
+}
+
+impl Renewal {
+    pub fn field(&self) -> Field {
+        self.0.field
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.0.document.place
+    }
+
+    /// Gives the same grant again, if `item` as it stands now would still get it.
+    pub fn renew(&self, item: &StoredItem) -> Result<Grant, Refusal> {
+        let judged = &self.0.item;
+        if item.handle != judged.handle {
             return Err(Code::UnknownItem.because("the fill was for another item"));
         }
-        check_field(item, *field)?;
-        check_place(item, place)?;
-        if item.ask != *ask && item.ask != Ask::Never {
+        check_field(item, self.field())?;
+        check_place(item, self.place())?;
+        if item.ask != judged.ask && item.ask != Ask::Never {
             return Err(Code::Declined
                 .because(format!("{:?} now needs a person's yes; fill it again", item.name)));
         }
-        Ok(self.0.copy())
+        Ok(Grant(Box::new(Terms { item: item.clone(), ..*self.0.clone() })))
     }
 }
 
@@ -129,24 +170,30 @@ pub fn choose<'a>(
     }
 }
 
-/// Decides whether `field` of `item` may go into `control` at `place`.
+/// Decides whether a field of a stored item may go into a document. `consents` are the client's.
 pub fn judge(
-    item: &Item,
-    field: Field,
-    place: &Place,
-    control: &Control,
-    presence: Presence,
-    approved: Option<Approved>,
+    item: &StoredItem,
+    intent: Intent<'_>,
+    document: &VerifiedDocument,
+    consents: &Consents,
+    now: Instant,
 ) -> Result<Verdict, Refusal> {
-    check_field(item, field)?;
-    check_place(item, place)?;
-    check_presence(item, presence)?;
-    control.admits(item.kind, field)?;
-    if (item.kind == Kind::Payment || item.ask != Ask::Never) && approved.is_none() {
+    let Intent { client, field, .. } = intent;
+    would_allow(item, intent, &document.place)?;
+    if consents.must_ask(item, field, document, now) {
         return Ok(Verdict::Ask);
     }
-    let (handle, place) = (item.handle.clone(), place.clone());
-    Ok(Verdict::Allow(Grant { handle, field, place, ask: item.ask }))
+    let (client, item, document) = (client.clone(), item.clone(), document.clone());
+    Ok(Verdict::Allow(Grant(Box::new(Terms { client, item, field, document }))))
+}
+
+/// Checks all that [`judge`] does but the provenance and the person's yes. It grants nothing, so it
+/// also takes an item that is only proposed.
+pub fn would_allow(item: &Item, intent: Intent<'_>, place: &Place) -> Result<(), Refusal> {
+    check_field(item, intent.field)?;
+    check_place(item, place)?;
+    check_presence(item, intent.presence)?;
+    intent.control.admits(item.kind, intent.field)
 }
 
 fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {

@@ -2,8 +2,46 @@
 
 use std::collections::HashSet;
 
-use super::interception::untrusted;
-use crate::model::{FrameId, LoaderId, Origin, Refusal};
+use super::interception::{Certificate, InterceptionRisks, untrusted};
+use crate::model::{ContextId, FrameId, LoaderId, Origin, Place, Refusal, VerifiedDocument};
+
+/// One document, as the browser describes it.
+#[derive(Clone, Copy)]
+pub struct Loaded<'a> {
+    pub frame: &'a FrameId,
+    pub loader: &'a LoaderId,
+    pub origin: Option<&'a Origin>,
+}
+
+/// A tab's page, and the documents in it that hold the fields of a fill.
+pub struct Page<'a> {
+    pub context: &'a ContextId,
+    pub certificate: Certificate,
+    pub top: Loaded<'a>,
+    pub documents: &'a [Loaded<'a>],
+}
+
+/// Checks that a page and its documents came from their origins, unread by any client, and gives a
+/// proof for each of the documents.
+pub fn verify(
+    page: &Page<'_>,
+    authored: &AuthoredDocuments,
+    risks: &InterceptionRisks,
+) -> Result<Vec<VerifiedDocument>, Refusal> {
+    let Page { context, certificate, top, documents } = *page;
+    for document in [&top].into_iter().chain(documents) {
+        authored.check(document.frame, document.loader)?;
+    }
+    let inner = documents.iter().filter(|document| document.frame != top.frame);
+    let inner: Vec<_> = inner.filter_map(|document| document.origin).collect();
+    risks.check_page(context, top.origin, certificate, &inner)?;
+    let verified = documents.iter().map(|document| VerifiedDocument {
+        place: Place { page: top.origin.cloned(), frame: document.origin.cloned() },
+        page_loader: top.loader.clone(),
+        loader: document.loader.clone(),
+    });
+    Ok(verified.collect())
+}
 
 /// A document that a client wrote or answered for, under a real origin.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -97,8 +97,14 @@ impl Field {
     }
 
     /// Whether the value is kept out of everything that a client sees.
+    #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not be public by default")]
     pub fn is_secret(self) -> bool {
-        matches!(self, Self::Password | Self::Totp | Self::Otp | Self::Number | Self::Cvc)
+        use Field::*;
+        match self {
+            Password | Totp | Otp | Number | Cvc => true,
+            Username | ExpMonth | ExpYear | Expiry | Holder | Line1 | Line2 | City | State
+            | PostalCode | Country => false,
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 //! What may be known about a vault item without opening its secrets.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Kind, Origin, Placeholder};
@@ -39,6 +42,27 @@ pub struct Item {
     pub codes: bool,
 }
 
+/// An item just as the vault or a manager holds it. Anyone can make up an [`Item`], so only this
+/// can be judged for a grant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredItem(Arc<Item>);
+
+impl StoredItem {
+    /// Only the vault calls this: the proxy's `clippy.toml` forbids it. The vault also compares a
+    /// grant's item with its own, so one that was made elsewhere releases nothing.
+    pub fn from_vault(item: Item) -> Self {
+        Self(Arc::new(item))
+    }
+}
+
+impl Deref for StoredItem {
+    type Target = Item;
+
+    fn deref(&self) -> &Item {
+        &self.0
+    }
+}
+
 /// An item as each list shows it.
 #[derive(Serialize)]
 pub struct Listed<'a> {
@@ -76,6 +100,7 @@ impl Item {
     }
 
     /// Whether this field's value stays out of the page, given the config's default.
+    #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not be direct by default")]
     pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
         use Field::*;
         let can_be_sealed = match field {

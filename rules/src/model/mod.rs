@@ -1,5 +1,6 @@
 //! The values that every decision is about.
 
+mod document;
 mod field;
 mod id;
 mod item;
@@ -8,9 +9,10 @@ mod placeholder;
 mod refusal;
 mod secret;
 
+pub use document::{Place, VerifiedDocument};
 pub use field::{Field, Kind};
 pub use id::{ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
-pub use item::{Ask, Item, Listed};
+pub use item::{Ask, Item, Listed, StoredItem};
 pub(crate) use origin::registrable_domain;
 pub use origin::{Origin, OriginError};
 pub use placeholder::Placeholder;

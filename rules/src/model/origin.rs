@@ -30,6 +30,8 @@ pub enum OriginError {
     Several,
     #[error("it has a name before an @, which is no part of an origin; give the site alone")]
     UserInfo,
+    #[error("it holds more than a scheme, a host and a port")]
+    NotBare,
 }
 
 static SUFFIXES: LazyLock<List> = LazyLock::new(|| {
@@ -111,11 +113,17 @@ impl fmt::Display for Origin {
     }
 }
 
+/// Reads an origin as a file or a message holds it. Nothing is guessed and nothing is dropped.
 impl TryFrom<String> for Origin {
     type Error = OriginError;
 
     fn try_from(text: String) -> Result<Self, OriginError> {
-        text.parse()
+        let url = Url::parse(&text)?;
+        let origin = Self::of_parsed(&url)?;
+        match url.as_str() == format!("{origin}/") {
+            true => Ok(origin),
+            false => Err(OriginError::NotBare),
+        }
     }
 }
 
@@ -165,6 +173,20 @@ mod tests {
             ("about:blank", url::ParseError::InvalidPort.into()),
         ] {
             assert_eq!(written.parse::<Origin>(), Err(cause), "{written}");
+        }
+    }
+
+    #[test]
+    fn stored_text_is_an_origin_and_nothing_else() {
+        let read = |text: &str| serde_json::from_value::<Origin>(text.into()).ok();
+        for text in
+            ["a.test", "https://a.test/in", "https://a.test?b", "https://me@a.test", "ftp://a"]
+        {
+            assert_eq!(read(text), None, "{text}");
+        }
+        // A page may have a host that a person is not allowed to type.
+        for url in ["https://a.test", "http://[::1]:8", "http://a,b.test", "http://a*b.test."] {
+            assert!(read(url).is_some() && read(url) == Origin::of_url(url), "{url}");
         }
     }
 

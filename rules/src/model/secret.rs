@@ -1,22 +1,44 @@
 //! Values that must not be printed.
 
 use std::fmt;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use zeroize::Zeroizing;
 
-/// A value that is wiped on drop and has no `Clone`, `Display` or `Serialize`.
-#[derive(PartialEq, Eq)]
-pub struct Secret(Zeroizing<String>);
+/// A value that can't be printed or serialized by accident. Clones share one copy of the text,
+/// which is wiped when the last of them is dropped.
+///
+/// Each way to the text has `expose` in its name, so a search for that word finds every use.
+///
+/// ```
+/// serde_json::to_string(fillgate_rules::Secret::new("hunter2").expose()).unwrap();
+/// ```
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&fillgate_rules::Secret::new("hunter2")).unwrap();
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Arc<Zeroizing<String>>);
 
 impl Secret {
     pub fn new(value: impl Into<String>) -> Self {
-        Self(Zeroizing::new(value.into()))
+        Self(Arc::new(Zeroizing::new(value.into())))
     }
 
-    /// The only way to the value: search for this name to audit every use.
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// A member of an encrypted file or of a private message names this in `serialize_with`.
+    pub fn expose_to<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.expose())
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
     }
 }
 
@@ -45,5 +67,11 @@ mod tests {
     #[test]
     fn debug_hides_the_value() {
         assert_eq!(format!("{:#?}", Secret::new("hunter2")), "Secret(..)");
+    }
+
+    #[test]
+    fn a_clone_makes_no_copy_of_the_text() {
+        let secret = Secret::new("hunter2");
+        assert!(std::ptr::eq(secret.clone().expose(), secret.expose()));
     }
 }

@@ -96,7 +96,7 @@ impl Index {
                 reach: armed.reach.clone(),
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
                 field: armed.placeholder.field,
-                harmless: armed.harmless.iter().map(|text| Secret::new(text.expose())).collect(),
+                harmless: armed.harmless.clone(),
                 is_public,
                 needle,
             });

@@ -184,7 +184,7 @@ impl Scrubber {
 /// `text` with `with` wherever it holds the whole of `secret`, in any spelling. `None` if nowhere.
 pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec<u8>> {
     let mut index = Index::new([&Armed {
-        secret: Secret::new(secret.expose()),
+        secret: secret.clone(),
         placeholder: Placeholder { item: None, field: Field::Password },
         reach: MatchScope::Stored,
         harmless: Vec::new(),

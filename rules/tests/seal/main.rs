@@ -2,14 +2,16 @@ mod answers;
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/granting.rs"]
+mod granting;
 mod life;
 mod requests;
 mod routes;
 
 use fillgate_rules::fill::form::Control;
 use fillgate_rules::fill::seal::{Finding, Form, Outgoing, Request, Seal, stand_ins_for};
-use fillgate_rules::fill::{Place, Presence, Verdict, judge};
-use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret};
+use fillgate_rules::fill::{Consents, Verdict};
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Place, Secret, StoredItem};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 const JSON: &str = "application/json";
@@ -71,10 +73,15 @@ impl Sealed {
             ..Control::default()
         };
         let place = Place { page: Origin::of_url(URL), frame: Origin::of_url(URL) };
-        let nobody = Presence { attended: false, headless_browser: true };
-        let Ok(Verdict::Allow(grant)) = judge(item, field, &place, &control, nobody, None) else {
-            panic!("the fill is refused")
-        };
+        let verdict = granting::verdict(
+            item,
+            field,
+            &place,
+            &control,
+            granting::NOBODY,
+            &Consents::default(),
+        );
+        let Ok(Verdict::Allow(grant)) = verdict else { panic!("the fill is refused") };
         let (value, mut state) = (Secret::new(value), 1_usize);
         let mut stand_ins = stand_ins_for(&value, |below| {
             state = (state * 48_271) % 0x7fff_ffff;

@@ -170,7 +170,9 @@ fn a_code_is_swapped_under_any_name_and_past_the_passwords_path() {
 #[test]
 fn the_release_is_judged_on_the_item_as_it_stands() {
     let seal = password(REAL, "password").0;
-    let code = |item: Item| seal.judge(&item, URL).err().map(|refusal| refusal.code);
+    let code = |item: Item| {
+        seal.judge(&StoredItem::from_vault(item), URL).err().map(|refusal| refusal.code)
+    };
     let elsewhere = vec!["https://other.test".parse().expect("an origin")];
     assert_eq!(code(item()), None);
     assert_eq!(code(Item { handle: "vault_2".into(), ..item() }), Some(Code::UnknownItem));
@@ -178,7 +180,7 @@ fn the_release_is_judged_on_the_item_as_it_stands() {
     assert_eq!(code(Item { fields: Vec::new(), ..item() }), Some(Code::UnknownField));
     assert_eq!(code(Item { ask: Ask::Always, ..item() }), Some(Code::Declined));
     assert_eq!(code(Item { sealed_path: Some("/in".into()), ..item() }), Some(Code::Blocked));
-    assert!(seal.judge(&item(), "https://evil.test/session").is_err());
+    assert!(seal.judge(&StoredItem::from_vault(item()), "https://evil.test/session").is_err());
 }
 
 proptest! {

@@ -211,7 +211,7 @@ fn account(entry: &Entry) -> &str {
         Kind::Payment => Field::Number,
         Kind::Address => Field::Line1,
     };
-    entry.values.get(&field).map_or("", |value| value.as_str())
+    entry.values.get(&field).map_or("", |value| value.expose())
 }
 
 /// The names of the parts of `row` that `entry` does not have.

@@ -5,13 +5,12 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use super::ordinary::Likeness;
 use super::sealing::Sealing;
 use super::totp::Totp;
 use super::values::{check_name, check_replacement, check_text, is_required, normalise};
-use super::{Draft, strength};
+use super::{Draft, exposed, strength};
 use crate::error::Invalid;
 
 const MAX_ORIGINS: usize = 256;
@@ -30,19 +29,17 @@ pub(crate) struct Entry {
     pub sealing: Sealing,
     #[serde(default)]
     pub no_codes: bool,
-    pub values: BTreeMap<Field, Zeroizing<String>>,
-    /// Judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
+    #[serde(serialize_with = "exposed::map")]
+    pub values: BTreeMap<Field, Secret>,
+    /// They are judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
     pub strengths: BTreeMap<Field, Strength>,
 }
 
-/// A value on its way to a page.
-#[derive(Debug)]
-pub struct Released {
-    pub value: Secret,
-    /// `None` if the field is no secret.
-    pub strength: Option<Strength>,
-    /// Set for a code that is about to expire: ask again after this long.
-    pub wait: Option<Duration>,
+/// A value on its way to a page. Its field alone decides which of the two it is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Released {
+    Public(String),
+    Secret { value: Secret, strength: Strength },
 }
 
 impl Entry {
@@ -109,7 +106,7 @@ impl Entry {
             return Err(Invalid::new(format!("an item of kind {kind} has no {field}")));
         }
         if field.is_secret() {
-            self.strengths.insert(field, strength::judge(field, &value));
+            self.strengths.insert(field, strength::judge(field, value.expose()));
         }
         self.values.insert(field, value);
         Ok(())
@@ -132,30 +129,31 @@ impl Entry {
         }
     }
 
-    /// The value of a field that is stored, or that follows from those that are.
-    pub fn release(&self, field: Field, now: SystemTime) -> Option<Released> {
-        let stored = |field| self.values.get(&field).map(|value| value.as_str());
-        let mut released = Released {
-            value: Secret::new(""),
-            strength: self.strengths.get(&field).copied(),
-            wait: None,
-        };
-        match field {
-            Field::Otp => {
-                (released.value, released.wait) = Totp::parse(stored(Field::Totp)?).ok()?.code(now);
-                released.strength = Some(Strength::Common);
-            }
+    /// Gives the value of a field that is stored, or that follows from those that are. A code that
+    /// is about to expire comes with the time until the next.
+    pub fn value(&self, field: Field, now: SystemTime) -> Option<(Released, Option<Duration>)> {
+        let stored = |field| self.values.get(&field).map(Secret::expose);
+        let (value, wait) = match field {
+            Field::Otp => Totp::parse(stored(Field::Totp)?).ok()?.code(now),
             Field::Expiry => {
-                released.value =
-                    Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-"));
+                (Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-")), None)
             }
-            _ => released.value = Secret::new(stored(field)?),
+            _ => (self.values.get(&field)?.clone(), None),
+        };
+        if !field.is_secret() {
+            return Some((Released::Public(value.expose().to_owned()), wait));
         }
+        let mut strength = self.strength(field, &value);
         if field == Field::Password {
-            let likeness = Likeness::of(released.value.expose(), &self.item());
-            released.strength = released.strength.map(|strength| likeness.limit(strength));
+            strength = Likeness::of(value.expose(), &self.item()).limit(strength);
         }
-        Some(released)
+        Some((Released::Secret { value, strength }, wait))
+    }
+
+    /// A field that was saved before it became secret has no stored strength, and is judged now.
+    pub fn strength(&self, field: Field, value: &Secret) -> Strength {
+        let stored = self.strengths.get(&field).copied();
+        stored.unwrap_or_else(|| strength::judge(field, value.expose()))
     }
 
     pub fn item(&self) -> Item {
@@ -176,7 +174,7 @@ impl Entry {
             origins: self.origins.clone(),
             frame_origins: self.frame_origins.clone(),
             fields,
-            username: self.values.get(&Field::Username).map(|name| name.to_string()),
+            username: self.values.get(&Field::Username).map(|name| name.expose().to_owned()),
             label: self.label.clone(),
             note: self.note.clone(),
             ask: self.ask,

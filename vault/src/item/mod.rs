@@ -2,6 +2,7 @@
 
 pub mod draft;
 pub mod entry;
+pub mod exposed;
 pub mod external;
 pub mod ordinary;
 pub mod sealing;

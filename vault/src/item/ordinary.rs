@@ -75,13 +75,16 @@ pub(crate) fn names_in(items: &[Item]) -> HashSet<String> {
 }
 
 /// What the scrubber must leave alone, of the texts that are cheap to know.
-pub(crate) fn harmless(value: &str, item: &Item, likeness: Likeness) -> Vec<Zeroizing<String>> {
+pub(crate) fn harmless(value: &str, item: &Item, likeness: Likeness) -> Vec<Secret> {
     let others = public_texts(item).filter(|text| text != value);
-    others.chain((likeness == Likeness::Public).then(|| value.to_owned())).map(Into::into).collect()
+    others
+        .chain((likeness == Likeness::Public).then(|| value.to_owned()))
+        .map(Secret::new)
+        .collect()
 }
 
 /// The long words and names of zxcvbn's lists that are a part of a value.
-pub(crate) fn words_in(value: &Secret) -> Vec<Zeroizing<String>> {
+pub(crate) fn words_in(value: &Secret) -> Vec<Secret> {
     let value = value.expose();
     let is_word = |text: &&str| {
         text.len() < value.len()
@@ -93,10 +96,7 @@ pub(crate) fn words_in(value: &Secret) -> Vec<Zeroizing<String>> {
     let longest_at = |start: usize| {
         WORD_LENGTHS.rev().filter_map(|length| value.get(start..start + length)).find(is_word)
     };
-    (0..value.len().min(MAX_SEARCHED))
-        .filter_map(longest_at)
-        .map(|it| it.to_owned().into())
-        .collect()
+    (0..value.len().min(MAX_SEARCHED)).filter_map(longest_at).map(Secret::new).collect()
 }
 
 fn names_of(item: &Item) -> impl Iterator<Item = String> {
@@ -136,7 +136,7 @@ mod tests {
     use fillgate_rules::{Field, Kind, Placeholder};
 
     use super::*;
-    use crate::item::entry::Entry;
+    use crate::item::entry::{Entry, Released};
     use crate::store::{Contents, Releases};
 
     const MASK: &str = "{{vault:crm.password}}";
@@ -151,8 +151,8 @@ mod tests {
     }
 
     fn release(entry: &Entry, field: Field) -> Releases {
-        let released = entry.release(field, SystemTime::now()).unwrap();
-        let (value, strength) = (&released.value, released.strength.unwrap());
+        let (released, _) = entry.value(field, SystemTime::now()).unwrap();
+        let Released::Secret { ref value, strength } = released else { panic!("it is public") };
         let (tab, context) =
             (fillgate_rules::TabId::new("tab"), fillgate_rules::ContextId::new("context"));
         Releases::of(value, strength, Placeholder::new("crm", field), &tab, &context)

@@ -14,6 +14,7 @@ pub(crate) fn judge(field: Field, value: &str) -> Strength {
     match (field, Totp::parse(value)) {
         // The issuer's prefix and the check digit leave few numbers to try.
         (Field::Number, _) => Strength::Guessable,
+        (Field::Otp, _) => Strength::Common,
         (Field::Totp, Ok(totp)) => judge_text(totp.key().expose()),
         _ => judge_text(value),
     }

@@ -1,7 +1,6 @@
 //! What a name or a value must look like, and the form in which it is stored.
 
 use fillgate_rules::{Field, Secret};
-use zeroize::Zeroizing;
 
 use super::Source;
 use super::totp::Totp;
@@ -59,8 +58,8 @@ pub fn check_value(field: Field, value: &Secret) -> Result<(), Invalid> {
     }
 }
 
-/// `None` for an empty value.
-pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Zeroizing<String>>, Invalid> {
+/// An empty value gives `None`.
+pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Secret>, Invalid> {
     let value = if field == Field::Password { value } else { value.trim() };
     let invalid = |fault: &str| Invalid::new(format!("{field} {fault}"));
     if value.is_empty() {
@@ -99,7 +98,7 @@ pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Zeroizing<St
         Field::Totp => Totp::parse(value).map(|_| value.to_owned()).map_err(invalid)?,
         _ => value.to_owned(),
     };
-    Ok(Some(Zeroizing::new(normal)))
+    Ok(Some(Secret::new(normal)))
 }
 
 fn passes_luhn(digits: &str) -> bool {

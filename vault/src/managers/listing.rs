@@ -8,7 +8,7 @@ use fillgate_rules::{Field, Item};
 use crate::item::Source;
 use crate::item::entry::Entry;
 use crate::item::external::{ExternalItem, Names};
-use crate::store::Contents;
+use crate::store::{Contents, ManagerOverrides, VaultItem};
 
 const SERVES_FOR: Duration = Duration::from_secs(5 * 60);
 
@@ -55,6 +55,16 @@ impl Listing {
             items.push(item);
         }
         Self { contents: Contents::of(entries), items, addresses, taken: Instant::now() }
+    }
+
+    /// Gives an item as it was listed, with what a person has added to it.
+    pub fn get(&self, handle: &str, overrides: &ManagerOverrides) -> Option<VaultItem> {
+        let entry = self.contents.entry(handle)?;
+        Some(VaultItem::new(entry, overrides.applied_to(self.listed(handle)?)))
+    }
+
+    fn listed(&self, handle: &str) -> Option<&Item> {
+        self.items.iter().find(|item| item.handle == handle)
     }
 
     pub(super) fn address(&self, handle: &str) -> Option<&Address> {

@@ -1,29 +1,48 @@
 //! The opened vault.
 
-use std::time::SystemTime;
-
-use fillgate_rules::fill::Grant;
 use fillgate_rules::scrub::{Armed, MatchScope};
-use fillgate_rules::{Field, Item, Placeholder, Secret, Strength};
+use fillgate_rules::{Field, Item, Placeholder, Strength};
 use serde::{Deserialize, Serialize};
 
+use super::VaultItem;
 use crate::error::{Invalid, VaultError};
 use crate::item::entry::Entry;
 use crate::item::ordinary::{self, Likeness};
 use crate::item::totp::Totp;
-use crate::item::{Draft, Exception, Released};
+use crate::item::{Draft, Exception};
 use crate::key::VAULT_FILE;
 use crate::key::cipher::Document;
 
 const MAX_ITEMS: usize = 100_000;
 
-#[derive(Default, Serialize, Deserialize)]
+/// The items of a vault, or of a manager's list, with their values.
+///
+/// It can't be serialized, so no log line or answer can hold a whole vault:
+///
+/// ```
+/// serde_json::to_string(&fillgate_vault::Contents::default().items()).unwrap();
+/// ```
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&fillgate_vault::Contents::default()).unwrap();
+/// ```
+#[derive(Default)]
 pub struct Contents {
+    entries: Vec<Entry>,
+}
+
+/// The stored form of [`Contents`].
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct VaultFile(#[serde(with = "StoredContents")] pub Contents);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Contents")]
+struct StoredContents {
     #[serde(rename = "items")]
     entries: Vec<Entry>,
 }
 
-impl Document for Contents {
+impl Document for VaultFile {
     const FILE: &'static str = VAULT_FILE;
     const VERSION: u32 = 2;
 }
@@ -80,10 +99,12 @@ impl Contents {
         Ok(self.entries.remove(self.position(name_or_handle)?).item())
     }
 
-    /// The value that a grant is for. `None` if the grant was not judged on these contents.
-    pub fn release(&self, grant: Grant, now: SystemTime) -> Option<Released> {
-        let entry = self.entries.iter().find(|entry| entry.handle == grant.handle())?;
-        entry.release(grant.field(), now)
+    pub fn get(&self, handle: &str) -> Option<VaultItem> {
+        self.entry(handle).map(|entry| VaultItem::new(entry, entry.item()))
+    }
+
+    pub(crate) fn entry(&self, handle: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.handle == handle)
     }
 
     /// What a proxy masks before any fill: only what is too strong to guess, because a mask
@@ -107,10 +128,10 @@ impl Contents {
         let (mut armed, items) = (Vec::new(), self.items());
         let names = ordinary::names_in(&items);
         for (entry, item) in self.entries.iter().zip(&items) {
-            for (&field, &strength) in &entry.strengths {
-                let Some(value) = entry.values.get(&field) else { continue };
+            for (&field, stored) in entry.values.iter().filter(|(field, _)| field.is_secret()) {
+                let (value, strength) = (stored.expose(), entry.strength(field, stored));
                 let likeness = match field {
-                    Field::Password if names.contains(value.as_str()) => Likeness::Public,
+                    Field::Password if names.contains(value) => Likeness::Public,
                     Field::Password => Likeness::of(value, item),
                     _ => Likeness::None,
                 };
@@ -121,10 +142,8 @@ impl Contents {
                     }
                     _ => Vec::new(),
                 };
-                let harmless = harmless.iter().map(|text| Secret::new(text.as_str())).collect();
                 let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
-                let secret =
-                    Secret::new(totp.as_ref().map_or(value.as_str(), |t| t.key().expose()));
+                let secret = totp.as_ref().map_or(stored, Totp::key).clone();
                 let placeholder = item.mask(&Placeholder::new(&item.name, field));
                 armed.push(Armed { secret, placeholder, reach, harmless });
             }

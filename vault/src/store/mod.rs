@@ -2,6 +2,7 @@
 
 pub mod contents;
 pub mod overrides;
+mod release;
 pub mod release_log;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +11,9 @@ use std::time::Duration;
 use fillgate_rules::Secret;
 
 pub use contents::Contents;
+use contents::VaultFile;
 pub use overrides::ManagerOverrides;
+pub use release::{BoundValue, TypedCode, ValueSource, VaultItem};
 pub use release_log::{BrowserRun, Releases};
 
 use crate::error::VaultError;
@@ -64,7 +67,7 @@ impl Vault {
     }
 
     pub fn load(&self) -> Result<Contents, VaultError> {
-        cipher::load(&self.keys)
+        cipher::load(&self.keys).map(|VaultFile(contents)| contents)
     }
 
     /// Applies all of `change` or none of it.
@@ -72,7 +75,7 @@ impl Vault {
         &self,
         change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
     ) -> Result<R, VaultError> {
-        cipher::update(&self.keys, change)
+        cipher::update(&self.keys, |VaultFile(contents)| change(contents))
     }
 
     /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
@@ -92,7 +95,7 @@ impl Vault {
 
     /// One `stat`, cheap enough to ask often.
     pub fn revision(&self) -> Revision {
-        Revision::of(&self.home().path(Contents::FILE))
+        Revision::of(&self.home().path(VaultFile::FILE))
     }
 }
 

@@ -8,11 +8,11 @@ use fillgate_rules::guard::interception::{self, InterceptionRisk};
 use fillgate_rules::scrub::{Armed, MatchScope};
 use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Secret, Strength, TabId};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 use super::{Revision, Vault};
 use crate::error::VaultError;
 use crate::home::Home;
+use crate::item::exposed;
 use crate::item::ordinary::{self, Likeness};
 use crate::key::cipher::{self, Document};
 
@@ -30,17 +30,29 @@ pub struct BrowserRun {
     pub sole_address: Option<String>,
 }
 
-/// The secrets that one browser has been given.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The secrets that one browser has been given. Only the release log can serialize them:
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&fillgate_vault::Releases::default()).unwrap();
+/// ```
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Releases {
     secrets: Vec<Release>,
     /// The browser contexts that got any of them.
     contexts: BTreeSet<ContextId>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Releases")]
+struct StoredReleases {
+    secrets: Vec<Release>,
+    contexts: BTreeSet<ContextId>,
+}
+
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Release {
-    value: Zeroizing<String>,
+    #[serde(serialize_with = "Secret::expose_to")]
+    value: Secret,
     mask: Placeholder,
     /// Only for a common value, which is masked in these tabs and on its sites alone.
     tabs: Option<BTreeSet<TabId>>,
@@ -53,8 +65,8 @@ struct Release {
     /// The sites that got it. Each tab that shows one counts as one of `tabs` and `spread_in`.
     #[serde(default)]
     sites: BTreeSet<String>,
-    #[serde(default)]
-    harmless: Vec<Zeroizing<String>>,
+    #[serde(default, serialize_with = "exposed::list")]
+    harmless: Vec<Secret>,
     /// When it was first given, or a code last.
     #[serde(default = "SystemTime::now")]
     at: SystemTime,
@@ -69,6 +81,7 @@ struct ReleaseLog {
 struct BrowserRecord {
     run: BrowserRun,
     seen: SystemTime,
+    #[serde(with = "StoredReleases")]
     releases: Releases,
     #[serde(default)]
     taps: BTreeSet<InterceptionRisk>,
@@ -92,7 +105,7 @@ impl Releases {
         context: &ContextId,
     ) -> Self {
         let release = Release {
-            value: Zeroizing::new(value.expose().to_owned()),
+            value: value.clone(),
             tabs: (strength == Strength::Common).then(|| [tab.clone()].into()),
             sealed: false,
             spread_in: BTreeSet::new(),
@@ -127,10 +140,10 @@ impl Releases {
     /// Notes what a password shares with ordinary words, and with what is public of its item.
     pub fn of_item(mut self, item: &Item) -> Self {
         for release in self.secrets.iter_mut().filter(|it| it.mask.field == Field::Password) {
-            let value = release.value.as_str();
+            let value = release.value.expose();
             release.harmless = ordinary::harmless(value, item, Likeness::of(value, item));
             if release.tabs.is_none() {
-                release.harmless.extend(ordinary::words_in(&Secret::new(value)));
+                release.harmless.extend(ordinary::words_in(&release.value));
             }
         }
         self
@@ -212,10 +225,10 @@ impl Release {
 
     fn armed(&self, reach: MatchScope) -> Armed {
         Armed {
-            secret: Secret::new(self.value.as_str()),
+            secret: self.value.clone(),
             placeholder: self.mask.clone(),
             reach,
-            harmless: self.harmless.iter().map(|text| Secret::new(text.as_str())).collect(),
+            harmless: self.harmless.clone(),
         }
     }
 }

@@ -5,8 +5,8 @@ mod certificate;
 
 use fillgate_rules::cdp::methods::TlsSwitch;
 use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
-use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments};
-use fillgate_rules::{ContextId, Origin, Refusal};
+use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments, Loaded, Page, verify};
+use fillgate_rules::{ContextId, Origin, Refusal, VerifiedDocument};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -79,28 +79,24 @@ impl Provenance {
         self.with_risks(link, |risks| risks.check_route(context, destination, is_verified))
     }
 
-    /// Whether a page, and the frames that hold the fields, really came from their origins.
+    /// Checks that a page, and the documents in it that hold the fields, really came from their
+    /// origins. It gives a proof for each of `documents`.
     pub async fn check_page(
         &self,
         lock: &TabLock,
         top: &Document,
-        frames: Vec<&Document>,
-    ) -> Result<(), Refusal> {
-        for document in [top].iter().chain(&frames) {
-            self.authored.lock().check(&document.frame, &document.loader)?;
-        }
+        documents: Vec<&Document>,
+    ) -> Result<Vec<VerifiedDocument>, Refusal> {
+        // An authored page is refused as such, even if its certificate can't be had.
+        self.authored.lock().check(&top.frame, &top.loader)?;
         let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
             true => certificate::of_tab(lock).await?,
             false => Certificate::Unknown,
         };
-        let inner = frames.iter().filter(|document| document.frame != top.frame);
-        let inner: Vec<_> = inner.filter_map(|document| document.origin.as_ref()).collect();
-        self.risks.lock().check_page(
-            &lock.browser_context,
-            top.origin.as_ref(),
-            certificate,
-            &inner,
-        )
+        let documents: Vec<_> = documents.into_iter().map(loaded).collect();
+        let (context, top) = (&lock.browser_context, loaded(top));
+        let page = Page { context, certificate, top, documents: &documents };
+        verify(&page, &self.authored.lock(), &self.risks.lock())
     }
 
     /// Drops the exceptions that have ended, and afterwards stores what a restart must know.
@@ -117,4 +113,8 @@ impl Provenance {
         }
         outcome
     }
+}
+
+fn loaded(document: &Document) -> Loaded<'_> {
+    Loaded { frame: &document.frame, loader: &document.loader, origin: document.origin.as_ref() }
 }

@@ -16,12 +16,13 @@ mod watch;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::seal::{Event, Life, SEALED, Scope, Seal, exact_pattern, may_match};
 use fillgate_rules::{
     ClientId, Code, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength, TabId,
 };
+use fillgate_vault::ValueSource;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -52,12 +53,11 @@ pub struct Seals {
 /// A sealed fill that is about to be written.
 pub struct Pending {
     pub seal: Seal,
-    /// As it was at the fill.
+    /// The item as it was at the fill.
     pub item: Item,
     pub value: Secret,
     pub strength: Strength,
-    /// When the vault gave the value. `None` for a code that a person gave.
-    pub released: Option<SystemTime>,
+    pub source: ValueSource,
     pub client: ClientId,
     /// Whether a person may be asked on that client's behalf.
     pub may_ask: bool,

@@ -1,22 +1,24 @@
 //! The real release of a sealed value: judged again, and recorded, as its request goes.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::seal::{Placement, Request, SEALED};
-use fillgate_rules::{Code, Field, Item, Origin, Placeholder, Refusal, Secret, Strength};
+use fillgate_rules::{
+    Code, Field, Item, Origin, Placeholder, Refusal, Secret, StoredItem, Strength,
+};
 use fillgate_vault::managers::{ManagerError, Source};
-use fillgate_vault::{Contents, Released, Releases};
+use fillgate_vault::{Released, Releases, ValueSource, VaultItem};
 
 use super::{Pending, StandIn};
 use crate::guard::Interceptor;
 use crate::services::audit::Subject;
 use crate::services::managers;
 
-pub fn current_item(interceptor: &Interceptor, live: &StandIn) -> Result<Item, Refusal> {
-    with_item(interceptor, live, |item, _| Ok(item))
+pub fn current_item(interceptor: &Interceptor, live: &StandIn) -> Result<StoredItem, Refusal> {
+    stored(interceptor, live).map(|stored| stored.item().clone())
 }
 
-/// The value for a request to `url`. A stored key gives the code of this moment.
+/// Gives the value for a request to `url`. A stored key gives the code of this moment.
 pub fn value(
     interceptor: &Interceptor,
     live: &StandIn,
@@ -28,27 +30,27 @@ pub fn value(
         refusal.detail += "; fill the field again";
         return Err(refusal);
     }
-    let released = release(interceptor, live, url)?;
+    let (value, _) = release(interceptor, live, url)?;
     Origin::of_url(url).map_or(Ok(()), |origin| live.check_route(interceptor, &origin))?;
-    Ok(released.value)
+    Ok(value)
 }
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
 pub async fn prepare(interceptor: &Interceptor, live: &StandIn, url: &str) {
-    let Pending { seal, item, released, .. } = &live.pending;
+    let Pending { seal, item, source, .. } = &live.pending;
     // A manager's fresh list may have come without its secrets.
-    let is_unread = |item, contents: &Contents| {
-        Ok(contents.release(seal.judge(&item, url)?, SystemTime::now()).is_none())
+    let is_unread = |stored: VaultItem| {
+        seal.judge(stored.item(), url).is_ok_and(|grant| stored.release(grant, source).is_none())
     };
-    if let Some(source) = Source::of_item(&item.handle).filter(|_| released.is_some())
-        && with_item(interceptor, live, is_unread) == Ok(true)
+    if let Some(source) = Source::of_item(&item.handle)
+        && stored(interceptor, live).is_ok_and(is_unread)
         && let Ok((manager, _)) = interceptor.vaults.managers.one(source)
     {
         let _ = manager.read(&item.handle).await;
     }
     // A code that is about to expire would reach the site too late.
     if live.field() == Field::Otp
-        && let Ok(Released { wait: Some(wait), .. }) = release(interceptor, live, url)
+        && let Ok((_, Some(wait))) = release(interceptor, live, url)
     {
         tokio::time::sleep(wait).await;
     }
@@ -81,45 +83,48 @@ pub fn record(
     interceptor.services.reporter.record_sending(client, tab, &subject)
 }
 
-fn release(interceptor: &Interceptor, live: &StandIn, url: &str) -> Result<Released, Refusal> {
-    let Pending { seal, value, released, strength, .. } = &live.pending;
-    with_item(interceptor, live, |item, contents| {
-        let grant = seal.judge(&item, url)?;
-        let Some(then) = released else {
-            let value = Secret::new(value.expose());
-            return Ok(Released { value, strength: Some(*strength), wait: None });
-        };
-        let is_same = contents.release(grant, *then).is_some_and(|again| again.value == *value);
-        let now = contents.release(seal.judge(&item, url)?, SystemTime::now());
-        now.filter(|_| is_same).ok_or_else(|| {
-            Code::VaultUnavailable.because(format!(
-                "the {} of {:?} has changed since the fill; fill it again",
-                live.field(),
-                item.name
-            ))
-        })
-    })
-}
-
-/// The item as it stands now. A manager's is from its list in memory, which goes when it locks.
-fn with_item<T>(
+/// Gives the value, and for a code that is about to expire the time until the next.
+fn release(
     interceptor: &Interceptor,
     live: &StandIn,
-    take: impl FnOnce(Item, &Contents) -> Result<T, Refusal>,
-) -> Result<T, Refusal> {
+    url: &str,
+) -> Result<(Secret, Option<Duration>), Refusal> {
+    let Pending { seal, value: filled, source, client, document, .. } = &live.pending;
+    let stored = stored(interceptor, live)?;
+    let has_changed = || {
+        Code::VaultUnavailable.because(format!(
+            "the {} of {:?} has changed since the fill; fill it again",
+            live.field(),
+            stored.item().name
+        ))
+    };
+    let release = |source: &ValueSource| {
+        let grant = seal.judge(stored.item(), url)?;
+        let bound = stored.release(grant, source).ok_or_else(has_changed)?;
+        let wait = bound.wait();
+        match bound.open(client, &document.loader)? {
+            Released::Secret { value, .. } => Ok((value, wait)),
+            Released::Public(_) => Err(has_changed()),
+        }
+    };
+    let (as_at_the_fill, _) = release(source)?;
+    match source {
+        _ if as_at_the_fill != *filled => Err(has_changed()),
+        ValueSource::Stored(_) => release(&ValueSource::Stored(SystemTime::now())),
+        ValueSource::Typed(_) => Ok((as_at_the_fill, None)),
+    }
+}
+
+/// Gives the item as it stands now. A manager's is from its list in memory, which goes when it locks.
+fn stored(interceptor: &Interceptor, live: &StandIn) -> Result<VaultItem, Refusal> {
     let Item { handle, name, .. } = &live.pending.item;
-    let find = |items: &[Item]| {
-        let found = items.iter().find(|item| item.handle == *handle).cloned();
-        found.ok_or_else(|| {
-            Code::UnknownItem.because(format!("{name:?} was removed after the fill"))
-        })
+    let found = match Source::of_item(handle) {
+        None => interceptor.vaults.local.snapshot()?.contents.get(handle),
+        Some(source) => {
+            let (manager, overrides) = interceptor.vaults.managers.one(source)?;
+            let locked = || managers::refusal(source, ManagerError::Locked);
+            manager.cached().ok_or_else(locked)?.get(handle, &overrides)
+        }
     };
-    let Some(source) = Source::of_item(handle) else {
-        let vault = interceptor.vaults.local.snapshot()?;
-        return take(find(&vault.items)?, &vault.contents);
-    };
-    let (manager, overrides) = interceptor.vaults.managers.one(source)?;
-    let listing =
-        manager.cached().ok_or_else(|| managers::refusal(source, ManagerError::Locked))?;
-    take(overrides.applied_to(&find(&listing.items)?), &listing.contents)
+    found.ok_or_else(|| Code::UnknownItem.because(format!("{name:?} was removed after the fill")))
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use fillgate_rules::Secret;
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 use tokio::net::unix::pipe::Receiver;
@@ -53,27 +54,27 @@ impl Tty {
         self.set_echo(false)
     }
 
-    pub async fn line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+    pub async fn line(&self, prompt: &str) -> io::Result<Secret> {
         self.set_echo(true)?;
         self.say(prompt)?;
         self.read_line().await
     }
 
     /// If this is abandoned the echo stays off, since the rest of a password may still be coming.
-    pub async fn hidden_line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+    pub async fn hidden_line(&self, prompt: &str) -> io::Result<Secret> {
         let line = self.ignored_line(prompt).await;
         self.set_echo(true).and(line)
     }
 
     /// A hidden line after which the echo stays off, since the next one may be a password too.
-    pub async fn ignored_line(&self, prompt: &str) -> io::Result<Zeroizing<String>> {
+    pub async fn ignored_line(&self, prompt: &str) -> io::Result<Secret> {
         self.set_echo(false)?;
         self.say(prompt)?;
         let line = self.read_line().await;
         self.say("\n").and(line)
     }
 
-    async fn read_line(&self) -> io::Result<Zeroizing<String>> {
+    async fn read_line(&self) -> io::Result<Secret> {
         let mut bytes = Zeroizing::new([0; MAX_LINE_BYTES]);
         let length = loop {
             self.0.readable().await?;
@@ -83,7 +84,7 @@ impl Tty {
             }
         };
         let line = bytes[..length].strip_suffix(b"\n").ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(Zeroizing::new(String::from_utf8_lossy(line).into_owned()))
+        Ok(Secret::new(String::from_utf8_lossy(line)))
     }
 
     fn set_echo(&self, echo: bool) -> io::Result<()> {

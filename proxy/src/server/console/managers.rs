@@ -10,7 +10,6 @@ use fillgate_vault::VaultError;
 use fillgate_vault::managers::{Manager, ManagerError, ManagerOverrides, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use zeroize::Zeroizing;
 
 use super::Console;
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
@@ -30,7 +29,7 @@ pub struct Named {
 #[derive(Deserialize)]
 pub struct Unlock {
     source: Source,
-    password: Zeroizing<String>,
+    password: Secret,
 }
 
 pub fn states(console: &Console) -> Result<Value, VaultError> {
@@ -73,7 +72,7 @@ pub async fn refresh(State(console): ConsoleState, Body(named): Body<Named>) -> 
 
 pub async fn unlock(State(console): ConsoleState, Body(unlock): Body<Unlock>) -> Outcome<Json<()>> {
     let Unlock { source, password } = unlock;
-    let unlocked = in_use(&console, source)?.unlock(Secret::new(password.as_str())).await;
+    let unlocked = in_use(&console, source)?.unlock(password).await;
     unlocked.map(|_| Json(())).map_err(|error| failure(source, error))
 }
 

@@ -72,7 +72,7 @@ impl Token {
     }
 
     pub fn to_secret(&self) -> Secret {
-        Secret::new(self.0.expose())
+        self.0.clone()
     }
 }
 

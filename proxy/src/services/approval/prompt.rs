@@ -2,10 +2,9 @@
 
 use std::time::SystemTime;
 
-use fillgate_rules::{ClientId, Field, Origin};
+use fillgate_rules::{ClientId, Field, Origin, Secret};
 use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroizing;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prompt {
@@ -66,11 +65,13 @@ pub enum Answer {
     /// Yes, for the rest of the client's session.
     Session,
     Text {
-        text: Zeroizing<String>,
+        #[serde(serialize_with = "Secret::expose_to")]
+        text: Secret,
     },
     Login {
         username: String,
-        password: Zeroizing<String>,
+        #[serde(serialize_with = "Secret::expose_to")]
+        password: Secret,
     },
 }
 

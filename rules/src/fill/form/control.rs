@@ -92,6 +92,7 @@ impl Control {
         Ok(())
     }
 
+    #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not suit any text box")]
     pub(super) fn suits(&self, kind: Kind, field: Field) -> bool {
         let is_one_of = |kinds: &[&str]| kinds.contains(&self.kind.as_str());
         let takes_digits = is_one_of(&["text", "tel", "number", "password"]);
@@ -110,13 +111,26 @@ impl Control {
             }
             Field::Number => takes_digits && is_for(field),
             Field::Cvc => takes_digits && (is_for(field) || is_security_code),
-            _ if kind == Kind::Payment => {
-                is_one_of(&["text", "tel", "number", "select", "month"])
-                    && (is_for(field) || purpose.is_none())
-            }
-            _ => is_one_of(&[
-                "text", "email", "tel", "number", "search", "url", "textarea", "select",
-            ]),
+            Field::Totp => false,
+            Field::Username
+            | Field::ExpMonth
+            | Field::ExpYear
+            | Field::Expiry
+            | Field::Holder
+            | Field::Line1
+            | Field::Line2
+            | Field::City
+            | Field::State
+            | Field::PostalCode
+            | Field::Country => match kind {
+                Kind::Payment => {
+                    is_one_of(&["text", "tel", "number", "select", "month"])
+                        && (is_for(field) || purpose.is_none())
+                }
+                Kind::Login | Kind::Address => is_one_of(&[
+                    "text", "email", "tel", "number", "search", "url", "textarea", "select",
+                ]),
+            },
         }
     }
 

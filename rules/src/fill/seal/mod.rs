@@ -37,7 +37,7 @@ pub use swap::{Placement, Swapped};
 use super::form::Control;
 use super::{Grant, Renewal};
 pub use crate::model::SEALED;
-use crate::model::{Field, Item, Origin, Refusal, Secret};
+use crate::model::{Field, Item, Origin, Refusal, Secret, StoredItem};
 
 /// Longer names and paths are not put to a person, who could not check them.
 const MAX_CONFIRMED_BYTES: usize = 512;
@@ -112,7 +112,7 @@ impl Seal {
     /// Takes over from the seal of another box with the same value. A page compares a new password
     /// with its confirmation, so the two must have one stand-in.
     pub fn join(&mut self, other: &Self) {
-        self.stand_in = Secret::new(other.stand_in.expose());
+        self.stand_in = other.stand_in.clone();
         self.digests = Digests::of(self.stand_in.expose());
         self.names.add(&other.names);
         self.is_joined = true;
@@ -147,7 +147,7 @@ impl Seal {
     }
 
     /// Judges the release again, on the item as it stands when a request is about to go to `url`.
-    pub fn judge(&self, item: &Item, url: &str) -> Result<Grant, Refusal> {
+    pub fn judge(&self, item: &StoredItem, url: &str) -> Result<Grant, Refusal> {
         let grant = self.renewal.renew(item)?;
         let origins = destinations(item, &self.renewal);
         match route::is_within(url, &origins, path_for(item, &self.renewal)) {
