@@ -4,7 +4,18 @@ import { existsSync } from 'node:fs';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { Home } from '../support/fillgate.js';
-import { NOTE, OTPAUTH, SEED, assertLeft, csv, imported, run, summary, table, zip } from '../support/imports.js';
+import {
+  NOTE,
+  OTPAUTH,
+  SEED,
+  assertLeft,
+  csv,
+  imported,
+  run,
+  summary,
+  table,
+  zip,
+} from '../support/imports.js';
 import { CARD_NUMBER, PASSWORD, assertNoLeak } from '../support/secrets.js';
 
 const [A, B, C] = ['https://a.test', 'https://b.test', 'https://c.test'];
@@ -152,6 +163,7 @@ test("Keeper's CSV is read with no header, but no other file is taken for it", (
     assert.match(report, /Keeper CSV: 2 added/);
     assertLeft(report, 'Notes', 'custom fields');
   }
+  assert.match(run(new Home(), csv(rows.slice(1))).stderr, new RegExp(`Keeper.*${header}`));
   for (const row of [
     ['1', 'Work', 'Shop', A, 'first.last', PASSWORD, ''],
     ['Shop', A, 'octo', PASSWORD, B],

@@ -57,6 +57,8 @@ pub fn text(text: &str) -> Invalid {
         OTHER_JSON
     } else {
         "no row names both a URL column and a password column; \
-         the file needs the header of its export, such as name,url,username,password"
+         the file needs the header of its export, such as name,url,username,password. \
+         Keeper's has none, so if that was saved again, give it one: \
+         Folder,Title,Login,Password,Website Address,Notes,Shared Folder"
     })
 }
