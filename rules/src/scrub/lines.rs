@@ -66,12 +66,10 @@ impl LineEnds {
             && run.iter().any(u8::is_ascii_lowercase);
         let is_soft_break =
             line.ends_with(b"=") && (MIN_WRAP..=MAX_QUOTED_PRINTABLE).contains(&line.len());
-        // Only the next member tells whether this is a cookie's value.
+        // Only the next member, or the one after its name, tells whether this is a cookie's value.
         let member = line.trim_ascii_start();
-        let is_value = line.ends_with(b",")
-            && ["\"value\"", "'value'", "value:"]
-                .iter()
-                .any(|it| member.starts_with(it.as_bytes()));
+        let is_value =
+            is_member(line, "value") || is_member(before, "value") && is_member(line, "name");
         // Only a closing tag tells whether this is all of an element's text.
         let is_content =
             before.ends_with(b">") && member.len() < line.len() && !line.contains(&b'<');
@@ -86,6 +84,14 @@ impl LineEnds {
             || is_content
             || self.tails.iter().any(|tail| ends_as(tail))
     }
+}
+
+/// Whether a line of JSON or JavaScript is that member of an object, and not its last.
+fn is_member(line: &[u8], name: &str) -> bool {
+    let key = line.trim_ascii_start();
+    let key = key.strip_prefix(b"\"").or(key.strip_prefix(b"'")).unwrap_or(key);
+    line.ends_with(b",")
+        && matches!(key.strip_prefix(name.as_bytes()), Some([b'"' | b'\'' | b':', ..]))
 }
 
 /// A line without its break, its colour codes, and the zeros of UTF-16.

@@ -193,6 +193,7 @@ fn a_live_log_is_masked_as_a_file_is_wherever_it_pauses() {
         (wrapped(format!("{}{escaped}", ".".repeat(66)), "=\r\n"), 1),
         ("{\n  \"value\": \"abc\",\n  \"domain\": \"a.test\"\n}".to_owned(), 1),
         ("{\n  \"name\": \"Cookie\",\n  \"value\": \"abc\"\n}".to_owned(), 1),
+        ("{\n  \"value\": \"abc\",\n  \"name\": \"sid\",\n  \"path\": \"/\"\n}".to_owned(), 1),
         ("'set-cookie': [\n  'a=1',\n  'b=2'\n]".to_owned(), 2),
         ("<td>\n  737\n</td>".to_owned(), 1),
         ("name=\"password\"\r\n\r\nabc\r\n--".to_owned(), 1),

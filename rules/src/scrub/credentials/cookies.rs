@@ -1,21 +1,30 @@
-//! Tells the `value` of an object that describes a cookie from any other.
+//! Tells the `value` of an object that describes a cookie or a credential from any other.
 
 use memchr::memmem;
 
 use super::cursor::Cursor;
+use super::is_credential;
 
 /// What follows `value` in a cookie that CDP or Playwright describes.
 const NEXT_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
 /// WebDriver sorts the members, which puts `value` last, and a script may give them in any order.
-const EARLIER_MEMBERS: [&str; 5] = ["domain", "expir", "httpOnly", "sameSite", "secure"];
+const EARLIER_MEMBERS: [&str; 6] = ["domain", "expir", "httpOnly", "sameSite", "secure", "url"];
 /// Room for all of a cookie's other members, on lines of their own.
 const MAX_OBJECT: usize = 1 << 10;
 
-/// Takes the place after the value.
+/// Takes the place after the value, where the `name` may still be to come.
 pub fn has_member_after(end: Cursor<'_>) -> bool {
-    end.next_key().is_some_and(|key| {
-        NEXT_MEMBERS.iter().any(|name| key.take(name).and_then(Cursor::member).is_some())
-    })
+    fn next_member<'a>(end: Cursor<'a>, name: &str) -> Option<Cursor<'a>> {
+        end.next_key()?.take(name)?.member()
+    }
+    let is_cookie = |end| NEXT_MEMBERS.iter().any(|name| next_member(end, name).is_some());
+    let name = next_member(end.within(MAX_OBJECT), "name").and_then(Cursor::string);
+    is_cookie(end)
+        || name.is_some_and(|(name, after)| {
+            let letters = end.text[name].iter().filter(|byte| byte.is_ascii_alphanumeric());
+            is_cookie(after)
+                || is_credential(&letters.map(u8::to_ascii_lowercase).collect::<Vec<_>>())
+        })
 }
 
 /// Whether the object that is open at the end of `text` has shown itself to be a cookie.

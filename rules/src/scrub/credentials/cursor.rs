@@ -106,7 +106,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn within(self, reach: usize) -> Self {
+    pub fn within(self, reach: usize) -> Self {
         Self { text: &self.text[..self.text.len().min(self.at + reach)], ..self }
     }
 
@@ -241,7 +241,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn spaces(mut self) -> Self {
-        while let Some(next) = self.take(" ").or(self.take("\t")).or_else(|| self.line_break()) {
+        while let Some(next) =
+            self.take(" ").or(self.take("\t")).or(self.take("\r")).or_else(|| self.line_break())
+        {
             self = next;
         }
         self

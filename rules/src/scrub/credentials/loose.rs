@@ -55,8 +55,12 @@ pub fn lone_word(end: Cursor<'_>) -> Option<Range<usize>> {
         after = Cursor { at: state.end, ..end }.take("]")?;
     }
     let word = run(after.take(": ")?, |byte| byte > b' ' && !b"\"'\\<".contains(&byte));
-    let (text, rest) = (&end.text[word.clone()], Cursor { at: word.end, ..end });
-    let ends_line = rest.rest().is_empty() || rest.line_break().is_some() || rest.ends_string();
+    let padding = run(Cursor { at: word.end, ..end }, |byte| b" \t\r".contains(&byte));
+    let (text, rest) = (&end.text[word.clone()], Cursor { at: padding.end, ..end });
+    let ends_line = rest.rest().is_empty()
+        || end.text[padding].contains(&b'\r')
+        || rest.line_break().is_some()
+        || rest.ends_string();
     let is_syntax = matches!(text, [] | [_] | [b'{' | b'[' | b'-', ..])
         || text.last().is_some_and(|byte| b",;:{[()]}".contains(byte));
     let is_remark = REMARKS.iter().any(|it| text.eq_ignore_ascii_case(it.as_bytes()));
