@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::scrub::{Armed, MatchScope, Scrubber, Source};
+use fillgate_rules::scrub::{MaskRule, MatchScope, Scrubber, Source};
 use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -115,8 +115,8 @@ fn awkward() {
 fn build() {
     println!("| Secrets | `Scrubber::new`, ms |\n|---|---|");
     for count in [1, 1000, 10_000] {
-        let armed = stored(count);
-        let rounds = (0..ROUNDS).map(|_| time(|| drop(black_box(Scrubber::new(&armed)))));
+        let rules = stored(count);
+        let rounds = (0..ROUNDS).map(|_| time(|| drop(black_box(Scrubber::new(&rules)))));
         println!("| {count} | {:.2} |", rounds.min().unwrap_or_default().as_secs_f64() * 1e3);
     }
 }
@@ -153,7 +153,7 @@ fn recorded(kind: &str) -> Vec<Frame> {
 
 /// A vault as a password manager fills it: nine in ten are random characters, and the rest are
 /// words. These are the words of the recorded pages, so that they keep turning up in the traffic.
-fn stored(count: usize) -> Vec<Armed> {
+fn stored(count: usize) -> Vec<MaskRule> {
     let pages = recorded("scripting");
     let words = pages.iter().flat_map(|frame| frame.text.split(' '));
     let is_plain = |word: &&str| {
@@ -170,16 +170,16 @@ fn stored(count: usize) -> Vec<Armed> {
     };
     let passwords = (0..count).map(password).enumerate();
     passwords
-        .map(|(n, it)| armed(&format!("site{n}"), Field::Password, &it, MatchScope::Stored))
+        .map(|(n, it)| rule(&format!("site{n}"), Field::Password, &it, MatchScope::Stored))
         .collect()
 }
 
-/// What is armed after a sign-in and a payment.
-fn filled() -> [Armed; 3] {
+/// What is registered after a sign-in and a payment.
+fn filled() -> [MaskRule; 3] {
     [
-        armed("shop", Field::Password, PASSWORD, MatchScope::Released),
-        armed("visa", Field::Number, "4539148803436467", MatchScope::Released),
-        armed(
+        rule("shop", Field::Password, PASSWORD, MatchScope::Released),
+        rule("visa", Field::Number, "4539148803436467", MatchScope::Released),
+        rule(
             "visa",
             Field::Cvc,
             "737",
@@ -188,11 +188,6 @@ fn filled() -> [Armed; 3] {
     ]
 }
 
-fn armed(item: &str, field: Field, secret: &str, reach: MatchScope) -> Armed {
-    Armed {
-        secret: Secret::new(secret),
-        placeholder: Placeholder::new(item, field),
-        reach,
-        harmless: Vec::new(),
-    }
+fn rule(item: &str, field: Field, secret: &str, scope: MatchScope) -> MaskRule {
+    MaskRule::new(Secret::new(secret), Placeholder::new(item, field), scope)
 }

@@ -1,4 +1,4 @@
-use fillgate_rules::scrub::{Armed, MatchScope, Scrubber};
+use fillgate_rules::scrub::{MaskRule, MatchScope, Scrubber};
 use fillgate_rules::{Field, Placeholder, Secret};
 
 pub fn split(input: &str) -> Option<(&str, &str)> {
@@ -7,20 +7,17 @@ pub fn split(input: &str) -> Option<(&str, &str)> {
 
 /// The secret, with a card and its CVC.
 pub fn scrubber(secret: &str) -> Scrubber {
-    let armed = |field, secret: &str, reach| Armed {
-        secret: Secret::new(secret),
-        placeholder: Placeholder::new("a", field),
-        reach,
-        harmless: Vec::new(),
+    let rule = |field, secret: &str, scope| {
+        MaskRule::new(Secret::new(secret), Placeholder::new("a", field), scope)
     };
     Scrubber::new(&[
-        armed(Field::Password, secret, MatchScope::Released),
-        armed(Field::Number, "4539148803436467", MatchScope::Released),
-        armed(
+        rule(Field::Password, secret, MatchScope::Released),
+        rule(Field::Number, "4539148803436467", MatchScope::Released),
+        rule(
             Field::Number,
             "4539148803436467",
             MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() },
         ),
-        armed(Field::Cvc, "123", MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
+        rule(Field::Cvc, "123", MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
     ])
 }

@@ -1,7 +1,7 @@
 //! What a picture may show. In a case, `|` leads a piece of text and `^` a box's value.
 
 use fillgate_rules::scrub::drawn::{Judge, TEXT, VALUE};
-use fillgate_rules::scrub::{Armed, MatchScope, Scrubber};
+use fillgate_rules::scrub::{MaskRule, MatchScope, Scrubber};
 use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -21,11 +21,8 @@ fn left_of(case: &str, tab: &str) -> String {
         ("123456", Field::Password, here()),
         (NUMBER, Field::Number, here()),
     ]
-    .map(|(secret, field, reach)| Armed {
-        secret: Secret::new(secret),
-        placeholder: Placeholder::new("item", field),
-        reach,
-        harmless: Vec::new(),
+    .map(|(secret, field, scope)| {
+        MaskRule::new(Secret::new(secret), Placeholder::new("item", field), scope)
     });
     let passage = case.replace('|', &TEXT.to_string()).replace('^', &VALUE.to_string());
     let found = Judge::new(&Scrubber::new(&filled), &filled, &TabId::new(tab)).find(&passage);

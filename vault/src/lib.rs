@@ -1,7 +1,7 @@
 //! The encrypted store of logins, cards and addresses.
 //!
-//! A value leaves it in two ways only: for a page, against a [`fillgate_rules::fill::Grant`], and for
-//! the scrubber, to be masked.
+//! A value leaves it in one way only: [`VaultItem::release`], against a grant. The scrubber gets
+//! [`fillgate_rules::scrub::MaskRule`]s, out of which no secret can be read.
 
 mod error;
 mod home;

@@ -40,9 +40,9 @@ pub struct Scrub {
 impl Scrub {
     pub fn run(self, vault: &Vault) -> Result<ExitCode> {
         let input = self.open_input()?;
-        let mut armed = vault.load()?.armed_for_logs();
-        armed.extend(sources::armed_for_logs(vault)?);
-        let mut scrubber = Scrubber::new(&armed);
+        let mut rules = vault.load()?.masks_for_logs();
+        rules.extend(sources::masks_for_logs(vault)?);
+        let mut scrubber = Scrubber::new(&rules);
         if scrubber.is_empty() {
             eprintln!("the vault holds no secrets to look for");
         }

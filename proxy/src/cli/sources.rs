@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use dialoguer::Password;
-use fillgate_rules::scrub::Armed;
+use fillgate_rules::scrub::MaskRule;
 use fillgate_rules::{Item, Secret};
 use fillgate_vault::managers::{
     Listing, Manager, ManagerError, ManagerOverrides, Managers, Source,
@@ -107,7 +107,7 @@ pub fn find(vault: &Vault, source: Source, name_or_handle: &str) -> Result<Item>
 }
 
 /// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.
-pub fn armed_for_logs(vault: &Vault) -> Result<Vec<Armed>> {
+pub fn masks_for_logs(vault: &Vault) -> Result<Vec<MaskRule>> {
     let (managers, overrides) = (installed(vault)?, ManagerOverrides::load(vault)?);
     let answers = managers.installed().iter().map(async |manager| {
         let source = manager.source();
@@ -118,7 +118,7 @@ pub fn armed_for_logs(vault: &Vault) -> Result<Vec<Armed>> {
         answer.inspect_err(|why| eprintln!("not masked: the secrets in {source}, which {why}"))
     });
     let listings = block_on(async { Ok(join_all(answers).await) })?;
-    Ok(listings.iter().flatten().flat_map(|listing| listing.contents.armed_for_logs()).collect())
+    Ok(listings.iter().flatten().flat_map(|listing| listing.contents.masks_for_logs()).collect())
 }
 
 async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, ManagerError>> {

@@ -1,4 +1,4 @@
-//! A fill: inspect the page, judge, ask a person if need be, then arm the scrubber and write.
+//! A fill: inspect the page, judge, ask a person if need be, then register the secret and write.
 //!
 //! The tab is let go while a person is asked. Afterwards all is inspected and judged afresh.
 

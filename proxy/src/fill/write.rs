@@ -1,4 +1,4 @@
-//! The last step of a fill: arm the scrubber, record it, and put the value in the page.
+//! The last step of a fill: register the secret, record the fill, and put the value in the page.
 
 use std::sync::{Arc, LazyLock};
 
@@ -108,7 +108,7 @@ impl FieldWrite<'_> {
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(handles, text).map_err(unwritten)?;
         strength
-            .map_or(Ok(()), |strength| self.arm(value, strength, is_stand_in))
+            .map_or(Ok(()), |strength| self.register(value, strength, is_stand_in))
             .map_err(unwritten)?;
         caller
             .services
@@ -132,7 +132,7 @@ impl FieldWrite<'_> {
             let written = handle.document.value("write", arguments).await.map_err(Refusal::from);
             let masked = match (&written, strength) {
                 (Ok(Written::Decorated(text)), Some(strength)) if handles.len() == 1 => {
-                    self.arm_decorated(text, strength, is_stand_in)
+                    self.register_decorated(text, strength, is_stand_in)
                 }
                 _ => Ok(()),
             };
@@ -158,7 +158,7 @@ impl FieldWrite<'_> {
 
     /// The scrubber knows the usual decorations in advance. This covers any other, and makes a short
     /// value read back as its placeholder alone.
-    fn arm_decorated(
+    fn register_decorated(
         &self,
         text: &Secret,
         strength: Strength,
@@ -168,19 +168,24 @@ impl FieldWrite<'_> {
             && self.caller.services.masks.scrubber().finds(text.expose(), Some(&self.lock.id))
         {
             true => Ok(()),
-            false => self.arm(text, strength, is_stand_in),
+            false => self.register(text, strength, is_stand_in),
         }
     }
 
-    fn arm(&self, value: &Secret, strength: Strength, is_stand_in: bool) -> Result<(), Refusal> {
+    fn register(
+        &self,
+        value: &Secret,
+        strength: Strength,
+        is_stand_in: bool,
+    ) -> Result<(), Refusal> {
         let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.caller.vaults.local);
         let release =
             Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
         if !is_stand_in {
             let origins = self.subject.origin.iter().chain(&self.subject.frame);
-            return secrets.arm(release.in_page(id, origins).of_item(self.item));
+            return secrets.register(release.in_page(id, origins).of_item(self.item));
         }
-        secrets.arm_stand_in(release);
+        secrets.register_stand_in(release);
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use fillgate_rules::scrub::drawn::Judge;
-use fillgate_rules::scrub::{Armed, Scrubber};
+use fillgate_rules::scrub::{MaskRule, Scrubber};
 use fillgate_rules::{FrameId, TabId, TargetId};
 use futures_util::future::{OptionFuture, join_all, try_join_all};
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ pub struct Terms {
     pub link: Arc<Link>,
     pub tab: TabId,
     pub scrubber: Arc<Scrubber>,
-    pub filled: Vec<Armed>,
+    pub filled: Vec<MaskRule>,
     pub mode: Mode,
     /// For each target, its count of layouts. Empty in a look that vouches for no picture.
     pub layouts: HashMap<TargetId, OnceCell<Option<f64>>>,

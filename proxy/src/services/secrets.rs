@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::scrub::{Armed, Scrubber, TabSites};
+use fillgate_rules::scrub::{MaskRule, Scrubber, TabSites};
 use fillgate_rules::{Code, ContextId, Item, Refusal};
 use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 /// How stale the scrubber's view of the vault may be. A fill always looks afresh.
 const RECHECK: Duration = Duration::from_millis(2);
-/// Each sealed fill makes a new one, and they are no secrets.
+/// Each sealed fill makes a new stand-in. They are no secrets, so the oldest can be dropped.
 const MAX_STAND_INS: usize = 256;
 
 pub struct Secrets {
@@ -32,17 +32,17 @@ pub struct Snapshot {
 struct State {
     revision: Revision,
     checked: Instant,
-    /// `None` while the vault can't be read. What was armed stays armed.
+    /// This is `None` while the vault can't be read. Its secrets stay masked meanwhile.
     snapshot: Option<Arc<Snapshot>>,
-    stored: Vec<Armed>,
-    /// With the revision that the scrubber was built from.
+    stored: Vec<MaskRule>,
+    /// The managers, and their revision when the scrubber was built.
     managers: (Managers, u64),
     released: Releases,
     /// An upstream browser, which may outlive this process or be shared with another.
     upstream: Option<(BrowserRun, Revision)>,
     /// What this process has put on that browser's record. `released` has earlier browsers' too.
     recorded: Releases,
-    /// The runs of the upstream browsers that got any.
+    /// The runs of the upstream browsers that got a secret.
     reached_runs: HashSet<String>,
     stand_ins: VecDeque<Releases>,
     /// When the next code stops being masked.
@@ -72,8 +72,8 @@ impl Secrets {
         Ok(Self { vault, state: Mutex::new(state) })
     }
 
-    /// Arms what this browser was given before, and records what it is given from now on. What an
-    /// earlier browser got stays armed, since its frames may still be on their way.
+    /// Masks what this browser was given before, and records what it is given from now on. What an
+    /// earlier browser got stays masked, since its frames may still be on their way.
     pub fn follow(
         &self,
         run: BrowserRun,
@@ -114,7 +114,7 @@ impl Secrets {
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
-    pub fn arm_stand_in(&self, stand_in: Releases) {
+    pub fn register_stand_in(&self, stand_in: Releases) {
         let mut state = self.state.lock();
         state.stand_ins.truncate(MAX_STAND_INS - 1);
         state.stand_ins.push_front(stand_in);
@@ -122,7 +122,7 @@ impl Secrets {
     }
 
     /// Masks a secret from now on, for every client, whatever becomes of its item.
-    pub fn arm(&self, release: Releases) -> Result<(), Refusal> {
+    pub fn register(&self, release: Releases) -> Result<(), Refusal> {
         let mut state = self.state.lock();
         let mut recorded = state.recorded.clone();
         if let Some((run, _)) = &state.upstream
@@ -158,9 +158,9 @@ impl Masks {
         }
     }
 
-    /// The secrets that went into a page.
-    pub fn filled(&self) -> Vec<Armed> {
-        self.0.state.lock().released.armed()
+    /// Gives the rules for the secrets that went into a page.
+    pub fn filled(&self) -> Vec<MaskRule> {
+        self.0.state.lock().released.mask_rules()
     }
 }
 
@@ -210,12 +210,11 @@ impl State {
     }
 
     fn adopt(&mut self, contents: Contents) {
-        self.stored = contents.armed_from_start();
+        self.stored = contents.masks_from_start();
         self.snapshot = Some(Arc::new(Snapshot { items: contents.items(), contents }));
         self.rebuild();
     }
 
-    /// A released secret is masked as it was last typed, not under its stored name.
     fn rebuild(&mut self) {
         let now = SystemTime::now();
         for releases in
@@ -225,13 +224,11 @@ impl State {
         }
         let filled = || [&self.released].into_iter().chain(&self.stand_ins);
         self.expiry = filled().filter_map(Releases::next_expiry).min();
-        let released: Vec<_> = filled().flat_map(Releases::armed).collect();
-        let values: HashSet<_> = released.iter().map(|armed| armed.secret.expose()).collect();
-        let is_released = |stored: &Armed| values.contains(stored.secret.expose());
+        let released: Vec<_> = filled().flat_map(Releases::mask_rules).collect();
         self.managers.1 = self.managers.0.revision();
-        let managed = self.managers.0.armed_from_start();
-        let stored = self.stored.iter().chain(&managed).filter(|stored| !is_released(stored));
-        let scrubber = Scrubber::new(released.iter().chain(stored));
+        let managed = self.managers.0.masks_from_start();
+        let scrubber =
+            Scrubber::of_released_and_stored(&released, self.stored.iter().chain(&managed));
         self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));
     }
 }

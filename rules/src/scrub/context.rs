@@ -73,7 +73,7 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         return false;
     }
     let (needle, mask) = (&index.needles[hit.needle], index.mask_of(hit.needle));
-    let whole_value = matches!(mask.reach, MatchScope::WholeValue { .. });
+    let whole_value = matches!(mask.scope, MatchScope::WholeValue { .. });
     let whole = hit.part.len() == needle.bytes.len();
     let mut part = without_zeros(needle.bytes[hit.part.clone()].to_vec());
     let (start, end) = (hit.span.start, hit.span.end);
@@ -82,7 +82,7 @@ pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
         without_zeros(escape::unescaped(&text[end..text.len().min(end + SURROUNDINGS / 4)]));
 
     let may_be_name =
-        !whole || whole_value || (mask.reach == MatchScope::Released && !is_distinctive(&part));
+        !whole || whole_value || (mask.scope == MatchScope::Released && !is_distinctive(&part));
     if may_be_name && (place.role == Role::Name || ordinary::is_in_name(&left, &part, &right)) {
         return false;
     }

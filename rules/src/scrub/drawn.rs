@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use super::numbers::Numbers;
 use super::ordinary::is_series;
-use super::{Armed, MatchScope, Scrubber};
+use super::{MaskRule, MatchScope, Scrubber};
 use crate::model::{Field, TabId};
 
 /// In a passage, what comes before a piece of text.
@@ -32,7 +32,7 @@ const LABELS: [&str; 11] =
 pub struct Judge<'a> {
     scrubber: &'a Scrubber,
     tab: &'a TabId,
-    filled: Vec<&'a Armed>,
+    filled: Vec<&'a MaskRule>,
 }
 
 /// A passage's pieces with nothing between them.
@@ -45,8 +45,8 @@ struct Line {
 
 impl<'a> Judge<'a> {
     /// `filled` is what the browser was given, in any tab.
-    pub fn new(scrubber: &'a Scrubber, filled: &'a [Armed], tab: &'a TabId) -> Self {
-        let applies = |armed: &&Armed| scrubber.applies(&armed.reach, tab);
+    pub fn new(scrubber: &'a Scrubber, filled: &'a [MaskRule], tab: &'a TabId) -> Self {
+        let applies = |rule: &&MaskRule| scrubber.applies(&rule.scope, tab);
         Self { scrubber, tab, filled: filled.iter().filter(applies).collect() }
     }
 
@@ -70,9 +70,9 @@ impl<'a> Judge<'a> {
     }
 
     fn filled_in(&self, line: &Line) -> Vec<Range<usize>> {
-        let spans = self.filled.iter().flat_map(|armed| match armed.placeholder.field {
-            Field::Number => line.card(armed.secret.expose()),
-            _ => self.occurrences(line, armed),
+        let spans = self.filled.iter().flat_map(|rule| match rule.placeholder.field {
+            Field::Number => line.card(rule.secret.expose()),
+            _ => self.occurrences(line, rule),
         });
         spans.collect()
     }
@@ -102,7 +102,7 @@ impl<'a> Judge<'a> {
             let Ok(at) = groups.binary_search_by_key(&span.start, |group| group.start) else {
                 return true;
             };
-            let is_lone_group = |card: &&Armed| {
+            let is_lone_group = |card: &&MaskRule| {
                 let card = card.secret.expose();
                 span.len() >= LAST_DIGITS
                     && card.contains(&line.text[groups[at].clone()])
@@ -114,8 +114,8 @@ impl<'a> Judge<'a> {
         });
     }
 
-    fn occurrences(&self, line: &Line, armed: &Armed) -> Vec<Range<usize>> {
-        let secret = armed.secret.expose().trim();
+    fn occurrences(&self, line: &Line, rule: &MaskRule) -> Vec<Range<usize>> {
+        let secret = rule.secret.expose().trim();
         let mut spans = Vec::new();
         for wording in wordings(secret).iter().filter(|wording| !wording.is_empty()) {
             let starts = memmem::find_iter(line.text.as_bytes(), wording.as_bytes());
@@ -126,13 +126,13 @@ impl<'a> Judge<'a> {
         }
         // The scrubber leaves some values alone, such as a password that is also the username.
         let is_masked_alone = self.scrubber.finds(secret, Some(self.tab));
-        if !matches!(armed.reach, MatchScope::WholeValue { .. }) {
+        if !matches!(rule.scope, MatchScope::WholeValue { .. }) {
             spans.retain(|span| is_masked_alone && line.pieces_in(span).len() > 1);
             return spans;
         }
         // A list of pages spells `123456`.
         let is_long = secret.chars().count() >= BEYOND_CHANCE
-            && !(armed.placeholder.field == Field::Password && is_series(secret.as_bytes()));
+            && !(rule.placeholder.field == Field::Password && is_series(secret.as_bytes()));
         let is_rare = is_long && !secret.chars().all(char::is_alphabetic);
         spans.retain(|span| {
             let is_spread = line.fills_pieces(span)

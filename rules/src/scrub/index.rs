@@ -1,4 +1,4 @@
-//! What is armed, laid out so that a search costs about the same for one secret as for thousands.
+//! The mask rules, laid out so that a search costs about the same for one secret as for thousands.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -8,7 +8,7 @@ use super::classes::Classes;
 use super::filter::{self, Filter};
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
-use super::{Armed, MatchScope, spread, vocabulary};
+use super::{MaskRule, MatchScope, spread, vocabulary};
 use crate::model::{Field, Secret};
 
 /// A secret such as `abababab…` repeats a prefix many times. Its later repeats find nothing new.
@@ -17,7 +17,7 @@ const MAX_REPEATS: usize = 4;
 /// What is known of a secret besides its bytes.
 pub struct Mask {
     pub placeholder: String,
-    pub reach: MatchScope,
+    pub scope: MatchScope,
     /// Whether markup or the protocol can hold the same text by chance.
     pub everyday: bool,
     pub field: Field,
@@ -33,7 +33,7 @@ impl Mask {
     pub fn named(placeholder: String) -> Self {
         Self {
             placeholder,
-            reach: MatchScope::Stored,
+            scope: MatchScope::Stored,
             everyday: false,
             field: Field::Password,
             harmless: Vec::new(),
@@ -76,27 +76,27 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
+    pub fn new<'a>(rules: impl IntoIterator<Item = &'a MaskRule>) -> Self {
         let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
         let mut sites = BTreeSet::new();
-        for armed in armed {
-            let (secret, needle) = (armed.secret.expose(), needles.len());
-            let is_public = armed.harmless.contains(&armed.secret);
-            if let MatchScope::WholeValue { sites: own, .. } = &armed.reach {
+        for rule in rules {
+            let (secret, needle) = (rule.secret.expose(), needles.len());
+            let is_public = rule.harmless.contains(&rule.secret);
+            if let MatchScope::WholeValue { sites: own, .. } = &rule.scope {
                 sites.extend(own.iter().cloned());
-                let may_spread = match armed.placeholder.field {
+                let may_spread = match rule.placeholder.field {
                     Field::Password => secret.len() >= spread::MIN_CHARACTERS && !is_public,
                     _ => secret.len() > 1 && secret.bytes().all(|byte| byte.is_ascii_digit()),
                 };
                 spread.extend(may_spread.then_some(needle));
             }
-            needle::add_needles(armed, masks.len(), &mut needles);
+            needle::add_needles(rule, masks.len(), &mut needles);
             masks.push(Mask {
-                placeholder: armed.placeholder.to_string(),
-                reach: armed.reach.clone(),
+                placeholder: rule.placeholder.to_string(),
+                scope: rule.scope.clone(),
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
-                field: armed.placeholder.field,
-                harmless: armed.harmless.clone(),
+                field: rule.placeholder.field,
+                harmless: rule.harmless.clone(),
                 is_public,
                 needle,
             });

@@ -121,7 +121,7 @@ impl<'a> Matcher<'a> {
         if !self.search.reaches(mask) || (anchor.offset > 0 && self.is_covered(anchor, start)) {
             return;
         }
-        let whole_value = matches!(mask.reach, MatchScope::WholeValue { .. });
+        let whole_value = matches!(mask.scope, MatchScope::WholeValue { .. });
         let (reached, end) = self.follow(anchor, start, whole_value);
         let is_hit = if anchor.offset == 0 && reached == needle.bytes.len() {
             !whole_value || context::may_be_short_value(mask.field, self.text, start..end)

@@ -42,6 +42,7 @@ mod sweep;
 mod tabs;
 mod vocabulary;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -57,15 +58,32 @@ use crate::model::{Field, Placeholder, Secret, TabId};
 /// What the browser reports of requests, storage and logs. It may name a site before the tab shows it.
 const REPORTS: [&str; 6] = ["Network.", "Fetch.", "Storage.", "DOMStorage.", "IndexedDB.", "Log."];
 
-/// A secret to hide, and what stands in for it.
+/// A secret to hide, and what stands in for it. It can be given to a [`Scrubber`], and the secret
+/// can't be taken out again:
+///
+/// ```compile_fail,E0616
+/// fn leak(rule: &fillgate_rules::scrub::MaskRule) -> &str {
+///     rule.secret.expose()
+/// }
+/// ```
 #[derive(Debug)]
-pub struct Armed {
-    pub secret: Secret,
-    pub placeholder: Placeholder,
-    pub reach: MatchScope,
-    /// Texts that are no secret, such as the username. A piece that is in one is not masked. If one
-    /// is the whole of a short secret, that is masked only where a label says what it is.
-    pub harmless: Vec<Secret>,
+pub struct MaskRule {
+    secret: Secret,
+    placeholder: Placeholder,
+    scope: MatchScope,
+    harmless: Vec<Secret>,
+}
+
+impl MaskRule {
+    pub fn new(secret: Secret, placeholder: Placeholder, scope: MatchScope) -> Self {
+        Self { secret, placeholder, scope, harmless: Vec::new() }
+    }
+
+    /// Names texts that are no secret, such as the username. A piece that is in one is not masked.
+    /// If one is the whole of a short secret, that is masked only where a label says what it is.
+    pub fn sparing(self, harmless: Vec<Secret>) -> Self {
+        Self { harmless, ..self }
+    }
 }
 
 /// How much of a secret is looked for, and where.
@@ -97,11 +115,21 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    pub fn new<'a>(armed: impl IntoIterator<Item = &'a Armed>) -> Self {
-        Self { index: Index::new(armed), tab_sites: Arc::default() }
+    pub fn new<'a>(rules: impl IntoIterator<Item = &'a MaskRule>) -> Self {
+        Self { index: Index::new(rules), tab_sites: Arc::default() }
     }
 
-    /// Makes a value that is armed for a site apply in the tabs that have shown it.
+    /// A secret that is in both lists is masked as it was last typed, not under its stored name.
+    pub fn of_released_and_stored<'a>(
+        released: &'a [MaskRule],
+        stored: impl IntoIterator<Item = &'a MaskRule>,
+    ) -> Self {
+        let values: HashSet<_> = released.iter().map(|rule| rule.secret.expose()).collect();
+        let others = stored.into_iter().filter(|rule| !values.contains(rule.secret.expose()));
+        Self::new(released.iter().chain(others))
+    }
+
+    /// Makes a value that is registered for a site apply in the tabs that have shown it.
     pub fn with_tab_sites(self, tab_sites: Arc<TabSites>) -> Self {
         Self { tab_sites, ..self }
     }
@@ -130,7 +158,7 @@ impl Scrubber {
         })
     }
 
-    /// Scrubs any other text. It belongs to no tab, so values that are armed for some tabs stay.
+    /// Scrubs any other text. It belongs to no tab, so values that are masked in some tabs stay.
     pub fn text(&self, text: String) -> Scrubbed {
         self.text_of(text, Tabs::None)
     }
@@ -160,9 +188,9 @@ impl Scrubber {
         edits.into_iter().map(|edit| edit.span).collect()
     }
 
-    /// Whether what is armed with this reach applies in a tab.
-    fn applies(&self, reach: &MatchScope, tab: &TabId) -> bool {
-        self.search(Tabs::One(tab), "").is_within(reach)
+    /// Whether a rule of this scope applies in a tab.
+    fn applies(&self, scope: &MatchScope, tab: &TabId) -> bool {
+        self.search(Tabs::One(tab), "").is_within(scope)
     }
 
     /// A search for what applies in a tab, and on the sites that `report` names.
@@ -175,7 +203,7 @@ impl Scrubber {
         Search::new(&self.index, tabs, sites.collect())
     }
 
-    /// True when nothing is armed.
+    /// Whether it has nothing to look for.
     pub fn is_empty(&self) -> bool {
         self.index.masks.is_empty()
     }
@@ -183,10 +211,10 @@ impl Scrubber {
 
 /// `text` with `with` wherever it holds the whole of `secret`, in any spelling. `None` if nowhere.
 pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec<u8>> {
-    let mut index = Index::new([&Armed {
+    let mut index = Index::new([&MaskRule {
         secret: secret.clone(),
         placeholder: Placeholder { item: None, field: Field::Password },
-        reach: MatchScope::Stored,
+        scope: MatchScope::Stored,
         harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);

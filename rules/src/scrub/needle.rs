@@ -8,7 +8,7 @@ use std::ops::Range;
 use zeroize::Zeroizing;
 
 use super::prefix::PREFIX;
-use super::{Armed, MatchScope};
+use super::{MaskRule, MatchScope};
 use crate::model::Field;
 
 /// The shortest piece of a released secret that is masked, in characters.
@@ -104,15 +104,15 @@ const CHARSETS: [Charset; 6] = [
 ];
 
 /// Appends the distinct needles of one secret.
-pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
+pub fn add_needles(rule: &MaskRule, mask: usize, needles: &mut Vec<Needle>) {
     let first = needles.len();
-    for wording in wordings(armed) {
+    for wording in wordings(rule) {
         let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
         let fragments =
-            armed.reach == MatchScope::Released && wording.chars().count() > MIN_FRAGMENT;
+            rule.scope == MatchScope::Released && wording.chars().count() > MIN_FRAGMENT;
         for &charset in charsets {
             let mut needle = encode(&wording, charset, mask, fragments);
-            needle.may_be_grouped = armed.placeholder.field == Field::Number
+            needle.may_be_grouped = rule.placeholder.field == Field::Number
                 && needle.bytes.len() >= MIN_FRAGMENT
                 && needle.bytes.iter().all(u8::is_ascii_digit);
             if !needles[first..].iter().any(|known| known.bytes == needle.bytes) {
@@ -122,8 +122,8 @@ pub fn add_needles(armed: &Armed, mask: usize, needles: &mut Vec<Needle>) {
     }
 }
 
-fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
-    let secret = armed.secret.expose();
+fn wordings(rule: &MaskRule) -> Vec<Zeroizing<String>> {
+    let secret = rule.secret.expose();
     let mut wordings: Vec<Zeroizing<String>> = Vec::new();
     let mut add = |wording: String| {
         let wording = Zeroizing::new(wording);
@@ -133,17 +133,17 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
     };
     add(secret.to_owned());
     // A box for a code often shows it in two halves.
-    if armed.placeholder.field == Field::Otp
+    if rule.placeholder.field == Field::Otp
         && let Some((first, second)) = secret.split_at_checked(secret.len() / 2)
     {
         [" ", "-"].into_iter().for_each(|gap| add([first, gap, second].concat()));
     }
-    if matches!(armed.reach, MatchScope::WholeValue { .. }) {
+    if matches!(rule.scope, MatchScope::WholeValue { .. }) {
         add(secret.trim().to_owned());
-        match armed.placeholder.field {
+        match rule.placeholder.field {
             _ if !secret.is_ascii() => {}
             Field::Number => card_groups(secret).for_each(|group| add(group.to_owned())),
-            // An input mask can add these at any time, so they are armed before it does.
+            // An input mask can add these at any time, so they are registered before it does.
             Field::Otp => [(1, b' '), (1, b'-'), (2, b' '), (2, b'-')]
                 .into_iter()
                 .for_each(|(size, gap)| add(in_groups(secret, size, gap))),
@@ -179,10 +179,10 @@ fn wordings(armed: &Armed) -> Vec<Zeroizing<String>> {
             add(collapsed);
         }
     }
-    if matches!(armed.placeholder.field, Field::Number | Field::Totp) {
+    if matches!(rule.placeholder.field, Field::Number | Field::Totp) {
         let bare = Zeroizing::new(secret.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
         add(bare.to_string());
-        if armed.placeholder.field == Field::Totp {
+        if rule.placeholder.field == Field::Totp {
             add(in_groups(&bare, 4, b' '));
             add(in_groups(&bare, 4, b'-'));
         }

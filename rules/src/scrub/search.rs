@@ -50,11 +50,11 @@ impl<'a> Search<'a> {
     }
 
     pub fn reaches(&self, mask: &Mask) -> bool {
-        self.is_within(&mask.reach)
+        self.is_within(&mask.scope)
     }
 
-    pub fn is_within(&self, reach: &MatchScope) -> bool {
-        match reach {
+    pub fn is_within(&self, scope: &MatchScope) -> bool {
+        match scope {
             MatchScope::WholeValue { tabs, sites } => match self.tabs {
                 _ if sites.iter().any(|site| self.sites.contains(&site.as_str())) => true,
                 Tabs::None => tabs.is_empty(),
@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
     /// Whether the whole of a released secret is in `text`.
     pub fn holds_released(&self, text: &[u8]) -> bool {
         sweep(self, text, None).iter().any(|hit| {
-            self.index.mask_of(hit.needle).reach == MatchScope::Released
+            self.index.mask_of(hit.needle).scope == MatchScope::Released
                 && hit.part.len() == self.index.needles[hit.needle].bytes.len()
         })
     }
@@ -177,7 +177,7 @@ impl<'a> Search<'a> {
         let needle = &self.index.needles[hit.needle];
         let is_fragment = hit.part.len() < needle.bytes.len();
         let other_case = escape::unescaped(&text[hit.span.clone()]) != *needle.bytes;
-        (is_fragment, other_case, self.index.mask_of(hit.needle).reach == MatchScope::Stored)
+        (is_fragment, other_case, self.index.mask_of(hit.needle).scope == MatchScope::Stored)
     }
 
     fn replacement(&self, text: &[u8], hit: &Hit, place: Place) -> Edit {

@@ -22,7 +22,7 @@ fn every_recorded_leak_is_masked() {
     let fields =
         [("password", Field::Password), ("long", Field::Password), ("card", Field::Number)];
     let scrubber = Scrubber::new(&fields.map(|(name, field)| {
-        armed(name, field, secrets[name].as_str().unwrap(), MatchScope::Released)
+        rule(name, field, secrets[name].as_str().unwrap(), MatchScope::Released)
     }));
     let signs: Vec<String> = secrets["signs"]
         .as_array()
@@ -52,8 +52,8 @@ fn every_recorded_leak_is_masked() {
 #[test]
 fn short_values_are_masked_in_fields_and_nowhere_else() {
     let scrubber = Scrubber::new(&[
-        armed("site", Field::Password, "password", in_this_tab()),
-        armed("visa", Field::Cvc, "123", in_this_tab()),
+        rule("site", Field::Password, "password", in_this_tab()),
+        rule("visa", Field::Cvc, "123", in_this_tab()),
     ]);
     let scrubbed: Vec<_> = recorded()
         .filter(|it| it.0 == SHORT_VALUES)

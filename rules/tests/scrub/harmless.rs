@@ -8,8 +8,8 @@ use crate::*;
 
 const CVC_MASK: &str = "{{vault:visa.cvc}}";
 
-fn cvc(reach: MatchScope) -> Scrubber {
-    Scrubber::new(&[armed("visa", Field::Cvc, "123", reach)])
+fn cvc(scope: MatchScope) -> Scrubber {
+    Scrubber::new(&[rule("visa", Field::Cvc, "123", scope)])
 }
 
 #[test]
@@ -186,8 +186,8 @@ fn a_password_that_begins_like_an_escape_leaves_the_sign_before_it() {
 
 #[test]
 fn a_short_password_is_masked_without_the_space_at_its_end() {
-    for (secret, reach) in [("+a=s+1S ", MatchScope::Released), ("admin ", in_this_tab())] {
-        assert_eq!(read_back(&password(secret, reach), secret.trim()), MASK);
+    for (secret, scope) in [("+a=s+1S ", MatchScope::Released), ("admin ", in_this_tab())] {
+        assert_eq!(read_back(&password(secret, scope), secret.trim()), MASK);
     }
 }
 

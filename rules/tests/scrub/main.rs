@@ -14,7 +14,9 @@ mod streams;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use fillgate_rules::scrub::{Armed, Block, MatchScope, Merger, Scrubber, Source, Splitter, Stream};
+use fillgate_rules::scrub::{
+    Block, MaskRule, MatchScope, Merger, Scrubber, Source, Splitter, Stream,
+};
 use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use serde_json::{Value, json};
 
@@ -23,17 +25,12 @@ const PASSWORD: &str = "Zq7\"k' &%41<é\\+€Ж😀>#=Wm9";
 const MASK: &str = "{{vault:site.password}}";
 const CARD: &str = "4539148803436467";
 
-fn armed(item: &str, field: Field, secret: &str, reach: MatchScope) -> Armed {
-    Armed {
-        secret: Secret::new(secret),
-        placeholder: Placeholder::new(item, field),
-        reach,
-        harmless: Vec::new(),
-    }
+fn rule(item: &str, field: Field, secret: &str, scope: MatchScope) -> MaskRule {
+    MaskRule::new(Secret::new(secret), Placeholder::new(item, field), scope)
 }
 
-fn password(secret: &str, reach: MatchScope) -> Scrubber {
-    Scrubber::new(&[armed("site", Field::Password, secret, reach)])
+fn password(secret: &str, scope: MatchScope) -> Scrubber {
+    Scrubber::new(&[rule("site", Field::Password, secret, scope)])
 }
 
 fn in_this_tab() -> MatchScope {

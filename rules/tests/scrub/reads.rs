@@ -8,9 +8,9 @@ const NUMBER: &str = "{{vault:visa.number}}";
 
 fn card(number: &str) -> Scrubber {
     Scrubber::new(&[
-        armed("visa", Field::Number, number, MatchScope::Released),
-        armed("visa", Field::Number, number, in_this_tab()),
-        armed("visa", Field::Cvc, "737", in_this_tab()),
+        rule("visa", Field::Number, number, MatchScope::Released),
+        rule("visa", Field::Number, number, in_this_tab()),
+        rule("visa", Field::Cvc, "737", in_this_tab()),
     ])
 }
 
@@ -20,7 +20,7 @@ fn digits(text: &str) -> String {
 
 /// Each template has an `@` for the value.
 fn assert_masked(field: Field, value: &str, templates: &[&str]) {
-    let scrubber = Scrubber::new(&[armed("it", field, value, in_this_tab())]);
+    let scrubber = Scrubber::new(&[rule("it", field, value, in_this_tab())]);
     let mask = Placeholder::new("it", field).to_string();
     for template in templates {
         assert_eq!(
@@ -107,7 +107,7 @@ fn a_weak_password_or_a_code_is_masked_in_a_list_and_after_a_label() {
     }
     assert_masked(Field::Password, "hunter2", &["octo @ on", "octo, @", "Wrong password @."]);
     assert_masked(Field::Otp, "492817", &["octo,@", "[text] \"@\"", "We got @, thanks", "@__"]);
-    let code = Scrubber::new(&[armed("it", Field::Otp, "492817", in_this_tab())]);
+    let code = Scrubber::new(&[rule("it", Field::Otp, "492817", in_this_tab())]);
     for text in ["4,9,2,8,1,7", "4 9 2 8 1 7", "49-28-17", r#"["4","9","2","8","1","7"]"#] {
         assert_eq!(digits(&read_back(&code, text)), "", "{text}");
     }
@@ -164,7 +164,7 @@ fn the_wrapped_lines_of_a_passphrase_are_masked() {
 
 #[test]
 fn hosts_and_the_names_of_cookies_stay() {
-    for (secret, reach) in [
+    for (secret, scope) in [
         ("web3-shop24!Zq", MatchScope::Released),
         ("webshopper", MatchScope::Released),
         ("webshopper", in_this_tab()),
@@ -176,7 +176,7 @@ fn hosts_and_the_names_of_cookies_stay() {
             "origin": format!("https://{name}.example:8443"),
             "next": format!("https%3A%2F%2Fwww.{name}.example%2F"),
         });
-        let scrubber = password(secret, reach);
+        let scrubber = password(secret, scope);
         assert_eq!(scrub_result(&scrubber, &result), result);
         let url = |password| format!("https://octo:{password}@a.example/?p={password}");
         assert_eq!(read_back(&scrubber, &url(secret)), url(MASK));
@@ -241,7 +241,7 @@ fn a_list_of_pages_an_index_or_a_keyboard_spells_no_password() {
 
 #[test]
 fn an_input_masks_marks_hide_nothing() {
-    let code = Scrubber::new(&[armed("it", Field::Otp, "492817", in_this_tab())]);
+    let code = Scrubber::new(&[rule("it", Field::Otp, "492817", in_this_tab())]);
     for text in ["492·817", "492 / 817", "4_9_2_8_1_7", "49.28.17", "492\u{2009}817", "492817***"]
     {
         assert_eq!(digits(&read_back(&code, text)), "", "{text}");
@@ -293,10 +293,10 @@ fn a_pages_own_number_stays_though_it_equals_a_group_or_a_cvc() {
 
 #[test]
 fn a_short_value_is_masked_in_each_tab_that_has_shown_its_site() {
-    let reach =
+    let scope =
         MatchScope::WholeValue { tabs: vec![TAB.clone()], sites: vec!["shop.example".into()] };
     let tabs = std::sync::Arc::<fillgate_rules::scrub::TabSites>::default();
-    let scrubber = password("dragon", reach).with_tab_sites(tabs.clone());
+    let scrubber = password("dragon", scope).with_tab_sites(tabs.clone());
     let note = |tab, opener: Option<&str>, url| {
         tabs.note(&TabId::new(tab), opener.map(TabId::new).as_ref(), url);
     };

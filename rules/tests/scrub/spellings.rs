@@ -141,7 +141,7 @@ fn soft_line_breaks_may_fall_anywhere() {
 
 #[test]
 fn card_digits_may_be_grouped_in_any_way() {
-    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, MatchScope::Released)]);
+    let scrubber = Scrubber::new(&[rule("visa", Field::Number, CARD, MatchScope::Released)]);
     for groups in [
         "4539 1488 0343 6467",
         "4539 148803 436467",
@@ -168,7 +168,7 @@ fn card_digits_may_be_grouped_in_any_way() {
 
 #[test]
 fn a_card_as_a_number_becomes_a_string() {
-    let scrubber = Scrubber::new(&[armed("visa", Field::Number, CARD, MatchScope::Released)]);
+    let scrubber = Scrubber::new(&[rule("visa", Field::Number, CARD, MatchScope::Released)]);
     let number: u64 = CARD.parse().unwrap();
     assert_eq!(
         scrub_result(&scrubber, &json!({ "value": [number] })),
@@ -194,7 +194,7 @@ fn a_card_as_a_number_becomes_a_string() {
 #[test]
 fn an_authenticator_key_is_found_as_sites_show_it() {
     let scrubber =
-        Scrubber::new(&[armed("site", Field::Totp, "JBSWY3DPEHPK3PXP", MatchScope::Stored)]);
+        Scrubber::new(&[rule("site", Field::Totp, "JBSWY3DPEHPK3PXP", MatchScope::Stored)]);
     for spelled in ["JBSWY3DPEHPK3PXP", "jbsw y3dp ehpk 3pxp", "JBSW-Y3DP-EHPK-3PXP"] {
         assert_eq!(read_back(&scrubber, spelled), "{{vault:site.totp}}");
     }
@@ -204,7 +204,7 @@ fn an_authenticator_key_is_found_as_sites_show_it() {
 fn secrets_that_overlap_or_contain_each_other_leave_nothing() {
     let secrets = [("a", "Kq2xWm9Tz"), ("b", "Kq2xWm9Tz-longer"), ("c", "longer-Rv3p")];
     let scrubber = Scrubber::new(
-        &secrets.map(|(item, it)| armed(item, Field::Password, it, MatchScope::Stored)),
+        &secrets.map(|(item, it)| rule(item, Field::Password, it, MatchScope::Stored)),
     );
     assert_eq!(read_back(&scrubber, "Kq2xWm9Tz-longer"), "{{vault:b.password}}");
     assert_eq!(read_back(&scrubber, "Kq2xWm9Tz-long"), "{{vault:a.password}}-long");

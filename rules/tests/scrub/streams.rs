@@ -88,14 +88,14 @@ fn each_mask_is_counted_once() {
 }
 
 fn for_logs() -> Scrubber {
-    let cvc = armed(
+    let cvc = rule(
         "visa",
         Field::Cvc,
         "737",
         MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() },
     );
-    let two_lines = armed("note", Field::Password, "Vb8n\nQx4z", MatchScope::Released);
-    Scrubber::new(&[armed("site", Field::Password, PASSWORD, MatchScope::Released), cvc, two_lines])
+    let two_lines = rule("note", Field::Password, "Vb8n\nQx4z", MatchScope::Released);
+    Scrubber::new(&[rule("site", Field::Password, PASSWORD, MatchScope::Released), cvc, two_lines])
         .and_credentials()
 }
 

@@ -13,7 +13,7 @@ mod settings;
 
 use std::sync::Arc;
 
-use fillgate_rules::scrub::Armed;
+use fillgate_rules::scrub::MaskRule;
 
 pub use error::ManagerError;
 pub use listing::Listing;
@@ -42,14 +42,14 @@ impl Managers {
         &self.0
     }
 
-    /// Differs whenever [`Self::armed_from_start`] may.
+    /// Differs whenever [`Self::masks_from_start`] may.
     pub fn revision(&self) -> u64 {
         self.0.iter().map(|manager| manager.revision()).sum()
     }
 
-    pub fn armed_from_start(&self) -> Vec<Armed> {
+    pub fn masks_from_start(&self) -> Vec<MaskRule> {
         let listings = self.0.iter().filter_map(|manager| manager.cached());
-        listings.flat_map(|listing| listing.contents.armed_from_start()).collect()
+        listings.flat_map(|listing| listing.contents.masks_from_start()).collect()
     }
 
     /// Those that are turned on. The others forget their items and their sessions.

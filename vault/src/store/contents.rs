@@ -1,14 +1,11 @@
 //! The opened vault.
 
-use fillgate_rules::scrub::{Armed, MatchScope};
-use fillgate_rules::{Field, Item, Placeholder, Strength};
+use fillgate_rules::Item;
 use serde::{Deserialize, Serialize};
 
 use super::VaultItem;
 use crate::error::{Invalid, VaultError};
 use crate::item::entry::Entry;
-use crate::item::ordinary::{self, Likeness};
-use crate::item::totp::Totp;
 use crate::item::{Draft, Exception};
 use crate::key::VAULT_FILE;
 use crate::key::cipher::Document;
@@ -105,50 +102,6 @@ impl Contents {
 
     pub(crate) fn entry(&self, handle: &str) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.handle == handle)
-    }
-
-    /// What a proxy masks before any fill: only what is too strong to guess, because a mask
-    /// confirms a guess, and that no page has for reasons of its own.
-    pub fn armed_from_start(&self) -> Vec<Armed> {
-        self.armed(|strength, likeness| {
-            (strength == Strength::Strong && likeness == Likeness::None)
-                .then_some(MatchScope::Stored)
-        })
-    }
-
-    /// What is masked in a log, where any secret may have been filled and no client can probe.
-    pub fn armed_for_logs(&self) -> Vec<Armed> {
-        self.armed(|strength, likeness| match (strength, likeness) {
-            (Strength::Guessable | Strength::Strong, Likeness::None) => Some(MatchScope::Released),
-            _ => Some(MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
-        })
-    }
-
-    fn armed(&self, reach: impl Fn(Strength, Likeness) -> Option<MatchScope>) -> Vec<Armed> {
-        let (mut armed, items) = (Vec::new(), self.items());
-        let names = ordinary::names_in(&items);
-        for (entry, item) in self.entries.iter().zip(&items) {
-            for (&field, stored) in entry.values.iter().filter(|(field, _)| field.is_secret()) {
-                let (value, strength) = (stored.expose(), entry.strength(field, stored));
-                let likeness = match field {
-                    Field::Password if names.contains(value) => Likeness::Public,
-                    Field::Password => Likeness::of(value, item),
-                    _ => Likeness::None,
-                };
-                let Some(reach) = reach(strength, likeness) else { continue };
-                let harmless = match (field, &reach) {
-                    (Field::Password, MatchScope::Released | MatchScope::WholeValue { .. }) => {
-                        ordinary::harmless(value, item, likeness)
-                    }
-                    _ => Vec::new(),
-                };
-                let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
-                let secret = totp.as_ref().map_or(stored, Totp::key).clone();
-                let placeholder = item.mask(&Placeholder::new(&item.name, field));
-                armed.push(Armed { secret, placeholder, reach, harmless });
-            }
-        }
-        armed
     }
 
     fn position(&self, name_or_handle: &str) -> Result<usize, VaultError> {

@@ -1,6 +1,7 @@
 //! The vault on disk.
 
 pub mod contents;
+mod masking;
 pub mod overrides;
 mod release;
 pub mod release_log;

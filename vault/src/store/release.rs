@@ -192,7 +192,7 @@ mod tests {
         assert_eq!(value(Field::Password), secret(PASSWORD, Strength::Strong));
         assert_eq!(value(Field::Username), Some(Released::Public("octo".into())));
 
-        let scrubber = Scrubber::new(&Contents::of(vec![entry]).armed_from_start());
+        let scrubber = Scrubber::new(&Contents::of(vec![entry]).masks_from_start());
         let read = scrubber.text(format!("octo {PASSWORD}"));
         assert_eq!(read.as_str(), "octo {{vault:shop.password}}");
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
-use fillgate_rules::scrub::{Armed, MatchScope};
+use fillgate_rules::scrub::{MaskRule, MatchScope};
 use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Secret, Strength, TabId};
 use serde::{Deserialize, Serialize};
 
@@ -194,23 +194,23 @@ impl Releases {
         context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
     }
 
-    pub fn armed(&self) -> Vec<Armed> {
-        let mut armed = Vec::new();
+    pub fn mask_rules(&self) -> Vec<MaskRule> {
+        let mut rules = Vec::new();
         for release in &self.secrets {
             let in_tabs = |tabs: &BTreeSet<TabId>| MatchScope::WholeValue {
                 tabs: tabs.iter().cloned().collect(),
                 sites: release.sites.iter().cloned().collect(),
             };
-            armed.push(release.armed(match &release.tabs {
+            rules.push(release.rule(match &release.tabs {
                 Some(tabs) => in_tabs(tabs),
                 None if release.sealed => MatchScope::Stored,
                 None => MatchScope::Released,
             }));
             if !release.spread_in.is_empty() {
-                armed.push(release.armed(in_tabs(&release.spread_in)));
+                rules.push(release.rule(in_tabs(&release.spread_in)));
             }
         }
-        armed
+        rules
     }
 }
 
@@ -223,13 +223,8 @@ impl Release {
         self.is_code().then(|| self.at + CODE_LIFE)
     }
 
-    fn armed(&self, reach: MatchScope) -> Armed {
-        Armed {
-            secret: self.value.clone(),
-            placeholder: self.mask.clone(),
-            reach,
-            harmless: self.harmless.clone(),
-        }
+    fn rule(&self, scope: MatchScope) -> MaskRule {
+        MaskRule::new(self.value.clone(), self.mask.clone(), scope).sparing(self.harmless.clone())
     }
 }
 

@@ -74,7 +74,7 @@ pub fn record(
         interceptor
             .vaults
             .local
-            .arm(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
+            .register(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
     }
     if !live.life.lock().is_news(placement.is_basic(request)) {
         return Ok(());
