@@ -115,7 +115,7 @@ test("--check fails on whatever it can't see into", () => {
   ]) {
     const { status, stderr } = check(input, '--allow-media');
     assert.equal(status, 1);
-    assert.match(stderr, /would mask nothing\nnot seen into: PDFs, or compressed .* in 1 file\n/);
+    assert.match(stderr, /would mask nothing\nnot searched: PDFs, or compressed .* in 1 file\n/);
   }
   for (const input of [tar({ 'a.png': png }), inJson(png)]) {
     assert.deepEqual([check(input).status, check(input, '--allow-media').status], [1, 0]);

@@ -145,7 +145,7 @@ describe("Playwright's HAR and trace", () => {
     const output = join(folder, 'clean.zip');
     const { status, stderr } = home.run(['scrub', trace, '--output', output]);
     assert.equal(status, 0, stderr);
-    assert.match(stderr, /not seen into: pictures/);
+    assert.match(stderr, /not searched: images/);
     const [before, after] = [trace, output].map(unzipped);
     const sha1 = (bytes) => createHash('sha1').update(bytes).digest('hex');
     const gone = [...before.keys()].filter((name) => !after.has(name));

@@ -192,14 +192,14 @@ describe('a prompt', () => {
 });
 
 describe('the activity', () => {
-  test('lists the clients, and whether each is headless', async () => {
+  test('lists the clients, and whether each is attended', async () => {
     const options = { headers: { 'user-agent': 'Cron' } };
     const other = await Cdp.connect(`${proxy.endpoint}?unattended`, options);
     const clients = role('list', 'Clients').getByRole('listitem');
     await shows('client 2 (Cron)');
     assert.deepEqual(await clients.allTextContents(), [
       'client 1AttendedHeadless browser · cards ask you',
-      'client 2 (Cron)HeadlessHeadless browser · cards are refused',
+      'client 2 (Cron)UnattendedHeadless browser · cards are refused',
     ]);
     await other.close();
     await clients.nth(1).waitFor({ state: 'detached' });

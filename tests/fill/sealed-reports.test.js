@@ -188,7 +188,7 @@ describe('a page that hashes', () => {
         ),
     );
     await press();
-    await until(async () => /said no/.test(await lastRefusal(tab)));
+    await until(async () => /person (has )?declined/.test(await lastRefusal(tab)));
     assert.equal(person.prompts(), 1);
     assert.equal(item().direct, undefined);
   });

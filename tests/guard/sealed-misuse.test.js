@@ -269,7 +269,7 @@ describe('a waiting stand-in is stopped by', () => {
       /has changed/,
     ],
     'pinning another path': [(name) => edit(name, '--sealed-path', '/in'), /has lost/],
-    'a new ask rule': [(name) => edit(name, '--ask', 'always'), /needs a person's yes/],
+    'a new ask rule': [(name) => edit(name, '--ask', 'always'), /needs a person's approval/],
   };
   Object.entries(CHANGES).forEach(([what, [change, reason]], index) => {
     test(what, async () => {

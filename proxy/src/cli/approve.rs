@@ -18,7 +18,7 @@ const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Approve {
-    /// Stay while no proxy runs, and attend each one that starts
+    /// Keep running while no proxy does, and answer for each one that starts
     #[arg(long)]
     wait: bool,
 }

@@ -154,14 +154,14 @@ fn details(question: &Question) -> String {
         Question::Member { path, member, .. } => format!(
             "  path:  {}\n  as:    {}\n\
              Allow it only if this is the site's sign-in. If it is a comment, a search or a\n\
-             profile, the agent could read the password there. A yes is kept in the item.\n",
+             profile, the agent could read the password there. An approval is saved in the item.\n",
             plain(path),
             plain(member)
         ),
         Question::Direct { field, reason, .. } => format!(
             "  why:   {}\n\
              The real {} would be in the page, where the agent's scripts could read it.\n\
-             An agent can make any page look as if it needed this. A yes is kept in the item.\n",
+             An agent can make any page look as if it needed this. An approval is saved in the item.\n",
             plain(reason),
             noun(*field)
         ),

@@ -58,7 +58,7 @@ impl Open {
             LinkStatus::Used => eprintln!("The console is open."),
             LinkStatus::Expired => bail!("the link was not opened in time; run this again"),
             LinkStatus::SeenInBrowser => bail!(
-                "the link was opened in the browser that agents drive, so it is void; \
+                "the link was opened in the browser that agents drive, so it was revoked; \
                  run this with --print, and use another browser"
             ),
         }

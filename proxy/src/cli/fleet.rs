@@ -25,7 +25,7 @@ pub struct Options {
     /// A name by which clients reach fillgate, besides localhost and addresses; may be repeated
     #[arg(long, value_name = "NAME", value_parser = host_name, help_heading = HEADING)]
     pub allow_host: Vec<String>,
-    /// Admit the tokens in this file, one a line. A change counts at once
+    /// Admit the tokens in this file, one a line. A change applies immediately
     #[arg(long, value_name = "FILE", conflicts_with = "no_token", help_heading = HEADING)]
     pub token_file: Option<PathBuf>,
     /// Send the upstream the `Name: value` lines of this file, and of FILLGATE_UPSTREAM_HEADERS
@@ -46,7 +46,7 @@ pub struct Placement {
     #[arg(long, global = true, env = "FILLGATE_READ_ONLY", help_heading = HEADING)]
     #[arg(value_parser = FalseyValueParser::new())]
     read_only: bool,
-    /// Keep armed.enc and the approvers' sockets here, and not in the state folder
+    /// Keep armed.enc and the sockets for `fillgate approve` here, not in the state folder
     #[arg(long, global = true, env = "FILLGATE_RUNTIME_DIR", help_heading = HEADING)]
     #[arg(value_name = "DIR")]
     runtime_dir: Option<PathBuf>,

@@ -25,10 +25,10 @@ pub struct Scrub {
     /// Write to this file, which may be the input, instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Write nothing, and exit with 1 if anything would be masked or can't be seen into
+    /// Write nothing, and exit with 1 if anything would be masked or can't be searched
     #[arg(long, conflicts_with = "output")]
     check: bool,
-    /// Let pictures, videos and fonts pass the check
+    /// Let images, videos and fonts pass the check
     #[arg(long, requires = "check")]
     allow_media: bool,
     /// Also mask cookies, tokens, private keys and other credentials that no vault knows
@@ -96,11 +96,11 @@ impl Scrub {
         let files = |count| if count == 1 { "1 file".to_owned() } else { format!("{count} files") };
         if report.media > 0 {
             let hint = if self.check && !self.allow_media { " (see --allow-media)" } else { "" };
-            eprintln!("not seen into: pictures, videos or fonts, in {}{hint}", files(report.media));
+            eprintln!("not searched: images, videos or fonts, in {}{hint}", files(report.media));
         }
         if report.unreadable > 0 {
             let files = files(report.unreadable);
-            eprintln!("not seen into: PDFs, or compressed or binary data, in {files}");
+            eprintln!("not searched: PDFs, or compressed or binary data, in {files}");
         }
         let others = if self.credentials { "" } else { ", and cookies and tokens" };
         eprintln!(

@@ -91,7 +91,7 @@ struct EditFlags {
     /// A further origin whose frames may get it, inside one of its sites
     #[arg(long, value_name = "ORIGIN")]
     add_frame_origin: Vec<Origin>,
-    /// Take away a site or a frame origin
+    /// Remove a site or a frame origin
     #[arg(long, value_name = "ORIGIN")]
     remove_origin: Vec<Origin>,
     /// The name that placeholders use
@@ -103,7 +103,7 @@ struct EditFlags {
     /// A remark that agents can read too
     #[arg(long)]
     note: Option<String>,
-    /// When a person must agree to a fill
+    /// When a person must approve a fill
     #[arg(long, value_parser = one_of(Ask::ALL, Ask::name))]
     ask: Option<Ask>,
     /// Keep the password and the codes out of the page; true also undoes --direct
@@ -115,7 +115,7 @@ struct EditFlags {
     /// Let a request to PATH carry the sealed password as MEMBER
     #[arg(long, value_name = "'PATH MEMBER'")]
     add_member: Vec<String>,
-    /// Take away such a member
+    /// Remove a member that --add-member or an approval added
     #[arg(long, value_name = "'PATH MEMBER'")]
     remove_member: Vec<String>,
     /// The one path that may receive a sealed password; empty for any

@@ -131,7 +131,7 @@ impl Fill<'_> {
                 is_done = wait => is_done?,
                 Ok(_) = cancelled.wait_for(|cancelled| *cancelled) => {
                     return Err(Code::Abandoned.because(
-                        "the client moved on while the fill waited; a yes will serve its next try",
+                        "the client gave up while the fill waited; an approval will apply to its next fill",
                     ));
                 }
             };

@@ -252,7 +252,7 @@ impl PendingPrompt {
                 "the person chose not to save a login for {}; do not ask again",
                 self.page.origin
             )),
-            _ => Code::Declined.because("the person said no; do not try again unless they ask"),
+            _ => Code::Declined.because("the person declined; do not try again unless they ask"),
         }
     }
 

@@ -18,6 +18,6 @@ pub async fn evict_console(link: &Link, port: u16, tokens: &ConsoleTokens) {
         found.target_infos.iter().filter_map(|target| Url::parse(&target.url).ok()).any(is_console)
     });
     if may_show_it && tokens.revoke_keys() {
-        tracing::warn!("the console may be open in the agents' browser, so its keys are void");
+        tracing::warn!("the console may be open in the agents' browser, so its keys were revoked");
     }
 }

@@ -83,7 +83,9 @@ impl ConsoleTokens {
     pub fn revoke_if_seen(&self, message: &str) {
         let is_told = |ticket: &Secret| message.contains(ticket.expose());
         while self.end_ticket(LinkStatus::SeenInBrowser, is_told).is_some() {
-            tracing::warn!("a link to the console was opened in the agents' browser, and is void");
+            tracing::warn!(
+                "a link to the console was opened in the agents' browser, and was revoked"
+            );
         }
     }
 

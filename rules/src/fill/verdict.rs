@@ -123,7 +123,7 @@ impl Renewal {
         check_place(item, self.place())?;
         if item.ask != judged.ask && item.ask != Ask::Never {
             return Err(Code::Declined
-                .because(format!("{:?} now needs a person's yes; fill it again", item.name)));
+                .because(format!("{:?} now needs a person's approval; fill it again", item.name)));
         }
         Ok(Grant(Box::new(Terms { item: item.clone(), ..*self.0.clone() })))
     }
@@ -235,7 +235,7 @@ fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
     let is_card = item.kind == Kind::Payment;
     if is_card && !presence.attended {
         return Err(Code::HeadlessCardRefused
-            .because("no person attends this session, so it can't pay; leave that to a person"));
+            .because("this session is unattended, so it can't pay; leave that to a person"));
     }
     if is_card && presence.headless_browser {
         return Err(Code::HeadlessCardRefused

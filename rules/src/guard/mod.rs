@@ -43,7 +43,7 @@ pub const SECRET_IN_REQUEST: Rule =
 const ALLOWLIST: Rule = Rule("sites.allow", "the site is not on the person's list");
 const DENYLIST: Rule = Rule("sites.deny", "the person has ruled out this site");
 const PRIVATE: Rule = Rule("sites.block_private", "the address is private, loopback or link-local");
-const UNWATCHED: Rule = Rule("sites", "its redirects would go round the site lists");
+const UNWATCHED: Rule = Rule("sites", "its redirects would bypass the site lists");
 const DENIED_METHOD: Rule = Rule("denied_methods", "the person has ruled out this method");
 const RESTRICTED_SCRIPT: Rule =
     Rule("restrict_evaluate", "scripts may not use cookies, storage, the clipboard or the network");

@@ -72,7 +72,7 @@ pub struct Listed<'a> {
     sealed: bool,
 }
 
-/// When a person must agree to a fill. Cards always ask, whatever this says.
+/// When a person must approve a fill. Cards always ask, whatever this says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Ask {

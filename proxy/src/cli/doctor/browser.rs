@@ -70,7 +70,7 @@ async fn attached(about: &About) -> Vec<Finding> {
     findings.extend(open_door(upstream, about).await.map(|address| {
         Finding::warning(
             format_args!(
-                "{address} needs no key, so an agent that can reach it can go round fillgate"
+                "{address} needs no key, so an agent that can reach it can bypass fillgate"
             ),
             "keep the agent off that port with a firewall or a network of its own, or drop \
              --upstream and let fillgate launch the browser",

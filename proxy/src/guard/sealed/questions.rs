@@ -75,10 +75,10 @@ async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> 
             interceptor.vaults.local.vault.allow(&handle, exception).map_err(|error| {
                 tracing::error!("{error}");
                 Code::VaultUnavailable
-                    .because("the person's yes can't be saved; fillgate's log says why")
+                    .because("the approval can't be saved; fillgate's log says why")
             })
         }
-        Some(Ok(_)) => Err(Code::Declined.because("the person said no")),
+        Some(Ok(_)) => Err(Code::Declined.because("the person declined")),
         Some(Err(Unanswered::TimedOut)) => Err(Code::ApprovalTimeout.because("nobody answered")),
         Some(Err(Unanswered::TooMany)) => {
             Err(Code::LimitExceeded.because("too many questions are waiting for the person"))

@@ -187,7 +187,7 @@ pub fn unfit(
 fn state_of(question: &Outcome) -> &'static str {
     match question.peek() {
         None => ". The person is being asked; fill the field again, which waits for their answer",
-        Some(_) => ". The person has said no to that",
+        Some(_) => ". The person has declined that",
     }
 }
 

@@ -70,7 +70,7 @@ function clientCard({ name, since, unattended, headless_browser, may_ask_to_pay 
         { className: 'title' },
         h('strong', { title: `Connected at ${clock(since)}` }, name),
         unattended
-          ? badge('Headless', 'warn', 'It is unattended: you are asked nothing on its behalf')
+          ? badge('Unattended', 'warn', 'You are asked nothing on its behalf')
           : badge('Attended', 'good', 'Its questions come to you'),
       ),
       h('span', { className: 'detail' }, `${browser} · ${cards}`),

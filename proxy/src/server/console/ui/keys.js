@@ -7,7 +7,7 @@ import { catchTyping } from './stray.js';
 
 const HELP = [
   ['F2', 'Go into the next question'],
-  ['Ctrl Enter', 'In a question: say yes. Tab leads to its boxes and its other answers'],
+  ['Ctrl Enter', 'In a question: approve. Tab leads to its boxes and its other answers'],
   ['1 2 3', 'Activity, items, recordings'],
   ['/', 'Search'],
   ['j k', 'Next and previous in a list'],

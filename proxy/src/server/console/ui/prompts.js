@@ -241,7 +241,7 @@ function wordingOf({ question, frames }) {
         ? {
             icon: 'payment',
             headline: `Pay with the card “${question.item}”?`,
-            detail: `Check the order in the agent’s browser first. A yes covers ${covered}, once.`,
+            detail: `Check the order in the agent’s browser first. An approval covers ${covered}, once.`,
             yes: 'Allow the card',
           }
         : {
