@@ -15,6 +15,8 @@ mod services;
 
 use std::process::ExitCode;
 
+pub use services::scrubbed::{LiveScrubber, Scrubbed};
+
 /// Runs the command line.
 pub fn run() -> ExitCode {
     cli::run().unwrap_or_else(|error| {

@@ -102,6 +102,7 @@ impl Outgoing {
                 }
                 Ok(text.len())
             }
+            #[expect(clippy::disallowed_methods, reason = "this socket leads to the browser")]
             Self::Socket(socket) => {
                 let text = socket.next_of(queue).await?;
                 let length = text.len();

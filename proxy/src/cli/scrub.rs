@@ -42,6 +42,7 @@ impl Scrub {
         let input = self.open_input()?;
         let mut rules = vault.load()?.masks_for_logs();
         rules.extend(sources::masks_for_logs(vault)?);
+        #[expect(clippy::disallowed_methods, reason = "no proxy runs here, and no client reads it")]
         let mut scrubber = Scrubber::new(&rules);
         if scrubber.is_empty() {
             eprintln!("the vault holds no secrets to look for");

@@ -1,4 +1,4 @@
-//! A client's WebSocket. Only a `Scrubbed` is ever written to it.
+//! A client's WebSocket, from its first frame to its close.
 
 use std::io;
 use std::sync::Arc;
@@ -15,11 +15,12 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
 use super::Client;
 use super::inbound::commands::Commands;
-use super::outbound::scrub;
+use super::outbound::scrub::scrub_outbound;
+use super::sink::ClientSink;
 use crate::browser::socket::{self, Fault, Pinger, Reader};
 use crate::browser::{Delivery, Lease};
 use crate::services::audit::Subject;
-use crate::services::traffic::Direction;
+use crate::services::scrubbed::Scrubbed;
 
 /// Up to here, a command that is too big for Chrome still gets an error on its id.
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -50,7 +51,7 @@ pub enum Ending {
 
 struct Writer<W> {
     client: Arc<Client>,
-    socket: socket::Writer<W>,
+    sink: ClientSink<W>,
     deliveries: mpsc::UnboundedReceiver<Delivery>,
 }
 
@@ -58,13 +59,14 @@ impl Connection {
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
         let Self { client, deliveries, _lease: lease } = self;
         let (mut reader, socket, pinger) = socket::split(stream, Role::Server, MAX_FRAME_BYTES);
-        let mut writer = Writer { client: client.clone(), socket, deliveries };
+        let sink = ClientSink::new(client.caller.id.clone(), client.services.clone(), socket);
+        let mut writer = Writer { client: client.clone(), sink, deliveries };
         // The proxy's stop waits until this is dropped.
         let _stopping = client.services.stopping.subscribe();
         tracing::debug!("{} connected", client.caller.id);
         let _entry = client.services.clients.join(client.info());
 
-        // A task of its own, so that a message does not poll all that it waits for.
+        // It is a task of its own, so that a message does not poll all that it waits for.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
         let ending = tokio::select! {
             biased;
@@ -140,7 +142,7 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
 impl<W: AsyncWrite + Unpin> Writer<W> {
     async fn run(&mut self) -> io::Result<()> {
         loop {
-            let delivery = self.socket.next_of(&mut self.deliveries).await?;
+            let delivery = self.sink.next_of(&mut self.deliveries).await?;
             self.feed(delivery).await?;
         }
     }
@@ -154,18 +156,15 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
             self.feed(delivery).await?;
         }
         let (code, reason) = ending.close_reason();
-        self.socket.close(code, &format!("fillgate: {reason}")).await
+        self.sink.close(code, Scrubbed::literal(reason)).await
     }
 
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
-        for frame in scrub::scrub_outbound(&self.client, delivery).into_iter().flatten() {
-            if let Some(log) = &self.client.services.traffic {
-                log.record(&self.client.caller.id, Direction::ToClient, &frame);
-            }
-            self.socket.feed_text(frame.into_string()).await?;
-        }
-        Ok(())
+        let client = &self.client;
+        self.sink
+            .send(|scrubber| scrub_outbound(client, scrubber, delivery).into_iter().flatten())
+            .await
     }
 }
 

@@ -3,6 +3,7 @@
 mod connection;
 mod inbound;
 mod outbound;
+mod sink;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

@@ -56,6 +56,7 @@ fn is_file_name(title: &str, url: &str) -> bool {
 }
 
 #[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "no secret is in these tests")]
 mod tests {
     use super::*;
 

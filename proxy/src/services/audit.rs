@@ -6,10 +6,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{ClientId, Field, LoaderId, Origin, Refusal, TabId};
 use fillgate_vault::{Home, Revision};
 use serde::{Deserialize, Serialize};
+
+use super::scrubbed::LiveScrubber;
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
@@ -31,7 +32,7 @@ pub struct Subject {
     pub field: Option<Field>,
     pub origin: Option<Origin>,
     pub frame: Option<Origin>,
-    /// Not recorded. It tells a retry from the same attempt on a new page.
+    /// This is not recorded. It tells a retry from the same attempt on a new page.
     pub document: Option<LoaderId>,
 }
 
@@ -47,7 +48,7 @@ pub struct Row {
     pub outcome: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<String>,
-    /// Only where it differs from `origin`.
+    /// This is set only where it differs from `origin`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,18 +58,21 @@ pub struct Row {
     pub tab: Option<TabId>,
 }
 
-impl Row {
+/// A row that may be written, since all its text from a client or a page has been scrubbed.
+pub struct ScrubbedRow(Row);
+
+impl ScrubbedRow {
     /// A client chooses names, and a page its host, so both are scrubbed.
     pub fn new(
         client: &ClientId,
         tab: Option<&TabId>,
         subject: &Subject,
         refusal: Option<&Refusal>,
-        scrubber: &Scrubber,
+        scrubber: &LiveScrubber,
     ) -> Self {
         let clean = |text: String| scrubber.text(text).into_string();
         let Subject { item, handle, field, origin, frame, .. } = subject.clone();
-        Self {
+        Self(Row {
             version: VERSION,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             item: item.map(clean),
@@ -80,7 +84,16 @@ impl Row {
             handle,
             rule: refusal.and_then(|refusal| refusal.rule).map(str::to_owned),
             tab: tab.cloned(),
-        }
+        })
+    }
+
+    /// Makes it the row of a sealed value that left in a request.
+    pub fn sent(self) -> Self {
+        Self(Row { outcome: SENT.into(), ..self.0 })
+    }
+
+    pub fn into_row(self) -> Row {
+        self.0
     }
 }
 
@@ -89,7 +102,7 @@ impl Audit {
         Self { home }
     }
 
-    pub fn record(&self, row: &Row) -> io::Result<()> {
+    pub fn record(&self, ScrubbedRow(row): &ScrubbedRow) -> io::Result<()> {
         if self.home.is_read_only() {
             let line = format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?);
             return io::stderr().write_all(line.as_bytes());
@@ -105,7 +118,7 @@ impl Audit {
         file.write_all(format!("{start}{}\n", serde_json::to_string(row)?).as_bytes())
     }
 
-    /// Each row, oldest first, or `None` for a line that can't be read.
+    /// Gives each row, oldest first, or `None` for a line that can't be read.
     pub fn rows(&self) -> io::Result<impl Iterator<Item = Option<Row>> + use<>> {
         let mut files = Vec::new();
         for age in (0..=OLDER_FILES).rev() {
@@ -118,7 +131,7 @@ impl Audit {
         Ok(lines.map(|line| serde_json::from_slice(&line).ok()))
     }
 
-    /// Up to `limit` rows, newest first.
+    /// Gives up to `limit` rows, newest first.
     pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Vec<Row>> {
         let mut rows = Vec::new();
         for age in 0..=OLDER_FILES {
@@ -136,7 +149,7 @@ impl Audit {
         Ok(rows)
     }
 
-    /// Differs whenever a row was added.
+    /// This differs whenever a row was added.
     pub fn revision(&self) -> Revision {
         Revision::of(&self.path(0))
     }

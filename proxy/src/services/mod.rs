@@ -9,6 +9,7 @@ pub mod managers;
 pub mod metrics;
 mod rate_limiter;
 pub mod reporter;
+pub mod scrubbed;
 pub mod secrets;
 pub mod traffic;
 

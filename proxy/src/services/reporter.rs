@@ -9,7 +9,7 @@ use fillgate_rules::{ClientId, Code, Refusal, TabId};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::audit::{Audit, Row, SENT, Subject};
+use super::audit::{Audit, ScrubbedRow, Subject};
 use super::metrics::Metrics;
 use super::rate_limiter::RateLimiter;
 use super::secrets::Masks;
@@ -49,9 +49,10 @@ impl Reporter {
         tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
+        let row = ScrubbedRow::new(client, Some(tab), subject, None, &self.masks.live());
         self.record_release(&row)?;
         self.metrics.fills.inc();
+        let row = row.into_row();
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
         tracing::info!("{client}: filling {}.{field} on {origin}", terminal::plain(&item));
@@ -69,11 +70,11 @@ impl Reporter {
         tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = Row::new(client, Some(tab), subject, None, &self.masks.scrubber());
-        self.record_release(&Row { outcome: SENT.into(), ..row })
+        let row = ScrubbedRow::new(client, Some(tab), subject, None, &self.masks.live());
+        self.record_release(&row.sent())
     }
 
-    fn record_release(&self, row: &Row) -> Result<(), Refusal> {
+    fn record_release(&self, row: &ScrubbedRow) -> Result<(), Refusal> {
         self.audit.record(row).map_err(|error| {
             tracing::error!("can't write the audit log: {error}");
             Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
@@ -99,13 +100,13 @@ impl Reporter {
         }
         let is_logged = !is_retry && self.limiter.allows(refusal);
         if is_logged {
-            let scrubber = self.masks.scrubber();
+            let scrubber = self.masks.live();
             tracing::warn!(
                 "{client}: {}",
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
             if let Err(error) =
-                self.audit.record(&Row::new(client, tab, subject, Some(refusal), &scrubber))
+                self.audit.record(&ScrubbedRow::new(client, tab, subject, Some(refusal), &scrubber))
             {
                 tracing::error!("can't write the audit log: {error}");
             }

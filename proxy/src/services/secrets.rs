@@ -53,6 +53,8 @@ struct State {
 
 impl Secrets {
     pub fn open(vault: Vault, managers: Managers) -> Result<Self, VaultError> {
+        #[expect(clippy::disallowed_methods, reason = "it is replaced before anything can use it")]
+        let scrubber = Arc::new(Scrubber::new([]));
         let mut state = State {
             revision: vault.revision(),
             checked: Instant::now(),
@@ -66,7 +68,7 @@ impl Secrets {
             stand_ins: VecDeque::new(),
             expiry: None,
             tab_sites: Arc::default(),
-            scrubber: Arc::new(Scrubber::new([])),
+            scrubber,
         };
         state.adopt(vault.load()?);
         Ok(Self { vault, state: Mutex::new(state) })
@@ -141,6 +143,7 @@ impl Secrets {
 }
 
 impl Masks {
+    /// Gives a scrubber to search pages with. For what leaves the process, see [`Self::live`].
     pub fn scrubber(&self) -> Arc<Scrubber> {
         let mut state = self.0.state.lock();
         if state.checked.elapsed() >= RECHECK {

@@ -6,17 +6,19 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use fillgate_rules::scrub::{Scrubbed, Scrubber};
+use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{ClientId, Secret};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
+use super::scrubbed::Scrubbed;
+
 pub struct TrafficLog {
-    /// `None` once a write has failed.
+    /// This is `None` once a write has failed.
     file: Mutex<Option<File>>,
     /// The endpoint's token and the upstream's keys: clients may know them, a log's readers not.
     credentials: Mutex<Vec<Secret>>,
-    /// Masks cookies and tokens, which clients may know too.
+    /// It masks cookies and tokens, which clients may know too.
     scrubber: Scrubber,
 }
 
@@ -30,11 +32,12 @@ impl TrafficLog {
     pub fn open(path: &Path) -> Result<Self> {
         let file = crate::os::unix::append_privately(path)
             .with_context(|| format!("can't open the traffic log {}", path.display()))?;
+        #[expect(clippy::disallowed_methods, reason = "it only adds to the live scrubber's work")]
         let scrubber = Scrubber::new([]).and_credentials();
         Ok(Self { file: Mutex::new(Some(file)), credentials: Mutex::default(), scrubber })
     }
 
-    /// Earlier ones stay redacted.
+    /// Adds credentials to keep out of the log. Earlier ones stay redacted.
     pub fn redact(&self, credentials: impl IntoIterator<Item = Secret>) {
         let mut known = self.credentials.lock();
         for credential in credentials {

@@ -143,9 +143,9 @@ impl Scrubber {
     }
 
     /// Scrubs one whole CDP message. One that holds no secret comes back as it is, with no copy.
-    pub fn frame(&self, frame: String, source: Source<'_>) -> Result<Scrubbed, Unscrubbable> {
+    pub fn frame(&self, frame: String, source: Source<'_>) -> Result<Masked, Unscrubbable> {
         if self.is_empty() {
-            return Ok(Scrubbed::untouched(frame));
+            return Ok(Masked::untouched(frame));
         }
         let is_report = !self.index.sites.is_empty()
             && REPORTS.iter().any(|domain| source.method.starts_with(domain));
@@ -153,27 +153,27 @@ impl Scrubber {
         let search = self
             .search(source.tab.map_or(Tabs::Any, Tabs::One), if is_report { &frame } else { "" });
         Ok(match frame::scrub(&search, &frame, source.method)? {
-            Some(text) => Scrubbed { text, changed: true },
-            None => Scrubbed::untouched(frame),
+            Some(text) => Masked { text, changed: true },
+            None => Masked::untouched(frame),
         })
     }
 
     /// Scrubs any other text. It belongs to no tab, so values that are masked in some tabs stay.
-    pub fn text(&self, text: String) -> Scrubbed {
+    pub fn text(&self, text: String) -> Masked {
         self.text_of(text, Tabs::None)
     }
 
     /// Scrubs text that may speak of any tab, such as a list of their URLs.
-    pub fn text_of_all_tabs(&self, text: String) -> Scrubbed {
+    pub fn text_of_all_tabs(&self, text: String) -> Masked {
         self.text_of(text, Tabs::Any)
     }
 
-    fn text_of(&self, text: String, tabs: Tabs<'_>) -> Scrubbed {
+    fn text_of(&self, text: String, tabs: Tabs<'_>) -> Masked {
         let edits = self.search(tabs, "").edits(text.as_bytes(), Place::TEXT);
         if edits.is_empty() {
-            return Scrubbed::untouched(text);
+            return Masked::untouched(text);
         }
-        Scrubbed { text: edit::apply_to_str(&text, &edits), changed: true }
+        Masked { text: edit::apply_to_str(&text, &edits), changed: true }
     }
 
     /// Whether a decoded page string holds something that would be masked in that tab.
@@ -228,14 +228,14 @@ impl fmt::Debug for Scrubber {
     }
 }
 
-/// Text that has been through the scrubber, which alone can make one.
+/// What one scrubber made of a text. It proves nothing by itself, since a scrubber may be empty.
 #[derive(Clone, Debug)]
-pub struct Scrubbed {
+pub struct Masked {
     text: String,
     changed: bool,
 }
 
-impl Scrubbed {
+impl Masked {
     fn untouched(text: String) -> Self {
         Self { text, changed: false }
     }

@@ -197,7 +197,7 @@ impl Commands {
 
     fn log(&self, text: &str, request: Option<&Request>) {
         let Some(log) = &self.client.services.traffic else { return };
-        let scrubber = self.client.services.masks.scrubber();
+        let scrubber = self.client.services.masks.live();
         let frame = request.and_then(|Request { command, session }| {
             let source = Source { tab: session.tab.as_ref(), method: &command.method };
             scrubber.frame(text.to_owned(), source).ok()

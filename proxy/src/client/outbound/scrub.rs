@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::methods::{Credentials, Output};
 use fillgate_rules::cdp::{Message, RawObject, error_code};
 use fillgate_rules::guard::{WORLD_PREFIX, after_fill, without_credentials};
-use fillgate_rules::scrub::{Scrubbed, Scrubber, Source, Stream};
+use fillgate_rules::scrub::{Source, Stream};
 use fillgate_rules::{Code, SessionId};
 use serde_json::json;
 
@@ -15,6 +15,7 @@ use crate::browser::cdp::browser::CloseStream;
 use crate::browser::{Delivery, SessionInfo};
 use crate::client::Client;
 use crate::services::audit::Subject;
+use crate::services::scrubbed::{LiveScrubber, Scrubbed, ScrubbedBytes};
 
 /// Response bodies that arrive in events, by session and request id.
 #[derive(Default)]
@@ -25,22 +26,25 @@ pub struct Bodies {
 }
 
 /// Gives no frame, one, or the end of a body and then the event that ended it.
-pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>; 2] {
+pub fn scrub_outbound(
+    client: &Client,
+    scrubber: &LiveScrubber,
+    delivery: Delivery,
+) -> [Option<Scrubbed>; 2] {
     let Delivery { text, method, policy, session } = delivery;
     client.services.console_tokens.revoke_if_seen(&text);
-    let scrubber = client.services.masks.scrubber();
     let tab = session.as_ref().and_then(|session| session.tab.as_ref());
     let scrub =
-        |text| scrub(client, &scrubber, text, Source { tab, method: &method }, policy.credentials);
+        |text| scrub(client, scrubber, text, Source { tab, method: &method }, policy.credentials);
     let Some(session) = &session else { return [None, scrub(text)] };
     let is_exposed = || client.services.masks.has_received_secret(session.context.as_ref());
     match policy.output {
         Output::BodyChunk => {
-            let changed = client.bodies.lock().push(&scrubber, session, &text);
+            let changed = client.bodies.lock().push(scrubber, session, &text);
             [None, scrub(changed.unwrap_or(text))]
         }
         Output::BodyEnd => {
-            let rest = client.bodies.lock().finish(&scrubber, session, &text);
+            let rest = client.bodies.lock().finish(scrubber, session, &text);
             [rest.and_then(scrub), scrub(text)]
         }
         Output::RequestPaused => {
@@ -85,7 +89,7 @@ pub fn scrub_outbound(client: &Client, delivery: Delivery) -> [Option<Scrubbed>;
 /// A reply that can't be scrubbed becomes an error on its id. Such an event is dropped.
 fn scrub(
     client: &Client,
-    scrubber: &Scrubber,
+    scrubber: &LiveScrubber,
     text: String,
     source: Source<'_>,
     credentials: Credentials,
@@ -101,6 +105,10 @@ fn scrub(
         let (code, message) = (error_code::SERVER_ERROR, refusal.to_string());
         Some(scrubber.text(Message::error(Some(id?), session.as_deref(), code, &message)))
     })
+}
+
+fn encoded(piece: &ScrubbedBytes) -> String {
+    BASE64_STANDARD.encode(piece.as_bytes())
 }
 
 fn is_own_world(event: &str) -> bool {
@@ -126,7 +134,12 @@ impl Bodies {
     }
 
     /// The message with its piece of a body replaced by what is ready. `None` if it has no piece.
-    fn push(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
+    fn push(
+        &mut self,
+        scrubber: &LiveScrubber,
+        session: &SessionInfo,
+        text: &str,
+    ) -> Option<String> {
         let message = RawObject::parse(text)?;
         let (outer, inner, request_id) = match message.integer("id") {
             Some(id) => ("result", "bufferedData", self.asked.remove(&(session.id.clone(), id))?),
@@ -136,24 +149,24 @@ impl Bodies {
         let piece = BASE64_STANDARD.decode(payload.text(inner)?).ok()?;
         let stream = self.streams.entry((session.id.clone(), request_id));
         let ready =
-            stream.or_insert_with(|| Stream::new(session.tab.as_ref())).push(scrubber, &piece);
-        Some(
-            message.with(
-                outer,
-                &payload.with(inner, &json!(BASE64_STANDARD.encode(ready)).to_string()),
-            ),
-        )
+            scrubber.piece(stream.or_insert_with(|| Stream::new(session.tab.as_ref())), &piece);
+        Some(message.with(outer, &payload.with(inner, &json!(encoded(&ready)).to_string())))
     }
 
     /// Gives one more `Network.dataReceived`, with what was held back.
-    fn finish(&mut self, scrubber: &Scrubber, session: &SessionInfo, text: &str) -> Option<String> {
+    fn finish(
+        &mut self,
+        scrubber: &LiveScrubber,
+        session: &SessionInfo,
+        text: &str,
+    ) -> Option<String> {
         let event = (!self.streams.is_empty()).then(|| RawObject::parse(text))??;
         let params = event.object("params");
         let request_id = params.text("requestId")?;
-        let rest = self.streams.remove(&(session.id.clone(), request_id.clone()))?.finish(scrubber);
+        let rest = scrubber.rest(self.streams.remove(&(session.id.clone(), request_id.clone()))?);
         let params = json!({
             "requestId": request_id, "timestamp": params.get::<f64>("timestamp"),
-            "dataLength": 0, "encodedDataLength": 0, "data": BASE64_STANDARD.encode(rest),
+            "dataLength": 0, "encodedDataLength": 0, "data": encoded(&rest),
         });
         let session = event.text("sessionId");
         Some(Message::event("Network.dataReceived", session.as_deref(), &params.to_string()))

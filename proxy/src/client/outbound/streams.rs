@@ -14,6 +14,7 @@ use crate::browser::cdp::browser::{Chunk, ReadStream};
 use crate::browser::{result_of, session_not_found};
 use crate::client::{Client, Request};
 use crate::page::pictures::need_masking;
+use crate::services::scrubbed::ScrubbedBytes;
 
 /// Given in place of the handle of a stream that can't be scrubbed.
 pub const REFUSED_HANDLE: &str = "fillgate-refused";
@@ -35,7 +36,7 @@ struct Reader {
     must_rewind: bool,
     is_binary: bool,
     /// Scrubbed bytes that the client has not taken, and the offset of the first.
-    ready: Vec<u8>,
+    ready: ScrubbedBytes,
     offset: usize,
 }
 
@@ -94,12 +95,12 @@ impl Reader {
         }
         loop {
             self.take(offset.saturating_sub(self.offset));
-            if self.ended || self.offset == offset && self.ready.len() >= size {
+            if self.ended || self.offset == offset && self.ready.as_bytes().len() >= size {
                 break;
             }
             self.pull(client, request, size.max(MIN_READ_BYTES)).await?;
         }
-        let wanted = &self.ready[..size.min(self.ready.len())];
+        let wanted = &self.ready.as_bytes()[..size.min(self.ready.as_bytes().len())];
         let text = wanted.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let as_text = !self.is_binary && (wanted.is_empty() || !text.is_empty());
         let (length, data) = match as_text {
@@ -108,12 +109,12 @@ impl Reader {
         };
         self.take(length);
         // Like Chrome for a file, so that a client which stops at `eof` loses nothing.
-        let eof = self.ended && length == 0 && self.ready.is_empty();
+        let eof = self.ended && length == 0 && self.ready.as_bytes().is_empty();
         Ok(json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string())
     }
 
     fn take(&mut self, length: usize) {
-        self.offset += self.ready.drain(..length.min(self.ready.len())).len();
+        self.offset += self.ready.skip(length);
     }
 
     async fn pull(
@@ -134,14 +135,14 @@ impl Reader {
             true => BASE64_STANDARD.decode(data).unwrap_or_default(),
             false => data.into_bytes(),
         };
-        let scrubber = client.services.masks.scrubber();
+        let scrubber = client.services.masks.live();
         let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_ref()));
-        self.ready.extend(stream.push(&scrubber, &bytes));
+        self.ready.append(scrubber.piece(&mut stream, &bytes));
         self.is_binary |= is_base64;
         self.must_rewind = false;
         self.ended = eof;
         match self.ended {
-            true => self.ready.extend(stream.finish(&scrubber)),
+            true => self.ready.append(scrubber.rest(stream)),
             false => self.stream = Some(stream),
         }
         Ok(())

@@ -11,7 +11,6 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fillgate_rules::TargetId;
-use fillgate_rules::scrub::Scrubbed;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::{Request, Response, StatusCode, header};
@@ -30,6 +29,7 @@ use super::reconnect::Reconnector;
 use crate::client::Acceptor;
 use crate::guard::GuardedBrowser;
 use crate::services::Services;
+use crate::services::scrubbed::Scrubbed;
 
 const MAX_CLIENTS: usize = 1000;
 /// For the clients, both listeners' visitors, and fillgate's own files.
@@ -76,7 +76,7 @@ impl Endpoint {
             if !status.is_success() {
                 self.services.metrics.count_turned_away(status);
             }
-            http_response(status, self.services.masks.scrubber().text_of_all_tabs(text))
+            http_response(status, self.services.masks.live().text_of_all_tabs(text))
         })
     }
 
