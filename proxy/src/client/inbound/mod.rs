@@ -7,5 +7,4 @@ pub mod notice;
 pub mod prepare;
 pub mod queues;
 pub mod scripted;
-pub mod trailing_keys;
 pub mod vault_domain;

@@ -3,6 +3,8 @@
 //! While a tab's keys are being replayed or its fill is under way, its later input waits in order.
 //! Other tabs, and commands that the page may be stalled on, go straight through.
 
+mod trailing_keys;
+
 use std::collections::HashMap;
 use std::future::pending;
 use std::mem;
@@ -19,7 +21,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::focus::{FocusEvent, FocusTracker};
 use super::queues::wait_in;
-use super::trailing_keys::TrailingKeys;
+use trailing_keys::TrailingKeys;
 use crate::browser::cdp::page::DispatchKeyEvent;
 use crate::client::{Client, Ending, Request};
 use crate::fill::{self, FillRequest};
