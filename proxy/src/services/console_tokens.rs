@@ -11,7 +11,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::oneshot;
 
 pub const TICKET_LASTS: Duration = Duration::from_secs(120);
-/// Of tickets, and of keys. The oldest gives way.
+/// So many tickets are kept, and as many keys. The oldest gives way.
 const MAX_HELD: usize = 32;
 
 #[derive(Default)]
@@ -45,15 +45,15 @@ struct SessionKey {
 pub struct Proof(String);
 
 impl ConsoleTokens {
-    pub fn issue(&self) -> (Secret, oneshot::Receiver<LinkStatus>) {
+    pub fn issue(&self, now: Instant) -> (Secret, oneshot::Receiver<LinkStatus>) {
         let (text, (status, told)) = (random(), oneshot::channel());
-        let ticket = LoginLink { text: text.clone(), issued: Instant::now(), status };
+        let ticket = LoginLink { text: text.clone(), issued: now, status };
         keep(&mut self.tickets.lock(), ticket);
         (text, told)
     }
 
-    pub fn redeem(&self, offered: &str) -> Option<(Secret, Proof)> {
-        self.end_ticket(LinkStatus::Used, |ticket| matches(ticket, offered))?;
+    pub fn redeem(&self, offered: &str, now: Instant) -> Option<(Secret, Proof)> {
+        self.take_ticket(now, |ticket| matches(ticket, offered))?.end(LinkStatus::Used);
         let (key, proof) = (random(), Proof(random().expose().to_owned()));
         let session = SessionKey { key: key.clone(), proof: proof.clone() };
         keep(&mut self.sessions.lock(), session);
@@ -73,7 +73,7 @@ impl ConsoleTokens {
         self.sessions.lock().iter().any(|session| session.proof == *proof)
     }
 
-    /// False if there was none.
+    /// Returns whether there was any key.
     pub fn revoke_keys(&self) -> bool {
         !std::mem::take(&mut *self.sessions.lock()).is_empty()
     }
@@ -81,20 +81,30 @@ impl ConsoleTokens {
     /// Takes each message from the proxied browser before a client gets it. A link that was opened
     /// there by mistake is then dead by the time that an agent can read it.
     pub fn revoke_if_seen(&self, message: &str) {
-        let is_told = |ticket: &Secret| message.contains(ticket.expose());
-        while self.end_ticket(LinkStatus::SeenInBrowser, is_told).is_some() {
+        // Nearly every message finds no link open, and does not need the time.
+        if self.tickets.lock().is_empty() {
+            return;
+        }
+        let is_seen = |ticket: &Secret| message.contains(ticket.expose());
+        while let Some(link) = self.take_ticket(Instant::now(), is_seen) {
+            link.end(LinkStatus::SeenInBrowser);
             tracing::warn!(
                 "a link to the console was opened in the agents' browser, and was revoked"
             );
         }
     }
 
-    fn end_ticket(&self, status: LinkStatus, is_it: impl Fn(&Secret) -> bool) -> Option<()> {
+    fn take_ticket(&self, now: Instant, is_it: impl Fn(&Secret) -> bool) -> Option<LoginLink> {
         let mut tickets = self.tickets.lock();
-        tickets.retain(|ticket| ticket.issued.elapsed() < TICKET_LASTS);
+        tickets.retain(|ticket| now - ticket.issued < TICKET_LASTS);
         let index = tickets.iter().position(|ticket| is_it(&ticket.text))?;
-        let _ = tickets.remove(index)?.status.send(status);
-        Some(())
+        tickets.remove(index)
+    }
+}
+
+impl LoginLink {
+    fn end(self, status: LinkStatus) {
+        let _ = self.status.send(status);
     }
 }
 
@@ -109,4 +119,45 @@ fn matches(secret: &Secret, offered: &str) -> bool {
 fn keep<T>(held: &mut VecDeque<T>, new: T) {
     held.truncate(MAX_HELD - 1);
     held.push_front(new);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_buys_one_key_within_two_minutes() {
+        for (seconds, is_good) in [(119, true), (120, false)] {
+            let (tokens, start) = (ConsoleTokens::default(), Instant::now());
+            let (ticket, mut status) = tokens.issue(start);
+            let now = start + Duration::from_secs(seconds);
+            assert!(tokens.redeem("a guess", now).is_none());
+            assert_eq!(tokens.redeem(ticket.expose(), now).is_some(), is_good);
+            assert_eq!(matches!(status.try_recv(), Ok(LinkStatus::Used)), is_good);
+            assert!(tokens.redeem(ticket.expose(), now).is_none());
+        }
+    }
+
+    #[test]
+    fn each_ticket_that_the_browser_shows_is_void() {
+        let (tokens, now) = (ConsoleTokens::default(), Instant::now());
+        let mut links = [(); 3].map(|()| tokens.issue(now));
+        tokens.revoke_if_seen(&format!("#{} #{}", links[0].0.expose(), links[2].0.expose()));
+        assert!(matches!(links[0].1.try_recv(), Ok(LinkStatus::SeenInBrowser)));
+        let are_good = links.map(|(ticket, _)| tokens.redeem(ticket.expose(), now).is_some());
+        assert_eq!(are_good, [false, true, false]);
+    }
+
+    #[test]
+    fn a_key_lasts_until_it_is_revoked_or_is_the_oldest_of_too_many() {
+        let (tokens, now) = (ConsoleTokens::default(), Instant::now());
+        assert!(tokens.admit(tokens.issue(now).0.expose()).is_none(), "a ticket is no key");
+        let buy = |_| tokens.redeem(tokens.issue(now).0.expose(), now).unwrap();
+        let keys: Vec<_> = (0..=MAX_HELD).map(buy).collect();
+        let (key, proof) = &keys[1];
+        assert!(tokens.admit(keys[0].0.expose()).is_none());
+        assert!(tokens.admit(key.expose()).as_ref() == Some(proof) && tokens.honours(proof));
+        assert!(tokens.revoke_keys() && !tokens.revoke_keys());
+        assert!(tokens.admit(key.expose()).is_none() && !tokens.honours(proof));
+    }
 }

@@ -8,6 +8,7 @@ pub mod console_tokens;
 pub mod managers;
 pub mod metrics;
 mod rate_limiter;
+mod recent_refusals;
 pub mod reporter;
 pub mod scrubbed;
 pub mod secrets;

@@ -1,9 +1,8 @@
 //! Where outcomes go besides the client, which may lose an error: stderr, the audit log and
 //! `Vault.lastRefusal`.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use fillgate_rules::{ClientId, Code, Refusal, TabId};
 use parking_lot::Mutex;
@@ -12,37 +11,25 @@ use serde_json::{Value, json};
 use super::audit::{Audit, ScrubbedRow, Subject};
 use super::metrics::Metrics;
 use super::rate_limiter::RateLimiter;
+pub use super::recent_refusals::RETRY_WINDOW;
+use super::recent_refusals::{RecentRefusals, Record};
 use super::secrets::Masks;
 use crate::os::terminal;
-
-const REMEMBERED: usize = 1024;
-/// The same refusal again within this time is a client's retry, and no news.
-pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
 pub struct Reporter {
     audit: Audit,
     masks: Masks,
     metrics: Arc<Metrics>,
     limiter: RateLimiter,
-    records: Mutex<VecDeque<Record>>,
-}
-
-struct Record {
-    client: ClientId,
-    tab: Option<TabId>,
-    refusal: Refusal,
-    time: SystemTime,
-    subject: Subject,
-    /// `None` once a fill has come between it and any retry.
-    last_seen: Option<Instant>,
+    recent: Mutex<RecentRefusals>,
 }
 
 impl Reporter {
     pub fn new(audit: Audit, masks: Masks, metrics: Arc<Metrics>) -> Self {
-        Self { audit, masks, metrics, limiter: RateLimiter::default(), records: Mutex::default() }
+        Self { audit, masks, metrics, limiter: RateLimiter::default(), recent: Mutex::default() }
     }
 
-    /// Comes before the write, so that no fill goes unrecorded.
+    /// This comes before the write, so that no fill goes unrecorded.
     pub fn record_fill(
         &self,
         client: &ClientId,
@@ -56,14 +43,11 @@ impl Reporter {
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
         tracing::info!("{client}: filling {}.{field} on {origin}", terminal::plain(&item));
-        let mut records = self.records.lock();
-        if let Some(record) = records.iter_mut().find(|record| record.is_of(client, Some(tab))) {
-            record.last_seen = None;
-        }
+        self.recent.lock().note_fill(client, tab);
         Ok(())
     }
 
-    /// Comes before a request goes out with a sealed value.
+    /// This comes before a request goes out with a sealed value.
     pub fn record_sending(
         &self,
         client: &ClientId,
@@ -89,16 +73,19 @@ impl Reporter {
         refusal: &Refusal,
         subject: &Subject,
     ) -> bool {
-        let mut records = self.records.lock();
-        let index = records.iter().position(|record| record.is_of(client, tab));
-        let is_retry = index.and_then(|index| records.remove(index)).is_some_and(|last| {
-            let is_recent = last.last_seen.is_some_and(|seen| seen.elapsed() < RETRY_WINDOW);
-            is_recent && last.refusal == *refusal && last.subject == *subject
-        });
+        let now = Instant::now();
+        let record = Record {
+            client: client.clone(),
+            tab: tab.cloned(),
+            refusal: refusal.clone(),
+            subject: subject.clone(),
+            time: SystemTime::now(),
+        };
+        let is_retry = self.recent.lock().add(record, now);
         if !is_retry {
             self.metrics.count_refusal(refusal.code);
         }
-        let is_logged = !is_retry && self.limiter.allows(refusal);
+        let is_logged = !is_retry && self.limiter.allows(refusal, now);
         if is_logged {
             let scrubber = self.masks.live();
             tracing::warn!(
@@ -111,34 +98,17 @@ impl Reporter {
                 tracing::error!("can't write the audit log: {error}");
             }
         }
-        records.truncate(REMEMBERED - 1);
-        records.push_front(Record {
-            client: client.clone(),
-            tab: tab.cloned(),
-            refusal: refusal.clone(),
-            time: SystemTime::now(),
-            subject: subject.clone(),
-            last_seen: Some(Instant::now()),
-        });
         is_logged
     }
 
-    /// The latest in a tab, whichever client met it; outside a tab, the client's own latest.
+    /// Gives the answer to `Vault.lastRefusal`.
     pub fn last(&self, client: &ClientId, tab: Option<&TabId>) -> Value {
-        let records = self.records.lock();
-        let last = records.iter().find(|record| match tab {
-            Some(_) => record.tab.as_ref() == tab,
-            None => record.client == *client,
-        });
-        last.map_or(json!({}), |Record { refusal, time, .. }| {
-            let time = humantime::format_rfc3339_millis(*time).to_string();
-            json!({ "code": refusal.code, "message": refusal.to_string(), "time": time })
-        })
-    }
-}
-
-impl Record {
-    fn is_of(&self, client: &ClientId, tab: Option<&TabId>) -> bool {
-        self.client == *client && self.tab.as_ref() == tab
+        self.recent.lock().last(client, tab).map_or(
+            json!({}),
+            |Record { refusal, time, .. }| {
+                let time = humantime::format_rfc3339_millis(*time).to_string();
+                json!({ "code": refusal.code, "message": refusal.to_string(), "time": time })
+            },
+        )
     }
 }

@@ -71,9 +71,13 @@ pub async fn require_key(
 
 /// Trades a ticket for a key.
 pub async fn enter(State(console): ConsoleState, headers: HeaderMap) -> Outcome<Json<Value>> {
-    let (key, proof) = console.parts.console_tokens.redeem(bearer(&headers)).ok_or_else(|| {
-        Failure::new(StatusCode::UNAUTHORIZED, "this link was used already, or is too old")
-    })?;
+    let (key, proof) = console
+        .parts
+        .console_tokens
+        .redeem(bearer(&headers), std::time::Instant::now())
+        .ok_or_else(|| {
+            Failure::new(StatusCode::UNAUTHORIZED, "this link was used already, or is too old")
+        })?;
     Ok(Json(json!({ "key": key.expose(), "proof": proof })))
 }
 

@@ -27,7 +27,7 @@ pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Option<(
     channel.send(&offer).await?;
     channel.receive::<()>().await?;
     let Console { parts, address, .. } = console?;
-    let (ticket, status) = parts.console_tokens.issue();
+    let (ticket, status) = parts.console_tokens.issue(std::time::Instant::now());
     // A fragment reaches no server, and so no log.
     channel.send(&Zeroizing::new(format!("http://{address}/#ticket={}", ticket.expose()))).await?;
     let status = timeout(TICKET_LASTS, status).await.ok().and_then(Result::ok);
