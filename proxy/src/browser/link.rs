@@ -110,7 +110,7 @@ impl Link {
         }
     }
 
-    /// A new browser-level session. Detaching it undoes all that was done through it.
+    /// Makes a new browser-level session. Detaching it undoes all that was done through it.
     pub async fn attach_to_browser(&self) -> Result<SessionId, CallError> {
         let reply = self.exchange(None, AttachToBrowserTarget::METHOD, "{}").await?;
         let id = result_of::<AttachToBrowserTarget>(&reply)?.session_id;
@@ -164,7 +164,7 @@ impl Link {
         self.routes.lock().forget(session);
     }
 
-    /// `None` unless the session exists and is this client's.
+    /// Gives `None` unless the session exists and is this client's.
     pub fn session(&self, id: &str, client: &impl Recipient) -> Option<Arc<SessionInfo>> {
         let routes = self.routes.lock();
         let session = routes.sessions.get(id)?;
@@ -246,7 +246,7 @@ impl Link {
         self.routes.lock().log_in(tab, &json!({ "entry": entry }).to_string());
     }
 
-    /// Passes on a client's command. False if its session has ended.
+    /// Passes on a client's command, and returns false if its session has ended.
     pub fn forward(&self, session: &SessionId, command: &Command) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
@@ -269,16 +269,25 @@ impl Link {
 
     /// Makes a call of fillgate's own, and waits a limited time for its result.
     pub async fn call<C: Call>(&self, session: &SessionId, call: C) -> Result<C::Reply, CallError> {
-        let answer = tokio::time::timeout(CALL_TIMEOUT, self.call_untimed(session, call));
+        self.call_within(CALL_TIMEOUT, session, call).await
+    }
+
+    pub(super) async fn call_within<C: Call>(
+        &self,
+        limit: Duration,
+        session: &SessionId,
+        call: C,
+    ) -> Result<C::Reply, CallError> {
+        let answer = tokio::time::timeout(limit, self.call_untimed(session, call));
         answer.await.unwrap_or(Err(CallError::Timeout))
     }
 
-    /// As [`Self::call`], on fillgate's own browser-level session.
+    /// Works as [`Self::call`] does, on fillgate's own browser-level session.
     pub async fn call_browser<C: Call>(&self, call: C) -> Result<C::Reply, CallError> {
         self.call(self.own_session(), call).await
     }
 
-    /// As [`Self::call`], with no time limit. The call is sent before this returns.
+    /// Works as [`Self::call`] does, with no time limit. The call is sent before this returns.
     pub fn call_untimed<C: Call>(
         &self,
         session: &SessionId,
@@ -287,7 +296,7 @@ impl Link {
         self.request(session, call).map(|reply| result_of::<C>(&reply?))
     }
 
-    /// As [`Self::call_untimed`], for a caller that needs the whole reply.
+    /// Works as [`Self::call_untimed`] does, for a caller that needs the whole reply.
     pub fn request<C: Call>(&self, session: &SessionId, call: C) -> Reply {
         self.exchange(Some(session), C::METHOD, &params_of(&call))
     }
@@ -326,10 +335,10 @@ impl Link {
         mut queue: mpsc::UnboundedReceiver<String>,
     ) {
         let Transport { mut incoming, mut outgoing } = transport;
-        // A task for each way, so that a message wakes nothing but its own.
-        let mut ways = JoinSet::new();
+        // Each direction has a task, so that a message wakes nothing but its own.
+        let mut tasks = JoinSet::new();
         let link = self.clone();
-        ways.spawn(async move {
+        tasks.spawn(async move {
             while let Some(text) = incoming.next().await {
                 match Message::parse(text) {
                     Ok(message) => link.routes.lock().route(message),
@@ -338,7 +347,7 @@ impl Link {
             }
         });
         let link = self.clone();
-        ways.spawn(async move {
+        tasks.spawn(async move {
             while let Ok(length) = outgoing.send_next(&mut queue).await {
                 if link.backlog_bytes.fetch_sub(length, Ordering::Relaxed) >= MAX_BACKLOG_BYTES {
                     link.backlog_shrank.notify_waiters();
@@ -346,7 +355,7 @@ impl Link {
             }
         });
         tokio::select! {
-            _ = ways.join_next() => {}
+            _ = tasks.join_next() => {}
             () = self.closed() => {}
         }
         self.closed.send_replace(true);

@@ -11,6 +11,8 @@ mod link;
 mod profile;
 mod routes;
 pub mod socket;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod upstream;
 
@@ -20,6 +22,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use fillgate_rules::ContextId;
+use fillgate_rules::fill::attendance::is_headless;
 use fillgate_vault::BrowserRun;
 
 pub use access::Access;
@@ -53,10 +56,10 @@ pub struct Browser {
 /// What the browser says of itself.
 pub struct About {
     pub version: Version,
-    /// True also if the browser won't say.
+    /// This is true also if the browser won't say.
     pub headless: bool,
     command_line: String,
-    /// Differs for each run of a browser.
+    /// This differs for each run of a browser.
     default_context: Option<ContextId>,
     pub upstream: Option<Upstream>,
     /// It was launched on a profile that outlives it.
@@ -79,7 +82,7 @@ impl About {
         Some(existing.unwrap_or(text).into())
     }
 
-    /// As far as they are known. Port 0 leaves the real one in the profile.
+    /// Gives the ports that are known. Port 0 leaves the real one in the profile.
     pub fn debug_ports(&self) -> Vec<u16> {
         let number = |text: &str| {
             text.split_whitespace().next()?.parse::<u16>().ok().filter(|port| *port != 0)
@@ -116,7 +119,7 @@ impl About {
         self.default_context.as_ref().filter(|_| self.keeps_profile)
     }
 
-    /// `None` for a launched browser, which ends with fillgate.
+    /// This is `None` for a launched browser, which ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
         Some(BrowserRun {
@@ -139,8 +142,8 @@ impl Browser {
             Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
         };
         let mut browser = Self { link: Link::open(transport), process };
-        let greeted = tokio::time::timeout(START_TIMEOUT, handshake(&browser.link)).await;
-        match (greeted.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
+        let about = tokio::time::timeout(START_TIMEOUT, handshake(&browser.link)).await;
+        match (about.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
             (Ok(about), _) => Ok((browser, About { upstream, keeps_profile, ..about })),
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
             (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
@@ -167,11 +170,7 @@ async fn handshake(link: &Link) -> Result<About, CallError> {
     let version = link.call_untimed(session, GetVersion {}).await?;
     let system = link.call(session, GetSystemInfo {}).await.ok();
     let command_line = system.map(|system| system.command_line).filter(|line| !line.is_empty());
-    let headless = version.user_agent.contains("Headless")
-        || version.product.contains("Headless")
-        || command_line
-            .as_ref()
-            .is_none_or(|line| line.contains("--headless") || line.contains("=headless"));
+    let headless = is_headless(&version.product, &version.user_agent, command_line.as_deref());
     let contexts = link.call(session, GetBrowserContexts {}).await.ok();
     Ok(About {
         version,

@@ -40,7 +40,7 @@ pub struct SessionInfo {
     pub target: TargetId,
     /// The page target that this one belongs to, if any.
     pub tab: Option<TabId>,
-    /// The browser context. `None` at the browser's level.
+    /// The browser context, which is `None` at the browser's level.
     pub context: Option<ContextId>,
     /// The client addresses it with no `sessionId`.
     pub is_root: bool,
@@ -59,7 +59,7 @@ impl SessionInfo {
 
 pub(super) struct Session {
     pub info: Arc<SessionInfo>,
-    /// `None` for fillgate's own sessions, and for one that only carries a per-page socket.
+    /// This is `None` for fillgate's own sessions, and for one that only carries a per-page socket.
     pub owner: Option<Arc<dyn Recipient>>,
     pub parent: Option<SessionId>,
     /// This is set while the owner has the debugger on.
@@ -94,7 +94,7 @@ pub(super) struct Routes {
 }
 
 impl Routes {
-    /// The id under which to send a command, or the waiter back if its session has ended.
+    /// Gives the id under which to send a command, or the waiter back if its session has ended.
     pub fn expect(&mut self, session: Option<&SessionId>, waiter: Waiter) -> Result<i32, Waiter> {
         let session = match session.map(|id| self.sessions.get(id)) {
             Some(None) => return Err(waiter),

@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicUsize;
 
 use fillgate_rules::cdp::methods::Output;
 use fillgate_rules::cdp::{Command, Message, error_code};
+use fillgate_rules::guard::paused::PausedRequests;
 use fillgate_rules::{Refusal, SessionId, TargetId};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
@@ -41,7 +42,7 @@ struct Client {
     outbox: mpsc::UnboundedSender<Delivery>,
     unread_bytes: AtomicUsize,
     ending: watch::Sender<Option<Ending>>,
-    paused: Mutex<outbound::paused::PausedRequests>,
+    paused: Mutex<PausedRequests>,
     bodies: Mutex<outbound::scrub::Bodies>,
     screencasts: Mutex<outbound::screencast::Screencasts>,
 }
@@ -96,13 +97,13 @@ impl Acceptor {
 
 impl Client {
     fn info(&self) -> ClientInfo {
-        let unattended = !self.caller.may_be_attended();
+        let attendance = self.caller.attendance();
         ClientInfo {
             name: self.caller.id.to_string(),
             since: std::time::SystemTime::now(),
-            unattended,
-            headless_browser: self.browser.about.headless,
-            may_ask_to_pay: !unattended && !self.caller.presence().headless_browser,
+            unattended: !attendance.may_ask(),
+            headless_browser: attendance.headless_browser,
+            may_ask_to_pay: attendance.may_ask_to_pay(),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fillgate_rules::fill::attendance::Attendance;
 use fillgate_rules::fill::{Consents, Presence};
 use fillgate_rules::{ClientId, Refusal, TabId};
 use parking_lot::Mutex;
@@ -67,17 +68,19 @@ impl Filler {
 }
 
 impl Caller {
-    pub fn presence(&self) -> Presence {
-        let Services { approvals, config, .. } = &*self.services;
-        Presence {
-            attended: approvals.is_attended() && self.may_be_attended(),
-            headless_browser: self.browser.about.headless && !config.cards.allow_headless_browser,
+    pub fn attendance(&self) -> Attendance {
+        let Services { approvals, config, unattended, .. } = &*self.services;
+        Attendance {
+            has_approver: approvals.is_attended(),
+            proxy_unattended: *unattended,
+            client_unattended: self.unattended,
+            headless_browser: self.browser.about.headless,
+            allow_headless_browser: config.cards.allow_headless_browser,
         }
     }
 
-    /// Whether a person who is there may be asked on its behalf.
-    pub fn may_be_attended(&self) -> bool {
-        !self.services.unattended && !self.unattended
+    pub fn presence(&self) -> Presence {
+        self.attendance().presence()
     }
 
     /// Logs a refusal that this client met.

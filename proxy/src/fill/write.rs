@@ -211,7 +211,7 @@ impl FieldWrite<'_> {
             strength,
             source,
             client: caller.id.clone(),
-            may_ask: caller.may_be_attended(),
+            may_ask: caller.attendance().may_ask(),
             subject: self.subject.clone(),
             tab: lock.id.clone(),
             context: lock.browser_context.clone(),

@@ -1,5 +1,6 @@
 //! Decides what may be filled, where, and how.
 
+pub mod attendance;
 mod consent;
 pub mod form;
 pub mod seal;

@@ -10,7 +10,7 @@ use fillgate_rules::scrub::Source;
 
 use super::keyboard::Keyboards;
 use super::prepare::{self, Next};
-use super::queues::SessionQueues;
+use super::queues::{Admission, SessionQueues};
 use super::{notice, scripted, vault_domain};
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::client::connection::Ending;
@@ -65,7 +65,10 @@ impl Commands {
     /// It is safe to cancel.
     pub async fn make_progress(&mut self) {
         tokio::select! {
-            freed = self.queues.next_freed(&self.client) => freed.into_iter().for_each(|r| self.advance(r)),
+            freed = self.queues.next_freed() => match freed {
+                Ok(freed) => freed.into_iter().for_each(|request| self.advance(request)),
+                Err(_) => self.client.end(Ending::Failed),
+            },
             freed = self.keyboards.next_freed() => {
                 for request in freed {
                     // Keys that waited are older than any that a session's queue holds.
@@ -79,8 +82,10 @@ impl Commands {
     }
 
     fn advance(&mut self, request: Request) {
-        if let Some(request) = self.queues.admit(&self.client, request) {
-            self.type_or_execute(request);
+        match self.queues.admit(request) {
+            Admission::Now(request) => self.type_or_execute(request),
+            Admission::Queued => {}
+            Admission::Refused(request, refusal) => self.client.refuse(&request, &refusal),
         }
     }
 
@@ -129,7 +134,7 @@ impl Commands {
             Handling::Vault => {
                 let cancelled = self.underway.watch(request);
                 let answer = vault_domain::answer(client.clone(), request.clone(), cancelled);
-                self.queues.spawn(client, request, answer);
+                self.queues.spawn(answer)?;
                 Next::Done
             }
             Handling::Disconnect => {
@@ -156,7 +161,11 @@ impl Commands {
                 Next::Forward
             }
             Handling::AnswerPaused(_) => {
-                client.paused.lock().restore(request, &interceptor.provenance)?;
+                let authored =
+                    client.paused.lock().answer(&request.session.id, &mut request.command)?;
+                if let Some(document) = authored {
+                    interceptor.provenance.note_authored(document);
+                }
                 Next::Forward
             }
             Handling::Navigate if !guard::has_script_url(command) => Next::Forward,
@@ -180,7 +189,7 @@ impl Commands {
                 Next::Forward
             }
             Handling::ReadStream => {
-                self.queues.spawn(client, request, self.streams.read(client, request));
+                self.queues.spawn(self.streams.read(client, request))?;
                 Next::Done
             }
             Handling::CloseStream => {

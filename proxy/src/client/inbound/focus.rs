@@ -38,9 +38,9 @@ struct PendingRefusal {
 pub enum FocusEvent {
     Nothing,
     NewFocus,
-    /// The client has let go of the element that it aimed at.
+    /// The client has let go of the element that it focused.
     Release,
-    /// The command begins a retry: answer it with this result instead.
+    /// The command begins a retry, and is answered with this result instead.
     Retry(String),
 }
 
@@ -54,9 +54,9 @@ impl FocusTracker {
         self.hint = None;
     }
 
-    pub fn watch(&mut self, request: &Request) -> FocusEvent {
+    pub fn watch(&mut self, request: &Request, now: Instant) -> FocusEvent {
         match request.command.policy.focus {
-            FocusRole::MayName => return self.watch_script(request),
+            FocusRole::MayName => return self.watch_script(request, now),
             FocusRole::MayMove => self.clear(),
             FocusRole::Releases if self.hint.is_some() || self.pending.is_some() => {
                 let released = request.command.params().text("objectId").unwrap_or_default();
@@ -72,24 +72,22 @@ impl FocusTracker {
         FocusEvent::Nothing
     }
 
-    pub fn refused(&mut self, refusal: &Refusal) {
+    pub fn refused(&mut self, refusal: &Refusal, now: Instant) {
         self.pending =
             self.hint.take().filter(|hint| hint.is_playwright).map(|hint| PendingRefusal {
                 refusal: refusal.clone(),
                 object_id: hint.element.object_id,
                 will_retry: false,
-                at: Instant::now(),
+                at: now,
             });
     }
 
-    fn watch_script(&mut self, request: &Request) -> FocusEvent {
+    fn watch_script(&mut self, request: &Request, now: Instant) -> FocusEvent {
         self.hint = Focused::of(request);
         let Some(hint) = &self.hint else { return FocusEvent::Nothing };
         match self.pending.take() {
             Some(pending)
-                if hint.is_playwright
-                    && pending.will_retry
-                    && pending.at.elapsed() < RETRY_WINDOW =>
+                if hint.is_playwright && pending.will_retry && now - pending.at < RETRY_WINDOW =>
             {
                 self.clear();
                 FocusEvent::Retry(exception(&pending.refusal))
@@ -173,9 +171,10 @@ pub fn exception(refusal: &Refusal) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::client::inbound::testing::*;
 
     #[test]
-    fn a_script_aims_only_if_it_focuses_what_it_is_given() {
+    fn a_script_names_an_element_only_if_it_focuses_what_it_is_given() {
         for script in [
             "e=>e.focus()",
             r"function (box) {\nbox.focus({ preventScroll: true }) }",
@@ -191,6 +190,50 @@ mod tests {
             "(box) => find(box).focus()",
         ] {
             assert!(!focuses_argument(script), "{script}");
+        }
+    }
+
+    #[test]
+    fn the_hint_lasts_until_the_focus_may_have_moved() {
+        let other = |method| request(method, json!({}));
+        for (next, expected) in [
+            (puppeteer_focus("next"), Some("next")),
+            (release_object("other"), Some("box")),
+            (other("DOM.getDocument"), Some("box")),
+            (release_object("box"), None),
+            (other("DOM.focus"), None),
+            (other("Runtime.evaluate"), None),
+            (other("Runtime.callFunctionOn"), None),
+        ] {
+            let mut tracker = FocusTracker::default();
+            assert!(matches!(tracker.watch(&playwright_focus("box"), at(0)), FocusEvent::NewFocus));
+            tracker.watch(&next, at(0));
+            let hinted = tracker.current().map(|hint| hint.object_id.as_str());
+            assert_eq!(hinted, expected, "{}", next.command.method);
+        }
+    }
+
+    #[test]
+    fn only_a_prompt_retry_of_a_playwright_locator_is_told_the_refusal() {
+        let (playwright, puppeteer) = (&playwright_focus("box"), &puppeteer_focus("box"));
+        let refusal = fillgate_rules::Code::Declined.because("a test says so");
+        for (row, (first, released, second, time, is_told)) in [
+            (playwright, "box", playwright, 1999, true),
+            (playwright, "box", playwright, 2000, false),
+            (playwright, "other", playwright, 1, false),
+            (playwright, "box", puppeteer, 1, false),
+            (puppeteer, "box", playwright, 1, false),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            let mut tracker = FocusTracker::default();
+            tracker.watch(first, at(0));
+            tracker.refused(&refusal, at(0));
+            tracker.watch(&release_object(released), at(0));
+            let event = tracker.watch(second, at(time));
+            let told = matches!(event, FocusEvent::Retry(result) if result == exception(&refusal));
+            assert_eq!(told, is_told, "row {row}");
         }
     }
 }

@@ -7,4 +7,6 @@ pub mod notice;
 pub mod prepare;
 pub mod queues;
 pub mod scripted;
+#[cfg(test)]
+mod testing;
 pub mod vault_domain;

@@ -2,7 +2,6 @@
 
 pub mod backlog;
 pub mod capture;
-pub mod paused;
 pub mod screencast;
 pub mod scrub;
 pub mod streams;

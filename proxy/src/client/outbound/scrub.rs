@@ -50,12 +50,12 @@ pub fn scrub_outbound(
         Output::RequestPaused => {
             let shown = scrub(text.clone());
             if let Some(shown) = &shown {
-                client.paused.lock().note(session, &text, shown.as_str(), is_exposed());
+                client.paused.lock().note(&session.id, &text, shown.as_str(), is_exposed());
             }
             [None, shown]
         }
         Output::PausedAnswered => {
-            client.paused.lock().settle(session, &text);
+            client.paused.lock().settle(&session.id, &text);
             [None, scrub(text)]
         }
         Output::RawRequestHeaders => {
@@ -133,7 +133,7 @@ impl Bodies {
         self.asked.insert((session.id.clone(), id), request_id);
     }
 
-    /// The message with its piece of a body replaced by what is ready. `None` if it has no piece.
+    /// Gives the message with its piece of a body replaced by what is ready, if it has a piece.
     fn push(
         &mut self,
         scrubber: &LiveScrubber,

@@ -1,8 +1,13 @@
 //! What a client's answer to a paused request does: where it sends what the request holds, and
 //! whether the document that follows is still the site's.
 
+mod masked;
+mod requests;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
+
+pub use requests::PausedRequests;
 
 use crate::cdp::methods::{Handling, PausedAnswer};
 use crate::cdp::{Command, RawObject};
@@ -17,7 +22,7 @@ const TELLING: [&str; 4] =
 pub struct Paused {
     url: String,
     is_post: bool,
-    /// The site's own, once that has come.
+    /// This is the site's own, once that has come.
     response: Option<Head>,
     secrets: Secrets,
 }
@@ -26,14 +31,14 @@ pub struct Paused {
 #[derive(Clone, Copy, Default)]
 pub struct Secrets {
     pub in_body: bool,
-    /// In one that the browser keeps through any redirect.
+    /// The header is one that the browser keeps through any redirect.
     pub in_header: bool,
 }
 
 #[derive(Clone, Default)]
 struct Head {
     status: i32,
-    /// Those that are [`TELLING`], with their names in lower case.
+    /// These are the [`TELLING`] ones, with their names in lower case.
     headers: Vec<(String, String)>,
     /// The browser might find headers in it that are not found here.
     is_unclear: bool,
@@ -103,7 +108,7 @@ impl Paused {
                 .is_some_and(|to| self.resolve(to).is_some())
     }
 
-    /// `None` if the answer leaves the response to the site.
+    /// Gives `None` if the answer leaves the response to the site.
     fn head_after(&self, answer: &Command) -> Option<Head> {
         let params = answer.params();
         let has = |name| params.raw(name).is_some();
@@ -176,7 +181,7 @@ fn listed_headers(params: &RawObject<'_>) -> Vec<(String, String)> {
     params.objects("responseHeaders").iter().filter_map(read).collect()
 }
 
-/// `None` if they can't be read.
+/// Gives `None` if they can't be read.
 fn packed_headers(params: &RawObject<'_>) -> Option<Vec<(String, String)>> {
     if params.raw("binaryResponseHeaders").is_none() {
         return Some(Vec::new());

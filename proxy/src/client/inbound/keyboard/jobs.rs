@@ -1,0 +1,57 @@
+//! The work that a keyboard waits for: a replay of held keys, or a fill.
+
+use fillgate_rules::{Code, TabId};
+
+use super::state::{Fill, Job, Outcome};
+use crate::browser::cdp::page::DispatchKeyEvent;
+use crate::client::{Client, Request};
+use crate::fill::{self, FillRequest};
+use crate::services::audit::Subject;
+
+pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
+    match job {
+        Job::Replay { held, then } => {
+            send_in_turn(client, held).await;
+            if let Some(request) = then {
+                client.forward(&request);
+            }
+            Outcome::Replayed
+        }
+        Job::Fill(fill) => fill_or_erase(client, tab, fill).await,
+    }
+}
+
+/// Sends events that were already acknowledged, each when the page has taken the last.
+async fn send_in_turn(client: &Client, events: Vec<Request>) {
+    for Request { command, session } in events {
+        let _ = client.browser.link.relay(&session.id, &command).await;
+    }
+}
+
+/// A refusal leaves nothing behind, not even the start of the placeholder.
+async fn fill_or_erase(client: &Client, tab: &TabId, fill: Fill) -> Outcome {
+    let Fill { held, request, intent, hint, cancelled } = fill;
+    send_in_turn(client, held).await;
+    let result = match intent.placeholder {
+        Ok(placeholder) => {
+            let typed = FillRequest::Typed { placeholder, hint };
+            fill::run(&client.caller, tab, typed, cancelled).await.map(drop)
+        }
+        Err(refusal) => {
+            client.caller.report(Some(tab), &refusal, &Subject::default());
+            Err(refusal)
+        }
+    };
+    if result.as_ref().is_err_and(|refusal| refusal.code != Code::Abandoned) {
+        for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
+            let key = DispatchKeyEvent {
+                r#type: kind,
+                key: "Backspace",
+                code: "Backspace",
+                windows_virtual_key_code: 8,
+            };
+            let _ = client.browser.link.call(&request.session.id, key).await;
+        }
+    }
+    Outcome::Filled(request, result)
+}

@@ -1,0 +1,103 @@
+//! The requests that one client has paused, from the event that it is shown to the browser's reply
+//! to its answer.
+
+use std::collections::HashMap;
+
+use super::Paused;
+use super::masked::Masked;
+use crate::cdp::{Command, RawObject};
+use crate::guard::provenance::Authored;
+use crate::model::{FrameId, LoaderId, Refusal, SessionId};
+
+/// Requests that a page gives up are never answered. Past this many, all are forgotten.
+const MAX_PAUSED: usize = 100_000;
+
+/// A session, and the id of a request in it.
+type Key = (SessionId, String);
+
+#[derive(Default)]
+pub struct PausedRequests {
+    /// A client can answer only those that it was shown.
+    shown: HashMap<Key, Shown>,
+    /// These are kept by session and command id, since a request stays paused if Chrome rejects
+    /// the answer.
+    answered: HashMap<(SessionId, i32), (Key, Shown)>,
+}
+
+struct Shown {
+    request: Paused,
+    /// What an answer of the client's own would write, if this is a navigation.
+    document: Option<Authored>,
+    /// This is `None` if scrubbing left the event as it was.
+    masked: Option<Box<Masked>>,
+}
+
+impl PausedRequests {
+    /// Takes a `Fetch.requestPaused` event before and after scrubbing, and whether its browser
+    /// context has had a secret. The client can't answer an event that can't be read.
+    pub fn note(&mut self, session: &SessionId, real: &str, shown: &str, is_exposed: bool) {
+        if self.shown.len() + self.answered.len() >= MAX_PAUSED {
+            *self = Self::default();
+        }
+        if let Some((id, shown)) = Shown::read(real, shown, is_exposed) {
+            self.shown.insert((session.clone(), id), shown);
+        }
+    }
+
+    /// Takes each command that lets a paused request go, and rewrites it for the browser. It gives
+    /// the document that the answer makes, if that is the client's own and not the site's.
+    pub fn answer(
+        &mut self,
+        session: &SessionId,
+        command: &mut Command,
+    ) -> Result<Option<Authored>, Refusal> {
+        let key = (session.clone(), command.params().text("requestId").unwrap_or_default());
+        let Some(shown) = self.shown.get(&key) else {
+            // Ids can be guessed. Chrome's own error for an unknown one is what clients expect.
+            command.set_param("requestId", r#""unknown""#);
+            return Ok(None);
+        };
+        if let Some(masked) = &shown.masked {
+            masked.restore(command)?;
+        }
+        shown.request.check(command)?;
+        let authored = shown.document.clone().filter(|_| shown.request.is_authored_by(command));
+        let sent = (session.clone(), command.id);
+        self.answered.extend(self.shown.remove_entry(&key).map(|entry| (sent, entry)));
+        Ok(authored)
+    }
+
+    /// Takes the browser's reply to each answer.
+    pub fn settle(&mut self, session: &SessionId, reply: &str) {
+        let reply = RawObject::parse(reply).unwrap_or_default();
+        if let Some(id) = reply.integer("id")
+            && let Some((key, shown)) = self.answered.remove(&(session.clone(), id))
+            && reply.raw("error").is_some()
+        {
+            self.shown.entry(key).or_insert(shown);
+        }
+    }
+}
+
+impl Shown {
+    /// Gives the request's id too.
+    fn read(real: &str, shown: &str, is_exposed: bool) -> Option<(String, Self)> {
+        let params = RawObject::parse(real)?.object("params");
+        let masked = if real == shown { None } else { Some(Box::new(Masked::read(real, shown)?)) };
+        let mut secrets = masked.as_deref().map(Masked::secrets).unwrap_or_default();
+        secrets.in_body |= is_exposed && hides_body(&params.object("request"));
+        let is_document = params.text("resourceType").is_some_and(|kind| kind == "Document");
+        let load = params.text("networkId").map(LoaderId::new).map(Authored::Load);
+        let frame = params.text("frameId").map(FrameId::new).map(Authored::Frame);
+        let document = load.or(frame).filter(|_| is_document);
+        let request = Paused::of(&params, secrets)?;
+        Some((params.text("requestId")?, Self { request, document, masked }))
+    }
+}
+
+/// Chrome leaves out the parts of a body that are files, blobs or streams.
+fn hides_body(request: &RawObject<'_>) -> bool {
+    let pieces = request.objects("postDataEntries");
+    request.get("hasPostData") == Some(true)
+        && (pieces.is_empty() || pieces.iter().any(|piece| piece.raw("bytes").is_none()))
+}
