@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use fillgate_rules::cdp::methods::lookup;
 use fillgate_rules::scrub::{MaskRule, MatchScope, Scrubber, Source};
 use fillgate_rules::{Field, Placeholder, Secret, TabId};
 use rand::rngs::StdRng;
@@ -103,7 +104,8 @@ fn awkward() {
         });
         let mut best = [f64::MAX; 2];
         for size in [0, 1].repeat(5) {
-            let (text, source) = (texts[size].clone(), Source { tab: Some(&TAB), method: "A.b" });
+            let (text, source) =
+                (texts[size].clone(), Source { tab: Some(&TAB), policy: lookup("A.b") });
             let elapsed = time(|| drop(black_box(scrubber.frame(text, source))));
             best[size] = best[size].min(elapsed.as_secs_f64());
         }
@@ -127,7 +129,7 @@ fn parse_and_print(frame: &mut Frame) {
 }
 
 fn scrub_clean(scrubber: &Scrubber, frame: &mut Frame) {
-    let source = Source { tab: Some(&TAB), method: &frame.method };
+    let source = Source { tab: Some(&TAB), policy: lookup(&frame.method) };
     let scrubbed = scrubber.frame(std::mem::take(&mut frame.text), source);
     let scrubbed = scrubbed.expect("a frame is JSON");
     assert!(!scrubbed.changed(), "a clean {} was changed", frame.method);

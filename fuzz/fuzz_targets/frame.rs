@@ -6,14 +6,16 @@ mod shared;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use fillgate_rules::cdp::methods::lookup;
 use fillgate_rules::scrub::Source;
 use serde_json::{Value, json};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((secret, text)) = shared::split(input) else { return };
     let scrubber = shared::scrubber(secret);
-    let scrub =
-        |frame: &str, method| scrubber.frame(frame.to_owned(), Source { tab: None, method });
+    let scrub = |frame: &str, method| {
+        scrubber.frame(frame.to_owned(), Source { tab: None, policy: lookup(method) })
+    };
 
     // The text as a frame of its own: refused, or as valid as it was.
     if serde_json::from_str::<Value>(text).is_ok() {

@@ -254,11 +254,7 @@ impl Link {
         }
         routes.note_setting(session, command);
         drop(routes);
-        let waiter = Waiter::Client {
-            id: command.id,
-            method: command.method.clone(),
-            policy: command.policy,
-        };
+        let waiter = Waiter::Client { id: command.id, policy: command.policy };
         self.send(Some(session), &command.method, command.raw_params(), waiter)
     }
 

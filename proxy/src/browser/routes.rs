@@ -26,8 +26,6 @@ pub trait Recipient: Send + Sync {
 /// A reply or an event on its way to a client, not yet scrubbed.
 pub struct Delivery {
     pub text: String,
-    /// The event's name, or the name of the command that is answered.
-    pub method: String,
     /// What the table says of the event, or of the command that is answered.
     pub policy: MethodPolicy,
     pub session: Option<Arc<SessionInfo>>,
@@ -76,7 +74,7 @@ pub(super) struct Session {
 
 pub(super) enum Waiter {
     Fillgate(oneshot::Sender<Message>),
-    Client { id: i32, method: String, policy: MethodPolicy },
+    Client { id: i32, policy: MethodPolicy },
     Nobody,
 }
 
@@ -189,13 +187,8 @@ impl Routes {
         let Some(session) = self.sessions.remove(id) else { return };
         let orphans = self.pending.extract_if(|_, (session, _)| session.as_ref() == Some(id));
         for (_, (_, waiter)) in orphans {
-            if let (Waiter::Client { id, method, policy }, Some(owner)) = (waiter, &session.owner) {
-                owner.deliver(Delivery {
-                    text: session_not_found(id),
-                    method,
-                    policy,
-                    session: None,
-                });
+            if let (Waiter::Client { id, policy }, Some(owner)) = (waiter, &session.owner) {
+                owner.deliver(Delivery { text: session_not_found(id), policy, session: None });
             }
         }
         if let Some(owner) = session.owner.filter(|_| session.info.is_root) {
@@ -268,20 +261,14 @@ impl Routes {
         match waiter {
             Waiter::Fillgate(sender) => drop(sender.send(message)),
             Waiter::Nobody => {}
-            Waiter::Client { id, method, policy } => {
+            Waiter::Client { id, policy } => {
                 if policy.routing == Routing::AttachReply {
                     self.attached(
                         session.as_ref().map(SessionId::as_str),
                         &message.members().object("result"),
                     );
                 }
-                self.deliver(
-                    session.as_ref().map(SessionId::as_str),
-                    message,
-                    Some(id),
-                    method,
-                    policy,
-                );
+                self.deliver(session.as_ref().map(SessionId::as_str), message, Some(id), policy);
             }
         }
     }
@@ -297,7 +284,6 @@ impl Routes {
                     Message::event(METHOD, (!info.is_root).then_some(info.id.as_str()), params);
                 owner.deliver(Delivery {
                     text,
-                    method: METHOD.into(),
                     policy: methods::lookup(METHOD),
                     session: Some(info.clone()),
                 });
@@ -310,8 +296,7 @@ impl Routes {
         if let Some(listener) = session.and_then(|session| session.listener.as_ref()) {
             return drop(listener.send(event));
         }
-        let method = event.method().unwrap_or_default().to_owned();
-        self.deliver(session.map(|session| session.info.id.as_str()), event, None, method, policy);
+        self.deliver(session.map(|session| session.info.id.as_str()), event, None, policy);
     }
 
     fn deliver(
@@ -319,13 +304,12 @@ impl Routes {
         session: Option<&str>,
         message: Message,
         id: Option<i32>,
-        method: String,
         policy: MethodPolicy,
     ) {
         let session = session.and_then(|id| self.sessions.get(id));
         if let Some(Session { info, owner: Some(owner), .. }) = session {
             let text = message.readdress(id, !info.is_root);
-            owner.deliver(Delivery { text, method, policy, session: Some(info.clone()) });
+            owner.deliver(Delivery { text, policy, session: Some(info.clone()) });
         }
     }
 }

@@ -133,8 +133,8 @@ impl Client {
     }
 
     fn send(&self, request: &Request, text: String) {
-        let (method, policy) = (request.command.method.clone(), request.command.policy);
-        self.deliver(Delivery { text, method, policy, session: Some(request.session.clone()) });
+        let policy = request.command.policy;
+        self.deliver(Delivery { text, policy, session: Some(request.session.clone()) });
     }
 
     fn enqueue(&self, delivery: Delivery) {

@@ -31,6 +31,8 @@ method_policy! {
     routing: Routing,
     output: Output,
     credentials: Credentials,
+    topic: Topic,
+    payload: Payload,
 }
 
 pub(super) trait Column {
@@ -289,4 +291,45 @@ pub enum Credentials {
     #[default]
     None,
     Possible,
+}
+
+/// Whose values the scrubber looks for in a reply or an event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Topic {
+    /// It speaks of the sites that its tab has shown.
+    #[default]
+    Tab,
+    /// It reports requests, storage or logs, and so may name a site before the tab shows it.
+    AnySite,
+}
+
+/// The shape of a reply or an event, where the scrubber reads more in it than strings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Payload {
+    #[default]
+    Other,
+    /// `data` is a picture, which was masked in the page.
+    Picture,
+    /// `screenshotData` is such a picture.
+    FramePicture,
+    /// It has some of what is in a page, where a secret may be spread over elements.
+    PagePart,
+    /// It has that too, maybe as a tree of lists that each begin with a tag's name.
+    FunctionResult,
+    /// It has a page's whole DOM.
+    Document,
+    /// It has a page's whole DOM, with the strings in a table.
+    Snapshot,
+    AccessibilityNodes,
+    AccessibilityTree,
+}
+
+impl Payload {
+    pub fn is_accessibility(self) -> bool {
+        matches!(self, Self::AccessibilityNodes | Self::AccessibilityTree)
+    }
+
+    pub fn is_whole_page(self) -> bool {
+        matches!(self, Self::Document | Self::Snapshot | Self::AccessibilityTree)
+    }
 }

@@ -16,11 +16,12 @@ pub fn lookup(method: &str) -> MethodPolicy {
     };
     match domain {
         "Accessibility" => accessibility(any, method),
-        "Audits" | "CacheStorage" | "Storage" => any.with(Credentials::Possible),
+        "Audits" | "CacheStorage" => any.with(Credentials::Possible),
         "Browser" => browser(any, method),
         "Debugger" => debugger(any, method),
         "DOM" => dom(any, method),
-        "DOMSnapshot" => any.with(TypingRole::ObservesPage),
+        "DOMSnapshot" => dom_snapshot(any, method),
+        "DOMStorage" | "IndexedDB" => any.with(Topic::AnySite),
         "Emulation" => any.with(Setup::Yes),
         "Extensions" | "PWA" => match method {
             "Extensions.getExtensions" | "PWA.getOsAppState" => any,
@@ -28,9 +29,11 @@ pub fn lookup(method: &str) -> MethodPolicy {
         },
         "Fetch" => fetch(any, method),
         "Input" => input(any, method),
+        "Log" => log(any, method),
         "Network" => network(any, method),
         "Page" => page(any, method),
         "Runtime" => runtime(any, method),
+        "Storage" => any.with(Credentials::Possible).with(Topic::AnySite),
         "Target" => target(any, method),
         "Vault" => any.with(Handling::Vault),
         _ => other(any, method),
@@ -38,9 +41,11 @@ pub fn lookup(method: &str) -> MethodPolicy {
 }
 
 fn accessibility(any: MethodPolicy, method: &str) -> MethodPolicy {
-    let any = any.with(TypingRole::ObservesPage);
+    let any = any.with(TypingRole::ObservesPage).with(Payload::AccessibilityNodes);
     match method {
-        "Accessibility.getFullAXTree" => any.with(Notice::InPuppeteerOrUnknown),
+        "Accessibility.getFullAXTree" => {
+            any.with(Notice::InPuppeteerOrUnknown).with(Payload::AccessibilityTree)
+        }
         _ => any,
     }
 }
@@ -75,8 +80,9 @@ fn debugger(any: MethodPolicy, method: &str) -> MethodPolicy {
 }
 
 fn dom(any: MethodPolicy, method: &str) -> MethodPolicy {
-    let any = any.with(TypingRole::ObservesPage);
+    let any = any.with(TypingRole::ObservesPage).with(Payload::PagePart);
     match method {
+        "DOM.getDocument" | "DOM.getFlattenedDocument" => any.with(Payload::Document),
         "DOM.focus" => any.with(FocusRole::MayMove),
         "DOM.performSearch" => any.with(Handling::Search),
         "DOM.resolveNode" => any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)),
@@ -85,8 +91,16 @@ fn dom(any: MethodPolicy, method: &str) -> MethodPolicy {
     }
 }
 
+fn dom_snapshot(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(TypingRole::ObservesPage).with(Payload::PagePart);
+    match method {
+        "DOMSnapshot.captureSnapshot" => any.with(Payload::Snapshot),
+        _ => any,
+    }
+}
+
 fn fetch(any: MethodPolicy, method: &str) -> MethodPolicy {
-    let any = any.with(Setup::Yes).with(Credentials::Possible);
+    let any = any.with(Setup::Yes).with(Credentials::Possible).with(Topic::AnySite);
     let reply = any.with(TypingRole::AnswersPage);
     let answer = |kind| reply.with(Handling::AnswerPaused(kind)).with(Output::PausedAnswered);
     match method {
@@ -114,15 +128,24 @@ fn input(any: MethodPolicy, method: &str) -> MethodPolicy {
     }
 }
 
+fn log(any: MethodPolicy, method: &str) -> MethodPolicy {
+    let any = any.with(Topic::AnySite);
+    match method {
+        "Log.enable" => any.with(Setting::LogOn),
+        "Log.disable" => any.with(Setting::LogOff),
+        _ => any,
+    }
+}
+
 fn network(any: MethodPolicy, method: &str) -> MethodPolicy {
-    let any = any.with(Setup::Yes).with(Credentials::Possible);
+    let any = any.with(Setup::Yes).with(Credentials::Possible).with(Topic::AnySite);
     match method {
         "Network.dataReceived" => any.with(Output::BodyChunk),
         "Network.streamResourceContent" => any.with(Handling::StreamBody).with(Output::BodyChunk),
         "Network.loadingFinished" | "Network.loadingFailed" => any.with(Output::BodyEnd),
         "Network.requestWillBeSentExtraInfo" => any.with(Output::RawRequestHeaders),
         "Network.responseReceivedExtraInfo" => any.with(Output::RawResponseHeaders),
-        "Network.getResponseBody" => any.with(Credentials::None),
+        "Network.getResponseBody" => any.with(Credentials::None).with(Payload::PagePart),
         "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl),
         // A search answers yes or no for any part of a secret.
         "Network.searchInResponseBody" => any.with(AfterFill::Refused).with(Credentials::None),
@@ -149,14 +172,15 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Page.setDocumentContent" => any.with(Script::InParams).with(Handling::WriteDocument),
         "Page.handleJavaScriptDialog" => any.with(TypingRole::AnswersPage),
 
-        "Page.captureScreenshot" => {
-            observer.with(Notice::InPlaywrightOrPuppeteer).with(Handling::Capture(Medium::Screen))
-        }
+        "Page.captureScreenshot" => observer
+            .with(Notice::InPlaywrightOrPuppeteer)
+            .with(Handling::Capture(Medium::Screen))
+            .with(Payload::Picture),
         "Page.printToPDF" => observer.with(Handling::Capture(Medium::Print)),
         "Page.captureSnapshot" => observer,
         "Page.startScreencast" => any.with(Handling::StartScreencast),
         "Page.stopScreencast" => any.with(Handling::StopScreencast),
-        "Page.screencastFrame" => any.with(Output::ScreencastFrame),
+        "Page.screencastFrame" => any.with(Output::ScreencastFrame).with(Payload::Picture),
         // Chrome makes the video by itself, so no frame of it can be held back.
         "Page.startScreenRecording" => any.with(AfterFill::RefusedVideo).with(Output::VideoStream),
         "Page.stopScreenRecording" => any.with(AfterFill::RefusedVideo),
@@ -174,6 +198,7 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Page.searchInResource" => any.with(AfterFill::Refused),
 
         "Page.setDownloadBehavior" => any.with(Check::Downloads),
+        "Page.getResourceContent" => any.with(Payload::PagePart),
         "Page.getCookies" => any.with(Credentials::Possible),
         "Page.getFrameTree"
         | "Page.bringToFront"
@@ -185,13 +210,17 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
 }
 
 fn runtime(any: MethodPolicy, method: &str) -> MethodPolicy {
-    let any = any.with(Handling::EnterWorld(ContextParam::ExecutionContextId));
+    let any =
+        any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)).with(Payload::PagePart);
     let script = any.with(Script::InParams).with(Notice::ByScript).with(TypingRole::ObservesPage);
     match method {
         "Runtime.evaluate" => {
             script.with(FocusRole::MayMove).with(Handling::EnterWorld(ContextParam::ContextId))
         }
-        "Runtime.callFunctionOn" => script.with(FocusRole::MayName).with(Handling::CallFunction),
+        "Runtime.callFunctionOn" => script
+            .with(FocusRole::MayName)
+            .with(Handling::CallFunction)
+            .with(Payload::FunctionResult),
         "Runtime.compileScript" => any.with(Script::InParams),
         "Runtime.releaseObject" => any.with(FocusRole::Releases),
         "Runtime.addBinding" => any.with(Setup::Yes).with(Check::WorldName),
@@ -230,7 +259,9 @@ fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
         }
         // A search answers yes or no for any part of a secret.
         "FindInPage.findFirst" => any.with(AfterFill::Refused),
-        "HeadlessExperimental.beginFrame" => any.with(Handling::Capture(Medium::Screen)),
+        "HeadlessExperimental.beginFrame" => {
+            any.with(Handling::Capture(Medium::Screen)).with(Payload::FramePicture)
+        }
         // A heap snapshot gives ids to the objects of each world.
         "HeapProfiler.getObjectByHeapObjectId" => any.with(Check::Refuse(Danger::OwnWorld)),
         // These snapshots are cut at arbitrary points, or have a format of their own.
@@ -240,8 +271,6 @@ fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
         "HeapProfiler.addHeapSnapshotChunk" => any.with(Output::WithholdAfterFill),
         "IO.read" => any.with(Handling::ReadStream),
         "IO.close" => any.with(Handling::CloseStream),
-        "Log.enable" => any.with(Setting::LogOn),
-        "Log.disable" => any.with(Setting::LogOff),
         "Security.setIgnoreCertificateErrors" => {
             any.with(Handling::SetTlsException(TlsSwitch::Ignore))
         }

@@ -10,16 +10,8 @@ use serde_json::value::RawValue;
 
 use super::short::{split_end, split_start};
 use super::{escape, json, vocabulary};
+use crate::cdp::methods::Payload;
 
-/// The methods and domains that read what is in a page.
-const READERS: [&str; 6] = [
-    "Runtime.",
-    "DOM.",
-    "DOMSnapshot.",
-    "Accessibility.",
-    "Network.getResponseBody",
-    "Page.getResourceContent",
-];
 /// A character that is spelled as an entity in JSON in JSON takes fewer bytes than this.
 const MAX_CHARACTER_BYTES: usize = 24;
 const VALUE_ATTRIBUTE: &[u8] = br#" value=\""#;
@@ -38,13 +30,15 @@ pub struct Read<'a> {
 
 impl<'a> Read<'a> {
     /// `None` for any other frame.
-    pub fn of(frame: &'a str, method: &str) -> Option<Self> {
-        match method {
-            "DOMSnapshot.captureSnapshot" => Self::of_snapshot(frame),
-            _ if READERS.iter().any(|it| method.starts_with(it)) => {
-                Some(Self::of_json(frame.as_bytes(), method))
-            }
-            _ => None,
+    pub fn of(frame: &'a str, payload: Payload) -> Option<Self> {
+        match payload {
+            Payload::Snapshot => Self::of_snapshot(frame),
+            Payload::PagePart
+            | Payload::FunctionResult
+            | Payload::Document
+            | Payload::AccessibilityNodes
+            | Payload::AccessibilityTree => Some(Self::of_json(frame.as_bytes(), payload)),
+            Payload::Other | Payload::Picture | Payload::FramePicture => None,
         }
     }
 
@@ -102,7 +96,7 @@ impl<'a> Read<'a> {
         start..start + part.len()
     }
 
-    fn of_json(frame: &'a [u8], method: &str) -> Self {
+    fn of_json(frame: &'a [u8], payload: Payload) -> Self {
         let mut read = Self { frame, strings: Vec::new(), box_values: Vec::new() };
         let (mut key, mut previous, mut at): (&[u8], &[u8], _) = (b"", b"", 0);
         while let Some(start) = memchr::memchr(b'"', &frame[at..]).map(|quote| at + quote + 1) {
@@ -116,7 +110,7 @@ impl<'a> Read<'a> {
             // Playwright begins an array with a letter that says what it stands for.
             let is_tag = matches!(string, b"a" | b"o")
                 && frame[..start].ends_with(b"[\"")
-                && method == "Runtime.callFunctionOn";
+                && payload == Payload::FunctionResult;
             let is_content = match key {
                 _ if string.is_empty() || is_tag => false,
                 b"attributes" => previous == b"value",
@@ -131,8 +125,8 @@ impl<'a> Read<'a> {
             };
             if is_content {
                 read.strings.push(start..end);
-                let is_value = key == b"attributes"
-                    || (previous == b"string" && method.starts_with("Accessibility."));
+                let is_value =
+                    key == b"attributes" || (previous == b"string" && payload.is_accessibility());
                 read.box_values.extend(is_value.then_some(start));
             }
             previous = string;

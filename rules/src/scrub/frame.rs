@@ -9,30 +9,24 @@ use super::context::{Place, Role};
 use super::edit::{self, Edit};
 use super::search::Search;
 use super::{Unscrubbable, accessibility, json, numbers, snapshot, spread, vocabulary};
+use crate::cdp::methods::Payload;
 
 /// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
 const MAX_DEPTH: usize = 10_000;
-
-/// The methods that carry a picture, and its key. Pictures are masked in the page.
-const PICTURES: [(&str, &str); 3] = [
-    ("Page.captureScreenshot", "\"data\":\""),
-    ("Page.screencastFrame", "\"data\":\""),
-    ("HeadlessExperimental.beginFrame", "\"screenshotData\":\""),
-];
 
 /// The scrubbed frame, or `None` if it needs no change.
 pub fn scrub(
     search: &Search<'_>,
     frame: &str,
-    method: &str,
+    payload: Payload,
 ) -> Result<Option<String>, Unscrubbable> {
-    let mut masked = spread::mask(search, frame, method);
-    if method.starts_with("Accessibility.") {
+    let mut masked = spread::mask(search, frame, payload);
+    if payload.is_accessibility() {
         masked = accessibility::mask_numbers(search, masked.as_deref().unwrap_or(frame)).or(masked);
     }
-    let scrubbed = scrub_tokens(search, masked.as_deref().unwrap_or(frame), method)?.or(masked);
-    Ok(scrubbed.map(|scrubbed| match method {
-        "DOMSnapshot.captureSnapshot" => snapshot::restore_markup(search, frame, scrubbed),
+    let scrubbed = scrub_tokens(search, masked.as_deref().unwrap_or(frame), payload)?.or(masked);
+    Ok(scrubbed.map(|scrubbed| match payload {
+        Payload::Snapshot => snapshot::restore_markup(search, frame, scrubbed),
         _ => scrubbed,
     }))
 }
@@ -40,10 +34,10 @@ pub fn scrub(
 fn scrub_tokens(
     search: &Search<'_>,
     frame: &str,
-    method: &str,
+    payload: Payload,
 ) -> Result<Option<String>, Unscrubbable> {
     let text = frame.as_bytes();
-    let picture = picture(text, method).unwrap_or(text.len()..text.len());
+    let picture = picture(text, payload).unwrap_or(text.len()..text.len());
     let mut spans = search.locate(&text[..picture.start], 0);
     if picture.end < text.len() {
         let after = search.locate(&text[picture.end..], 0).into_iter();
@@ -52,18 +46,22 @@ fn scrub_tokens(
     let mut edits = Vec::new();
     if !spans.is_empty() {
         // A whole tree also has the text that its lines were cut from.
-        let may_wrap = method.starts_with("Accessibility.")
-            && (method != "Accessibility.getFullAXTree" || search.holds_released(text));
+        let may_wrap = payload.is_accessibility()
+            && (payload != Payload::AccessibilityTree || search.holds_released(text));
         let (spans, open) = (&spans[..], Vec::new());
         edits = Walk { search, text, spans, in_strings: 0, open, edits, may_wrap, in_line: false }
             .run()?;
     }
-    numbers::spare(search.index, frame, method, &mut edits);
+    numbers::spare(search.index, frame, payload, &mut edits);
     Ok((!edits.is_empty()).then(|| edit::apply_to_str(frame, &edits)))
 }
 
-fn picture(text: &[u8], method: &str) -> Option<Range<usize>> {
-    let (_, key) = PICTURES.iter().find(|(name, _)| *name == method)?;
+fn picture(text: &[u8], payload: Payload) -> Option<Range<usize>> {
+    let key = match payload {
+        Payload::Picture => "\"data\":\"",
+        Payload::FramePicture => "\"screenshotData\":\"",
+        _ => return None,
+    };
     let start = memchr::memmem::find(text, key.as_bytes())? + key.len();
     // An error's `data` is text. These are the signatures of PNG, JPEG and WebP.
     let is_picture = ["iVBOR", "/9j/", "UklGR"].map(|it| text[start..].starts_with(it.as_bytes()));

@@ -53,10 +53,8 @@ pub use self::lines::LineEnds;
 use self::search::{Search, Tabs};
 pub use self::stream::Stream;
 pub use self::tabs::TabSites;
+use crate::cdp::methods::{MethodPolicy, Topic};
 use crate::model::{Field, Placeholder, Secret, TabId};
-
-/// What the browser reports of requests, storage and logs. It may name a site before the tab shows it.
-const REPORTS: [&str; 6] = ["Network.", "Fetch.", "Storage.", "DOMStorage.", "IndexedDB.", "Log."];
 
 /// A secret to hide, and what stands in for it. It can be given to a [`Scrubber`], and the secret
 /// can't be taken out again:
@@ -105,8 +103,8 @@ pub enum MatchScope {
 pub struct Source<'a> {
     /// The page's target id, if the frame belongs to a tab.
     pub tab: Option<&'a TabId>,
-    /// The event's name or, for a reply, the command's.
-    pub method: &'a str,
+    /// What the table says of the event or, for a reply, of the command.
+    pub policy: MethodPolicy,
 }
 
 pub struct Scrubber {
@@ -147,12 +145,11 @@ impl Scrubber {
         if self.is_empty() {
             return Ok(Masked::untouched(frame));
         }
-        let is_report = !self.index.sites.is_empty()
-            && REPORTS.iter().any(|domain| source.method.starts_with(domain));
+        let is_report = !self.index.sites.is_empty() && source.policy.topic == Topic::AnySite;
         // A list of targets or a service worker may speak of any tab.
         let search = self
             .search(source.tab.map_or(Tabs::Any, Tabs::One), if is_report { &frame } else { "" });
-        Ok(match frame::scrub(&search, &frame, source.method)? {
+        Ok(match frame::scrub(&search, &frame, source.policy.payload)? {
             Some(text) => Masked { text, changed: true },
             None => Masked::untouched(frame),
         })

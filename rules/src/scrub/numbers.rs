@@ -9,6 +9,7 @@ use super::cells::{Cell, Read};
 use super::edit::Edit;
 use super::index::Index;
 use super::needle::SHOWN_DIGITS;
+use crate::cdp::methods::Payload;
 use crate::model::Field;
 
 /// As long as a card's longest group.
@@ -21,12 +22,6 @@ const MANY_PIECES: usize = 3;
 /// How far after a card's first group the bullets may begin that stand for the rest.
 const BULLETS_WITHIN: usize = 512;
 const BULLETS: [&str; 7] = ["••", "●●", r"\u2022\u2022", r"\u25cf\u25cf", "****", "xxxx", "XXXX"];
-const WHOLE_PAGE: [&str; 4] = [
-    "DOM.getDocument",
-    "DOM.getFlattenedDocument",
-    "DOMSnapshot.captureSnapshot",
-    "Accessibility.getFullAXTree",
-];
 
 /// Some numbers in their order, with each that repeats the one before it left out.
 pub struct Numbers<'a> {
@@ -58,12 +53,12 @@ impl Numbers<'_> {
 }
 
 /// Drops the edits that would mask a page's own number. They are in the frame's order.
-pub fn spare(index: &Index, frame: &str, method: &str, edits: &mut Vec<Edit>) {
+pub fn spare(index: &Index, frame: &str, payload: Payload, edits: &mut Vec<Edit>) {
     let is_number = |edit: &Edit| {
         edit.span.len() <= MAX_DIGITS
             && frame.as_bytes()[edit.span.clone()].iter().all(u8::is_ascii_digit)
     };
-    let Some(read) = edits.iter().any(is_number).then(|| Read::of(frame, method)).flatten() else {
+    let Some(read) = edits.iter().any(is_number).then(|| Read::of(frame, payload)).flatten() else {
         return;
     };
     let cells = read.numbers();
@@ -71,7 +66,7 @@ pub fn spare(index: &Index, frame: &str, method: &str, edits: &mut Vec<Edit>) {
     let text = |cell: &Cell| &read.frame[cell.clone()];
     let rows: Vec<_> = cells.chunk_by(|one, next| text(one) == text(next)).collect();
     let numbers = Numbers { texts: rows.iter().map(|row| text(&row[0])).collect() };
-    let is_wide = WHOLE_PAGE.contains(&method) || rows.len() >= MANY_NUMBERS;
+    let is_wide = payload.is_whole_page() || rows.len() >= MANY_NUMBERS;
     let mut is_long_text = HashMap::new();
     let mut is_in_long_text = |cell: &Cell| {
         let holds = |it: &&Range<usize>| it.contains(&cell.start);

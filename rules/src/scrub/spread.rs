@@ -11,6 +11,7 @@ use super::edit::{self, Edit};
 use super::needle::{MIN_FRAGMENT, SHOWN_DIGITS};
 use super::search::Search;
 use super::{decorated, ordinary};
+use crate::cdp::methods::Payload;
 use crate::model::Field;
 
 /// Fewer characters are in their order by chance, as in a list of pages.
@@ -19,12 +20,12 @@ pub const MIN_CHARACTERS: usize = 6;
 const MAX_SKIPPED: usize = 2;
 
 /// The frame with each such cell masked, or `None` if it has none.
-pub fn mask(search: &Search<'_>, frame: &str, method: &str) -> Option<String> {
+pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String> {
     let index = search.index;
     let mut needles =
         index.spread.iter().filter(|&&it| search.reaches(index.mask_of(it))).peekable();
     needles.peek()?;
-    let read = Read::of(frame, method)?;
+    let read = Read::of(frame, payload)?;
     let numbers = LazyCell::new(|| read.numbers());
     let pieces = LazyCell::new(|| read.pieces(&read.strings));
     let characters = LazyCell::new(|| read.characters(&pieces));

@@ -205,7 +205,7 @@ fn a_broken_frame_with_a_secret_is_refused() {
     let scrubber = password("Kq2xWm9Tz", MatchScope::Stored);
     let too_deep = format!("{}\"Kq2xWm9Tz\"{}", "[".repeat(10_001), "]".repeat(10_001));
     for frame in [r#"{"a":"Kq2xWm9Tz"#, "Kq2xWm9Tz", r#"}"Kq2xWm9Tz""#, &too_deep] {
-        let outcome = scrubber.frame(frame.to_owned(), Source { tab: None, method: "A.b" });
+        let outcome = scrubber.frame(frame.to_owned(), Source { tab: None, policy: lookup("A.b") });
         assert_eq!(outcome.err(), Some(Unscrubbable));
     }
 }

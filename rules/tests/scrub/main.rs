@@ -14,6 +14,7 @@ mod streams;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use fillgate_rules::cdp::methods::lookup;
 use fillgate_rules::scrub::{
     Block, MaskRule, MatchScope, Merger, Scrubber, Source, Splitter, Stream,
 };
@@ -38,7 +39,10 @@ fn in_this_tab() -> MatchScope {
 }
 
 fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {
-    scrubber.frame(frame.to_owned(), Source { tab: Some(&TAB), method }).unwrap().into_string()
+    scrubber
+        .frame(frame.to_owned(), Source { tab: Some(&TAB), policy: lookup(method) })
+        .unwrap()
+        .into_string()
 }
 
 /// A page's string, as a client reads it from a scrubbed reply.

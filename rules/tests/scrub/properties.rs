@@ -92,7 +92,7 @@ proptest! {
     #[test]
     fn a_frame_with_no_secret_comes_back_byte_for_byte((_, document) in secret_and_document(), reach in reach()) {
         let frame = format!("{document:#}");
-        let scrubbed = password("Ж9xQ-vЖ7k-Ж2pЖ", reach).frame(frame.clone(), Source { tab: Some(&TAB), method: "A.b" }).unwrap();
+        let scrubbed = password("Ж9xQ-vЖ7k-Ж2pЖ", reach).frame(frame.clone(), Source { tab: Some(&TAB), policy: lookup("A.b") }).unwrap();
         prop_assert!(!scrubbed.changed());
         prop_assert_eq!(scrubbed.as_str(), frame);
     }

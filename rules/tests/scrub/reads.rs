@@ -315,7 +315,7 @@ fn a_short_value_is_masked_in_each_tab_that_has_shown_its_site() {
     let is_masked = |method| {
         let frame = json!({ "Host": "shop.example", "Cookie": "kept=dragon" }).to_string();
         scrubber
-            .frame(frame, Source { tab: Some(&TabId::new("new")), method })
+            .frame(frame, Source { tab: Some(&TabId::new("new")), policy: lookup(method) })
             .unwrap()
             .as_str()
             .contains(MASK)

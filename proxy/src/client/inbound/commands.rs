@@ -47,7 +47,6 @@ impl Commands {
             Err(text) => {
                 return self.client.deliver(Delivery {
                     text,
-                    method: String::new(),
                     policy: Default::default(),
                     session: None,
                 });
@@ -208,7 +207,7 @@ impl Commands {
         let Some(log) = &self.client.services.traffic else { return };
         let scrubber = self.client.services.masks.live();
         let frame = request.and_then(|Request { command, session }| {
-            let source = Source { tab: session.tab.as_ref(), method: &command.method };
+            let source = Source { tab: session.tab.as_ref(), policy: command.policy };
             scrubber.frame(text.to_owned(), source).ok()
         });
         let frame = frame.unwrap_or_else(|| scrubber.text(text.to_owned()));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::cdp::methods::{Credentials, Output};
+use fillgate_rules::cdp::methods::Output;
 use fillgate_rules::cdp::{Message, RawObject, error_code};
 use fillgate_rules::guard::{WORLD_PREFIX, after_fill, without_credentials};
 use fillgate_rules::scrub::{Source, Stream};
@@ -31,11 +31,10 @@ pub fn scrub_outbound(
     scrubber: &LiveScrubber,
     delivery: Delivery,
 ) -> [Option<Scrubbed>; 2] {
-    let Delivery { text, method, policy, session } = delivery;
+    let Delivery { text, policy, session } = delivery;
     client.services.console_tokens.revoke_if_seen(&text);
     let tab = session.as_ref().and_then(|session| session.tab.as_ref());
-    let scrub =
-        |text| scrub(client, scrubber, text, Source { tab, method: &method }, policy.credentials);
+    let scrub = |text| scrub(client, scrubber, text, Source { tab, policy });
     let Some(session) = &session else { return [None, scrub(text)] };
     let is_exposed = || client.services.masks.has_received_secret(session.context.as_ref());
     match policy.output {
@@ -92,11 +91,10 @@ fn scrub(
     scrubber: &LiveScrubber,
     text: String,
     source: Source<'_>,
-    credentials: Credentials,
 ) -> Option<Scrubbed> {
     let (id, session) = Message::address_of(&text);
     let hidden = match client.services.config.hide_credentials {
-        true => without_credentials(&text, credentials),
+        true => without_credentials(&text, source.policy.credentials),
         false => Ok(None),
     };
     hidden.and_then(|hidden| scrubber.frame(hidden.unwrap_or(text), source)).ok().or_else(|| {
