@@ -3,6 +3,7 @@
 pub mod console;
 pub mod control;
 pub mod endpoint;
+pub mod http;
 mod monitor;
 mod reconnect;
 

@@ -1,9 +1,7 @@
 //! The listener: who is let in, and to what.
 
-mod accept;
 mod auth;
 mod discovery;
-mod tls;
 mod token;
 
 use std::sync::Arc;
@@ -19,10 +17,9 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-pub use accept::accept;
+pub use super::http::{Tls, accept};
 use auth::AdmittedRequest;
 pub use auth::Authenticator;
-pub use tls::Tls;
 pub use token::Tokens;
 
 use super::reconnect::Reconnector;

@@ -1,5 +1,7 @@
 //! Turns a listener's connections into HTTP requests.
 
+mod tls;
+
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -15,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::Tls;
+pub use tls::Tls;
 
 /// Connections that are no WebSocket yet. Past this the oldest goes, so that silent ones, which
 /// need no token, can't use up the descriptors or keep a real client out.
