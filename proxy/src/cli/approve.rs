@@ -64,7 +64,7 @@ impl Approve {
                 _ = tick.tick() => {
                     for name in proxies.names()? {
                         if !attended.contains_key(&name)
-                            && let Some(channel) = proxies.call(&name, Hello::Approve).await
+                            && let Ok(channel) = proxies.call(&name, Hello::Approve).await
                         {
                             let (replies, queue) = mpsc::unbounded_channel();
                             tokio::spawn(relay(name.clone(), channel, queue, tell.clone()));
@@ -111,13 +111,14 @@ async fn relay(
     loop {
         tokio::select! {
             prompts = channel.receive() => {
-                let has_gone = Option::is_none(&prompts);
-                if tell.send((name.clone(), prompts)).is_err() || has_gone {
+                let has_gone = prompts.is_err();
+                if tell.send((name.clone(), prompts.ok())).is_err() || has_gone {
                     return;
                 }
             }
             Some(reply) = replies.recv() => {
-                channel.send(&reply).await;
+                // If the proxy has gone, the next `receive` says so.
+                let _ = channel.send(&reply).await;
             }
         }
     }

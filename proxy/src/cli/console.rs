@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use fillgate_vault::Home;
 use tempfile::NamedTempFile;
@@ -14,12 +14,11 @@ use zeroize::Zeroizing;
 use super::print_line;
 use crate::os::unix::StopSignals;
 use crate::server::console::invitation::{LinkStatus, Offer};
-use crate::server::control::{Channel, Hello, Proxies};
+use crate::server::control::{Channel, Disconnected, Hello, Proxies};
 
 const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
 /// A proxy that is suspended must not hide the others.
 const OFFER_TIMEOUT: Duration = Duration::from_secs(5);
-const STOPPED: &str = "the proxy has stopped";
 
 #[derive(Args)]
 pub struct Open {
@@ -45,8 +44,8 @@ impl Open {
 
     async fn open(&self, home: &Home) -> Result<()> {
         let mut channel = self.choose(home).await?;
-        channel.send(&()).await.context(STOPPED)?;
-        let link: Zeroizing<String> = channel.receive().await.context(STOPPED)?;
+        channel.send(&()).await.map_err(stopped)?;
+        let link: Zeroizing<String> = channel.receive().await.map_err(stopped)?;
         print_line(link.as_str())?;
         if self.print {
             return Ok(());
@@ -54,7 +53,7 @@ impl Open {
         eprintln!("If no page opens, use this link. It works once, within two minutes.");
         let _launcher = launch(home, &link)
             .inspect_err(|error| eprintln!("No browser could be started: {error}"));
-        match channel.receive().await.context(STOPPED)? {
+        match channel.receive().await.map_err(stopped)? {
             LinkStatus::Used => eprintln!("The console is open."),
             LinkStatus::Expired => bail!("the link was not opened in time; run this again"),
             LinkStatus::SeenInBrowser => bail!(
@@ -70,9 +69,9 @@ impl Open {
         loop {
             let (mut offers, mut has_none) = (Vec::new(), false);
             for name in proxies.names()? {
-                let Some(mut channel) = proxies.call(&name, Hello::Console).await else { continue };
+                let Ok(mut channel) = proxies.call(&name, Hello::Console).await else { continue };
                 match timeout(OFFER_TIMEOUT, channel.receive::<Option<Offer>>()).await {
-                    Ok(Some(Some(offer))) => offers.push((offer, channel)),
+                    Ok(Ok(Some(offer))) => offers.push((offer, channel)),
                     _ => has_none = true,
                 }
             }
@@ -98,6 +97,10 @@ impl Open {
             }
         }
     }
+}
+
+fn stopped(_: Disconnected) -> anyhow::Error {
+    anyhow!("the proxy has stopped")
 }
 
 /// Other users can read a process's arguments, so the browser is given an owner-only file that

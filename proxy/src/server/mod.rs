@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use fillgate_rules::guard::admission::Endpoint;
 use fillgate_vault::{Home, Vault};
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
@@ -22,7 +23,8 @@ use tokio::task::JoinSet;
 
 use console::Console;
 use control::ControlSocket;
-use endpoint::{Authenticator, Tls, Tokens};
+use endpoint::{Authenticator, Tokens};
+use http::Tls;
 use reconnect::{Connector, Reconnector};
 
 use crate::browser::Source;
@@ -107,8 +109,8 @@ impl Server {
         let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
         let monitor = monitor.await.transpose()?;
         let (address, is_secure) = (listener.local_addr()?, tls.is_some());
-        let auth =
-            Arc::new(Authenticator { address, is_secure, names: fleet.allowed_hosts, tokens });
+        let endpoint = Endpoint { address, is_secure, names: fleet.allowed_hosts };
+        let auth = Arc::new(Authenticator { endpoint, tokens });
 
         let approvals = ApprovalQueue::new();
         let (clients, console_tokens) =
@@ -165,8 +167,8 @@ impl Server {
             recordings,
         };
         let reconnector = Reconnector::start(connector, source).await?;
-        let endpoint = auth.endpoint(true);
-        let announcement = auth.endpoint(!auth.tokens.as_ref().is_some_and(|it| it.is_given));
+        let endpoint = auth.url(true);
+        let announcement = auth.url(!auth.tokens.as_ref().is_some_and(|it| it.is_given));
         let mut listeners = JoinSet::new();
         if let Some(monitor) = monitor {
             tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);

@@ -4,39 +4,48 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use http_body_util::Full;
-use hyper::body::Bytes;
-use hyper::{Response, StatusCode, header};
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::any;
 use tokio::net::TcpListener;
 
-use super::endpoint::{self, Authenticator};
+use super::endpoint::Authenticator;
+use super::http::{self, Limit};
 use super::reconnect::Reconnector;
 use crate::services::metrics::Condition;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// Within the second that Kubernetes gives a probe. The attempt goes on for the next one.
+/// This fits in the second that Kubernetes gives a probe. The attempt goes on for the next one.
 const RECONNECT_WAIT: Duration = Duration::from_millis(750);
 
+struct Monitor {
+    auth: Arc<Authenticator>,
+    reconnector: Arc<Reconnector>,
+}
+
 pub async fn serve(listener: TcpListener, auth: Arc<Authenticator>, reconnector: Arc<Reconnector>) {
-    endpoint::accept(listener, None, move |request| {
-        let (auth, reconnector) = (auth.clone(), reconnector.clone());
-        async move {
-            match request.uri().path() {
-                "/healthz" => plain(StatusCode::OK, "alive"),
-                "/readyz" => match readiness(&auth, &reconnector).await {
-                    Ok(()) => plain(StatusCode::OK, "ready"),
-                    Err(reason) => plain(StatusCode::SERVICE_UNAVAILABLE, reason),
-                },
-                "/metrics" => {
-                    let text =
-                        reconnector.connector.services.metrics.encode(condition(&reconnector));
-                    response(StatusCode::OK, OPEN_METRICS, text)
-                }
-                _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
-            }
-        }
-    })
-    .await;
+    let routes = Router::new()
+        .route("/healthz", any("alive\n"))
+        .route("/readyz", any(ready))
+        .route("/metrics", any(metrics))
+        .fallback((StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n"))
+        .with_state(Arc::new(Monitor { auth, reconnector }));
+    http::serve(listener, None, Limit::PUBLIC, routes).await;
+}
+
+async fn ready(monitor: State<Arc<Monitor>>) -> Result<&'static str, (StatusCode, String)> {
+    match readiness(&monitor.auth, &monitor.reconnector).await {
+        Ok(()) => Ok("ready\n"),
+        Err(reason) => Err((StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n"))),
+    }
+}
+
+async fn metrics(monitor: State<Arc<Monitor>>) -> impl IntoResponse {
+    let reconnector = &monitor.reconnector;
+    let text = reconnector.connector.services.metrics.encode(condition(reconnector));
+    ([(header::CONTENT_TYPE, OPEN_METRICS)], text)
 }
 
 /// A replica that is not ready gets no clients, so the probe reconnects in their place.
@@ -51,7 +60,7 @@ async fn readiness(
     if !now.vault_up {
         return Err("the vault can't be read");
     }
-    auth.tokens().map_err(|_| "the token file can't be used")?;
+    auth.current_tokens().ok_or("the token file can't be used")?;
     let browser = tokio::time::timeout(RECONNECT_WAIT, reconnector.reach()).await;
     browser.ok().flatten().map(drop).ok_or("the browser can't be reached")
 }
@@ -65,13 +74,4 @@ fn condition(reconnector: &Reconnector) -> Condition {
         vault_up: !is_absent && secrets.snapshot().is_ok(),
         draining: reconnector.connector.services.draining.load(Ordering::Relaxed),
     }
-}
-
-fn plain(status: StatusCode, text: &str) -> Response<Full<Bytes>> {
-    response(status, "text/plain; charset=UTF-8", format!("{text}\n"))
-}
-
-fn response(status: StatusCode, kind: &'static str, text: String) -> Response<Full<Bytes>> {
-    let response = Response::builder().status(status).header(header::CONTENT_TYPE, kind);
-    response.body(text.into()).expect("the headers are constant")
 }

@@ -1,5 +1,6 @@
 //! Closes the ways round the proxy, and applies the person's own policy.
 
+pub mod admission;
 pub mod after_fill;
 mod credentials;
 mod destination;

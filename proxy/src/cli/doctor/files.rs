@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Finding;
 use crate::os::unix;
-use crate::server::endpoint::Tls;
+use crate::server::http::Tls;
 
 pub fn tls(chain: PathBuf, key: PathBuf) -> Finding {
     match Tls::load(chain, key) {

@@ -5,6 +5,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use fillgate_rules::guard::admission::{self, Denial};
 use serde_json::{Value, json};
 
 use super::call::{ConsoleState, Failure, Outcome};
@@ -31,27 +32,17 @@ pub async fn harden(mut response: Response) -> Response {
     response
 }
 
-/// Any other name may be DNS rebinding, and any other port a way round the guard.
 pub async fn require_own_host(
     State(console): ConsoleState,
     request: Request,
     next: Next,
 ) -> Outcome<Response> {
-    let own = ["127.0.0.1", "localhost"].map(|name| format!("{name}:{}", console.port()));
-    if !own.iter().any(|own| own == header(request.headers(), "host")) {
-        return Err(Failure::new(StatusCode::FORBIDDEN, "the Host header is not the console's"));
-    }
+    admission::check_console_host(request.headers(), console.port()).map_err(denied)?;
     Ok(next.run(request).await)
 }
 
 pub async fn require_own_page(request: Request, next: Next) -> Outcome<Response> {
-    let headers = request.headers();
-    if header(headers, "origin").strip_prefix("http://") != Some(header(headers, "host")) {
-        return Err(Failure::new(StatusCode::FORBIDDEN, "the Origin header is not the console's"));
-    }
-    if header(headers, "content-type").split(';').next() != Some("application/json") {
-        return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "a body must be JSON"));
-    }
+    admission::check_console_call(request.headers()).map_err(denied)?;
     Ok(next.run(request).await)
 }
 
@@ -81,10 +72,11 @@ pub async fn enter(State(console): ConsoleState, headers: HeaderMap) -> Outcome<
     Ok(Json(json!({ "key": key.expose(), "proof": proof })))
 }
 
-fn bearer(headers: &HeaderMap) -> &str {
-    header(headers, "authorization").strip_prefix("Bearer ").unwrap_or_default()
+fn denied(denial: Denial) -> Failure {
+    Failure::new(denial.status(), denial.to_string())
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+fn bearer(headers: &HeaderMap) -> &str {
+    let value = headers.get("authorization").and_then(|value| value.to_str().ok());
+    value.and_then(|value| value.strip_prefix("Bearer ")).unwrap_or_default()
 }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use zeroize::Zeroizing;
 
 use super::Console;
-use crate::server::control::Channel;
+use crate::server::control::{Channel, Disconnected};
 pub use crate::services::console_tokens::LinkStatus;
 use crate::services::console_tokens::TICKET_LASTS;
 
@@ -22,11 +22,11 @@ pub struct Offer {
     pub started: SystemTime,
 }
 
-pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Option<()> {
+pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Result<(), Disconnected> {
     let offer = console.map(|it| Offer { listen: it.parts.listen, started: it.started });
     channel.send(&offer).await?;
     channel.receive::<()>().await?;
-    let Console { parts, address, .. } = console?;
+    let Some(Console { parts, address, .. }) = console else { return Ok(()) };
     let (ticket, status) = parts.console_tokens.issue(std::time::Instant::now());
     // A fragment reaches no server, and so no log.
     channel.send(&Zeroizing::new(format!("http://{address}/#ticket={}", ticket.expose()))).await?;

@@ -17,30 +17,27 @@ mod recordings;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 use axum::{Router, middleware};
 use fillgate_vault::Vault;
 use fillgate_vault::managers::Managers;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinHandle;
 
+use super::http::{self, Limit};
 use crate::services::approval::ApprovalQueue;
 use crate::services::clients::ClientRegistry;
 use crate::services::config::ConsoleSettings;
 use crate::services::console_tokens::ConsoleTokens;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
-const MAX_HEADER_BYTES: usize = 64 << 10;
-const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_CONNECTIONS: usize = 128;
-/// Each holds one of the six connections that a browser allows a host, and calls need another.
+/// An open page holds its connection for good, so a new connection must not close an old one.
+const CONNECTIONS: Limit = Limit::CloseNewest(128);
+/// Each page holds one of the six connections that a browser allows a host, and calls need another.
 const MAX_PAGES: usize = 5;
 
 /// The parts of a proxy that the console works on. None belongs to one link to a browser.
@@ -64,14 +61,14 @@ pub struct Console {
     pages: Arc<Semaphore>,
 }
 
-/// Serves until it is dropped.
+/// The console is served until this is dropped.
 pub struct Running {
     pub console: Arc<Console>,
     task: JoinHandle<()>,
 }
 
 impl Console {
-    /// `None` if it is off or can't start, neither of which stops the proxy.
+    /// Returns `None` if the console is off or can't start, neither of which stops the proxy.
     pub async fn start(settings: &ConsoleSettings, parts: Parts) -> Option<Running> {
         if !settings.enabled {
             return None;
@@ -92,7 +89,8 @@ impl Console {
             started: SystemTime::now(),
             pages: Arc::new(Semaphore::new(MAX_PAGES)),
         });
-        Ok(Running { task: tokio::spawn(serve(listener, routes(console.clone()))), console })
+        let task = tokio::spawn(http::serve(listener, None, CONNECTIONS, routes(console.clone())));
+        Ok(Running { task, console })
     }
 }
 
@@ -129,27 +127,4 @@ fn routes(console: Arc<Console>) -> Router {
         .layer(middleware::from_fn_with_state(console.clone(), auth::require_own_host))
         .layer(middleware::map_response(auth::harden))
         .with_state(console)
-}
-
-async fn serve(listener: TcpListener, routes: Router) {
-    let mut connections = JoinSet::new();
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Most likely out of descriptors, which only waiting can mend.
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        while connections.try_join_next().is_some() {}
-        if connections.len() < MAX_CONNECTIONS {
-            let _ = stream.set_nodelay(true);
-            let service = TowerToHyperService::new(routes.clone());
-            connections.spawn(
-                http1::Builder::new()
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(HEADER_TIMEOUT)
-                    .max_buf_size(MAX_HEADER_BYTES)
-                    .serve_connection(TokioIo::new(stream), service),
-            );
-        }
-    }
 }

@@ -1,48 +1,31 @@
-//! The listener: who is let in, and to what.
+//! The port at which clients connect: admission, then a CDP socket or one of the `/json` routes.
 
+mod answer;
 mod auth;
 mod discovery;
+mod sockets;
 mod token;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
-use fillgate_rules::TargetId;
-use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
-use hyper::{Request, Response, StatusCode, header};
-use hyper_util::rt::TokioIo;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{map_request, map_request_with_state, map_response_with_state};
+use fillgate_rules::guard::admission::{Denial, Token};
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, oneshot};
-use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-pub use super::http::{Tls, accept};
-use auth::AdmittedRequest;
+use answer::Failure;
 pub use auth::Authenticator;
 pub use token::Tokens;
 
+use super::http::{self, Limit, Tls};
 use super::reconnect::Reconnector;
 use crate::client::Acceptor;
-use crate::guard::GuardedBrowser;
-use crate::services::Services;
-use crate::services::scrubbed::Scrubbed;
 
-const MAX_CLIENTS: usize = 1000;
-/// For the clients, both listeners' visitors, and fillgate's own files.
+/// This covers the clients, two ports' other connections, and fillgate's own files.
 const OPEN_FILES: u64 = 4096;
-const ATTACH_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// An HTTP status and its text: JSON if it starts like JSON.
-type Answer = (StatusCode, String);
-
-struct Endpoint {
-    auth: Arc<Authenticator>,
-    reconnector: Arc<Reconnector>,
-    acceptor: Arc<Acceptor>,
-    services: Arc<Services>,
-    seats: Arc<Semaphore>,
-}
 
 pub async fn serve(
     listener: TcpListener,
@@ -51,117 +34,64 @@ pub async fn serve(
     reconnector: Arc<Reconnector>,
     acceptor: Acceptor,
 ) {
-    let (services, acceptor) = (reconnector.connector.services.clone(), Arc::new(acceptor));
     crate::os::unix::allow_open_files(OPEN_FILES);
-    let endpoint = Arc::new(Endpoint {
-        auth,
-        reconnector,
-        acceptor,
-        services,
-        seats: Arc::new(Semaphore::new(MAX_CLIENTS)),
-    });
-    accept(listener, tls, move |request| {
-        let endpoint = endpoint.clone();
-        async move { endpoint.respond(request).await }
-    })
-    .await;
+    let services = reconnector.connector.services.clone();
+    let sockets = sockets::routes(acceptor, services.metrics.clone());
+    let admitted = Router::new()
+        .merge(sockets.route_layer(map_request(|request| require_upgrade(true, request))))
+        .merge(
+            discovery::routes().route_layer(map_request(|request| require_upgrade(false, request))),
+        )
+        .fallback(async |headers: HeaderMap| not_found(&headers));
+    // Admission takes the token out of the path, so it has to wrap the router that reads the path.
+    let routes = Router::new()
+        .fallback_service(admitted)
+        .layer(map_request_with_state((auth, reconnector), admit))
+        .layer(map_response_with_state(services, answer::scrub));
+    http::serve(listener, tls, Limit::PUBLIC, routes).await;
 }
 
-impl Endpoint {
-    async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        self.route(request).await.unwrap_or_else(|(status, text)| {
-            if !status.is_success() {
-                self.services.metrics.count_turned_away(status);
-            }
-            http_response(status, self.services.masks.live().text_of_all_tabs(text))
-        })
+/// Gives the request its `Admitted` and the browser, which the handlers take as extensions.
+async fn admit(
+    State((auth, reconnector)): State<(Arc<Authenticator>, Arc<Reconnector>)>,
+    mut request: Request,
+) -> Result<Request, Failure> {
+    let services = &reconnector.connector.services;
+    let admitted = auth.admit(request.headers(), request.uri())?;
+    if let Some(log) = &services.traffic {
+        let tokens = auth.current_tokens().ok_or(Denial::TokensUnreadable)?;
+        log.redact(tokens.iter().map(Token::to_secret));
     }
-
-    /// All but an upgrade is an `Answer`.
-    async fn route(&self, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Answer> {
-        let admitted = self.auth.admit(request.headers(), request.uri())?;
-        if let Some(log) = &self.services.traffic {
-            log.redact(self.auth.tokens()?.iter().map(token::Token::to_secret));
-        }
-        if self.services.draining.load(Ordering::Relaxed) {
-            return Err(failure(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
-        }
-        let browser = self.reconnector.reach().await.ok_or_else(|| {
-            failure(
-                StatusCode::BAD_GATEWAY,
-                "the browser can't be reached; fillgate's log says why",
-            )
-        })?;
-        // Some clients offer h2c with each request.
-        let offer = request.headers().get(header::UPGRADE).map(|offer| offer.as_bytes());
-        match offer.is_some_and(|offer| offer.eq_ignore_ascii_case(b"websocket")) {
-            true => self.upgrade(browser, request, &admitted).await,
-            false => Err(discovery::answer(&browser, request.method(), &admitted).await),
-        }
+    if services.draining.load(Ordering::Relaxed) {
+        return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
     }
+    let browser = reconnector.reach().await.ok_or_else(|| {
+        let reason = "the browser can't be reached; fillgate's log says why";
+        Failure::new(StatusCode::BAD_GATEWAY, reason)
+    })?;
+    *request.uri_mut() = admitted.path.parse().map_err(|_| not_found(request.headers()))?;
+    request.extensions_mut().insert(admitted);
+    request.extensions_mut().insert(browser);
+    Ok(request)
+}
 
-    async fn upgrade(
-        &self,
-        browser: Arc<GuardedBrowser>,
-        request: Request<Incoming>,
-        admitted: &AdmittedRequest,
-    ) -> Result<Response<Full<Bytes>>, Answer> {
-        let page = match admitted.route()[..] {
-            [] | ["devtools", "browser", ..] => None,
-            ["devtools", "page", target] => Some(target),
-            _ => return Err(failure(StatusCode::NOT_FOUND, "there is no socket at this path")),
-        };
-        let response = create_response_with_body(&request, Full::default)
-            .map_err(|_| failure(StatusCode::BAD_REQUEST, "this is no WebSocket handshake"))?;
-        let seat = self.seats.clone().try_acquire_owned().map_err(|_| {
-            failure(
-                StatusCode::SERVICE_UNAVAILABLE,
-                &format!("{MAX_CLIENTS} clients are connected"),
-            )
-        })?;
-        let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
-        let agent = agent.map(str::to_owned);
-        let (target, unattended) = (page.map(TargetId::new), admitted.unattended);
-        let (acceptor, metrics) = (self.acceptor.clone(), self.services.metrics.clone());
-        let (tell, attached) = oneshot::channel();
-        // A task of its own, since a session that is asked for must be detached even if the client
-        // leaves before the browser answers.
-        tokio::spawn(async move {
-            let attached = acceptor.attach(browser, target.as_ref(), agent.as_deref(), unattended);
-            let Ok(connection) = attached.await else { return };
-            let _ = tell.send(());
-            if let Ok(socket) = hyper::upgrade::on(request).await {
-                metrics.connections.inc();
-                metrics.clients.inc();
-                connection.serve(TokioIo::new(socket)).await;
-                metrics.clients.dec();
-            }
-            drop(seat);
-        });
-        match tokio::time::timeout(ATTACH_TIMEOUT, attached).await {
-            Ok(Ok(())) => Ok(response),
-            Ok(Err(_)) if page.is_some() => {
-                Err(failure(StatusCode::NOT_FOUND, "there is no such target"))
-            }
-            _ => Err(failure(StatusCode::BAD_GATEWAY, "the browser does not answer")),
-        }
+/// A path serves either sockets or plain requests, and does not exist for the other kind.
+async fn require_upgrade(is_wanted: bool, request: Request) -> Result<Request, Failure> {
+    if is_upgrade(request.headers()) != is_wanted {
+        return Err(not_found(request.headers()));
+    }
+    Ok(request)
+}
+
+fn not_found(headers: &HeaderMap) -> Failure {
+    match is_upgrade(headers) {
+        true => Failure::new(StatusCode::NOT_FOUND, "there is no socket at this path"),
+        false => Failure::new(StatusCode::NOT_FOUND, "there is no such route"),
     }
 }
 
-fn failure(status: StatusCode, reason: &str) -> Answer {
-    (status, format!("fillgate: {reason}\n"))
-}
-
-fn http_response(status: StatusCode, body: Scrubbed) -> Response<Full<Bytes>> {
-    let kind = match body.as_str().starts_with(['{', '[']) {
-        true => "application/json; charset=UTF-8",
-        false => "text/plain; charset=UTF-8",
-    };
-    Response::builder()
-        .status(status)
-        .header(header::CONTENT_TYPE, kind)
-        .header(header::CACHE_CONTROL, "no-store")
-        .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
-        .body(body.into_string().into())
-        .expect("the headers are constant")
+/// Some clients offer h2c with each request, so only an offer of a WebSocket counts.
+fn is_upgrade(headers: &HeaderMap) -> bool {
+    let offer = headers.get(header::UPGRADE);
+    offer.is_some_and(|offer| offer.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }

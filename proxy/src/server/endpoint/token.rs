@@ -5,25 +5,22 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fillgate_rules::Secret;
+use fillgate_rules::guard::admission::Token;
 use fillgate_vault::{Home, Revision, VaultError};
 use parking_lot::Mutex;
-use subtle::ConstantTimeEq;
 
 use crate::os::mounted;
 
 const FILE: &str = "token";
-const MIN_LENGTH: usize = 16;
-
-pub struct Token(Secret);
 
 /// The tokens that are admitted. There is at least one.
 pub struct Tokens {
     path: PathBuf,
-    /// The operator's file, and not the state folder's.
+    /// The file is the operator's, and not the state folder's.
     pub is_given: bool,
-    /// `None` while the file is bad.
+    /// The tokens are `None` while the file is bad.
     known: Mutex<(Revision, Option<Arc<[Token]>>)>,
 }
 
@@ -66,28 +63,18 @@ impl Tokens {
     }
 }
 
-impl Token {
-    pub fn matches(&self, offered: &str) -> bool {
-        self.0.expose().as_bytes().ct_eq(offered.as_bytes()).into()
-    }
-
-    pub fn to_secret(&self) -> Secret {
-        self.0.clone()
-    }
-}
-
 fn read(path: &Path) -> Result<Arc<[Token]>> {
-    let is_url_safe = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     let text = mounted::text(path)?;
     let mut all = Vec::new();
     for (number, line) in mounted::lines(&text) {
-        ensure!(
-            line.len() >= MIN_LENGTH && line.chars().all(is_url_safe),
-            "{}, line {number}: a token is {MIN_LENGTH} or more letters, digits, - and _; \
-             `openssl rand -hex 24` makes one",
-            path.display()
-        );
-        all.push(Token(Secret::new(line)));
+        all.push(Token::parse(line).with_context(|| {
+            format!(
+                "{}, line {number}: a token is {} or more letters, digits, - and _; \
+                 `openssl rand -hex 24` makes one",
+                path.display(),
+                Token::MIN_LENGTH
+            )
+        })?);
     }
     ensure!(!all.is_empty(), "{} holds no token", path.display());
     Ok(all.into())
@@ -105,7 +92,7 @@ fn provide(home: &Home) -> Result<Option<Token>, VaultError> {
         saved => return saved.map(|()| None),
     }
     tracing::warn!("the state folder is read-only, so the token is for this run");
-    Ok(Some(Token(token)))
+    Ok(Some(Token::parse(token.expose()).expect("48 hex digits are a token")))
 }
 
 /// Of two proxies that start at once, the first to get the lock sets the token.

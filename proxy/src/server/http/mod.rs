@@ -1,17 +1,16 @@
-//! Turns a listener's connections into HTTP requests.
+//! The accept loop of the endpoint, the monitor and the console.
+//!
+//! `axum::serve` has no limit on connections or on the time that headers take, so it is not used.
 
 mod tls;
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::time::Duration;
 
-use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
+use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -19,44 +18,48 @@ use tokio::time::timeout;
 
 pub use tls::Tls;
 
-/// Connections that are no WebSocket yet. Past this the oldest goes, so that silent ones, which
-/// need no token, can't use up the descriptors or keep a real client out.
-const MAX_VISITORS: usize = 1000;
 const MAX_HEADER_BYTES: usize = 64 << 10;
-/// For the TLS handshake, and again for each request's headers.
+/// The TLS handshake may take this long, and so may each request's headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub async fn accept<F: Future<Output = Response<Full<Bytes>>> + Send + 'static>(
-    listener: TcpListener,
-    mut tls: Option<Tls>,
-    respond: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
-) {
-    let mut visitors = VecDeque::<JoinHandle<()>>::new();
+/// How many connections a port keeps, and which one it closes past that. A WebSocket does not count.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    CloseOldest(usize),
+    CloseNewest(usize),
+}
+
+impl Limit {
+    /// Silent connections need no token, and must not use up the descriptors or keep a client out.
+    pub const PUBLIC: Self = Self::CloseOldest(1000);
+}
+
+/// The tasks of a port's connections, oldest first. They end when this is dropped.
+#[derive(Default)]
+struct Connections(VecDeque<JoinHandle<()>>);
+
+pub async fn serve(listener: TcpListener, mut tls: Option<Tls>, limit: Limit, routes: Router) {
+    let mut connections = Connections::default();
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
             Err(error) => {
-                // Most likely out of descriptors, which only waiting can mend.
+                // The process is most likely out of descriptors, and only waiting helps.
                 tracing::warn!("can't accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             }
         };
-        let _ = stream.set_nodelay(true);
-        visitors.retain(|visitor| !visitor.is_finished());
-        if visitors.len() == MAX_VISITORS
-            && let Some(oldest) = visitors.pop_front()
-        {
-            oldest.abort();
-            // Its descriptor is free only once the task has gone.
-            let _ = oldest.await;
+        if !connections.make_room(limit).await {
+            continue;
         }
-        let respond = respond.clone();
-        visitors.push_back(match tls.as_mut().map(Tls::acceptor) {
-            None => tokio::spawn(converse(stream, respond)),
+        let _ = stream.set_nodelay(true);
+        let routes = routes.clone();
+        connections.0.push_back(match tls.as_mut().map(Tls::acceptor) {
+            None => tokio::spawn(serve_connection(stream, routes)),
             Some(acceptor) => tokio::spawn(async move {
                 match timeout(HEADER_TIMEOUT, acceptor.accept(stream)).await {
-                    Ok(Ok(stream)) => converse(stream, respond).await,
+                    Ok(Ok(stream)) => serve_connection(stream, routes).await,
                     Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
                     Err(_) => {}
                 }
@@ -65,18 +68,72 @@ pub async fn accept<F: Future<Output = Response<Full<Bytes>>> + Send + 'static>(
     }
 }
 
-async fn converse<F: Future<Output = Response<Full<Bytes>>>>(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    respond: impl Fn(Request<Incoming>) -> F,
+    routes: Router,
 ) {
-    let service = service_fn(move |request| {
-        let response = respond(request);
-        async { Ok::<_, Infallible>(response.await) }
-    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(MAX_HEADER_BYTES)
-        .serve_connection(TokioIo::new(stream), service);
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
     let _ = connection.with_upgrades().await;
+}
+
+impl Connections {
+    /// Returns whether there is room for one more.
+    async fn make_room(&mut self, limit: Limit) -> bool {
+        self.0.retain(|connection| !connection.is_finished());
+        match limit {
+            Limit::CloseNewest(most) => self.0.len() < most,
+            Limit::CloseOldest(most) => {
+                if self.0.len() >= most
+                    && let Some(oldest) = self.0.pop_front()
+                {
+                    oldest.abort();
+                    // Its descriptor is free only once the task has ended.
+                    let _ = oldest.await;
+                }
+                true
+            }
+        }
+    }
+}
+
+impl Drop for Connections {
+    fn drop(&mut self) {
+        self.0.iter().for_each(JoinHandle::abort);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+
+    use super::*;
+
+    /// Opens three connections, and returns which of them are then answered.
+    async fn answered(limit: Limit) -> Vec<bool> {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(serve(listener, None, limit, Router::new()));
+        let mut streams = Vec::new();
+        for _ in 0..3 {
+            streams.push(TcpStream::connect(address).await.unwrap());
+        }
+        // The newest is asked first, since its fate shows that all three were accepted.
+        let mut answered = Vec::new();
+        for stream in streams.iter_mut().rev() {
+            let _ = stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await;
+            answered.insert(0, stream.read_u8().await.is_ok());
+        }
+        answered
+    }
+
+    #[tokio::test]
+    async fn past_its_limit_a_port_closes_the_connection_that_the_limit_names() {
+        assert_eq!(answered(Limit::CloseOldest(2)).await, [false, true, true]);
+        assert_eq!(answered(Limit::CloseNewest(2)).await, [true, true, false]);
+    }
 }

@@ -1,0 +1,47 @@
+//! The control socket's protocol, which is JSON Lines.
+//!
+//! The caller says [`Hello`]. An approver then gets the open prompts each time that they change,
+//! and sends replies.
+
+use futures_util::{SinkExt, StreamExt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio_util::codec::{Framed, LinesCodec};
+use zeroize::Zeroizing;
+
+use crate::os::unix::Pipe;
+
+const MAX_LINE_BYTES: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hello {
+    Approve,
+    /// The caller wants a link to the console. `console::invitation` has the rest of the exchange.
+    Console,
+    /// The caller wants the endpoint's URL, and gets no say in any prompt.
+    Locate,
+}
+
+pub struct Channel(Framed<Pipe, LinesCodec>);
+
+/// The other side has gone, or has broken the protocol. No cause is kept, as it could quote a secret.
+#[derive(Debug)]
+pub struct Disconnected;
+
+impl Channel {
+    pub(super) fn new(pipe: Pipe) -> Self {
+        Self(Framed::new(pipe, LinesCodec::new_with_max_length(MAX_LINE_BYTES)))
+    }
+
+    pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Disconnected> {
+        let line = Zeroizing::new(serde_json::to_string(message).map_err(|_| Disconnected)?);
+        self.0.send(line.as_str()).await.map_err(|_| Disconnected)
+    }
+
+    /// This is safe to cancel.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Disconnected> {
+        let Some(Ok(line)) = self.0.next().await else { return Err(Disconnected) };
+        serde_json::from_str(&Zeroizing::new(line)).map_err(|_| Disconnected)
+    }
+}

@@ -1,0 +1,202 @@
+//! Which HTTP requests the endpoint and the console admit.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use http::uri::Authority;
+use http::{HeaderMap, StatusCode, Uri};
+use subtle::ConstantTimeEq;
+
+use crate::model::Secret;
+
+const UNATTENDED: &str = "unattended";
+
+/// The port at which clients connect.
+pub struct Endpoint {
+    pub address: SocketAddr,
+    pub is_secure: bool,
+    /// A client may use these host names, besides localhost and addresses.
+    pub names: Vec<String>,
+}
+
+/// The secret in the endpoint's URL.
+pub struct Token(Secret);
+
+/// The tokens that admit a client at this moment.
+#[derive(Clone, Copy)]
+pub enum Tokens<'a> {
+    NotRequired,
+    /// The token file is bad, which admits nobody.
+    Unreadable,
+    AnyOf(&'a [Token]),
+}
+
+/// What an admitted request asks for. It holds the client's token, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Admitted {
+    /// The path has no token, no `unattended` and no empty segment.
+    pub path: String,
+    /// The query has none of fillgate's own parameters.
+    pub query: String,
+    /// Each socket URL that this client is given starts with this.
+    pub socket_base: String,
+    pub unattended: bool,
+}
+
+/// Why a request is not admitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Denial {
+    #[error("the Host header must be localhost, this address or in --allow-host")]
+    ForeignHost,
+    #[error("requests from web pages are refused")]
+    WebPage,
+    #[error("the token file can't be used; fillgate's log says why")]
+    TokensUnreadable,
+    #[error("the token is missing or wrong")]
+    WrongToken,
+    #[error("the Host header is not the console's")]
+    NotConsoleHost,
+    #[error("the Origin header is not the console's")]
+    NotConsoleOrigin,
+    #[error("a body must be JSON")]
+    NotJson,
+}
+
+impl Endpoint {
+    /// The URL at which a client on this machine connects.
+    pub fn url(&self, token: Option<&Token>) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!("{}/devtools/browser", socket_base(self.is_secure, &address.to_string(), token))
+    }
+
+    /// Admits a request that names this host, comes from no web page, and has a token.
+    pub fn admit(
+        &self,
+        headers: &HeaderMap,
+        uri: &Uri,
+        tokens: Tokens<'_>,
+    ) -> Result<Admitted, Denial> {
+        let header = |name| header(headers, name);
+        let host = header("host").and_then(|host| self.own_authority(host));
+        let host = host.ok_or(Denial::ForeignHost)?;
+        // A page can't always be made to send Origin, but a browser always says who asked.
+        if header("origin").is_some() || header("sec-fetch-site").is_some_and(|site| site != "none")
+        {
+            return Err(Denial::WebPage);
+        }
+
+        let (is_required, tokens) = match tokens {
+            Tokens::NotRequired => (false, &[][..]),
+            Tokens::Unreadable => return Err(Denial::TokensUnreadable),
+            Tokens::AnyOf(tokens) => (true, tokens),
+        };
+        let mut segments = uri.path().split('/').filter(|part| !part.is_empty()).peekable();
+        let (own, others): (Vec<_>, Vec<_>) = (uri.query().unwrap_or_default().split('&'))
+            .partition(|pair| matches!(pair.split('=').next(), Some("token" | UNATTENDED)));
+        let known = |offered: &str| tokens.iter().find(|token| token.matches(offered));
+        let bearer = header("authorization").and_then(|value| value.split_once(' '));
+        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let in_query = own.iter().filter_map(|pair| pair.strip_prefix("token="));
+        let in_path = segments.next_if(|first| known(first).is_some());
+        // Discovery gives back the token that came, so an old one never leads to its successor.
+        let token =
+            in_path.into_iter().chain(in_query).chain(bearer.map(|(_, it)| it)).find_map(known);
+        if token.is_none() && is_required {
+            return Err(Denial::WrongToken);
+        }
+
+        let unattended = segments.next_if_eq(&UNATTENDED).is_some()
+            || own.iter().any(|pair| pair.starts_with(UNATTENDED));
+        let is_secure = self.is_secure || header("x-forwarded-proto") == Some("https");
+        let mut socket_base = socket_base(is_secure, &host, token);
+        if unattended {
+            // It goes in the path, because chromedriver drops a query.
+            socket_base += &format!("/{UNATTENDED}");
+        }
+        let path = format!("/{}", segments.collect::<Vec<_>>().join("/"));
+        Ok(Admitted { path, query: others.join("&"), socket_base, unattended })
+    }
+
+    /// Returns the host and port that the client used. Any other name may be DNS rebinding.
+    fn own_authority(&self, host: &str) -> Option<String> {
+        let authority: Authority = host.parse().ok()?;
+        let name = authority.host();
+        let is_own = match name.trim_matches(['[', ']']).parse::<IpAddr>() {
+            Ok(ip) => ip.is_loopback() || !self.address.ip().is_loopback(),
+            Err(_) => name.eq_ignore_ascii_case("localhost"),
+        };
+        // Behind a load balancer, a missing port is the scheme's usual one and not ours.
+        if self.names.iter().any(|own| own.eq_ignore_ascii_case(name.trim_end_matches('.'))) {
+            return Some(authority.port().map_or(name.to_owned(), |port| format!("{name}:{port}")));
+        }
+        is_own.then(|| format!("{name}:{}", authority.port_u16().unwrap_or(self.address.port())))
+    }
+}
+
+/// Any other name may be DNS rebinding, and any other port is a way round the guard.
+pub fn check_console_host(headers: &HeaderMap, port: u16) -> Result<(), Denial> {
+    let is_used = |name| header(headers, "host") == Some(&format!("{name}:{port}"));
+    if is_used("127.0.0.1") || is_used("localhost") { Ok(()) } else { Err(Denial::NotConsoleHost) }
+}
+
+/// Admits a call from the console's own page. No form on another site can send JSON.
+pub fn check_console_call(headers: &HeaderMap) -> Result<(), Denial> {
+    let header = |name| header(headers, name).unwrap_or_default();
+    if header("origin").strip_prefix("http://") != Some(header("host")) {
+        return Err(Denial::NotConsoleOrigin);
+    }
+    match header("content-type").split(';').next() {
+        Some("application/json") => Ok(()),
+        _ => Err(Denial::NotJson),
+    }
+}
+
+impl Token {
+    pub const MIN_LENGTH: usize = 16;
+
+    /// Returns `None` for text that is short enough to guess, or that a URL would have to escape.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_url_safe = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        let is_valid = text.len() >= Self::MIN_LENGTH && text.chars().all(is_url_safe);
+        is_valid.then(|| Self(Secret::new(text)))
+    }
+
+    pub fn to_secret(&self) -> Secret {
+        self.0.clone()
+    }
+
+    fn matches(&self, offered: &str) -> bool {
+        self.0.expose().as_bytes().ct_eq(offered.as_bytes()).into()
+    }
+}
+
+impl Denial {
+    pub fn status(self) -> StatusCode {
+        match self {
+            Self::ForeignHost | Self::WebPage | Self::NotConsoleHost | Self::NotConsoleOrigin => {
+                StatusCode::FORBIDDEN
+            }
+            Self::TokensUnreadable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::WrongToken => StatusCode::UNAUTHORIZED,
+            Self::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        }
+    }
+}
+
+/// A value that is not ASCII counts as present and empty.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn socket_base(is_secure: bool, authority: &str, token: Option<&Token>) -> String {
+    let scheme = if is_secure { "wss" } else { "ws" };
+    match token {
+        Some(token) => format!("{scheme}://{authority}/{}", token.0.expose()),
+        None => format!("{scheme}://{authority}"),
+    }
+}
+
+#[cfg(test)]
+mod tests;
