@@ -123,16 +123,23 @@ test('the tools exist with no proxy and no vault, and teach the placeholders and
     browser_vault_save_login: ['tab'],
     browser_vault_unlock: ['source'],
   });
+  for (const { name, inputSchema } of tools) {
+    assert.equal(inputSchema.additionalProperties, false, name);
+    assert.deepEqual(inputSchema.required, name.endsWith('unlock') ? ['source'] : undefined);
+    for (const { type, description, ...rest } of Object.values(inputSchema.properties)) {
+      assert.deepEqual([type, typeof description], ['string', 'string'], name);
+      assert.deepEqual(rest, inputSchema.required ? { enum: ['op', 'bw'] } : {}, name);
+    }
+  }
   for (const { name, description } of tools) assert.ok(description.length <= 1024, name);
   assert.match(vault.getInstructions(), /\{\{vault:github\.password\}\}/);
 
   const lesson = tools.map((tool) => tool.description).join('\n');
   assert.match(lesson, /\{\{vault:ITEM\.FIELD\}\}/);
-  const source = readFileSync(new URL('../../rules/src/model/refusal.rs', import.meta.url), 'utf8');
-  const codes = source.match(/(?<=^ {4})[A-Z]\w+(?=,$)/gm);
-  const untaught = codes
-    .map((code) => code.replace(/\B[A-Z]/g, '_$&').toLowerCase())
-    .filter((code) => !new RegExp(`\\b${code}\\b`).test(lesson));
+  const manual = readFileSync(new URL('../../docs/filling.md', import.meta.url), 'utf8');
+  const table = manual.split('| Code | Cause |')[1].split('\n\n')[0];
+  const codes = table.match(/^\|[^|]+/gm).flatMap((cell) => cell.match(/\w+/g) ?? []);
+  const untaught = codes.filter((code) => !new RegExp(`\\b${code}\\b`).test(lesson));
   // No tool returns these.
   assert.deepEqual(untaught, ['abandoned', 'unscrubbable']);
 

@@ -45,9 +45,10 @@ impl Access {
         words.filter(|word| word.len() >= min_length).map(Secret::new).collect()
     }
 
-    /// Offers no ALPN, because a WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads
-    /// no roots, so it works on a machine that has none.
-    pub(super) fn tls(&self, is_secure: bool) -> Result<ClientConfig> {
+    /// Each TLS connection that fillgate opens gets its roots here. It offers no ALPN, because a
+    /// WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no roots, so it works on a
+    /// machine that has none.
+    pub fn tls(&self, is_secure: bool) -> Result<ClientConfig> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;

@@ -4,6 +4,7 @@ mod agent;
 mod approve;
 pub mod approver;
 mod audit;
+mod cdp_client;
 mod completions;
 mod console;
 pub mod demo;

@@ -44,6 +44,7 @@ macro_rules! calls {
     )*};
 }
 
+pub mod agent;
 pub mod browser;
 pub mod dom;
 pub mod network;

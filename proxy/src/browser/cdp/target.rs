@@ -72,6 +72,8 @@ pub struct Targets {
 pub struct TargetInfo {
     pub target_id: TargetId,
     pub r#type: String,
+    /// A page has one while it is prerendered, and not yet shown.
+    pub subtype: Option<String>,
     pub title: String,
     pub url: String,
     pub browser_context_id: Option<ContextId>,

@@ -79,7 +79,7 @@ fn stock(vault: &Vault, origin: &str, password: &str) -> Result<()> {
 
 /// Prints only what really happened, and fails if that is not what should.
 async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Result<()> {
-    let mut agent = Agent::connect(endpoint).await?;
+    let agent = Agent::connect(endpoint).await?;
     print_line(format_args!("The vault holds a login and a card for {}.", shop.origin))?;
 
     print_line(format_args!("\n1. The agent opens that site and types {PASSWORD}"))?;
@@ -104,14 +104,15 @@ async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Resul
 
     print_line(format_args!("\n4. It is lured to a copy at {}, and types the same", copy.origin))?;
     agent.open(&copy.origin).await?;
-    expect_refusal(&mut agent, "#password", PASSWORD).await?;
+    expect_refusal(&agent, "#password", PASSWORD).await?;
 
     print_line(format_args!("\n5. Back on the real site, with nobody watching, it types {CARD}"))?;
     agent.open(&shop.origin).await?;
-    expect_refusal(&mut agent, "#card", CARD).await?;
+    expect_refusal(&agent, "#card", CARD).await?;
 
-    let leaks = agent.received.iter().filter(|frame| frame.contains(&password[..16])).count();
-    let total = agent.received.len();
+    let received = agent.received();
+    let leaks = received.iter().filter(|frame| frame.contains(&password[..16])).count();
+    let total = received.len();
     print_line(format_args!(
         "\nFrames sent to the agent: {total}. With the password in them: {leaks}."
     ))?;
@@ -119,7 +120,7 @@ async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Resul
     Ok(())
 }
 
-async fn expect_refusal(agent: &mut Agent, selector: &str, placeholder: &str) -> Result<()> {
+async fn expect_refusal(agent: &Agent, selector: &str, placeholder: &str) -> Result<()> {
     let refusal = agent.type_into(selector, placeholder).await.err();
     print_line(format_args!("   {}", refusal.ok_or_else(|| anyhow!("the fill was not refused"))?))?;
     ensure!(agent.value_of(selector).await?.is_empty(), "the refused fill left text behind");

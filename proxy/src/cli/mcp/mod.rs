@@ -4,7 +4,6 @@
 //! rights, and can pass on nothing that the proxy has not scrubbed.
 
 mod endpoint;
-mod link;
 mod tabs;
 mod tools;
 
@@ -15,6 +14,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use fillgate_rules::TargetId;
+use fillgate_rules::cdp::error_code;
 use fillgate_vault::{Home, VaultError};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -23,15 +24,22 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::AsyncRead;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use endpoint::Finder;
-use link::Link;
 use tabs::{Listed, Tabs, Wanted};
-use tools::{Arguments, Tool};
+use tools::{FillArguments, ToolCall};
+
+use super::cdp_client::{CallError, CdpClient, Rejection};
+use crate::browser::cdp::Call;
+use crate::browser::cdp::agent::{EnterCode, Fill, List, SaveLogin, Unlock};
+use crate::browser::cdp::target::{AttachToTarget, DetachFromTarget, GetTargets};
+
+/// Prompts and the audit log call this client by this name.
+const CLIENT_NAME: &str = "fillgate-mcp";
 
 pub const HELP: &str = "\
 The proxy is the one at --endpoint, else at CDP_URL, else the one that runs on the state folder.
@@ -52,8 +60,8 @@ struct Failure(String);
 
 struct Server {
     finder: Finder,
-    /// Kept between calls, because the proxy remembers a person's answers by connection.
-    link: Mutex<Option<Arc<Link>>>,
+    /// It is kept between calls, because the proxy remembers a person's answers by connection.
+    client: Mutex<Option<Arc<CdpClient>>>,
     host_left: CancellationToken,
 }
 
@@ -65,7 +73,7 @@ impl Mcp {
         };
         let (stdin, stdout) = rmcp::transport::stdio();
         let (stdin, host_left) = watch_for_end(stdin);
-        let server = Server { finder, link: Mutex::default(), host_left };
+        let server = Server { finder, client: Mutex::default(), host_left };
         if io::stdin().is_terminal() {
             eprintln!("This speaks MCP on stdin and stdout; name it in your agent's MCP config.");
         }
@@ -104,7 +112,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(Tool::ALL.map(Tool::describe).into()))
+        Ok(ListToolsResult::with_all_items(tools::all()))
     }
 
     async fn call_tool(
@@ -112,13 +120,10 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = Tool::named(&request.name)
+        let call = ToolCall::parse(&request.name, request.arguments.unwrap_or_default())
             .ok_or_else(|| ErrorData::invalid_params("fillgate has no such tool", None))?;
-        let outcome = async {
-            let arguments = tool.read(request.arguments.unwrap_or_default())?;
-            let cancelled = self.host_left.run_until_cancelled(context.ct.cancelled());
-            self.call(tool, &arguments, cancelled).await
-        };
+        let cancelled = self.host_left.run_until_cancelled(context.ct.cancelled());
+        let outcome = async { self.call(call?, cancelled).await };
         Ok(CallToolResponse::from(match outcome.await {
             Ok(result) => CallToolResult::structured(result),
             Err(Failure(text)) => CallToolResult::error(vec![ContentBlock::text(text)]),
@@ -127,58 +132,71 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    async fn call(
-        &self,
-        tool: Tool,
-        arguments: &Arguments,
-        cancelled: impl Future,
-    ) -> Result<Value, Failure> {
-        let link = self.link().await?;
-        let item = arguments.get("item");
-        let (method, wanted) = match tool {
-            Tool::List => return list(&link, arguments.get("search")).await,
-            Tool::Unlock => {
-                let params = json!({ "source": arguments.get("source") });
-                return unless(cancelled, link.call_untimed(None, "Vault.unlock", params)).await;
+    async fn call(&self, call: ToolCall, cancelled: impl Future) -> Result<Value, Failure> {
+        let client = &*self.client().await?;
+        match call {
+            ToolCall::List(arguments) => list(client, arguments.search.get()).await,
+            ToolCall::Unlock(source) => {
+                unless(cancelled, client.call_untimed(None, Unlock { source: source.name() })).await
             }
-            Tool::Fill => ("Vault.fill", item.map_or(Wanted::SavedLogin, Wanted::Item)),
-            Tool::EnterCode => ("Vault.enterCode", item.map_or(Wanted::SavedLogin, Wanted::Item)),
-            Tool::SaveLogin => ("Vault.saveLogin", Wanted::NewLogin),
-        };
-        let tab = choose_tab(&link, arguments.get("tab"), wanted).await?;
-        let attach = json!({ "targetId": tab, "flatten": true });
-        let attached = link.call("Target.attachToTarget", attach).await?;
-        let session = attached["sessionId"].as_str();
-        let call = link.call_untimed(session, method, json!({ "item": item }));
-        let outcome = unless(cancelled, call).await;
-        // This also abandons a fill that still waits, so that a late yes writes nothing.
-        let _ = link.call("Target.detachFromTarget", json!({ "sessionId": session })).await;
-        outcome
+            ToolCall::Fill(FillArguments { item, tab }) => {
+                let tab = choose_tab(client, tab.get(), Wanted::saved(item.get())).await?;
+                call_in_tab(client, &tab, Fill { item: item.get() }, cancelled).await
+            }
+            ToolCall::EnterCode(FillArguments { item, tab }) => {
+                let tab = choose_tab(client, tab.get(), Wanted::saved(item.get())).await?;
+                call_in_tab(client, &tab, EnterCode { item: item.get() }, cancelled).await
+            }
+            ToolCall::SaveLogin(arguments) => {
+                let tab = choose_tab(client, arguments.tab.get(), Wanted::NewLogin).await?;
+                call_in_tab(client, &tab, SaveLogin {}, cancelled).await
+            }
+        }
     }
 
     /// Connects at the first call, and again after a restart, so either side may start first.
-    async fn link(&self) -> Result<Arc<Link>, Failure> {
-        let mut link = self.link.lock().await;
-        if let Some(link) = link.as_ref().filter(|link| link.is_open()) {
-            return Ok(link.clone());
+    async fn client(&self) -> Result<Arc<CdpClient>, Failure> {
+        let mut client = self.client.lock().await;
+        if let Some(client) = client.as_ref().filter(|client| client.is_open()) {
+            return Ok(client.clone());
         }
-        Ok(link.insert(Arc::new(Link::open(&self.finder.find().await?).await?)).clone())
+        let endpoint = self.finder.find().await?;
+        let connected = CdpClient::connect(endpoint.expose(), CLIENT_NAME, |_| ()).await;
+        let connected = connected.map_err(|why| {
+            let address = endpoint.address();
+            Failure::no_proxy(format_args!("can't connect to {address}: {why:#}; tell the person"))
+        })?;
+        Ok(client.insert(Arc::new(connected)).clone())
     }
+}
+
+async fn call_in_tab(
+    client: &CdpClient,
+    tab: &TargetId,
+    call: impl Call<Reply = Value>,
+    cancelled: impl Future,
+) -> Result<Value, Failure> {
+    let session_id =
+        &client.call(AttachToTarget { target_id: tab, flatten: true }).await?.session_id;
+    let outcome = unless(cancelled, client.call_untimed(Some(session_id), call)).await;
+    // This also abandons a fill that still waits, so that a late approval writes nothing.
+    let _ = client.call(DetachFromTarget { session_id }).await;
+    outcome
 }
 
 async fn unless(
     cancelled: impl Future,
-    call: impl Future<Output = Result<Value, Failure>>,
+    call: impl Future<Output = Result<Value, CallError>>,
 ) -> Result<Value, Failure> {
     tokio::select! {
         biased;
         _ = cancelled => Err(Failure::new("abandoned", "the call was cancelled")),
-        outcome = call => outcome,
+        outcome = call => Ok(outcome?),
     }
 }
 
-async fn list(link: &Link, search: Option<&str>) -> Result<Value, Failure> {
-    let mut list = link.call("Vault.list", json!({})).await?;
+async fn list(client: &CdpClient, search: Option<&str>) -> Result<Value, Failure> {
+    let mut list = client.call(List {}).await?;
     if let (Some(search), Some(items)) = (search, list["items"].as_array_mut()) {
         let search = search.to_lowercase();
         items.retain(|item| {
@@ -192,15 +210,15 @@ async fn list(link: &Link, search: Option<&str>) -> Result<Value, Failure> {
 }
 
 async fn choose_tab(
-    link: &Link,
+    client: &CdpClient,
     named: Option<&str>,
     wanted: Wanted<'_>,
-) -> Result<String, Failure> {
+) -> Result<TargetId, Failure> {
     let items = match named {
         Some(_) => Vec::new(),
-        None => Vec::<Listed>::deserialize(&list(link, None).await?["items"]).unwrap_or_default(),
+        None => Vec::<Listed>::deserialize(&list(client, None).await?["items"]).unwrap_or_default(),
     };
-    let tabs = Tabs::among(&link.call("Target.getTargets", json!({})).await?["targetInfos"]);
+    let tabs = Tabs::among(client.call(GetTargets::ALL).await?.target_infos);
     match named {
         Some(name) => tabs.named(name),
         None => tabs.meant_for(wanted, &items),
@@ -214,5 +232,27 @@ impl Failure {
 
     fn no_proxy(detail: impl Display) -> Self {
         Self::new("proxy_unavailable", detail)
+    }
+}
+
+/// A refusal passes as it is. Other errors get a code, so that all read alike.
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Timeout => Self::no_proxy(format_args!("{error}; try again")),
+            CallError::Closed | CallError::Malformed => {
+                Self::no_proxy(format_args!("{error}; look at the page, then try again"))
+            }
+            CallError::Rejected(Rejection { message, .. }) if message.starts_with("fillgate: ") => {
+                Self(message)
+            }
+            CallError::Rejected(Rejection { code: error_code::METHOD_NOT_FOUND, .. }) => {
+                Self::no_proxy("the endpoint is a browser's own, not fillgate's; tell the person")
+            }
+            CallError::Rejected(_) => Self::new(
+                "page_unavailable",
+                format_args!("{error}; look at the page, and try again"),
+            ),
+        }
     }
 }

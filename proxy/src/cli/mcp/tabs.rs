@@ -1,19 +1,20 @@
 //! Which tab a tool means. This only chooses: the proxy still judges the fill.
 
-use fillgate_rules::{Item, Kind, Origin};
+use fillgate_rules::{Item, Kind, Origin, TargetId};
 use fillgate_vault::managers::Source;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::Failure;
+use crate::browser::cdp::target::TargetInfo;
 
 const MAX_TABS_SHOWN: usize = 20;
 const MAX_SHOWN_CHARS: usize = 200;
 
 #[derive(Clone, Copy)]
 pub enum Wanted<'a> {
-    /// By name or handle.
+    /// This holds an item's name or handle.
     Item(&'a str),
     SavedLogin,
     NewLogin,
@@ -32,35 +33,35 @@ pub struct Listed {
 pub struct Tabs(Vec<Tab>);
 
 struct Tab {
-    id: String,
+    id: TargetId,
     url: String,
     title: String,
     origin: Origin,
 }
 
+impl<'a> Wanted<'a> {
+    pub fn saved(item: Option<&'a str>) -> Self {
+        item.map_or(Self::SavedLogin, Self::Item)
+    }
+}
+
 impl Tabs {
-    pub fn among(targets: &Value) -> Self {
-        let targets = targets.as_array().into_iter().flatten();
-        // A page with a subtype is prerendered, and not yet shown.
-        let pages =
-            targets.filter(|target| target["type"] == "page" && target["subtype"].is_null());
-        let tabs = pages.filter_map(|page| {
-            let [id, url, title] =
-                ["targetId", "url", "title"].map(|key| page[key].as_str().unwrap_or_default());
-            let origin = Origin::of_url(url)?;
-            Some(Tab { id: id.into(), url: url.into(), title: title.into(), origin })
+    pub fn among(targets: Vec<TargetInfo>) -> Self {
+        let shown = targets.into_iter().filter(|it| it.is_page() && it.subtype.is_none());
+        let tabs = shown.filter_map(|TargetInfo { target_id, url, title, .. }| {
+            Some(Tab { id: target_id, origin: Origin::of_url(&url)?, url, title })
         });
         Self(tabs.collect())
     }
 
-    /// By id, or by URL, which is all that most browser tools tell a model of a tab.
-    pub fn named(&self, name: &str) -> Result<String, Failure> {
+    /// A tab is named by its id or by its URL, which is all that most browser tools tell a model of a tab.
+    pub fn named(&self, name: &str) -> Result<TargetId, Failure> {
         let url = Url::parse(name).map(String::from);
-        let found = self.such_that(|tab| tab.id == name || url.as_ref() == Ok(&tab.url));
+        let found = self.such_that(|tab| tab.id.as_str() == name || url.as_ref() == Ok(&tab.url));
         self.only(&found, "no tab has that id or URL")
     }
 
-    pub fn meant_for(&self, wanted: Wanted<'_>, items: &[Listed]) -> Result<String, Failure> {
+    pub fn meant_for(&self, wanted: Wanted<'_>, items: &[Listed]) -> Result<TargetId, Failure> {
         let has_login = |tab: &Tab| {
             items.iter().any(|item| item.kind == Kind::Login && item.origins.contains(&tab.origin))
         };
@@ -89,7 +90,7 @@ impl Tabs {
         self.only(&found, "no tab shows a website; open the page first")
     }
 
-    fn showing(&self, item: &Listed) -> Result<String, Failure> {
+    fn showing(&self, item: &Listed) -> Result<TargetId, Failure> {
         let mut found = self.such_that(|tab| item.origins.contains(&tab.origin));
         // Where it is plain which tab was meant, the proxy gets to refuse it: it tells a near miss
         // from a look-alike, and records the attempt.
@@ -108,7 +109,7 @@ impl Tabs {
         self.0.iter().filter(|tab| fits(tab)).collect()
     }
 
-    fn only(&self, found: &[&Tab], if_none: &str) -> Result<String, Failure> {
+    fn only(&self, found: &[&Tab], if_none: &str) -> Result<TargetId, Failure> {
         match found {
             [tab] => Ok(tab.id.clone()),
             [] => {

@@ -3,15 +3,26 @@
 //! Some hosts drop a server's instructions, and some cut a description at 1,024 characters. So the
 //! descriptions say all that a model needs, each within that length.
 
-use std::collections::HashMap;
-
 use fillgate_vault::managers::Source;
-use rmcp::model::{self, JsonObject, ToolAnnotations};
-use serde_json::json;
+use rmcp::handler::server::common::schema_for_type;
+use rmcp::handler::server::tool::parse_json_object;
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Failure;
 
 const MAX_ITEM_BYTES: usize = 512;
+
+mod name {
+    pub const LIST: &str = "browser_vault_list";
+    pub const FILL: &str = "browser_vault_fill";
+    pub const ENTER_CODE: &str = "browser_vault_enter_code";
+    pub const SAVE_LOGIN: &str = "browser_vault_save_login";
+    pub const UNLOCK: &str = "browser_vault_unlock";
+}
 
 pub const INSTRUCTIONS: &str = "\
 fillgate puts the person's passwords, one-time codes, cards and addresses into the browser without \
@@ -73,103 +84,128 @@ unlocked already.
 On declined, do not ask again. On approval_timeout, unavailable_in_this_session or \
 vault_unavailable, tell the person what it says.";
 
-/// An argument's name and description. All are strings.
-type Parameter = (&'static str, &'static str);
-
-const SEARCH: Parameter =
-    ("search", "Only items with this text in their name, label, username or origins");
-const ITEM: Parameter =
-    ("item", "A name or handle from browser_vault_list. Default: the page's only login");
-const TAB: Parameter = ("tab", "The tab's URL or id. Needed only if several tabs fit");
-const SOURCE: Parameter = ("source", "op for 1Password, bw for Bitwarden");
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tool {
-    List,
-    Fill,
-    EnterCode,
-    SaveLogin,
-    Unlock,
+/// A tool with its arguments.
+pub enum ToolCall {
+    List(ListArguments),
+    Fill(FillArguments),
+    EnterCode(FillArguments),
+    SaveLogin(SaveLoginArguments),
+    Unlock(Source),
 }
 
-struct Spec {
+// A model reads the doc comments of these arguments.
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListArguments {
+    /// Only items with this text in their name, label, username or origins
+    #[serde(default)]
+    pub search: OptionalText,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FillArguments {
+    /// A name or handle from browser_vault_list. Default: the page's only login
+    #[serde(default)]
+    pub item: OptionalText,
+    /// The tab's URL or id. Needed only if several tabs fit
+    #[serde(default)]
+    pub tab: OptionalText,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SaveLoginArguments {
+    /// The tab's URL or id. Needed only if several tabs fit
+    #[serde(default)]
+    pub tab: OptionalText,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct UnlockArguments {
+    /// op for 1Password, bw for Bitwarden
+    #[schemars(with = "String", extend("enum" = Source::ALL))]
+    source: Option<String>,
+}
+
+// Its schema is a plain string, because some hosts reject a list of types.
+#[derive(Default, Deserialize, JsonSchema)]
+#[schemars(inline, with = "String")]
+pub struct OptionalText(Option<String>);
+
+pub fn all() -> Vec<Tool> {
+    let local = || ToolAnnotations::new().read_only(false).destructive(false).open_world(false);
+    let in_page = || local().open_world(true);
+    vec![
+        tool::<ListArguments>(name::LIST, "List saved items", LIST, local().read_only(true)),
+        tool::<FillArguments>(name::FILL, "Fill a form", FILL, in_page()),
+        tool::<FillArguments>(name::ENTER_CODE, "Enter a one-time code", ENTER_CODE, in_page()),
+        tool::<SaveLoginArguments>(name::SAVE_LOGIN, "Save a login", SAVE_LOGIN, in_page()),
+        tool::<UnlockArguments>(name::UNLOCK, "Unlock a password manager", UNLOCK, local()),
+    ]
+}
+
+fn tool<A: JsonSchema + 'static>(
     name: &'static str,
-    title: &'static str,
+    title: &str,
     description: &'static str,
-    parameters: &'static [Parameter],
+    hints: ToolAnnotations,
+) -> Tool {
+    let tool = Tool::new(name, description, JsonObject::new()).with_input_schema::<A>();
+    tool.with_title(title).with_annotations(hints)
 }
 
-/// Checked against the tool's parameters.
-pub struct Arguments(HashMap<String, Option<String>>);
-
-impl Tool {
-    pub const ALL: [Self; 5] =
-        [Self::List, Self::Fill, Self::EnterCode, Self::SaveLogin, Self::Unlock];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|tool| tool.spec().name == name)
-    }
-
-    pub fn describe(self) -> model::Tool {
-        let Spec { name, title, description, parameters } = self.spec();
-        let property = |(name, description): &Parameter| {
-            (name.to_string(), json!({ "type": "string", "description": description }))
-        };
-        let mut schema = json!({
-            "type": "object",
-            "properties": parameters.iter().map(property).collect::<JsonObject>(),
-            "additionalProperties": false,
-        });
-        if self == Self::Unlock {
-            schema["properties"]["source"]["enum"] = json!(Source::ALL);
-            schema["required"] = json!(["source"]);
-        }
-        let hints = ToolAnnotations::new()
-            .read_only(self == Self::List)
-            .destructive(false)
-            .open_world(self.spec().parameters.contains(&TAB));
-        model::Tool::new(name, description, model::object(schema))
-            .with_title(title)
-            .with_annotations(hints)
-    }
-
-    /// An error never quotes the input, where a model may have put a password.
-    pub fn read(self, given: JsonObject) -> Result<Arguments, Failure> {
-        let bad = |detail: &str| Failure::new("bad_arguments", detail);
-        let names: Vec<_> = self.spec().parameters.iter().map(|(name, _)| *name).collect();
-        if given.keys().any(|key| !names.contains(&key.as_str())) {
-            return Err(bad(&format!("this tool takes only `{}`", names.join("` and `"))));
-        }
-        let arguments = serde_json::from_value(given.into()).map(Arguments);
-        let arguments = arguments.map_err(|_| bad("each argument must be a string"))?;
-        if arguments.get("item").is_some_and(|item| item.len() > MAX_ITEM_BYTES) {
-            return Err(bad("`item` must be a name or a handle"));
-        }
-        if self == Self::Unlock && arguments.get("source").and_then(Source::from_name).is_none() {
-            return Err(bad("`source` must be op or bw"));
-        }
-        Ok(arguments)
-    }
-
-    fn spec(self) -> Spec {
-        let (name, title, description, parameters): (_, _, _, &[Parameter]) = match self {
-            Self::List => ("browser_vault_list", "List saved items", LIST, &[SEARCH]),
-            Self::Fill => ("browser_vault_fill", "Fill a form", FILL, &[ITEM, TAB]),
-            Self::EnterCode => {
-                ("browser_vault_enter_code", "Enter a one-time code", ENTER_CODE, &[ITEM, TAB])
-            }
-            Self::SaveLogin => ("browser_vault_save_login", "Save a login", SAVE_LOGIN, &[TAB]),
-            Self::Unlock => {
-                ("browser_vault_unlock", "Unlock a password manager", UNLOCK, &[SOURCE])
-            }
-        };
-        Spec { name, title, description, parameters }
+impl ToolCall {
+    /// Returns `None` if there is no such tool.
+    pub fn parse(tool: &str, given: JsonObject) -> Option<Result<Self, Failure>> {
+        Some(match tool {
+            name::LIST => parse(given).map(Self::List),
+            name::FILL => parse(given).and_then(FillArguments::checked).map(Self::Fill),
+            name::ENTER_CODE => parse(given).and_then(FillArguments::checked).map(Self::EnterCode),
+            name::SAVE_LOGIN => parse(given).map(Self::SaveLogin),
+            name::UNLOCK => parse(given).and_then(UnlockArguments::source).map(Self::Unlock),
+            _ => return None,
+        })
     }
 }
 
-impl Arguments {
+/// The library's error quotes the input, where a model may have put a password, so it is replaced.
+fn parse<A: DeserializeOwned + JsonSchema + 'static>(given: JsonObject) -> Result<A, Failure> {
+    let schema = schema_for_type::<A>();
+    let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let names: Vec<_> = properties.map(|(name, _)| name.as_str()).collect();
+    let has_unknown = given.keys().any(|key| !names.contains(&key.as_str()));
+    parse_json_object(given).map_err(|_| match has_unknown {
+        true => bad_arguments(&format!("this tool takes only `{}`", names.join("` and `"))),
+        false => bad_arguments("each argument must be a string"),
+    })
+}
+
+fn bad_arguments(detail: &str) -> Failure {
+    Failure::new("bad_arguments", detail)
+}
+
+impl FillArguments {
+    fn checked(self) -> Result<Self, Failure> {
+        if self.item.get().is_some_and(|item| item.len() > MAX_ITEM_BYTES) {
+            return Err(bad_arguments("`item` must be a name or a handle"));
+        }
+        Ok(self)
+    }
+}
+
+impl UnlockArguments {
+    fn source(self) -> Result<Source, Failure> {
+        let source = self.source.as_deref().and_then(Source::from_name);
+        source.ok_or_else(|| bad_arguments("`source` must be op or bw"))
+    }
+}
+
+impl OptionalText {
     /// Models often give an empty string, or null, for what they mean to leave out.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.as_deref().filter(|text| !text.is_empty())
+    pub fn get(&self) -> Option<&str> {
+        self.0.as_deref().filter(|text| !text.is_empty())
     }
 }

@@ -1,0 +1,20 @@
+//! The calls that the MCP server and the demo make, as clients of a proxy.
+
+use serde_json::Value;
+
+use super::Done;
+use super::runtime::Evaluated;
+
+calls! {
+    "Input.insertText": InsertText<'a> { text: &'a str } -> Done;
+    "Network.enable": EnableNetwork {} -> Done;
+    "Page.navigate": Navigate<'a> { url: &'a str } -> Done;
+    "Runtime.evaluate": Evaluate<'a> { expression: &'a str, await_promise: bool } -> Evaluated;
+
+    // These results go to the model as they came, so they stay JSON.
+    "Vault.enterCode": EnterCode<'a> {} maybe { item: &'a str } -> Value;
+    "Vault.fill": Fill<'a> {} maybe { item: &'a str } -> Value;
+    "Vault.list": List {} -> Value;
+    "Vault.saveLogin": SaveLogin {} -> Value;
+    "Vault.unlock": Unlock { source: &'static str } -> Value;
+}
