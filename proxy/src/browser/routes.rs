@@ -231,9 +231,11 @@ impl Routes {
     }
 
     fn note_site(&self, tab: Option<&TabId>, target: &RawObject<'_>) {
-        if let Some((tab, url)) = tab.zip(target.text("url")) {
-            self.tab_sites.note(tab, target.text("openerId").map(TabId::new).as_ref(), &url);
+        let Some(tab) = tab else { return };
+        if target.text("type").is_some_and(|kind| kind == "page") {
+            self.tab_sites.note_tab(tab, target.text("openerId").map(TabId::new).as_ref());
         }
+        self.tab_sites.note_url(tab, &target.text("url").unwrap_or_default());
     }
 
     /// Finds the tab of a frame or worker that a client attached to from the browser level.

@@ -2,6 +2,7 @@
 //!
 //! Each range is one of the frame's own bytes, which still have JSON's escapes.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -25,7 +26,7 @@ pub struct Read<'a> {
     /// The insides of the strings that hold the page's text, in the page's order.
     pub strings: Vec<Range<usize>>,
     /// Where those begin that the protocol gives as a box's value.
-    box_values: Vec<usize>,
+    box_values: HashSet<usize>,
 }
 
 impl<'a> Read<'a> {
@@ -97,7 +98,7 @@ impl<'a> Read<'a> {
     }
 
     fn of_json(frame: &'a [u8], payload: Payload) -> Self {
-        let mut read = Self { frame, strings: Vec::new(), box_values: Vec::new() };
+        let mut read = Self { frame, strings: Vec::new(), box_values: HashSet::new() };
         let (mut key, mut previous, mut at): (&[u8], &[u8], _) = (b"", b"", 0);
         while let Some(start) = memchr::memchr(b'"', &frame[at..]).map(|quote| at + quote + 1) {
             let Some(end) = json::string_end(frame, start) else { break };
@@ -164,7 +165,7 @@ impl<'a> Read<'a> {
 
         let Snapshot { documents, strings } = serde_json::from_str::<Reply<'_>>(frame).ok()?.result;
         let mut read =
-            Self { frame: frame.as_bytes(), strings: Vec::new(), box_values: Vec::new() };
+            Self { frame: frame.as_bytes(), strings: Vec::new(), box_values: HashSet::new() };
         let text_of = |entry: &isize| {
             strings.get(usize::try_from(*entry).ok()?)?.get().strip_prefix('"')?.strip_suffix('"')
         };

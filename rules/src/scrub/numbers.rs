@@ -3,7 +3,6 @@
 //! A mask between `2023` and `2025` would hide nothing, and would tell what the secret is.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use super::cells::{Cell, Read};
 use super::edit::Edit;
@@ -69,8 +68,9 @@ pub fn spare(index: &Index, frame: &str, payload: Payload, edits: &mut Vec<Edit>
     let is_wide = payload.is_whole_page() || rows.len() >= MANY_NUMBERS;
     let mut is_long_text = HashMap::new();
     let mut is_in_long_text = |cell: &Cell| {
-        let holds = |it: &&Range<usize>| it.contains(&cell.start);
-        read.strings.iter().find(holds).is_some_and(|string| {
+        // Only a snapshot, which is wide, has its strings out of the frame's order.
+        let at = read.strings.partition_point(|string| string.end <= cell.start);
+        read.strings.get(at).is_some_and(|string| {
             let count = || read.pieces(std::slice::from_ref(string)).len();
             *is_long_text.entry(string.start).or_insert_with(|| count() >= MANY_PIECES)
         })

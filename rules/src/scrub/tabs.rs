@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::model::{Origin, TabId};
 
 /// A tab that has shown more counts as having shown every site.
-const MAX_SITES: usize = 1024;
+const MAX_DOMAINS: usize = 4096;
 /// The frames of a tab that has closed may still be on their way to a client.
 const MAX_CLOSED: usize = 1024;
 
@@ -18,19 +18,30 @@ pub struct TabSites(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    /// For each tab, the hosts that it has shown and the domains above them.
     shown: HashMap<TabId, HashSet<String>>,
     closed: VecDeque<TabId>,
 }
 
 impl TabSites {
-    /// Notes the URL of a tab or of a frame in it. A new tab may be handed what its opener has.
-    pub fn note(&self, tab: &TabId, opener: Option<&TabId>, url: &str) {
+    /// Notes a tab that may be new. It may be handed whatever its opener has.
+    pub fn note_tab(&self, tab: &TabId, opener: Option<&TabId>) {
         let shown = &mut self.lock().shown;
-        let inherited = opener.filter(|_| !shown.contains_key(tab)).and_then(|it| shown.get(it));
-        let inherited = inherited.cloned().unwrap_or_default();
-        let sites = shown.entry(tab.clone()).or_insert(inherited);
-        if sites.len() <= MAX_SITES {
-            sites.extend(Origin::of_url(url.trim_start_matches("blob:")).map(|it| it.site()));
+        if !shown.contains_key(tab) {
+            let inherited = opener.and_then(|opener| shown.get(opener)).cloned();
+            shown.insert(tab.clone(), inherited.unwrap_or_default());
+        }
+    }
+
+    /// Notes the URL of a known tab, or of a frame in it.
+    pub fn note_url(&self, tab: &TabId, url: &str) {
+        let Some(origin) = Origin::of_url(url.trim_start_matches("blob:")) else { return };
+        let host = origin.host();
+        let host = host.trim_end_matches('.');
+        // The site is one of these, so a proxy that fills nothing never loads the list of suffixes.
+        let domains = std::iter::successors(Some(host), |it| Some(it.split_once('.')?.1));
+        if let Some(known) = self.lock().shown.get_mut(tab).filter(|it| it.len() <= MAX_DOMAINS) {
+            known.extend(domains.map(str::to_owned));
         }
     }
 
@@ -47,7 +58,7 @@ impl TabSites {
     }
 
     pub(super) fn has_shown(&self, tab: &TabId, site: &str) -> bool {
-        self.lock().shown.get(tab).is_some_and(|it| it.len() > MAX_SITES || it.contains(site))
+        self.lock().shown.get(tab).is_some_and(|it| it.len() > MAX_DOMAINS || it.contains(site))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

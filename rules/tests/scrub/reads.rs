@@ -298,7 +298,8 @@ fn a_short_value_is_masked_in_each_tab_that_has_shown_its_site() {
     let tabs = std::sync::Arc::<fillgate_rules::scrub::TabSites>::default();
     let scrubber = password("dragon", scope).with_tab_sites(tabs.clone());
     let note = |tab, opener: Option<&str>, url| {
-        tabs.note(&TabId::new(tab), opener.map(TabId::new).as_ref(), url);
+        tabs.note_tab(&TabId::new(tab), opener.map(TabId::new).as_ref());
+        tabs.note_url(&TabId::new(tab), url);
     };
     note("same", None, "https://www.shop.example/account");
     note("left", None, "https://shop.example/");
