@@ -170,7 +170,7 @@ impl Index {
 fn spelling(needles: &[Needle]) -> [bool; 256] {
     let mut spelling = [false; 256];
     let mut allow = |byte: u8| spelling[usize::from(byte)] = true;
-    (b' '..=b'~').chain(*b"\r\n").for_each(&mut allow);
+    (b' '..=b'~').chain(*b"\t\r\n").for_each(&mut allow);
     needles.iter().flat_map(|needle| needle.bytes.iter().copied()).for_each(&mut allow);
     if needles.iter().any(|needle| needle.may_be_grouped) {
         GROUP_SEPARATORS.into_iter().flat_map(str::bytes).for_each(allow);

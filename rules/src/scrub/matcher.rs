@@ -115,7 +115,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn try_anchor(&mut self, anchor: Anchor, start: usize) {
+    pub fn try_anchor(&mut self, anchor: Anchor, start: usize) {
         let needle = &self.search.index.needles[anchor.needle];
         let mask = self.search.index.mask_of(anchor.needle);
         if !self.search.reaches(mask) || (anchor.offset > 0 && self.is_covered(anchor, start)) {

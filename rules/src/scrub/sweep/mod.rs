@@ -142,3 +142,6 @@ fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
         bit
     })
 }
+
+#[cfg(test)]
+mod tests;
