@@ -13,7 +13,8 @@ fn endpoint(address: &str) -> Endpoint {
 }
 
 fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
-    pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    let value = |text: &str| http::HeaderValue::from_bytes(text.as_bytes()).unwrap();
+    pairs.iter().map(|(name, text)| (name.parse().unwrap(), value(text))).collect()
 }
 
 fn admit_with(
