@@ -88,6 +88,15 @@ export class FakeBrowser {
         return attach({ type: 'browser', targetId: newId() });
       case 'Target.attachToTarget':
         return attach({ type: 'page', targetId: params.targetId, browserContextId: this.context });
+      case 'Target.getTargetInfo': {
+        const page = {
+          type: 'page',
+          title: '',
+          url: 'about:blank',
+          browserContextId: this.context,
+        };
+        return { targetInfo: { ...page, targetId: params.targetId } };
+      }
       case 'Target.detachFromTarget':
         for (const [id, parent] of this.sessions) {
           if ([id, parent].includes(params.sessionId)) this.sessions.delete(id);
