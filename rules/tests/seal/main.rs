@@ -1,11 +1,21 @@
-mod answers;
+//! The fuzzer includes this file for `oracle`, and leaves out the modules that hold tests.
 
+#[cfg(test)]
+mod answers;
+#[cfg(test)]
+mod bodies;
+
+#[cfg(test)]
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../common/granting.rs"]
 mod granting;
+#[cfg(test)]
 mod life;
+pub mod oracle;
+#[cfg(test)]
 mod requests;
+#[cfg(test)]
 mod routes;
 
 use fillgate_rules::fill::form::Control;

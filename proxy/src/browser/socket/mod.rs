@@ -3,8 +3,11 @@
 //! tungstenite reads and writes the headers, but its stream is not used: that keeps two buffers as
 //! big as the largest message for good, clears one before each read, and shifts the other after
 //! each partial write. Here a message owns its memory, and a big one is written from where it lies.
+//! tokio-websockets 0.13 and fastwebsockets 0.10 also keep a read buffer of that size.
 
 mod reader;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadHalf, WriteHalf};
