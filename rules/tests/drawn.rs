@@ -40,6 +40,7 @@ fn finds_what_is_drawn_together() {
         ("|Visa|CVC 737|Pay", "|Visa|Pay"),
         ("|CVV:|7|3|7", "|CVV:"),
         ("^7^3^7", ""),
+        ("|Card^7 / 3 / 7|492·817", "|Card"),
         ("|No. 1^4|No. 2^9|No. 3^2^8^1^7", "|No. 1|No. 2|No. 3"),
         ("|Enter it^4^9^2|-^8^1^7|Go", "|Enter it|Go"),
         ("|Sorry|492 817 has expired", "|Sorry"),

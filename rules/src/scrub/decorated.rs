@@ -2,33 +2,51 @@
 //!
 //! A page may apply its mask at any time after the fill, so no such spelling is known in advance.
 
-use super::cells::{self, Cell, Read};
+use super::cells::{self, Cell};
+use super::needle::SHOWN_DIGITS;
+use super::short::split_start;
 use super::spread::MIN_CHARACTERS;
 use super::{escape, json};
 
 /// As many characters as ` / ` has.
 const MAX_GAP: usize = 3;
+/// Room for a card's middle as escaped bullets, and for its last digits.
+const MAX_HIDDEN_BYTES: usize = 96;
 /// These end an element, a string or a line, or part the members of a list.
 const STRUCTURE: &[u8] = b",;\"<>\r\n";
 
-/// Each place that has all of `digits`, with marks between some of them.
-pub fn find(read: &Read<'_>, digits: &[u8]) -> Vec<Cell> {
-    let (Some(&first), mut found) = (digits.first(), Vec::new()) else { return Vec::new() };
-    for span in read.strings.iter().filter(|span| span.len() > digits.len()) {
-        let string = &read.frame[span.clone()];
-        for start in memchr::memchr_iter(first, string) {
-            let Some((end, gaps)) = follow(string, start, digits) else { continue };
-            // A security code's few digits may be a date, a score or a version.
-            let is_distinct = digits.len() >= MIN_CHARACTERS
-                || (gaps == digits.len() - 1
-                    && !string[start..end].contains(&b'.')
-                    && cells::fills_cell(string, &(start..end)));
-            if gaps > 0 && is_distinct && stands_apart(string, start, end) {
-                found.push(span.start + start..span.start + end);
-            }
-        }
-    }
-    found
+/// Each place in a string that has all of `digits`, with marks between some of them.
+pub fn find<'a>(string: &'a [u8], digits: &'a [u8]) -> impl Iterator<Item = Cell> {
+    starts(string, digits).filter_map(move |start| {
+        let (end, gaps) = follow(string, start, digits)?;
+        // A security code's few digits may be a date, a score or a version.
+        let is_distinct = digits.len() >= MIN_CHARACTERS
+            || (gaps == digits.len() - 1
+                && !string[start..end].contains(&b'.')
+                && cells::fills_cell(string, &(start..end)));
+        (gaps > 0 && is_distinct && stands_apart(string, start, end)).then_some(start..end)
+    })
+}
+
+/// The first digits of a card whose middle a page has hidden, as in `4539 14•• •••• 6467`.
+pub fn find_truncated<'a>(string: &'a [u8], card: &'a [u8]) -> impl Iterator<Item = Cell> {
+    let last = &card[card.len().saturating_sub(SHOWN_DIGITS)..];
+    starts(string, card).filter(move |&at| string[at..].get(..4) == card.get(..4)).filter_map(
+        move |start| {
+            let lengths = (4..card.len() - last.len()).rev();
+            let (end, _) = lengths.into_iter().find_map(|it| follow(string, start, &card[..it]))?;
+            let rest = escape::unescaped(&string[end..string.len().min(end + MAX_HIDDEN_BYTES)]);
+            let hides = |byte: &u8| !byte.is_ascii_alphanumeric() || b"xX".contains(byte);
+            let (hidden, after) = split_start(&rest, hides);
+            (!hidden.is_empty() && after.starts_with(last) && stands_apart(string, start, end))
+                .then_some(start..end)
+        },
+    )
+}
+
+fn starts<'a>(string: &'a [u8], digits: &[u8]) -> impl Iterator<Item = usize> + use<'a> {
+    let first = digits.first().copied().filter(|_| string.len() > digits.len().min(MIN_CHARACTERS));
+    first.into_iter().flat_map(|first| memchr::memchr_iter(first, string))
 }
 
 /// Where the digits end, and how many gaps they have.

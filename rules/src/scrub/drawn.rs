@@ -6,6 +6,7 @@ use std::ops::Range;
 use memchr::memmem;
 use zeroize::Zeroizing;
 
+use super::decorated;
 use super::numbers::Numbers;
 use super::ordinary::is_series;
 use super::{MaskRule, MatchScope, Scrubber};
@@ -72,7 +73,8 @@ impl<'a> Judge<'a> {
     fn filled_in(&self, line: &Line) -> Vec<Range<usize>> {
         let spans = self.filled.iter().flat_map(|rule| match rule.placeholder.field {
             Field::Number => line.card(rule.secret.expose()),
-            _ => self.occurrences(line, rule),
+            Field::Password => self.occurrences(line, rule),
+            _ => [self.occurrences(line, rule), line.decorated(rule.secret.expose())].concat(),
         });
         spans.collect()
     }
@@ -259,6 +261,15 @@ impl Line {
             }
         }
         spans
+    }
+
+    /// Where a piece has a code's digits with an input mask's marks between them.
+    fn decorated(&self, code: &str) -> Vec<Range<usize>> {
+        let spans = self.starts.windows(2).flat_map(|piece| {
+            let found = decorated::find(&self.text.as_bytes()[piece[0]..piece[1]], code.as_bytes());
+            found.map(|span| piece[0] + span.start..piece[0] + span.end)
+        });
+        spans.collect()
     }
 
     /// Each run of digits within a piece.

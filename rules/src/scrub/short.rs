@@ -17,6 +17,10 @@ const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
 const CVC_LABELS: &str = "cvc,cvc2,cvv,cvv2,csc,cid,cvn,security code,card code,verification code";
 const CODE_LABELS: &str = "code,otp,pin,passcode,token";
 const PASSWORD_LABELS: &str = "password,passwd,passphrase,passcode,pass,pwd,pw,pin";
+/// What a page says of a password, which some people take for one.
+const VERDICTS: &str = "incorrect,correct,wrong,invalid,valid,required,missing,expired,weak,strong,\
+    secure,secret,hidden,empty,changed,reset";
+const MAX_HINT: usize = 32;
 
 pub fn stands_out(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool {
     value.len() >= MIN_LENGTH
@@ -30,28 +34,43 @@ pub fn stands_out(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool
 pub fn is_labelled(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool {
     let in_gap = |byte: &u8| b" \t:=#()[]*\"'\\".contains(byte) || NO_BREAK_SPACE.contains(byte);
     let (mut name, gap) = split_end(left, in_gap);
+    // A label may end with a hint, as in `Security code (3 digits)`.
+    if gap.contains(&b')')
+        && let Some(open) = name.iter().rev().take(MAX_HINT).position(|&byte| byte == b'(')
+        && let before = split_end(&name[..name.len() - open - 1], in_gap).0
+        && is_label(field, before)
+    {
+        name = before;
+    }
     if let Some(before) = split_end(name, u8::is_ascii_alphanumeric).0.strip_suffix(b"[ref=") {
         name = split_end(before, in_gap).0;
     }
-    let name = name.strip_suffix(b" is").unwrap_or(name);
+    let (name, is_sentence) = name.strip_suffix(b" is").map_or((name, false), |it| (it, true));
     let fits = if is_number(value) {
         // `textContent` puts nothing between elements.
         !continues_number(right)
             && (!gap.is_empty() || name.last().is_some_and(u8::is_ascii_uppercase))
     } else if value.iter().all(u8::is_ascii_alphabetic) {
         // `password reset` is a phrase.
-        gap.iter().any(|byte| b":=\"'".contains(byte))
-            && right.first().is_none_or(|next| b"\"'\\\r\n<&,;".contains(next))
+        let is_told = is_sentence && !VERDICTS.split(',').any(|it| it.as_bytes() == value);
+        let is_end = |next: &u8| b"\"'\\\r\n<&,;".contains(next) || (is_told && *next == b'.');
+        (is_told || gap.iter().any(|byte| b":=\"'".contains(byte)))
+            && right.first().is_none_or(is_end)
     } else {
         !gap.is_empty() && !right.first().is_some_and(u8::is_ascii_alphanumeric)
     };
+    fits && is_label(field, name)
+}
+
+/// Whether `name` ends with a word for this kind of secret.
+fn is_label(field: Field, name: &[u8]) -> bool {
     let labels = match field {
         Field::Cvc => CVC_LABELS,
         Field::Otp => CODE_LABELS,
         Field::Password => PASSWORD_LABELS,
         _ => return false,
     };
-    fits && labels.split(',').any(|label| {
+    labels.split(',').any(|label| {
         name.len().checked_sub(label.len()).is_some_and(|start| {
             let (before, word) = name.split_at(start);
             word.eq_ignore_ascii_case(label.as_bytes())

@@ -33,8 +33,13 @@ pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String
     for needle in needles.map(|&needle| &index.needles[needle]) {
         let (mask, value) = (&index.masks[needle.mask], &needle.bytes[..]);
         let mut spans = Vec::new();
-        if mask.field != Field::Password {
-            spans.extend(decorated::find(&read, value));
+        for within in read.strings.iter().filter(|_| mask.field != Field::Password) {
+            let string = &read.frame[within.clone()];
+            let moved = |span: Cell| within.start + span.start..within.start + span.end;
+            spans.extend(decorated::find(string, value).map(moved));
+            if mask.field == Field::Number {
+                spans.extend(decorated::find_truncated(string, value).map(moved));
+            }
         }
         if !value.iter().all(u8::is_ascii_digit) {
             spans.extend(in_single_characters(&characters, value));

@@ -70,6 +70,10 @@ fn a_box_that_is_read_alone_hides_its_group() {
         read_back(&card(CARD), "<b>4539 1488 0343</b> 6467"),
         format!("<b>{NUMBER}</b> 6467")
     );
+    for (first, rest) in [("4539 14", "•• •••• 6467"), ("453914", "xxxxxx6467"), ("4539", "…6467")]
+    {
+        assert_eq!(read_back(&card(CARD), &[first, rest].concat()), [NUMBER, rest].concat());
+    }
     for text in ["6467", "45.39", "$4539", "Order 1488 has shipped", "<a>4</a><a>5</a><a>3</a>"] {
         assert_eq!(read_back(&card(CARD), text), text);
     }
@@ -84,6 +88,8 @@ fn a_cvc_is_masked_after_its_label_or_its_card() {
             "CVC @",
             "Your CVV is @ and it expires soon",
             "Security code: @.",
+            "Security code (3 digits) @",
+            "Security code (CVC): @",
             "Octo CatCVC@Pay",
             "CVC\u{a0}@",
             " @ ",
@@ -105,6 +111,9 @@ fn a_weak_password_or_a_code_is_masked_in_a_list_and_after_a_label() {
     for weak in ["hunter2", "dragon", "1234"] {
         assert_masked(Field::Password, weak, &templates);
     }
+    assert_masked(Field::Password, "dragon", &["Your password is @.", "The password is @"]);
+    let joke = "Your password is incorrect.";
+    assert_eq!(read_back(&password("incorrect", in_this_tab()), joke), joke);
     assert_masked(Field::Password, "hunter2", &["octo @ on", "octo, @", "Wrong password @."]);
     assert_masked(Field::Otp, "492817", &["octo,@", "[text] \"@\"", "We got @, thanks", "@__"]);
     let code = Scrubber::new(&[rule("it", Field::Otp, "492817", in_this_tab())]);
