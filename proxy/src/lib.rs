@@ -1,6 +1,6 @@
 //! The fillgate proxy: all I/O but the vault's own.
 //!
-//! The modules are layers, and each imports only from those above it in this list.
+//! The modules are layers, and each imports only from lower ones. `tests/layers.rs` has the order.
 
 mod browser;
 mod cli;

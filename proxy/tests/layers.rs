@@ -7,7 +7,7 @@ use std::path::Path;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use walkdir::WalkDir;
 
-/// Lowest first.
+/// A crate's top-level modules by layer, lowest first.
 type Layers = &'static [&'static [&'static str]];
 
 const PROXY: Layers = &[
@@ -56,8 +56,8 @@ fn each_way_to_write_an_import_is_seen() {
     assert_eq!(wrong("page/mod.rs", "pub(crate) fn f() {} // crate::cli"), "");
 }
 
-/// The top-level names that a file must not use, and does. A name that the crate's root re-exports
-/// is one too, since it hides where it comes from.
+/// Returns the top-level names that a file uses but must not. A name that the crate's root
+/// re-exports counts too, since the re-export hides its layer.
 fn wrong_imports(layers: Layers, file: &str, code: &str) -> BTreeSet<String> {
     if ["lib.rs", "main.rs"].contains(&file) {
         return BTreeSet::new();
@@ -91,7 +91,7 @@ fn collect(code: TokenStream, depth: usize, used: &mut BTreeSet<String>) {
     }
 }
 
-/// A name, or the first of each path in `{a::b, c}`.
+/// Returns a single name, or the first segment of each path in `{a::b, c}`.
 fn first_names(token: &TokenTree) -> Vec<String> {
     let TokenTree::Group(group) = token else { return vec![token.to_string()] };
     let tokens: Vec<_> = group.stream().into_iter().map(|token| token.to_string()).collect();

@@ -1,5 +1,5 @@
-//! What a cloud browser asks of a connection: headers, and trust in its certificate. The files are
-//! read for each connection, so a reconnect finds a rotated key.
+//! The headers and certificate authorities for connecting to a cloud browser. The files are read
+//! for each connection, so a reconnect finds a rotated key.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use crate::os::mounted;
 
 const VARIABLE: &str = "FILLGATE_UPSTREAM_HEADERS";
-/// The handshake's own.
+/// The headers that the WebSocket handshake sets itself.
 const RESERVED: [&str; 5] =
     ["connection", "upgrade", "content-length", "transfer-encoding", "sec-websocket-"];
 
@@ -22,7 +22,7 @@ const RESERVED: [&str; 5] =
 pub struct Access {
     pub headers: Option<PathBuf>,
     pub authorities: Option<PathBuf>,
-    /// Not even the variable's headers are sent.
+    /// No headers are sent, not even those in the environment variable.
     pub is_keyless: bool,
 }
 
@@ -37,7 +37,7 @@ impl Access {
         Ok(all)
     }
 
-    /// The parts of the headers that could be a key, such as what follows `Bearer`.
+    /// Returns the parts of the headers that could be a key, such as what follows `Bearer`.
     pub(super) fn credentials(&self, min_length: usize) -> Vec<Secret> {
         let headers = self.headers().unwrap_or_default();
         let values = headers.values().filter_map(|value| value.to_str().ok());
@@ -45,9 +45,9 @@ impl Access {
         words.filter(|word| word.len() >= min_length).map(Secret::new).collect()
     }
 
-    /// Each TLS connection that fillgate opens gets its roots here. It offers no ALPN, because a
-    /// WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no roots, so it works on a
-    /// machine that has none.
+    /// Returns the configuration for each TLS connection that fillgate opens. It offers no ALPN,
+    /// because a WebSocket upgrade fails once HTTP/2 is chosen. A plain URL loads no root
+    /// certificates, so it works on a machine that has none.
     pub fn tls(&self, is_secure: bool) -> Result<ClientConfig> {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder =
@@ -69,7 +69,7 @@ impl Access {
     }
 }
 
-/// No error quotes a line, which may be a bare key.
+/// Parses `Name: value` lines. No error quotes a line, since it may be a bare key.
 fn add_headers(all: &mut HeaderMap, text: &str, source: &str) -> Result<()> {
     for (number, line) in mounted::lines(text) {
         let header = line.split_once(':').and_then(|(name, value)| {

@@ -1,4 +1,4 @@
-//! What a client has told its debugger, so that fillgate can mute it and put it back.
+//! A client's debugger settings, which are tracked so that fillgate can mute and restore them.
 
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::Command;
@@ -18,7 +18,7 @@ pub struct Debugger {
 impl Debugger {
     pub const MUTED: Self = Self { breakpoints: false, pauses: false };
 
-    /// `None` is a debugger that is off.
+    /// Returns the state after a client's command. `None` means that the debugger is off.
     pub fn after(
         before: Option<Self>,
         setting: DebuggerSetting,

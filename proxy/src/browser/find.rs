@@ -1,4 +1,4 @@
-//! Where Chrome or Chromium is installed.
+//! Finds an installed Chrome or Chromium.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! Keeps an idle upstream link open, and closes one that has died in silence.
+//! Keeps an idle upstream link open, and closes one that has stopped answering.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,17 +8,17 @@ use tokio::time::{sleep, timeout};
 use super::Link;
 use super::cdp::browser::GetVersion;
 
-/// How many intervals an answer may take. It can wait behind a very large message.
-const TIMEOUT: u32 = 6;
+/// How many intervals a reply may take. It can be queued behind a very large message.
+const TIMEOUT_INTERVALS: u32 = 6;
 
-/// The ping is a command. A gateway would answer a WebSocket ping itself, which neither keeps the
-/// hops behind it open nor shows that the browser lives.
+/// Pings with a CDP command. A gateway would answer a WebSocket ping itself, which neither keeps
+/// the hops behind it open nor shows that the browser is alive.
 pub async fn keep_alive(link: Arc<Link>, interval: Duration) {
     let ping = || link.request(link.own_session(), GetVersion {});
     let until_silent = async {
         loop {
             sleep(interval).await;
-            if !matches!(timeout(interval * TIMEOUT, ping()).await, Ok(Ok(_))) {
+            if !matches!(timeout(interval * TIMEOUT_INTERVALS, ping()).await, Ok(Ok(_))) {
                 break;
             }
         }

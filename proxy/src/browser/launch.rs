@@ -1,4 +1,4 @@
-//! A browser of fillgate's own, on a pipe, so that it has no debug port to go round the proxy.
+//! Launches a browser on a pipe, so that it has no debug port that could bypass the proxy.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -39,9 +39,9 @@ pub struct Launch {
 pub struct Process {
     child: Child,
     group: u32,
-    /// Removed once the browser has been ended.
+    /// The temporary profile is removed once the browser has been killed.
     profile: Option<Profile>,
-    first_words: oneshot::Receiver<Vec<u8>>,
+    stderr_head: oneshot::Receiver<Vec<u8>>,
 }
 
 impl Launch {
@@ -53,7 +53,7 @@ impl Launch {
         let profile = profile.context("can't make a temporary browser profile")?;
         if let Some(profile) = &profile {
             command.arg(profile.flag());
-            // Keeps a throw-away profile from asking for the person's keychain.
+            // These flags keep a temporary profile from asking for the person's keychain.
             command.args(["--password-store=basic", "--use-mock-keychain"]);
         }
         if self.headless {
@@ -76,8 +76,8 @@ impl Launch {
         let mut child =
             command.spawn().with_context(|| format!("can't start {}", executable.display()))?;
         let group = child.id().context("the browser ended at once")?;
-        let first_words = keep_first_words(child.stderr.take());
-        let process = Process { child, group, profile, first_words };
+        let stderr_head = capture_stderr_head(child.stderr.take());
+        let process = Process { child, group, profile, stderr_head };
         if let Some(profile) = &process.profile {
             profile.note_browser(group).context("can't write to the temporary browser profile")?;
         }
@@ -93,14 +93,15 @@ impl Process {
     pub async fn explain_failure(&mut self, error: CallError) -> String {
         let _ = timeout(Duration::from_secs(1), self.child.wait()).await;
         unix::kill_group(self.group);
-        let said = timeout(Duration::from_secs(1), &mut self.first_words).await;
-        let said = said.ok().and_then(Result::ok).unwrap_or_default();
-        let said = String::from_utf8_lossy(&said);
-        let hint = if said.contains("DISPLAY") { "; with no display, add --headless" } else { "" };
-        format!("the browser did not start ({error}){hint}\n{}", said.trim())
+        let stderr = timeout(Duration::from_secs(1), &mut self.stderr_head).await;
+        let stderr = stderr.ok().and_then(Result::ok).unwrap_or_default();
+        let stderr = String::from_utf8_lossy(&stderr);
+        let hint =
+            if stderr.contains("DISPLAY") { "; with no display, add --headless" } else { "" };
+        format!("the browser did not start ({error}){hint}\n{}", stderr.trim())
     }
 
-    /// Waits for a browser that was asked to close. Dropping it then ends what is left.
+    /// Waits for a browser that was asked to close, and then kills its remaining processes.
     pub async fn stop(mut self) {
         if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = self.child.kill().await;
@@ -115,13 +116,13 @@ impl Drop for Process {
 }
 
 /// Keeps enough of stderr to explain a failed start. The rest can quote pages, and is dropped.
-fn keep_first_words(stderr: Option<ChildStderr>) -> oneshot::Receiver<Vec<u8>> {
+fn capture_stderr_head(stderr: Option<ChildStderr>) -> oneshot::Receiver<Vec<u8>> {
     let (sender, receiver) = oneshot::channel();
     tokio::spawn(async move {
         let Some(mut stderr) = stderr else { return };
-        let mut words = Vec::new();
-        let _ = (&mut stderr).take(KEPT_STDERR_BYTES).read_to_end(&mut words).await;
-        let _ = sender.send(words);
+        let mut head = Vec::new();
+        let _ = (&mut stderr).take(KEPT_STDERR_BYTES).read_to_end(&mut head).await;
+        let _ = sender.send(head);
         let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
     });
     receiver

@@ -28,7 +28,7 @@ pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_UNANSWERED: usize = 1_000_000;
 
-/// A reply that is on its way. Dropping it does not take the command back.
+/// A pending reply. Dropping it does not cancel the command.
 type Reply = MapErr<oneshot::Receiver<Message>, fn(RecvError) -> CallError>;
 
 pub struct Link {
@@ -53,7 +53,7 @@ pub enum CallError {
     Refused,
 }
 
-/// Calls on a document fail once it has been replaced.
+/// Calls on a document fail once it has been replaced, so most errors mean a navigation.
 impl From<CallError> for Refusal {
     fn from(error: CallError) -> Self {
         match error {
@@ -93,7 +93,7 @@ impl Link {
         self.closed.send_replace(true);
     }
 
-    /// fillgate's own browser-level session.
+    /// Returns fillgate's own browser-level session.
     pub fn own_session(&self) -> &SessionId {
         self.own_session.get().expect("a link is given out only after its handshake")
     }
@@ -105,7 +105,7 @@ impl Link {
     /// Waits until the browser has taken most of what was sent.
     pub async fn has_room(&self) {
         while self.backlog_bytes.load(Ordering::Relaxed) >= MAX_BACKLOG_BYTES {
-            // The proxy runs on one thread, so no notice falls between the look and the wait.
+            // The proxy runs on one thread, so no notification is lost between check and wait.
             self.backlog_shrank.notified().await;
         }
     }
@@ -126,7 +126,7 @@ impl Link {
         Ok(self.call(parent, AttachToTarget { target_id: target, flatten: true }).await?.session_id)
     }
 
-    /// fillgate's own session on a target, which no client can address.
+    /// Returns fillgate's own session on a target, which no client can address.
     pub async fn own_session_on(&self, target: &TargetId) -> Result<SessionId, CallError> {
         let known = self.routes.lock().sessions.values().find_map(|session| {
             let is_match = session.is_shared && session.info.target == *target;
@@ -140,14 +140,14 @@ impl Link {
         Ok(id)
     }
 
-    /// The clients' sessions on a target.
+    /// Returns the clients' sessions on a target.
     pub fn sessions_on(&self, target: &TargetId) -> Vec<SessionId> {
         let routes = self.routes.lock();
         let infos = routes.sessions.values().filter(|it| it.owner.is_some()).map(|it| &it.info);
         infos.filter(|info| info.target == *target).map(|info| info.id.clone()).collect()
     }
 
-    /// Gives a session, and all that are attached through it from now on, to a client.
+    /// Makes a client the owner of a session, and of all that are later attached through it.
     pub fn hand_over(&self, session: &SessionId, owner: Arc<dyn Recipient>) {
         match self.routes.lock().sessions.get_mut(session) {
             Some(session) => {
@@ -164,7 +164,7 @@ impl Link {
         self.routes.lock().forget(session);
     }
 
-    /// Gives `None` unless the session exists and is this client's.
+    /// Returns `None` unless the session exists and belongs to this client.
     pub fn session(&self, id: &str, client: &impl Recipient) -> Option<Arc<SessionInfo>> {
         let routes = self.routes.lock();
         let session = routes.sessions.get(id)?;
@@ -176,26 +176,26 @@ impl Link {
         self.routes.lock().sessions.contains_key(session)
     }
 
-    /// Whether any session still belongs to a tab.
+    /// Returns whether any session still belongs to a tab.
     pub fn knows(&self, tab: &TabId) -> bool {
         self.routes.lock().sessions.values().any(|session| session.info.tab.as_ref() == Some(tab))
     }
 
-    /// The pages that some client is attached to.
+    /// Returns the tabs that some client is attached to.
     pub fn clients_tabs(&self) -> HashSet<TabId> {
         let routes = self.routes.lock();
         let owned = routes.sessions.values().filter(|session| session.owner.is_some());
         owned.filter_map(|session| session.info.own_tab().cloned()).collect()
     }
 
-    /// The browser context of a page that someone is attached to.
+    /// Returns the browser context of a page, if any session is attached to it.
     pub fn context_of_page(&self, page: &TargetId) -> Option<ContextId> {
         let routes = self.routes.lock();
         let mut infos = routes.sessions.values().map(|session| &session.info);
         infos.find(|info| info.target == *page && info.own_tab().is_some())?.context.clone()
     }
 
-    /// The tab of a frame that is a target of its own.
+    /// Returns the tab of a frame that is a target of its own.
     pub fn tab_of(&self, frame: &TargetId) -> Option<TabId> {
         self.routes
             .lock()
@@ -211,19 +211,20 @@ impl Link {
         self.routes.lock().tab_sites.clone()
     }
 
-    /// Says which tab the next sessions on a frame belong to.
+    /// Records which tab the next sessions on a frame belong to.
     pub fn note_tab(&self, frame: &TargetId, tab: &TabId) {
         self.routes.lock().note_tab(frame, tab);
     }
 
-    /// The URL patterns of the clients' interceptions that could come after fillgate's own.
+    /// Returns the URL patterns of clients' browser-level interceptions, which could run after
+    /// fillgate's own.
     pub fn clients_browser_patterns(&self) -> Vec<String> {
         let routes = self.routes.lock();
         let at_browser = routes.sessions.values().filter(|session| session.info.is_browser());
         at_browser.flat_map(|session| session.intercepts.iter().cloned()).collect()
     }
 
-    /// The events of one of fillgate's own sessions, from now on.
+    /// Subscribes to the events of one of fillgate's own sessions.
     pub fn listen(&self, session: &SessionId) -> mpsc::UnboundedReceiver<Message> {
         let (listener, events) = mpsc::unbounded_channel();
         if let Some(session) = self.routes.lock().sessions.get_mut(session) {
@@ -232,7 +233,7 @@ impl Link {
         events
     }
 
-    /// The clients' sessions in a tab that have the debugger on.
+    /// Returns the clients' sessions in a tab that have the debugger on.
     pub fn debuggers_in(&self, tab: &TabId) -> Vec<(SessionId, Debugger)> {
         let routes = self.routes.lock();
         let in_tab = routes.sessions.values().filter(|s| s.info.tab.as_ref() == Some(tab));
@@ -246,7 +247,7 @@ impl Link {
         self.routes.lock().log_in(tab, &json!({ "entry": entry }).to_string());
     }
 
-    /// Passes on a client's command, and returns false if its session has ended.
+    /// Forwards a client's command, and returns false if its session has ended.
     pub fn forward(&self, session: &SessionId, command: &Command) -> bool {
         let mut routes = self.routes.lock();
         if routes.unanswered() >= MAX_UNANSWERED {
@@ -297,7 +298,7 @@ impl Link {
         self.exchange(Some(session), C::METHOD, &params_of(&call))
     }
 
-    /// Sends a client's command at once, and keeps the reply from the client.
+    /// Sends a client's command at once, and returns the reply to the caller instead of the client.
     pub fn relay(&self, session: &SessionId, command: &Command) -> Reply {
         self.exchange(Some(session), &command.method, command.raw_params())
     }
@@ -331,7 +332,7 @@ impl Link {
         mut queue: mpsc::UnboundedReceiver<String>,
     ) {
         let Transport { mut incoming, mut outgoing } = transport;
-        // Each direction has a task, so that a message wakes nothing but its own.
+        // Each direction has its own task, so that a message wakes only the task that handles it.
         let mut tasks = JoinSet::new();
         let link = self.clone();
         tasks.spawn(async move {

@@ -53,21 +53,21 @@ pub struct Browser {
     process: Option<Process>,
 }
 
-/// What the browser says of itself.
+/// The browser's description of itself.
 pub struct About {
     pub version: Version,
-    /// This is true also if the browser won't say.
+    /// A browser that does not say counts as headless.
     pub headless: bool,
     command_line: String,
-    /// This differs for each run of a browser.
+    /// The default context's id differs for each run of a browser.
     default_context: Option<ContextId>,
     pub upstream: Option<Upstream>,
-    /// It was launched on a profile that outlives it.
+    /// The browser was launched on a profile that outlives it.
     keeps_profile: bool,
 }
 
 impl About {
-    /// What follows a flag's name on the browser's command line, up to the next flag.
+    /// Returns what follows a flag's name on the browser's command line, up to the next flag.
     pub fn flag(&self, name: &str) -> Option<&str> {
         let mut rests = self.command_line.rsplit(" --").filter_map(|flag| flag.strip_prefix(name));
         let rest = rests.find(|rest| rest.is_empty() || rest.starts_with(['=', ' ']))?;
@@ -82,7 +82,7 @@ impl About {
         Some(existing.unwrap_or(text).into())
     }
 
-    /// Gives the ports that are known. Port 0 leaves the real one in the profile.
+    /// Returns the known debug ports. With port 0, Chrome writes the real one to the profile.
     pub fn debug_ports(&self) -> Vec<u16> {
         let number = |text: &str| {
             text.split_whitespace().next()?.parse::<u16>().ok().filter(|port| *port != 0)
@@ -100,7 +100,7 @@ impl About {
             .collect()
     }
 
-    /// What may hold a secret after fillgate has ended: an upstream, or a profile's storage.
+    /// Identifies what may still hold a secret after fillgate exits: an upstream or a kept profile.
     pub fn keeper(&self) -> Option<BrowserRun> {
         self.run().or_else(|| {
             let profile = self.profile().filter(|_| self.keeps_profile)?;
@@ -109,17 +109,17 @@ impl About {
         })
     }
 
-    /// Whether the browser is on another machine.
+    /// Returns whether the browser is on another machine.
     pub fn is_remote(&self) -> bool {
         self.upstream.as_ref().is_some_and(|upstream| !upstream.is_local())
     }
 
-    /// The context that has a kept profile's storage. It has a new id in each run.
+    /// Returns the context that has a kept profile's storage. Its id is new in each run.
     pub fn kept_context(&self) -> Option<&ContextId> {
         self.default_context.as_ref().filter(|_| self.keeps_profile)
     }
 
-    /// This is `None` for a launched browser, which ends with fillgate.
+    /// Identifies an upstream's run. A launched browser has none, since it ends with fillgate.
     pub fn run(&self) -> Option<BrowserRun> {
         let upstream = self.upstream.as_ref()?;
         Some(BrowserRun {
@@ -150,7 +150,7 @@ impl Browser {
         }
     }
 
-    /// Ends a browser that fillgate launched. An upstream one lives on.
+    /// Closes a browser that fillgate launched. An upstream browser keeps running.
     pub async fn stop(mut self) {
         if let Some(process) = self.process.take() {
             self.link.notify(self.link.own_session(), Close {});

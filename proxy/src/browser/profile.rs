@@ -1,6 +1,6 @@
 //! The temporary profile of a launched browser, and the removal of what a killed proxy left.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::os::unix::{self, TempFolder};
@@ -17,7 +17,8 @@ const COOKIE: &str = "SingletonCookie";
 
 pub struct Profile(TempFolder);
 
-/// Removes the temporary folders of this user's dead proxies, and ends browsers that still use them.
+/// Removes the temporary folders of this user's dead proxies, and kills browsers that still use
+/// them.
 pub fn remove_leftovers() {
     for profile in TempFolder::abandoned().map(Profile) {
         // A browser ends when its pipe closes, unless it hangs.
@@ -52,17 +53,20 @@ impl Drop for Profile {
     }
 }
 
-/// A browser that was killed leaves its socket's folder, outside the profile. Chrome puts the same
-/// random cookie in both, which shows that the two belong together.
-fn remove_socket_folder(profile: &Path) -> Option<()> {
-    let socket = fs::read_link(profile.join(SOCKET)).ok()?;
-    let folder = socket.parent().filter(|folder| unix::is_own_folder(folder))?;
-    let cookie_in = |folder: &Path| fs::read_link(folder.join(COOKIE)).ok();
-    if cookie_in(folder)? != cookie_in(profile)? {
-        return None;
-    }
+/// Removes the socket's folder, which a killed browser leaves outside the profile.
+fn remove_socket_folder(profile: &Path) {
+    let Some(folder) = socket_folder(profile) else { return };
     for name in [SOCKET, COOKIE] {
         let _ = fs::remove_file(folder.join(name));
     }
-    fs::remove_dir(folder).ok()
+    let _ = fs::remove_dir(folder);
+}
+
+/// Finds a profile's socket folder. Chrome puts the same random cookie in both, which shows that
+/// the two belong together.
+fn socket_folder(profile: &Path) -> Option<PathBuf> {
+    let socket = fs::read_link(profile.join(SOCKET)).ok()?;
+    let folder = socket.parent().filter(|folder| unix::is_own_folder(folder))?;
+    let cookie_in = |folder: &Path| fs::read_link(folder.join(COOKIE)).ok();
+    (cookie_in(folder)? == cookie_in(profile)?).then(|| folder.to_owned())
 }

@@ -1,4 +1,4 @@
-//! Who owns each session on the link, and who waits for each reply.
+//! The routing tables: which client owns each session, and who waits for each reply.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -11,22 +11,22 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
 
-/// A frame's tab is needed only from the look-up until the attach that follows it.
+/// A frame's tab is needed only from its look-up until the attach that follows, so few are kept.
 const MAX_TRACED: usize = 1024;
 
 /// A client, as the link knows it.
 pub trait Recipient: Send + Sync {
     fn deliver(&self, delivery: Delivery);
-    /// The session that the client takes for its root has ended.
+    /// Reports that the client's root session has ended.
     fn root_detached(&self);
-    /// The link is full, and this client has the most commands unanswered.
+    /// Reports that the link is full, and that this client has the most unanswered commands.
     fn too_many_unanswered(&self);
 }
 
 /// A reply or an event on its way to a client, not yet scrubbed.
 pub struct Delivery {
     pub text: String,
-    /// What the table says of the event, or of the command that is answered.
+    /// The policy is the method table's entry for the event, or for the command that is answered.
     pub policy: MethodPolicy,
     pub session: Option<Arc<SessionInfo>>,
 }
@@ -34,18 +34,18 @@ pub struct Delivery {
 #[derive(Clone)]
 pub struct SessionInfo {
     pub id: SessionId,
-    /// This is empty at the browser's level.
+    /// The target is empty for a browser-level session.
     pub target: TargetId,
-    /// The page target that this one belongs to, if any.
+    /// The target belongs to this tab, if to any.
     pub tab: Option<TabId>,
-    /// The browser context, which is `None` at the browser's level.
+    /// A browser-level session has no browser context.
     pub context: Option<ContextId>,
-    /// The client addresses it with no `sessionId`.
+    /// The client addresses this session without a `sessionId`.
     pub is_root: bool,
 }
 
 impl SessionInfo {
-    /// The tab, if the session is on the page itself and not on a frame or a worker in it.
+    /// Returns the tab, if the session is on the page itself and not on a frame or a worker in it.
     pub fn own_tab(&self) -> Option<&TabId> {
         self.tab.as_ref().filter(|tab| self.target.is_page_of(tab))
     }
@@ -62,13 +62,13 @@ pub(super) struct Session {
     pub parent: Option<SessionId>,
     /// This is set while the owner has the debugger on.
     pub debugger: Option<Debugger>,
-    /// Each URL pattern that the owner has asked `Fetch` for since it was last off.
+    /// The owner has enabled `Fetch` for these URL patterns since it last disabled it.
     pub intercepts: HashSet<String>,
-    /// It is the one that `own_session_on` gives for its target.
+    /// `own_session_on` returns this session for its target.
     pub is_shared: bool,
     /// The owner has `Log` on.
     pub reads_log: bool,
-    /// This takes the events of one of fillgate's own sessions.
+    /// The listener receives the events of one of fillgate's own sessions.
     pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
 
@@ -85,14 +85,15 @@ pub(super) struct Routes {
     last_id: i32,
     pending: HashMap<i32, (Option<SessionId>, Waiter)>,
     pub sessions: HashMap<SessionId, Session>,
-    /// Frames that are about to be attached to, each with its tab.
+    /// These frames are about to be attached to, and each is paired with its tab.
     traced: VecDeque<(TargetId, TabId)>,
-    /// It is kept up here, so that no frame from a page overtakes the news of where that page is.
+    /// The router updates this itself, so that a page's site is known before any of its messages is
+    /// scrubbed.
     pub tab_sites: Arc<TabSites>,
 }
 
 impl Routes {
-    /// Gives the id under which to send a command, or the waiter back if its session has ended.
+    /// Returns the id under which to send a command, or the waiter if its session has ended.
     pub fn expect(&mut self, session: Option<&SessionId>, waiter: Waiter) -> Result<i32, Waiter> {
         let session = match session.map(|id| self.sessions.get(id)) {
             Some(None) => return Err(waiter),
@@ -111,7 +112,7 @@ impl Routes {
         self.pending.len()
     }
 
-    /// Makes room by ending the client that waits for the most answers, whoever sent the last.
+    /// Makes room by dropping the client with the most unanswered commands, whoever sent the last.
     pub fn drop_largest_backlog(&mut self) {
         let sessions = &self.sessions;
         let owner_of =
@@ -128,7 +129,7 @@ impl Routes {
         self.pending.shrink_to_fit();
     }
 
-    /// Takes each command of a client's, before the browser does.
+    /// Tracks the setting that a client's command changes, before the browser gets the command.
     pub fn note_setting(&mut self, session: &SessionId, command: &Command) {
         let change: &dyn Fn(&mut Session) = match command.policy.setting {
             Setting::None => return,
@@ -275,7 +276,7 @@ impl Routes {
         }
     }
 
-    /// Adds an entry to a tab's console, as each client that reads it sees it. The page does not.
+    /// Adds an entry to a tab's console for each client that has `Log` on. The page can't see it.
     pub fn log_in(&self, tab: &TabId, params: &str) {
         const METHOD: &str = "Log.entryAdded";
         for Session { info, owner, reads_log, .. } in self.sessions.values() {
@@ -316,7 +317,7 @@ impl Routes {
     }
 }
 
-/// Chrome's own answer, which Playwright and Puppeteer know to expect.
+/// Returns Chrome's own error for an unknown session, which Playwright and Puppeteer expect.
 pub fn session_not_found(id: i32) -> String {
     Message::error(
         Some(id),

@@ -1,4 +1,4 @@
-//! A [`Link`] and its routes, on a pipe whose other end the test plays.
+//! Tests of a [`Link`] and its routes, with a fake browser at the other end of the pipe.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,8 +63,8 @@ impl FakeBrowser {
         self.output.write_all(format!("{message}\0").as_bytes()).await.unwrap();
     }
 
-    /// Returns once the link has routed the message, which an event that follows it proves.
-    async fn say(&mut self, message: Value) {
+    /// Sends a message, and waits for a marker event behind it to show that the link has routed it.
+    async fn deliver(&mut self, message: Value) {
         let mut events = self.link.listen(self.link.own_session());
         self.write(message).await;
         self.write(json!({ "method": "Test.marker", "sessionId": "own" })).await;
@@ -85,7 +85,7 @@ impl FakeBrowser {
 
     async fn attach(&mut self, parent: &str, session: &str, target: Value) {
         let params = json!({ "sessionId": session, "targetInfo": target });
-        self.say(
+        self.deliver(
             json!({ "method": "Target.attachedToTarget", "params": params, "sessionId": parent }),
         )
         .await;
@@ -93,10 +93,10 @@ impl FakeBrowser {
 
     async fn detach(&mut self, session: &str) {
         let params = json!({ "sessionId": session });
-        self.say(json!({ "method": "Target.detachedFromTarget", "params": params })).await;
+        self.deliver(json!({ "method": "Target.detachedFromTarget", "params": params })).await;
     }
 
-    /// Forwards a client's command with the id 7, and gives the id that the browser sees.
+    /// Forwards a client's command with the id 7, and returns the id that the browser sees.
     async fn forward(&mut self, session: &str, method: &str, params: Value) -> Value {
         assert!(self.link.forward(&SessionId::new(session), &command(method, params)));
         let sent = self.read().await;
@@ -119,10 +119,10 @@ async fn each_reply_goes_to_the_client_that_asked_under_its_own_id() {
     let (ann, bob) = (browser.connect("ann").await, browser.connect("bob").await);
     let of_ann = browser.forward("ann", "Browser.getVersion", json!({})).await;
     let of_bob = browser.forward("bob", "Browser.getVersion", json!({})).await;
-    browser.say(json!({ "id": of_bob, "result": "for bob", "sessionId": "bob" })).await;
+    browser.deliver(json!({ "id": of_bob, "result": "for bob", "sessionId": "bob" })).await;
     // Chrome leaves the session out of some errors, and a second reply has nobody to go to.
-    browser.say(json!({ "id": of_ann, "error": "for ann" })).await;
-    browser.say(json!({ "id": of_ann, "result": "again", "sessionId": "ann" })).await;
+    browser.deliver(json!({ "id": of_ann, "error": "for ann" })).await;
+    browser.deliver(json!({ "id": of_ann, "result": "again", "sessionId": "ann" })).await;
     assert_eq!(ann.take(), [json!({ "id": 7, "error": "for ann" })]);
     assert_eq!(bob.take(), [json!({ "id": 7, "result": "for bob" })]);
 }
@@ -133,7 +133,9 @@ async fn a_session_and_its_events_belong_to_the_client_that_attached_it() {
     let (ann, bob) = (browser.connect("ann").await, browser.connect("bob").await);
     browser.attach("ann", "page", page("tab")).await;
     let id = browser.forward("bob", "Target.attachToBrowserTarget", json!({})).await;
-    browser.say(json!({ "id": id, "result": { "sessionId": "second" }, "sessionId": "bob" })).await;
+    browser
+        .deliver(json!({ "id": id, "result": { "sessionId": "second" }, "sessionId": "bob" }))
+        .await;
     let sessions = ["page", "second", "own"];
     let owned_by =
         |client: &FakeClient| sessions.map(|id| browser.link.session(id, client).is_some());
@@ -142,7 +144,7 @@ async fn a_session_and_its_events_belong_to_the_client_that_attached_it() {
     drop((ann.take(), bob.take()));
     let event = |session| json!({ "method": "Page.loadEventFired", "sessionId": session });
     for session in ["page", "ann", "unknown"] {
-        browser.say(event(session)).await;
+        browser.deliver(event(session)).await;
     }
     assert_eq!(ann.take(), [event("page"), json!({ "method": "Page.loadEventFired" })]);
     assert!(bob.take().is_empty());
@@ -188,7 +190,7 @@ async fn a_session_that_ends_takes_those_below_it_and_fails_what_they_wait_for()
     ann.take();
 
     browser.detach("page").await;
-    browser.say(json!({ "id": late, "result": {}, "sessionId": "frame" })).await;
+    browser.deliver(json!({ "id": late, "result": {}, "sessionId": "frame" })).await;
     assert_eq!(ann.take(), [serde_json::from_str::<Value>(&session_not_found(7)).unwrap()]);
     assert!(matches!(own_call.await, Err(CallError::Closed)));
     assert!(!browser.link.forward(&frame, &command("Runtime.evaluate", json!({}))));
@@ -256,8 +258,8 @@ async fn a_call_that_times_out_leaves_the_link_in_order() {
     assert!(matches!(answer, Err(CallError::Timeout)));
     let late = browser.read().await["id"].clone();
     let next = browser.forward("ann", "Browser.getVersion", json!({})).await;
-    browser.say(json!({ "id": late, "result": "late", "sessionId": "ann" })).await;
-    browser.say(json!({ "id": next, "result": "next", "sessionId": "ann" })).await;
+    browser.deliver(json!({ "id": late, "result": "late", "sessionId": "ann" })).await;
+    browser.deliver(json!({ "id": next, "result": "next", "sessionId": "ann" })).await;
     assert_eq!(ann.take(), [json!({ "id": 7, "result": "next" })]);
 }
 

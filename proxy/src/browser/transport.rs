@@ -19,7 +19,7 @@ use crate::os::unix::Pipe;
 
 /// The largest message that is taken from the browser. Chrome's own limit is about 256 MiB.
 const MAX_MESSAGE_BYTES: usize = 512 << 20;
-/// Of a larger one, this much of each end is kept. Chrome takes URLs of up to 2 MiB.
+/// How much of each end of a larger message is kept. Chrome accepts URLs of up to 2 MiB.
 const KEPT_BYTES: usize = 4 << 20;
 
 pub struct Transport {
@@ -49,7 +49,8 @@ impl Transport {
     }
 }
 
-/// `None` at the pipe's end. A page can make a message of any size, so a larger one must not end it.
+/// Returns the next message, or `None` at the end of the pipe. A page can cause a message of any
+/// size, so one over the limit is abridged or dropped and does not close the link.
 async fn next_message(reader: &mut (impl AsyncBufRead + Unpin), limit: usize) -> Option<String> {
     let mut read = async |bytes: &mut Vec<u8>, most: usize| {
         let count = (&mut *reader).take(most as u64).read_until(0, bytes).await.ok()?;
@@ -87,7 +88,7 @@ fn explain(fault: &Fault) {
 }
 
 impl Outgoing {
-    /// Sends the next of a queue, and gives its length. Those that wait together go out together.
+    /// Sends the next queued message, and returns its length. Queued messages share one flush.
     pub async fn send_next(
         &mut self,
         queue: &mut mpsc::UnboundedReceiver<String>,

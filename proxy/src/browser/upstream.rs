@@ -33,7 +33,7 @@ impl Upstream {
         matches!(url.scheme(), "http" | "https" | "ws" | "wss").then_some(Self { url, access })
     }
 
-    /// The parts of the URL and the headers that could be a key.
+    /// Returns the parts of the URL and the headers that could be a key.
     pub fn credentials(&self) -> Vec<Secret> {
         let query = self.url.query().unwrap_or_default().split('&');
         let values = query.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
@@ -47,7 +47,7 @@ impl Upstream {
             .collect()
     }
 
-    /// The browser's own description of its protocol.
+    /// Fetches the browser's own description of its protocol.
     pub async fn protocol(&self) -> Result<String> {
         self.fetch("protocol").await
     }
@@ -58,7 +58,7 @@ impl Upstream {
         connected.with_context(|| format!("can't connect to the upstream at {}", self.address()))
     }
 
-    /// Another address, with the same trust in certificates and none of the keys.
+    /// Returns an upstream at another address, with the same certificate authorities and no keys.
     pub fn keyless_at(&self, url: &str) -> Option<Self> {
         let url = Url::parse(url).ok()?;
         let authorities = self.access.authorities.clone().filter(|_| is_secure(&url));
@@ -73,7 +73,7 @@ impl Upstream {
         self.url.host_str().unwrap_or_default()
     }
 
-    /// `None` for the web's usual ports, which a gateway shares with each site.
+    /// Returns `None` for ports 80 and 443, which a gateway has in common with every site.
     pub fn own_port(&self) -> Option<u16> {
         self.url.port()
     }
@@ -90,7 +90,7 @@ impl Upstream {
         }
     }
 
-    /// Whether this is a browser's own debug port, and no gateway to many.
+    /// Returns whether this is one browser's own debug port, and not a gateway to many.
     pub fn is_sole_browser(&self) -> bool {
         let path = self.url.path();
         self.is_local()
@@ -120,8 +120,8 @@ impl Upstream {
         Ok(Transport::socket(socket.into_inner()))
     }
 
-    /// Takes only the path from the answer. Behind a gateway the browser names a host that can't
-    /// be reached, and the key must go to no host but the one that it was given for.
+    /// Finds the WebSocket URL, ignoring the host that `/json/version` names. Behind a gateway that
+    /// host can't be reached, and the key must go only to the host that it was given for.
     async fn discover(&self) -> Result<Url> {
         let version = self.fetch("version").await?;
         let version: serde_json::Value = serde_json::from_str(&version).unwrap_or_default();

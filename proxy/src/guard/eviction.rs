@@ -7,8 +7,8 @@ use crate::browser::Link;
 use crate::browser::cdp::target::GetTargets;
 use crate::services::console_tokens::ConsoleTokens;
 
-/// Voids each key if the browser shows the console, or won't say. It runs before a new link
-/// admits a client.
+/// Revokes all console keys if the browser shows the console, or can't list its targets. It runs
+/// before a new link admits a client.
 pub async fn evict_console(link: &Link, port: u16, tokens: &ConsoleTokens) {
     let found = link.call_browser(GetTargets::ALL).await.ok();
     let is_console = |url: Url| {

@@ -21,7 +21,7 @@ use crate::os::disk::Disk;
 use crate::page::Tabs;
 use crate::services::{Services, Vaults};
 
-/// One link to a browser. Only [`Self::start`] makes one, so no client meets an unguarded browser.
+/// One link to a browser. Only [`Self::start`] makes one, so no client gets an unguarded browser.
 pub struct GuardedBrowser {
     pub link: Arc<Link>,
     pub about: About,
@@ -52,7 +52,7 @@ impl GuardedBrowser {
         Ok(Self { link, about, tabs, interceptor, services })
     }
 
-    /// Whether a client may send a command. There is no session for a `/json` route.
+    /// Checks that a client may send a command. There is no session for a `/json` route.
     pub fn check(&self, command: &Command, session: Option<&SessionInfo>) -> Result<(), Refusal> {
         let is_privileged = session.is_some_and(|it| self.interceptor.privileged.has(&it.target));
         if is_privileged && !guard::is_setup_command(command) {
@@ -61,7 +61,7 @@ impl GuardedBrowser {
         self.interceptor.guard.check(command, &Disk)
     }
 
-    /// Whether any part of the browser has held a secret, be it only in a request.
+    /// Returns whether any part of the browser has held a secret, even if only in a request.
     pub fn has_had_secret(&self) -> bool {
         self.services.masks.has_received_secret(None) || self.interceptor.seals.raw.has_sent()
     }

@@ -1,4 +1,4 @@
-//! The files and ports that would lead a browser round the proxy.
+//! The files and ports through which a browser could bypass the proxy.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::services::config::Config;
 /// Variables that name a file with a credential in it.
 const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
 
-/// What no browser may reach, whichever it is.
+/// The paths and ports that are closed to every browser.
 pub struct OffLimits {
     paths: Vec<PathBuf>,
     ports: Vec<u16>,
@@ -31,12 +31,13 @@ impl OffLimits {
         Self { paths: paths.collect(), ports: own_ports }
     }
 
-    /// The rules for one browser, which also close its own profile and debug ports.
+    /// Returns the rules for one browser, which also close its own profile and debug ports.
     pub fn guard(&self, config: &Config, browser: &About) -> Guard {
         let paths = self.paths.iter().cloned().chain(browser.profile());
         Guard {
             policy: config.policy(browser.is_remote()),
-            // Both where a link leads now, and the link, which the guard follows afresh.
+            // Both a link's current target and the link itself are closed. The guard resolves the
+            // link again at each check.
             closed_paths: paths.flat_map(|path| [Disk.real(&path), path]).collect(),
             closed_ports: [self.ports.clone(), browser.debug_ports()].concat(),
             upstream_host: browser.upstream.as_ref().map(|upstream| upstream.host().to_owned()),

@@ -14,20 +14,19 @@ impl Privileged {
         self.0.lock().contains(target)
     }
 
-    /// Takes each event of a session that discovers targets.
-    pub fn note(&self, event: &Message) -> Option<()> {
-        let params =
-            event.method()?.starts_with("Target.").then(|| event.members().object("params"))?;
+    /// Updates the set from an event of a session that discovers targets.
+    pub fn note(&self, event: &Message) {
+        let Some(method) = event.method().filter(|it| it.starts_with("Target.")) else { return };
+        let params = event.members().object("params");
         let mut targets = self.0.lock();
         let info = params.object("targetInfo");
         match (info.text("targetId").map(TargetId::new), info.text("url")) {
             (Some(id), Some(url)) if guard::is_privileged(&url) => targets.insert(id),
             (Some(id), _) => targets.remove(&id),
-            _ if event.method()? == "Target.targetDestroyed" => {
-                targets.remove(params.text("targetId")?.as_str())
+            _ if method == "Target.targetDestroyed" => {
+                params.text("targetId").is_some_and(|id| targets.remove(id.as_str()))
             }
             _ => false,
         };
-        Some(())
     }
 }

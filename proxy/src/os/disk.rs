@@ -1,12 +1,13 @@
-//! The file system, as the guard asks about it.
+//! The file system queries that the guard needs.
 
 use std::path::{Component, Path, PathBuf};
 
 use fillgate_rules::guard::Files;
 
-/// Its links lead elsewhere for the browser than for fillgate, so they are never followed.
+/// Links under this folder resolve differently for the browser than for fillgate, so they are never
+/// followed.
 pub const PROCESSES: &str = "/proc";
-/// The kernel gives up here too.
+/// The kernel stops following symbolic links at the same count.
 const MAX_LINKS: usize = 40;
 const MAX_ENTRIES: usize = 100_000;
 

@@ -1,8 +1,8 @@
-//! What a child process must not inherit.
+//! The environment variables that a child process must not inherit.
 
 use tokio::process::Command;
 
-/// Starts of the names of variables that open, or lead to, a vault or the upstream browser.
+/// Name prefixes of the variables that unlock or locate a vault or the upstream browser.
 const CREDENTIALS: [&str; 7] = [
     "FILLGATE_",
     "BW_SESSION",
@@ -13,10 +13,10 @@ const CREDENTIALS: [&str; 7] = [
     "OP_CONNECT_TOKEN",
 ];
 
-/// The environment of a browser or an agent: this process's, less each credential.
+/// The environment of a browser or an agent, which is this process's without any credential.
 #[derive(Clone, Default)]
 pub struct ChildEnv {
-    /// The variable that, by the config, holds a manager's token.
+    /// The config names this variable as holding a password manager's token.
     pub token_variable: Option<String>,
 }
 

@@ -18,7 +18,7 @@ static FORMAT: OnceLock<Format> = OnceLock::new();
 pub fn init(default: Level, format: Format) {
     let wanted = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
     let wanted = wanted.and_then(|text| text.parse::<Targets>().ok());
-    // Libraries log whole messages and URLs at their lower levels, so none of them is ever heard.
+    // Libraries log whole messages and URLs at their lower levels, so their logs are always off.
     let ours = filter_fn(|metadata| metadata.target().starts_with("fillgate"));
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
@@ -34,7 +34,7 @@ pub fn init(default: Level, format: Format) {
     tracing_subscriber::registry().with(layer).init();
 }
 
-/// Why a command failed, whatever the level.
+/// Prints why a command failed, whatever the log level.
 pub fn print_fatal(error: &anyhow::Error) {
     let message = format!("{error:#}");
     let line = match FORMAT.get() {

@@ -1,4 +1,4 @@
-//! All that is per platform, and files, the terminal and logging.
+//! Platform-specific code, and helpers for files, the terminal and logging.
 
 pub mod disk;
 pub mod env;

@@ -12,10 +12,10 @@ use zeroize::Zeroizing;
 
 const MAX_BYTES: usize = 1 << 20;
 
-/// Without a byte order mark.
+/// Reads a file as text, without its byte order mark.
 pub fn text(path: &Path) -> Result<Zeroizing<String>> {
     let context = || format!("can't read {}", path.display());
-    // It is read more than once, which would leave fillgate waiting on a pipe.
+    // The file is read more than once, and a second read of a pipe would block.
     let found = path.metadata().with_context(context)?;
     ensure!(found.is_file(), "{} is not a regular file", path.display());
     let mut bytes = Zeroizing::new(Vec::new());
@@ -26,7 +26,7 @@ pub fn text(path: &Path) -> Result<Zeroizing<String>> {
     Ok(Zeroizing::new(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
-/// Each line's number and trimmed text, without blank lines and `#` comments.
+/// Returns each line's number and trimmed text, skipping blank lines and `#` comments.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, it)| !it.is_empty() && !it.starts_with('#'))
 }

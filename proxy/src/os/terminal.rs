@@ -1,18 +1,18 @@
-//! Other people's text, made safe to print.
+//! Escaping that makes untrusted text safe to print.
 
 use comfy_table::{Table, presets};
 
-/// One line of text in which nothing can move the cursor, recolour or reorder.
+/// Escapes text into one line that can't move the cursor, change colours or reorder characters.
 pub fn plain(text: &str) -> String {
     escaped(text, |c| c.escape_default().collect())
 }
 
-/// The same, keeping line breaks.
+/// Escapes text as [`plain`] does, but keeps its line breaks.
 pub fn lines(text: &str) -> String {
     text.lines().map(plain).collect::<Vec<_>>().join("\n")
 }
 
-/// One line of JSON. serde_json itself escapes only the ASCII controls.
+/// Returns one line of JSON that is safe to print. serde_json escapes only the ASCII controls.
 pub fn json(value: &serde_json::Value) -> String {
     escaped(&value.to_string(), |c| format!("\\u{:04x}", u32::from(c)))
 }

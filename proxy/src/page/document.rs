@@ -15,8 +15,9 @@ use crate::browser::cdp::runtime::{
 };
 use crate::browser::{CallError, Link};
 
-/// Gives the object whose methods are called below. That is also the one global, by which the world
-/// is known as fillgate's. The text never varies, so that V8 compiles it once for all worlds.
+/// The page script, which returns the object whose methods are called below. That object is also
+/// the world's only global, which marks the world as fillgate's. The text never varies, so that V8
+/// compiles it once for all worlds.
 const PAGE_SCRIPT: &str = concat!(
     "function (mark) {'use strict';\n",
     include_str!("scripts/changes.js"),
@@ -32,22 +33,22 @@ const PAGE_SCRIPT: &str = concat!(
     "return self[mark] = {
         ownOrigin, focusedIn, describe, describeAll, write, erase,
         readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
-        painted, formOf, fetchAgain, watchSealed, nextSign, endWatch };}"
+        painted, formOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
 );
 
 pub struct Document {
-    /// The target whose process holds this frame.
+    /// This target's process holds the frame.
     pub target: TargetId,
     pub frame: FrameId,
     pub parent_frame: Option<FrameId>,
-    /// Differs for each document that the frame has held.
+    /// The loader differs for each document that the frame has held.
     pub loader: LoaderId,
-    /// Set only if the browser and the document agree on an http(s) origin.
+    /// The origin is set only if the browser and the document agree on an http(s) origin.
     pub origin: Option<Origin>,
-    /// The element that had the focus on entry.
+    /// This element had the focus when the document was entered.
     pub focused: Option<String>,
     world: World,
-    /// The object that [`PAGE_SCRIPT`] gave.
+    /// This is the id of the object that [`PAGE_SCRIPT`] returned.
     script: String,
 }
 
@@ -56,7 +57,7 @@ struct World {
     link: Arc<Link>,
     session: SessionId,
     context: i32,
-    /// The name of the world, of its object group and of its one global.
+    /// The world, its object group and its only global all have this name.
     name: String,
 }
 
@@ -114,7 +115,7 @@ impl Document {
         Self::enter(lock, &lock.id.target(), &lock.id.top_frame()).await
     }
 
-    /// Calls a function of the page script for its value.
+    /// Calls a function of the page script, and returns its value.
     pub async fn value<T: DeserializeOwned>(
         &self,
         function: &str,
@@ -136,7 +137,7 @@ impl Document {
         serde_json::from_value(answer.result.value).map_err(|_| CallError::Malformed)
     }
 
-    /// Calls a function of the page script for the id of the object that it returns, if any.
+    /// Calls a function of the page script, and returns the id of the resulting object, if any.
     pub async fn object(
         &self,
         function: &str,
@@ -145,12 +146,12 @@ impl Document {
         Ok(self.world.call_function(self.invocation(function, arguments, false)).await?.object_id)
     }
 
-    /// The browser's description of a node, which shows what scripts can't see.
+    /// Returns the browser's description of a node, which shows what scripts can't see.
     pub async fn node(&self, object: &str) -> Result<Node, CallError> {
         Ok(self.call(DescribeNode { object_id: object, depth: 0, pierce: true }).await?.node)
     }
 
-    /// The element in this document that holds a frame.
+    /// Returns the element in this document that holds a frame.
     pub async fn owner_of(&self, frame: &FrameId) -> Result<String, CallError> {
         self.resolve(self.call(GetFrameOwner { frame_id: frame }).await?.backend_node_id).await
     }
@@ -163,7 +164,7 @@ impl Document {
     }
 
     /// Calls a function of the page script, and does not wait.
-    pub fn tell<'a>(&self, function: &str, arguments: impl IntoIterator<Item = Argument<'a>>) {
+    pub fn notify<'a>(&self, function: &str, arguments: impl IntoIterator<Item = Argument<'a>>) {
         self.world.link.notify(&self.world.session, self.invocation(function, arguments, true));
     }
 
@@ -219,7 +220,8 @@ impl Drop for World {
     }
 }
 
-/// The browser's word on a frame. `None` if it is not in the process of the session's target.
+/// Returns the browser's record of a frame, or `None` if it is not in the process of the session's
+/// target.
 pub async fn frame_record(
     link: &Link,
     session: &SessionId,

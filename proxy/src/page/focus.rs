@@ -12,18 +12,18 @@ use crate::browser::cdp::dom::{DescribeNode, Node};
 use crate::browser::{CallError, Link, SessionInfo};
 
 /// Clients type into a drawer or an accordion while it still slides open.
-const COMES_INTO_VIEW: Duration = Duration::from_secs(1);
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const VISIBILITY_TIMEOUT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The element that a client's library has just focused, in order to type into it.
 #[derive(Clone)]
 pub struct FocusHint {
     pub session: Arc<SessionInfo>,
-    /// The client's own handle on the element.
+    /// The object id is the client's own handle on the element.
     pub object_id: String,
 }
 
-/// Gives the top document too.
+/// Returns the top document and the focused field.
 pub async fn find(
     lock: &TabLock,
     hint: Option<&FocusHint>,
@@ -34,13 +34,13 @@ pub async fn find(
     let mut document = top.clone();
     let mut element = document.focused.clone().ok_or(CallError::Refused)?;
     let (mut frames_are_visible, mut was_awaited) = (true, false);
-    let deadline = Instant::now() + COMES_INTO_VIEW;
+    let deadline = Instant::now() + VISIBILITY_TIMEOUT;
     for _ in 0..MAX_DEPTH {
         let describe = || document.value::<Control>("describe", [Argument::Object(&element)]);
         let (node, mut control) = tokio::try_join!(document.node(&element), describe())?;
         let may_slide_in = matches!(node.local_name.as_str(), "input" | "iframe");
         while may_slide_in && !control.visible && Instant::now() < deadline {
-            sleep(LOOK_AGAIN).await;
+            sleep(POLL_INTERVAL).await;
             (control, was_awaited) = (describe().await?, true);
         }
         if let Some(frame) = node.frame_id.as_ref().filter(|frame| **frame != document.frame) {
@@ -74,8 +74,8 @@ async fn focused_in_closed_root(
     document.object("focusedIn", [Argument::Object(&root)]).await
 }
 
-/// The target and node id of the form field that the client aimed at. A label or a wrapper hands
-/// the focus on by design, so it does not count.
+/// Returns the target and node id of the form field that the client tried to focus. A label or a
+/// wrapper passes the focus on by design, so it does not count.
 async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(TargetId, i64)> {
     let FocusHint { session, object_id } = hint?;
     let describe = DescribeNode { object_id, depth: 0, pierce: false };

@@ -1,4 +1,4 @@
-//! A tab's frames as they are now, with those that do not answer.
+//! Lists a tab's current frames, including those that do not answer.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,23 +12,24 @@ use crate::browser::cdp::page::{FrameTree, FrameTrees, GetFrameTree};
 use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
 
-/// A frame of another site that takes longer counts as stuck.
+/// A cross-site frame that takes longer to answer counts as unresponsive.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Frame {
     pub id: FrameId,
     pub parent: Option<FrameId>,
     pub target: TargetId,
-    /// `None` if the frame does not answer. Those inside it are then left out.
+    /// There is no loader if the frame does not answer. Its child frames are then left out.
     pub loader: Option<LoaderId>,
 }
 
-/// For each stuck target, the call that it has not answered. Until it does, nobody waits again.
+/// The pending call of each unresponsive target. The target is not waited for again until it
+/// answers that call.
 #[derive(Default)]
-pub struct Stuck(HashMap<TargetId, JoinHandle<Result<FrameTrees, CallError>>>);
+pub struct UnresponsiveTargets(HashMap<TargetId, JoinHandle<Result<FrameTrees, CallError>>>);
 
-impl Stuck {
-    /// Each frame comes after its parent.
+impl UnresponsiveTargets {
+    /// Returns a tab's frames, each after its parent.
     pub async fn frames_of(
         &mut self,
         link: &Arc<Link>,
@@ -67,7 +68,7 @@ impl Stuck {
             });
             let outcomes = join_all(calls.collect::<Vec<_>>()).await;
             for ((target, parent), outcome) in below.into_iter().zip(outcomes) {
-                // A frame that is changing its process may be in both.
+                // A frame that is changing its process may be listed by both targets.
                 frames.retain(|frame| frame.id != target.root_frame());
                 match outcome {
                     Some(Ok(Ok(Ok(tree)))) => {

@@ -19,7 +19,7 @@ pub use tab_lock::{Tab, TabLock, Tabs, trace_to_tab};
 
 pub use crate::browser::cdp::runtime::Argument;
 
-/// Frames and closed shadow roots, one inside the other.
+/// The deepest nesting of frames and closed shadow roots that is followed.
 const MAX_DEPTH: usize = 32;
 
 /// A control, and where it is.
@@ -28,12 +28,12 @@ pub struct FieldHandle {
     pub element: String,
     pub node: i64,
     pub control: Control,
-    /// It had the focus before it came into view. A panel may take that when it has opened.
+    /// The field had the focus before it became visible. A panel may take the focus once it opens.
     pub was_awaited: bool,
 }
 
 impl FieldHandle {
-    /// The same for one element on each visit.
+    /// Returns a key that is the same each time that this element is found.
     pub fn key(&self) -> (&TargetId, i64) {
         (&self.document.target, self.node)
     }

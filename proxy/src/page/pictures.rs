@@ -1,7 +1,8 @@
 //! Keeps secrets out of each picture of a tab: screenshots, PDFs, screencasts and recordings.
 //!
-//! A [`Hold`] has the tab's documents conceal what shows a secret, and note all text that appears.
-//! A picture is kept only if the looks before and after it find that nothing lapsed in between.
+//! While a [`Hold`] exists, the tab's documents conceal whatever shows a secret, and record all
+//! text that appears. A picture is kept only if the inspections before and after it find that no
+//! secret was exposed in between.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,21 +12,21 @@ use fillgate_rules::{Code, ContextId, FrameId, LoaderId, Refusal, TabId, TargetI
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::frames::{Frame, Stuck};
-use super::watched::{Finding, Mode, Terms, Watched};
+use super::frames::{Frame, UnresponsiveTargets};
+use super::watched::{Finding, InspectionContext, Mode, WatchedDocument};
 use super::{Tab, Tabs};
 use crate::browser::CallError;
 use crate::services::secrets::Masks;
 
-const MAX_TAKES: usize = 5;
-/// After this many spoiled takes, a frame that arrives or navigates is blanked.
-const LENIENT_TAKES: usize = 2;
+const MAX_ATTEMPTS: usize = 5;
+/// After this many failed attempts, a frame that appears or navigates is blanked.
+const LENIENT_ATTEMPTS: usize = 2;
 /// A document that could not be read this often is blanked.
 const MAX_FAULTS: usize = 2;
-/// A frame that was blanked for its loading is shown again once it has kept a document so long.
-const AT_REST_AFTER: Duration = Duration::from_secs(2);
+/// A frame that was blanked while it loaded is shown again once it has kept a document this long.
+const STABLE_AFTER: Duration = Duration::from_secs(2);
 
-/// What a tab's pictures share.
+/// The masking state that all pictures of a tab share.
 #[derive(Default)]
 pub struct Pictures {
     watch: tokio::sync::Mutex<Watch>,
@@ -34,21 +35,21 @@ pub struct Pictures {
 
 #[derive(Default)]
 struct Watch {
-    /// By frame.
-    documents: HashMap<FrameId, Watched>,
-    stuck: Stuck,
-    /// The frames that have arrived, navigated or failed during a strict hold.
-    restless: HashSet<FrameId>,
-    /// By frame: its loader, and when a look first saw that.
+    documents: HashMap<FrameId, WatchedDocument>,
+    unresponsive: UnresponsiveTargets,
+    /// These frames have appeared, navigated or failed during a strict hold.
+    unstable: HashSet<FrameId>,
+    /// Each frame maps to its loader, and the time at which an inspection first saw that loader.
     loaded: HashMap<FrameId, (Option<LoaderId>, Instant)>,
-    /// By frame: the last loader that could not be read, and how many looks have failed on it.
+    /// Each frame maps to its last unreadable loader, and the count of inspections that failed on
+    /// it.
     faults: HashMap<FrameId, (Option<LoaderId>, usize)>,
     lapses: u64,
-    /// The last look was cut short, and what it had read is lost.
-    is_torn: bool,
+    /// The last inspection was cut short, and what it had read is lost.
+    was_interrupted: bool,
 }
 
-/// When the last of a tab's holds ends, the page is put back.
+/// A guard that keeps a tab's secrets concealed. When a tab's last hold ends, the page is restored.
 pub struct Hold {
     tabs: Arc<Tabs>,
     masks: Masks,
@@ -60,21 +61,22 @@ pub struct Hold {
 
 #[derive(Clone, Copy)]
 pub struct Look {
-    /// The same for two looks only if no secret can have been legible between them.
+    /// Two inspections have the same count only if no secret can have been legible between them.
     pub lapses: u64,
-    /// By the browser's clock, in seconds.
+    /// The time is in seconds, by the browser's clock.
     pub time: f64,
-    /// No frame has come, gone or navigated for a while, not even a blanked one.
+    /// No frame has appeared, gone or navigated for a while, not even a blanked one.
     pub is_at_rest: bool,
 }
 
-/// A session can be carried into another context, so a fill in any of them counts.
+/// Returns whether pictures need masking. A signed-in session can be copied into another browser
+/// context, so a fill in any context counts.
 pub fn need_masking(masks: &Masks, context: Option<&ContextId>) -> bool {
     masks.has_received_secret(None) || masks.has_received_secret(context)
 }
 
 impl Hold {
-    /// `target` is a page, or a frame in one.
+    /// Begins a hold on the tab of `target`, which is a page or a frame in one.
     pub async fn begin(
         tabs: &Arc<Tabs>,
         masks: &Masks,
@@ -87,26 +89,27 @@ impl Hold {
         Ok(Self { tabs: tabs.clone(), masks: masks.clone(), page, tab, id, mode })
     }
 
-    /// The look before a picture. It leaves the search for new shadow roots to the one after.
+    /// Inspects the tab before a picture. The search for new shadow roots is left to the inspection
+    /// after it.
     pub async fn prepare(&self) -> Result<Look, Refusal> {
-        self.inspect(false).await
+        self.run_inspection(false).await
     }
 
     /// Conceals each secret that the tab shows now.
     pub async fn look(&self) -> Result<Look, Refusal> {
-        self.inspect(true).await
+        self.run_inspection(true).await
     }
 
-    async fn inspect(&self, seeks_roots: bool) -> Result<Look, Refusal> {
+    async fn run_inspection(&self, seeks_roots: bool) -> Result<Look, Refusal> {
         let mut watch = self.tab.pictures.watch.lock().await;
-        let mut tries = 1..MAX_TAKES;
+        let mut tries = 1..MAX_ATTEMPTS;
         let finding = loop {
-            match watch.look(self, seeks_roots, tries.start == 1).await {
+            match watch.inspect(self, seeks_roots, tries.start == 1).await {
                 Ok(finding) => break finding,
-                // A capture during a navigation works on a direct connection.
+                // A capture during a navigation works without the proxy, so it must work here too.
                 Err(CallError::Refused | CallError::Closed) if tries.next().is_some() => {
                     // A frame that is replaced all the time is gone before it can be entered.
-                    if tries.start > LENIENT_TAKES && !watch.faults.is_empty() {
+                    if tries.start > LENIENT_ATTEMPTS && !watch.faults.is_empty() {
                         self.set_strict(true);
                     }
                 }
@@ -118,19 +121,19 @@ impl Hold {
                 "the page's title, address or links hold a secret, which a PDF would keep",
             ));
         }
-        let is_at_rest = watch.loaded.values().all(|(_, since)| since.elapsed() >= AT_REST_AFTER);
+        let is_at_rest = watch.loaded.values().all(|(_, since)| since.elapsed() >= STABLE_AFTER);
         Ok(Look { lapses: watch.lapses, time: finding.time, is_at_rest })
     }
 
-    /// Calls `capture` until it gives a picture that is safe. `before` is the latest look.
+    /// Calls `capture` until it returns a picture that is safe. `before` is the latest inspection.
     pub async fn take<T, F: Future<Output = T>>(
         &self,
         mut before: Look,
         mut capture: impl FnMut() -> F,
     ) -> Result<T, Refusal> {
-        for take in 1..=MAX_TAKES {
+        for attempt in 1..=MAX_ATTEMPTS {
             let picture = capture().await;
-            if take == LENIENT_TAKES {
+            if attempt == LENIENT_ATTEMPTS {
                 self.set_strict(true);
             }
             let after = self.look().await?;
@@ -145,14 +148,14 @@ impl Hold {
         ))
     }
 
-    /// Under a strict hold a frame that arrives or navigates is blanked, and spoils nothing more.
+    /// Sets whether a frame that appears or navigates is blanked, instead of failing the attempt.
     pub fn set_strict(&self, is_strict: bool) {
         self.tab.pictures.holds.lock().insert(self.id, Mode { is_strict, ..self.mode });
     }
 
-    fn terms(&self, searched: &[Frame]) -> Arc<Terms> {
+    fn context(&self, searched: &[Frame]) -> Arc<InspectionContext> {
         let holds = self.tab.pictures.holds.lock();
-        Arc::new(Terms {
+        Arc::new(InspectionContext {
             link: self.tabs.link.clone(),
             tab: self.page.clone(),
             scrubber: self.masks.scrubber(),
@@ -170,33 +173,33 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let tab = self.tab.clone();
         tab.pictures.holds.lock().remove(&self.id);
-        // Another hold that is in the middle of a look does this when it ends.
+        // If another hold is in the middle of an inspection, it restores the page when it ends.
         if let Ok(mut watch) = tab.pictures.watch.try_lock()
             && tab.pictures.holds.lock().is_empty()
         {
-            watch.documents.values().for_each(Watched::put_back);
-            watch.restless.clear();
+            watch.documents.values().for_each(WatchedDocument::restore);
+            watch.unstable.clear();
             watch.faults.clear();
         }
     }
 }
 
 impl Watch {
-    async fn look(
+    async fn inspect(
         &mut self,
         hold: &Hold,
         seeks_roots: bool,
         is_first_try: bool,
     ) -> Result<Finding, CallError> {
-        let frames = self.stuck.frames_of(&hold.tabs.link, &hold.page).await;
-        if std::mem::replace(&mut self.is_torn, true) {
-            self.documents.values_mut().for_each(Watched::start_over);
+        let frames = self.unresponsive.frames_of(&hold.tabs.link, &hold.page).await;
+        if std::mem::replace(&mut self.was_interrupted, true) {
+            self.documents.values_mut().for_each(WatchedDocument::invalidate);
             self.lapses += 1;
         }
         let frames = frames?;
-        let terms = hold.terms(if seeks_roots { &frames } else { &[] });
+        let context = hold.context(if seeks_roots { &frames } else { &[] });
         self.drop_replaced(&frames);
-        let arrived = self.note_loaders(&frames, terms.mode);
+        let arrived = self.note_loaders(&frames, context.mode);
         if is_first_try {
             let has = |id: &FrameId, loader: &_| {
                 frames.iter().any(|it| it.id == *id && it.loader == *loader)
@@ -206,49 +209,51 @@ impl Watch {
         let (shown, blanked) = self.sort(&frames);
         self.enter_new(hold, &shown).await?;
 
-        let looks = self.documents.iter_mut().map(|(frame, watched)| {
+        let inspections = self.documents.iter_mut().map(|(frame, watched)| {
             let inside = blanked.iter().filter(|it| it.parent.as_ref() == Some(frame));
             let inside: Vec<_> = inside.map(|it| &it.id).collect();
-            let (terms, arrived) = (&terms, &arrived);
+            let (context, arrived) = (&context, &arrived);
             async move {
-                let finding = watched.look(terms).await;
-                (frame.clone(), finding, watched.blank(&inside, arrived, terms.mode).await)
+                let finding = watched.inspect(context).await;
+                (frame.clone(), finding, watched.blank(&inside, arrived, context.mode).await)
             }
         });
-        let outcomes = join_all(looks.collect::<Vec<_>>()).await;
+        let outcomes = join_all(inspections.collect::<Vec<_>>()).await;
         let (mut all, mut fault) = (Finding::default(), None);
         for (frame, finding, blanking) in outcomes {
             match finding {
                 Ok(finding) => {
-                    all.has_lapsed |= finding.has_lapsed || !matches!(blanking, Ok(false));
+                    all.was_exposed |= finding.was_exposed || !matches!(blanking, Ok(false));
                     all.is_unprintable |= finding.is_unprintable;
                     all.time = all.time.max(finding.time);
                     fault = fault.or(blanking.err());
                 }
                 Err(error) => {
                     let frame = shown.iter().find(|it| it.id == frame).ok_or(CallError::Refused)?;
-                    fault = Some(self.give_up(frame, error)?);
+                    fault = Some(self.note_failure(frame, error)?);
                 }
             }
         }
-        self.lapses += u64::from(all.has_lapsed);
-        self.is_torn = fault.is_some();
+        self.lapses += u64::from(all.was_exposed);
+        self.was_interrupted = fault.is_some();
         fault.map_or(Ok(all), Err)
     }
 
-    /// A document that has gone can't say what it showed at its end.
+    /// Drops the documents that have gone. Each counts as an exposure, since its last text is
+    /// unknown.
     fn drop_replaced(&mut self, frames: &[Frame]) {
-        let is_there = |id: &FrameId, watched: &Watched| {
+        let is_there = |id: &FrameId, watched: &WatchedDocument| {
             let loader = Some(&watched.document.loader);
             frames.iter().any(|frame| frame.id == *id && frame.loader.as_ref() == loader)
         };
         for (frame, _) in self.documents.extract_if(|id, watched| !is_there(id, watched)) {
-            self.restless.insert(frame);
+            self.unstable.insert(frame);
             self.lapses += 1;
         }
     }
 
-    /// Keeps a frame restless until it has rested. Gives those that a strict hold has just got.
+    /// Records each frame's loader, and keeps a frame unstable until that has lasted a while.
+    /// Returns the frames that have just appeared during a strict hold.
     fn note_loaders(&mut self, frames: &[Frame], mode: Mode) -> HashSet<FrameId> {
         let has_arrived = |frame: &&Frame| {
             let is_watched =
@@ -257,24 +262,24 @@ impl Watch {
         };
         let arrived: HashSet<_> =
             frames.iter().filter(has_arrived).map(|it| it.id.clone()).collect();
-        self.restless.extend(arrived.iter().cloned());
+        self.unstable.extend(arrived.iter().cloned());
         let since = |frame: &Frame| {
             let known = self.loaded.get(&frame.id).filter(|(loader, _)| *loader == frame.loader);
             known.map_or_else(Instant::now, |(_, since)| *since)
         };
         self.loaded =
             frames.iter().map(|it| (it.id.clone(), (it.loader.clone(), since(it)))).collect();
-        let is_young = |(_, since): &(_, Instant)| since.elapsed() < AT_REST_AFTER;
-        self.restless.retain(|id| mode.is_strict && self.loaded.get(id).is_some_and(is_young));
+        let is_young = |(_, since): &(_, Instant)| since.elapsed() < STABLE_AFTER;
+        self.unstable.retain(|id| mode.is_strict && self.loaded.get(id).is_some_and(is_young));
         arrived
     }
 
-    /// The frames to judge, and those to blank with all that is inside them.
+    /// Splits the frames into those to inspect, and those to blank with all that is inside them.
     fn sort<'a>(&mut self, frames: &'a [Frame]) -> (Vec<&'a Frame>, Vec<&'a Frame>) {
         let (mut shown, mut blanked) = (Vec::<&Frame>::new(), Vec::new());
         for frame in frames {
             let is_unreadable = frame.loader.is_none()
-                || self.restless.contains(&frame.id)
+                || self.unstable.contains(&frame.id)
                 || self.faults.get(&frame.id).is_some_and(|(_, count)| *count >= MAX_FAULTS);
             match &frame.parent {
                 Some(parent) if !shown.iter().any(|it| it.id == *parent) => {}
@@ -293,25 +298,28 @@ impl Watch {
             return Ok(());
         }
         let lock = hold.tabs.lock(&hold.page.target()).await?;
-        let entries: Vec<_> =
-            new.iter().map(|frame| Watched::enter(&lock, &frame.target, &frame.id)).collect();
+        let entries: Vec<_> = new
+            .iter()
+            .map(|frame| WatchedDocument::enter(&lock, &frame.target, &frame.id))
+            .collect();
         let mut outcome = Ok(());
         for (frame, entered) in new.into_iter().zip(join_all(entries).await) {
             match entered {
                 Ok(watched) => drop(self.documents.insert(frame.id.clone(), watched)),
-                Err(error) => outcome = Err(self.give_up(frame, error)?),
+                Err(error) => outcome = Err(self.note_failure(frame, error)?),
             }
         }
         outcome
     }
 
-    /// A fault in the top frame ends the look. One in another calls for a new look.
-    fn give_up(&mut self, frame: &Frame, error: CallError) -> Result<CallError, CallError> {
+    /// Records a frame's failure. In the top frame it ends the inspection, and in another it asks
+    /// for a retry.
+    fn note_failure(&mut self, frame: &Frame, error: CallError) -> Result<CallError, CallError> {
         self.documents.remove(&frame.id);
         if frame.parent.is_none() {
             return Err(error);
         }
-        self.restless.insert(frame.id.clone());
+        self.unstable.insert(frame.id.clone());
         let (loader, count) = self.faults.entry(frame.id.clone()).or_default();
         (*loader, *count) = (frame.loader.clone(), *count + 1);
         Ok(CallError::Refused)

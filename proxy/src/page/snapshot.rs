@@ -67,15 +67,15 @@ pub struct Layout {
 }
 
 impl Snapshot {
-    /// Whether any text, value or attribute in the tab holds a secret.
+    /// Returns whether any text, value or attribute in the tab holds a secret.
     pub async fn holds_secret(lock: &TabLock, scrubber: &Scrubber) -> Result<bool, CallError> {
         let snapshots = Self::of_page(&lock.link, &lock.id, None).await?;
         let mut texts = snapshots.iter().flat_map(|snapshot| &snapshot.strings);
         Ok(texts.any(|text| scrubber.finds(text, Some(&lock.id))))
     }
 
-    /// The page's own target first, then each out-of-process frame below it. With `timeout`, a
-    /// frame that takes longer is left out, which will not do for hiding secrets.
+    /// Returns a snapshot of the page's own target, then one of each out-of-process frame below it.
+    /// With `timeout` a slow frame is left out, so the result must not be used to hide secrets.
     pub async fn of_page(
         link: &Link,
         page: &TabId,
@@ -113,7 +113,8 @@ impl Snapshot {
         Ok(Self { target: target.clone(), documents, strings })
     }
 
-    /// Each first child inside a frame's closed shadow roots, so at least one node of each root.
+    /// Returns each first child inside a frame's closed shadow roots, which includes at least one
+    /// node of each root.
     pub(super) fn first_in_closed_roots(&self, frame: &FrameId) -> Vec<i64> {
         let mut found = Vec::new();
         for DocumentSnapshot { nodes, .. } in

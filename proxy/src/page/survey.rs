@@ -13,8 +13,8 @@ use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
 use crate::browser::CallError;
 
 const MAX_CONTROLS: usize = 1000;
-/// A stuck advertisement must not keep the rest of the page from being filled.
-const BUSY_FRAME: Duration = Duration::from_secs(3);
+/// An unresponsive advertisement must not keep the rest of the page from being filled.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Survey<'a> {
     lock: &'a TabLock,
@@ -23,7 +23,7 @@ struct Survey<'a> {
 }
 
 pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHandle>, CallError> {
-    let snapshots = Snapshot::of_page(&lock.link, &lock.id, Some(BUSY_FRAME)).await?;
+    let snapshots = Snapshot::of_page(&lock.link, &lock.id, Some(FRAME_TIMEOUT)).await?;
     let entered = HashMap::from([(top.frame.clone(), top)]);
     let mut survey = Survey { lock, snapshots: &snapshots, entered };
     let documents =
@@ -35,7 +35,7 @@ pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHan
         match survey.describe(&FrameId::new(snapshot.text(document.frame_id)), nodes, number).await
         {
             Ok(found) => handles.extend(found),
-            // Some other frame, such as an advertisement, has moved on.
+            // A subframe, such as an advertisement, has navigated or gone.
             Err(CallError::Refused | CallError::Closed) if number > 0 => {}
             Err(error) => return Err(error),
         }
@@ -87,7 +87,7 @@ impl Survey<'_> {
         Ok(handles.filter(|handle| handle.control.visible).collect())
     }
 
-    /// Whether the frame's element is visible, and that of each frame above it.
+    /// Returns whether the frame's element is visible, and that of each frame above it.
     async fn is_shown(&mut self, frame: &FrameId) -> Result<bool, CallError> {
         let mut document = self.enter(frame).await?;
         for _ in 0..MAX_DEPTH {

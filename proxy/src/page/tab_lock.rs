@@ -1,4 +1,5 @@
-//! Sole use of a tab. While it lasts no client can stop in fillgate's scripts or enter its worlds.
+//! Exclusive use of a tab. While the lock is held, no client can pause in fillgate's scripts or
+//! enter its isolated worlds.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::browser::cdp::runtime::Evaluate;
 use crate::browser::cdp::target::GetTargetInfo;
 use crate::browser::{CallError, Debugger, Link};
 
-/// Older worlds are no longer guarded. None is ever used twice.
+/// How many of a tab's worlds are guarded. Older ones are not, but no world is ever used twice.
 const REMEMBERED_WORLDS: usize = 4096;
 
 /// The tabs of one browser that fillgate has worked in.
@@ -52,12 +53,12 @@ impl Tabs {
         Self { link, known: Mutex::default() }
     }
 
-    /// `None` if fillgate has never been in the tab.
+    /// Returns `None` if fillgate has never worked in the tab.
     pub fn find(&self, tab: &TabId) -> Option<Arc<Tab>> {
         self.known.lock().get(tab).cloned()
     }
 
-    /// The tab that `target` is, or is a frame of, after its id and its browser context.
+    /// Returns the id, browser context and state of the tab that `target` is, or is a frame of.
     pub(super) async fn holding(
         &self,
         target: &TargetId,
@@ -72,7 +73,7 @@ impl Tabs {
         Ok((id, browser_context, tab))
     }
 
-    /// Waits for the turn in the tab that `target` is, or is a frame of.
+    /// Locks the tab that `target` is, or is a frame of.
     pub async fn lock(&self, target: &TargetId) -> Result<TabLock, CallError> {
         let link = &self.link;
         let (id, browser_context, tab) = self.holding(target).await?;
@@ -99,7 +100,8 @@ impl Tab {
         self.worlds.lock().iter().any(|world| world.id == id && world.target == *target)
     }
 
-    /// Ids are reused after a navigation, so only the context itself can say if it is still ours.
+    /// Returns whether an execution context is one of fillgate's worlds. Ids are reused after a
+    /// navigation, so it asks the context itself.
     pub async fn owns_world(&self, link: &Link, target: &TargetId, id: i32) -> bool {
         let is_it = |world: &World| world.id == id && world.target == *target;
         let name = self.worlds.lock().iter().rfind(|world| is_it(world)).map(|w| w.name.clone());
@@ -118,7 +120,7 @@ impl Tab {
 }
 
 impl TabLock {
-    /// Makes a world that nothing has run in, and gives its context id and name.
+    /// Creates a world that nothing has run in, and returns its context id and name.
     pub(super) async fn new_world(
         &self,
         session: &SessionId,
@@ -145,7 +147,8 @@ impl Drop for TabLock {
     }
 }
 
-/// Comes before a client attaches to a target, since a nested frame names only the frame above it.
+/// Records a target's tab before a client attaches to it, since a nested frame names only the frame
+/// above it.
 pub async fn trace_to_tab(link: &Link, target: &TargetId) -> Result<(), CallError> {
     match page_above(link, target).await {
         Ok((tab, _)) if !target.is_page_of(&tab) => link.note_tab(target, &tab),
@@ -156,7 +159,7 @@ pub async fn trace_to_tab(link: &Link, target: &TargetId) -> Result<(), CallErro
     Ok(())
 }
 
-/// The page that a target is or belongs to, and its browser context.
+/// Returns the page that a target is or belongs to, and its browser context.
 async fn page_above(link: &Link, target: &TargetId) -> Result<(TabId, ContextId), CallError> {
     if let Some(context) = link.context_of_page(target) {
         return Ok((target.as_tab(), context));

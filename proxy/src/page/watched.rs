@@ -1,4 +1,4 @@
-//! One document whose text is followed from picture to picture, so that only changes are judged.
+//! A document whose text is tracked from picture to picture, so that only changes are searched.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
@@ -18,31 +18,32 @@ use crate::browser::cdp::dom::GetOuterHtml;
 use crate::browser::cdp::page::{EnablePerformance, GetMetrics};
 use crate::browser::{CallError, Link};
 
-/// More text than this is judged off the relay's thread.
+/// More text than this is searched off the relay's thread.
 const MAX_INLINE_BYTES: usize = 16 << 10;
 /// A frame that is out of view never paints.
-const PAINTED_WITHIN: Duration = Duration::from_secs(1);
+const PAINT_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct Watched {
+pub struct WatchedDocument {
     pub document: Document,
     node: String,
     /// Older browsers leave closed shadow roots out of a document's markup.
     markup_has_roots: bool,
-    /// What the text so far was judged by.
+    /// The text so far was searched with this scrubber.
     scrubber: Weak<Scrubber>,
-    /// Its process's count of layouts, when its shadow roots were last checked.
+    /// The document's process had done this many layouts when its shadow roots were last checked.
     layouts: Option<f64>,
     blanks: bool,
 }
 
-/// What one look goes by.
-pub struct Terms {
+/// The inputs of one inspection.
+pub struct InspectionContext {
     pub link: Arc<Link>,
     pub tab: TabId,
     pub scrubber: Arc<Scrubber>,
     pub filled: Vec<MaskRule>,
     pub mode: Mode,
-    /// For each target, its count of layouts. Empty in a look that vouches for no picture.
+    /// Each target maps to its count of layouts. The map is empty in the inspection before a
+    /// picture.
     pub layouts: HashMap<TargetId, OnceCell<Option<f64>>>,
 }
 
@@ -50,17 +51,17 @@ pub struct Terms {
 #[serde(rename_all = "camelCase")]
 pub struct Mode {
     pub is_print: bool,
-    /// A frame that arrives is blanked.
+    /// A frame that appears is blanked.
     pub is_strict: bool,
 }
 
 #[derive(Default)]
 pub struct Finding {
-    /// A secret may have been legible since the last look.
-    pub has_lapsed: bool,
+    /// A secret may have been legible since the last inspection.
+    pub was_exposed: bool,
     /// A secret is where a PDF would keep it, drawn or not.
     pub is_unprintable: bool,
-    /// By the browser's clock, in seconds.
+    /// The time is in seconds, by the browser's clock.
     pub time: f64,
 }
 
@@ -68,13 +69,13 @@ pub struct Finding {
 #[serde(rename_all = "camelCase")]
 struct Report {
     passages: Vec<String>,
-    has_lapsed: bool,
+    was_exposed: bool,
     conceals: bool,
     roots: Roots,
     time: f64,
 }
 
-/// How many shadow roots have something in them.
+/// The counts of shadow roots that are not empty.
 #[derive(Clone, Copy, Deserialize)]
 struct Roots {
     open: usize,
@@ -88,7 +89,7 @@ struct Concealment {
     is_unprintable: bool,
 }
 
-impl Watched {
+impl WatchedDocument {
     pub async fn enter(
         lock: &TabLock,
         target: &TargetId,
@@ -106,35 +107,38 @@ impl Watched {
         Ok(Self { document, node, markup_has_roots, scrubber, layouts: None, blanks: false })
     }
 
-    /// Judges what is new, and conceals each secret.
-    pub async fn look(&mut self, terms: &Arc<Terms>) -> Result<Finding, CallError> {
-        let is_stale = !self.scrubber.ptr_eq(&Arc::downgrade(&terms.scrubber));
+    /// Searches the new text, and conceals each secret.
+    pub async fn inspect(
+        &mut self,
+        context: &Arc<InspectionContext>,
+    ) -> Result<Finding, CallError> {
+        let is_stale = !self.scrubber.ptr_eq(&Arc::downgrade(&context.scrubber));
         let mut finding = Finding::default();
-        let layouts = terms.layouts.get(&self.document.target);
+        let layouts = context.layouts.get(&self.document.target);
         let layouts = OptionFuture::from(layouts.map(|it| it.get_or_try_init(|| self.layouts())));
-        let (layouts, known) = tokio::join!(layouts, self.judge(terms, is_stale, &mut finding));
+        let (layouts, known) = tokio::join!(layouts, self.judge(context, is_stale, &mut finding));
         let (layouts, known) = (layouts.transpose()?.copied(), known?);
-        self.scrubber = Arc::downgrade(&terms.scrubber);
+        self.scrubber = Arc::downgrade(&context.scrubber);
         let Some(layouts) = layouts else { return Ok(finding) };
-        // No script hears of a new shadow root, but nothing in one is drawn without a layout.
+        // No script is told of a new shadow root, but nothing in one is drawn without a layout.
         if layouts.is_none() || layouts != self.layouts {
             let all = self.markup_has_roots.then(|| roots_below(&self.document, &self.node));
             let all = OptionFuture::from(all).await.transpose()?;
             let lacks_open = all.is_none_or(|all| all.open > known.open);
             let lacks_closed = all.is_none_or(|all| all.closed > known.closed);
             if lacks_closed {
-                self.adopt_closed_roots(&terms.link).await?;
+                self.adopt_closed_roots(&context.link).await?;
             }
             if lacks_open || lacks_closed {
-                self.judge(terms, lacks_open, &mut finding).await?;
+                self.judge(context, lacks_open, &mut finding).await?;
             }
         }
         self.layouts = layouts;
         Ok(finding)
     }
 
-    /// Blanks just these of the frames that lie directly in this document. True if any was not blank
-    /// yet. Those that have only just `arrived` may be gone again.
+    /// Blanks exactly these of the document's child frames, and returns whether any was not yet
+    /// blank. A frame that has only just `arrived` may be gone again.
     pub async fn blank(
         &mut self,
         frames: &[&FrameId],
@@ -157,43 +161,43 @@ impl Watched {
         self.document.value("blankFrames", owners).await
     }
 
-    /// Has the next look judge all of it again.
-    pub fn start_over(&mut self) {
+    /// Makes the next inspection search the whole document again.
+    pub fn invalidate(&mut self) {
         (self.scrubber, self.layouts) = (Weak::new(), None);
     }
 
-    pub fn put_back(&self) {
-        self.document.tell("endHold", []);
+    pub fn restore(&self) {
+        self.document.notify("endHold", []);
     }
 
     async fn judge(
         &self,
-        terms: &Arc<Terms>,
+        context: &Arc<InspectionContext>,
         everything: bool,
         finding: &mut Finding,
     ) -> Result<Roots, CallError> {
-        let arguments = [json!(terms.mode), json!(everything)].map(Argument::Value);
-        let Report { passages, has_lapsed, conceals, roots, time } =
+        let arguments = [json!(context.mode), json!(everything)].map(Argument::Value);
+        let Report { passages, was_exposed, conceals, roots, time } =
             self.document.value("readChanges", arguments).await?;
         let is_long = passages.iter().map(String::len).sum::<usize>() > MAX_INLINE_BYTES;
-        let is_other_process = !self.document.target.is_page_of(&terms.tab);
-        let terms = terms.clone();
-        let find = move || terms.find(&passages);
+        let is_other_process = !self.document.target.is_page_of(&context.tab);
+        let context = context.clone();
+        let find = move || context.find(&passages);
         let finds = match is_long {
             true => tokio::task::spawn_blocking(find).await.map_err(|_| CallError::Malformed)?,
             false => find(),
         };
-        finding.has_lapsed |= has_lapsed;
+        finding.was_exposed |= was_exposed;
         finding.time = time;
         if conceals || !finds.is_empty() {
             let done: Concealment =
                 self.document.value("concealFound", [Argument::Value(json!(finds))]).await?;
-            finding.has_lapsed |= done.was_legible;
+            finding.was_exposed |= done.was_legible;
             finding.is_unprintable |= done.is_unprintable;
-            // A capture has Chrome paint the page's own process anew, but no other.
+            // A capture makes Chrome repaint the page's own process, but no other.
             if done.was_legible && is_other_process {
                 let painted = self.document.wait_for::<()>("painted", []);
-                let _ = tokio::time::timeout(PAINTED_WITHIN, painted).await;
+                let _ = tokio::time::timeout(PAINT_TIMEOUT, painted).await;
             }
         }
         Ok(roots)
@@ -214,14 +218,15 @@ impl Watched {
     }
 }
 
-impl Drop for Watched {
+impl Drop for WatchedDocument {
     fn drop(&mut self) {
-        self.put_back();
+        self.restore();
     }
 }
 
-impl Terms {
-    /// Each part that is given back came from the page, so it learns no secret.
+impl InspectionContext {
+    /// Finds the secrets in the passages. Each returned part came from the page, so the page learns
+    /// no secret from it.
     fn find(&self, passages: &[String]) -> Vec<(usize, usize, String)> {
         let judge = Judge::new(&self.scrubber, &self.filled, &self.tab);
         let finds = passages.iter().enumerate().flat_map(|(number, passage)| {
@@ -231,7 +236,8 @@ impl Terms {
     }
 }
 
-/// Markup that only quotes a root makes the count too high, which costs time and nothing else.
+/// Counts the shadow roots in a node's markup. Markup that only quotes a root makes the count too
+/// high, which costs time and nothing else.
 async fn roots_below(document: &Document, node: &str) -> Result<Roots, CallError> {
     let markup =
         document.call(GetOuterHtml { object_id: node, include_shadow_dom: true }).await?.outer_html;

@@ -1,4 +1,5 @@
-//! What is written beside a frame. Like the audit log, it holds no path and no query.
+//! The origin and title that are stored with a frame. Like the audit log, they hold no path and no
+//! query.
 
 use fillgate_rules::scrub::Scrubber;
 use fillgate_rules::{Origin, TabId};
@@ -6,10 +7,10 @@ use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
 const MAX_TITLE_CHARS: usize = 200;
-/// Chrome puts it before an address that has right-to-left letters.
+/// Chrome puts this mark before an address that has right-to-left letters.
 const LEFT_TO_RIGHT: char = '\u{202a}';
 
-/// The origin and the title.
+/// Returns the origin and the title. A title that could show a path or a secret is left empty.
 pub fn caption(
     scrubber: &Scrubber,
     tab: &TabId,
@@ -26,7 +27,7 @@ pub fn caption(
     (origin.map(|origin| scrubber.text(origin.into()).into_string()), title)
 }
 
-/// Chrome gives a page with no title its address for one, with the host in Unicode. During a
+/// Chrome uses the address as the title of a page that has none, with the host in Unicode. During a
 /// navigation that may be the other page's address, so any host counts.
 fn is_address(title: &str, host: &str) -> bool {
     let title = title.trim_start_matches(LEFT_TO_RIGHT);

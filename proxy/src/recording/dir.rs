@@ -17,7 +17,7 @@ pub const INDEX: &str = "jsonl";
 pub const PICTURES: &str = "mjpeg";
 const MAX_RECORDINGS: usize = 1000;
 pub const MAX_PICTURE_BYTES: u64 = 4 << 20;
-/// More than any one line.
+/// A size that exceeds any one line of an index.
 const TAIL_BYTES: u64 = 16 << 10;
 
 #[derive(Clone)]
@@ -39,7 +39,7 @@ impl RecordingDir {
         Self { folder: home.runtime().as_ref().unwrap_or(home).path(FOLDER) }
     }
 
-    /// Newest first, without those that are damaged or of a newer format.
+    /// Lists the recordings, newest first, without those that are damaged or of a newer format.
     pub fn summaries(&self) -> io::Result<Vec<Summary>> {
         let summary = |(id, bytes): (Id, u64)| {
             let (Header { tab, started, .. }, mut index) = self.open(&id).ok()?;
@@ -54,7 +54,7 @@ impl RecordingDir {
         self.open(id).map(|(header, index)| (header, frames(index).collect()))
     }
 
-    /// When the same tab's next recording began.
+    /// Returns when the same tab's next recording began.
     pub fn next_start(&self, id: &Id) -> io::Result<Option<String>> {
         let next = self.sizes()?.into_keys().find(|other| other > id && other.tab() == id.tab());
         Ok(next.map(|next| stamp(next.started())))
@@ -76,7 +76,7 @@ impl RecordingDir {
         })
     }
 
-    /// Keeps the newest that fit.
+    /// Deletes the oldest recordings until the rest are within the limits.
     pub fn prune(&self, max_bytes: u64, max_age: Duration) -> io::Result<()> {
         let mut total = 0;
         for (newer, (id, bytes)) in self.sizes()?.into_iter().rev().enumerate() {
@@ -120,7 +120,7 @@ impl RecordingDir {
     }
 }
 
-/// A line that a crash tore is skipped.
+/// Parses an index's frames, skipping a line that a crash left incomplete.
 fn frames(index: impl BufRead) -> impl Iterator<Item = Frame> {
     index.split(b'\n').map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
 }

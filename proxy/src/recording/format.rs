@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
 
-/// The start in milliseconds, a hyphen, and the tab. It is safe in a path, and sorts by age.
+/// A recording's id: its start in milliseconds, a hyphen, and the tab. It is safe in a path, and
+/// sorts by age.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Id(String);
@@ -25,7 +26,7 @@ pub struct Frame {
     pub time: String,
     pub origin: Option<String>,
     pub title: String,
-    /// `None` where a secret could not be masked. Frames that look the same share a picture.
+    /// There is no picture where a secret could not be masked. Identical frames share a picture.
     pub picture: Option<Span>,
 }
 
@@ -69,7 +70,7 @@ impl TryFrom<String> for Id {
     }
 }
 
-/// As in the audit log.
+/// Formats a time as the audit log does.
 pub fn stamp(time: SystemTime) -> String {
     humantime::format_rfc3339_millis(time).to_string()
 }

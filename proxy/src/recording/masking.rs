@@ -1,7 +1,7 @@
-//! Pictures of a tab in a browser that has got a secret.
+//! Pictures of a tab in a browser that has received a secret.
 //!
-//! The screencast only tells of a change. The picture is taken anew, as an agent's would be, so
-//! that the page is concealed for that moment alone.
+//! The screencast only signals a change. The picture is then captured as an agent's screenshot
+//! would be, so that the page is concealed only for that moment.
 
 use fillgate_rules::{Code, SessionId, TabId};
 
@@ -13,13 +13,13 @@ use crate::page::pictures::Hold;
 const MAX_TRIES: usize = 3;
 
 pub enum CaptureResult {
-    /// A JPEG in base64.
+    /// The picture is a JPEG in base64.
     Picture(String),
-    /// No safe picture can be had.
+    /// No safe picture could be taken.
     Withheld,
     /// There is nothing new to keep.
     Nothing,
-    /// The page changed in the meantime.
+    /// The page changed during the capture, which must be tried again.
     Again,
 }
 
@@ -44,13 +44,13 @@ impl<'a> Masker<'a> {
             let hold = Hold::begin(&context.tabs, &context.masks, &tab.target(), false).await?;
             hold.take(hold.prepare().await?, capture).await
         };
-        let take = match attempt.await {
+        let result = match attempt.await {
             Ok(Ok(picture)) => Some(CaptureResult::Picture(picture.data)),
             Err(refusal) if refusal.code == Code::Unscrubbable => Some(CaptureResult::Withheld),
             _ => None,
         };
-        self.failures = if take.is_none() { self.failures + 1 } else { 0 };
-        take.unwrap_or(if self.failures >= MAX_TRIES {
+        self.failures = if result.is_none() { self.failures + 1 } else { 0 };
+        result.unwrap_or(if self.failures >= MAX_TRIES {
             CaptureResult::Withheld
         } else {
             CaptureResult::Again

@@ -1,4 +1,4 @@
-//! With `record_sessions`, a masked recording of each tab that a client is attached to.
+//! Masked recordings of each tab that a client is attached to, if `record_sessions` is on.
 
 mod caption;
 mod dir;
@@ -27,7 +27,7 @@ use crate::page::Tabs;
 use crate::services::config::RecordingSettings;
 use crate::services::secrets::Masks;
 
-const LOOK_FOR_TABS: Duration = Duration::from_millis(100);
+const TAB_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 const MAX_TABS: usize = 32;
 
@@ -36,11 +36,11 @@ pub struct Store {
     dir: RecordingDir,
     max_bytes: u64,
     max_age: Duration,
-    /// What may still be written before the folder is measured again.
+    /// This many bytes may still be written before the folder is measured again.
     room: Mutex<u64>,
 }
 
-/// What the recorders of one browser share.
+/// The state that the recorders of one browser share.
 #[derive(Clone)]
 struct Context {
     tabs: Arc<Tabs>,
@@ -48,10 +48,10 @@ struct Context {
     store: Arc<Store>,
 }
 
-/// Records until it is dropped.
+/// A tab's recording task, which is aborted when this is dropped.
 struct TabRecorder {
     task: JoinHandle<()>,
-    /// Says that the tab has no client any more.
+    /// The token is cancelled once the tab has no client.
     left: CancellationToken,
 }
 
@@ -62,7 +62,7 @@ impl Drop for TabRecorder {
 }
 
 impl Store {
-    /// Recordings expire even once `record_sessions` is off again.
+    /// Opens the folder and prunes it periodically, even if `record_sessions` is now off.
     pub fn open(home: &Home, settings: &RecordingSettings) -> Arc<Self> {
         let store = Arc::new(Self {
             dir: RecordingDir::of(home),
@@ -129,7 +129,7 @@ async fn follow_tabs(context: &Context) {
                 recorders.insert(tab, TabRecorder { task, left });
             }
         }
-        sleep(LOOK_FOR_TABS).await;
+        sleep(TAB_POLL_INTERVAL).await;
     }
 }
 

@@ -22,8 +22,8 @@ use crate::page::pictures::need_masking;
 pub const QUALITY: u8 = 60;
 const PAUSE: Duration = Duration::from_millis(400);
 const MAX_PAUSE: Duration = Duration::from_secs(5);
-/// A tab that is hidden or busy may never give its last frame.
-const LAST_FRAME_WITHIN: Duration = Duration::from_secs(10);
+/// A tab that is hidden or busy may never send its last frame.
+const LAST_FRAME_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Screencast<'a> {
     link: &'a Link,
@@ -31,11 +31,11 @@ struct Screencast<'a> {
     events: UnboundedReceiver<Message>,
 }
 
-/// Once the clients have `left`, it takes one more frame, to show how they left the tab.
+/// Records a tab. Once `left` is cancelled it takes one more frame, to show the tab's final state.
 pub async fn record(context: Context, tab: TabId, left: CancellationToken) {
     let overdue = async {
         left.cancelled().await;
-        sleep(LAST_FRAME_WITHIN).await;
+        sleep(LAST_FRAME_TIMEOUT).await;
     };
     let outcome = tokio::select! {
         outcome = follow(&context, &tab, &left) => outcome,
@@ -51,7 +51,7 @@ pub async fn record(context: Context, tab: TabId, left: CancellationToken) {
 async fn follow(context: &Context, tab: &TabId, left: &CancellationToken) -> anyhow::Result<()> {
     let link = &*context.tabs.link;
     let mut writer = RecordingWriter::new(context.store.clone(), tab);
-    // Below a browser session of its own, so that a fill's calls never share it.
+    // The recorder has its own browser session, so that it shares no session with a fill.
     let lease = Lease::take(context.tabs.link.clone()).await?;
     let target_id = &tab.target();
     let session = link.attach(&lease.session, target_id).await?;
@@ -66,23 +66,23 @@ async fn follow(context: &Context, tab: &TabId, left: &CancellationToken) -> any
                 link.notify(&session, StopScreencast {});
                 // This fails if they left because the tab has closed.
                 target().await?;
-                (screencast.next_unlike(None).await?, true)
+                (screencast.next_changed(None).await?, true)
             }
-            frame = screencast.next_unlike(seen) => (frame?, false),
+            frame = screencast.next_changed(seen) => (frame?, false),
         };
         seen = Some(digest(&frame));
         let time = SystemTime::now();
         let TargetInfo { url, title, browser_context_id, .. } = target().await?.target_info;
         let is_empty = url == "about:blank" && ["", "about:blank"].contains(&title.as_str());
         let scrubber = context.masks.scrubber();
-        let take = match need_masking(&context.masks, browser_context_id.as_ref()) {
+        let result = match need_masking(&context.masks, browser_context_id.as_ref()) {
             _ if is_empty && kept.is_none() || guard::is_privileged(&url) => CaptureResult::Nothing,
-            // It was drawn before any secret came near.
+            // The frame was drawn before the browser received any secret.
             false => CaptureResult::Picture(frame),
             true => masker.take().await,
         };
-        let is_done = is_last && !matches!(take, CaptureResult::Again);
-        let picture = match take {
+        let is_done = is_last && !matches!(result, CaptureResult::Again);
+        let picture = match result {
             CaptureResult::Picture(picture) => Some(Some(picture)),
             CaptureResult::Withheld => Some(None),
             CaptureResult::Nothing => None,
@@ -100,16 +100,17 @@ async fn follow(context: &Context, tab: &TabId, left: &CancellationToken) -> any
         if is_done {
             return Ok(());
         }
-        // A big page is slow to look at, and most of its time belongs to the agent.
+        // A big page is slow to inspect, and the agent must get most of the page's time.
         let pause = (time.elapsed().unwrap_or_default() * 2).clamp(PAUSE, MAX_PAUSE);
         left.run_until_cancelled(sleep(pause)).await;
     }
 }
 
 impl Screencast<'_> {
-    /// It runs only during this call, so a page that moves all the time is not encoded all the
-    /// time. Each start brings a frame, so the last change is never missed.
-    async fn next_unlike(&mut self, seen: Option<u64>) -> Result<String, CallError> {
+    /// Returns the next frame that differs from `seen`. The screencast runs only during this call,
+    /// so an animated page is not encoded all the time. Each start sends a frame, so the last
+    /// change is never missed.
+    async fn next_changed(&mut self, seen: Option<u64>) -> Result<String, CallError> {
         let Self { link, session, events } = self;
         let start = || StartScreencast {
             format: "jpeg",
@@ -118,7 +119,7 @@ impl Screencast<'_> {
             max_height: 1600,
         };
         while events.try_recv().is_ok() {}
-        // Chrome refuses in the middle of a navigation.
+        // Chrome refuses to start a screencast in the middle of a navigation.
         while let Err(error) = link.call(session, start()).await {
             if matches!(error, CallError::Closed) {
                 return Err(error);

@@ -19,12 +19,12 @@ const MAX_PART_FRAMES: usize = 10_000;
 pub struct RecordingWriter {
     store: Arc<Store>,
     tab: TabId,
-    /// When the tab was taken on, until the first part has begun.
+    /// This holds the time at which recording started, until the first part has begun.
     since: Option<SystemTime>,
     part: Option<Part>,
 }
 
-/// A picture that is safe to keep, or `None` in place of one that was not.
+/// A frame to store. Its picture is `None` if no safe one could be taken.
 pub struct CapturedFrame {
     pub time: SystemTime,
     pub origin: Option<String>,
@@ -37,7 +37,7 @@ struct Part {
     frames: usize,
     picture_bytes: u64,
     index_bytes: u64,
-    /// By digest. A blinking caret then costs two pictures.
+    /// The key is the picture's digest, so a blinking caret costs only two pictures.
     pictures: HashMap<u64, Span>,
 }
 
@@ -52,7 +52,7 @@ impl RecordingWriter {
             part.picture_bytes + part.index_bytes >= max_bytes || part.frames >= MAX_PART_FRAMES
         });
         match self.write(captured) {
-            // It was pruned or deleted.
+            // The part was pruned or deleted, so a new one begins.
             Err(error) if error.kind() == ErrorKind::NotFound => self.write(captured),
             written => written,
         }
@@ -98,7 +98,7 @@ impl RecordingWriter {
         Ok(Part { id, frames: 0, picture_bytes: 0, index_bytes, pictures: HashMap::new() })
     }
 
-    /// Opens the file each time, to find out if it has gone.
+    /// Opens the file for each write, to notice if it has been deleted.
     fn append(&self, id: &Id, ending: &str, bytes: &[u8]) -> io::Result<u64> {
         self.store.make_room(bytes.len() as u64)?;
         OpenOptions::new().append(true).open(self.store.dir.path(id, ending))?.write_all(bytes)?;

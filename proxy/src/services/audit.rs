@@ -14,7 +14,7 @@ use super::scrubbed::LiveScrubber;
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
-/// A sealed value left in a request. It follows the `filled` row of its stand-in.
+/// The outcome for a sealed value that was sent. Its row follows the stand-in's `filled` row.
 pub const SENT: &str = "sent";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
@@ -24,7 +24,7 @@ pub struct Audit {
     home: Home,
 }
 
-/// What a fill was about, as far as it got.
+/// The item, field and page of a fill, as far as they were known when it ended.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Subject {
     pub item: Option<String>,
@@ -32,7 +32,7 @@ pub struct Subject {
     pub field: Option<Field>,
     pub origin: Option<Origin>,
     pub frame: Option<Origin>,
-    /// This is not recorded. It tells a retry from the same attempt on a new page.
+    /// The document is not logged. It distinguishes a retry from the same attempt on a new page.
     pub document: Option<LoaderId>,
 }
 
@@ -44,16 +44,16 @@ pub struct Row {
     pub field: Option<String>,
     pub origin: Option<String>,
     pub client: String,
-    /// `filled`, or a refusal's code.
+    /// The outcome is `filled`, `sent` or a refusal's code.
     pub outcome: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handle: Option<String>,
-    /// This is set only where it differs from `origin`.
+    /// The frame's origin is set only where it differs from `origin`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frame: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
-    /// The page's target id, which ties the row to a recording.
+    /// The page's target id ties the row to a recording.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tab: Option<TabId>,
 }
@@ -87,7 +87,7 @@ impl ScrubbedRow {
         })
     }
 
-    /// Makes it the row of a sealed value that left in a request.
+    /// Marks the row as that of a sealed value that was sent in a request.
     pub fn sent(self) -> Self {
         Self(Row { outcome: SENT.into(), ..self.0 })
     }
@@ -113,12 +113,12 @@ impl Audit {
             file.seek(SeekFrom::End(-1))?;
             file.read_exact(&mut last)?;
         }
-        // A crash may have torn the last line. It must not take this one with it.
+        // A crash may have left the last line incomplete, and this row must not be joined to it.
         let start = if last == [b'\n'] { "" } else { "\n" };
         file.write_all(format!("{start}{}\n", serde_json::to_string(row)?).as_bytes())
     }
 
-    /// Gives each row, oldest first, or `None` for a line that can't be read.
+    /// Returns each row, oldest first, with `None` for a line that can't be parsed.
     pub fn rows(&self) -> io::Result<impl Iterator<Item = Option<Row>> + use<>> {
         let mut files = Vec::new();
         for age in (0..=OLDER_FILES).rev() {
@@ -131,7 +131,7 @@ impl Audit {
         Ok(lines.map(|line| serde_json::from_slice(&line).ok()))
     }
 
-    /// Gives up to `limit` rows, newest first.
+    /// Returns up to `limit` rows, newest first.
     pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Vec<Row>> {
         let mut rows = Vec::new();
         for age in 0..=OLDER_FILES {
@@ -149,7 +149,7 @@ impl Audit {
         Ok(rows)
     }
 
-    /// This differs whenever a row was added.
+    /// Returns a value that changes whenever a row is added.
     pub fn revision(&self) -> Revision {
         Revision::of(&self.path(0))
     }

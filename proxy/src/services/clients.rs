@@ -10,7 +10,7 @@ use tokio::sync::watch;
 #[derive(Default)]
 pub struct ClientRegistry(watch::Sender<Connected>);
 
-/// By the order of arrival.
+/// The connected clients, keyed by their order of arrival.
 pub type Connected = BTreeMap<u64, ClientInfo>;
 
 #[derive(Clone, Serialize)]
@@ -18,13 +18,13 @@ pub struct ClientInfo {
     pub name: String,
     #[serde(with = "humantime_serde")]
     pub since: SystemTime,
-    /// Nobody is asked on its behalf, even with the console open.
+    /// No person is asked on this client's behalf, even with the console open.
     pub unattended: bool,
     pub headless_browser: bool,
     pub may_ask_to_pay: bool,
 }
 
-/// On the roster until this is dropped.
+/// A client's registration, which ends when this is dropped.
 pub struct Entry(Arc<ClientRegistry>, u64);
 
 impl ClientRegistry {

@@ -77,7 +77,7 @@ struct Folder(PathBuf);
 #[serde(default, deny_unknown_fields)]
 pub struct ConsoleSettings {
     pub enabled: bool,
-    /// 0 is any free one.
+    /// Port 0 selects any free port.
     pub port: u16,
 }
 

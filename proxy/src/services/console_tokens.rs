@@ -1,5 +1,5 @@
-//! The console's credentials. A ticket stands in a link and works once; it buys a key, which only
-//! ever travels in a header.
+//! The console's credentials. A login link holds a single-use ticket, which is exchanged for a
+//! session key. The key is only ever sent in a header.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::oneshot;
 
 pub const TICKET_LASTS: Duration = Duration::from_secs(120);
-/// So many tickets are kept, and as many keys. The oldest gives way.
+/// The most tickets that are kept, and the most keys. The oldest is dropped to make room.
 const MAX_HELD: usize = 32;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct ConsoleTokens {
 #[serde(rename_all = "snake_case")]
 pub enum LinkStatus {
     Used,
-    /// It showed up in the proxied browser, and was voided.
+    /// The link appeared in the proxied browser, and was revoked.
     SeenInBrowser,
     Expired,
 }
@@ -40,16 +40,16 @@ struct SessionKey {
     proof: Proof,
 }
 
-/// The proxy shows it to the page, which so tells the proxy from whatever takes its port later.
+/// A token by which the console's page tells this proxy from a later process on the same port.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Proof(String);
 
 impl ConsoleTokens {
     pub fn issue(&self, now: Instant) -> (Secret, oneshot::Receiver<LinkStatus>) {
-        let (text, (status, told)) = (random(), oneshot::channel());
+        let (text, (status, receiver)) = (random(), oneshot::channel());
         let ticket = LoginLink { text: text.clone(), issued: now, status };
         keep(&mut self.tickets.lock(), ticket);
-        (text, told)
+        (text, receiver)
     }
 
     pub fn redeem(&self, offered: &str, now: Instant) -> Option<(Secret, Proof)> {
@@ -68,7 +68,7 @@ impl ConsoleTokens {
             .map(|session| session.proof.clone())
     }
 
-    /// Whether the key that came with this proof is still good.
+    /// Returns whether the key that was issued with this proof is still valid.
     pub fn honours(&self, proof: &Proof) -> bool {
         self.sessions.lock().iter().any(|session| session.proof == *proof)
     }
@@ -78,10 +78,10 @@ impl ConsoleTokens {
         !std::mem::take(&mut *self.sessions.lock()).is_empty()
     }
 
-    /// Takes each message from the proxied browser before a client gets it. A link that was opened
-    /// there by mistake is then dead by the time that an agent can read it.
+    /// Revokes each ticket that appears in a message from the proxied browser. It runs before a
+    /// client gets the message, so a link that was opened there by mistake is useless to an agent.
     pub fn revoke_if_seen(&self, message: &str) {
-        // Nearly every message finds no link open, and does not need the time.
+        // There is nearly never an unused link, and then the clock need not be read.
         if self.tickets.lock().is_empty() {
             return;
         }
@@ -126,7 +126,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_ticket_buys_one_key_within_two_minutes() {
+    fn a_ticket_yields_one_key_within_two_minutes() {
         for (seconds, is_good) in [(119, true), (120, false)] {
             let (tokens, start) = (ConsoleTokens::default(), Instant::now());
             let (ticket, mut status) = tokens.issue(start);

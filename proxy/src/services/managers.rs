@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Vaults;
 
-/// How long a request that is not for one manager waits for any.
+/// How long a request waits for each manager when it does not name a particular one.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct ManagerPool {
@@ -43,7 +43,7 @@ impl ManagerPool {
         Ok(Self { vault, managers })
     }
 
-    /// The managers that are on, and what a person has added to their items.
+    /// Returns the enabled managers, and the settings that a person has added to their items.
     pub fn enabled(&self) -> Result<(Vec<Arc<Manager>>, ManagerOverrides), Refusal> {
         if self.managers.installed().is_empty() {
             return Ok(Default::default());
@@ -62,7 +62,7 @@ impl ManagerPool {
         }
     }
 
-    /// Keeps a person's yes to a card or an address on a page.
+    /// Stores a person's approval of a card or an address for a page.
     pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
         let bind = |overrides: &mut ManagerOverrides| {
             overrides.bind(&item.handle, page, frames);
@@ -72,7 +72,7 @@ impl ManagerPool {
     }
 }
 
-/// The answer to `Vault.list`. `unlisted` names each manager whose items are missing from it.
+/// Returns the result of `Vault.list`. `unlisted` names each manager whose items are missing.
 pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
     let (managers, overrides) = vaults.managers.enabled()?;
     let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;

@@ -20,7 +20,7 @@ pub struct Metrics {
     turned_away: Family<[(&'static str, u16); 1], Counter>,
 }
 
-/// What is looked up at each scrape.
+/// The state that is read at each scrape.
 pub struct Condition {
     pub browser_up: bool,
     pub vault_up: bool,
@@ -36,7 +36,7 @@ impl Metrics {
         self.turned_away.get_or_create(&[("status", status.as_u16())]).inc();
     }
 
-    /// In the OpenMetrics text format.
+    /// Returns all metrics in the OpenMetrics text format.
     pub fn encode(&self, now: Condition) -> String {
         let mut all = Registry::with_prefix("fillgate");
         all.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));

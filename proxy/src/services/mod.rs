@@ -1,4 +1,4 @@
-//! What the whole process shares.
+//! The services that the whole process shares.
 
 pub mod approval;
 pub mod audit;
@@ -29,11 +29,11 @@ use reporter::Reporter;
 use secrets::{Masks, Secrets};
 use traffic::TrafficLog;
 
-/// What any part of the proxy may use. It leads to no stored value: for those, see [`Vaults`].
+/// The services that any part of the proxy may use. Stored values are only in [`Vaults`].
 pub struct Services {
     pub config: Config,
     pub approvals: Arc<ApprovalQueue>,
-    /// No person is ever asked, whoever is there.
+    /// No person is ever asked, even if an approver is connected.
     pub unattended: bool,
     pub masks: Masks,
     pub reporter: Reporter,
@@ -42,13 +42,13 @@ pub struct Services {
     pub console_tokens: Arc<ConsoleTokens>,
     pub traffic: Option<TrafficLog>,
     pub metrics: Arc<Metrics>,
-    /// No new client is admitted.
+    /// While this is set, no new client is admitted.
     pub draining: AtomicBool,
     /// This turns true at shutdown. Each connected client holds a receiver.
     pub stopping: watch::Sender<bool>,
 }
 
-/// Where values come from. Only a fill, the interceptor and the server hold this.
+/// The sources of stored values. Only a fill, the interceptor and the server hold this.
 pub struct Vaults {
     pub local: Arc<Secrets>,
     pub managers: ManagerPool,

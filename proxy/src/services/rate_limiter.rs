@@ -1,4 +1,4 @@
-//! Keeps a flood of refusals from turning older rows out of the audit log.
+//! Keeps a flood of refusals from rotating older rows out of the audit log.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! Each client's latest refusal in each tab, which tells a retry from news.
+//! Each client's latest refusal in each tab, which distinguishes a retry from a new refusal.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant, SystemTime};
@@ -8,10 +8,10 @@ use fillgate_rules::{ClientId, Refusal, TabId};
 use super::audit::Subject;
 
 const REMEMBERED: usize = 1024;
-/// The same refusal again within this time is a client's retry, and no news.
+/// The same refusal within this time counts as a client's retry, and is not logged again.
 pub const RETRY_WINDOW: Duration = Duration::from_secs(5);
 
-/// The newest comes first.
+/// The remembered refusals, newest first.
 #[derive(Default)]
 pub struct RecentRefusals(VecDeque<Entry>);
 
@@ -49,7 +49,7 @@ impl RecentRefusals {
         }
     }
 
-    /// Gives the latest in a tab, whichever client met it, or outside a tab the client's own.
+    /// Returns any client's latest refusal in `tab`, or without a tab this client's latest.
     pub fn last(&self, client: &ClientId, tab: Option<&TabId>) -> Option<&Record> {
         self.0.iter().map(|entry| &entry.record).find(|record| match tab {
             Some(_) => record.tab.as_ref() == tab,
@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fill_in_between_makes_a_refusal_news_again() {
+    fn a_fill_in_between_makes_a_refusal_new_again() {
         for (filled_in, is_retry) in [("1", false), ("2", true)] {
             let (mut recent, now) = (RecentRefusals::default(), Instant::now());
             recent.add(record("ann", "1", "no", "shop"), now);

@@ -1,5 +1,5 @@
-//! Where outcomes go besides the client, which may lose an error: stderr, the audit log and
-//! `Vault.lastRefusal`.
+//! Reports outcomes to stderr, the audit log and `Vault.lastRefusal`, since a client may drop the
+//! error that it gets.
 
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -29,7 +29,7 @@ impl Reporter {
         Self { audit, masks, metrics, limiter: RateLimiter::default(), recent: Mutex::default() }
     }
 
-    /// This comes before the write, so that no fill goes unrecorded.
+    /// Records a fill. It is called before the write, so that no fill goes unrecorded.
     pub fn record_fill(
         &self,
         client: &ClientId,
@@ -47,7 +47,7 @@ impl Reporter {
         Ok(())
     }
 
-    /// This comes before a request goes out with a sealed value.
+    /// Records a sealed value's release. It is called before the request is sent.
     pub fn record_sending(
         &self,
         client: &ClientId,
@@ -65,7 +65,7 @@ impl Reporter {
         })
     }
 
-    /// Returns whether the refusal was logged, which a retry and a flood are not.
+    /// Returns whether the refusal was logged. Retries and refusals over the rate limit are not.
     pub fn report(
         &self,
         client: &ClientId,
@@ -101,7 +101,7 @@ impl Reporter {
         is_logged
     }
 
-    /// Gives the answer to `Vault.lastRefusal`.
+    /// Returns the result of `Vault.lastRefusal`.
     pub fn last(&self, client: &ClientId, tab: Option<&TabId>) -> Value {
         self.recent.lock().last(client, tab).map_or(
             json!({}),

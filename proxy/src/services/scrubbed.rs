@@ -1,4 +1,4 @@
-//! The proof that text may go to a client or a log, and the one scrubber that can give it.
+//! The type that proves that text may go to a client or a log, and the only scrubber that makes it.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -58,13 +58,13 @@ impl LiveScrubber {
         Scrubbed::new(self.0.text_of_all_tabs(text))
     }
 
-    /// Takes the next piece of a stream, and gives what is ready, which may be nothing.
+    /// Takes the next piece of a stream, and returns the bytes that are ready, which may be none.
     #[expect(clippy::disallowed_methods, reason = "this is the live scrubber")]
     pub fn piece(&self, stream: &mut Stream, piece: &[u8]) -> ScrubbedBytes {
         ScrubbedBytes(stream.push(&self.0, piece))
     }
 
-    /// Gives all that a stream has held back.
+    /// Returns all the bytes that a stream has held back.
     #[expect(clippy::disallowed_methods, reason = "this is the live scrubber")]
     pub fn rest(&self, stream: Stream) -> ScrubbedBytes {
         ScrubbedBytes(stream.finish(&self.0))
@@ -76,7 +76,7 @@ impl Scrubbed {
         Self(text.into_string())
     }
 
-    /// Text that was compiled into the program holds no secret.
+    /// Wraps text that was compiled into the program, and so holds no secret.
     pub fn literal(text: &'static str) -> Self {
         Self(text.to_owned())
     }
@@ -99,7 +99,7 @@ impl ScrubbedBytes {
         self.0.extend(more.0);
     }
 
-    /// Drops up to `length` bytes from the start, and says how many that was.
+    /// Drops up to `length` bytes from the start, and returns how many it dropped.
     pub fn skip(&mut self, length: usize) -> usize {
         self.0.drain(..length.min(self.0.len())).len()
     }

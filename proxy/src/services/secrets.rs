@@ -1,4 +1,4 @@
-//! The vault as a running proxy sees it, and the scrubber that follows from it.
+//! The vault as a running proxy sees it, and the scrubber that is built from it.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
 
-/// How stale the scrubber's view of the vault may be. A fill always looks afresh.
+/// How stale the scrubber's view of the vault may be. A fill always checks the vault again.
 const RECHECK: Duration = Duration::from_millis(2);
 /// Each sealed fill makes a new stand-in. They are no secrets, so the oldest can be dropped.
 const MAX_STAND_INS: usize = 256;
@@ -20,7 +20,7 @@ pub struct Secrets {
     state: Mutex<State>,
 }
 
-/// The side of [`Secrets`] that hides values and releases none.
+/// A view of [`Secrets`] that can mask values but can't release any.
 #[derive(Clone)]
 pub struct Masks(Arc<Secrets>);
 
@@ -35,17 +35,19 @@ struct State {
     /// This is `None` while the vault can't be read. Its secrets stay masked meanwhile.
     snapshot: Option<Arc<Snapshot>>,
     stored: Vec<MaskRule>,
-    /// The managers, and their revision when the scrubber was built.
+    /// The number is the managers' revision when the scrubber was built.
     managers: (Managers, u64),
     released: Releases,
-    /// An upstream browser, which may outlive this process or be shared with another.
+    /// This is set for an upstream browser or a kept profile, which may outlive this process or be
+    /// shared with another.
     upstream: Option<(BrowserRun, Revision)>,
-    /// What this process has put on that browser's record. `released` has earlier browsers' too.
+    /// This process has stored these releases for that browser. `released` also has those of
+    /// earlier browsers.
     recorded: Releases,
-    /// The runs of the upstream browsers that got a secret.
+    /// These runs of upstream browsers have received a secret.
     reached_runs: HashSet<String>,
     stand_ins: VecDeque<Releases>,
-    /// When the next code stops being masked.
+    /// The next one-time code stops being masked at this time.
     expiry: Option<SystemTime>,
     tab_sites: Arc<TabSites>,
     scrubber: Arc<Scrubber>,
@@ -74,8 +76,8 @@ impl Secrets {
         Ok(Self { vault, state: Mutex::new(state) })
     }
 
-    /// Masks what this browser was given before, and records what it is given from now on. What an
-    /// earlier browser got stays masked, since its frames may still be on their way.
+    /// Masks what this browser received before, and records what it receives from now on. What an
+    /// earlier browser received stays masked, since its messages may still be on their way.
     pub fn follow(
         &self,
         run: BrowserRun,
@@ -143,7 +145,7 @@ impl Secrets {
 }
 
 impl Masks {
-    /// Gives a scrubber to search pages with. For what leaves the process, see [`Self::live`].
+    /// Returns a scrubber to search pages with. Text that leaves the process needs [`Self::live`].
     pub fn scrubber(&self) -> Arc<Scrubber> {
         let mut state = self.0.state.lock();
         if state.checked.elapsed() >= RECHECK {
@@ -152,7 +154,8 @@ impl Masks {
         state.scrubber.clone()
     }
 
-    /// Whether a secret was released in a browser context, or with `None` in any of this browser's.
+    /// Returns whether a secret was released in a browser context. `None` means any context of this
+    /// browser.
     pub fn has_received_secret(&self, context: Option<&ContextId>) -> bool {
         let state = self.0.state.lock();
         match (context, &state.upstream) {
@@ -161,7 +164,7 @@ impl Masks {
         }
     }
 
-    /// Gives the rules for the secrets that went into a page.
+    /// Returns the mask rules for the secrets that were filled into a page.
     pub fn filled(&self) -> Vec<MaskRule> {
         self.0.state.lock().released.mask_rules()
     }

@@ -16,9 +16,9 @@ use super::scrubbed::Scrubbed;
 pub struct TrafficLog {
     /// This is `None` once a write has failed.
     file: Mutex<Option<File>>,
-    /// The endpoint's token and the upstream's keys: clients may know them, a log's readers not.
+    /// Clients may know the endpoint's token and the upstream's keys, but a log's readers must not.
     credentials: Mutex<Vec<Secret>>,
-    /// It masks cookies and tokens, which clients may know too.
+    /// This scrubber masks cookies and tokens, which clients may know too.
     scrubber: Scrubber,
 }
 

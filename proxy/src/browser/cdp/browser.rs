@@ -12,7 +12,7 @@ calls! {
     "SystemInfo.getInfo": GetSystemInfo {} -> SystemInfo;
 }
 
-/// A gateway in front of a browser may give no more than the product.
+/// The browser's version. A gateway in front of a browser may report only the product.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Version {

@@ -30,9 +30,10 @@ pub struct Described {
 pub struct Node {
     pub backend_node_id: i64,
     pub local_name: String,
-    /// The frame that this element holds or, for a document's root, lies in.
+    /// An element that holds a frame names it here. A document's root names the frame that it is
+    /// in.
     pub frame_id: Option<FrameId>,
-    /// Each name, followed by its value.
+    /// Names and values alternate.
     #[serde(default)]
     pub attributes: Vec<String>,
     #[serde(default)]

@@ -1,7 +1,7 @@
 //! The calls that fillgate makes for itself, as types. A client's commands stay raw JSON.
 //!
-//! Each reply declares only what fillgate reads. A member that must be there and is not makes the
-//! call fail, so that no decision rests on an empty id.
+//! Each reply declares only what fillgate reads. A missing required member fails the call, so that
+//! no decision rests on an empty id.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -9,7 +9,7 @@ calls! {
     #[derive(Default)]
     "Fetch.continueRequest": ContinueRequest<'a> { request_id: &'a str } maybe {
         url: &'a str,
-        /// The body, in base64.
+        /// The body is in base64.
         post_data: String,
         headers: Vec<Header<'a>>,
         intercept_response: bool,
@@ -20,7 +20,7 @@ calls! {
     "Fetch.fulfillRequest": FulfillRequest<'a> {
         request_id: &'a str,
         response_headers: Vec<Header<'a>>,
-        /// The body, in base64.
+        /// The body is in base64.
         body: String,
     } maybe {
         response_code: i32,

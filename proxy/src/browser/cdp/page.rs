@@ -34,7 +34,7 @@ calls! {
 
 #[derive(Deserialize)]
 pub struct Picture {
-    /// The image, in base64.
+    /// The image is in base64.
     pub data: String,
 }
 

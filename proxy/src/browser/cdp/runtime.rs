@@ -26,7 +26,7 @@ calls! {
     "Runtime.releaseObjectGroup": ReleaseObjectGroup<'a> { object_group: &'a str } -> Done;
 }
 
-/// What `this` is in a function that is called.
+/// The `this` of a called function.
 #[derive(Serialize)]
 pub enum Receiver<'a> {
     #[serde(rename = "objectId")]

@@ -51,7 +51,7 @@ pub struct Created {
 #[serde(rename_all = "camelCase")]
 pub struct Contexts {
     pub browser_context_ids: Vec<ContextId>,
-    /// Older browsers do not name it.
+    /// Older browsers do not report the default context.
     pub default_browser_context_id: Option<ContextId>,
 }
 
@@ -72,12 +72,12 @@ pub struct Targets {
 pub struct TargetInfo {
     pub target_id: TargetId,
     pub r#type: String,
-    /// A page has one while it is prerendered, and not yet shown.
+    /// A page has a subtype while it is prerendered and not yet shown.
     pub subtype: Option<String>,
     pub title: String,
     pub url: String,
     pub browser_context_id: Option<ContextId>,
-    /// The target above a frame or a worker. Older browsers name only the frame.
+    /// A frame or a worker names its parent target. Older browsers name only the parent frame.
     pub parent_id: Option<TargetId>,
     pub parent_frame_id: Option<FrameId>,
 }

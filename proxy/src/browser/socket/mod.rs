@@ -1,9 +1,9 @@
 //! WebSocket messages on a connection that tungstenite has upgraded.
 //!
-//! tungstenite reads and writes the headers, but its stream is not used: that keeps two buffers as
-//! big as the largest message for good, clears one before each read, and shifts the other after
-//! each partial write. Here a message owns its memory, and a big one is written from where it lies.
-//! tokio-websockets 0.13 and fastwebsockets 0.10 also keep a read buffer of that size.
+//! tungstenite parses and writes the frame headers, but its stream is not used: that permanently
+//! keeps two buffers as big as the largest message, clears one before each read, and shifts the
+//! other after each partial write. Here a message owns its memory, and a big one is written without
+//! a copy. tokio-websockets 0.13 and fastwebsockets 0.10 also keep a read buffer of that size.
 
 mod reader;
 #[cfg(test)]
@@ -20,13 +20,13 @@ pub use writer::Writer;
 
 /// Small messages are read and written in batches of up to this size.
 const BATCH_BYTES: usize = 64 << 10;
-/// Pings past this many that wait for an answer get none.
-const MAX_SIGNALS: usize = 16;
+/// While this many control frames wait for the writer, a further ping gets no pong.
+const MAX_QUEUED_CONTROL_FRAMES: usize = 16;
 
 /// A ping or a pong on its way to the writer.
-type Signal = (Control, Vec<u8>);
+type ControlFrame = (Control, Vec<u8>);
 
-pub struct Pinger(mpsc::Sender<Signal>);
+pub struct Pinger(mpsc::Sender<ControlFrame>);
 
 impl Pinger {
     pub fn ping(&self) {
@@ -40,9 +40,9 @@ pub fn split<S: AsyncRead + AsyncWrite>(
     max_message_bytes: usize,
 ) -> (Reader<ReadHalf<S>>, Writer<WriteHalf<S>>, Pinger) {
     let (read, write) = tokio::io::split(stream);
-    let (signal, signals) = mpsc::channel(MAX_SIGNALS);
-    let reader = reader::new(read, role, max_message_bytes, signal.clone());
-    (reader, Writer::new(write, role, signals), Pinger(signal))
+    let (control, control_frames) = mpsc::channel(MAX_QUEUED_CONTROL_FRAMES);
+    let reader = reader::new(read, role, max_message_bytes, control.clone());
+    (reader, Writer::new(write, role, control_frames), Pinger(control))
 }
 
 fn apply_mask(payload: &mut [u8], mask: [u8; 4]) {

@@ -1,4 +1,4 @@
-//! Text messages out of frames.
+//! Decodes WebSocket frames into text messages.
 
 use std::io::{self, Cursor};
 use std::mem;
@@ -11,13 +11,13 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpC
 use tokio_util::bytes::{Buf, BytesMut};
 use tokio_util::codec::{Decoder, FramedRead};
 
-use super::{BATCH_BYTES, Signal, apply_mask};
+use super::{BATCH_BYTES, ControlFrame, apply_mask};
 
 const MAX_CONTROL_BYTES: u64 = 125;
 
 pub type Reader<R> = FramedRead<R, Messages>;
 
-/// Why no more messages come.
+/// The reason that no more messages come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Closed,
@@ -29,8 +29,8 @@ pub enum Fault {
 pub struct Messages {
     role: Role,
     limit: usize,
-    signal: mpsc::Sender<Signal>,
-    /// The data frame that is arriving, and where it starts and ends in `message`.
+    control: mpsc::Sender<ControlFrame>,
+    /// While a data frame arrives, this holds its header and its start and end in `message`.
     frame: Option<(FrameHeader, usize, usize)>,
     message: Vec<u8>,
     is_continued: bool,
@@ -40,10 +40,10 @@ pub(super) fn new<R: AsyncRead>(
     stream: R,
     role: Role,
     limit: usize,
-    signal: mpsc::Sender<Signal>,
+    control: mpsc::Sender<ControlFrame>,
 ) -> Reader<R> {
     let messages =
-        Messages { role, limit, signal, frame: None, message: Vec::new(), is_continued: false };
+        Messages { role, limit, control, frame: None, message: Vec::new(), is_continued: false };
     FramedRead::with_capacity(stream, messages, BATCH_BYTES)
 }
 
@@ -75,14 +75,14 @@ impl Decoder for Messages {
                 return text.map(Some).map_err(|_| Fault::NotText);
             }
         }
-        // Goes back to the buffer's start, which is still in the cache.
+        // This moves back to the buffer's start, which is still in the CPU's cache.
         input.reserve(BATCH_BYTES - input.len());
         Ok(None)
     }
 }
 
 impl Messages {
-    /// Takes a data frame's header, or a whole control frame. False if it has not all arrived.
+    /// Consumes a data frame's header or a whole control frame. Returns false if it is incomplete.
     fn take_header(&mut self, input: &mut BytesMut) -> Result<bool, Fault> {
         let mut cursor = Cursor::new(&input[..]);
         let parsed = FrameHeader::parse(&mut cursor).map_err(|_| Fault::Malformed)?;
@@ -109,7 +109,7 @@ impl Messages {
                 if kind == Control::Ping {
                     let mut payload = payload.to_vec();
                     apply_mask(&mut payload, header.mask.unwrap_or_default());
-                    let _ = self.signal.try_send((Control::Pong, payload));
+                    let _ = self.control.try_send((Control::Pong, payload));
                 }
             }
             _ => return Err(Fault::Malformed),

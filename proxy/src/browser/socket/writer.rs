@@ -1,4 +1,5 @@
-//! Frames out of text messages. Each method is safe to cancel: a frame is never left half written.
+//! Encodes text messages as WebSocket frames. Each method is safe to cancel: a frame is never left
+//! half written.
 
 use std::io::{self, Cursor};
 
@@ -9,23 +10,23 @@ use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use tokio_util::bytes::Buf;
 
-use super::{BATCH_BYTES, Signal, apply_mask};
+use super::{BATCH_BYTES, ControlFrame, apply_mask};
 
 pub struct Writer<W> {
     stream: W,
     role: Role,
-    signals: mpsc::Receiver<Signal>,
+    control_frames: mpsc::Receiver<ControlFrame>,
     batch: Cursor<Vec<u8>>,
-    /// A big payload, whose header ends the batch.
+    /// A big payload is not copied into the batch. Its header is the last thing in the batch.
     big: Cursor<Vec<u8>>,
 }
 
 impl<W: AsyncWrite + Unpin> Writer<W> {
-    pub(super) fn new(stream: W, role: Role, signals: mpsc::Receiver<Signal>) -> Self {
-        Self { stream, role, signals, batch: Cursor::default(), big: Cursor::default() }
+    pub(super) fn new(stream: W, role: Role, control_frames: mpsc::Receiver<ControlFrame>) -> Self {
+        Self { stream, role, control_frames, batch: Cursor::default(), big: Cursor::default() }
     }
 
-    /// Takes the next of a queue. If that means a wait, it first writes out the batch.
+    /// Receives the next item of a queue. If that means waiting, it first flushes the batch.
     pub async fn next_of<T>(&mut self, queue: &mut mpsc::UnboundedReceiver<T>) -> io::Result<T> {
         loop {
             if queue.is_empty() {
@@ -33,7 +34,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
             }
             tokio::select! {
                 biased;
-                Some((kind, payload)) = self.signals.recv() => {
+                Some((kind, payload)) = self.control_frames.recv() => {
                     self.feed(OpCode::Control(kind), payload).await?;
                 }
                 next = queue.recv() => return next.ok_or(io::ErrorKind::BrokenPipe.into()),

@@ -13,7 +13,7 @@ use futures_util::TryFutureExt;
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 
-pub use request::{Paused, Shown};
+pub use request::{Paused, RequestInfo};
 
 use super::Provenance;
 use super::privileged::Privileged;
@@ -25,13 +25,14 @@ use crate::os::disk::Disk;
 use crate::services::audit::Subject;
 use crate::services::{Services, Vaults};
 
-/// The name under which a request is refused, since no client can be tied to it.
+/// The client name under which a request's refusal is logged, since no client can be tied to it.
 pub const BROWSER: &str = "browser";
-/// The kinds of request that can have a body.
-const SENDERS: [&str; 5] = ["Document", "XHR", "Fetch", "Ping", "Other"];
-/// A paused request is read without its body if its event is longer. A byte can take seven there.
+/// The resource types whose requests can have a body.
+const TYPES_WITH_BODY: [&str; 5] = ["Document", "XHR", "Fetch", "Ping", "Other"];
+/// A paused request is read without its body if its event is longer. One byte of a body can take
+/// seven in the event.
 const MAX_EVENT_BYTES: usize = 128 << 20;
-/// A page that is stuck must not hold up the start. It is still taken in when it answers.
+/// An unresponsive page must not delay the start. It is still adopted when it answers.
 const ADOPTION_WAIT: Duration = Duration::from_secs(1);
 
 /// Decides what becomes of each request that the browser is about to send.
@@ -88,7 +89,8 @@ pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Resu
     Ok(())
 }
 
-/// Only requests that a rule could stop or change are paused. The call goes out at once.
+/// Updates the `Fetch` patterns, so that only requests that a rule could stop or change are paused.
+/// The call is sent before this returns.
 pub fn set_patterns(
     interceptor: &Interceptor,
 ) -> impl Future<Output = Result<(), CallError>> + use<> {
@@ -101,7 +103,8 @@ pub fn set_patterns(
     } else {
         for url in interceptor.seals.patterns() {
             patterns.extend(
-                SENDERS.map(|kind| Pattern { url_pattern: url.clone(), resource_type: Some(kind) }),
+                TYPES_WITH_BODY
+                    .map(|kind| Pattern { url_pattern: url.clone(), resource_type: Some(kind) }),
             );
         }
     }
@@ -109,8 +112,8 @@ pub fn set_patterns(
     link.call_untimed(link.own_session(), EnableFetch { patterns }).map_ok(drop)
 }
 
-/// What was loaded before the interception began goes round it, until its loaders are made anew.
-/// Turning on a target's own interception does that.
+/// Brings already open pages under the interception. They bypass it until their loaders are
+/// recreated, which enabling a target's own interception does.
 async fn adopt_open_pages(link: Arc<Link>) {
     let Ok(found) = link.call_browser(GetTargets::ALL).await else { return };
     let adopt = async |target: TargetInfo| {

@@ -10,7 +10,7 @@ use crate::browser::cdp::network::{
 };
 use crate::browser::{CallError, Link};
 
-pub struct Shown {
+pub struct RequestInfo {
     pub method: String,
     pub url: String,
     headers: Vec<(String, String)>,
@@ -22,21 +22,21 @@ pub struct Shown {
 
 pub struct Paused {
     pub id: String,
-    /// The request that this one is a redirect of.
+    /// For a redirect, this is the id of the request that was redirected.
     pub previous: Option<String>,
-    /// A frame's id, or a service worker's target.
+    /// The id is a frame's, or a service worker's target id.
     pub frame: FrameId,
-    /// What `Network` events call it, if any session has those on.
+    /// `Network` events use this id, if any session has them enabled.
     pub network_id: Option<String>,
-    pub request: Shown,
-    /// Set once the answer has come, or 0 if it failed.
+    pub request: RequestInfo,
+    /// The status is set once the response has come, and is 0 if the request failed.
     pub status: Option<i32>,
     status_text: String,
     pub answer_headers: Vec<(String, String)>,
 }
 
-impl Shown {
-    /// Takes a `Network.Request`, and its resource type.
+impl RequestInfo {
+    /// Reads a `Network.Request`. `kind` is its resource type.
     pub fn of(request: &RawObject<'_>, kind: Option<String>) -> Self {
         let headers = request.object("headers");
         let pieces = request.objects("postDataEntries").into_iter();
@@ -69,7 +69,7 @@ impl Shown {
 }
 
 impl Paused {
-    /// Takes the event's `params`.
+    /// Reads a `Fetch.requestPaused` event and its `params`. Any other event returns `None`.
     pub fn of(event: &Message, params: &str) -> Option<Self> {
         event.method().filter(|method| *method == "Fetch.requestPaused")?;
         let params = RawObject::parse(params)?;
@@ -79,7 +79,7 @@ impl Paused {
             previous: params.text("redirectedRequestId"),
             frame: FrameId::new(params.text("frameId").unwrap_or_default()),
             network_id: params.text("networkId"),
-            request: Shown::of(&params.object("request"), params.text("resourceType")),
+            request: RequestInfo::of(&params.object("request"), params.text("resourceType")),
             status: params
                 .integer("responseStatusCode")
                 .or(params.raw("responseErrorReason").map(|_| 0)),
@@ -97,7 +97,7 @@ impl Paused {
         );
     }
 
-    /// Sends it on with these changes, and pauses again at its answer.
+    /// Continues the request with these changes, and pauses it again at its response.
     pub fn proceed_watched(&self, link: &Link, Swapped { url, body, headers }: Swapped) {
         let headers = (!headers.is_empty()).then(|| {
             let mut all = entries(&self.request.headers);
@@ -116,13 +116,13 @@ impl Paused {
         link.notify(link.own_session(), call);
     }
 
-    /// Waits for the whole body of its answer, which the page can still be given afterwards.
+    /// Waits for the whole body of the response, which the page can still receive afterwards.
     pub async fn read_body(&self, link: &Link) -> Result<Vec<u8>, CallError> {
         let body = link.call_untimed(link.own_session(), GetPausedBody { request_id: &self.id });
         body.await?.into_bytes().ok_or(CallError::Malformed)
     }
 
-    /// Gives the page this in place of the site's answer.
+    /// Fulfils the request with this response in place of the site's.
     pub fn answer_with(&self, link: &Link, Answer { mut headers, body }: Answer) {
         headers.retain(|(name, _)| {
             !["content-length", "content-encoding"].iter().any(|it| it.eq_ignore_ascii_case(name))
@@ -141,12 +141,12 @@ impl Paused {
         link.notify(link.own_session(), self.failure(ErrorReason::BlockedByClient));
     }
 
-    /// As `fail`. False if the page had already given the request up.
-    pub async fn fail_if_wanted(&self, link: &Link) -> bool {
+    /// Fails the request, and returns false if the page had already cancelled it.
+    pub async fn fail_if_pending(&self, link: &Link) -> bool {
         link.call_browser(self.failure(ErrorReason::BlockedByClient)).await.is_ok()
     }
 
-    /// As `fail`, but a form stays on its page, where it can be filled again.
+    /// Fails the request, but aborts a navigation, so that the form stays and can be filled again.
     pub fn stop(&self, link: &Link) {
         match self.request.is_navigation {
             true => link.notify(link.own_session(), self.failure(ErrorReason::Aborted)),

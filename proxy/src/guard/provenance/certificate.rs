@@ -1,4 +1,4 @@
-//! What the browser says of certificates: that of a tab, and each bad one that it meets.
+//! The browser's reports on certificates: that of a tab, and each bad one that it encounters.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -38,7 +38,8 @@ pub async fn of_tab(lock: &TabLock) -> Result<Certificate, CallError> {
     Ok(certificate)
 }
 
-/// A browser-level session hears of each bad certificate, also one that an exception lets through.
+/// Watches a browser-level session, which is told of each bad certificate, even one that an
+/// exception lets through.
 pub async fn watch_certificates(interceptor: &Arc<Interceptor>) {
     let link = &interceptor.link;
     let started = async {
@@ -64,8 +65,8 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
             Origin::of_url(&url.replacen("wss:", "https:", usize::from(url.starts_with("wss:"))))
         });
         let hosts: BTreeSet<_> = origins.map(|origin| origin.host()).collect();
-        hosts.iter().for_each(|host| end_tunnels(&interceptor, host));
-        // A task of its own, so that the next warning is not left waiting for this answer.
+        hosts.iter().for_each(|host| close_proxied_contexts(&interceptor, host));
+        // This runs in its own task, so that the next warning does not wait for this reply.
         tokio::spawn(async move {
             let contexts = contexts_of(&interceptor.link).await;
             interceptor.provenance.with_risks(&interceptor.link, |risks| match &contexts {
@@ -76,9 +77,10 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
     }
 }
 
-/// A click through the warning would let a client's proxy read a sign-in that it is holding back.
-/// Only the end of the context stops a request that has already left.
-fn end_tunnels(interceptor: &Interceptor, host: &str) {
+/// Closes each proxied context in which a sealed sign-in to `host` is under way. A click through
+/// the warning would let a client's proxy read a sign-in that it is holding back, and only closing
+/// the context stops a request that has already left.
+fn close_proxied_contexts(interceptor: &Interceptor, host: &str) {
     let contexts = interceptor.provenance.risks.lock().tunnels_to(host);
     for context in contexts.iter().filter(|context| interceptor.seals.are_under_way_in(context)) {
         let link = &interceptor.link;
@@ -90,7 +92,8 @@ fn end_tunnels(interceptor: &Interceptor, host: &str) {
     }
 }
 
-/// Not each browser names its default context in the first list, and the second has no empty one.
+/// Returns all browser contexts. It merges two lists, since some browsers omit the default context
+/// from the first, and the second omits contexts that have no target.
 async fn contexts_of(link: &Link) -> Result<BTreeSet<ContextId>, CallError> {
     let (made, targets) = tokio::try_join!(
         link.call_untimed(link.own_session(), GetBrowserContexts {}),

@@ -16,11 +16,11 @@ use super::Interceptor;
 use crate::browser::{About, Link, SessionInfo};
 use crate::page::{Document, TabLock};
 
-/// What is known of the documents and routes of one run of a browser.
+/// The known authored documents and interception risks of one run of a browser.
 pub struct Provenance {
     authored: Mutex<AuthoredDocuments>,
     risks: Mutex<InterceptionRisks>,
-    /// An upstream browser's contexts outlive this process.
+    /// The risks are stored for an upstream browser, whose contexts outlive this process.
     record: Option<(Vault, BrowserRun)>,
 }
 
@@ -48,7 +48,7 @@ impl Provenance {
         self.with_risks(link, |risks| risks.add_proxy(context));
     }
 
-    /// Takes each command that turns a TLS exception on or off, before the browser does.
+    /// Records a command that turns a TLS exception on or off, before the browser gets it.
     pub fn note_exception(
         interceptor: &Interceptor,
         session: &SessionInfo,
@@ -66,9 +66,9 @@ impl Provenance {
         })
     }
 
-    /// Whether a sealed value may be sent to `destination` from a browser context now.
-    /// `is_verified` says that the fill saw a document of that very origin with a good certificate,
-    /// as is so for each document that passed [`Self::check_page`].
+    /// Checks that a sealed value may be sent to `destination` from a browser context now.
+    /// `is_verified` says that the fill saw a document of that same origin with a good certificate,
+    /// which holds for each document that passed [`Self::check_page`].
     pub fn check_route(
         &self,
         link: &Link,
@@ -80,14 +80,14 @@ impl Provenance {
     }
 
     /// Checks that a page, and the documents in it that hold the fields, really came from their
-    /// origins. It gives a proof for each of `documents`.
+    /// origins. It returns a proof for each of `documents`.
     pub async fn check_page(
         &self,
         lock: &TabLock,
         top: &Document,
         documents: Vec<&Document>,
     ) -> Result<Vec<VerifiedDocument>, Refusal> {
-        // An authored page is refused as such, even if its certificate can't be had.
+        // An authored page is refused as such, even if its certificate can't be read.
         self.authored.lock().check(&top.frame, &top.loader)?;
         let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
             true => certificate::of_tab(lock).await?,
@@ -99,7 +99,7 @@ impl Provenance {
         verify(&page, &self.authored.lock(), &self.risks.lock())
     }
 
-    /// Drops the exceptions that have ended, and afterwards stores what a restart must know.
+    /// Drops the exceptions that have ended, runs `work`, and stores what a restart must know.
     fn with_risks<T>(&self, link: &Link, work: impl FnOnce(&mut InterceptionRisks) -> T) -> T {
         let mut risks = self.risks.lock();
         risks.keep_sessions(|session| link.is_attached(session));

@@ -1,4 +1,4 @@
-//! A request that has got a value, through its redirects to its answer.
+//! Follows a request that carries a sealed value through its redirects to its response.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -16,44 +16,44 @@ use crate::browser::cdp::network::ClearBrowserCache;
 use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 
-/// A request that the page cancels is never answered.
+/// The wait has a limit, since a request that the page cancels is never answered.
 const ANSWER_WAIT: Duration = Duration::from_secs(300);
 const BODY_WAIT: Duration = Duration::from_secs(60);
 const MAX_REDIRECT_TARGETS: usize = 1024;
 
 #[derive(Default)]
 pub struct SentRequests {
-    /// By the id of the paused request.
+    /// The key is the paused request's id.
     under_way: Mutex<HashMap<String, (Instant, SentRequest)>>,
-    /// Oldest first.
+    /// The oldest target comes first.
     redirect_targets: Mutex<VecDeque<RedirectTarget>>,
 }
 
 #[derive(Default)]
 pub struct SentRequest {
-    loads: Vec<SentValue>,
+    values: Vec<SentValue>,
     is_turned_down: bool,
 }
 
-/// One of the values that an answer could repeat.
+/// One of the values that a response could repeat.
 struct SentValue {
-    live: Arc<StandIn>,
+    stand_in: Arc<StandIn>,
     echo: Arc<Echo>,
-    /// False for a request to a landing.
+    /// A request to a redirect target does not carry the value, but its response could repeat it.
     is_sent: bool,
     is_in_body: bool,
-    /// Of `Basic` credentials, only the first request is the sign-in.
+    /// With `Basic` credentials, only the first request is the sign-in.
     is_sign_in: bool,
 }
 
-/// Where a sign-in's redirect leads. Any request there is watched, not only the redirect's own,
-/// since a script can keep that back and ask by itself.
+/// The URL that a sign-in redirects to. Any request for it is watched, not only the redirect's own,
+/// since a script can suppress the redirect and request the URL itself.
 struct RedirectTarget {
     url: String,
-    /// The request that was redirected, whose next hop the browser may spell in another way.
+    /// The redirected request's id is kept, since the browser may spell the next URL differently.
     from: String,
     since: Instant,
-    live: Arc<StandIn>,
+    stand_in: Arc<StandIn>,
     echo: Arc<Echo>,
 }
 
@@ -62,20 +62,20 @@ impl SentRequests {
         self.under_way.lock().insert(id, (Instant::now(), sent));
     }
 
-    /// Whether a request holds the stand-in's value now.
-    pub fn carry(&self, live: &Arc<StandIn>) -> bool {
-        let is_it = |load: &SentValue| load.is_sent && Arc::ptr_eq(&load.live, live);
-        self.under_way.lock().values().any(|(_, sent)| sent.loads.iter().any(is_it))
+    /// Returns whether a request carries the stand-in's value now.
+    pub fn is_carrying(&self, stand_in: &Arc<StandIn>) -> bool {
+        let is_it = |value: &SentValue| value.is_sent && Arc::ptr_eq(&value.stand_in, stand_in);
+        self.under_way.lock().values().any(|(_, sent)| sent.values.iter().any(is_it))
     }
 
-    /// Whether any answer is still to be searched for the stand-in's value.
-    pub fn concern(&self, live: &Arc<StandIn>) -> bool {
-        self.under_way.lock().values().any(|(_, sent)| sent.concerns(live))
+    /// Returns whether any response is still to be searched for the stand-in's value.
+    pub fn awaits_response_for(&self, stand_in: &Arc<StandIn>) -> bool {
+        self.under_way.lock().values().any(|(_, sent)| sent.concerns(stand_in))
             || self
                 .redirect_targets
                 .lock()
                 .iter()
-                .any(|redirect_target| Arc::ptr_eq(&redirect_target.live, live))
+                .any(|redirect_target| Arc::ptr_eq(&redirect_target.stand_in, stand_in))
     }
 
     pub fn redirect_urls(&self) -> Vec<String> {
@@ -86,32 +86,33 @@ impl SentRequests {
             .collect()
     }
 
-    /// Forgets what nobody waits for. An answer that still comes is failed.
-    pub fn forget_stale(&self, live: &Arc<StandIn>, is_tab_gone: bool) {
+    /// Forgets the requests that nobody waits for. A response that still arrives is failed.
+    pub fn forget_stale(&self, stand_in: &Arc<StandIn>, is_tab_gone: bool) {
         self.under_way.lock().retain(|_, (since, sent)| {
-            let is_orphan = is_tab_gone && sent.loads.iter().all(|load| load.is_sent);
-            !(sent.concerns(live) && (is_orphan || since.elapsed() > ANSWER_WAIT))
+            let is_orphan = is_tab_gone && sent.values.iter().all(|value| value.is_sent);
+            !(sent.concerns(stand_in) && (is_orphan || since.elapsed() > ANSWER_WAIT))
         });
         self.redirect_targets
             .lock()
             .retain(|redirect_target| redirect_target.since.elapsed() < ANSWER_WAIT);
     }
 
-    /// The flight for a request, before any value is put in. It is empty for most.
+    /// Starts the record of a request, before any value is swapped in. It is empty unless the
+    /// request goes to a redirect target.
     pub fn of(&self, paused: &Paused) -> SentRequest {
         let redirect_targets = self.redirect_targets.lock();
         let here = redirect_targets.iter().filter(|redirect_target| {
             redirect_target.url == paused.request.url
                 || Some(&redirect_target.from) == paused.previous.as_ref()
         });
-        let load = |RedirectTarget { live, echo, .. }: &RedirectTarget| SentValue {
-            live: live.clone(),
+        let value = |RedirectTarget { stand_in, echo, .. }: &RedirectTarget| SentValue {
+            stand_in: stand_in.clone(),
             echo: echo.clone(),
             is_sent: false,
             is_in_body: false,
             is_sign_in: false,
         };
-        SentRequest { loads: here.map(load).collect(), is_turned_down: false }
+        SentRequest { values: here.map(value).collect(), is_turned_down: false }
     }
 
     fn take(&self, paused: &Paused) -> Option<SentRequest> {
@@ -119,23 +120,24 @@ impl SentRequests {
         self.under_way.lock().remove(id).map(|(_, sent)| sent)
     }
 
-    fn land(&self, sent: &SentRequest, from: &str, url: &str) {
+    fn add_redirect_target(&self, sent: &SentRequest, from: &str, url: &str) {
         let url = url.split('#').next().unwrap_or_default();
         let (origin, mut redirect_targets) = (Origin::of_url(url), self.redirect_targets.lock());
-        for SentValue { live, echo, is_sent, is_sign_in, .. } in &sent.loads {
-            let is_own = origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it));
+        for SentValue { stand_in, echo, is_sent, is_sign_in, .. } in &sent.values {
+            let is_own =
+                origin.as_ref().is_some_and(|it| stand_in.fill.seal.origins().contains(it));
             if is_own && (*is_sign_in || !is_sent) {
-                // Each sign-in of an item leads to the same place, so the last stands for all.
+                // Each sign-in of an item leads to the same place, so the latest replaces the rest.
                 redirect_targets.retain(|it| it.url != url || !it.echo.is_like(echo));
                 if redirect_targets.len() == MAX_REDIRECT_TARGETS {
                     redirect_targets.pop_front();
                 }
-                let (url, live, echo) = (url.to_owned(), live.clone(), echo.clone());
+                let (url, stand_in, echo) = (url.to_owned(), stand_in.clone(), echo.clone());
                 redirect_targets.push_back(RedirectTarget {
                     url,
                     from: from.to_owned(),
                     since: Instant::now(),
-                    live,
+                    stand_in,
                     echo,
                 });
             }
@@ -143,7 +145,7 @@ impl SentRequests {
     }
 }
 
-/// False if the request is none whose answer is awaited.
+/// Handles a redirect or the response of a watched request. Returns false for any other request.
 pub async fn follow(interceptor: &Interceptor, paused: &Paused) -> bool {
     let Some(mut sent) = interceptor.seals.sent_requests.take(paused) else { return false };
     match paused.status {
@@ -154,9 +156,9 @@ pub async fn follow(interceptor: &Interceptor, paused: &Paused) -> bool {
         Some(status) => match sent.answer(interceptor, paused, status).await {
             Ok((answer, next)) => {
                 if let Some(next) = next {
-                    interceptor.seals.sent_requests.land(&sent, &paused.id, &next);
+                    interceptor.seals.sent_requests.add_redirect_target(&sent, &paused.id, &next);
                     drop(set_patterns(interceptor));
-                    if sent.loads.iter().any(|load| load.is_in_body) {
+                    if sent.values.iter().any(|value| value.is_in_body) {
                         interceptor.seals.sent_requests.add(paused.id.clone(), sent);
                     }
                 }
@@ -166,11 +168,11 @@ pub async fn follow(interceptor: &Interceptor, paused: &Paused) -> bool {
                 }
             }
             Err(refusal) => {
-                // The body of a request that the page has given up never comes, which is no news.
-                if paused.fail_if_wanted(&interceptor.link).await
-                    && let Some(load) = sent.loads.last()
+                // If the page cancelled the request, the missing body is not worth a report.
+                if paused.fail_if_pending(&interceptor.link).await
+                    && let Some(value) = sent.values.last()
                 {
-                    report::tell(interceptor, &load.live, &refusal);
+                    report::notify_agent(interceptor, &value.stand_in, &refusal);
                 }
             }
         },
@@ -179,39 +181,40 @@ pub async fn follow(interceptor: &Interceptor, paused: &Paused) -> bool {
 }
 
 impl SentRequest {
-    pub fn load(
+    pub fn add_value(
         &mut self,
-        live: &Arc<StandIn>,
+        stand_in: &Arc<StandIn>,
         echo: Echo,
         placement: &Placement,
         request: &Request<'_>,
     ) {
-        self.loads.push(SentValue {
-            live: live.clone(),
+        self.values.push(SentValue {
+            stand_in: stand_in.clone(),
             echo: Arc::new(echo),
             is_sent: true,
             is_in_body: placement.has_body(request),
-            is_sign_in: live.life.lock().is_news(placement.is_basic(request)),
+            is_sign_in: stand_in.life.lock().is_news(placement.is_basic(request)),
         });
     }
 
     pub fn is_empty(&self) -> bool {
-        self.loads.is_empty()
+        self.values.is_empty()
     }
 
-    /// The names under which an answer could repeat a password.
+    /// Returns the names under which a response could repeat a password.
     pub fn password_names(&self) -> Vec<String> {
-        let passwords = self.loads.iter().filter(|load| {
-            load.live.field() == Field::Password && (load.is_sign_in || !load.is_sent)
+        let passwords = self.values.iter().filter(|value| {
+            value.stand_in.field() == Field::Password && (value.is_sign_in || !value.is_sent)
         });
-        passwords.flat_map(|load| load.echo.names()).cloned().collect()
+        passwords.flat_map(|value| value.echo.names()).cloned().collect()
     }
 
-    fn concerns(&self, live: &Arc<StandIn>) -> bool {
-        self.loads.iter().any(|load| Arc::ptr_eq(&load.live, live))
+    fn concerns(&self, stand_in: &Arc<StandIn>) -> bool {
+        self.values.iter().any(|value| Arc::ptr_eq(&value.stand_in, stand_in))
     }
 
-    /// Gives the answer if it had to be changed, and where it redirects to. An error drops it.
+    /// Returns the response if it had to be changed, and the URL that it redirects to. After an
+    /// error the response must be dropped.
     async fn answer(
         &mut self,
         interceptor: &Interceptor,
@@ -223,7 +226,7 @@ impl SentRequest {
         let redirect = |answer: &Answer| {
             seal::redirect(&request.method, &request.url, status, &answer.headers)
         };
-        let is_sign_in = self.loads.iter().any(|load| load.is_sign_in || !load.is_sent);
+        let is_sign_in = self.values.iter().any(|value| value.is_sign_in || !value.is_sent);
         let is_held = match holding(&answer.headers) {
             Holding::Always => true,
             Holding::AtSignIn => is_sign_in,
@@ -238,7 +241,7 @@ impl SentRequest {
         match redirect(&answer) {
             Some(redirect) => self.redirect(interceptor, &redirect)?,
             None if status == 0 || !is_held => {}
-            // A part of an answer could hold a part of the value, which would not be found.
+            // A partial response could hold a part of the value, which would not be found.
             None if status == 206 && is_sign_in => return Err(unsearched()),
             None => {
                 let body = timeout(BODY_WAIT, paused.read_body(&interceptor.link)).await;
@@ -247,8 +250,8 @@ impl SentRequest {
         }
         self.is_turned_down = !request.is_navigation && seal::is_turned_down(status);
         let restored: Vec<_> =
-            self.loads.iter().filter(|it| it.echo.restore(&mut answer)).collect();
-        restored.iter().for_each(|load| load.live.observe(Event::HandedBack));
+            self.values.iter().filter(|it| it.echo.restore(&mut answer)).collect();
+        restored.iter().for_each(|value| value.stand_in.observe(Event::HandedBack));
         let has_changed = !restored.is_empty();
         if has_changed && request.method == "GET" {
             self.empty_cache(interceptor).await;
@@ -257,14 +260,15 @@ impl SentRequest {
         Ok((has_changed.then_some(answer), next))
     }
 
-    /// A redirect can keep the body. The browser gives each hop the page's own headers again.
+    /// Checks a redirect, which can keep the body. The browser gives each hop the page's own
+    /// headers again.
     fn redirect(&mut self, interceptor: &Interceptor, redirect: &Redirect) -> Result<(), Refusal> {
-        for load in &mut self.loads {
-            load.is_in_body &= redirect.keeps_body;
+        for value in &mut self.values {
+            value.is_in_body &= redirect.keeps_body;
             match Origin::of_url(&redirect.url) {
-                _ if !load.is_in_body => {}
-                Some(next) if load.live.pending.seal.may_go_to(&redirect.url) => {
-                    load.live.check_route(interceptor, &next)?;
+                _ if !value.is_in_body => {}
+                Some(next) if value.stand_in.fill.seal.may_go_to(&redirect.url) => {
+                    value.stand_in.check_route(interceptor, &next)?;
                 }
                 _ => {
                     return Err(SEALED.refusal("a redirect of the sign-in to another place"));
@@ -274,10 +278,11 @@ impl SentRequest {
         Ok(())
     }
 
-    /// The cache has the answer as the site sent it, and a script could ask for that copy.
+    /// Clears the cache, which has the response as the site sent it, so that no script can read it.
     async fn empty_cache(&self, interceptor: &Interceptor) {
-        let Some(load) = self.loads.first() else { return };
-        if let Ok(session) = interceptor.link.own_session_on(&load.live.pending.tab.target()).await
+        let Some(value) = self.values.first() else { return };
+        if let Ok(session) =
+            interceptor.link.own_session_on(&value.stand_in.fill.tab.target()).await
         {
             let _ = interceptor.link.call(&session, ClearBrowserCache {}).await;
         }
@@ -286,8 +291,11 @@ impl SentRequest {
 
 impl Drop for SentRequest {
     fn drop(&mut self) {
-        for SentValue { live, is_sign_in, .. } in self.loads.iter().filter(|load| load.is_sent) {
-            live.observe(Event::Answered { is_turned_down: self.is_turned_down && *is_sign_in });
+        for SentValue { stand_in, is_sign_in, .. } in
+            self.values.iter().filter(|value| value.is_sent)
+        {
+            stand_in
+                .observe(Event::Answered { is_turned_down: self.is_turned_down && *is_sign_in });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What is known of a box's form, and whether the server's own markup gave the box its name.
+//! Describes a box's form, and finds out whether the server's own markup gave the box its name.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -20,11 +20,11 @@ const FETCH_WAIT: Duration = Duration::from_secs(3);
 
 /// The pages that are being fetched again.
 #[derive(Default)]
-pub struct Wanted(Mutex<Vec<Want>>);
+pub struct Refetches(Mutex<Vec<Refetch>>);
 
-struct Want {
+struct Refetch {
     url: String,
-    /// The paused request that will bring it.
+    /// This is the id of the paused request that fetches the page.
     request: Option<String>,
     markup: oneshot::Sender<Vec<u8>>,
 }
@@ -36,11 +36,11 @@ struct Described {
     form: Form,
     is_served: bool,
     url: String,
-    /// The first of the stand-ins that the box's pattern takes.
+    /// The index is that of the first stand-in that matches the box's pattern.
     choice: Option<usize>,
 }
 
-/// Gives the one of `stand_ins` that the box would take, if any.
+/// Returns the box's form, and the first of `stand_ins` that the box would accept, if any.
 pub async fn form_of(
     interceptor: &Interceptor,
     handle: &FieldHandle,
@@ -73,7 +73,8 @@ async fn kept_markup(interceptor: &Interceptor, document: &Document) -> Option<V
     None
 }
 
-/// Reads the answer at fillgate's own interception, since a client could make up what the page gets.
+/// Fetches the page again, and reads the response at fillgate's own interception, since a client
+/// could forge what the page receives.
 async fn fetch_again(
     interceptor: &Interceptor,
     document: &Document,
@@ -81,7 +82,7 @@ async fn fetch_again(
 ) -> Option<Vec<u8>> {
     Origin::of_url(&url).filter(|origin| Some(origin) == document.origin.as_ref())?;
     let (markup, mut fetched) = oneshot::channel();
-    interceptor.seals.wanted.0.lock().push(Want { url: url.clone(), request: None, markup });
+    interceptor.seals.refetches.0.lock().push(Refetch { url: url.clone(), request: None, markup });
     let fetch = async {
         set_patterns(interceptor).await?;
         document.wait_for::<()>("fetchAgain", [Argument::Value(url.into())]).await
@@ -89,40 +90,45 @@ async fn fetch_again(
     let _ = tokio::time::timeout(FETCH_WAIT, fetch).await;
     let markup = fetched.try_recv().ok();
     drop(fetched);
-    interceptor.seals.wanted.0.lock().retain(|want| !want.markup.is_closed());
+    interceptor.seals.refetches.0.lock().retain(|refetch| !refetch.markup.is_closed());
     drop(set_patterns(interceptor));
     markup
 }
 
-impl Wanted {
+impl Refetches {
     pub fn is_empty(&self) -> bool {
-        self.0.lock().iter().all(|want| want.markup.is_closed())
+        self.0.lock().iter().all(|refetch| refetch.markup.is_closed())
     }
 
     pub fn patterns(&self) -> BTreeSet<String> {
-        let wants = self.0.lock();
-        let open = wants.iter().filter(|want| !want.markup.is_closed());
-        open.filter_map(|want| Origin::of_url(&want.url)).map(|it| format!("{it}/*")).collect()
+        let refetches = self.0.lock();
+        let open = refetches.iter().filter(|refetch| !refetch.markup.is_closed());
+        open.filter_map(|refetch| Origin::of_url(&refetch.url))
+            .map(|it| format!("{it}/*"))
+            .collect()
     }
 
-    /// False if the request is not for one of those pages.
+    /// Handles a request for one of these pages, or its response. Returns false for any other.
     pub async fn take(&self, interceptor: &Interceptor, paused: &Paused) -> bool {
         let Some(status) = paused.status else {
             let request = &paused.request;
             let is_plain = request.method == "GET" && paused.previous.is_none();
-            let mut wants = self.0.lock();
-            let mut open = wants.iter_mut().filter(|want| is_plain && want.request.is_none());
-            let Some(want) = open.find(|want| want.url == request.url) else { return false };
-            want.request = Some(paused.id.clone());
+            let mut refetches = self.0.lock();
+            let mut open =
+                refetches.iter_mut().filter(|refetch| is_plain && refetch.request.is_none());
+            let Some(refetch) = open.find(|refetch| refetch.url == request.url) else {
+                return false;
+            };
+            refetch.request = Some(paused.id.clone());
             paused.proceed_watched(&interceptor.link, Swapped::default());
             return true;
         };
-        let is_it = |want: &mut Want| want.request.as_ref() == Some(&paused.id);
-        let Some(want) = self.0.lock().extract_if(.., is_it).next() else { return false };
+        let is_it = |refetch: &mut Refetch| refetch.request.as_ref() == Some(&paused.id);
+        let Some(refetch) = self.0.lock().extract_if(.., is_it).next() else { return false };
         if is_whole_page(status, &paused.answer_headers)
             && let Ok(body) = paused.read_body(&interceptor.link).await
         {
-            let _ = want.markup.send(body);
+            let _ = refetch.markup.send(body);
         }
         paused.proceed(&interceptor.link);
         true

@@ -1,4 +1,4 @@
-//! What went wrong with a sealed fill after its command was answered, until an agent has heard it.
+//! Errors of sealed fills that arose after the fill's reply, kept until an agent receives them.
 
 use std::collections::VecDeque;
 
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 const MAX_NOTICES: usize = 1024;
 
-/// The latest for each tab.
+/// The latest notice for each tab.
 #[derive(Default)]
 pub struct Notices(Mutex<VecDeque<Notice>>);
 
@@ -16,14 +16,14 @@ pub struct Notice {
     pub tab: TabId,
     pub handle: String,
     pub refusal: Refusal,
-    /// What the item needs, if filling it again is not enough.
+    /// The item needs this exception, if filling it again is not enough.
     pub remedy: Option<Exception>,
-    /// How many fills it has refused whose error the client may have dropped.
+    /// The notice has refused this many fills whose error the client may have dropped.
     pub dropped: u32,
 }
 
 impl Notices {
-    /// Takes the tab's refusal if it has one and `is_heard`, which is asked only then.
+    /// Removes and returns the tab's refusal if `is_heard`, which is called only if there is one.
     pub fn take_if(&self, tab: &TabId, is_heard: impl FnOnce() -> bool) -> Option<Refusal> {
         self.take(|notice| notice.tab == *tab, is_heard).map(|notice| notice.refusal)
     }

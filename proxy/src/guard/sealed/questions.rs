@@ -1,4 +1,5 @@
-//! Asks a person for an exception to sealing, once for all who need it, and keeps a yes in the item.
+//! Asks a person for an exception to sealing, and stores an approval in the item. All who need the
+//! same exception share one question.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -13,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 use crate::guard::Interceptor;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 
-/// An agent's retries do not put a question again that the person has said no to.
-const NO_STANDS: Duration = Duration::from_secs(600);
+/// How long a declined question is not asked again, however often an agent retries.
+const DECLINE_TTL: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Questions(Mutex<Vec<Asked>>);
@@ -26,7 +27,7 @@ struct Asked {
     outcome: Outcome,
 }
 
-/// Why the item has not got the exception.
+/// A question's shared result. An error says why the item did not get the exception.
 pub type Outcome = Shared<BoxFuture<'static, Result<(), Refusal>>>;
 
 pub struct Ask {
@@ -39,12 +40,12 @@ pub struct Ask {
 }
 
 impl Questions {
-    /// The question that is open, or that has lately had a no.
+    /// Returns the outcome of a question that is open, or was recently declined.
     pub fn find(&self, handle: &str, exception: &Exception) -> Option<Outcome> {
         let mut all = self.0.lock();
         all.retain(|asked| match asked.outcome.peek() {
             None => true,
-            Some(Err(no)) => no.code == Code::Declined && asked.since.elapsed() < NO_STANDS,
+            Some(Err(no)) => no.code == Code::Declined && asked.since.elapsed() < DECLINE_TTL,
             Some(Ok(())) => false,
         });
         let found =
@@ -53,7 +54,7 @@ impl Questions {
     }
 }
 
-/// The question stays open whether or not the outcome is awaited.
+/// Asks a question, or joins the same one. It stays open whether or not the outcome is awaited.
 pub fn ask(interceptor: &Arc<Interceptor>, ask: Ask) -> Outcome {
     let questions = &interceptor.seals.questions;
     questions.find(&ask.handle, &ask.exception).unwrap_or_else(|| {

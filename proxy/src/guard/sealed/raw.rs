@@ -8,7 +8,7 @@ use fillgate_rules::cdp::RawObject;
 use fillgate_rules::fill::seal::{without_basic_password, without_redirect_members};
 use parking_lot::Mutex;
 
-/// A client can leave an event unread for long, so this is far more than are ever under way.
+/// A client can leave an event unread for long, so far more are kept than are ever in progress.
 const MAX_REQUESTS: usize = 65_536;
 
 #[derive(Default)]
@@ -17,20 +17,20 @@ pub struct RawHeaders(Mutex<State>);
 #[derive(Default)]
 struct State {
     has_sent: bool,
-    /// The browser contexts in which a password has gone out in an `Authorization` header.
+    /// A password has been sent in an `Authorization` header in these browser contexts.
     basic: HashSet<ContextId>,
-    /// By request, the names under which its answer's address could repeat a password.
+    /// Each request's id maps to the names under which its redirect's URL could repeat a password.
     names: HashMap<String, Vec<String>>,
     order: VecDeque<String>,
 }
 
 impl RawHeaders {
-    /// Whether any sealed value has gone out.
+    /// Returns whether any sealed value has been sent.
     pub fn has_sent(&self) -> bool {
         self.0.lock().has_sent
     }
 
-    /// Takes a `Network.requestWillBeSentExtraInfo`. `None` for the context is any.
+    /// Hides the password in a `Network.requestWillBeSentExtraInfo`. No context means any context.
     pub fn of_request(&self, event: String, context: Option<&ContextId>) -> Option<String> {
         let basic = &self.0.lock().basic;
         match context.map_or(!basic.is_empty(), |context| basic.contains(context)) {
@@ -39,7 +39,7 @@ impl RawHeaders {
         }
     }
 
-    /// Takes a `Network.responseReceivedExtraInfo`.
+    /// Hides what could be a password in the redirect of a `Network.responseReceivedExtraInfo`.
     pub fn of_answer(&self, event: String) -> String {
         let names = &self.0.lock().names;
         let hidden = || {

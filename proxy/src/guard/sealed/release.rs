@@ -1,4 +1,4 @@
-//! The real release of a sealed value: judged again, and recorded, as its request goes.
+//! The release of a sealed value, which is checked again and audited when its request is sent.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,87 +14,87 @@ use crate::guard::Interceptor;
 use crate::services::audit::Subject;
 use crate::services::managers;
 
-pub fn current_item(interceptor: &Interceptor, live: &StandIn) -> Result<StoredItem, Refusal> {
-    stored(interceptor, live).map(|stored| stored.item().clone())
+pub fn current_item(interceptor: &Interceptor, stand_in: &StandIn) -> Result<StoredItem, Refusal> {
+    stored(interceptor, stand_in).map(|stored| stored.item().clone())
 }
 
-/// Gives the value for a request to `url`. A stored key gives the code of this moment.
+/// Returns the value for a request to `url`. A stored authenticator key yields the current code.
 pub fn value(
     interceptor: &Interceptor,
-    live: &StandIn,
+    stand_in: &StandIn,
     url: &str,
     is_basic: bool,
 ) -> Result<Secret, Refusal> {
-    if !live.life.lock().may_send(is_basic, Instant::now()) {
+    if !stand_in.life.lock().may_send(is_basic, Instant::now()) {
         let mut refusal = SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
         return Err(refusal);
     }
-    let (value, _) = release(interceptor, live, url)?;
-    Origin::of_url(url).map_or(Ok(()), |origin| live.check_route(interceptor, &origin))?;
+    let (value, _) = release(interceptor, stand_in, url)?;
+    Origin::of_url(url).map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
     Ok(value)
 }
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
-pub async fn prepare(interceptor: &Interceptor, live: &StandIn, url: &str) {
-    let Pending { seal, item, source, .. } = &live.pending;
-    // A manager's fresh list may have come without its secrets.
+pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
+    let Pending { seal, item, source, .. } = &stand_in.fill;
+    // A manager's refreshed list may have come without its secrets.
     let is_unread = |stored: VaultItem| {
         seal.judge(stored.item(), url).is_ok_and(|grant| stored.release(grant, source).is_none())
     };
     if let Some(source) = Source::of_item(&item.handle)
-        && stored(interceptor, live).is_ok_and(is_unread)
+        && stored(interceptor, stand_in).is_ok_and(is_unread)
         && let Ok((manager, _)) = interceptor.vaults.managers.one(source)
     {
         let _ = manager.read(&item.handle).await;
     }
     // A code that is about to expire would reach the site too late.
-    if live.field() == Field::Otp
-        && let Ok((_, Some(wait))) = release(interceptor, live, url)
+    if stand_in.field() == Field::Otp
+        && let Ok((_, Some(wait))) = release(interceptor, stand_in, url)
     {
         tokio::time::sleep(wait).await;
     }
 }
 
-/// Comes before the request goes, so that no value leaves unrecorded or unmasked.
+/// Masks and audits a value before its request is sent, so that none leaves unrecorded or unmasked.
 pub fn record(
     interceptor: &Interceptor,
-    live: &StandIn,
+    stand_in: &StandIn,
     url: &str,
     value: &Secret,
     placement: &Placement,
     request: &Request<'_>,
 ) -> Result<(), Refusal> {
-    let Pending { client, subject, tab, context, item, .. } = &live.pending;
+    let Pending { client, subject, tab, context, item, .. } = &stand_in.fill;
     if placement.has_basic(request) {
         interceptor.seals.raw.note_basic(context);
     }
     if placement.is_shown(request) {
-        let mask = item.mask(&Placeholder::new(&item.name, live.field()));
+        let mask = item.mask(&Placeholder::new(&item.name, stand_in.field()));
         interceptor
             .vaults
             .local
             .register(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
     }
-    if !live.life.lock().is_news(placement.is_basic(request)) {
+    if !stand_in.life.lock().is_news(placement.is_basic(request)) {
         return Ok(());
     }
     let subject = Subject { origin: Origin::of_url(url), frame: None, ..subject.clone() };
     interceptor.services.reporter.record_sending(client, tab, &subject)
 }
 
-/// Gives the value, and for a code that is about to expire the time until the next.
+/// Returns the value and, for a code that is about to expire, the time until the next one.
 fn release(
     interceptor: &Interceptor,
-    live: &StandIn,
+    stand_in: &StandIn,
     url: &str,
 ) -> Result<(Secret, Option<Duration>), Refusal> {
-    let Pending { seal, value: filled, source, client, document, .. } = &live.pending;
-    let stored = stored(interceptor, live)?;
+    let Pending { seal, value: filled, source, client, document, .. } = &stand_in.fill;
+    let stored = stored(interceptor, stand_in)?;
     let has_changed = || {
         Code::VaultUnavailable.because(format!(
             "the {} of {:?} has changed since the fill; fill it again",
-            live.field(),
+            stand_in.field(),
             stored.item().name
         ))
     };
@@ -115,9 +115,10 @@ fn release(
     }
 }
 
-/// Gives the item as it stands now. A manager's is from its list in memory, which goes when it locks.
-fn stored(interceptor: &Interceptor, live: &StandIn) -> Result<VaultItem, Refusal> {
-    let Item { handle, name, .. } = &live.pending.item;
+/// Returns the item's current state. A manager's item comes from the cached list, which is dropped
+/// when the manager locks.
+fn stored(interceptor: &Interceptor, stand_in: &StandIn) -> Result<VaultItem, Refusal> {
+    let Item { handle, name, .. } = &stand_in.fill.item;
     let found = match Source::of_item(handle) {
         None => interceptor.vaults.local.snapshot()?.contents.get(handle),
         Some(source) => {

@@ -1,4 +1,4 @@
-//! Says why a sealed fill has not worked: to the agent, and to the person, who can mend it.
+//! Reports why a sealed fill has failed, to the agent and to the person who can fix it.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -24,55 +24,57 @@ pub struct Asker<'a> {
     pub client: &'a ClientId,
     /// A person can be asked on its behalf now.
     pub is_attended: bool,
-    /// How many refusals of this fill its library may drop, each time trying again.
+    /// Its library may silently retry this many refusals of the fill.
     pub silent_retries: u32,
 }
 
-/// For the logs, the tab's console and `Vault.lastRefusal`.
-pub fn note(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) {
-    let Pending { client, tab, subject, .. } = &live.pending;
+/// Reports a refusal to the logs, the tab's console and `Vault.lastRefusal`.
+pub fn log(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) {
+    let Pending { client, tab, subject, .. } = &stand_in.fill;
     interceptor.report(client, Some(tab), refusal, subject);
 }
 
-/// As `note`, and the agent's next action in the tab fails with it.
-pub fn tell(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) {
-    tell_with(interceptor, live, refusal, None);
+/// Logs a refusal, and makes the agent's next action in the tab fail with it.
+pub fn notify_agent(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) {
+    notify_agent_with(interceptor, stand_in, refusal, None);
 }
 
-/// `outcome` is a clause on what became of the request, if it did not go out as it was.
+/// Reports that sealing can't work here. `outcome` is a clause on what became of the request, or is
+/// empty if the request was sent unchanged.
 pub fn unsealable(
     interceptor: &Arc<Interceptor>,
-    live: &StandIn,
+    stand_in: &StandIn,
     obstacle: &Obstacle,
     outcome: &str,
 ) {
-    let Pending { item, client, subject, .. } = &live.pending;
-    let field = live.field();
+    let Pending { item, client, subject, .. } = &stand_in.fill;
+    let field = stand_in.field();
     let mut refusal = explain(item, field, obstacle, outcome);
-    // Any script can post a stand-in to a stranger. That is no reason to offer it the real one.
-    let is_stray =
-        matches!(obstacle, Obstacle::OtherOrigin(_)) && !live.life.lock().was_submitted();
-    if is_stray {
+    // Any script can post a stand-in to another origin, which is no reason to offer a direct fill.
+    let is_unsolicited =
+        matches!(obstacle, Obstacle::OtherOrigin(_)) && !stand_in.life.lock().was_submitted();
+    if is_unsolicited {
         refusal = SEALED.refusal("the stand-in in a request to another origin");
-        return tell(interceptor, live, &refusal);
+        return notify_agent(interceptor, stand_in, &refusal);
     }
-    if live.may_ask(interceptor) {
+    if stand_in.may_ask(interceptor) {
         let withdrawn =
-            if live.sent.is_cancelled() { Default::default() } else { live.sent.clone() };
+            if stand_in.sent.is_cancelled() { Default::default() } else { stand_in.sent.clone() };
         let asked = ask_for_direct(interceptor, item, field, obstacle, client, subject, withdrawn);
         refusal.detail += state_of(&asked);
     }
-    tell_with(interceptor, live, &refusal, Some(Exception::Direct(field)));
+    notify_agent_with(interceptor, stand_in, &refusal, Some(Exception::Direct(field)));
 }
 
-/// Waits for a person's yes to `member`, which is `PATH MEMBER`. Anything else is reported.
+/// Returns whether a person approves `member`, which is `PATH MEMBER`. Any other outcome is
+/// reported.
 pub async fn confirm(
     interceptor: &Arc<Interceptor>,
-    live: &StandIn,
+    stand_in: &StandIn,
     origin: Option<Origin>,
     member: &str,
-) -> Option<()> {
-    let Pending { item, client, .. } = &live.pending;
+) -> bool {
+    let Pending { item, client, .. } = &stand_in.fill;
     let (path, name) = member.split_once(' ').unwrap_or_default();
     let exception = Exception::Member(member.to_owned());
     let ask = Ask {
@@ -85,27 +87,27 @@ pub async fn confirm(
         },
         page: origin,
         client: client.clone(),
-        withdrawn: live.tab_closed.clone(),
+        withdrawn: stand_in.tab_closed.clone(),
     };
-    live.observe(Event::Held);
-    let outcome = match live.may_ask(interceptor) {
+    stand_in.observe(Event::Held);
+    let outcome = match stand_in.may_ask(interceptor) {
         true => questions::ask(interceptor, ask).await,
         false => Err(questions::nobody_to_ask()),
     };
-    let Err(why) = outcome else { return Some(()) };
+    let Err(why) = outcome else { return true };
     let refusal = why.code.because(format!(
         "the request was stopped: it would send the password to {path} as {name:?}, which is no \
-         password's name, and {}. If that is the sign-in, a person can run `{}`",
+         password's name, and {}. If that is the page_event-in, a person can run `{}`",
         why.detail,
         item.edit_command("--add-member", member)
     ));
-    live.observe(Event::Stopped);
-    tell_with(interceptor, live, &refusal, Some(exception));
-    None
+    stand_in.observe(Event::Stopped);
+    notify_agent_with(interceptor, stand_in, &refusal, Some(exception));
+    false
 }
 
-/// What must come before a fill of `field`, given the item's last sealed fill in the tab: a
-/// refusal, or a wait for the person. `place` is the document's loader and the box.
+/// Checks a fill of `field` against the item's last sealed fill in the tab. It may refuse the fill,
+/// or return a wait for the person's answer. `place` is the document's loader and the box.
 pub fn before_fill(
     interceptor: &Arc<Interceptor>,
     asker: Asker<'_>,
@@ -123,13 +125,13 @@ pub fn before_fill(
     if let Some(notice) = interceptor.seals.notices.withdraw(tab, &item.handle)
         && let Some(remedy) = &notice.remedy
     {
-        let is_mended = match remedy {
+        let is_resolved = match remedy {
             Exception::Direct(field) => !is_sealed(*field),
             Exception::Member(it) => {
                 !is_sealed(Field::Password) || item.sealed_members.contains(it)
             }
         };
-        if !is_mended && open(remedy).is_none() {
+        if !is_resolved && open(remedy).is_none() {
             let refusal = notice.refusal.clone();
             if notice.dropped < asker.silent_retries {
                 interceptor.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
@@ -166,7 +168,8 @@ pub fn before_fill(
     }
 }
 
-/// For a password box whose pattern takes no stand-in.
+/// Returns the refusal for a password box whose pattern accepts no stand-in, and asks the person
+/// for a direct fill.
 pub fn unfit(
     interceptor: &Arc<Interceptor>,
     asker: Asker<'_>,
@@ -191,14 +194,14 @@ fn state_of(question: &Outcome) -> &'static str {
     }
 }
 
-fn tell_with(
+fn notify_agent_with(
     interceptor: &Interceptor,
-    live: &StandIn,
+    stand_in: &StandIn,
     refusal: &Refusal,
     remedy: Option<Exception>,
 ) {
-    note(interceptor, live, refusal);
-    let Pending { tab, item, .. } = &live.pending;
+    log(interceptor, stand_in, refusal);
+    let Pending { tab, item, .. } = &stand_in.fill;
     let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
     interceptor.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
 }
@@ -265,6 +268,6 @@ fn awaiting(
 
 impl StandIn {
     fn may_ask(&self, interceptor: &Interceptor) -> bool {
-        self.pending.may_ask && interceptor.services.approvals.is_attended()
+        self.fill.may_ask && interceptor.services.approvals.is_attended()
     }
 }

@@ -1,4 +1,5 @@
-//! A paused request, while a stand-in is about: it gets the value, waits, is stopped, or goes on.
+//! Handles a paused request while a stand-in exists. The request gets the value, waits for a
+//! person, is stopped, or continues unchanged.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,17 +15,18 @@ use crate::guard::Interceptor;
 use crate::guard::intercept::{Paused, set_patterns};
 use crate::page::frame_record;
 
-/// The request is not to go, and that has been reported.
+/// A marker that the request must not be sent, and that this has been reported.
 struct Stopped;
 
 pub async fn handle(interceptor: Arc<Interceptor>, paused: Paused) {
-    if interceptor.seals.wanted.take(&interceptor, &paused).await
+    if interceptor.seals.refetches.take(&interceptor, &paused).await
         || answers::follow(&interceptor, &paused).await
     {
         return;
     }
     if paused.status.is_some() {
-        // Only a request with a value is paused at its answer, and this one is past watching.
+        // Only a watched request is paused at its response, and this one has been forgotten as
+        // stale.
         return paused.fail(&interceptor.link);
     }
     let request = Request::read(paused.request.outgoing());
@@ -44,52 +46,58 @@ async fn placements(
 ) -> Result<Vec<(Arc<StandIn>, Placement)>, Stopped> {
     let origin = Origin::of_url(&paused.request.url);
     let mut seals = interceptor.seals.all();
-    seals.retain(|live| origin.as_ref().is_some_and(|it| live.pending.seal.origins().contains(it)));
-    // One that has ended stays only to stop a request, unless another has taken over its stand-in.
-    let open: Vec<_> = seals.iter().filter(|live| live.is_open()).cloned().collect();
-    seals.retain(|live| live.is_open() || !open.iter().any(|it| it.is_twin_of(live)));
-    let stand_ins: Vec<_> = seals.iter().map(|live| live.pending.seal.stand_in()).collect();
+    seals.retain(|stand_in| {
+        origin.as_ref().is_some_and(|it| stand_in.fill.seal.origins().contains(it))
+    });
+    // An ended stand-in is kept only to stop a request, unless an open one has the same text.
+    let open: Vec<_> = seals.iter().filter(|stand_in| stand_in.is_open()).cloned().collect();
+    seals.retain(|stand_in| {
+        stand_in.is_open() || !open.iter().any(|it| it.shares_text_with(stand_in))
+    });
+    let stand_ins: Vec<_> = seals.iter().map(|stand_in| stand_in.fill.seal.stand_in()).collect();
     let (mut placements, mut unsealable) = (Vec::new(), None);
-    for live in &seals {
-        let find = |confirmed: &[String]| live.pending.seal.find(request, confirmed, &stand_ins);
+    for stand_in in &seals {
+        let find = |confirmed: &[String]| stand_in.fill.seal.find(request, confirmed, &stand_ins);
         let mut finding = find(&[]);
         if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
-            if !live.is_own(interceptor, paused).await {
+            if !stand_in.is_own(interceptor, paused).await {
                 let refusal = SEALED.refusal("the stand-in in a request from another page");
-                report::note(interceptor, live, &refusal);
+                report::log(interceptor, stand_in, &refusal);
                 continue;
             }
-            let item = release::current_item(interceptor, live)
-                .map_err(|it| refuse(interceptor, live, &it))?;
+            let item = release::current_item(interceptor, stand_in)
+                .map_err(|it| refuse(interceptor, stand_in, &it))?;
             finding = find(&item.sealed_members);
         }
         if let Finding::Unconfirmed(member) = finding {
-            report::confirm(interceptor, live, origin.clone(), &member).await.ok_or(Stopped)?;
+            if !report::confirm(interceptor, stand_in, origin.clone(), &member).await {
+                return Err(Stopped);
+            }
             finding = find(&[member]);
         }
         match finding {
-            Finding::Fits(placement) => placements.push((live.clone(), placement)),
+            Finding::Fits(placement) => placements.push((stand_in.clone(), placement)),
             Finding::Elsewhere { .. } => {
                 let refusal = SEALED.refusal("the stand-in in a request to another path");
-                report::tell(interceptor, live, &refusal);
+                report::notify_agent(interceptor, stand_in, &refusal);
             }
-            Finding::Unsealable(obstacle) if live.is_awaited_in(paused) => {
-                unsealable = Some((live, obstacle));
+            Finding::Unsealable(obstacle) if stand_in.is_awaited_in(paused) => {
+                unsealable = Some((stand_in, obstacle));
             }
             Finding::Suspect(obstacle)
                 if obstacle.stops_submitted_request()
-                    && live.is_awaited_in(paused)
-                    && live.life.lock().is_just_submitted(Instant::now()) =>
+                    && stand_in.is_awaited_in(paused)
+                    && stand_in.life.lock().is_just_submitted(Instant::now()) =>
             {
-                unsealable = Some((live, obstacle));
+                unsealable = Some((stand_in, obstacle));
             }
-            // The page sends on what an answer gave it, inside text that can't be rewritten.
+            // The page sends back what a response gave it, inside text that can't be rewritten.
             Finding::Suspect(Obstacle::Embedded)
-                if live.is_from_page(paused)
+                if stand_in.is_from_page(paused)
                     && paused.request.method != "GET"
-                    && live.life.lock().is_handed_back() =>
+                    && stand_in.life.lock().is_handed_back() =>
             {
-                unsealable = Some((live, Obstacle::Embedded));
+                unsealable = Some((stand_in, Obstacle::Embedded));
             }
             _ => {}
         }
@@ -97,9 +105,9 @@ async fn placements(
     match unsealable {
         // A form need not send each of its boxes, such as a confirmation.
         Some((_, Obstacle::NotInForm)) if !placements.is_empty() => Ok(placements),
-        Some((live, obstacle)) => {
-            live.observe(Event::Stopped);
-            report::unsealable(interceptor, live, &obstacle, "the request was stopped");
+        Some((stand_in, obstacle)) => {
+            stand_in.observe(Event::Stopped);
+            report::unsealable(interceptor, stand_in, &obstacle, "the request was stopped");
             Err(Stopped)
         }
         None => Ok(placements),
@@ -113,32 +121,34 @@ async fn send(
     placements: Vec<(Arc<StandIn>, Placement)>,
 ) -> Result<(), Stopped> {
     let url = &paused.request.url;
-    for (live, _) in &placements {
-        release::prepare(interceptor, live, url).await;
+    for (stand_in, _) in &placements {
+        release::prepare(interceptor, stand_in, url).await;
     }
-    // Nothing waits from here on, so what is judged is what holds when the request goes.
+    // Nothing is awaited from here on, so the checks still hold when the request is sent.
     let mut values = Vec::new();
-    for (live, placement) in &placements {
-        let value = release::value(interceptor, live, url, placement.is_basic(request));
-        values.push(value.map_err(|refusal| refuse(interceptor, live, &refusal))?);
+    for (stand_in, placement) in &placements {
+        let value = release::value(interceptor, stand_in, url, placement.is_basic(request));
+        values.push(value.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?);
     }
-    for ((live, placement), value) in placements.iter().zip(&values) {
-        let recorded = release::record(interceptor, live, url, value, placement, request);
-        recorded.map_err(|refusal| refuse(interceptor, live, &refusal))?;
+    for ((stand_in, placement), value) in placements.iter().zip(&values) {
+        let recorded = release::record(interceptor, stand_in, url, value, placement, request);
+        recorded.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?;
     }
-    let is_narrowed = |live: &StandIn| live.life.lock().scope(Instant::now()) != Scope::Origins;
-    let must_widen = placements.iter().any(|(live, _)| is_narrowed(live));
+    let is_narrowed =
+        |stand_in: &StandIn| stand_in.life.lock().scope(Instant::now()) != Scope::Origins;
+    let must_widen = placements.iter().any(|(stand_in, _)| is_narrowed(stand_in));
     let mut sent = interceptor.seals.sent_requests.of(paused);
-    for ((live, placement), value) in placements.iter().zip(&values) {
+    for ((stand_in, placement), value) in placements.iter().zip(&values) {
         let doubt = match () {
             () if !placement.is_whole => Some(Obstacle::Repeated),
             () => {
                 (!paused.request.is_navigation && request.is_signed()).then_some(Obstacle::Signed)
             }
         };
-        let echo = Echo::new(&live.pending.seal, request, placement, value, live.pending.strength);
-        sent.load(live, echo, placement, request);
-        live.note_sent(
+        let echo =
+            Echo::new(&stand_in.fill.seal, request, placement, value, stand_in.fill.strength);
+        sent.add_value(stand_in, echo, placement, request);
+        stand_in.note_sent(
             interceptor,
             url,
             Event::Sent { is_basic: placement.is_basic(request), doubt },
@@ -151,7 +161,7 @@ async fn send(
     interceptor.seals.raw.note(paused.network_id.clone(), sent.password_names());
     interceptor.seals.sent_requests.add(paused.id.clone(), sent);
     if must_widen {
-        // The call goes out at once, ahead of the request, whose redirects it must catch.
+        // The call is sent at once, ahead of the request, whose redirects it must catch.
         drop(set_patterns(interceptor));
     }
     let swapped = request.swap(placements.iter().map(|(_, placement)| placement).zip(&values));
@@ -159,26 +169,26 @@ async fn send(
     Ok(())
 }
 
-fn refuse(interceptor: &Interceptor, live: &StandIn, refusal: &Refusal) -> Stopped {
+fn refuse(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) -> Stopped {
     let detail = format!("the sign-in was stopped: {}", refusal.detail);
-    live.observe(Event::Stopped);
-    report::tell(interceptor, live, &Refusal { detail, ..refusal.clone() });
+    stand_in.observe(Event::Stopped);
+    report::notify_agent(interceptor, stand_in, &Refusal { detail, ..refusal.clone() });
     Stopped
 }
 
 impl StandIn {
-    /// A script can read the stand-in, and take it to a context whose traffic the client sees.
+    /// Returns whether a request comes from the fill's browser context. A script can read the
+    /// stand-in, and take it to a context whose traffic the client sees.
     async fn is_own(&self, interceptor: &Interceptor, paused: &Paused) -> bool {
         if self.is_from_page(paused) {
             return true;
         }
         let target_id = &paused.frame.as_target();
         if let Ok(found) = interceptor.link.call_browser(GetTargetInfo { target_id }).await {
-            return found.target_info.browser_context_id.as_ref() == Some(&self.pending.context);
+            return found.target_info.browser_context_id.as_ref() == Some(&self.fill.context);
         }
-        // A frame in the process of the field's own is no target.
-        let Ok(session) = interceptor.link.own_session_on(&self.pending.document.target).await
-        else {
+        // A frame in the same process as the field's document is not a target.
+        let Ok(session) = interceptor.link.own_session_on(&self.fill.document.target).await else {
             return false;
         };
         frame_record(&interceptor.link, &session, &paused.frame)
@@ -187,10 +197,10 @@ impl StandIn {
     }
 
     fn is_from_page(&self, paused: &Paused) -> bool {
-        paused.frame == self.pending.document.frame || paused.frame == self.pending.tab.top_frame()
+        paused.frame == self.fill.document.frame || paused.frame == self.fill.tab.top_frame()
     }
 
-    /// Whether this request, if it is a sign-in, should have held the stand-in.
+    /// Returns whether this request, if it is a sign-in, should have held the stand-in.
     fn is_awaited_in(&self, paused: &Paused) -> bool {
         self.is_from_page(paused) && self.life.lock().is_expected()
     }
@@ -198,7 +208,7 @@ impl StandIn {
     fn note_sent(&self, interceptor: &Interceptor, url: &str, event: Event) {
         // The page has signed in, so its other boxes for this field are no longer expected.
         let is_beside = |other: &&Arc<Self>| {
-            other.pending.document.loader == self.pending.document.loader
+            other.fill.document.loader == self.fill.document.loader
                 && other.field() == self.field()
                 && !std::ptr::eq(Arc::as_ptr(other), self)
         };
@@ -214,7 +224,7 @@ impl StandIn {
         }
         if !self.sent.is_cancelled() {
             self.sent.cancel();
-            interceptor.seals.notices.withdraw(&self.pending.tab, &self.pending.item.handle);
+            interceptor.seals.notices.withdraw(&self.fill.tab, &self.fill.item.handle);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the binary needs from Unix: signals, process groups, file modes and inherited sockets.
+//! Unix support: signals, process groups, file modes and inherited sockets.
 
 mod sockets;
 mod temp;
@@ -43,8 +43,8 @@ impl StopSignals {
     }
 }
 
-/// No core dump, here or in a child. On Linux, also no `ptrace` or `/proc/PID/mem` for other
-/// processes of the same user.
+/// Disables core dumps, here and in child processes. On Linux it also denies `ptrace` and
+/// `/proc/PID/mem` to other processes of the same user.
 pub fn keep_memory_private() -> io::Result<()> {
     let none = process::Rlimit { current: Some(0), maximum: Some(0) };
     process::setrlimit(process::Resource::Core, none)?;
@@ -65,7 +65,7 @@ pub fn is_root() -> bool {
     process::geteuid().is_root()
 }
 
-/// Whether Ctrl-C on the terminal reaches this process's whole group by itself.
+/// Returns whether this process's group is in the terminal's foreground, where Ctrl-C reaches it.
 pub fn is_in_foreground() -> bool {
     rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == process::getpgrp())
 }
@@ -82,7 +82,7 @@ pub fn kill_group(leader: u32) {
     }
 }
 
-/// Whether a process was started with this argument. Always false where there is no `/proc`.
+/// Returns whether a process was started with this argument, or false where there is no `/proc`.
 pub fn has_argument(process: u32, argument: &str) -> bool {
     let line = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
     // Chrome rewrites its arguments, with spaces between them.
@@ -90,12 +90,12 @@ pub fn has_argument(process: u32, argument: &str) -> bool {
     line.contains(&format!(" {argument} "))
 }
 
-/// An exit status as a shell reports it.
+/// Returns an exit status as a shell reports it.
 pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-/// A standard stream, without the standard library's buffering.
+/// Returns a standard stream as a file, without the standard library's buffering.
 pub fn as_file(stream: impl AsFd) -> io::Result<File> {
     stream.as_fd().try_clone_to_owned().map(File::from)
 }
@@ -104,7 +104,7 @@ pub fn may_write(path: &Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
-/// Whether a browser could open a window.
+/// Returns whether a browser could open a window.
 pub fn has_display() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     cfg!(target_os = "macos") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")

@@ -24,7 +24,8 @@ impl SocketFolder {
         Ok(Self { handle: File::open(&path)?, path })
     }
 
-    /// Under a hidden name until it listens, so that nobody takes it for abandoned.
+    /// Binds under a hidden name and renames the socket once it listens, so that no other process
+    /// removes it as abandoned.
     pub fn listen(&self, name: &str) -> io::Result<UnixListener> {
         let hidden = self.address(&format!(".{name}"));
         let listener = UnixListener::bind(&hidden)?;
@@ -41,7 +42,7 @@ impl SocketFolder {
         UnixStream::connect(self.address(name)).await
     }
 
-    /// Removes the socket if its process has died.
+    /// Connects to a socket, and removes it if its process has died.
     pub async fn connect(&self, name: &str) -> io::Result<UnixStream> {
         self.try_connect(name).await.inspect_err(|error| {
             if error.kind() == io::ErrorKind::ConnectionRefused {
@@ -60,7 +61,7 @@ impl SocketFolder {
         let _ = fs::remove_file(self.path.join(name));
     }
 
-    /// A socket's address holds about 100 bytes, which a deep folder would overrun.
+    /// Returns a short path to a socket, since a socket's address holds only about 100 bytes.
     fn address(&self, name: &str) -> PathBuf {
         match cfg!(target_os = "linux") {
             true => format!("/proc/self/fd/{}/{name}", self.handle.as_raw_fd()).into(),

@@ -1,6 +1,6 @@
 //! Temporary folders that a later process can remove if their owner is killed.
 //!
-//! The owner holds a lock on a file in its folder, and the kernel releases that however it ends.
+//! The owner holds a lock on a file in its folder. The kernel releases it however the owner ends.
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Read, Write};
@@ -27,7 +27,7 @@ impl TempFolder {
             .prefix(&format!("{PREFIX}{purpose}-"))
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
-        // The file gets its name only once it is locked, so that nobody takes it for abandoned.
+        // The file gets its name only once it is locked, so that the folder never looks abandoned.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
         let lock = lock.persist(lock_path(folder.path()))?;
@@ -56,17 +56,17 @@ impl TempFolder {
         &self.path
     }
 
-    /// Notes the process that works in the folder, for whoever takes it over.
+    /// Records the id of the process that uses the folder, for whoever takes the folder over.
     pub fn note_process(&self, id: u32) -> io::Result<()> {
         (&self.lock).write_all(id.to_string().as_bytes())
     }
 
-    /// What the dead owner noted. The id may be another process's by now.
+    /// Returns the id that the dead owner recorded. It may belong to another process by now.
     pub fn noted_process(&self) -> Option<u32> {
         io::read_to_string((&self.lock).take(16)).ok()?.parse().ok()
     }
 
-    /// The lock's file goes last, so that the next start finishes a removal that was cut short.
+    /// Removes the lock file last, so that the next start finishes a removal that was cut short.
     fn remove(&self) -> io::Result<()> {
         let lock = lock_path(&self.path);
         for entry in fs::read_dir(&self.path)? {
@@ -94,7 +94,7 @@ impl Drop for TempFolder {
     }
 }
 
-/// Whether it is a folder, and no link to one, that only this user can write to.
+/// Returns whether the path is a folder, not a link to one, that only this user can write to.
 pub fn is_own_folder(path: &Path) -> bool {
     let found = fs::symlink_metadata(path);
     found.is_ok_and(|found| found.is_dir() && is_own(&found) && found.mode() & 0o022 == 0)
@@ -104,7 +104,8 @@ fn is_own(found: &Metadata) -> bool {
     found.uid() == rustix::process::geteuid().as_raw()
 }
 
-/// It repeats the folder's name, so that a copy under another name is never taken for abandoned.
+/// Returns the lock file's path. It repeats the folder's name, so that a copy of the folder under
+/// another name never looks abandoned.
 fn lock_path(folder: &Path) -> PathBuf {
     let mut name = folder.file_name().unwrap_or_default().to_owned();
     name.push(".lock");

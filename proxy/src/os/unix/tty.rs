@@ -1,4 +1,4 @@
-//! A terminal whose reads can be abandoned, which no prompt library offers.
+//! A terminal whose reads can be cancelled, which no prompt library offers.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -14,12 +14,12 @@ const MAX_LINE_BYTES: usize = 4096;
 pub struct Tty(Receiver);
 
 impl Tty {
-    /// `None` unless both stdin and stderr are a terminal.
+    /// Returns `None` unless both stdin and stderr are a terminal.
     pub fn open() -> Option<Self> {
         let name = termios::ttyname(io::stdin(), Vec::new())
             .ok()
             .filter(|_| io::stderr().is_terminal())?;
-        // Opened afresh, because making stdin non-blocking would do the same to the shell's.
+        // The device is reopened, since making stdin non-blocking would affect the shell too.
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let open = |path| rustix::fs::open(path, flags, Mode::empty());
         // After `sudo -u` the device is another user's, and only this alias opens it.
@@ -31,8 +31,8 @@ impl Tty {
         io::stderr().write_all(text.as_bytes())
     }
 
-    /// What was typed before a question showed is no answer to it. True if it ended in the middle
-    /// of a line, so that more may be coming.
+    /// Discards what was typed before a question appeared, since that can't be its answer. Returns
+    /// whether the input ended in the middle of a line, in which case more may be coming.
     pub fn discard_input(&self) -> io::Result<bool> {
         if !super::is_in_foreground() {
             return Ok(termios::tcflush(&self.0, QueueSelector::IFlush).map(|()| false)?);
@@ -49,7 +49,7 @@ impl Tty {
         Ok(bytes[..length].last().is_some_and(|last| *last != b'\n'))
     }
 
-    /// Until the next [`Self::line`], nothing that is typed shows.
+    /// Turns the echo off until the next [`Self::line`].
     pub fn hide_input(&self) -> io::Result<()> {
         self.set_echo(false)
     }
@@ -60,13 +60,14 @@ impl Tty {
         self.read_line().await
     }
 
-    /// If this is abandoned the echo stays off, since the rest of a password may still be coming.
+    /// Reads a line without echo. If the read is cancelled the echo stays off, since the rest of a
+    /// password may still be coming.
     pub async fn hidden_line(&self, prompt: &str) -> io::Result<Secret> {
         let line = self.ignored_line(prompt).await;
         self.set_echo(true).and(line)
     }
 
-    /// A hidden line after which the echo stays off, since the next one may be a password too.
+    /// Reads a line without echo and leaves the echo off, since the next may be a password too.
     pub async fn ignored_line(&self, prompt: &str) -> io::Result<Secret> {
         self.set_echo(false)?;
         self.say(prompt)?;

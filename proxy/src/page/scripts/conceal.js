@@ -1,4 +1,4 @@
-// Turns pieces of text to dots, and blanks frames, until it is all put back.
+// Draws pieces of text as dots, blanks frames, and later restores both.
 /* global SECURITY, mask, unmask, isMasked */
 /* exported holdersOf, isDots, conceal, blank, enforce, revealAllBut, unblankAllBut, painted */
 
@@ -6,25 +6,25 @@
 const DRAWN_ATTRIBUTES = new Set(['placeholder', 'alt', 'label', 'style']);
 
 /**
- * For each, whether its mask was put on here. A filled field has its own.
+ * Each concealed element maps to whether its mask was added here. A filled field has its own.
  * @type {Map<HTMLElement, boolean>}
  */
 const concealed = new Map();
 /**
- * Each blanked frame's element, with its own inline values of what was changed.
+ * Each blanked frame's element maps to its original inline values of the changed properties.
  * @type {Map<HTMLElement, Map<string, [string, string]>>}
  */
 const blanked = new Map();
 /** @type {Set<Document | ShadowRoot>} */
 const restyledRoots = new Set();
 /**
- * A placeholder does not inherit its box's dots.
+ * A placeholder does not inherit its input's dots, so it needs a rule of its own.
  * @type {CSSStyleSheet | undefined}
  */
 let placeholderSheet;
 
 /**
- * The elements whose style decides how a piece is drawn. None for an attribute that is not drawn.
+ * Returns the elements whose style decides how a piece is drawn, or none for an undrawn attribute.
  * @param {Piece} piece
  * @param {boolean} isPrint
  * @returns {HTMLElement[]}
@@ -39,7 +39,7 @@ function holdersOf({ node, source, text }, isPrint) {
     const mayPrint = isPrint && text.length >= 8;
     if (!mayPrint && !['::before', '::after', '::marker'].some(draws)) return [];
   }
-  // A closed list draws its choice by itself.
+  // A closed `<select>` draws the chosen option itself.
   const list = element.closest('select');
   return /** @type {HTMLElement[]} */ (list ? [element, list] : [element]);
 }
@@ -101,7 +101,8 @@ function restyle(root) {
 }
 
 /**
- * A frame that is only transparent keeps its focus and its clicks, but a PDF would keep its text.
+ * Hides a frame. A transparent frame keeps its focus and its clicks, but a PDF would keep its text,
+ * so for printing it is made invisible too.
  * @param {HTMLElement} element
  * @param {boolean} isPrint
  */
@@ -157,7 +158,7 @@ function unblankAllBut(kept) {
   }
 }
 
-/** Two frames may still be on their way to the screen when a third begins. */
+/** Waits for three animation frames, since two may still be on their way to the screen. */
 async function painted() {
   for (let frame = 0; frame < 3; frame += 1) await new Promise(requestAnimationFrame);
 }

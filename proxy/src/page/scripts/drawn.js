@@ -1,11 +1,11 @@
-// Reads what a document can draw, in its order, through shadow roots. It knows no secret.
+// Reads what a document can draw, in document order, through shadow roots. It knows no secret.
 /* exported closedRoots, readAround, readStyled, valueIn, asPassage */
 
 /** How much of the text on each side of a change is read with it: characters, and nodes. */
 const CONTEXT = 96;
 const CONTEXT_NODES = 400;
-/** Their children are not drawn. */
-const SEALED_OFF = new Set(['script', 'style', 'textarea']);
+/** The children of these elements are not drawn. */
+const UNDRAWN_PARENTS = new Set(['script', 'style', 'textarea']);
 const WITHOUT_TEXT = new Set(['password', 'hidden', 'checkbox', 'radio']);
 
 /**
@@ -17,7 +17,7 @@ const WITHOUT_TEXT = new Set(['password', 'hidden', 'checkbox', 'radio']);
  */
 
 /**
- * Each host's closed root, as far as the browser has pointed them out.
+ * Each host's closed root, for the roots that fillgate has found through the browser.
  * @type {WeakMap<Node, ShadowRoot>}
  */
 const closedRoots = new WeakMap();
@@ -34,20 +34,20 @@ function shadowOf(node) {
 }
 
 /**
- * The text at a node with that on each side of it, and apart from that the node's attributes.
+ * Reads the text at a node, the text on each side of it, and separately the node's attributes.
  * @param {Node} start
  * @param {boolean} isDeep whether to read all that is inside it
- * @param {(node: Node) => void} meet hears of each node that is no mere neighbour
+ * @param {(node: Node) => void} track called for each node that is read, except the neighbours
  * @returns {{before: Piece[], own: Piece[], after: Piece[], attributes: Piece[]}}
  */
-function readAround(start, isDeep, meet) {
+function readAround(start, isDeep, track) {
   /** @type {Piece[][]} */
   const [own, attributes] = [[], []];
   const end = isDeep ? nodeBeyond(start) : nodeAfter(start);
   /** @type {Node | null} */
   let node = start;
   for (; node && node !== end; node = nodeAfter(node)) {
-    meet(node);
+    track(node);
     addText(own, node);
     if (node instanceof Element && node.hasAttributes()) addAttributes(attributes, node);
   }
@@ -78,13 +78,13 @@ function neighbours(node, step) {
 function addText(pieces, node) {
   const isText = node instanceof Text;
   const text = (isText ? node.data : valueIn(node))?.trim();
-  if (!text || (isText && isSealedOff(node.parentNode))) return 0;
+  if (!text || (isText && isUndrawnParent(node.parentNode))) return 0;
   pieces.push({ node, source: isText ? '#text' : '#value', text });
   return text.length;
 }
 
 /**
- * A style sheet can draw any attribute.
+ * Adds an element's attributes, since a style sheet can draw any of them.
  * @param {Piece[]} pieces
  * @param {Element} node
  */
@@ -107,7 +107,7 @@ function valueIn(node) {
 }
 
 /**
- * The strings that a root's own style sheets draw.
+ * Returns the strings that a root's own style sheets draw.
  * @param {Document | ShadowRoot} root
  * @returns {Piece[]}
  */
@@ -138,7 +138,7 @@ function stringsIn(sheet) {
 }
 
 /**
- * The form that `rules/src/scrub/drawn.rs` reads.
+ * Joins pieces in the format that `rules/src/scrub/drawn.rs` reads.
  * @param {Piece[]} pieces
  * @returns {string}
  */
@@ -149,12 +149,12 @@ function asPassage(pieces) {
 }
 
 /** @param {Node | null} node */
-function isSealedOff(node) {
-  return node instanceof Element && SEALED_OFF.has(node.localName);
+function isUndrawnParent(node) {
+  return node instanceof Element && UNDRAWN_PARENTS.has(node.localName);
 }
 
 /**
- * A host's shadow root comes before its children.
+ * Returns the next node in document order. A host's shadow root comes before its children.
  * @param {Node} node
  * @returns {Node | null}
  */

@@ -1,8 +1,8 @@
 // Makes the first edit of a secret replace all of it, since what is left of one is not scrubbed.
 /* global rootsOf, isMasked, folded */
-/* exported keepWhole, bystanders */
+/* exported keepWhole, otherInputs */
 
-/** The edits whose event names just what was put in. */
+/** The kinds of edit whose event holds exactly the inserted text. */
 const INSERTIONS = ['insertText', 'insertCompositionText', 'insertFromPaste', 'insertFromDrop'];
 
 /** @typedef {HTMLInputElement | HTMLTextAreaElement} Box */
@@ -12,17 +12,17 @@ const INSERTIONS = ['insertText', 'insertCompositionText', 'insertFromPaste', 'i
  * show-password button may.
  * @param {HTMLInputElement} field
  * @param {string} secret
- * @param {[HTMLInputElement, string][]} others what `bystanders` gave before the fill
+ * @param {[HTMLInputElement, string][]} others what `otherInputs` returned before the fill
  * @param {string} signal the name of the event by which a later fill takes over the field
  */
 function keepWhole(field, secret, others, signal) {
   /**
-   * Text that did not come from the fill, and so may equal a short secret by chance.
+   * This text did not come from the fill, and so may equal a short secret by chance.
    * @type {WeakMap<Box, string>}
    */
   const typed = new WeakMap(others);
   /**
-   * For each box that has held the secret, whether it did when last seen.
+   * Each box that has held the secret maps to whether it still did when last checked.
    * @type {WeakMap<Box, boolean>}
    */
   const held = new WeakMap([[field, true]]);
@@ -48,8 +48,8 @@ function keepWhole(field, secret, others, signal) {
   };
 
   /**
-   * Some edits ignore the selection: a drop, a step in a number box, an undo. They are put right
-   * before the page's handlers hear of them.
+   * Some edits ignore the selection: a drop, a step in a number box, an undo. They are corrected
+   * before the page's handlers see them.
    * @type {(box: Box, event: Event) => void}
    */
   const settle = (box, event) => {
@@ -83,7 +83,7 @@ function keepWhole(field, secret, others, signal) {
     dragstart: forbid,
     input: settle,
   };
-  // The window hears first, but can't see into a closed shadow root.
+  // The window gets each event first, but can't see into a closed shadow root.
   for (const target of [window, ...rootsOf(field).filter((root) => root !== document)]) {
     for (const [type, handle] of Object.entries(handlers)) {
       const listener = (/** @type {Event} */ event) => {
@@ -97,12 +97,12 @@ function keepWhole(field, secret, others, signal) {
 }
 
 /**
- * The inputs that hold no secret of an earlier fill, with their text.
+ * Returns the other inputs that hold no secret of an earlier fill, with their text.
  * @param {HTMLInputElement} field
  * @param {Map<HTMLInputElement, string>} values
  * @returns {[HTMLInputElement, string][]}
  */
-function bystanders(field, values) {
+function otherInputs(field, values) {
   return [...values].filter(([box]) => box !== field && box.type !== 'password' && !isMasked(box));
 }
 

@@ -1,4 +1,4 @@
-// Looks at a document from fillgate's isolated world.
+// Inspects a document from fillgate's isolated world.
 /* global isVisible */
 /* exported ownOrigin, focusedIn, describe, describeAll */
 
@@ -7,7 +7,7 @@ const MAX_TEXT = 200;
 const READ_ONLY_UNTIL_FOCUS = '[onfocus*=readonly i]:not(:focus)';
 
 /**
- * The document's origin, if its URL and its security context agree on one. They differ in
+ * Returns the document's origin, if its URL and its security context agree on one. They differ in
  * sandboxed, about:blank and srcdoc frames.
  * @returns {string | null}
  */
@@ -17,7 +17,7 @@ function ownOrigin() {
 }
 
 /**
- * The focused element below a root, through open shadow roots.
+ * Returns the focused element below a root, through open shadow roots.
  * @param {Document | ShadowRoot} [root]
  * @returns {Element | null}
  */
@@ -28,7 +28,7 @@ function focusedIn(root = document) {
 }
 
 /**
- * What the rules need to know about a control.
+ * Returns what the rules need to know about a control.
  * @param {Element} element
  */
 function describe(element) {
@@ -104,7 +104,7 @@ function labelOf(element) {
 }
 
 /**
- * The words just before a control that has no label.
+ * Returns the words just before a control that has no label.
  * @param {Element} element
  * @returns {string}
  */
@@ -120,7 +120,7 @@ function textBefore(element) {
 }
 
 /**
- * A node's text, less that of the options and scripts in it.
+ * Returns a node's text, without that of the options and scripts in it.
  * @param {Node | null} node
  * @returns {string}
  */

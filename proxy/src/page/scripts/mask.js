@@ -1,12 +1,12 @@
-// Has the page draw a filled field as dots, also for someone who watches the browser itself.
+// Makes the page draw a filled field as dots, also for someone who watches the browser itself.
 /* exported keepMasked, rootsOf, inputsAround, isMasked */
 
 const SECURITY = '-webkit-text-security';
 
 /**
  * Masks a field for as long as it holds the secret. A show-password button may change its type or
- * restyle it; observers run before the next paint. Only the field is watched, so the rest of the
- * page pays nothing.
+ * restyle it; observers run before the next paint. Only the field is observed, so the rest of the
+ * page is not slowed.
  * @param {HTMLInputElement} field
  * @param {string} secret
  * @param {string} signal the name of the event by which a later fill takes over the field

@@ -41,7 +41,7 @@ function monthNames(month) {
 }
 
 /**
- * The code and names of the country that one of the spellings stands for.
+ * Returns the code and names of the country that one of the spellings stands for.
  * @param {string[]} spellings
  * @returns {string[]}
  */

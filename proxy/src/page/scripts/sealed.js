@@ -1,8 +1,10 @@
-// Watches a box that holds a stand-in, for what only the page knows. Nothing here is secret.
+// Watches a box that holds a stand-in, for events that only the page can see. It knows no secret.
 /* global rootsOf, erase */
-/* exported formOf, fetchAgain, watchSealed, nextSign, endWatch */
+/* exported formOf, fetchAgain, watchSealed, nextPageEvents, endWatch */
 
-/** Larger files stay on the disk, since each byte of a shown request passes through fillgate. */
+/**
+ * Larger files stay on the disk, since each byte of an intercepted body passes through fillgate.
+ */
 const MAX_SHOWN_FILE_BYTES = 16 << 20;
 const TOGGLE_TAKES_MS = 300;
 const BUTTONS = 'button, [role=button], a, input:is([type=submit], [type=button], [type=image])';
@@ -10,17 +12,17 @@ const CONTROLS = 'input, label, select, textarea';
 const SIGN_IN_WORDS =
   /^\W*(sign ?[io]n|log ?[io]n|submit|continue|next|verify|unlock|anmelden|connexion|entrar)\W*$/i;
 
-/** @typedef {'pressed' | 'submitted' | 'edited' | 'page_left'} Sign */
+/** @typedef {'pressed' | 'submitted' | 'edited' | 'page_left'} PageEvent */
 
-/** @type {Sign[]} */
-const signs = [];
+/** @type {PageEvent[]} */
+const pageEvents = [];
 let wake = () => {};
 let holders = () => /** @type {HTMLInputElement[]} */ ([]);
 const watch = new AbortController();
 
 /**
  * @param {HTMLInputElement} field
- * @param {string[]} standIns to choose from; with none, the choice is the first
+ * @param {string[]} standIns the candidates; if there are none, `choice` is 0
  */
 function formOf({ form, pattern }, standIns) {
   const probe = document.createElement('input');
@@ -59,7 +61,8 @@ function isCharset(label) {
 }
 
 /**
- * With no cookies, so that the page's own token stays good. fillgate reads the answer on its way.
+ * Fetches a page again, for fillgate to intercept the response. It sends no cookies, so that the
+ * page's own token stays valid.
  * @param {string} url
  * @returns {Promise<void>}
  */
@@ -80,11 +83,11 @@ function watchSealed(standIn, ...fields) {
   const isOwn = (/** @type {unknown} */ target) => fields.some((field) => field === target);
   /**
    * @param {string} type
-   * @param {(event: Event, target: EventTarget | undefined) => Sign | false} judge
+   * @param {(event: Event, target: EventTarget | undefined) => PageEvent | false} judge
    */
   const on = (type, judge) => {
     for (const root of rootsOf(fields[0])) {
-      const listener = (/** @type {Event} */ event) => tell(judge(event, event.composedPath()[0]));
+      const listener = (/** @type {Event} */ event) => emit(judge(event, event.composedPath()[0]));
       root.addEventListener(type, listener, { capture: true, signal: watch.signal });
     }
   };
@@ -101,16 +104,19 @@ function watchSealed(standIn, ...fields) {
     if (SIGN_IN_WORDS.test(words ?? '')) return 'submitted';
     // A show-password button is known only by what it does.
     const { type } = fields[0];
-    setTimeout(() => tell(fields[0].type === type && 'pressed'), TOGGLE_TAKES_MS);
+    setTimeout(() => emit(fields[0].type === type && 'pressed'), TOGGLE_TAKES_MS);
     return false;
   });
   on('input', (event, target) => {
     if (!(target instanceof HTMLInputElement)) return false;
     if (form && target.form === form) showFiles(target);
-    const isRival = target.type === 'password' && (target.form !== form || !fields[0].isConnected);
-    return event.isTrusted && (isOwn(target) ? holders().length === 0 : isRival) && 'edited';
+    const isOtherPassword =
+      target.type === 'password' && (target.form !== form || !fields[0].isConnected);
+    return (
+      event.isTrusted && (isOwn(target) ? holders().length === 0 : isOtherPassword) && 'edited'
+    );
   });
-  addEventListener('pagehide', () => tell('page_left'), { signal: watch.signal });
+  addEventListener('pagehide', () => emit('page_left'), { signal: watch.signal });
   for (const root of rootsOf(fields[0])) {
     const inputs = [...root.querySelectorAll('input')];
     inputs.filter((input) => form && input.form === form).forEach(showFiles);
@@ -118,7 +124,8 @@ function watchSealed(standIn, ...fields) {
 }
 
 /**
- * The browser shows a request's file only if it is a blob, and a body can be replaced only whole.
+ * Turns an input's files into blobs. An intercepted body includes a file only if it is a blob, and
+ * a body can only be replaced whole.
  * @param {HTMLInputElement} input
  */
 function showFiles(input) {
@@ -130,24 +137,24 @@ function showFiles(input) {
   input.files = blobs.files;
 }
 
-/** @param {Sign | false} sign */
-function tell(sign) {
-  if (!sign || signs.includes(sign)) return;
-  signs.push(sign);
+/** @param {PageEvent | false} pageEvent */
+function emit(pageEvent) {
+  if (!pageEvent || pageEvents.includes(pageEvent)) return;
+  pageEvents.push(pageEvent);
   wake();
 }
 
-/** @returns {Promise<Sign[]>} empty once the watch has ended */
-async function nextSign() {
-  if (signs.length === 0 && !watch.signal.aborted) {
+/** @returns {Promise<PageEvent[]>} empty once the watch has ended */
+async function nextPageEvents() {
+  if (pageEvents.length === 0 && !watch.signal.aborted) {
     await new Promise((resolve) => (wake = () => resolve(null)));
   }
-  return signs.splice(0);
+  return pageEvents.splice(0);
 }
 
-/** @param {boolean} isWorthless a box that kept such a stand-in would send a wrong password */
-function endWatch(isWorthless) {
+/** @param {boolean} mustErase whether to empty the box, which would now send a wrong password */
+function endWatch(mustErase) {
   watch.abort();
   wake();
-  if (isWorthless) erase(...holders());
+  if (mustErase) erase(...holders());
 }

@@ -1,4 +1,4 @@
-// Tells a field that a person could see from a decoy.
+// Distinguishes a field that a person could see from a decoy.
 /* exported isVisible */
 
 /** No page asks a person to scroll this far to the side. */
@@ -6,7 +6,7 @@ const FAR_ASIDE = 5000;
 const LONGEST_FADE_MS = 3000;
 
 /**
- * Whether a person could see the element, perhaps after scrolling.
+ * Returns whether a person could see the element, perhaps after scrolling.
  * @param {Element} element
  * @returns {boolean}
  */
@@ -64,7 +64,7 @@ function isCodeOverlay(element, { left, top, width, height }) {
 }
 
 /**
- * A client may reach a dialog before it has begun to fade in.
+ * Returns the opacity after any brief fade, since a client may reach a dialog before it fades in.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @returns {number}

@@ -1,6 +1,6 @@
-// Puts a value into a field that was already judged.
+// Writes a value into a field that the rules have already approved.
 /* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, inputsAround, optionFor, folded */
-/* global keepWhole, bystanders */
+/* global keepWhole, otherInputs */
 /* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
@@ -9,7 +9,7 @@ const WRITE_DEADLINE = performance.now() + 9000;
 const MAX_DECORATION = 64;
 
 /**
- * @typedef {object} Order
+ * @typedef {object} WriteRequest
  * @property {string} value
  * @property {string} field the name of the item's field
  * @property {string[]} spellings for a list
@@ -26,18 +26,18 @@ const MAX_DECORATION = 64;
  * Checks, selects and inserts in one synchronous run, so that no script of the page can move the
  * focus or the selection in between.
  * @param {HTMLInputElement | HTMLSelectElement} field
- * @param {Order} order
+ * @param {WriteRequest} request
  * @returns {'filled' | {decorated: string} | 'altered' | 'emptied' | Unwritten}
  */
-function write(field, order) {
-  const { value, kind } = order;
+function write(field, request) {
+  const { value, kind } = request;
   if (performance.now() > WRITE_DEADLINE) return 'late';
-  if (ownOrigin() !== order.frame || !isBelow(order.page)) return 'origin_changed';
-  if (order.focus) field.focus();
+  if (ownOrigin() !== request.frame || !isBelow(request.page)) return 'origin_changed';
+  if (request.focus) field.focus();
   if (!isReady(field, kind)) return 'field_changed';
 
   if (field instanceof HTMLSelectElement) {
-    const option = optionFor(field, order.field, order.spellings);
+    const option = optionFor(field, request.field, request.spellings);
     if (!option) return 'no_option';
     option.selected = true;
     announce(field);
@@ -46,7 +46,7 @@ function write(field, order) {
   if (field.maxLength >= 0 && field.maxLength < value.length) return 'too_short';
   // A page may spread what is inserted over the boxes beside this one.
   const previous = new Map([field, ...inputsAround(field)].map((input) => [input, input.value]));
-  const others = bystanders(field, previous);
+  const others = otherInputs(field, previous);
   if (kind === 'month') {
     field.value = value;
     announce(field);
@@ -54,14 +54,14 @@ function write(field, order) {
     // Insertion follows the selection, not the focus. Selecting can run the page's handlers.
     field.select();
     if (!isReady(field, kind)) return 'field_changed';
-    if (order.maskSignal) keepMasked(field, value, order.maskSignal);
+    if (request.maskSignal) keepMasked(field, value, request.maskSignal);
     document.execCommand('insertText', false, value);
   }
   const held = field.value;
   // An input mask may regroup a card number or a date, and fill its empty places.
   const isSame = folded(held) === folded(value) && held.length <= value.length + MAX_DECORATION;
-  if (held === value || (isSame && order.field !== 'password')) {
-    if (order.maskSignal) keepWhole(field, value, others, order.maskSignal);
+  if (held === value || (isSame && request.field !== 'password')) {
+    if (request.maskSignal) keepWhole(field, value, others, request.maskSignal);
     return held === value ? 'filled' : { decorated: held };
   }
   const changed = [...previous].filter(([input, text]) => input === field || input.value !== text);
@@ -92,7 +92,7 @@ function announce(field) {
  */
 function isBelow(page) {
   const top = [location.origin, ...location.ancestorOrigins].at(-1);
-  // A referrer policy can hide an ancestor. The browser has vouched for it all the same.
+  // A referrer policy can hide an ancestor, but fillgate has checked it through the browser.
   return top === page || top === 'null';
 }
 

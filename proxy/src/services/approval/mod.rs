@@ -1,4 +1,4 @@
-//! Questions for a person. A session is attended while someone sits at this desk.
+//! The queue of questions for a person. A session is attended while an approver is connected.
 
 mod prompt;
 
@@ -14,7 +14,7 @@ pub use prompt::{Answer, Prompt, Question, Reply};
 const MAX_OPEN_PROMPTS: usize = 100;
 
 pub struct ApprovalQueue {
-    /// Oldest first.
+    /// The oldest prompt comes first.
     open: watch::Sender<Vec<Prompt>>,
     waiting: Mutex<HashMap<u32, oneshot::Sender<Answer>>>,
     approvers: watch::Sender<usize>,
@@ -27,7 +27,7 @@ pub enum Unanswered {
     TooMany,
 }
 
-/// Someone who can answer, until this is dropped.
+/// A registered approver, who counts as present until this is dropped.
 pub struct Approver(Arc<ApprovalQueue>);
 
 struct Withdrawal<'a>(&'a ApprovalQueue, u32);
@@ -50,14 +50,14 @@ impl ApprovalQueue {
         Approver(self.clone())
     }
 
-    /// False if the prompt is no longer open, or takes no such answer.
+    /// Returns false if the prompt is no longer open, or does not accept this kind of answer.
     pub fn answer(&self, Reply { id, answer }: Reply) -> bool {
         let fits =
             self.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer));
         fits && self.waiting.lock().remove(&id).is_some_and(|asker| asker.send(answer).is_ok())
     }
 
-    /// Dropping the future withdraws the prompt.
+    /// Shows a prompt and waits for its answer. Dropping the future withdraws the prompt.
     pub async fn ask(&self, prompt: Prompt) -> Result<Answer, Unanswered> {
         if self.open.borrow().len() >= MAX_OPEN_PROMPTS {
             return Err(Unanswered::TooMany);

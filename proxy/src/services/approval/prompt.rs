@@ -1,4 +1,4 @@
-//! What is asked and answered, as it also travels to an approver in another process.
+//! Prompts and answers, which are also serialized for an approver in another process.
 
 use std::time::SystemTime;
 
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prompt {
-    /// Random, so that an answer can't land on a later prompt, or another proxy's.
+    /// The id is random, so that an answer can't match a later prompt or another proxy's.
     pub id: u32,
     pub question: Question,
-    /// Only an unlock may have none.
+    /// Only an unlock prompt may have no page.
     pub page: Option<Origin>,
-    /// The origins of the fields' frames, where they differ from the page's.
+    /// The origins of the fields' frames are listed where they differ from the page's.
     pub frames: Vec<Origin>,
     pub client: ClientId,
     #[serde(with = "humantime_serde")]
@@ -32,27 +32,27 @@ pub enum Question {
         item: String,
     },
     SaveLogin,
-    /// For a manager's master password.
+    /// Asks for a password manager's master password.
     Unlock {
         source: Source,
         was_wrong: bool,
     },
-    /// Whether the page and the frames become the origins of a manager's card or address.
+    /// Asks whether the page and its frames become the origins of a manager's card or address.
     Bind {
         item: String,
     },
-    /// Whether a waiting request may send the item's password to `path` of the page's origin, as a
-    /// member that is not named like a password. A yes is kept in the item.
+    /// Asks whether a paused request may send the item's password to `path` on the page's origin,
+    /// in a member that is not named like a password. An approval is stored in the item.
     Member {
         item: String,
         path: String,
         member: String,
     },
-    /// Whether a field that can't be sealed on this site may be filled directly from now on.
+    /// Asks whether a field that can't be sealed on this site may be filled directly from now on.
     Direct {
         item: String,
         field: Field,
-        /// One clause, such as "the page sends it over a WebSocket".
+        /// The reason is one clause, such as "the page sends it over a WebSocket".
         reason: String,
     },
 }
@@ -62,7 +62,7 @@ pub enum Question {
 pub enum Answer {
     No,
     Yes,
-    /// Yes, for the rest of the client's session.
+    /// The approval lasts for the rest of the client's session.
     Session,
     Text {
         #[serde(serialize_with = "Secret::expose_to")]

@@ -13,7 +13,7 @@ use super::split;
 
 pub const MAX_MESSAGE_BYTES: usize = 300;
 
-/// Both readers must give the same texts before they stop, and this returns how many.
+/// Asserts that both readers return the same texts before they stop, and returns how many.
 pub fn check_reader(frames: &[u8], role: Role, read_size: usize) -> usize {
     let peer = || Peer { unread: frames, read_size };
     let (mut reader, _, _) =
@@ -36,7 +36,7 @@ pub fn check_reader(frames: &[u8], role: Role, read_size: usize) -> usize {
     ours.len()
 }
 
-/// It sends its bytes a few at a time, and ignores what it is sent.
+/// A peer that sends its bytes a few at a time, and ignores what it is sent.
 struct Peer<'a> {
     unread: &'a [u8],
     read_size: usize,
