@@ -1,4 +1,4 @@
-// `fillgate scrub` with 1,000 secrets against `sed` with one literal, on the same 300 MB log:
+// Compares `fillgate scrub` with 1,000 secrets to `sed` with one literal, on the same 300 MB log:
 //   scripts/bench log
 // The two take turns, and each writes to a file.
 import { execFileSync } from 'node:child_process';
@@ -30,7 +30,7 @@ function randomPassword(number) {
   return String.fromCharCode(...bytes.slice(0, 12 + (length % 13)).map((it) => 33 + (it % 94)));
 }
 
-/** Made of the recorded pages' own words, so that parts of it keep turning up in the log. */
+/** The text is made of the recorded pages' words, so that parts of it keep turning up in the log. */
 function passphrase(number) {
   const bytes = createHash('sha256').update(`${number}`).digest();
   return [0, 2, 4, 6].map((at) => words[bytes.readUInt16LE(at) % words.length]).join('-');

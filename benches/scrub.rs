@@ -1,9 +1,9 @@
-//! The scrubber on recorded traffic, against serde_json in the same run.
+//! Benchmarks the scrubber on recorded traffic, against serde_json in the same run.
 //!
 //!     node benches/traffic/record.js
 //!     cargo bench -p fillgate-benches [-- frames|awkward|build]
 //!
-//! The rivals of a comparison take turns, and each keeps its best round, so that a busy machine
+//! The candidates in a comparison take turns, and each keeps its best round, so that a busy machine
 //! slows both or neither.
 
 use std::collections::BTreeSet;
@@ -153,8 +153,8 @@ fn recorded(kind: &str) -> Vec<Frame> {
     frames.map(|(method, text)| Frame { method: method.into(), text: text.into() }).collect()
 }
 
-/// A vault as a password manager fills it: nine in ten are random characters, and the rest are
-/// words. These are the words of the recorded pages, so that they keep turning up in the traffic.
+/// Returns a vault as a password manager fills it: nine in ten passwords are random characters, and
+/// the rest are words of the recorded pages, so that they keep turning up in the traffic.
 fn stored(count: usize) -> Vec<MaskRule> {
     let pages = recorded("scripting");
     let words = pages.iter().flat_map(|frame| frame.text.split(' '));
@@ -176,7 +176,7 @@ fn stored(count: usize) -> Vec<MaskRule> {
         .collect()
 }
 
-/// What is registered after a sign-in and a payment.
+/// Returns the rules that are registered after a sign-in and a payment.
 fn filled() -> [MaskRule; 3] {
     [
         rule("shop", Field::Password, PASSWORD, MatchScope::Released),

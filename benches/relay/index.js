@@ -1,4 +1,4 @@
-// fillgate against a direct connection, nginx and a Node relay, taking turns on one browser:
+// Compares fillgate with a direct connection, nginx and a Node relay, taking turns on one browser:
 //   scripts/bench relay [trip|workflow|reply|fill|sealed|start]...
 import { once } from 'node:events';
 import { Cdp } from '../../tests/support/cdp.js';
@@ -23,7 +23,7 @@ async function milliseconds(work) {
   return performance.now() - start;
 }
 
-/** Each entrant's median of each figure. The order rotates, and the first round only warms up. */
+/** Returns each candidate's medians. The order rotates, and the first round only warms up. */
 async function compare(entrants, rounds, measure) {
   const results = entrants.map(() => []);
   for (let round = 0; round <= rounds; round++) {

@@ -1,4 +1,4 @@
-// The ways to one browser that are compared.
+// The ways of connecting to one browser that the benchmark compares.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
@@ -12,8 +12,8 @@ import { directLogin, login } from '../../tests/support/secrets.js';
 import { until } from '../../tests/support/wait.js';
 
 /**
- * 1,000 logins with strong passwords, so all are armed. Two are for `origin`: `sealed`, and `shop`,
- * which is filled directly.
+ * The vault has 1,000 logins with strong passwords, so all are masked from the start. Two are for
+ * `origin`: `sealed`, and `shop`, which is filled directly.
  */
 export function fullVault(origin) {
   const passwordOf = (name) => createHash('sha256').update(name).digest('base64').slice(0, 20);
@@ -62,7 +62,7 @@ export async function startRivals(chromium, home) {
   };
 }
 
-/** The time that all of a rival's threads have run, in microseconds. */
+/** Returns the time that all of a rival's threads have run, in microseconds. */
 export function cpuTime({ process }) {
   if (!process) return NaN;
   const tasks = `/proc/${process.pid}/task`;
@@ -70,7 +70,7 @@ export function cpuTime({ process }) {
   return readdirSync(tasks).reduce((sum, task) => sum + nanoseconds(task), 0) / 1000;
 }
 
-/** `VmRSS` (now) or `VmHWM` (the peak), in MB. */
+/** Returns `VmRSS` (now) or `VmHWM` (the peak), in MB. */
 export function memory({ process }, name) {
   if (!process) return NaN;
   const status = readFileSync(`/proc/${process.pid}/status`, 'utf8');

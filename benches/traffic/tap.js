@@ -1,4 +1,4 @@
-// A Chromium driven by Playwright through a relay that keeps each frame exactly as Chromium sent it.
+// Drives Chromium with Playwright through a relay that keeps each frame exactly as it was sent.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';

@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let forwarded = Command::encode(*id, method, command.raw_params(), session.as_deref());
     assert!(Command::parse(&forwarded).is_ok_and(|again| again == command));
 
-    // serde_json is the second opinion, on what it can read.
+    // serde_json must agree, on the input that it can parse.
     let Ok(value) = serde_json::from_str::<Value>(text) else { return };
     assert_eq!(value["id"].as_f64(), Some(f64::from(*id)));
     assert_eq!(value["method"], *method);

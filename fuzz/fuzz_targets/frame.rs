@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         scrubber.frame(frame.to_owned(), Source { tab: None, policy: lookup(method) })
     };
 
-    // The text as a frame of its own: refused, or as valid as it was.
+    // As a frame of its own, the text is either refused or stays as valid as it was.
     if serde_json::from_str::<Value>(text).is_ok() {
         let scrubbed = scrub(text, "DOMSnapshot.captureSnapshot").expect("JSON can be scrubbed");
         serde_json::from_str::<Value>(scrubbed.as_str()).expect("it is still JSON");

@@ -5,7 +5,7 @@ pub fn split(input: &str) -> Option<(&str, &str)> {
     input.split_once('\0').filter(|(secret, _)| (1..=1024).contains(&secret.len()))
 }
 
-/// The secret, with a card and its CVC.
+/// Returns a scrubber for the secret, and for a card and its CVC.
 pub fn scrubber(secret: &str) -> Scrubber {
     let rule = |field, secret: &str, scope| {
         MaskRule::new(Secret::new(secret), Placeholder::new("a", field), scope)

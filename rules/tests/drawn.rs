@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 const PASSWORD: &str = "Zq7xK2mV ü€w9LpT4hR";
 const NUMBER: &str = "4539148803436467";
 
-/// The pieces that stay legible.
+/// Returns the pieces that stay legible.
 fn left_of(case: &str, tab: &str) -> String {
     let here = || MatchScope::WholeValue { tabs: vec![TabId::new("tab")], sites: Vec::new() };
     let filled = [

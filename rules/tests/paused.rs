@@ -26,7 +26,8 @@ impl Client {
         Self::shown(json!({ "request": request }), true)
     }
 
-    /// Gives the parameters that the browser gets and the document that they make, or else `None`.
+    /// Returns the parameters that the browser gets and the document that they make, or else
+    /// `None`.
     fn answer(
         &mut self,
         session: &str,

@@ -9,14 +9,14 @@ const PLACEHOLDER: &str = "{{vault:github.password}}";
 
 /// A client's keyboard, and what the page gets from it.
 #[derive(Default)]
-struct Desk {
+struct Keyboard {
     typing: Typing<Stroke>,
     sent: Vec<Stroke>,
     page: Vec<Stroke>,
     intents: Vec<Intent>,
 }
 
-impl Desk {
+impl Keyboard {
     fn send(&mut self, stroke: Stroke) {
         self.sent.push(stroke.clone());
         let step = self.typing.feed(stroke.clone(), &stroke);
@@ -57,37 +57,37 @@ fn github(shown: usize) -> Intent {
 
 #[test]
 fn a_placeholder_never_reaches_the_page_and_shift_stays_balanced() {
-    let mut desk = Desk::default();
-    desk.type_keys(&format!("ab{PLACEHOLDER}c"));
-    assert_eq!((desk.page_text().as_str(), &desk.intents[..]), ("abc", &[github(0)][..]));
-    assert_eq!(desk.page.iter().filter(|stroke| **stroke == Stroke::Shift).count() % 2, 0);
+    let mut keyboard = Keyboard::default();
+    keyboard.type_keys(&format!("ab{PLACEHOLDER}c"));
+    assert_eq!((keyboard.page_text().as_str(), &keyboard.intents[..]), ("abc", &[github(0)][..]));
+    assert_eq!(keyboard.page.iter().filter(|stroke| **stroke == Stroke::Shift).count() % 2, 0);
 }
 
 #[test]
 fn an_entry_is_judged_by_itself_after_a_stray_brace() {
-    let mut desk = Desk::default();
-    desk.type_keys("{");
-    desk.send(Stroke::Text(PLACEHOLDER.into()));
-    assert_eq!((desk.page_text().as_str(), &desk.intents[..]), ("{", &[github(0)][..]));
+    let mut keyboard = Keyboard::default();
+    keyboard.type_keys("{");
+    keyboard.send(Stroke::Text(PLACEHOLDER.into()));
+    assert_eq!((keyboard.page_text().as_str(), &keyboard.intents[..]), ("{", &[github(0)][..]));
 }
 
 #[test]
 fn mixed_or_malformed_text_is_a_bad_placeholder() {
-    let mut desk = Desk::default();
-    desk.send(Stroke::Text(format!("my {PLACEHOLDER}")));
-    desk.type_keys("{{vault:github}}");
-    let codes = desk.intents.iter().map(|intent| intent.placeholder.as_ref().unwrap_err().code);
+    let mut keyboard = Keyboard::default();
+    keyboard.send(Stroke::Text(format!("my {PLACEHOLDER}")));
+    keyboard.type_keys("{{vault:github}}");
+    let codes = keyboard.intents.iter().map(|intent| intent.placeholder.as_ref().unwrap_err().code);
     assert_eq!(codes.collect::<Vec<_>>(), [Code::BadPlaceholder; 2]);
-    assert_eq!(desk.page_text(), "");
+    assert_eq!(keyboard.page_text(), "");
 }
 
 #[test]
 fn moving_the_focus_ends_a_placeholder() {
-    let mut desk = Desk::default();
-    desk.type_keys("{{vault:git");
-    desk.send(Stroke::Other);
-    desk.type_keys("hub.password}}");
-    assert_eq!((desk.page, desk.intents.len()), (desk.sent, 0));
+    let mut keyboard = Keyboard::default();
+    keyboard.type_keys("{{vault:git");
+    keyboard.send(Stroke::Other);
+    keyboard.type_keys("hub.password}}");
+    assert_eq!((keyboard.page, keyboard.intents.len()), (keyboard.sent, 0));
 }
 
 #[test]
@@ -118,15 +118,15 @@ proptest! {
         pause in 0..12usize,
     ) {
         prop_assume!(!Placeholder::is_attempted_in(&parts.concat()));
-        let mut desk = Desk::default();
+        let mut keyboard = Keyboard::default();
         for (index, part) in parts.iter().enumerate() {
-            desk.type_keys(part);
+            keyboard.type_keys(part);
             if index == pause {
-                desk.idle();
+                keyboard.idle();
             }
         }
-        desk.idle();
-        prop_assert_eq!(desk.page, desk.sent);
+        keyboard.idle();
+        prop_assert_eq!(keyboard.page, keyboard.sent);
     }
 
     #[test]
@@ -134,12 +134,12 @@ proptest! {
         lead in r"[a{v]{0,5}",
         pause in 0..PLACEHOLDER.len(),
     ) {
-        let mut desk = Desk::default();
-        desk.type_keys(&format!("{lead}{}", &PLACEHOLDER[..pause]));
-        desk.idle();
-        desk.type_keys(&PLACEHOLDER[pause..]);
-        let shown = desk.page_text().len() - lead.len();
-        prop_assert_eq!(desk.page_text(), format!("{lead}{}", &PLACEHOLDER[..shown]));
-        prop_assert_eq!(desk.intents, [github(shown)]);
+        let mut keyboard = Keyboard::default();
+        keyboard.type_keys(&format!("{lead}{}", &PLACEHOLDER[..pause]));
+        keyboard.idle();
+        keyboard.type_keys(&PLACEHOLDER[pause..]);
+        let shown = keyboard.page_text().len() - lead.len();
+        prop_assert_eq!(keyboard.page_text(), format!("{lead}{}", &PLACEHOLDER[..shown]));
+        prop_assert_eq!(keyboard.intents, [github(shown)]);
     }
 }

@@ -131,7 +131,7 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
 }
 
 #[test]
-fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
+fn one_approval_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (mut consents, start) = (Consents::default(), any_instant());
     consents.give(&card, &LoaderId::new("page"), card.origins.clone(), start);
@@ -153,7 +153,7 @@ fn one_yes_covers_each_field_once_on_that_page_for_two_minutes() {
 }
 
 #[test]
-fn a_yes_covers_no_frame_that_its_question_did_not_show() {
+fn an_approval_covers_no_frame_that_its_question_did_not_show() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (page, frame) = (&card.origins[0], &card.frame_origins[0]);
     let (mut consents, now) = (Consents::default(), any_instant());
@@ -170,7 +170,7 @@ fn a_yes_covers_no_frame_that_its_question_did_not_show() {
 }
 
 #[test]
-fn a_yes_for_the_session_needs_that_ask_rule_and_no_card() {
+fn an_approval_for_the_session_needs_that_ask_rule_and_no_card() {
     let card = Item { ask: Ask::Session, ..item("visa", Kind::Payment, "https://shop.test") };
     let [session, always] = [Ask::Session, Ask::Always].map(|ask| Item { ask, ..login() });
     for (item, lasts) in [(session, true), (always, false), (card, false)] {

@@ -1,9 +1,9 @@
-//! Messages that are too big to hold. A request's body can be several times its size in an event.
+//! Shortens messages that are too big to hold. A request's body can grow severalfold in an event.
 
 use super::{Message, error_code};
 
-/// What stands in for a message of which only the start and the end were kept: the same event
-/// without its request's body, or an error in place of a reply. `None` for any other event.
+/// Returns a substitute for a message of which only the start and the end were kept: the same event
+/// without its request's body, or an error in place of a reply. Any other event yields `None`.
 pub fn abridged(head: &str, tail: &str) -> Option<String> {
     if let (Some(id), _) = Message::address_of(head) {
         let (_, session) = Message::address_of(tail);

@@ -9,21 +9,21 @@ use crate::model::Code;
 pub const MAX_COMMAND_BYTES: usize = 99 << 20;
 /// Near 300 levels Chrome answers with an error that has no id, which no client could be given.
 pub const MAX_COMMAND_DEPTH: usize = 295;
-/// Room for the keys, an id and one of Chrome's session ids.
+/// The space reserved for the keys, an id and one of Chrome's session ids.
 const ENVELOPE_BYTES: usize = 96;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Command {
     pub id: i32,
     pub method: String,
-    /// What the table says of the method.
+    /// The method table has this entry for the method.
     pub policy: MethodPolicy,
-    /// `None` is the client's root session.
+    /// `None` stands for the client's root session.
     pub session: Option<String>,
     params: String,
 }
 
-/// What to answer. The message never quotes the command.
+/// The error with which to answer an invalid command. Its message never quotes the command.
 #[derive(Debug, PartialEq, Eq)]
 pub struct BadCommand {
     pub id: Option<i32>,
@@ -86,7 +86,7 @@ impl Command {
         })
     }
 
-    /// The parameters. Anything but an object has none.
+    /// Returns the parameters, which are empty if `params` is not an object.
     pub fn params(&self) -> RawObject<'_> {
         RawObject::parse(&self.params).unwrap_or_default()
     }

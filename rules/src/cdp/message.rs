@@ -8,11 +8,11 @@ const ID_HEAD: &str = r#"{"id":"#;
 const METHOD_HEAD: &str = r#"{"method":""#;
 const SESSION_TAIL: &str = r#","sessionId":""#;
 
-/// Its text is always laid out as Chrome does it: `id` or `method` first, `sessionId` last.
+/// A message whose text is laid out as Chrome does it: `id` or `method` first, `sessionId` last.
 pub struct Message {
     text: String,
     id: Option<i32>,
-    /// The id's digits, or the event's name.
+    /// This range covers the id's digits, or the event's name.
     head: Range<usize>,
     session: Option<Range<usize>>,
 }
@@ -23,8 +23,8 @@ pub struct BadMessage;
 
 impl Message {
     pub fn parse(text: String) -> Result<Self, BadMessage> {
-        // Only a closing `sessionId` proves that none stands elsewhere. Root messages, and an
-        // upstream that writes the JSON afresh, take the slow way.
+        // Only a `sessionId` at the end proves that there is none elsewhere. Root messages, and
+        // those from an upstream that re-serializes the JSON, take the slow path.
         if let (Some((id, head)), Some(session)) = (find_head(&text), find_session(&text)) {
             return Ok(Self { text, id, head, session: Some(session) });
         }
@@ -34,7 +34,7 @@ impl Message {
         Ok(Self { text, id, head, session })
     }
 
-    /// A reply of fillgate's own. `result` is JSON text.
+    /// Builds a reply from fillgate itself. `result` is JSON text.
     pub fn reply(id: i32, session: Option<&str>, result: &str) -> String {
         close(format!(r#"{{"id":{id},"result":{result}"#), session)
     }
@@ -44,23 +44,23 @@ impl Message {
         close(format!(r#"{{{id}"error":{{"code":{code},"message":{}}}"#, quoted(message)), session)
     }
 
-    /// An event of fillgate's own. `params` is JSON text.
+    /// Builds an event from fillgate itself. `params` is JSON text.
     pub fn event(method: &str, session: Option<&str>, params: &str) -> String {
         close(format!(r#"{{"method":{},"params":{params}"#, quoted(method)), session)
     }
 
-    /// The id and session of text that this type wrote.
+    /// Returns the id and session of text that this type wrote.
     pub fn address_of(text: &str) -> (Option<i32>, Option<String>) {
         let session = find_session(text).map(|range| text[range].to_owned());
         (find_head(text).and_then(|(id, _)| id), session)
     }
 
-    /// `None` for an event.
+    /// Returns the id of a reply, or `None` for an event.
     pub fn id(&self) -> Option<i32> {
         self.id
     }
 
-    /// `None` for a reply.
+    /// Returns the name of an event, or `None` for a reply.
     pub fn method(&self) -> Option<&str> {
         self.id.is_none().then(|| &self.text[self.head.clone()])
     }
@@ -74,14 +74,14 @@ impl Message {
         RawObject::parse(&self.text).unwrap_or_default()
     }
 
-    /// The same with no request's body in it, if it is longer than `limit`.
+    /// Removes the request's body from the message if the message is longer than `limit`.
     pub fn within(self, limit: usize) -> Self {
         let short = (self.text.len() > limit).then(|| super::abridged(&self.text, &self.text));
         short.flatten().and_then(|text| Self::parse(text).ok()).unwrap_or(self)
     }
 
-    /// The text as a client knows it: under the client's own id, and with no session if the
-    /// client takes this one for its root.
+    /// Returns the text to send to a client. It has the client's own id, and no session if this
+    /// session is the client's root.
     pub fn readdress(self, id: Option<i32>, keep_session: bool) -> String {
         let mut text = self.text;
         if let Some(session) = self.session.filter(|_| !keep_session) {

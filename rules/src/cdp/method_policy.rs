@@ -46,8 +46,8 @@ impl MethodPolicy {
     }
 }
 
-/// Whether clients send a command to each target that they find, or to leave one. A privileged
-/// target takes no other.
+/// Whether a command is one that clients send to set up each target that they find, or to leave
+/// one. A privileged target accepts no other command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Setup {
     #[default]
@@ -105,7 +105,7 @@ pub enum Notice {
     ByScript,
 }
 
-/// How a command stands to the keys that are held while they may become a placeholder.
+/// How a command affects the keys that are held back while they may become a placeholder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TypingRole {
     #[default]
@@ -113,7 +113,7 @@ pub enum TypingRole {
     Input(Input),
     /// The command could see, or lose, the effect of held keys, so they go to the page first.
     ObservesPage,
-    /// The page may be stalled until it gets the command, which so never waits for keys.
+    /// The page may be stalled until it gets the command, so the command never waits for keys.
     UnblocksPage,
     /// The command answers what the page has asked, so it waits for no other command at all.
     AnswersPage,
@@ -135,7 +135,7 @@ pub enum FocusRole {
     MayName,
     /// The focus may move to an element that the command does not name.
     MayMove,
-    /// The client lets go of an object, which may be that element.
+    /// The client releases an object, which may be that element.
     Releases,
 }
 
@@ -152,7 +152,7 @@ pub enum AfterFill {
     RefusedIfBinary,
 }
 
-/// What the proxy does with a command that is allowed and has its turn.
+/// What the proxy does with an allowed command when its turn comes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Handling {
     #[default]
@@ -161,7 +161,7 @@ pub enum Handling {
     Vault,
     /// The client's connection ends, and the browser lives on for the others.
     Disconnect,
-    /// The target is traced to its tab first.
+    /// The target's tab is looked up first.
     Attach,
     /// A fill that the session has under way is cancelled.
     Detach,
@@ -252,12 +252,12 @@ pub enum Routing {
     AttachReply,
     Attached,
     Detached,
-    /// The event gives a target's URL.
+    /// The event reports a target's URL.
     TargetChanged,
     TargetClosed,
 }
 
-/// What happens to a reply or an event on its way to a client. Whatever goes on is scrubbed.
+/// What happens to a reply or an event on its way to a client. All that is forwarded is scrubbed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Output {
     #[default]
@@ -266,18 +266,18 @@ pub enum Output {
     WithholdAfterFill,
     /// The event is dropped if the execution context is one of fillgate's own.
     WithholdOwnWorld,
-    /// It has a piece of a response body, and the pieces are scrubbed as one.
+    /// The message has a chunk of a response body, and the chunks are scrubbed as one text.
     BodyChunk,
-    /// What was held back of a response body goes out before it.
+    /// What was held back of a response body is sent before this event.
     BodyEnd,
     /// The request is remembered as it is and as the client sees it.
     RequestPaused,
     /// The reply says whether the request is still paused.
     PausedAnswered,
-    /// The headers are those on the wire, where a sealed value stands in the clear.
+    /// The headers are those on the wire, so they have a sealed value in the clear.
     RawRequestHeaders,
     RawResponseHeaders,
-    /// The frame waits for a look at the page.
+    /// The frame is held until the page has been checked for secrets.
     ScreencastFrame,
     /// The reply names the stream of a video, which can't be read after a fill.
     VideoStream,
@@ -296,7 +296,7 @@ pub enum Credentials {
 /// Whose values the scrubber looks for in a reply or an event.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Topic {
-    /// It speaks of the sites that its tab has shown.
+    /// The message concerns only the sites that its tab has shown.
     #[default]
     Tab,
     /// It reports requests, storage or logs, and so may name a site before the tab shows it.
@@ -312,9 +312,9 @@ pub enum Payload {
     Picture,
     /// `screenshotData` is such a picture.
     FramePicture,
-    /// It has some of what is in a page, where a secret may be spread over elements.
+    /// The message has part of a page's content, where a secret may be spread over elements.
     PagePart,
-    /// It has that too, maybe as a tree of lists that each begin with a tag's name.
+    /// The message has page content, perhaps as a tree of lists that each begin with a tag's name.
     FunctionResult,
     /// It has a page's whole DOM.
     Document,

@@ -1,12 +1,13 @@
 //! The one table of what happens to each CDP method.
 //!
-//! A method that it does not name, be it a future one, gets what its domain gets. By default a
-//! command is forwarded, and a reply or an event is scrubbed. `tests/binary-methods.json` has each
-//! method of Chromium's whose answer is binary or streamed, and tests compare it with both.
+//! A method that the table does not name, including a future one, gets its domain's policy. By
+//! default a command is forwarded, and a reply or an event is scrubbed. `tests/binary-methods.json`
+//! lists each Chromium method whose answer is binary or streamed, and tests compare that list with
+//! this table and with the browser.
 
 pub use super::method_policy::*;
 
-/// A message is looked up once, and carries the result with it.
+/// Returns the policy for a method. A message is looked up once, and carries the result with it.
 pub fn lookup(method: &str) -> MethodPolicy {
     let dot = method.bytes().position(|byte| byte == b'.');
     let (domain, name) = dot.map_or(("", ""), |at| (&method[..at], &method[at + 1..]));
@@ -73,7 +74,7 @@ fn debugger(any: MethodPolicy, method: &str) -> MethodPolicy {
         }
         "Debugger.setSkipAllPauses" => any.with(Setting::Debugger(DebuggerSetting::SkipPauses)),
         "Debugger.evaluateOnCallFrame" => any.with(Script::InParams),
-        // A search answers yes or no for any part of a secret.
+        // A search would confirm a guess at any part of a secret.
         "Debugger.searchInContent" => any.with(AfterFill::Refused),
         _ => any,
     }
@@ -111,7 +112,7 @@ fn fetch(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Fetch.continueRequest" => answer(PausedAnswer::Other).with(Check::Url),
         "Fetch.continueResponse" => answer(PausedAnswer::ContinueResponse),
         "Fetch.fulfillRequest" => answer(PausedAnswer::Fulfill),
-        // This is `failRequest` today. A future way to let a request go is checked too.
+        // Only `failRequest` matches today. A future method that resumes a request is checked too.
         _ if method.ends_with("Request") => answer(PausedAnswer::Other),
         _ => reply,
     }
@@ -147,7 +148,7 @@ fn network(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Network.responseReceivedExtraInfo" => any.with(Output::RawResponseHeaders),
         "Network.getResponseBody" => any.with(Credentials::None).with(Payload::PagePart),
         "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl),
-        // A search answers yes or no for any part of a secret.
+        // A search would confirm a guess at any part of a secret.
         "Network.searchInResponseBody" => any.with(AfterFill::Refused).with(Credentials::None),
         // The chunks are cut at arbitrary points.
         "Network.directTCPSocketChunkSent" | "Network.directTCPSocketChunkReceived" => {
@@ -194,7 +195,7 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
         // The cache has a format of its own.
         "Page.produceCompilationCache" => any.with(AfterFill::Refused),
         "Page.compilationCacheProduced" => any.with(Output::WithholdAfterFill),
-        // A search answers yes or no for any part of a secret.
+        // A search would confirm a guess at any part of a secret.
         "Page.searchInResource" => any.with(AfterFill::Refused),
 
         "Page.setDownloadBehavior" => any.with(Check::Downloads),
@@ -251,13 +252,13 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
     }
 }
 
-/// The domains that have no rule for all their methods, and only a few for single ones.
+/// Covers the domains that have rules for only a few single methods.
 fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
     match method {
         "Cast.startDesktopMirroring" | "Cast.startTabMirroring" => {
             any.with(Check::Refuse(Danger::Privileged))
         }
-        // A search answers yes or no for any part of a secret.
+        // A search would confirm a guess at any part of a secret.
         "FindInPage.findFirst" => any.with(AfterFill::Refused),
         "HeadlessExperimental.beginFrame" => {
             any.with(Handling::Capture(Medium::Screen)).with(Payload::FramePicture)

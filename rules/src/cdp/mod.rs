@@ -31,7 +31,7 @@ fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// Each command has two such strings, and no real one needs an escape.
+/// Appends `text` as a JSON string. A real method name or session id needs no escaping.
 fn push_quoted(json: &mut String, text: &str) {
     match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.') {
         true => json.extend(["\"", text, "\""]),

@@ -10,12 +10,12 @@ use serde_json::value::RawValue;
 pub struct RawObject<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'a> RawObject<'a> {
-    /// `None` unless `json` is one valid object.
+    /// Returns `None` unless `json` is one valid object.
     pub fn parse(json: &'a str) -> Option<Self> {
         serde_json::from_str(json).ok()
     }
 
-    /// The last member of that name, since that is the one that Chrome keeps.
+    /// Returns the last member of that name, since that is the one that Chrome keeps.
     pub fn raw(&self, key: &str) -> Option<&'a str> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.get())
     }
@@ -24,30 +24,30 @@ impl<'a> RawObject<'a> {
         serde_json::from_str(self.raw(key)?).ok()
     }
 
-    /// A string member, with U+FFFD for a lone surrogate.
+    /// Returns a string member, with U+FFFD for a lone surrogate.
     pub fn text(&self, key: &str) -> Option<String> {
         self.get::<LossyString>(key).map(|text| text.0.into_owned())
     }
 
-    /// The strings in an array member, read in the same way.
+    /// Returns the strings in an array member, with U+FFFD for a lone surrogate.
     pub fn texts(&self, key: &str) -> Vec<String> {
         let all: Vec<&RawValue> = self.get(key).unwrap_or_default();
         let texts = all.iter().flat_map(|raw| serde_json::from_str::<LossyString>(raw.get()));
         texts.map(|text| text.0.into_owned()).collect()
     }
 
-    /// An int32 in any spelling that Chrome takes, `1.0` and `1e2` included.
+    /// Returns an int32 member in any spelling that Chrome accepts, `1.0` and `1e2` included.
     pub fn integer(&self, key: &str) -> Option<i32> {
         let number: f64 = self.get(key)?;
         (f64::from(number as i32) == number).then_some(number as i32)
     }
 
-    /// An object member; empty if there is none.
+    /// Returns an object member, or an empty object if there is none.
     pub fn object(&self, key: &str) -> RawObject<'a> {
         self.get(key).unwrap_or_default()
     }
 
-    /// The objects in an array member.
+    /// Returns the objects in an array member.
     pub fn objects(&self, key: &str) -> Vec<RawObject<'a>> {
         self.get(key).unwrap_or_default()
     }
@@ -56,7 +56,7 @@ impl<'a> RawObject<'a> {
         self.0.iter().map(|(name, value)| (&**name, value.get()))
     }
 
-    /// The object's text, with the member `key` set to the JSON text `value`.
+    /// Returns the object's text, with the member `key` set to the JSON text `value`.
     pub fn with(&self, key: &str, value: &str) -> String {
         let replaced = self.iter().map(|(name, old)| (name, if name == key { value } else { old }));
         let members: Vec<_> = replaced
@@ -113,7 +113,7 @@ impl<'de> Deserialize<'de> for LossyString<'de> {
             }
         }
 
-        // Only as bytes does serde_json let a lone surrogate through.
+        // serde_json accepts a lone surrogate only in a string that is read as bytes.
         deserializer.deserialize_bytes(BytesVisitor)
     }
 }

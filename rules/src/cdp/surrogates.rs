@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The JSON text with U+FFFD for each lone surrogate, so that it can be parsed into a tree.
+/// Replaces each lone surrogate in JSON text with U+FFFD, so that it can be parsed into a tree.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
     let unit_at = |at: usize| {
         let digits = json.get(at..at + 6)?.strip_prefix("\\u")?;

@@ -1,15 +1,15 @@
-//! Whether a person stands behind a client's session, and could see its browser.
+//! Decides whether a person attends a client's session, and could see its browser.
 
 use super::Presence;
 
 /// What is known of a client's session at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Attendance {
-    /// A terminal or a console is there to take a question.
+    /// A terminal or a console is available to show a question.
     pub has_approver: bool,
     /// The owner has said that no person is ever to be asked.
     pub proxy_unattended: bool,
-    /// The client has said so of its own session.
+    /// The client has marked its own session as unattended.
     pub client_unattended: bool,
     pub headless_browser: bool,
     /// The owner lets cards be filled in a headless browser.
@@ -17,12 +17,12 @@ pub struct Attendance {
 }
 
 impl Attendance {
-    /// Whether a person who is there may be asked on the client's behalf.
+    /// Returns whether a person, if present, may be asked on the client's behalf.
     pub fn may_ask(self) -> bool {
         !self.proxy_unattended && !self.client_unattended
     }
 
-    /// Whether a person who is there may be asked to approve a card.
+    /// Returns whether a person, if present, may be asked to approve a card.
     pub fn may_ask_to_pay(self) -> bool {
         self.may_ask() && !self.presence().headless_browser
     }
@@ -35,7 +35,8 @@ impl Attendance {
     }
 }
 
-/// A user agent can be overridden, so a browser that won't give its command line counts as headless.
+/// Returns whether a browser is headless. A user agent can be overridden, so a browser that does
+/// not report its command line counts as headless.
 pub fn is_headless(product: &str, user_agent: &str, command_line: Option<&str>) -> bool {
     product.contains("Headless")
         || user_agent.contains("Headless")

@@ -1,37 +1,37 @@
-//! What a person has said yes to, for one client.
+//! The approvals that a person has given to one client.
 
 use std::time::{Duration, Instant};
 
 use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin, VerifiedDocument};
 
-const ONE_YES_LASTS: Duration = Duration::from_secs(120);
+const APPROVAL_LIFETIME: Duration = Duration::from_secs(120);
 
 #[derive(Debug, Default)]
 pub struct Consents {
     for_a_page: Vec<PageConsent>,
-    /// The handles of the items that need no further yes.
+    /// The items with these handles need no further approval.
     for_the_session: Vec<String>,
 }
 
 #[derive(Debug)]
 struct PageConsent {
     handle: String,
-    /// The load of the top page.
+    /// The approval covers this load of the top page.
     document: LoaderId,
-    /// The origins that the question showed: the page's, and each frame's.
+    /// The question showed these origins: the page's, and each frame's.
     shown: Vec<Origin>,
     given: Instant,
     used: Vec<Field>,
 }
 
 impl Consents {
-    /// Whether one yes may stand for a whole session.
+    /// Returns whether one approval of this item may cover a whole session.
     pub fn may_last(item: &Item) -> bool {
         item.ask == Ask::Session && item.kind != Kind::Payment
     }
 
-    /// Covers each field of the item once, on that page, in frames of the `shown` origins, for two
-    /// minutes.
+    /// Records an approval. It covers each field of the item once, on that page, in frames of the
+    /// `shown` origins, for two minutes.
     pub fn give(&mut self, item: &Item, document: &LoaderId, shown: Vec<Origin>, now: Instant) {
         self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
         let (handle, document) = (item.handle.clone(), document.clone());
@@ -42,7 +42,7 @@ impl Consents {
         self.for_the_session.push(item.handle.clone());
     }
 
-    /// Whether this fill needs a yes that the person has not given.
+    /// Returns whether this fill needs an approval that the person has not given.
     pub fn must_ask(
         &self,
         item: &Item,
@@ -61,8 +61,8 @@ impl Consents {
         asks && !for_session && !for_page
     }
 
-    /// Uses up the yes for one field. The caller does so once the page may have seen the value,
-    /// whether or not the page keeps it.
+    /// Uses up the approval for one field. The caller does so once the page may have seen the
+    /// value, whether or not the page keeps it.
     pub fn spend(&mut self, item: &Item, field: Field, document: &VerifiedDocument) {
         let consents =
             self.for_a_page.iter_mut().filter(|it| it.is_for(item, &document.page_loader));
@@ -76,6 +76,6 @@ impl PageConsent {
     }
 
     fn is_live(&self, now: Instant) -> bool {
-        now.duration_since(self.given) < ONE_YES_LASTS
+        now.duration_since(self.given) < APPROVAL_LIFETIME
     }
 }

@@ -10,7 +10,7 @@ use crate::cdp::Command;
 use crate::cdp::methods::{Input, TypingRole};
 use crate::model::{Code, Placeholder, Refusal};
 
-/// Past this, text that began like a placeholder is ordinary typing.
+/// Above this length, text that began like a placeholder is ordinary typing.
 const MAX_PLACEHOLDER_BYTES: usize = 512;
 const MAX_HELD_EVENTS: usize = 4096;
 
@@ -26,7 +26,7 @@ pub enum Stroke {
     },
     Release,
     Shift,
-    /// Anything that can move the focus or the caret: the mouse, Tab, a shortcut.
+    /// The command can move the focus or the caret, as the mouse, Tab or a shortcut can.
     Other,
 }
 
@@ -63,7 +63,8 @@ impl Stroke {
 }
 
 impl TypingRole {
-    /// Whether a page may be stalled until it gets the command, so that it must never wait for keys.
+    /// Returns whether a page may be stalled until it gets the command, which then must never wait
+    /// for held keys.
     pub fn unblocks_page(self) -> bool {
         match self {
             Self::UnblocksPage | Self::AnswersPage => true,
@@ -82,7 +83,7 @@ pub struct Step<E> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
     Forward,
-    /// Acknowledge the event: it has been kept.
+    /// The event is held back, and the caller acknowledges it.
     Hold,
     /// The event completes an intent to fill, and is answered with the outcome.
     Fill(Intent),
@@ -91,7 +92,7 @@ pub enum Action {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Intent {
     pub placeholder: Result<Placeholder, Refusal>,
-    /// How many of its characters reached the page early, for a refusal to erase.
+    /// This many characters reached the page early, and a refusal must erase them.
     pub shown: usize,
 }
 
@@ -141,13 +142,13 @@ impl<E: Clone> Typing<E> {
         !self.held.is_empty()
     }
 
-    /// Gives up the held events for replay, and keeps matching.
+    /// Returns the held events for replay, and keeps matching.
     pub fn release(&mut self) -> Vec<E> {
         self.shown = self.matched.chars().count();
         self.held.drain(..).map(|(_, event)| event).collect()
     }
 
-    /// Gives up the held events for replay, and forgets the text: the client has turned to
+    /// Returns the held events for replay, and forgets the text, as when the client turns to
     /// another field.
     pub fn reset(&mut self) -> Vec<E> {
         self.matched.clear();

@@ -9,7 +9,7 @@ use crate::model::{
     StoredItem, VerifiedDocument,
 };
 
-/// Whether a person stands behind a client's session.
+/// The facts about a person's presence that a fill depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Presence {
     pub attended: bool,
@@ -29,7 +29,7 @@ pub struct Intent<'a> {
 #[derive(Debug)]
 pub enum Verdict {
     Allow(Grant),
-    /// The fill is allowed once a person says yes.
+    /// The fill is allowed once a person approves it.
     Ask,
 }
 
@@ -85,7 +85,7 @@ struct Terms {
 }
 
 impl Grant {
-    /// Gives the item as it was judged.
+    /// Returns the item as it was judged.
     pub fn item(&self) -> &StoredItem {
         &self.0.item
     }
@@ -94,7 +94,7 @@ impl Grant {
         self.0.field
     }
 
-    /// Whether this is the client that asked, and the load that was judged.
+    /// Returns whether this is the client that asked, and the load that was judged.
     pub fn is_for(&self, client: &ClientId, loader: &LoaderId) -> bool {
         self.0.client == *client && self.0.document.loader == *loader
     }
@@ -113,7 +113,7 @@ impl Renewal {
         &self.0.document.place
     }
 
-    /// Gives the same grant again, if `item` as it stands now would still get it.
+    /// Returns the same grant again, if `item` as it stands now would still get it.
     pub fn renew(&self, item: &StoredItem) -> Result<Grant, Refusal> {
         let judged = &self.0.item;
         if item.handle != judged.handle {
@@ -187,8 +187,8 @@ pub fn judge(
     Ok(Verdict::Allow(Grant(Box::new(Terms { client, item, field, document }))))
 }
 
-/// Checks all that [`judge`] does but the provenance and the person's yes. It grants nothing, so it
-/// also takes an item that is only proposed.
+/// Checks all that [`judge`] does except provenance and approval. It grants nothing, so it also
+/// takes an item that is only proposed.
 pub fn would_allow(item: &Item, intent: Intent<'_>, place: &Place) -> Result<(), Refusal> {
     check_field(item, intent.field)?;
     check_place(item, place)?;
@@ -250,8 +250,8 @@ fn no_origin(what: &str) -> Refusal {
     ))
 }
 
-/// Whether `found` is on one of the item's sites, and no downgrade to http. Only such an origin is
-/// offered for adding: a look-alike must not be coached in.
+/// Returns whether `found` is on one of the item's sites, and is not a downgrade to http. A refusal
+/// suggests adding only such an origin, so that it never helps a look-alike site.
 pub fn is_near_miss(item: &Item, found: &Origin) -> bool {
     let mut same_site = item.origins.iter().filter(|saved| saved.site() == found.site());
     same_site.any(|saved| found.is_secure() || !saved.is_secure())

@@ -7,11 +7,11 @@ use crate::model::{Code, Refusal};
 /// Where a secret has been, as seen from one session.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Exposure {
-    /// The session's browser context has had one.
+    /// The session's browser context has had a secret.
     pub in_context: bool,
-    /// A picture that the session takes could show one.
+    /// A picture that the session takes could show a secret.
     pub on_screen: bool,
-    /// Some part of the browser has had one, be it only in a request.
+    /// Some part of the browser has had a secret, even if only in a request.
     pub in_browser: bool,
 }
 
@@ -38,7 +38,7 @@ pub fn unscrubbable(what: &str) -> Refusal {
     ))
 }
 
-/// Whether a trace is compressed or in protobuf.
+/// Returns whether a trace is compressed or in protobuf.
 pub fn is_binary_trace(format: Option<String>, compression: Option<String>) -> bool {
     format.is_some_and(|format| format != "json") || compression.is_some_and(|how| how != "none")
 }

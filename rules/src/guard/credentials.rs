@@ -1,4 +1,4 @@
-//! `hide_credentials`: a session cookie is as good as the password.
+//! Implements `hide_credentials`, since a session cookie is as good as the password.
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ const HIDDEN: &str = "[hidden]";
 const HEADERS: [&str; 4] = ["cookie", "set-cookie", "authorization", "proxy-authorization"];
 const RAW_TEXTS: [&str; 4] = ["cookieLine", "rawCookieLine", "headersText", "requestHeadersText"];
 
-/// The frame with cookie values and authorization headers hidden, or `None` if it has none.
+/// Returns the frame with cookie values and authorization headers hidden, or `None` if it has none.
 pub fn without_credentials(
     frame: &str,
     credentials: Credentials,

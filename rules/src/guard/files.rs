@@ -9,14 +9,14 @@ use crate::model::Refusal;
 
 /// The file system, as far as the guard must know it.
 pub trait Files {
-    /// The absolute path with no link and no `..` in it, whether or not it exists.
+    /// Returns the absolute path with no link and no `..` in it, whether or not it exists.
     fn real(&self, path: &Path) -> PathBuf;
     fn is_file(&self, path: &Path) -> bool;
-    /// Where the links below a folder lead. `None` if there is too much to look through.
+    /// Returns the targets of the links below a folder, or `None` if it is too big to search.
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>>;
 }
 
-/// Whether `file:` URLs may be opened to a folder. Both paths are real.
+/// Returns whether `file:` URLs may be allowed for a folder. Both paths must be resolved.
 pub fn may_be_listed(folder: &Path, home: Option<&Path>) -> bool {
     folder.parent().is_some() && home.is_none_or(|home| !is_within(home, folder))
 }
@@ -63,13 +63,14 @@ impl Guard {
         }
     }
 
-    /// Looked up each time, since a credential is rotated by pointing its link elsewhere.
+    /// Resolves the closed paths anew, since a credential is rotated by pointing its link
+    /// elsewhere.
     fn closed(&self, files: &dyn Files) -> Vec<PathBuf> {
         self.closed_paths.iter().map(|path| files.real(path)).collect()
     }
 }
 
-/// Ignores letter case, as some file systems do.
+/// Compares without regard to letter case, as some file systems do.
 fn is_within(path: &Path, folder: &Path) -> bool {
     let folded = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
     folded(path).starts_with(folded(folder))

@@ -1,5 +1,5 @@
-//! Whether a client's proxy or TLS exception could read what a browser context sends, or answer
-//! in a site's name.
+//! Decides whether a client's proxy or TLS exception could read what a browser context sends, or
+//! answer in a site's name.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,7 +12,7 @@ use crate::model::{Code, ContextId, Origin, Refusal, SEALED, SessionId};
 /// Past this many risks, a bad certificate casts doubt on each host in its context.
 pub const MAX_NAMED_HOSTS: usize = 4096;
 
-/// What lasts as long as a browser context, and so must be known after a restart.
+/// A risk that lasts as long as a browser context, and so must be known after a restart.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InterceptionRisk {
@@ -31,13 +31,13 @@ pub enum InterceptionRisk {
 /// What the browser says of a tab's top document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Certificate {
-    /// It is valid, or pinned by the owner. The browser keeps `had_bad_parts` for the host, so a
-    /// frame or script with a bad certificate may have been in an earlier page.
+    /// The certificate is valid, or pinned by the owner. The browser keeps `had_bad_parts` for the
+    /// host, so a frame or script with a bad certificate may have been in an earlier page.
     Good {
         had_bad_parts: bool,
     },
     Bad,
-    /// The page is http, another is loading, or the browser is one that does not say.
+    /// The page is http, another page is loading, or the browser does not report certificates.
     Unknown,
 }
 
@@ -45,9 +45,10 @@ pub enum Certificate {
 #[derive(Default)]
 pub struct InterceptionRisks {
     lasting: BTreeSet<InterceptionRisk>,
-    /// The context of each exception, or `None` for all, by the session and method that set it.
+    /// The key is the session and method that set an exception. The value is its context, or `None`
+    /// for all contexts.
     exceptions: HashMap<(SessionId, TlsSwitch), Option<ContextId>>,
-    /// The contexts and hosts for which a sealed value was allowed through a client's proxy.
+    /// A sealed value was allowed through a client's proxy for these contexts and hosts.
     tunnels: BTreeSet<(ContextId, String)>,
     /// The owner started the browser with no certificate checks.
     never_checks: bool,
@@ -55,7 +56,7 @@ pub struct InterceptionRisks {
     pub hears_errors: bool,
 }
 
-/// Whether a command turns a TLS exception on or off, if it does either.
+/// Returns whether a command turns a TLS exception on or off, or `None` if it does neither.
 pub fn sets_exception(command: &Command, switch: TlsSwitch) -> Option<bool> {
     command.params().get(match switch {
         TlsSwitch::Ignore => "ignore",
@@ -133,7 +134,7 @@ impl InterceptionRisks {
         }
     }
 
-    /// Whether a page and its frames with fields came from their origins, unread by any client.
+    /// Checks that a page and its frames with fields came from their origins, unread by any client.
     pub fn check_page(
         &self,
         context: &ContextId,
@@ -153,7 +154,7 @@ impl InterceptionRisks {
         in_doubt.into_iter().try_for_each(|origin| self.check_history(context, origin))
     }
 
-    /// Whether a sealed value may go from a context to `destination`. `is_verified` says that a
+    /// Checks that a sealed value may go from a context to `destination`. `is_verified` says that a
     /// document of that very origin was seen with a good certificate.
     pub fn check_route(
         &mut self,
@@ -177,14 +178,14 @@ impl InterceptionRisks {
         Ok(())
     }
 
-    /// The contexts in which a click through the warning for `host` would let a proxy read a sealed
-    /// value that was already allowed.
+    /// Returns the contexts in which a click through the warning for `host` would let a proxy read
+    /// a sealed value that was already allowed.
     pub fn tunnels_to(&self, host: &str) -> Vec<ContextId> {
         let to_host = self.tunnels.iter().filter(|(_, own)| own == host);
         to_host.map(|(context, _)| context.clone()).collect()
     }
 
-    /// Forgets those of the contexts in which no sealed value waits or is on its way.
+    /// Forgets the tunnels of each context in which no sealed value waits or is on its way.
     pub fn keep_tunnels(&mut self, is_under_way: impl Fn(&ContextId) -> bool) {
         self.tunnels.retain(|(context, _)| is_under_way(context));
     }

@@ -23,7 +23,7 @@ use crate::cdp::methods::{Check, ContextParam, Danger, Setup};
 use crate::cdp::{Command, RawObject};
 use crate::model::{Refusal, Rule};
 
-/// Starts the name of each of fillgate's own isolated worlds.
+/// The prefix of the names of fillgate's own isolated worlds.
 pub const WORLD_PREFIX: &str = "fillgate-world-";
 
 const RAW_CHANNEL: Rule =
@@ -53,10 +53,10 @@ pub const IDLE: Rule = Rule("idle_timeout", "the client sent nothing for too lon
 #[derive(Default)]
 pub struct Guard {
     pub policy: Policy,
-    /// Paths that the browser must neither read nor write, with all below them.
+    /// The browser must neither read nor write these paths, or anything below them.
     pub closed_paths: Vec<PathBuf>,
     pub closed_ports: Vec<u16>,
-    /// The name under which fillgate reaches an upstream browser.
+    /// fillgate reaches an upstream browser under this host name.
     pub upstream_host: Option<String>,
 }
 
@@ -103,15 +103,15 @@ impl Guard {
     }
 }
 
-/// Whether scripts in a target with this URL could reach the whole browser.
+/// Returns whether scripts in a target with this URL could reach the whole browser.
 pub fn is_privileged(url: &str) -> bool {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     matches!(scheme, "devtools" | "chrome-extension")
         || scheme == "chrome" && !matches!(rest, "newtab/" | "new-tab-page/")
 }
 
-/// Whether clients send this to each target that they find, or to leave it. Even a privileged
-/// target takes such a command.
+/// Returns whether clients send this command to set up each target that they find, or to leave it.
+/// Even a privileged target accepts such a command.
 pub fn is_setup_command(command: &Command) -> bool {
     match command.policy.setup {
         Setup::No => false,
@@ -125,7 +125,7 @@ pub fn is_setup_command(command: &Command) -> bool {
     }
 }
 
-/// The execution context that a command names by a number, which a client could guess.
+/// Returns the execution context that a command names by a number, which a client could guess.
 pub fn context_named_by(command: &Command, param: ContextParam) -> Option<i32> {
     command.params().integer(match param {
         ContextParam::ContextId => "contextId",
@@ -133,7 +133,7 @@ pub fn context_named_by(command: &Command, param: ContextParam) -> Option<i32> {
     })
 }
 
-/// The URL patterns of a `Fetch.enable`. What is left out matches all.
+/// Returns the URL patterns of a `Fetch.enable`. An omitted pattern matches every URL.
 pub fn intercepted_by(command: &Command) -> Vec<String> {
     let params = command.params();
     let Some(patterns) = params.get::<Vec<RawObject<'_>>>("patterns") else {
@@ -142,7 +142,7 @@ pub fn intercepted_by(command: &Command) -> Vec<String> {
     patterns.iter().map(|pattern| pattern.text("urlPattern").unwrap_or("*".into())).collect()
 }
 
-/// Whether a navigation runs a script, whose result replaces the frame's document.
+/// Returns whether a navigation runs a script, whose result replaces the frame's document.
 pub fn has_script_url(command: &Command) -> bool {
     destination::is_script(&command.params().text("url").unwrap_or_default())
 }

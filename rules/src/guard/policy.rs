@@ -6,20 +6,20 @@ use super::sites::SitePattern;
 
 #[derive(Default)]
 pub struct Policy {
-    /// `None` allows each site.
+    /// `None` allows every site.
     pub allow: Option<Vec<SitePattern>>,
     pub deny: Vec<SitePattern>,
     pub block_private: bool,
     pub private_exceptions: Vec<SitePattern>,
-    /// Real paths.
+    /// These paths have their links resolved.
     pub file_folders: Vec<PathBuf>,
-    /// `Domain.method` or `Domain.*`.
+    /// Each entry is `Domain.method` or `Domain.*`.
     pub denied_methods: Vec<String>,
     pub restrict_evaluate: bool,
 }
 
 impl Policy {
-    /// Whether each request of the browser must be looked at.
+    /// Returns whether each of the browser's requests must be checked.
     pub fn limits_sites(&self) -> bool {
         self.allow.is_some() || !self.deny.is_empty() || self.block_private
     }

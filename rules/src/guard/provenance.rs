@@ -1,4 +1,4 @@
-//! Whether a document has a web origin, and really came from it.
+//! Checks that a document has a web origin, and really came from it.
 
 use std::collections::HashSet;
 
@@ -21,8 +21,8 @@ pub struct Page<'a> {
     pub documents: &'a [Loaded<'a>],
 }
 
-/// Checks that a page and its documents came from their origins, unread by any client, and gives a
-/// proof for each of the documents.
+/// Checks that a page and its documents came from their origins, unread by any client, and returns
+/// a proof for each of the documents.
 pub fn verify(
     page: &Page<'_>,
     authored: &AuthoredDocuments,
@@ -51,7 +51,7 @@ pub enum Authored {
     Frame(FrameId),
 }
 
-/// Those of one run of a browser.
+/// The documents that clients have authored in one run of a browser.
 #[derive(Default)]
 pub struct AuthoredDocuments(HashSet<Authored>);
 
@@ -75,8 +75,8 @@ impl AuthoredDocuments {
     }
 }
 
-/// A document's origin, if its URL, the browser and the document itself all name the same one. A
-/// sandboxed frame has a web URL and no origin, and `about:blank` the reverse.
+/// Returns a document's origin, if its URL, the browser and the document itself all name the same
+/// one. A sandboxed frame has a web URL and no origin, and `about:blank` has the reverse.
 pub fn agreed_origin(url: &str, by_browser: &str, by_page: Option<&str>) -> Option<Origin> {
     let origin = Origin::of_url(url)?;
     let agrees = |claim: &str| Origin::of_url(claim).as_ref() == Some(&origin);

@@ -1,4 +1,4 @@
-//! `restrict_evaluate`: a search for names, which any script can get round by building them.
+//! Implements `restrict_evaluate` as a search for names, which a script can evade by building them.
 
 use serde_json::Value;
 

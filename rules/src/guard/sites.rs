@@ -8,7 +8,8 @@ use url::{Host, Url};
 
 use crate::model::registrable_domain;
 
-/// `example.com`, `*.example.com`, `https://example.com:8443`, an address, or `10.0.0.0/8`.
+/// A site such as `example.com`, `*.example.com`, `https://example.com:8443` or `10.0.0.0/8`, or an
+/// address.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SitePattern {
@@ -20,7 +21,7 @@ pub struct SitePattern {
 #[derive(Clone, Debug)]
 enum Hosts {
     Name(String),
-    /// A name and all below it.
+    /// The pattern covers a name and all its subdomains.
     Below(String),
     Network(IpNet),
 }
@@ -80,7 +81,8 @@ impl SitePattern {
             && self.port.is_none_or(|port| Some(port) == url.port_or_known_default())
     }
 
-    /// The same, but a wildcard stops at a public suffix below it, where strangers' sites begin.
+    /// Matches as `covers` does, except that a wildcard stops at any public suffix below it, where
+    /// other people's sites begin.
     pub(super) fn vouches_for(&self, url: &Url) -> bool {
         let site = url.domain().and_then(registrable_domain);
         self.covers(url)
@@ -113,7 +115,8 @@ pub(super) fn is_private(url: &Url) -> bool {
     }
 }
 
-/// An IPv4 address inside an IPv6 one, mapped or by NAT64, is given as itself.
+/// Returns a URL's IP address. An IPv4 address inside an IPv6 one, mapped or by NAT64, is
+/// unwrapped.
 pub(super) fn address_of(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Domain(_) => None,

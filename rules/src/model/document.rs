@@ -1,4 +1,4 @@
-//! Where a value would go.
+//! The documents that a value would be filled into.
 
 use super::{LoaderId, Origin};
 

@@ -43,14 +43,14 @@ impl Kind {
 pub enum Field {
     Username,
     Password,
-    /// The authenticator key. It is stored and masked, and never filled.
+    /// The authenticator key is stored and masked, and never filled.
     Totp,
-    /// The current one-time code.
+    /// The value is the current one-time code.
     Otp,
     Number,
     ExpMonth,
     ExpYear,
-    /// Month and year together.
+    /// The value is the month and the year together.
     Expiry,
     Cvc,
     Holder,
@@ -96,7 +96,7 @@ impl Field {
         Self::ALL.into_iter().find(|field| field.name() == name)
     }
 
-    /// Whether the value is kept out of everything that a client sees.
+    /// Returns whether the value is kept out of everything that a client sees.
     #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not be public by default")]
     pub fn is_secret(self) -> bool {
         use Field::*;

@@ -1,4 +1,4 @@
-//! The browser's ids and fillgate's own, each a type, so that one can't stand in for another.
+//! The browser's ids and fillgate's own, each with its own type so that they can't be mixed up.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -22,7 +22,7 @@ macro_rules! ids {
             }
         }
 
-        /// A map can then be searched with the text of a message, which is not copied.
+        /// Lets a map be searched with text from a message, without copying it.
         impl Borrow<str> for $name {
             fn borrow(&self) -> &str {
                 &self.0
@@ -50,7 +50,7 @@ macro_rules! ids {
 }
 
 ids! {
-    /// Who asked, as logs, audit rows and prompts name them.
+    /// A client, as logs, audit rows and prompts name it.
     ClientId;
     /// A browser context, which has cookies and a proxy of its own.
     ContextId;
@@ -79,7 +79,7 @@ impl TabId {
 }
 
 impl TargetId {
-    /// The caller has the browser's word that this target is a page.
+    /// Converts the id. The browser must have told the caller that this target is a page.
     pub fn as_tab(&self) -> TabId {
         TabId(self.0.clone())
     }
@@ -94,7 +94,7 @@ impl TargetId {
 }
 
 impl FrameId {
-    /// The target that this frame is, if it is a top frame or has a process of its own.
+    /// Converts the id. The frame must be a top frame, or have a process of its own.
     pub fn as_target(&self) -> TargetId {
         TargetId(self.0.clone())
     }

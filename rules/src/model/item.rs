@@ -12,11 +12,11 @@ pub struct Item {
     pub handle: String,
     pub name: String,
     pub kind: Kind,
-    /// The top pages on which it may be filled.
+    /// The item may be filled on top pages of these origins.
     pub origins: Vec<Origin>,
-    /// Further origins whose frames may get it, inside one of those pages.
+    /// Frames of these further origins may get the item, inside one of those pages.
     pub frame_origins: Vec<Origin>,
-    /// The fields that a placeholder can name.
+    /// A placeholder can name these fields.
     pub fields: Vec<Field>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<String>,
@@ -25,20 +25,20 @@ pub struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub ask: Ask,
-    /// `None` follows the config, so lists show [`Listed`]'s in its place.
+    /// `None` follows the config, so lists show the value in [`Listed`] instead.
     #[serde(skip)]
     pub sealed: Option<bool>,
-    /// The fields that a person has allowed to be filled directly although the item is sealed.
+    /// A person has allowed these fields to be filled directly although the item is sealed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub direct: Vec<Field>,
-    /// The request members that a person has confirmed for the password. Each is `PATH MEMBER`,
-    /// split at the first space.
+    /// A person has confirmed these request members for the password. Each is `PATH MEMBER`, split
+    /// at the first space.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sealed_members: Vec<String>,
-    /// The one path that may receive a sealed password.
+    /// If this is set, no other path may receive a sealed password.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed_path: Option<String>,
-    /// Whether one-time codes may be entered for a login.
+    /// One-time codes may be entered for this login.
     pub codes: bool,
 }
 
@@ -68,7 +68,7 @@ impl Deref for StoredItem {
 pub struct Listed<'a> {
     #[serde(flatten)]
     item: &'a Item,
-    /// With the config's default applied. The item's `direct` names the exceptions.
+    /// The config's default is applied. The item's `direct` names the exceptions.
     sealed: bool,
 }
 
@@ -99,7 +99,7 @@ impl Item {
         self.handle == name_or_handle || Self::same_name(&self.name, name_or_handle)
     }
 
-    /// Whether this field's value stays out of the page, given the config's default.
+    /// Returns whether this field's value stays out of the page, given the config's default.
     #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not be direct by default")]
     pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
         use Field::*;
@@ -121,9 +121,9 @@ impl Item {
         one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
     }
 
-    /// What stands in for one of this item's secrets. It is the text that was `typed`, so that a
-    /// client reads back what it wrote, unless the name would break the markup, URL or string
-    /// around the mask: then the handle serves.
+    /// Returns the mask for one of this item's secrets. It is the text that was `typed`, so that a
+    /// client reads back what it wrote. If the name would break the markup, URL or string around
+    /// the mask, the handle is used instead.
     pub fn mask(&self, typed: &Placeholder) -> Placeholder {
         match &typed.item {
             Some(name) if name.contains(['"', '\'', '\\', '<', '>', '&', '%']) => {
@@ -133,7 +133,7 @@ impl Item {
         }
     }
 
-    /// The command that edits this item, safe to paste into a shell.
+    /// Returns the command that edits this item, quoted so that it is safe to paste into a shell.
     pub fn edit_command(&self, flag: &str, value: &str) -> String {
         shlex::try_join(["fillgate", "vault", "edit", &self.name, flag, value]).unwrap_or_default()
     }

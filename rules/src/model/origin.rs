@@ -17,7 +17,7 @@ pub struct Origin {
     port: u16,
 }
 
-/// Never quotes the input, which may be a URL with a password in it.
+/// Why text is not an origin. No message quotes the input, which may be a URL with a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OriginError {
     #[error("it is not a web address ({0})")]
@@ -39,7 +39,8 @@ static SUFFIXES: LazyLock<List> = LazyLock::new(|| {
 });
 
 impl Origin {
-    /// The origin of a document's URL. `blob:`, `about:`, `file:` and the like have none here.
+    /// Returns the origin of a document's URL. `blob:`, `about:`, `file:` and the like have none
+    /// here.
     pub fn of_url(url: &str) -> Option<Self> {
         Self::of_parsed(&Url::parse(url).ok()?).ok()
     }
@@ -53,8 +54,8 @@ impl Origin {
         }
     }
 
-    /// The registrable domain, or the whole host where there is none. It explains a refusal and
-    /// never widens a match.
+    /// Returns the registrable domain, or the whole host where there is none. It serves to explain
+    /// a refusal, and never widens a match.
     pub fn site(&self) -> String {
         match &self.host {
             Host::Domain(name) => registrable_domain(name).unwrap_or_else(|| name.clone()),
@@ -71,7 +72,7 @@ impl Origin {
     }
 }
 
-/// `None` for a public suffix.
+/// Returns the registrable domain, or `None` for a public suffix.
 pub(crate) fn registrable_domain(name: &str) -> Option<String> {
     let domain = SUFFIXES.domain(name.as_bytes())?;
     Some(String::from_utf8_lossy(domain.trim().as_bytes()).into_owned())

@@ -1,4 +1,4 @@
-//! `{{vault:ITEM.FIELD}}` and `{{vault:FIELD}}`.
+//! The placeholders `{{vault:ITEM.FIELD}}` and `{{vault:FIELD}}`.
 
 use std::fmt;
 
@@ -8,7 +8,8 @@ use super::Field;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Placeholder {
-    /// A name or a handle. `None` means the one item that has the field for the page.
+    /// The item is given by name or handle. `None` means the one item that has the field for the
+    /// page.
     pub item: Option<String>,
     pub field: Field,
 }
@@ -34,7 +35,8 @@ impl Placeholder {
         }
     }
 
-    /// Whether some part of `text` runs from the opening to a closing, well formed or not.
+    /// Returns whether `text` has the opening of a placeholder and then a closing, well formed or
+    /// not.
     pub fn is_attempted_in(text: &str) -> bool {
         text.split_once(Self::OPEN).is_some_and(|(_, rest)| rest.contains(Self::CLOSE))
     }

@@ -1,4 +1,4 @@
-//! Why fillgate said no, in the words that a client and a person see.
+//! The reasons for a refusal, in the words that a client and a person see.
 
 use std::fmt;
 
@@ -43,9 +43,9 @@ impl fmt::Display for Code {
 #[error("fillgate: {code}: {detail}")]
 pub struct Refusal {
     pub code: Code,
-    /// What happened and what to do. It never holds a secret.
+    /// The detail says what happened and what to do. It never holds a secret.
     pub detail: String,
-    /// For `blocked`, the rule's name.
+    /// A `blocked` refusal names its rule.
     pub rule: Option<&'static str>,
 }
 

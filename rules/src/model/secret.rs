@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 /// A value that can't be printed or serialized by accident. Clones share one copy of the text,
 /// which is wiped when the last of them is dropped.
 ///
-/// Each way to the text has `expose` in its name, so a search for that word finds every use.
+/// Each accessor of the text has `expose` in its name, so a search for that word finds every use.
 ///
 /// ```
 /// serde_json::to_string(fillgate_rules::Secret::new("hunter2").expose()).unwrap();
@@ -30,7 +30,8 @@ impl Secret {
         &self.0
     }
 
-    /// A member of an encrypted file or of a private message names this in `serialize_with`.
+    /// Serializes the text, as the `serialize_with` of a field in an encrypted file or a private
+    /// message.
     pub fn expose_to<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.expose())
     }
@@ -52,11 +53,12 @@ impl fmt::Debug for Secret {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Strength {
-    /// Short or everyday text, which also turns up by chance.
+    /// The secret is short or everyday text, which also occurs by chance.
     Common,
-    /// Distinctive, but a client could find it by echoing guesses and watching for a mask.
+    /// The secret is distinctive, but a client could find it by echoing guesses and watching for a
+    /// mask.
     Guessable,
-    /// Out of a guesser's reach.
+    /// The secret can't be found by guessing.
     Strong,
 }
 

@@ -1,14 +1,14 @@
-//! The accessibility tree, which gives a number box's value as a 32-bit float.
+//! Masks numbers in the accessibility tree, which reports a number box's value as a 32-bit float.
 //!
-//! That spells a code without its leading zeros, and a card number by its first seven digits, so no
-//! search for text finds it.
+//! A float drops a code's leading zeros, and keeps only seven digits of a card number, so no search
+//! for text finds it.
 
 use super::MatchScope;
 use super::search::Search;
 
 const NUMBER_VALUE: &str = r#"{"type":"number","value":"#;
 
-/// The frame with each such value turned into a placeholder, or `None` if it has none.
+/// Returns the frame with each such value turned into a placeholder, or `None` if it has none.
 pub fn mask_numbers(search: &Search<'_>, frame: &str) -> Option<String> {
     let (mut masked, mut copied) = (String::new(), 0);
     for (start, _) in frame.match_indices(NUMBER_VALUE) {

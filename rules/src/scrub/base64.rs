@@ -11,19 +11,19 @@ use super::escape;
 use super::runs::{Base64Candidate, decode_quads, read_run};
 use super::search::Search;
 
-/// The lengths of line that MIME, PEM and their kin wrap at, with room for the `n` of a `\n`.
+/// The line lengths at which MIME, PEM and similar formats wrap, with room for the `n` of a `\n`.
 const WRAP_WIDTHS: Range<usize> = 60..78;
 
-/// The edits of one suspect run. `alone` says that nothing else in the run is rewritten.
+/// Returns the edits for one candidate run. `alone` says that nothing else in the run is rewritten.
 pub fn edits(
     search: &Search<'_>,
     text: &[u8],
-    suspect: &Base64Candidate,
+    candidate: &Base64Candidate,
     place: Place,
     alone: bool,
 ) -> Vec<Edit> {
-    let run = Run::read(text, suspect);
-    let padding = padding_end(text, suspect.span.end);
+    let run = Run::read(text, candidate);
+    let padding = padding_end(text, candidate.span.end);
     let in_view = !place.open_ended || padding + escape::MAX_BACKSLASHES < text.len();
     let inside = Place {
         open_ended: !in_view,
@@ -32,7 +32,7 @@ pub fn edits(
         from: 0,
         picture: place.picture || context::is_picture(&run.decoded),
         // A few characters decode to something at any offset.
-        doubtful: place.doubtful || (suspect.skip > 0 && run.decoded.len() < 12),
+        doubtful: place.doubtful || (candidate.skip > 0 && run.decoded.len() < 12),
         ..place
     };
     let mut inner = search.edits(&run.decoded, inside);
@@ -44,16 +44,18 @@ pub fn edits(
 
     // A placeholder of another length shifts all that follows it, so the rest of the run is encoded
     // again. That is right only if the rest is this same base64, and all of it is in view.
-    let is_whole_string = suspect.skip == 0
-        && text[..suspect.span.start].last().is_none_or(|byte| b"\",".contains(byte));
-    let is_one_value = padding > suspect.span.end
+    let is_whole_string = candidate.skip == 0
+        && text[..candidate.span.start].last().is_none_or(|byte| b"\",".contains(byte));
+    let is_one_value = padding > candidate.span.end
         || (!run.wrapped && is_whole_string)
         || context::is_text(&run.decoded[last.span.end..]);
     if alone && is_one_value && in_view {
         let start = first.span.start / 3 * 3;
         let bytes = edit::apply(&run.decoded, start..run.decoded.len(), &inner);
-        let padded = padding > suspect.span.end
-            || (run.decoded.len().is_multiple_of(3) && !run.url_safe && !is_dotted(text, suspect));
+        let padded = padding > candidate.span.end
+            || (run.decoded.len().is_multiple_of(3)
+                && !run.url_safe
+                && !is_dotted(text, candidate));
         let span = run.position(start / 3 * 4)..padding;
         return vec![run.edit(span, &bytes, padded, &inner)];
     }
@@ -78,7 +80,7 @@ pub fn edits(
 /// One run, decoded.
 struct Run {
     decoded: Vec<u8>,
-    /// Each unbroken piece: its offset among the characters, and its span in the text.
+    /// Each unbroken piece has its offset among the characters, and its span in the text.
     pieces: Vec<(usize, Range<usize>)>,
     len: usize,
     skip: usize,
@@ -89,29 +91,29 @@ struct Run {
 }
 
 impl Run {
-    fn read(text: &[u8], suspect: &Base64Candidate) -> Self {
+    fn read(text: &[u8], candidate: &Base64Candidate) -> Self {
         let (mut characters, mut pieces) = (Vec::new(), Vec::<(usize, Range<usize>)>::new());
-        let end = read_run(&text[..suspect.span.end], suspect.span.start, |span, piece| {
+        let end = read_run(&text[..candidate.span.end], candidate.span.start, |span, piece| {
             pieces.push((characters.len(), span));
             characters.extend_from_slice(piece);
         });
-        let own = characters.get(suspect.skip..).unwrap_or_default();
+        let own = characters.get(candidate.skip..).unwrap_or_default();
         let url_safe = memchr::memchr2(b'-', b'_', own).is_some()
             && memchr::memchr2(b'+', b'/', own).is_none();
         let (len, decoded_len) = (characters.len(), own.len() * 3 / 4);
         characters.extend_from_slice(b"AAA");
         let mut decoded = Vec::new();
-        decode_quads(&mut characters[suspect.skip..], &mut decoded);
+        decode_quads(&mut characters[candidate.skip..], &mut decoded);
         decoded.truncate(decoded_len);
-        let percent_encoded = text[suspect.span.clone()].contains(&b'%')
+        let percent_encoded = text[candidate.span.clone()].contains(&b'%')
             || text[end..].starts_with(b"%3")
-            || (text[..suspect.span.start].ends_with(b"=") && padding_end(text, end) == end);
+            || (text[..candidate.span.start].ends_with(b"=") && padding_end(text, end) == end);
         let wrapped = pieces.windows(2).any(|pair| pair[0].1.end != pair[1].1.start);
-        Self { decoded, pieces, len, skip: suspect.skip, end, url_safe, percent_encoded, wrapped }
+        Self { decoded, pieces, len, skip: candidate.skip, end, url_safe, percent_encoded, wrapped }
     }
 
-    /// The lines that hold an edit, unless the run looks like one wrapped value. A line of a log
-    /// that ends in base64 must not be merged with the next.
+    /// Returns the lines that hold an edit, unless the run looks like one wrapped value. A line of
+    /// a log that ends in base64 must not be merged with the next.
     fn separate_lines(&self, text: &[u8], inner: &[Edit]) -> Option<Vec<Base64Candidate>> {
         let lines = self.pieces.chunk_by(|a, b| a.1.end == b.1.start || text[a.1.end] == b'=');
         let mut lines: Vec<_> =
@@ -131,14 +133,14 @@ impl Run {
         }
         let mut edited = edited.into_iter();
         lines.retain(|_| edited.next() == Some(true));
-        let suspect = |(offset, span): (usize, _)| Base64Candidate {
+        let candidate = |(offset, span): (usize, _)| Base64Candidate {
             span,
             skip: (self.skip + 4 - offset % 4) % 4,
         };
-        Some(lines.into_iter().map(suspect).collect())
+        Some(lines.into_iter().map(candidate).collect())
     }
 
-    /// Where the nth decoded character begins in the text.
+    /// Returns where the nth decoded character begins in the text.
     fn position(&self, character: usize) -> usize {
         let character = character + self.skip;
         if character >= self.len {
@@ -164,9 +166,9 @@ impl Run {
     }
 }
 
-/// Whether the run is a segment of a JWT, which has no padding.
-fn is_dotted(text: &[u8], suspect: &Base64Candidate) -> bool {
-    text[..suspect.span.start].ends_with(b".") || text[suspect.span.end..].starts_with(b".")
+/// Returns whether the run is a segment of a JWT, which has no padding.
+fn is_dotted(text: &[u8], candidate: &Base64Candidate) -> bool {
+    text[..candidate.span.start].ends_with(b".") || text[candidate.span.end..].starts_with(b".")
 }
 
 fn padding_end(text: &[u8], mut at: usize) -> usize {

@@ -1,7 +1,7 @@
 //! Long input, cut into blocks that can be searched in any order and on any thread.
 //!
-//! Blocks begin at fixed offsets, and one is whole once a fixed amount after it has come in. So
-//! neither the output nor its timing depends on how the input arrived, or on what it holds. Only
+//! Blocks begin at fixed offsets, and a block is complete once a fixed amount after it has arrived.
+//! So neither the output nor its timing depends on how the input arrived, or on what it holds. Only
 //! a log that someone is waiting for is also cut at the ends of its lines.
 
 use std::borrow::Cow;
@@ -18,10 +18,10 @@ use super::search::Search;
 use super::{Scrubber, credentials};
 use crate::model::TabId;
 
-/// The longest spelling of a secret that is found across two blocks: 16 bytes for each of the
-/// longest secret's.
+/// The longest spelling that is found across two blocks, which allows 16 bytes for each byte of the
+/// longest secret.
 const LIVE_LOOKAHEAD: usize = 16 << 10;
-/// Enough for a placeholder, and for the surroundings of a hit under three layers of base64.
+/// The room for a placeholder, and for the surroundings of a hit under three layers of base64.
 const LIVE_LOOKBEHIND: usize = 1 << 10;
 const LIVE_BLOCK: usize = 16 << 10;
 const FILE_BLOCK: usize = 1 << 20;
@@ -34,10 +34,11 @@ pub struct Splitter {
     next: Block,
 }
 
-/// One value can hold each of a thread's blocks in turn, so that its memory is wiped only once.
+/// A block of input. A thread can reuse one for all its blocks, so that the memory is wiped only
+/// once.
 #[derive(Default)]
 pub struct Block {
-    /// The end of the block before, this one, and what comes after it.
+    /// The window has the end of the previous block, this block, and the start of what follows.
     window: Zeroizing<Vec<u8>>,
     start: usize,
     end: usize,
@@ -47,9 +48,9 @@ pub struct Block {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Ending {
-    /// At a fixed offset, which may be inside a secret.
+    /// The block ends at a fixed offset, which may be inside a secret.
     Offset,
-    /// At the end of a line that no secret goes on from.
+    /// The block ends with a line from which no secret continues.
     Line,
     #[default]
     Input,
@@ -57,7 +58,7 @@ enum Ending {
     Stopped,
 }
 
-/// What holds for all blocks of one input.
+/// The properties that all blocks of one input share.
 #[derive(Clone, Copy, Default)]
 struct Whole {
     is_log: bool,
@@ -65,24 +66,24 @@ struct Whole {
     utf16: Option<ByteOrder>,
 }
 
-/// A block, with the edits that it needs if none of the block before reaches into it.
+/// A block, with the edits that it needs if no edit of the previous block reaches into it.
 pub struct Searched<'a> {
     block: &'a Block,
     search: Search<'a>,
     edits: Vec<Edit>,
 }
 
-/// Takes searched blocks in their order.
+/// Joins searched blocks in their order.
 #[derive(Default)]
 pub struct Merger {
-    /// How far the last edit reached into the next block.
+    /// The last edit reached this far into the next block.
     overrun: usize,
-    /// How many times each placeholder was put in.
+    /// The map counts how many times each placeholder was put in.
     pub masked: BTreeMap<String, u64>,
 }
 
 impl Splitter {
-    /// Faster than a live one, and it sees through colour codes and UTF-16.
+    /// Returns a splitter for logs. It is faster than `live`, and handles colour codes and UTF-16.
     pub fn for_file() -> Self {
         let (lookbehind, lookahead) = (credentials::MAX_REACH, credentials::MAX_VALUE);
         let mut next = Block::default();
@@ -95,17 +96,17 @@ impl Splitter {
         Self { size: LIVE_BLOCK, lookbehind, lookahead, next: Block::default() }
     }
 
-    /// How many more bytes make the next block whole.
+    /// Returns how many more bytes complete the next block.
     pub fn room(&self) -> usize {
         self.next.start + self.size + self.lookahead - self.next.window.len()
     }
 
-    /// For appending input, up to the [`room`](Self::room).
+    /// Returns the buffer to which the caller appends input, up to [`room`](Self::room) bytes.
     pub fn intake(&mut self) -> &mut Vec<u8> {
         &mut self.next.window
     }
 
-    /// Moves the next block into `block`. One that is not whole is the last.
+    /// Moves the next block into `block`. An incomplete block is the last.
     pub fn cut(&mut self, block: &mut Block) {
         match self.room() {
             0 => self.cut_at(self.next.start + self.size, Ending::Offset, block),
@@ -118,7 +119,8 @@ impl Splitter {
         self.cut_at(self.next.window.len(), Ending::Stopped, block);
     }
 
-    /// Moves the lines that can be judged without what follows into `block`. False if there is none.
+    /// Moves the lines that can be judged without what follows into `block`, and returns whether
+    /// there were any.
     pub fn cut_lines(&mut self, ends: &LineEnds, block: &mut Block) -> bool {
         self.read_start();
         let end = ends.last(&self.next.window, self.next.start, self.next.whole.utf16);
@@ -152,12 +154,12 @@ impl Block {
         matches!(self.ending, Ending::Input | Ending::Stopped)
     }
 
-    /// Whether the input began as UTF-16.
+    /// Returns whether the input began as UTF-16.
     pub fn is_utf16(&self) -> bool {
         self.whole.utf16.is_some()
     }
 
-    /// Its own bytes, after up to `before` of those before it.
+    /// Returns the block's own bytes, preceded by up to `before` earlier ones.
     pub fn bytes(&self, before: usize) -> &[u8] {
         &self.window[self.start.saturating_sub(before)..self.end]
     }
@@ -186,7 +188,7 @@ impl Block {
 }
 
 impl Merger {
-    /// The block's output, which goes on past its end if an edit does.
+    /// Returns the block's output, which runs past the block's end if an edit does.
     pub fn join<'a>(
         &mut self,
         Searched { block, search, mut edits }: Searched<'a>,

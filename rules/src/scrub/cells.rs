@@ -1,6 +1,6 @@
 //! Cuts a read of a page into cells: what fills an element, a box, a line or a place in a list.
 //!
-//! Each range is one of the frame's own bytes, which still have JSON's escapes.
+//! Each range refers to the frame's own bytes, which still have JSON's escapes.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -20,17 +20,17 @@ const QUOTE: &[u8] = br#"\""#;
 
 pub type Cell = Range<usize>;
 
-/// A frame that reads a page.
+/// A frame that holds content which was read from a page.
 pub struct Read<'a> {
     pub frame: &'a [u8],
-    /// The insides of the strings that hold the page's text, in the page's order.
+    /// These are the contents of the strings that hold the page's text, in the page's order.
     pub strings: Vec<Range<usize>>,
-    /// Where those begin that the protocol gives as a box's value.
+    /// The strings that the protocol reports as a box's value begin at these offsets.
     box_values: HashSet<usize>,
 }
 
 impl<'a> Read<'a> {
-    /// `None` for any other frame.
+    /// Returns `None` for a frame that has no page content.
     pub fn of(frame: &'a str, payload: Payload) -> Option<Self> {
         match payload {
             Payload::Snapshot => Self::of_snapshot(frame),
@@ -43,7 +43,7 @@ impl<'a> Read<'a> {
         }
     }
 
-    /// The cells that hold only digits.
+    /// Returns the cells that hold only digits.
     pub fn numbers(&self) -> Vec<Cell> {
         let mut cells = Vec::new();
         for span in &self.strings {
@@ -54,7 +54,7 @@ impl<'a> Read<'a> {
         cells
     }
 
-    /// All cells of these strings, without the white space around them.
+    /// Returns all cells of these strings, without the white space around them.
     pub fn pieces(&self, strings: &[Range<usize>]) -> Vec<Cell> {
         let mut cells = Vec::new();
         for span in strings {
@@ -65,7 +65,7 @@ impl<'a> Read<'a> {
         cells
     }
 
-    /// Each character that stands alone in one of `pieces`, between spaces or commas.
+    /// Returns each character that stands alone in one of `pieces`, between spaces or commas.
     pub fn characters(&self, pieces: &[Cell]) -> Vec<(Cell, char)> {
         let in_list = |byte: &u8| matches!(byte, b' ' | b',');
         let words = pieces.iter().flat_map(|piece| self.frame[piece.clone()].split(in_list));
@@ -81,7 +81,7 @@ impl<'a> Read<'a> {
         alone.filter(|(_, character)| !character.is_whitespace()).collect()
     }
 
-    /// Whether a cell is what a box holds, as far as the read says.
+    /// Returns whether a cell is a box's value, as far as the frame shows.
     pub fn is_box_value(&self, cell: &Cell) -> bool {
         let before = &self.frame[cell.start.saturating_sub(512)..cell.start];
         let tag = split_end(before, |byte| *byte != b'<').1;
@@ -184,7 +184,7 @@ impl<'a> Read<'a> {
     }
 }
 
-/// A cell's text with JSON's escapes and HTML's entities undone.
+/// Returns a cell's text with JSON's escapes and HTML's entities decoded.
 pub fn decoded(cell: &[u8]) -> impl Iterator<Item = u8> {
     let mut at = 0;
     let readings = std::iter::from_fn(move || {
@@ -199,8 +199,8 @@ pub fn decoded(cell: &[u8]) -> impl Iterator<Item = u8> {
         .flat_map(|reading| reading.word().to_le_bytes().into_iter().take(reading.bytes().len()))
 }
 
-/// Whether a part of a JSON string has a cell to itself. The string may be markup, lines, a list
-/// or more JSON.
+/// Returns whether a part of a JSON string fills a cell. The string may be markup, lines, a list or
+/// more JSON.
 pub fn fills_cell(string: &[u8], part: &Range<usize>) -> bool {
     let closes = matches!(
         string[part.end..].trim_ascii_start(),
@@ -234,7 +234,7 @@ fn each_piece<'a>(string: &'a [u8], mut visit: impl FnMut(&'a [u8])) {
             [b'\\', b'n' | b'r' | b't', ..] => (found + 2, None),
             [b'<', b'a'..=b'z' | b'A'..=b'Z' | b'/' | b'!', ..] => {
                 let tag = &string[found..];
-                // Not each browser escapes a `>` that a box holds.
+                // Not every browser escapes a `>` in a box's value.
                 let is_end = |at: &usize| !tag[..*at].ends_with(VALUE_ATTRIBUTE);
                 let Some(length) = memchr::memchr_iter(b'>', tag).find(is_end) else { break };
                 (found + length + 1, value_of(&tag[..length]))
@@ -261,7 +261,8 @@ fn value_of(tag: &[u8]) -> Option<&[u8]> {
     Some(&value[..memmem::find(value, QUOTE)?])
 }
 
-/// An ARIA snapshot has a role before the text, as in `- textbox "PIN": "7"` or `- cell "7"`.
+/// Returns a line's text. An ARIA snapshot has a role before it, as in `- textbox "PIN": "7"` or
+/// `- cell "7"`.
 fn text_of_line(line: &[u8]) -> &[u8] {
     let line = line.trim_ascii();
     let [b'-', b' ', b'a'..=b'z', b'a'..=b'z', ..] = line else { return line };

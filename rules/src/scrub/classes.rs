@@ -1,18 +1,19 @@
-//! The tables in which the sieve looks up each byte. Every bit of an entry is a separate question.
+//! The tables in which the prefilter looks up each byte. Each bit of an entry is a separate test.
 //!
-//! A pattern of three bytes has one bit in each of three tables, and matches where all three are set.
+//! A pattern of three bytes has one bit in each of three tables, and matches where all three are
+//! set.
 
-/// One entry for each ASCII byte. All other bytes share the last.
+/// A table with one entry for each ASCII byte. All other bytes share the last entry.
 pub type Table = [u8; 128];
 
 const BACKSLASH: u8 = 1;
 const PERCENT: u8 = 1 << 1;
 const ENTITY: u8 = 1 << 2;
 const QUOTED_PRINTABLE: u8 = 1 << 3;
-/// A line break after `=` or base64, as it is and in JSON.
+/// A line break after `=` or base64, both raw and escaped as in JSON.
 const LINE_BREAK: u8 = 1 << 4;
 const ESCAPED_LINE_BREAK: u8 = 1 << 5;
-/// An escape or a wrapped line of base64, other than what `prefix::surfaces` spells out.
+/// An escape or a wrapped line of base64, other than the escapes that `prefix::escaped_forms` covers.
 pub const STOP: u8 =
     BACKSLASH | PERCENT | ENTITY | QUOTED_PRINTABLE | LINE_BREAK | ESCAPED_LINE_BREAK;
 /// The start of a short needle.
@@ -20,14 +21,14 @@ pub const SHORT: u8 = 1 << 6;
 /// Two base64 characters whose byte, as the second of a quad, may be in a needle's spelling.
 pub const SECOND_BYTE: u8 = 1 << 7;
 
-/// The same for the first and the third byte of a quad, in `Classes::pairs`. One character gives
+/// The bits for the first and the third byte of a quad, in `Classes::pairs`. One character gives
 /// six of the byte's bits, and its entry has a bit for each value that the other two may have.
 pub const FIRST_BYTE: u8 = 0x0f;
 pub const THIRD_BYTE: u8 = 0xf0;
 
 pub struct Classes {
     pub patterns: [Table; 3],
-    /// By the first and the second of two characters. Zero for what is not base64.
+    /// The tables are for the first and the second of two characters. A non-base64 byte has zero.
     pub pairs: [Table; 2],
 }
 
@@ -53,7 +54,8 @@ impl Classes {
         classes
     }
 
-    /// Adds how a short needle begins. `sweep` finds it from any other escape in its first two bytes.
+    /// Adds the start of a short needle. `sweep` finds it when another escape is in its first two
+    /// bytes.
     pub fn add_short(&mut self, needle: &[u8]) {
         let is_spelled_out = |byte: &u8| b"\"\n\r\t ".contains(byte);
         let fits = |at: usize, byte: u8| match needle.get(at) {
@@ -94,7 +96,7 @@ impl Classes {
     }
 }
 
-/// The value of a character in either base64 alphabet.
+/// Returns the value of a character in either base64 alphabet.
 fn sextet(character: u8) -> Option<usize> {
     let value = match character {
         b'A'..=b'Z' => character - b'A',

@@ -14,37 +14,37 @@ use crate::model::{Field, Placeholder};
 
 /// How many bytes on each side of a hit are looked at.
 const SURROUNDINGS: usize = 128;
-/// A name of 64 four-byte characters, with the longest field.
+/// The longest placeholder: a name of 64 four-byte characters, with the longest field.
 pub const MAX_PLACEHOLDER: usize = 288;
-/// From this length, a whole secret is in no id or timestamp by chance.
+/// A whole secret of this length or more does not occur by chance in an id or a timestamp.
 const BEYOND_CHANCE: usize = 12;
 
-/// What a text is to the protocol.
+/// The role that a text has in the protocol.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Content,
-    /// A key in page data: content, but no whole value.
+    /// The text is a key in page data. It is content, but never counts as a whole value.
     PageKey,
-    /// A tag or attribute name, a value of `type`, an enum.
+    /// The text is a tag or attribute name, a value of `type`, or an enum value.
     Markup,
-    /// A host, or a cookie's name.
+    /// The text is a host, or a cookie's name.
     Name,
-    /// An id, or a number that the protocol gives.
+    /// The text is an id, or a number that the protocol reports.
     Id,
 }
 
-/// What is known of a text from outside it.
+/// What the caller knows about a text's surroundings.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub role: Role,
     /// The text is the inside of a JSON string, with its escapes.
     pub in_json_string: bool,
-    /// How many layers of base64 were opened to get it.
+    /// This many layers of base64 were decoded to get the text.
     pub depth: usize,
     pub picture: bool,
     /// The text may be an accident of decoding.
     pub doubtful: bool,
-    /// More follows, which is not in view.
+    /// More text follows, which is not yet available.
     pub open_ended: bool,
     /// What ends before this offset has already been dealt with.
     pub from: usize,
@@ -150,7 +150,7 @@ fn without_zeros(mut bytes: Vec<u8>) -> zeroize::Zeroizing<Vec<u8>> {
     bytes.into()
 }
 
-/// Whether digits of a card are too varied to be in a page by chance, as `00000000` is.
+/// Returns whether a card's digits are too varied to be in a page by chance, as `00000000` can be.
 fn is_varied_card(needle: &Needle, part: &[u8]) -> bool {
     needle.may_be_grouped && (b'0'..=b'9').filter(|digit| part.contains(digit)).count() >= 4
 }
@@ -170,7 +170,7 @@ fn is_short_value(mask: &Mask, left: &[u8], value: &[u8], right: &[u8], place: P
         || (short::stands_out(mask.field, left, value, right) && !is_markup(left, right))
 }
 
-/// Whether a short value is worth a closer look.
+/// Returns whether a hit on a short value needs the full check.
 pub fn may_be_short_value(field: Field, text: &[u8], span: Range<usize>) -> bool {
     let left = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let right = &text[span.end..text.len().min(span.end + SURROUNDINGS / 4)];
@@ -180,8 +180,8 @@ pub fn may_be_short_value(field: Field, text: &[u8], span: Range<usize>) -> bool
         || short::stands_out(field, left, &text[span], right)
 }
 
-/// A quick look at a short value's neighbours, which rules out most of its chance hits: those in
-/// a word, a sentence or a list of numbers. It holds for a whole frame as for one string.
+/// Checks a short value's neighbours cheaply, to rule out most chance hits: those in a word, a
+/// sentence or a list of numbers. It works on a whole frame as well as on one string.
 fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     let before = &text[span.start.saturating_sub(SURROUNDINGS / 2)..span.start];
     let next = text.get(span.end);
@@ -205,7 +205,7 @@ fn may_be_whole_value(text: &[u8], span: Range<usize>) -> bool {
     }
 }
 
-/// A quick look at a fragment, which rules out the words that a passphrase shares with a page.
+/// Checks a fragment cheaply, to rule out the words that a passphrase shares with a page.
 pub fn may_be_fragment(
     text: &[u8],
     span: Range<usize>,
@@ -228,7 +228,7 @@ pub fn may_be_fragment(
         || !(is_uncut || vocabulary::is_everyday(trim_to_word(part)))
 }
 
-/// Whether the byte after `before` may be the last of an escape.
+/// Returns whether the byte after `before` may be the last of an escape.
 fn follows_escape(before: &[u8]) -> bool {
     let in_escape = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
     before
@@ -253,7 +253,7 @@ fn is_in_placeholder(index: &Index, text: &[u8], hit: &Hit) -> bool {
     })
 }
 
-/// Whether a fragment is unlike a word, a phrase or a number, and so is no accident.
+/// Returns whether a fragment is unlike a word, a phrase or a number, and so is no accident.
 fn is_distinctive(part: &[u8]) -> bool {
     let class = |byte: &u8| match byte {
         b'a'..=b'z' | b' ' | b'-' | b'_' | 0x80.. => 0,
@@ -270,13 +270,13 @@ fn is_distinctive(part: &[u8]) -> bool {
     (changes >= 3 || characters >= 16) && !vocabulary::is_everyday(trim_to_word(part))
 }
 
-/// Whether the text has some letters in another case, and is not just all in capitals.
+/// Returns whether the text has some letters in another case, and is not just all in capitals.
 fn is_recased(spelled: &[u8], part: &[u8]) -> bool {
     let plain = zeroize::Zeroizing::new(escape::unescaped(spelled));
     *plain != part && plain.eq_ignore_ascii_case(part) && plain.iter().any(u8::is_ascii_lowercase)
 }
 
-/// Lowers each capital that begins a word. False if there is none.
+/// Lowers each capital that begins a word, and returns whether there was one.
 fn lower_initials(part: &mut [u8]) -> bool {
     let mut found = false;
     for at in 0..part.len() {
@@ -296,7 +296,7 @@ fn trim_to_word(part: &[u8]) -> &[u8] {
     &part[start..part.iter().rposition(is_word).map_or(start, |last| last + 1)]
 }
 
-/// Whether the text, read away from a fragment, ends or has a mark that Chrome leaves at a cut.
+/// Returns whether the text next to a fragment ends, or has a mark that Chrome leaves at a cut.
 fn is_cut<'a>(outward: impl Iterator<Item = &'a u8>) -> bool {
     let next: Vec<u8> = outward.take(3).copied().collect();
     matches!(
@@ -308,7 +308,7 @@ fn is_cut<'a>(outward: impl Iterator<Item = &'a u8>) -> bool {
     )
 }
 
-/// A tag, an attribute's name, or the value of an attribute such as `type`.
+/// Returns whether the hit is a tag, an attribute's name, or the value of an attribute like `type`.
 fn is_markup(left: &[u8], right: &[u8]) -> bool {
     if left.ends_with(b"<") || left.ends_with(b"</") {
         return true;
@@ -320,7 +320,7 @@ fn is_markup(left: &[u8], right: &[u8]) -> bool {
     matches!(unquoted.split_last(), Some((b'=' | b':', name)) if names_markup(name))
 }
 
-/// Whether the hit fills a string, a line, an element, or the value of a member.
+/// Returns whether the hit fills a string, a line, an element, or the value of a member.
 fn is_whole_value(left: &[u8], right: &[u8], in_base64: bool) -> bool {
     let next = right.first().copied();
     let ends_line = matches!(next, None | Some(b'\r' | b'\n'));
@@ -347,7 +347,7 @@ fn is_whole_value(left: &[u8], right: &[u8], in_base64: bool) -> bool {
     }
 }
 
-/// Whether a quoted string that follows `left` is a value, not a label or an operand.
+/// Returns whether a quoted string that follows `left` is a value, not a label or an operand.
 fn quotes_value(left: &[u8]) -> bool {
     match without_colour(left).trim_ascii_end().split_last() {
         None | Some((b'[', _)) => true,
@@ -373,7 +373,7 @@ fn without_colour(left: &[u8]) -> &[u8] {
     }
 }
 
-/// Whether `left` ends with a quoted name that begins its line, as in JSON that is laid out.
+/// Returns whether `left` ends with a quoted name that begins its line, as in indented JSON.
 fn is_json_key(left: &[u8]) -> bool {
     let before = left.strip_suffix(b"\"").and_then(|key| {
         let before = &key[..memchr::memrchr(b'"', key)?];
@@ -387,7 +387,7 @@ fn names_markup(left: &[u8]) -> bool {
     vocabulary::holds_markup(name) || name.ends_with(b"Id")
 }
 
-/// The name that `left` ends with, quoted or not.
+/// Returns the name that `left` ends with, quoted or not.
 fn last_name(left: &[u8]) -> &[u8] {
     let left = left.strip_suffix(b"\"").or(left.strip_suffix(b"]")).unwrap_or(left);
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte) || **byte > 127;

@@ -8,14 +8,14 @@ use super::short::split_start;
 use super::spread::MIN_CHARACTERS;
 use super::{escape, json};
 
-/// As many characters as ` / ` has.
+/// The longest gap between two digits, as in ` / `.
 const MAX_GAP: usize = 3;
-/// Room for a card's middle as escaped bullets, and for its last digits.
+/// The room for a card's middle as escaped bullets, and for its last digits.
 const MAX_HIDDEN_BYTES: usize = 96;
-/// These end an element, a string or a line, or part the members of a list.
+/// These bytes end an element, a string or a line, or separate the members of a list.
 const STRUCTURE: &[u8] = b",;\"<>\r\n";
 
-/// Each place in a string that has all of `digits`, with marks between some of them.
+/// Returns each place in a string that has all of `digits`, with marks between some of them.
 pub fn find<'a>(string: &'a [u8], digits: &'a [u8]) -> impl Iterator<Item = Cell> {
     starts(string, digits).filter_map(move |start| {
         let (end, gaps) = follow(string, start, digits)?;
@@ -28,7 +28,7 @@ pub fn find<'a>(string: &'a [u8], digits: &'a [u8]) -> impl Iterator<Item = Cell
     })
 }
 
-/// The first digits of a card whose middle a page has hidden, as in `4539 14•• •••• 6467`.
+/// Finds the first digits of a card whose middle a page has hidden, as in `4539 14•• •••• 6467`.
 pub fn find_truncated<'a>(string: &'a [u8], card: &'a [u8]) -> impl Iterator<Item = Cell> {
     let last = &card[card.len().saturating_sub(SHOWN_DIGITS)..];
     starts(string, card).filter(move |&at| string[at..].get(..4) == card.get(..4)).filter_map(
@@ -49,7 +49,7 @@ fn starts<'a>(string: &'a [u8], digits: &[u8]) -> impl Iterator<Item = usize> + 
     first.into_iter().flat_map(|first| memchr::memchr_iter(first, string))
 }
 
-/// Where the digits end, and how many gaps they have.
+/// Returns where the digits end, and how many gaps they have.
 fn follow(string: &[u8], start: usize, digits: &[u8]) -> Option<(usize, usize)> {
     let (mut at, mut gaps) = (start + 1, 0);
     for digit in &digits[1..] {

@@ -11,9 +11,9 @@ use super::edit::{self, Edit};
 use super::search::Search;
 
 const ESC: u8 = 0x1b;
-/// Three colours of 24 bits each, with room for some styles.
+/// The room for three colours of 24 bits each, and some styles.
 const MAX_PARAMETERS: usize = 64;
-/// So many ASCII characters in a row show that there is UTF-16.
+/// This many ASCII characters in a row show that there is UTF-16.
 const WIDE_RUN: usize = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -23,7 +23,7 @@ pub enum ByteOrder {
     Big,
 }
 
-/// The byte order of a log that begins as UTF-16.
+/// Returns the byte order of a log that begins as UTF-16.
 pub fn utf16_order(start: &[u8]) -> Option<ByteOrder> {
     match start {
         [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => Some(ByteOrder::Little),
@@ -60,7 +60,7 @@ fn edits_past_colour(search: &Search<'_>, text: &[u8], place: Place) -> Vec<Edit
     if codes.is_empty() {
         return search.edits(text, place);
     }
-    // Where each code would stand in the plain text.
+    // `places` has the offset that each code would have in the plain text.
     let mut removed = 0;
     let places: Vec<_> = (codes.iter())
         .map(|code| {
@@ -89,14 +89,15 @@ fn edits_past_colour(search: &Search<'_>, text: &[u8], place: Place) -> Vec<Edit
     edits
 }
 
-/// The codes that set a style or clear the line, raw or as JSON and JavaScript escape them.
+/// Finds the codes that set a style or clear the line, raw or as JSON and JavaScript escape them.
 fn colour_codes(text: &[u8]) -> Vec<Range<usize>> {
     let raw = memchr::memchr_iter(ESC, text).map(|at| at..at + 1);
     let escaped = ["1b[", "1B["].into_iter().flat_map(|end| {
         memmem::find_iter(text, end).filter_map(|at| {
             let lead = text[..at].strip_suffix(b"u00").or(text[..at].strip_suffix(b"x"))?;
             let backslashes = lead.iter().rev().take_while(|&&byte| byte == b'\\').count();
-            // Any more than the escape's own power of two belong to the text before it.
+            // The escape has a power of two of backslashes, and any others belong to the text
+            // before it.
             (backslashes > 0).then(|| lead.len() - (1 << backslashes.trailing_zeros())..at + 2)
         })
     });
@@ -145,7 +146,7 @@ fn edits_in_utf16(
     place: Place,
     order: ByteOrder,
 ) -> Vec<Edit> {
-    // For each byte of `plain`, and for its end, where its character begins in the text.
+    // `offsets` maps each byte of `plain`, and its end, to where its character begins in the text.
     let (mut plain, mut offsets, mut at) = (String::new(), Vec::new(), first);
     for character in char::decode_utf16(units(&text[first..], order)) {
         let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);

@@ -12,14 +12,14 @@ use super::ordinary::is_series;
 use super::{MaskRule, MatchScope, Scrubber};
 use crate::model::{Field, TabId};
 
-/// In a passage, what comes before a piece of text.
+/// The marker before each piece of text in a passage.
 pub const TEXT: char = '\u{1f}';
-/// In a passage, what comes before a box's value.
+/// The marker before each box's value in a passage.
 pub const VALUE: char = '\u{1e}';
 
 /// The digits that a receipt may show.
 const LAST_DIGITS: usize = 4;
-/// So many of a card's digits in a row are no accident.
+/// This many of a card's digits in a row are no accident.
 const CARD_RUN: usize = 8;
 /// How many bytes, of a label or of bullets, may lie between a card's groups.
 const MAX_GAP: usize = 40;
@@ -39,19 +39,19 @@ pub struct Judge<'a> {
 /// A passage's pieces with nothing between them.
 struct Line {
     text: String,
-    /// Where each piece begins, and then where the last ends.
+    /// The offsets are the start of each piece, and then the end of the last.
     starts: Vec<usize>,
     is_value: Vec<bool>,
 }
 
 impl<'a> Judge<'a> {
-    /// `filled` is what the browser was given, in any tab.
+    /// `filled` lists the values that were filled in any tab of the browser.
     pub fn new(scrubber: &'a Scrubber, filled: &'a [MaskRule], tab: &'a TabId) -> Self {
         let applies = |rule: &&MaskRule| scrubber.applies(&rule.scope, tab);
         Self { scrubber, tab, filled: filled.iter().filter(applies).collect() }
     }
 
-    /// The pieces that show a secret, by their number, each with the part of it that does.
+    /// Returns the index of each piece that shows a secret, with the part of it that does.
     ///
     /// A passage is pieces in the page's order, each trimmed and led by [`TEXT`] or [`VALUE`].
     pub fn find(&self, passage: &str) -> BTreeMap<usize, String> {
@@ -62,7 +62,7 @@ impl<'a> Judge<'a> {
         spans.extend(joined.filter(|span| line.pieces_in(span).len() > 1));
         spans.extend(self.filled_in(&line));
         let mut found: BTreeMap<_, _> = line.parts(&spans).collect();
-        // A label between two boxes, such as `Digit 2`, does not part their values.
+        // A label between two boxes, such as `Digit 2`, does not separate their values.
         if line.is_value.contains(&true) {
             let boxes = line.values_alone();
             found.extend(boxes.parts(&self.filled_in(&boxes)));
@@ -79,7 +79,7 @@ impl<'a> Judge<'a> {
         spans.collect()
     }
 
-    /// With a line for each piece, the scrubber judges it as it would in a client's read.
+    /// Searches each piece as a line of its own, which the scrubber judges as in a client's read.
     fn in_each_piece(&self, passage: &str, line: &Line) -> Vec<Range<usize>> {
         let spans = self.scrubber.spans(&passage.replace([TEXT, VALUE], "\n"), Some(self.tab));
         if spans.is_empty() {
@@ -132,7 +132,7 @@ impl<'a> Judge<'a> {
             spans.retain(|span| is_masked_alone && line.pieces_in(span).len() > 1);
             return spans;
         }
-        // A list of pages spells `123456`.
+        // A row of page links spells `123456`.
         let is_long = secret.chars().count() >= BEYOND_CHANCE
             && !(rule.placeholder.field == Field::Password && is_series(secret.as_bytes()));
         let is_rare = is_long && !secret.chars().all(char::is_alphabetic);
@@ -147,7 +147,8 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// A piece that is only white space is in no passage, and a code may be drawn in parts.
+/// Returns the ways in which a secret may be drawn. A passage omits pieces that are only white
+/// space, and a code may be drawn in parts.
 fn wordings(secret: &str) -> Vec<Zeroizing<String>> {
     let mut wordings = vec![secret.to_owned(), secret.replace(char::is_whitespace, "")];
     if secret.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -173,7 +174,7 @@ impl Line {
         line
     }
 
-    /// The same pieces, with all but the boxes' values empty.
+    /// Returns the same pieces, with all but the boxes' values empty.
     fn values_alone(&self) -> Self {
         let mut line =
             Self { text: String::new(), starts: vec![0], is_value: self.is_value.clone() };
@@ -184,7 +185,7 @@ impl Line {
         line
     }
 
-    /// Each piece that a span lies in, with the part of it that the span covers.
+    /// Returns each piece that a span lies in, with the part of it that the span covers.
     fn parts(&self, spans: &[Range<usize>]) -> impl Iterator<Item = (usize, String)> {
         spans.iter().flat_map(move |span| {
             self.pieces_in(span).filter_map(move |piece| {
@@ -209,7 +210,7 @@ impl Line {
         self.is_edge(span.start) && self.is_edge(span.end)
     }
 
-    /// Whether it is no part of a longer word or number, such as `737.50`.
+    /// Returns whether the span is not part of a longer word or number, such as `737.50`.
     fn stands_apart(&self, span: &Range<usize>) -> bool {
         fn goes_on(mut outward: impl Iterator<Item = char>) -> bool {
             match outward.next() {
@@ -221,7 +222,8 @@ impl Line {
             && (self.is_edge(span.end) || !goes_on(self.text[span.end..].chars()))
     }
 
-    /// Whether the word before it names a secret, as in `CVC 737` or `Your code is: 737`.
+    /// Returns whether the word before the span names a secret, as in `CVC 737` or
+    /// `Your code is: 737`.
     fn is_labelled(&self, span: &Range<usize>) -> bool {
         let from = span.start.saturating_sub(LABEL_WITHIN);
         let mut before = Vec::new();
@@ -234,7 +236,7 @@ impl Line {
         word.is_some_and(|word| LABELS.iter().any(|label| label.as_bytes() == word))
     }
 
-    /// The groups of digits that show more of a card's number than its end.
+    /// Returns the groups of digits that show more of a card's number than its end.
     fn card(&self, number: &str) -> Vec<Range<usize>> {
         let number = Zeroizing::new(number.replace(|c: char| !c.is_ascii_digit(), ""));
         let last = &number[number.len().saturating_sub(LAST_DIGITS)..];
@@ -247,7 +249,7 @@ impl Line {
                     break;
                 }
                 let text = &self.text[group.clone()];
-                // As in `4539 14•• •••• 6467`.
+                // The page may hide only the middle, as in `4539 14•• •••• 6467`.
                 if digits.len() >= LAST_DIGITS && number.starts_with(&digits) && text == last {
                     spans.extend_from_slice(&groups[first..at]);
                 }
@@ -263,7 +265,7 @@ impl Line {
         spans
     }
 
-    /// Where a piece has a code's digits with an input mask's marks between them.
+    /// Finds where a piece has a code's digits with an input mask's separators between them.
     fn decorated(&self, code: &str) -> Vec<Range<usize>> {
         let spans = self.starts.windows(2).flat_map(|piece| {
             let found = decorated::find(&self.text.as_bytes()[piece[0]..piece[1]], code.as_bytes());
@@ -272,7 +274,7 @@ impl Line {
         spans.collect()
     }
 
-    /// Each run of digits within a piece.
+    /// Returns each run of digits within a piece.
     fn groups(&self) -> Vec<Range<usize>> {
         let mut groups = Vec::new();
         for piece in self.starts.windows(2) {

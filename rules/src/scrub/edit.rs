@@ -5,7 +5,7 @@ use std::ops::Range;
 pub struct Edit {
     pub span: Range<usize>,
     pub with: Vec<u8>,
-    /// The secrets that it hides, as places in `Index::masks`.
+    /// The edit hides the secrets with these indexes in `Index::masks`.
     pub masks: Vec<usize>,
 }
 
@@ -29,7 +29,7 @@ pub fn settle(mut edits: Vec<Edit>) -> Vec<Edit> {
     settled
 }
 
-/// The part `within` of a text, with settled edits that lie in that part applied.
+/// Returns the part `within` of a text with the edits applied. They must be settled, and lie in it.
 pub fn apply(text: &[u8], within: Range<usize>, edits: &[Edit]) -> Vec<u8> {
     let added: usize = edits.iter().map(|edit| edit.with.len()).sum();
     let mut output = Vec::with_capacity(within.len() + added);

@@ -1,13 +1,13 @@
 //! Every way to read the escape that begins at one position.
 //!
-//! Text doesn't say how often it was escaped: `%2541` is itself, or `%41`, or `A`. So nothing is
-//! decoded for good. Each reading is offered, and the matcher keeps those that fit the secret.
+//! Text doesn't say how often it was escaped: `%2541` is itself, or `%41`, or `A`. So no one
+//! decoding is final. Each reading is offered, and the matcher keeps those that fit the secret.
 
 use html_escape::NAMED_ENTITIES;
 
 /// How many escapes deep one character may be. A run of backslashes counts once.
 const MAX_NESTING: usize = 6;
-/// Enough for JSON inside JSON six times.
+/// The longest run of backslashes, which is enough for JSON inside JSON six times.
 pub const MAX_BACKSLASHES: usize = 64;
 const MAX_ENTITY_NAME: usize = 32;
 
@@ -15,7 +15,7 @@ const MAX_ENTITY_NAME: usize = 32;
 #[derive(Clone, Copy)]
 pub struct Reading {
     bytes: [u8; 4],
-    /// Zero for a quoted-printable soft line break.
+    /// The length is zero for a quoted-printable soft line break.
     len: u8,
     pub end: usize,
 }
@@ -35,7 +35,7 @@ impl Reading {
         &self.bytes[..usize::from(self.len)]
     }
 
-    /// The bytes, the first lowest.
+    /// Returns the bytes as a little-endian word.
     pub fn word(&self) -> u64 {
         u32::from_le_bytes(self.bytes).into()
     }
@@ -61,7 +61,7 @@ pub fn is_introducer(byte: u8) -> bool {
     TABLE[usize::from(byte)]
 }
 
-/// How many of a word's bytes, the lowest first, come before its first introducer.
+/// Returns how many of a word's bytes, the lowest first, come before its first introducer.
 #[inline]
 pub fn literal_len(word: u64) -> usize {
     const ONES: u64 = u64::MAX / 0xff;
@@ -79,8 +79,8 @@ pub fn readings(text: &[u8], at: usize, mut offer: impl FnMut(Reading)) {
     let mut end = at + 1;
     for _ in 0..MAX_NESTING {
         if introducer == b'\\' {
-            // Each layer of JSON doubles a backslash, and later layers spell both alike. One that is
-            // spelled otherwise belongs to what follows.
+            // Each layer of JSON doubles a backslash, and later layers spell both alike. One that
+            // is spelled otherwise belongs to what follows.
             let is_raw = |end: usize| text[end - 1] == b'\\';
             let (first_is_raw, mut alike, mut count) = (is_raw(end), true, 1_usize);
             while count < MAX_BACKSLASHES
@@ -102,7 +102,7 @@ pub fn readings(text: &[u8], at: usize, mut offer: impl FnMut(Reading)) {
     }
 }
 
-/// The reading that undoes the most escaping: the literal byte, if there is no other.
+/// Returns the reading that undoes the most escaping, or the literal byte if there is no other.
 pub fn deepest(text: &[u8], at: usize) -> Option<Reading> {
     let mut deepest = Reading::byte(*text.get(at)?, at + 1);
     if is_introducer(deepest.bytes[0]) {
@@ -111,7 +111,7 @@ pub fn deepest(text: &[u8], at: usize) -> Option<Reading> {
     Some(deepest)
 }
 
-/// Undoes all escaping. Good for judging what stands around a hit, and too lossy for finding one.
+/// Undoes all escaping. The result suits judging a hit's surroundings, but is too lossy to search.
 pub fn unescaped(text: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     let mut at = 0;
@@ -131,7 +131,7 @@ pub fn unescaped(text: &[u8]) -> Vec<u8> {
     }
 }
 
-/// The end of a line break at `at`, which may be written as `\r\n` at any depth of JSON.
+/// Returns the end of a line break at `at`, which may be written as `\r\n` at any depth of JSON.
 pub fn line_break(text: &[u8], at: usize) -> Option<usize> {
     let control = |at: usize, raw: u8, letter: u8| {
         let rest = text.get(at..)?;
@@ -190,7 +190,7 @@ fn quoted_printable(text: &[u8], at: usize) -> Option<Reading> {
     hex(text, at, 2).filter(|_| is_upper_case).map(|(code, end)| Reading::byte(code as u8, end))
 }
 
-/// The four digits after `\u` or `%u`, and the second half of a surrogate pair.
+/// Reads the four digits after `\u` or `%u`, and the second half of a surrogate pair.
 fn utf16(text: &[u8], at: usize) -> Option<Reading> {
     let (high, mut end) = hex(text, at, 4)?;
     if !(0xd800..0xdc00).contains(&high) {
@@ -257,7 +257,7 @@ fn named_entity(text: &[u8], mut at: usize) -> Option<Reading> {
     Reading::character(character.into(), end)
 }
 
-/// The end of an entity's `#` or `;`, which a later layer may have percent-encoded.
+/// Returns the end of an entity's `#` or `;`, which a later layer may have percent-encoded.
 fn punctuation(text: &[u8], at: usize, wanted: u8) -> Option<usize> {
     let (mut byte, mut end) = body_byte(text, at)?;
     for _ in 0..MAX_NESTING {
@@ -270,7 +270,7 @@ fn punctuation(text: &[u8], at: usize, wanted: u8) -> Option<usize> {
     (byte == wanted).then_some(end)
 }
 
-/// The end of `wanted` at `at`, literal or behind percent and entity escapes.
+/// Returns the end of `wanted` at `at`, whether it is literal or behind percent and entity escapes.
 #[inline]
 fn expect(text: &[u8], at: usize, wanted: u8) -> Option<usize> {
     let (mut byte, mut end) = body_byte(text, at)?;
@@ -295,7 +295,7 @@ fn hex(text: &[u8], mut at: usize, digits: usize) -> Option<(u32, usize)> {
     Some((code, at))
 }
 
-/// The next byte inside an escape. MHTML puts its soft line breaks there too.
+/// Returns the next byte inside an escape. MHTML puts its soft line breaks there too.
 #[inline]
 fn body_byte(text: &[u8], at: usize) -> Option<(u8, usize)> {
     let byte = *text.get(at)?;

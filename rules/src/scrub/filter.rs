@@ -1,11 +1,11 @@
-//! A set that is quick to ask, however much it holds.
+//! A Bloom filter, whose look-ups take the same time however many keys it holds.
 
 use zeroize::Zeroize;
 
 const MAX_WORDS: usize = 1 << 16;
 const MIN_WORDS: usize = 1 << 8;
 pub const MULTIPLIER: u32 = 0x9e37_79b1;
-/// Where in a hash the numbers of a key's three bits are.
+/// The offsets in a hash of the fields that select a key's three bits.
 pub const BIT_FIELDS: [u32; 3] = [3, 8, 13];
 
 /// A Bloom filter in which a key sets three bits of one word, so that a look-up is one load.
@@ -18,7 +18,8 @@ pub struct Filter {
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     words: &'a [u32; MAX_WORDS],
-    /// Takes a hash to its word. A filter with few keys uses few words, which stay in the cache.
+    /// The shift maps a hash to its word. A filter with few keys uses few words, which stay in the
+    /// cache.
     shift: u32,
 }
 
@@ -61,7 +62,7 @@ fn bits(hash: u32) -> u32 {
     BIT_FIELDS.iter().fold(0, |bits, field| bits | 1 << (hash >> field & 31))
 }
 
-/// The hash of four bytes. `sieve` computes the same, sixteen at a time.
+/// Hashes four bytes. `prefilter` computes the same hash, sixteen at a time.
 pub fn hash_gram(gram: u32) -> u32 {
     let product = gram.wrapping_mul(MULTIPLIER);
     (product ^ product >> 15).wrapping_mul(MULTIPLIER)

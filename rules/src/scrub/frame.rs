@@ -1,7 +1,7 @@
 //! Rewrites a CDP message token by token, so that its shape can't change.
 //!
 //! The message is first searched as flat text. Only if that finds something is it walked, and only
-//! the tokens under a hit are searched again, each knowing what it is to the protocol.
+//! the tokens under a hit are searched again, each with its role in the protocol.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use crate::cdp::methods::Payload;
 /// Chrome's own limit is 300, and a DOM tree takes two levels for each of its own.
 const MAX_DEPTH: usize = 10_000;
 
-/// The scrubbed frame, or `None` if it needs no change.
+/// Returns the scrubbed frame, or `None` if it needs no change.
 pub fn scrub(
     search: &Search<'_>,
     frame: &str,
@@ -72,15 +72,16 @@ fn picture(text: &[u8], payload: Payload) -> Option<Range<usize>> {
 #[derive(Default)]
 struct Container<'a> {
     is_array: bool,
-    /// An array of `"o"`, then keys and values in turn, which is how Playwright returns an object.
+    /// The array has `"o"`, then keys and values in turn, which is how Playwright returns an
+    /// object.
     is_pairs: bool,
     /// The page chose its keys.
     page_data: bool,
-    /// The key of the current member or, in an array, the array's own.
+    /// The key is the current member's or, in an array, the array's own.
     key: &'a [u8],
-    /// How many keys and values have gone by.
+    /// This many keys and values have been read.
     tokens: usize,
-    /// The `type` member, and the `name` member or previous element.
+    /// `kind` is the `type` member, and `name` is the `name` member or the previous element.
     kind: &'a [u8],
     name: &'a [u8],
 }
@@ -95,13 +96,13 @@ impl Container<'_> {
 struct Walk<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
-    /// The located spans that the walk has not passed yet.
+    /// The walk has not yet passed these located spans.
     spans: &'a [Range<usize>],
-    /// How many of the passed ones lay inside one string.
+    /// This many of the spans that it has passed lay inside one string.
     in_strings: usize,
     open: Vec<Container<'a>>,
     edits: Vec<Edit>,
-    /// The frame's lines of text may be cut from a secret.
+    /// A secret may be wrapped over the frame's lines of text.
     may_wrap: bool,
     /// The accessibility node that the walk is in is such a line.
     in_line: bool,
@@ -240,7 +241,7 @@ impl<'a> Walk<'a> {
             && matches!(top.key, b"id" | b"method" | b"sessionId"))
     }
 
-    /// `None` for a string that is never rewritten.
+    /// Returns a string's role, or `None` for a string that is never rewritten.
     fn string_role(&self, token: &[u8]) -> Option<Role> {
         let Some(container) = self.open.last() else { return Some(Role::Content) };
         let Container { is_array, page_data, key, kind, name, .. } = *container;

@@ -18,18 +18,18 @@ const MAX_REPEATS: usize = 4;
 pub struct Mask {
     pub placeholder: String,
     pub scope: MatchScope,
-    /// Whether markup or the protocol can hold the same text by chance.
+    /// Markup or the protocol can hold the same text by chance.
     pub everyday: bool,
     pub field: Field,
     pub harmless: Vec<Secret>,
     /// The secret is itself harmless text, such as the username.
     pub is_public: bool,
-    /// The place in `Index::needles` of the secret as it is.
+    /// The unaltered secret has this index in `Index::needles`.
     needle: usize,
 }
 
 impl Mask {
-    /// For what is known by its name, and has no needle.
+    /// Returns a mask for credentials that are found by their names, and so have no needle.
     pub fn named(placeholder: String) -> Self {
         Self {
             placeholder,
@@ -46,7 +46,7 @@ impl Mask {
 /// A place in a needle where a match may begin: its start or, for fragments, any character.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Anchor {
-    /// The folded prefix that the text has there, once its escapes are read.
+    /// The key is the case-folded prefix that the text has there, once its escapes are decoded.
     pub key: u64,
     pub needle: usize,
     pub offset: usize,
@@ -56,22 +56,22 @@ impl DefaultIsZeroes for Anchor {}
 
 pub struct Index {
     pub masks: Vec<Mask>,
-    /// The mask of credentials that are known by their names, if those are looked for.
+    /// Credentials that are found by their names get this mask, if they are looked for.
     pub credentials: Option<usize>,
     pub placeholders: HashSet<Vec<u8>>,
     pub needles: Vec<Needle>,
-    /// The needles that are shorter than `PREFIX`, which the filters can't hold.
+    /// These needles are shorter than `PREFIX`, so the filters can't hold them.
     pub short: Vec<usize>,
-    /// The needles that a page may spread over elements, or decorate.
+    /// A page may spread these needles over elements, or decorate them.
     pub spread: Vec<usize>,
-    /// Each site on which some mask applies.
+    /// Some mask applies on each of these sites.
     pub sites: BTreeSet<String>,
     pub classes: Classes,
-    /// The four-byte groups of each anchor's prefix.
+    /// This filter holds the four-byte groups of each anchor's prefix.
     pub grams: Filter,
-    /// Each anchor's first byte, first two bytes, and so on up to eight.
+    /// This filter holds each anchor's first byte, first two bytes, and so on up to eight.
     pub prefixes: Filter,
-    /// Sorted.
+    /// The anchors are sorted by key.
     anchors: Zeroizing<Vec<Anchor>>,
 }
 
@@ -106,7 +106,7 @@ impl Index {
         let mut classes = Classes::new(&spelling(&needles));
         short.iter().for_each(|&needle| classes.add_short(&needles[needle].bytes));
 
-        // Counted first, so that no vector grows and leaves a copy behind unwiped.
+        // The anchors are counted first, so that no vector grows and leaves a copy behind unwiped.
         let mut count = 0;
         each_anchor(&needles, |_, _, _| count += 1);
         let mut anchors = Zeroizing::new(Vec::with_capacity(count));
@@ -118,7 +118,7 @@ impl Index {
             let longer =
                 if is_open { first_bytes(prefix | FOLD, PREFIX) | ANY_BYTE } else { prefix | FOLD };
             prefixes.insert(filter::hash_prefix(longer));
-            prefix::surfaces(prefix, &mut |key| {
+            prefix::escaped_forms(prefix, &mut |key| {
                 for skip in 0..=PREFIX - GRAM {
                     grams.insert(filter::hash_gram((key >> (8 * skip)) as u32));
                 }
@@ -156,7 +156,7 @@ impl Index {
         self.anchors[start..].iter().copied().take_while(move |anchor| anchor.key == key)
     }
 
-    /// The secret that a mask stands for.
+    /// Returns the secret that a mask stands for.
     pub fn value_of(&self, mask: &Mask) -> &[u8] {
         self.needles.get(mask.needle).map_or(&[], |needle| &needle.bytes)
     }
@@ -166,7 +166,7 @@ impl Index {
     }
 }
 
-/// Which bytes a needle can have, however it is escaped.
+/// Returns which bytes a needle can have, however it is escaped.
 fn spelling(needles: &[Needle]) -> [bool; 256] {
     let mut spelling = [false; 256];
     let mut allow = |byte: u8| spelling[usize::from(byte)] = true;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 /// How far before a number the JSON around it is looked at.
 const MAX_LOOKBACK: usize = 256;
-/// How a JSON value that is no string or number ends.
+/// The endings of the JSON values that are neither strings nor numbers.
 const ENDINGS: [&[u8]; 5] = [b"}", b"]", b"true", b"false", b"null"];
 
-/// The end of the string whose content begins at `at`: the position of its closing quote.
+/// Returns the position of the closing quote of the string whose content begins at `at`.
 pub fn string_end(text: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        // Most strings end before a call to `memchr` would pay.
+        // Most strings are too short for a call to `memchr` to pay off.
         let rest = text.get(at..)?;
         let near = rest.iter().take(16).position(|&byte| byte == b'"');
         at += near.or_else(|| memchr::memchr(b'"', rest))?;
@@ -26,7 +26,8 @@ pub fn align_to_escapes(text: &[u8], span: Range<usize>, in_json_string: bool) -
     let start = escape_around(text, span.start).map_or(span.start, |escape| escape.start);
     let end = match escape_around(text, span.end) {
         Some(escape) if in_json_string => escape.end,
-        // Elsewhere a backslash may be just that, but without it a quote might end a string.
+        // Outside a JSON string a backslash may be literal, but removing it might let a quote end a
+        // string.
         Some(escape) if text[span.end] == b'"' => escape.start,
         _ => span.end,
     };
@@ -43,7 +44,7 @@ pub fn without_outer_quotes(text: &[u8], span: Range<usize>) -> Range<usize> {
     if leading + trailing >= own.len() { span } else { span.start + leading..span.end - trailing }
 }
 
-/// The quote to put around a placeholder that replaces a JSON number, and nothing elsewhere.
+/// Returns the quote to put around a placeholder that replaces a JSON number, or else nothing.
 pub fn quote_for_number(text: &[u8], span: &Range<usize>, in_json_string: bool) -> Vec<u8> {
     let after = &text[span.end..];
     let ends_value =
@@ -56,7 +57,8 @@ pub fn quote_for_number(text: &[u8], span: &Range<usize>, in_json_string: bool) 
     }
 }
 
-/// The nearest quote before a number shows how deep its JSON is nested. `None` if it is in none.
+/// Returns how many backslashes a quote needs beside a number, or `None` if the number is not in
+/// JSON. The nearest quote before it shows how deep the JSON is nested.
 fn backslashes_of_a_quote(text: &[u8], span: &Range<usize>, in_json_string: bool) -> Option<usize> {
     let before = text[span.start.saturating_sub(MAX_LOOKBACK)..span.start].trim_ascii_end();
     let in_list = |byte: &&u8| byte.is_ascii_digit() || b"[,.- ".contains(byte);
@@ -90,7 +92,7 @@ fn is_yaml(text: &[u8], span: &Range<usize>) -> bool {
     matches!(before_key, [.., letter, b' '] if letter.is_ascii_alphabetic())
 }
 
-/// The escape that `at` is strictly inside of.
+/// Returns the escape that `at` is strictly inside of.
 pub fn escape_around(text: &[u8], at: usize) -> Option<Range<usize>> {
     let start = (at.saturating_sub(5)..at).rfind(|&at| text[at] == b'\\')?;
     let len = match text.get(start + 1..)? {

@@ -1,4 +1,4 @@
-//! Where a log that is still being written can be cut, with no secret on both sides of the cut.
+//! Finds where a log that is still being written can be cut without cutting a secret in two.
 
 use zeroize::Zeroizing;
 
@@ -7,18 +7,18 @@ use super::disguises::{self, ByteOrder};
 use super::edit::Edit;
 use super::index::Index;
 
-/// The shortest line that MIME, PEM and their kin wrap at, and the longest of quoted-printable.
+/// The shortest line that MIME, PEM and the like wrap at, and the longest of quoted-printable.
 const MIN_WRAP: usize = 60;
 const MAX_QUOTED_PRINTABLE: usize = 78;
 /// A line that is all base64 may be wrapped at any width from this on.
 const MIN_BASE64_LINE: usize = 16;
 /// How much of a secret's line is compared with the log's.
 const TAIL: usize = 4;
-/// Fewer of a secret's first bytes end too many lines by chance.
+/// A shorter start of a secret would end too many lines by chance.
 const MIN_UNFINISHED: usize = 3;
 
 pub struct LineEnds {
-    /// What stands before each line break inside a secret.
+    /// These bytes come before the line breaks inside secrets.
     tails: Vec<Zeroizing<Vec<u8>>>,
 }
 
@@ -36,7 +36,7 @@ impl LineEnds {
         Self { tails }
     }
 
-    /// The end of the last line after `from` that can be judged without the next.
+    /// Returns the end of the last line after `from` that can be judged without the next.
     pub(super) fn last(&self, text: &[u8], from: usize, utf16: Option<ByteOrder>) -> Option<usize> {
         let mut ends = memchr::memrchr_iter(b'\n', text).filter_map(|at| {
             // In UTF-16, the same byte is a half of many other characters.
@@ -86,7 +86,7 @@ impl LineEnds {
     }
 }
 
-/// Whether a line of JSON or JavaScript is that member of an object, and not its last.
+/// Returns whether a line of JSON or JavaScript is that member of an object, and not its last.
 fn is_member(line: &[u8], name: &str) -> bool {
     let key = line.trim_ascii_start();
     let key = key.strip_prefix(b"\"").or(key.strip_prefix(b"'")).unwrap_or(key);
@@ -94,7 +94,7 @@ fn is_member(line: &[u8], name: &str) -> bool {
         && matches!(key.strip_prefix(name.as_bytes()), Some([b'"' | b'\'' | b':', ..]))
 }
 
-/// A line without its break, its colour codes, and the zeros of UTF-16.
+/// Returns a line without its break, its colour codes, and the zeros of UTF-16.
 fn plain(line: &[u8]) -> Vec<u8> {
     let narrow: Vec<_> = line.iter().copied().filter(|&byte| byte != 0).collect();
     let mut plain = disguises::without_colour(&narrow);

@@ -10,13 +10,13 @@ use super::prefix::{self, ANY_BYTE, FOLD, PREFIX};
 use super::search::Search;
 use super::{MatchScope, context, json};
 
-/// How many readings of the text so far are followed at once. Real text gives a few.
+/// How many readings of the text so far are followed at once. Real text has only a few.
 const MAX_STATES: usize = 64;
 
 pub struct Hit {
     pub span: Range<usize>,
     pub needle: usize,
-    /// The bytes of the needle that stand there: all of them, or a fragment.
+    /// These bytes of the needle matched: all of them, or a fragment.
     pub part: Range<usize>,
 }
 
@@ -25,7 +25,7 @@ pub struct Hit {
 struct State {
     offset: usize,
     at: usize,
-    /// How many backslashes stood for the last byte, if it was one. Its neighbours take as many.
+    /// If the last byte was a backslash, this many spelled it. Adjacent ones must take as many.
     backslash_width: usize,
 }
 
@@ -49,9 +49,9 @@ pub struct Matcher<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
     pub hits: Vec<Hit>,
-    /// What is yet to be followed.
+    /// These states are yet to be followed.
     states: Vec<State>,
-    /// Partial keys, and how far each has come.
+    /// Each entry is a partial key, and how far it has been read.
     walks: Vec<(u64, State)>,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Matcher<'a> {
 
     /// Tries the needles that are too short for the index.
     pub fn try_short(&mut self, start: usize) {
-        // The sieve pads the text with zeros, and UTF-16 can begin with one.
+        // The prefilter pads the text with zeros, and UTF-16 can begin with one.
         let Some(rest) = self.text.get(start..) else { return };
         let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
         for &needle in &self.search.short {
@@ -137,7 +137,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// Whether a fragment here would only be the tail of a hit that was just found.
+    /// Returns whether a fragment here would only be the tail of a hit that was just found.
     fn is_covered(&self, anchor: Anchor, start: usize) -> bool {
         self.hits.iter().rev().take(MAX_STATES).take_while(|hit| start < hit.span.end).any(|hit| {
             hit.needle == anchor.needle
@@ -146,7 +146,8 @@ impl<'a> Matcher<'a> {
         })
     }
 
-    /// The furthest character boundary of the needle that the text reaches, and where it does.
+    /// Returns the furthest character boundary of the needle that the text reaches, and where it
+    /// does.
     fn follow(&mut self, anchor: Anchor, start: usize, exact_case: bool) -> (usize, usize) {
         let needle = &self.search.index.needles[anchor.needle];
         let (bytes, text) = (&needle.bytes[..], self.text);
@@ -197,7 +198,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// Where a separator between groups of digits ends, if one is at `at` in any spelling.
+/// Returns where a separator between groups of digits ends, if one is at `at` in any spelling.
 fn separator_ends(text: &[u8], at: usize) -> impl Iterator<Item = usize> {
     GROUP_SEPARATORS.iter().filter_map(move |separator| {
         let (mut wanted, mut end) = (separator.as_bytes(), at);

@@ -1,13 +1,14 @@
 //! Finds secrets in any spelling and puts their placeholders in their place.
 //!
-//! A secret becomes a few byte strings (`needle`), whose first bytes go into filters (`index`).
-//! One pass over the text (`sieve`, `sweep`) yields the places where a needle may begin, and the
+//! A secret becomes a few byte strings (`needle`), whose first bytes go into filters (`index`). One
+//! pass over the text (`prefilter`, `sweep`) yields the places where a needle may begin, and the
 //! runs that may be base64 (`runs`). Each place is checked byte by byte, trying every reading of
-//! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame` tell
-//! a secret from markup and protocol that happen to look like it, with `short` for short values and
-//! `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread`,
-//! `decorated` and `accessibility` find what no search for text can, the first two in the `cells` of
-//! a read, and `numbers` spares a page's own. `tabs` knows where a short value applies.
+//! every escape (`matcher`, `escape`). Only text with a hit goes further: `context` and `frame`
+//! tell a secret from markup and protocol that happen to look like it, with `short` for short
+//! values and `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread`,
+//! `decorated` and `accessibility` find what no search for text can, the first two in the `cells`
+//! of a read, and `numbers` spares a page's own numbers. `tabs` records where a short value
+//! applies.
 
 mod accessibility;
 mod base64;
@@ -87,23 +88,24 @@ impl MaskRule {
 /// How much of a secret is looked for, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MatchScope {
-    /// Never written into a page: the whole secret, anywhere. A masked fragment would let a client
-    /// guess the secret a character at a time.
+    /// The secret was never written into a page, so only the whole of it is masked, anywhere. A
+    /// masked fragment would let a client guess the secret a character at a time.
     Stored,
-    /// Written into a page: the whole secret, and fragments of 8 characters or more.
+    /// The secret was written into a page, so fragments of 8 characters or more are masked too.
     Released,
-    /// Where it stands as a whole value or is spread out, in page content, in these tabs and in
-    /// each that has shown one of these sites. It is all that a short or common value gets. With no
-    /// tabs it applies everywhere, which is for logs. Of a card number, each group counts.
+    /// The secret is masked only in page content, as a whole value or spread over elements, in
+    /// these tabs and in each that has shown one of these sites. A short or common value gets no
+    /// other scope. With no tabs it applies everywhere, which is for logs. Each group of a card
+    /// number counts as a value.
     WholeValue { tabs: Vec<TabId>, sites: Vec<String> },
 }
 
 /// Where a frame comes from.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    /// The page's target id, if the frame belongs to a tab.
+    /// A frame that belongs to a tab has that tab's id.
     pub tab: Option<&'a TabId>,
-    /// What the table says of the event or, for a reply, of the command.
+    /// The policy is the event's or, for a reply, the command's.
     pub policy: MethodPolicy,
 }
 
@@ -146,7 +148,7 @@ impl Scrubber {
             return Ok(Masked::untouched(frame));
         }
         let is_report = !self.index.sites.is_empty() && source.policy.topic == Topic::AnySite;
-        // A list of targets or a service worker may speak of any tab.
+        // A message about a list of targets or a service worker may concern any tab.
         let search = self
             .search(source.tab.map_or(Tabs::Any, Tabs::One), if is_report { &frame } else { "" });
         Ok(match frame::scrub(&search, &frame, source.policy.payload)? {
@@ -155,12 +157,13 @@ impl Scrubber {
         })
     }
 
-    /// Scrubs any other text. It belongs to no tab, so values that are masked in some tabs stay.
+    /// Scrubs any other text. It belongs to no tab, so values that are masked only in some tabs
+    /// stay.
     pub fn text(&self, text: String) -> Masked {
         self.text_of(text, Tabs::None)
     }
 
-    /// Scrubs text that may speak of any tab, such as a list of their URLs.
+    /// Scrubs text that may concern any tab, such as a list of their URLs.
     pub fn text_of_all_tabs(&self, text: String) -> Masked {
         self.text_of(text, Tabs::Any)
     }
@@ -173,24 +176,24 @@ impl Scrubber {
         Masked { text: edit::apply_to_str(&text, &edits), changed: true }
     }
 
-    /// Whether a decoded page string holds something that would be masked in that tab.
+    /// Returns whether a decoded page string holds something that would be masked in that tab.
     pub fn finds(&self, text: &str, tab: Option<&TabId>) -> bool {
         let place = Place { role: Role::Content, ..Place::TEXT };
         !self.search(tab.into(), "").edits(text.as_bytes(), place).is_empty()
     }
 
-    /// Where such a string holds it.
+    /// Returns the ranges of a decoded page string that would be masked in that tab.
     pub(crate) fn spans(&self, text: &str, tab: Option<&TabId>) -> Vec<std::ops::Range<usize>> {
         let edits = self.search(tab.into(), "").edits(text.as_bytes(), Place::TEXT);
         edits.into_iter().map(|edit| edit.span).collect()
     }
 
-    /// Whether a rule of this scope applies in a tab.
+    /// Returns whether a rule of this scope applies in a tab.
     fn applies(&self, scope: &MatchScope, tab: &TabId) -> bool {
         self.search(Tabs::One(tab), "").is_within(scope)
     }
 
-    /// A search for what applies in a tab, and on the sites that `report` names.
+    /// Prepares a search for what applies in these tabs, and on the sites that `report` names.
     fn search<'a>(&'a self, tabs: Tabs<'a>, report: &str) -> Search<'a> {
         let applies = |site: &&str| {
             matches!(tabs, Tabs::One(tab) if self.tab_sites.has_shown(tab, site))
@@ -200,13 +203,14 @@ impl Scrubber {
         Search::new(&self.index, tabs, sites.collect())
     }
 
-    /// Whether it has nothing to look for.
+    /// Returns whether the scrubber has nothing to look for.
     pub fn is_empty(&self) -> bool {
         self.index.masks.is_empty()
     }
 }
 
-/// `text` with `with` wherever it holds the whole of `secret`, in any spelling. `None` if nowhere.
+/// Replaces the whole of `secret`, in any spelling, with `with`. It returns `None` if there is
+/// none.
 pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec<u8>> {
     let mut index = Index::new([&MaskRule {
         secret: secret.clone(),
@@ -245,7 +249,7 @@ impl Masked {
         self.text
     }
 
-    /// Whether anything was masked.
+    /// Returns whether anything was masked.
     pub fn changed(&self) -> bool {
         self.changed
     }

@@ -26,10 +26,10 @@ pub const GROUP_SEPARATORS: [&str; 8] =
 
 pub struct Needle {
     pub bytes: Zeroizing<Vec<u8>>,
-    /// Its secret's place in `Index::masks`.
+    /// The needle's secret has this index in `Index::masks`.
     pub mask: usize,
     pub utf16: bool,
-    /// A card number, which may have a separator after any digit.
+    /// The needle is a card number, which may have a separator after any digit.
     pub may_be_grouped: bool,
     cuts: Cuts,
 }
@@ -38,14 +38,14 @@ pub struct Needle {
 enum Cuts {
     /// Fragments are not looked for.
     Nowhere,
-    /// Each character is one byte, shifted left by this.
+    /// Each character takes `1 << n` bytes.
     Even(u32),
-    /// The offset of each character, and of the end.
+    /// The list has the offset of each character, and of the end.
     Listed(Vec<usize>),
 }
 
 impl Needle {
-    /// The offsets at which a match can begin.
+    /// Returns the offsets at which a match can begin.
     pub fn starts(&self) -> impl Iterator<Item = usize> {
         let last = self.characters(0..self.bytes.len()).saturating_sub(MIN_FRAGMENT);
         (0..=last).map(|character| match &self.cuts {
@@ -55,7 +55,7 @@ impl Needle {
         })
     }
 
-    /// The last offset, up to `offset`, at which a match can end.
+    /// Returns the last offset, up to `offset`, at which a match can end.
     pub fn last_end(&self, offset: usize) -> usize {
         match &self.cuts {
             _ if offset == self.bytes.len() => offset,
@@ -65,7 +65,7 @@ impl Needle {
         }
     }
 
-    /// How many characters a part has. Zero unless fragments are looked for.
+    /// Returns how many characters a part has, or zero if fragments are not looked for.
     pub fn characters(&self, part: Range<usize>) -> usize {
         match &self.cuts {
             Cuts::Nowhere => 0,
@@ -82,9 +82,10 @@ impl Needle {
 enum Charset {
     Utf8,
     Utf16,
-    /// One byte for each character that has one. The others arrive as escapes, which read as UTF-8.
+    /// Each character of the code page is one byte. The others arrive as escapes, which decode to
+    /// UTF-8.
     Narrow(CodePage),
-    /// UTF-8 that was taken for a code page.
+    /// The text is UTF-8 that was decoded as a code page.
     Misread(CodePage),
 }
 
@@ -157,7 +158,7 @@ fn wordings(rule: &MaskRule) -> Vec<Zeroizing<String>> {
         add(secret.to_uppercase());
         add(secret.to_lowercase());
     }
-    // Doubled quotes are YAML's and CSV's. At an end, the second may be the text's own quote.
+    // YAML and CSV double a quote. At either end, the second quote may be the text's own.
     for (quote, doubled) in [('\'', "''"), ('"', "\"\"")] {
         let start = secret.len() - secret.trim_start_matches(quote).len();
         let inner = secret.trim_matches(quote);
@@ -166,7 +167,7 @@ fn wordings(rule: &MaskRule) -> Vec<Zeroizing<String>> {
             add([&secret[..start], &inner_doubled, &secret[start + inner.len()..]].concat());
         }
     }
-    // The slash is a URL path's, and CRLF is a form's.
+    // A URL's path turns a backslash into a slash, and a form turns LF into CRLF.
     for (from, to) in [('\\', "/"), ('\n', "\r\n")] {
         if secret.contains(from) {
             add(secret.replace(from, to));
@@ -190,7 +191,7 @@ fn wordings(rule: &MaskRule) -> Vec<Zeroizing<String>> {
     wordings
 }
 
-/// The groups in which cards are printed, but for one that has only the last four digits.
+/// Returns the groups in which a card is printed, except one that has only the last four digits.
 fn card_groups(number: &str) -> impl Iterator<Item = &str> {
     let length = number.len();
     let fours = (0..length.saturating_sub(SHOWN_DIGITS)).step_by(4).map(|start| start..start + 4);
@@ -205,7 +206,7 @@ fn in_groups(ascii: &str, size: usize, separator: u8) -> String {
 }
 
 fn encode(wording: &str, charset: Charset, mask: usize, fragments: bool) -> Needle {
-    // Sized for the longest charset, so that growing never leaves a copy behind unwiped.
+    // The buffer fits the longest charset, so that it never grows and leaves a copy behind unwiped.
     let mut bytes = Zeroizing::new(Vec::with_capacity(wording.len() * 3));
     let mut boundaries = Vec::new();
     let is_listed = fragments && !wording.is_ascii();

@@ -11,11 +11,11 @@ use super::needle::SHOWN_DIGITS;
 use crate::cdp::methods::Payload;
 use crate::model::Field;
 
-/// As long as a card's longest group.
+/// The length of a card's longest group.
 const MAX_DIGITS: usize = 6;
 /// How many numbers, such as those of labels, may lie between two groups of a card.
 const NEIGHBOURS: usize = 4;
-/// A read of so many numbers, or a text of so many pieces, is not about one box.
+/// A read with this many numbers, or a text with this many pieces, is not about one box.
 const MANY_NUMBERS: usize = 8;
 const MANY_PIECES: usize = 3;
 /// How far after a card's first group the bullets may begin that stand for the rest.
@@ -28,7 +28,7 @@ pub struct Numbers<'a> {
 }
 
 impl Numbers<'_> {
-    /// Whether a number is one of a row that counts up or down.
+    /// Returns whether a number is one of a row that counts up or down.
     pub fn is_counted(&self, at: usize) -> bool {
         let value = |at: usize| str::from_utf8(self.texts.get(at)?).ok()?.parse::<i64>().ok();
         let counts = |first: usize| {
@@ -38,7 +38,8 @@ impl Numbers<'_> {
         (at.saturating_sub(2)..=at).any(|first| counts(first) == Some(true))
     }
 
-    /// Whether no other part of a card is near a group of it. `after` is the text that follows.
+    /// Returns whether no other part of a card is near this group. `after` is the text that
+    /// follows.
     pub fn is_lone_group(&self, at: usize, card: &[u8], after: &[u8]) -> bool {
         let near = at.saturating_sub(NEIGHBOURS)..self.texts.len().min(at + NEIGHBOURS + 1);
         let is_group =
@@ -51,7 +52,7 @@ impl Numbers<'_> {
     }
 }
 
-/// Drops the edits that would mask a page's own number. They are in the frame's order.
+/// Drops the edits that would mask a page's own number. The edits must be in the frame's order.
 pub fn spare(index: &Index, frame: &str, payload: Payload, edits: &mut Vec<Edit>) {
     let is_number = |edit: &Edit| {
         edit.span.len() <= MAX_DIGITS
@@ -61,14 +62,14 @@ pub fn spare(index: &Index, frame: &str, payload: Payload, edits: &mut Vec<Edit>
         return;
     };
     let cells = read.numbers();
-    // An accessibility tree says each text several times, and so does a list's markup.
+    // An accessibility tree repeats each text several times, and so does a list's markup.
     let text = |cell: &Cell| &read.frame[cell.clone()];
     let rows: Vec<_> = cells.chunk_by(|one, next| text(one) == text(next)).collect();
     let numbers = Numbers { texts: rows.iter().map(|row| text(&row[0])).collect() };
     let is_wide = payload.is_whole_page() || rows.len() >= MANY_NUMBERS;
     let mut is_long_text = HashMap::new();
     let mut is_in_long_text = |cell: &Cell| {
-        // Only a snapshot, which is wide, has its strings out of the frame's order.
+        // Only a snapshot has its strings out of the frame's order, and `is_wide` covers that.
         let at = read.strings.partition_point(|string| string.end <= cell.start);
         read.strings.get(at).is_some_and(|string| {
             let count = || read.pieces(std::slice::from_ref(string)).len();

@@ -8,7 +8,7 @@ use crate::model::Secret;
 /// From this length, several words in a row are no accident.
 const LONG_PHRASE: usize = 16;
 const MAX_CONSONANTS_IN_A_ROW: usize = 4;
-/// How much of the secret must go on in the next line to show that a line break cut it.
+/// How much of the secret must continue in the next line to show that a line break cut it.
 const CONTINUATION: usize = 3;
 const ELLIPSIS: &[u8] = "…".as_bytes();
 const SERIES: [&str; 5] = [
@@ -45,7 +45,7 @@ impl Piece<'_> {
             || (is_whole_words && core.len() < LONG_PHRASE && reads_as_words(core))
     }
 
-    /// Whether the text around it shows that it was cut from something longer.
+    /// Returns whether the text around the piece shows that it was cut from something longer.
     pub fn was_cut(&self, left: &[u8], right: &[u8]) -> bool {
         let in_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
         let (next, previous) = (self.after.trim_ascii_start(), self.before.trim_ascii_end());
@@ -65,7 +65,7 @@ impl Piece<'_> {
     }
 }
 
-/// Whether `text` is in the host of a URL, or in the name or the domain of a cookie.
+/// Returns whether `text` is in the host of a URL, or in the name or the domain of a cookie.
 pub fn is_in_name(left: &[u8], text: &[u8], right: &[u8]) -> bool {
     let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_".contains(byte);
     let (before, after) = (split_end(left, in_name).0, split_start(right, in_name).1);
@@ -81,7 +81,7 @@ pub fn is_in_name(left: &[u8], text: &[u8], right: &[u8]) -> bool {
     (is_host || is_cookie) && text.iter().all(in_name) && text.iter().any(u8::is_ascii_alphabetic)
 }
 
-/// Whether characters are in the order of a list of pages, an index or a keyboard, or all alike.
+/// Returns whether characters are all alike, or in numeric, alphabetical or keyboard order.
 pub fn is_series(text: &[u8]) -> bool {
     let holds_it = |series: &str| {
         series.as_bytes().windows(text.len().max(1)).any(|it| it.eq_ignore_ascii_case(text))
@@ -89,7 +89,7 @@ pub fn is_series(text: &[u8]) -> bool {
     SERIES.into_iter().any(holds_it) || text.windows(2).all(|pair| pair[0] == pair[1])
 }
 
-/// Whether one word ends between two bytes.
+/// Returns whether a word ends between two bytes.
 fn parts(one: u8, next: u8) -> bool {
     !is_letter(one) || !is_letter(next) || (one.is_ascii_lowercase() && next.is_ascii_uppercase())
 }

@@ -19,7 +19,7 @@ pub const CHUNK: usize = BLOCKS * BLOCK;
 /// How many bytes after a block its patterns read.
 const PEEK: usize = 2;
 
-/// What was found in a chunk: a word for each block, in which bit n stands for its nth byte.
+/// The findings in a chunk: a word for each block, in which bit n stands for its nth byte.
 #[derive(Default)]
 pub struct Marks {
     /// Here a bit stands for a group of four bytes, which may be in a needle's prefix.
@@ -35,12 +35,12 @@ pub struct Marks {
 pub struct Prefilter<'a> {
     grams: View<'a>,
     classes: &'a Classes,
-    /// All ones if short needles are looked for.
+    /// All bits are set if short needles are looked for.
     wants_short: u64,
-    /// These begin with the last block of the chunk before.
+    /// These arrays begin with the last block of the previous chunk.
     alphabet: [u64; BLOCKS + 1],
     decodable: [[u64; BLOCKS + 1]; 3],
-    /// Each group of four bytes: its hash, and its word of the filter.
+    /// Each group of four bytes has its hash and its word of the filter here.
     hashes: [[u32; BLOCK / GRAM]; BLOCKS],
     words: [[u32; BLOCK / GRAM]; BLOCKS],
     pub marks: Marks,
@@ -55,7 +55,7 @@ impl<'a> Prefilter<'a> {
 
     /// Marks the chunk that `rest` begins with, and returns how many blocks it has. The end of
     /// the text counts as a byte.
-    pub fn sift(&mut self, rest: &[u8]) -> usize {
+    pub fn scan(&mut self, rest: &[u8]) -> usize {
         let blocks = (rest.len() / BLOCK + 1).min(BLOCKS);
         let mut padded;
         let chunk = match rest.first_chunk() {
@@ -66,12 +66,12 @@ impl<'a> Prefilter<'a> {
                 &padded
             }
         };
-        dispatch!(Level::new(), simd => self.sift_with(simd, chunk, blocks));
+        dispatch!(Level::new(), simd => self.scan_with(simd, chunk, blocks));
         blocks
     }
 
     #[inline(always)]
-    fn sift_with<S: Simd>(&mut self, simd: S, chunk: &[u8; CHUNK + PEEK], blocks: usize) {
+    fn scan_with<S: Simd>(&mut self, simd: S, chunk: &[u8; CHUNK + PEEK], blocks: usize) {
         let blocks = blocks.min(BLOCKS);
         let Self { hashes, words, .. } = self;
         for (hashes, block) in hashes[..blocks].iter_mut().zip(chunk.as_chunks::<BLOCK>().0) {
@@ -99,7 +99,7 @@ impl<'a> Prefilter<'a> {
         self.find_base64();
     }
 
-    /// Leaves the stops in `marks.escapes`.
+    /// Classifies each byte, and leaves the `STOP` matches in `marks.escapes`.
     #[inline(always)]
     fn classify<S: Simd>(&mut self, simd: S, chunk: &[u8; CHUNK + PEEK], blocks: usize) {
         self.alphabet[0] = self.alphabet[BLOCKS];
@@ -134,7 +134,7 @@ impl<'a> Prefilter<'a> {
             let second = Bits::at(&self.decodable[1], block);
             let third = Bits::at(&self.decodable[2], block);
             let quads = first << 2 & second << 1 & third;
-            // Seven bytes in a row, whichever byte of a quad they begin with.
+            // A needle needs seven bytes in a row, whichever byte of a quad they begin with.
             let needles = (quads << 6 & quads << 2 & first).own
                 | (second << 8 & third << 7 & quads << 3 & first << 1 & second).own
                 | (third << 8 & quads << 4 & quads).own;
@@ -145,7 +145,7 @@ impl<'a> Prefilter<'a> {
                 | (opening << 5 & first << 3 & second << 2).own
                 | (opening << 6 & quads << 2).own;
             let short = filled & !alphabet.own & self.wants_short;
-            // A needle may go on in the next line, if this one has 16 characters or more.
+            // A needle may continue in the next line, if this one has 16 characters or more.
             let long = [1, 2, 4, 8].into_iter().fold(alphabet, |bits, step| bits & bits << step);
             let stops = self.marks.escapes[block];
             self.marks.base64[block] = needles | short | long.own & stops;
@@ -154,7 +154,7 @@ impl<'a> Prefilter<'a> {
     }
 }
 
-/// A block's bits after those of the block before. Unlike `u128`, the compiler makes vectors of it.
+/// A block's bits after those of the previous block. The compiler vectorizes this, but not `u128`.
 #[derive(Clone, Copy)]
 struct Bits {
     before: u64,

@@ -7,10 +7,10 @@ pub const GRAM: usize = 4;
 /// Setting this bit in every byte folds ASCII case, and keeps keys of different lengths apart.
 pub const FOLD: u64 = 0x2020_2020_2020_2020;
 
-/// As the eighth byte of a key, which folding never gives: a match needs no certain byte there.
+/// The eighth byte of a key whose match may have any byte there. Folding never produces it.
 pub const ANY_BYTE: u64 = 1 << (8 * PREFIX);
 
-/// The first eight bytes, padded with zeros.
+/// Returns the first eight bytes, padded with zeros.
 #[inline]
 pub fn word(bytes: &[u8]) -> u64 {
     match bytes.first_chunk() {
@@ -25,13 +25,13 @@ pub fn first_bytes(word: u64, len: usize) -> u64 {
     word & ((1 << (8 * len)) - 1)
 }
 
-/// Each way that a prefix can look with the commonest escapes left in it. These are indexed, so
-/// that the sweep need not stop at every `\"` and `\n`.
-pub fn surfaces(prefix: u64, emit: &mut impl FnMut(u64)) {
-    surfaces_from(0, prefix, emit);
+/// Emits each way that a prefix can look with the commonest escapes left in it. These are indexed,
+/// so that the sweep need not stop at every `\"` and `\n`.
+pub fn escaped_forms(prefix: u64, emit: &mut impl FnMut(u64)) {
+    escaped_forms_from(0, prefix, emit);
 }
 
-fn surfaces_from(first: usize, prefix: u64, emit: &mut impl FnMut(u64)) {
+fn escaped_forms_from(first: usize, prefix: u64, emit: &mut impl FnMut(u64)) {
     emit(first_bytes(prefix | FOLD, PREFIX));
     for at in first..PREFIX {
         let escape: &[u8] = match (prefix >> (8 * at)) as u8 {
@@ -42,11 +42,11 @@ fn surfaces_from(first: usize, prefix: u64, emit: &mut impl FnMut(u64)) {
             b' ' => b"+",
             _ => continue,
         };
-        surfaces_from(at + escape.len(), splice(prefix, at, 1, escape), emit);
+        escaped_forms_from(at + escape.len(), splice(prefix, at, 1, escape), emit);
     }
 }
 
-/// Each prefix that digits have when `separator` stands between some of them.
+/// Emits each prefix that digits have when `separator` stands between some of them.
 pub fn groupings(digits: u64, separator: &[u8], emit: &mut impl FnMut(u64)) {
     groupings_from(1, digits, separator, emit);
 }

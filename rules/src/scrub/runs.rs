@@ -38,19 +38,19 @@ pub struct Runs<'a> {
     search: &'a Search<'a>,
     text: &'a [u8],
     depth: usize,
-    /// Where the last run ended.
+    /// The last run ended here.
     pub resume: usize,
     batch: Vec<u8>,
-    /// Each batched run: its offset in the batch, and its span in the text.
+    /// Each batched run has its offset in the batch, and its span in the text.
     members: Vec<(usize, Range<usize>)>,
     decoded: Vec<u8>,
-    suspects: Vec<Base64Candidate>,
+    candidates: Vec<Base64Candidate>,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(search: &'a Search<'a>, text: &'a [u8], depth: usize) -> Self {
-        let (batch, members, decoded, suspects) = Default::default();
-        Self { search, text, depth, resume: 0, batch, members, decoded, suspects }
+        let (batch, members, decoded, candidates) = Default::default();
+        Self { search, text, depth, resume: 0, batch, members, decoded, candidates }
     }
 
     /// Takes the run that includes `seed`, or ends there.
@@ -79,9 +79,9 @@ impl<'a> Runs<'a> {
 
     pub fn finish(mut self) -> Vec<Base64Candidate> {
         self.flush();
-        self.suspects.sort_by_key(|suspect| (suspect.span.start, suspect.skip));
-        self.suspects.dedup();
-        self.suspects
+        self.candidates.sort_by_key(|candidate| (candidate.span.start, candidate.skip));
+        self.candidates.dedup();
+        self.candidates
     }
 
     /// Searches a body at `start`, which is strict base64 up to the end of its string, and returns
@@ -105,7 +105,7 @@ impl<'a> Runs<'a> {
             holds_hit = holds_hit || !self.search.locate(&self.decoded, self.depth + 1).is_empty();
         }
         let end = start + body.len() - body.iter().rev().take_while(|&&byte| byte == b'=').count();
-        self.suspects.extend(holds_hit.then_some(Base64Candidate { span: start..end, skip: 0 }));
+        self.candidates.extend(holds_hit.then_some(Base64Candidate { span: start..end, skip: 0 }));
         Some(end)
     }
 
@@ -119,9 +119,9 @@ impl<'a> Runs<'a> {
                     let touched = self.members[first.saturating_sub(1)..].iter();
                     for (offset, span) in touched.take_while(|member| member.0 < to) {
                         let skip = (start % 4 + 4 - offset % 4) % 4;
-                        let suspect = Base64Candidate { span: span.clone(), skip };
-                        if self.suspects.last() != Some(&suspect) {
-                            self.suspects.push(suspect);
+                        let candidate = Base64Candidate { span: span.clone(), skip };
+                        if self.candidates.last() != Some(&candidate) {
+                            self.candidates.push(candidate);
                         }
                     }
                 }
@@ -131,7 +131,7 @@ impl<'a> Runs<'a> {
         self.members.clear();
     }
 
-    /// The hits in one piece of the batch, as offsets in its decoded bytes.
+    /// Returns the hits in one piece of the batch, as offsets in its decoded bytes.
     fn hits_from(&mut self, start: usize) -> Vec<Range<usize>> {
         let end = self.batch.len().min(start + PIECE + OVERLAP);
         self.decoded.clear();
@@ -174,8 +174,8 @@ pub fn read_run(text: &[u8], mut at: usize, mut take: impl FnMut(Range<usize>, &
     }
 }
 
-/// Whether an escape stands for a base64 character or a soft line break. Quoted-printable never
-/// escapes the alphabet, so `key=4F…` is a key and a run.
+/// Returns whether an escape stands for a base64 character or a soft line break. Quoted-printable
+/// never escapes the alphabet, so `key=4F…` is a key and a run.
 #[inline]
 pub fn continues_run(introducer: u8, reading: Reading) -> bool {
     match reading.bytes() {
@@ -193,7 +193,7 @@ fn alphabet_len(text: &[u8]) -> usize {
     len + text[len..].iter().take_while(|&&byte| is_alphabet(byte)).count()
 }
 
-/// Both alphabets at once: the standard one and the URL-safe one.
+/// Returns whether a byte is in the standard alphabet or the URL-safe one.
 #[inline]
 fn is_alphabet(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26)

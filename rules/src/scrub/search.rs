@@ -14,10 +14,10 @@ use super::sweep::sweep;
 use super::{MatchScope, base64, credentials, json};
 use crate::model::TabId;
 
-/// How many layers of base64 are opened: a reply's body, a token in it, and a value in the token.
+/// How many layers of base64 are decoded: a reply's body, a token in it, and a value in the token.
 const MAX_BASE64_DEPTH: usize = 3;
 
-/// The tabs that a text may speak of, which decides the short values that are looked for.
+/// The tabs that a text may concern, which decide the short values that are looked for.
 #[derive(Clone, Copy)]
 pub enum Tabs<'a> {
     None,
@@ -35,9 +35,9 @@ impl<'a> From<Option<&'a TabId>> for Tabs<'a> {
 pub struct Search<'a> {
     pub index: &'a Index,
     tabs: Tabs<'a>,
-    /// Those of the index's sites that the text may come from.
+    /// The text may come from these of the index's sites.
     sites: Vec<&'a str>,
-    /// The short needles that apply.
+    /// These short needles apply.
     pub short: Vec<usize>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether an escape may stand for the first or the second byte of a short needle.
+    /// Returns whether an escape may stand for the first or the second byte of a short needle.
     pub fn may_begin_short(&self, reading: Reading) -> bool {
         self.short.iter().any(|&needle| {
             let mut start = self.index.needles[needle].bytes.iter().take(2);
@@ -73,25 +73,25 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The fewest base64 characters that can hold a hit.
+    /// Returns the fewest base64 characters that can hold a hit.
     pub fn min_run(&self) -> usize {
         if self.short.is_empty() { (PREFIX * 4).div_ceil(3) } else { 4 }
     }
 
-    /// The spans that may need an edit, in order of their starts. Empty for nearly all traffic.
+    /// Returns the spans that may need an edit, sorted by start. Nearly all traffic has none.
     pub fn locate(&self, text: &[u8], depth: usize) -> Vec<Range<usize>> {
-        let (hits, suspects) = self.scan(text, depth);
+        let (hits, candidates) = self.scan(text, depth);
         let mut spans: Vec<_> = hits
             .into_iter()
             .map(|hit| hit.span)
-            .chain(suspects.into_iter().map(|s| s.span))
+            .chain(candidates.into_iter().map(|s| s.span))
             .chain(self.index.credentials.iter().flat_map(|_| credentials::find(text)))
             .collect();
         spans.sort_by_key(|span| span.start);
         spans
     }
 
-    /// Whether the whole of a released secret is in `text`.
+    /// Returns whether the whole of a released secret is in `text`.
     pub fn holds_released(&self, text: &[u8]) -> bool {
         sweep(self, text, None).iter().any(|hit| {
             self.index.mask_of(hit.needle).scope == MatchScope::Released
@@ -99,9 +99,9 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The edits that make `text` clean, in order and disjoint.
+    /// Returns the edits that scrub `text`, in order and disjoint.
     pub fn edits(&self, text: &[u8], place: Place) -> Vec<Edit> {
-        let (mut hits, suspects) = self.scan(text, place.depth);
+        let (mut hits, candidates) = self.scan(text, place.depth);
         hits.retain(|hit| context::admits(self.index, text, hit, place));
         self.spare_introducers(text, &mut hits);
         hits.sort_by_cached_key(|hit| self.precedence(text, hit));
@@ -109,14 +109,14 @@ impl<'a> Search<'a> {
         let mut edits = edit::settle(plain.chain(self.redactions(text, place)).collect());
 
         let mut encoded = Vec::new();
-        for offsets in suspects.chunk_by(|a, b| a.span == b.span) {
+        for offsets in candidates.chunk_by(|a, b| a.span == b.span) {
             let run = &offsets[0].span;
             let next = edits.get(edits.partition_point(|edit| edit.span.end <= run.start));
             let no_plain = next.is_none_or(|edit| edit.span.start >= run.end);
-            let rewrite = |suspect, alone| base64::edits(self, text, suspect, place, alone);
+            let rewrite = |candidate, alone| base64::edits(self, text, candidate, place, alone);
             let mut real: Vec<&Base64Candidate> = offsets.iter().collect();
             if real.len() > 1 {
-                real.retain(|suspect| !rewrite(suspect, false).is_empty());
+                real.retain(|candidate| !rewrite(candidate, false).is_empty());
             }
             encoded.extend(real.iter().flat_map(|&run| rewrite(run, no_plain && real.len() == 1)));
         }
@@ -159,7 +159,8 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    /// In `password=38…`, `=38` also reads as the secret's `8`. That piece would take the `=`.
+    /// Drops a fragment that only adds an escape's introducer to a whole hit. In `password=38…`,
+    /// `=38` also reads as the secret's `8`, and masking that fragment would remove the `=`.
     fn spare_introducers(&self, text: &[u8], hits: &mut Vec<Hit>) {
         let is_whole = |hit: &Hit| hit.part.len() == self.index.needles[hit.needle].bytes.len();
         let wholes: HashSet<_> =
@@ -172,7 +173,7 @@ impl<'a> Search<'a> {
         });
     }
 
-    /// Of secrets that match the same text, the one that the agent typed names it.
+    /// Ranks secrets that match the same text, so that the mask is the one that the agent typed.
     fn precedence(&self, text: &[u8], hit: &Hit) -> (bool, bool, bool) {
         let needle = &self.index.needles[hit.needle];
         let is_fragment = hit.part.len() < needle.bytes.len();

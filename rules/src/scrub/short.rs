@@ -1,6 +1,6 @@
-//! Where a short value stands out though it fills no string: after its label, or in a list.
+//! Finds short values that stand out although they fill no string: after a label, or in a list.
 //!
-//! `left` and `right` are the text around it. They may still have JSON's escapes.
+//! `left` and `right` are the text around the value. They may still have JSON's escapes.
 
 use crate::model::Field;
 
@@ -9,7 +9,7 @@ const MIN_LENGTH: usize = 3;
 /// From this length, a number or a word with a digit is rarely a page's own.
 const RARE_LENGTH: usize = 6;
 const MIN_GROUP: usize = 4;
-/// A bullet between two spaces.
+/// The longest separator between two groups, which is a bullet between two spaces.
 const MAX_MARK_BYTES: usize = 5;
 const SEPARATORS: &[u8] = b",;|\t";
 const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
@@ -17,7 +17,7 @@ const NO_BREAK_SPACE: &[u8] = "\u{a0}".as_bytes();
 const CVC_LABELS: &str = "cvc,cvc2,cvv,cvv2,csc,cid,cvn,security code,card code,verification code";
 const CODE_LABELS: &str = "code,otp,pin,passcode,token";
 const PASSWORD_LABELS: &str = "password,passwd,passphrase,passcode,pass,pwd,pw,pin";
-/// What a page says of a password, which some people take for one.
+/// The words that a page uses to describe a password, which some people also choose as one.
 const VERDICTS: &str = "incorrect,correct,wrong,invalid,valid,required,missing,expired,weak,strong,\
     secure,secret,hidden,empty,changed,reset";
 const MAX_HINT: usize = 32;
@@ -30,7 +30,8 @@ pub fn stands_out(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool
             || (field == Field::Cvc && follows_card(left) && !continues_number(right)))
 }
 
-/// As in `CVC 737`, `[password] "hunter2"` and `- textbox "Password" [ref=e4]: admin`.
+/// Returns whether the value follows its label, as in `CVC 737`, `[password] "hunter2"` and
+/// `- textbox "Password" [ref=e4]: admin`.
 pub fn is_labelled(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> bool {
     let in_gap = |byte: &u8| b" \t:=#()[]*\"'\\".contains(byte) || NO_BREAK_SPACE.contains(byte);
     let (mut name, gap) = split_end(left, in_gap);
@@ -62,7 +63,7 @@ pub fn is_labelled(field: Field, left: &[u8], value: &[u8], right: &[u8]) -> boo
     fits && is_label(field, name)
 }
 
-/// Whether `name` ends with a word for this kind of secret.
+/// Returns whether `name` ends with a word for this kind of secret.
 fn is_label(field: Field, name: &[u8]) -> bool {
     let labels = match field {
         Field::Cvc => CVC_LABELS,
@@ -80,13 +81,13 @@ fn is_label(field: Field, name: &[u8]) -> bool {
     })
 }
 
-/// Whether `left` ends at the `value` attribute of a password box.
+/// Returns whether `left` ends at the `value` attribute of a password box.
 pub fn is_password_attribute(left: &[u8]) -> bool {
     let tag = split_end(left, |byte| *byte != b'<').1;
     tag.ends_with(b" value=\"") && memchr::memmem::find(tag, b"type=\"password\"").is_some()
 }
 
-/// The text around a value without white space, and without an input mask's empty places.
+/// Returns the text around a value without white space, and without an input mask's empty places.
 pub fn unpadded<'a>(left: &'a [u8], value: &[u8], right: &'a [u8]) -> (&'a [u8], &'a [u8]) {
     // Before a number, `#` and `-` are its own signs.
     let (leading, trailing) = match is_number(value) {
@@ -97,7 +98,7 @@ pub fn unpadded<'a>(left: &'a [u8], value: &[u8], right: &'a [u8]) -> (&'a [u8],
     (split_end(left, is_in(leading)).0, split_start(right, is_in(trailing)).1)
 }
 
-/// Whether only an input mask's marks part a group of a card from the one before or after it.
+/// Returns whether only an input mask's marks separate a group of a card from the one next to it.
 pub fn adjoins_group(card: &[u8], left: &[u8], group: &[u8], right: &[u8]) -> bool {
     let is_mark = |byte: &u8| !byte.is_ascii_alphanumeric();
     let (before, gap_before) = split_end(left, is_mark);
@@ -130,7 +131,8 @@ fn is_rare_word(left: &[u8], value: &[u8], right: &[u8]) -> bool {
         && !joins_right
 }
 
-/// As `values.join()` gives it. Source code has brackets, and a list of numbers has more of them.
+/// Returns whether the value is in a list such as `values.join()` makes. Brackets mark source code,
+/// and short numbers beside a number mark a list of the page's own.
 fn is_listed(left: &[u8], value: &[u8], right: &[u8]) -> bool {
     let in_line = |byte: &u8| !b"\"\\\r\n".contains(byte);
     let is_apart =
@@ -152,7 +154,7 @@ fn is_listed(left: &[u8], value: &[u8], right: &[u8]) -> bool {
         && !left.iter().chain(right).any(|byte| b"()[]{}=".contains(byte))
 }
 
-/// Whether a card's number or its expiry comes just before, as in the text of a preview.
+/// Returns whether a card's number or its expiry comes just before, as in the text of a preview.
 fn follows_card(left: &[u8]) -> bool {
     let is_gap = |byte: &u8| *byte == b' ' || SEPARATORS.contains(byte);
     let (before, gap) = split_end(left, is_gap);
@@ -179,12 +181,12 @@ fn is_number(value: &[u8]) -> bool {
     value.iter().all(u8::is_ascii_digit)
 }
 
-/// Splits before the longest end whose bytes all pass.
+/// Splits before the longest suffix whose bytes all pass the test.
 pub fn split_end(text: &[u8], passes: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.len() - text.iter().rev().take_while(|byte| passes(byte)).count())
 }
 
-/// Splits after the longest start whose bytes all pass.
+/// Splits after the longest prefix whose bytes all pass the test.
 pub fn split_start(text: &[u8], passes: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| passes(byte)).count())
 }

@@ -1,4 +1,4 @@
-//! `DOMSnapshot.captureSnapshot`, whose strings are all in one table.
+//! Scrubs `DOMSnapshot.captureSnapshot`, whose strings are all in one table.
 //!
 //! `type="password"` and a field's value `password` are the same entry there. The entry is masked
 //! like any string, and then the markup is pointed at a copy of what it said.
@@ -27,7 +27,7 @@ fn restored(search: &Search<'_>, original: &str, scrubbed: &str) -> Option<Strin
     let mut after = strings(&result)?;
 
     let as_markup = Place { role: Role::Markup, in_json_string: true, ..Place::TEXT };
-    // For each masked entry that markup uses: its copy, if the text is harmless as markup.
+    // `copies` maps each masked entry that markup uses to its copy, if that is harmless as markup.
     let mut copies = HashMap::new();
     let mut restore = |entry: &mut Value| {
         let Some(number) = entry.as_u64().and_then(|it| usize::try_from(it).ok()) else { return };

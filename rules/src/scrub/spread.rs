@@ -14,12 +14,12 @@ use super::{decorated, ordinary};
 use crate::cdp::methods::Payload;
 use crate::model::Field;
 
-/// Fewer characters are in their order by chance, as in a list of pages.
+/// A shorter run of characters occurs in order by chance, as in a row of page links.
 pub const MIN_CHARACTERS: usize = 6;
-/// How many other single characters, such as the number of a place, may lie between two.
+/// How many other single characters, such as a box's number, may lie between two of a secret's.
 const MAX_SKIPPED: usize = 2;
 
-/// The frame with each such cell masked, or `None` if it has none.
+/// Returns the frame with each cell of a spread secret masked, or `None` if it has none.
 pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String> {
     let index = search.index;
     let mut needles =
@@ -59,7 +59,7 @@ pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String
     (!edits.is_empty()).then(|| edit::apply_to_str(frame, &edit::settle(edits)))
 }
 
-/// The cells that spell `digits`, without those that hold only the last `shown`.
+/// Returns the cells that spell `digits`, without those that hold only the last `shown`.
 fn in_numbers(
     text: &[u8],
     cells: &[Cell],
@@ -67,7 +67,7 @@ fn in_numbers(
     shown: usize,
 ) -> impl Iterator<Item = Cell> {
     let cell = move |at: usize| &text[cells[at].clone()];
-    // An accessibility tree says each text several times.
+    // An accessibility tree repeats each text several times.
     let repeats = move |at: usize| at > 0 && cell(at) == cell(at - 1);
     (0..cells.len()).filter(move |&start| !repeats(start)).flat_map(move |start| {
         let (mut reached, mut end, mut is_hidden) = (0, start, false);
@@ -85,10 +85,10 @@ fn in_numbers(
     })
 }
 
-/// The single characters that spell a password, or a fragment of it.
+/// Returns the single characters that spell a password, or a fragment of it.
 fn in_single_characters(cells: &[(Cell, char)], password: &[u8]) -> Vec<Cell> {
     let password = str::from_utf8(password).unwrap_or_default();
-    // Spaces and commas part the cells, so none holds one.
+    // Spaces and commas separate the cells, so no cell holds one.
     let wanted = password.chars().filter(|it| !it.is_whitespace() && *it != ',');
     let wanted = Zeroizing::new(wanted.collect::<Vec<_>>());
     let enough = wanted.len().clamp(MIN_CHARACTERS, MIN_FRAGMENT);
@@ -110,7 +110,7 @@ fn in_single_characters(cells: &[(Cell, char)], password: &[u8]) -> Vec<Cell> {
     found
 }
 
-/// How many of `wanted` follow from `start` on. `run` gets the cells that say them.
+/// Returns how many of `wanted` follow from `start` on, and puts their cells in `run`.
 fn follow(cells: &[(Cell, char)], start: usize, wanted: &[char], run: &mut Vec<usize>) -> usize {
     run.clear();
     let (mut reached, mut skipped) = (0, 0);
@@ -135,12 +135,12 @@ fn is_ordinary(spelled: &[char]) -> bool {
     spelled.iter().all(char::is_ascii_digit) || ordinary::is_series(text.as_bytes())
 }
 
-/// The neighbours that together are the whole of a password.
+/// Returns the adjacent cells that together spell the whole of a password.
 fn in_pieces(text: &[u8], cells: &[Cell], password: &[u8]) -> Vec<Cell> {
     let is_drawn = |byte: &u8| !byte.is_ascii_whitespace();
     let wanted = Zeroizing::new(password.iter().copied().filter(is_drawn).collect::<Vec<_>>());
     let cell = |at: usize| &text[cells[at].clone()];
-    // Where `wanted` is matched up to after a cell.
+    // `after` returns how much of `wanted` is matched once a cell is added.
     let after = |at: usize, reached: usize| {
         let mut bytes = cells::decoded(cell(at)).filter(is_drawn);
         bytes.try_fold(reached, |it, byte| (wanted.get(it) == Some(&byte)).then_some(it + 1))

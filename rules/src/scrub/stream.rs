@@ -8,26 +8,26 @@ use crate::model::TabId;
 
 pub struct Stream {
     tab: Option<TabId>,
-    cutter: Splitter,
+    splitter: Splitter,
     block: Block,
-    joiner: Merger,
+    merger: Merger,
 }
 
 impl Stream {
-    /// A stream that holds back between 16 and 32 KiB.
+    /// Returns a stream that holds back between 16 and 32 KiB.
     pub fn new(tab: Option<&TabId>) -> Self {
-        let (block, joiner) = Default::default();
-        Self { tab: tab.cloned(), cutter: Splitter::live(), block, joiner }
+        let (block, merger) = Default::default();
+        Self { tab: tab.cloned(), splitter: Splitter::live(), block, merger }
     }
 
     /// Takes the next piece, and returns the output that is ready, which may be none.
     pub fn push(&mut self, scrubber: &Scrubber, mut chunk: &[u8]) -> Vec<u8> {
         let mut output = Vec::new();
         while !chunk.is_empty() {
-            let (now, later) = chunk.split_at(self.cutter.room().min(chunk.len()));
-            self.cutter.intake().extend_from_slice(now);
+            let (now, later) = chunk.split_at(self.splitter.room().min(chunk.len()));
+            self.splitter.intake().extend_from_slice(now);
             chunk = later;
-            if self.cutter.room() == 0 {
+            if self.splitter.room() == 0 {
                 self.send(scrubber, &mut output);
             }
         }
@@ -42,9 +42,9 @@ impl Stream {
     }
 
     fn send(&mut self, scrubber: &Scrubber, output: &mut Vec<u8>) {
-        self.cutter.cut(&mut self.block);
+        self.splitter.cut(&mut self.block);
         let searched = self.block.search(scrubber, self.tab.as_ref());
-        output.extend_from_slice(&self.joiner.join(searched));
+        output.extend_from_slice(&self.merger.join(searched));
     }
 }
 

@@ -18,13 +18,14 @@ pub struct TabSites(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// For each tab, the hosts that it has shown and the domains above them.
+    /// Each tab maps to the hosts that it has shown and their parent domains.
     shown: HashMap<TabId, HashSet<String>>,
     closed: VecDeque<TabId>,
 }
 
 impl TabSites {
-    /// Notes a tab that may be new. It may be handed whatever its opener has.
+    /// Records a tab that may be new. It inherits its opener's sites, since the opener can pass it
+    /// data.
     pub fn note_tab(&self, tab: &TabId, opener: Option<&TabId>) {
         let shown = &mut self.lock().shown;
         if !shown.contains_key(tab) {
@@ -33,12 +34,13 @@ impl TabSites {
         }
     }
 
-    /// Notes the URL of a known tab, or of a frame in it.
+    /// Records the URL of a known tab, or of a frame in it.
     pub fn note_url(&self, tab: &TabId, url: &str) {
         let Some(origin) = Origin::of_url(url.trim_start_matches("blob:")) else { return };
         let host = origin.host();
         let host = host.trim_end_matches('.');
-        // The site is one of these, so a proxy that fills nothing never loads the list of suffixes.
+        // The site is one of these parent domains, so a proxy that fills nothing never has to load
+        // the Public Suffix List.
         let domains = std::iter::successors(Some(host), |it| Some(it.split_once('.')?.1));
         if let Some(known) = self.lock().shown.get_mut(tab).filter(|it| it.len() <= MAX_DOMAINS) {
             known.extend(domains.map(str::to_owned));

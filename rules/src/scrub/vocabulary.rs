@@ -35,7 +35,7 @@ struct Words {
     keys: HashSet<&'static [u8]>,
     enum_values: HashSet<(&'static [u8], &'static [u8])>,
     markup_names: HashSet<&'static [u8]>,
-    /// All of the above and the page words, in lower case.
+    /// This set has all of the above and the page words, in lower case.
     everyday: HashSet<Vec<u8>>,
 }
 

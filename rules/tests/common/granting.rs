@@ -18,7 +18,7 @@ pub fn any_instant() -> Instant {
     Instant::now()
 }
 
-/// Gives the load `frame` inside the load that `page` names.
+/// Returns the verified load `frame` inside the load that `page` names.
 pub fn document(page: &str, place: &Place) -> VerifiedDocument {
     let (frames, loaders) =
         (["top", "inner"].map(FrameId::new), [page, "frame"].map(LoaderId::new));

@@ -11,7 +11,7 @@ fn secrets() -> Value {
     serde_json::from_str(include_str!("secrets.json")).unwrap()
 }
 
-/// Each frame's surface, method and text.
+/// Returns each frame's surface, method and text.
 fn recorded() -> impl Iterator<Item = (String, String, String)> {
     include_str!("chromium.jsonl").lines().map(|line| serde_json::from_str(line).unwrap())
 }
@@ -88,7 +88,7 @@ fn short_values_are_masked_in_fields_and_nowhere_else() {
     assert!(attributes.iter().any(|it| it.starts_with(&["type", "password"])), "{attributes:?}");
 }
 
-/// A frame and all that decodes in it as base64, in lower case, with no NUL or soft line break.
+/// Returns a frame and all that decodes in it as base64, in lower case, with no NUL or soft break.
 fn visible(frame: &str) -> String {
     let mut visible = frame.replace(r"=\r\n", "");
     for run in frame.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/') {
@@ -101,7 +101,7 @@ fn visible(frame: &str) -> String {
     visible.replace('\0', "").to_lowercase()
 }
 
-/// How many of a value's bodies are strict base64.
+/// Counts the bodies in a value that are strict base64.
 fn decodable(value: &Value) -> usize {
     match value {
         Value::Array(items) => items.iter().map(decodable).sum(),

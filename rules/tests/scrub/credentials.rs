@@ -10,7 +10,7 @@ fn redact(text: &str) -> String {
     Scrubber::new([]).and_credentials().text(text.to_owned()).into_string()
 }
 
-/// Also inside one and two layers of JSON.
+/// Checks the text as it is, and inside one and two layers of JSON.
 fn assert_masked(before: &str, after: &str) {
     let (mut before, mut after) = (before.to_owned(), after.to_owned());
     for _ in 0..3 {
@@ -212,7 +212,7 @@ fn a_mask_ends_with_the_json_string_that_it_is_in() {
     assert_eq!(redact(r#"{ a: "b:", token: 'c",d' }"#), r#"{ a: "b:", token: '[redacted]' }"#);
 }
 
-/// Names, and all that may begin or end a value.
+/// Generates a mix of names, and of all that may begin or end a value.
 fn jumble() -> impl Strategy<Value = String> {
     let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://|token|\\{\"domain\": | -b |Bearer ";
     let keys = "-----BEGIN PRIVATE KEY-----|-----END|(QUJD){12}";

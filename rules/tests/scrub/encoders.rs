@@ -65,7 +65,7 @@ fn escape(text: &str) -> String {
     each(text, |c| !c.is_ascii_alphanumeric() && !"@*_+-./".contains(c), |c| units(c, unit))
 }
 
-/// With a soft line break after each `width` bytes, wherever that falls.
+/// Encodes with a soft line break after each `width` bytes, wherever that falls.
 pub fn quoted_printable(text: &str, width: usize) -> String {
     let spell = |byte| match byte {
         b'=' | 0x7f.. => format!("={byte:02X}"),
@@ -83,7 +83,7 @@ pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     STANDARD.encode(bytes)
 }
 
-/// Strict about padding and spare bits.
+/// Decodes base64, and is strict about padding and spare bits.
 pub fn unbase64(text: impl AsRef<[u8]>) -> Vec<u8> {
     STANDARD.decode(text).unwrap()
 }

@@ -1,4 +1,4 @@
-//! Harmless: what only looks like a secret stays.
+//! Text that only looks like a secret stays as it is.
 
 use fillgate_rules::TabId;
 use fillgate_rules::scrub::Unscrubbable;

@@ -45,7 +45,7 @@ fn scrub_frame(scrubber: &Scrubber, method: &str, frame: &str) -> String {
         .into_string()
 }
 
-/// A page's string, as a client reads it from a scrubbed reply.
+/// Returns a page's string, as a client reads it from a scrubbed reply.
 fn read_back(scrubber: &Scrubber, value: &str) -> String {
     let frame = format!(r#"{{"id":1,"result":{{"value":{}}}}}"#, encoders::chrome_string(value));
     let reply: Value =
@@ -68,22 +68,22 @@ fn stream<'a>(scrubber: &Scrubber, chunks: impl IntoIterator<Item = &'a [u8]>) -
     output
 }
 
-/// Searches each block before it joins any, as threads may. Also gives the count of each mask.
+/// Searches each block before it joins any, as threads may. It also returns the count of each mask.
 fn file(scrubber: &Scrubber, mut text: &[u8]) -> (Vec<u8>, BTreeMap<String, u64>) {
-    let (mut cutter, mut blocks) = (Splitter::for_file(), Vec::new());
+    let (mut splitter, mut blocks) = (Splitter::for_file(), Vec::new());
     while !blocks.last().is_some_and(Block::is_last) {
-        let piece = text.split_off(..cutter.room().min(text.len())).unwrap();
-        cutter.intake().extend_from_slice(piece);
+        let piece = text.split_off(..splitter.room().min(text.len())).unwrap();
+        splitter.intake().extend_from_slice(piece);
         blocks.push(Block::default());
-        cutter.cut(blocks.last_mut().unwrap());
+        splitter.cut(blocks.last_mut().unwrap());
     }
     let searched: Vec<_> = blocks.iter().map(|block| block.search(scrubber, None)).collect();
-    let mut joiner = Merger::default();
-    let output = searched.into_iter().flat_map(|block| joiner.join(block).into_owned()).collect();
-    (output, joiner.masked)
+    let mut merger = Merger::default();
+    let output = searched.into_iter().flat_map(|block| merger.join(block).into_owned()).collect();
+    (output, merger.masked)
 }
 
-/// Whether two values differ only in their strings and keys, or in a number that became a string.
+/// Returns whether two values differ only in strings and keys, or in a number that became a string.
 fn same_shape(before: &Value, after: &Value) -> bool {
     match (before, after) {
         (Value::Array(a), Value::Array(b)) => {

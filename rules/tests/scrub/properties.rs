@@ -1,4 +1,5 @@
-//! What holds for any secret in any frame. The seed is fixed; set `PROPTEST_CASES` for a longer run.
+//! What holds for any secret in any frame. The seed is fixed; set `PROPTEST_CASES` for a longer
+//! run.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -6,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use crate::encoders::{LAYERS, base64, unbase64};
 use crate::*;
 
-/// Rich in what begins or continues an escape.
+/// A pattern that is rich in characters which begin or continue an escape.
 const AWKWARD: &str = r#"([\\"%&=+;#' <>/]|[a-f0-9nu]|[é€😀]|[!-~]|amp;|25|3D)"#;
 
 fn secret() -> impl Strategy<Value = String> {
@@ -22,7 +23,8 @@ fn spell(text: &str, layers: &[usize]) -> String {
     layers.iter().fold(text.to_owned(), |text, &layer| LAYERS[layer].1(&text))
 }
 
-/// JSON in which strings and keys are made of noise and of spellings and pieces of `secret`.
+/// Generates JSON whose strings and keys are made of noise, and of spellings and pieces of
+/// `secret`.
 fn document(secret: String) -> impl Strategy<Value = Value> {
     let part =
         (spelling(), 0..12_usize, 6..30_usize, 0..4).prop_map(move |(layers, skip, take, form)| {

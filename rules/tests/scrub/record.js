@@ -224,7 +224,7 @@ const SURFACES = {
   },
 };
 
-/** Whether a frame shows a secret to a reader who knows only base64. */
+/** Returns whether a frame shows a secret to a reader who knows only base64. */
 function leaks(frame, signs) {
   const decoded = (frame.match(/[\w+/]{12,}/g) ?? []).flatMap((run) =>
     [0, 1, 2, 3].map((skip) => Buffer.from(run.slice(skip), 'base64').toString('latin1')),

@@ -1,4 +1,4 @@
-//! Complete: a secret is found however it is written.
+//! A secret is found however it is written.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;

@@ -24,7 +24,7 @@ fn base64_across_blocks_still_decodes() {
         for lead in (BLOCK * 3 / 4 - 50..BLOCK * 3 / 4 + 5).chain(BLOCK * 3..BLOCK * 3 + 3) {
             let body = |it| format!("{}{it}{}{it}.", ".".repeat(lead), ",".repeat(tail));
             let decoded = unbase64(stream(&scrubber, [base64(body(PASSWORD)).as_bytes()]));
-            // Spaces after a placeholder keep in step what is not in view yet.
+            // Spaces after a placeholder keep the base64 that has not arrived yet aligned.
             assert!(
                 String::from_utf8(decoded).unwrap().replace(' ', "") == body(MASK),
                 "{lead} {tail}"
@@ -103,26 +103,26 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
-/// A log that pauses after each piece. Gives what was written at each pause, and at the end.
+/// Scrubs a log that pauses after each piece, and returns the output at each pause and at the end.
 fn live<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, is_stopped: bool) -> Vec<Vec<u8>> {
     let scrubber = for_logs();
     let ends = fillgate_rules::scrub::LineEnds::new(&scrubber);
-    let (mut cutter, mut block, mut joiner) =
+    let (mut splitter, mut block, mut merger) =
         (Splitter::for_file(), Block::default(), Merger::default());
     let mut written = Vec::new();
     for piece in pieces {
-        cutter.intake().extend_from_slice(piece);
-        written.push(match cutter.cut_lines(&ends, &mut block) {
-            true => joiner.join(block.search(&scrubber, None)).into_owned(),
+        splitter.intake().extend_from_slice(piece);
+        written.push(match splitter.cut_lines(&ends, &mut block) {
+            true => merger.join(block.search(&scrubber, None)).into_owned(),
             false => Vec::new(),
         });
     }
     if is_stopped {
-        cutter.cut_short(&mut block)
+        splitter.cut_short(&mut block)
     } else {
-        cutter.cut(&mut block)
+        splitter.cut(&mut block)
     }
-    written.push(joiner.join(block.search(&scrubber, None)).into_owned());
+    written.push(merger.join(block.search(&scrubber, None)).into_owned());
     written
 }
 

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// The answer to `request`, with `@` for each stand-in that was put into it.
+/// Returns the answer to `request`, with `@` for each stand-in that was put into it.
 fn restored(seal: &Sealed, strength: Strength, request: &Sent, body: &[u8]) -> String {
     let mut answer = Answer { headers: Vec::new(), body: body.into() };
     let has_changed = seal.read(request, |request, finding| {

@@ -9,7 +9,7 @@ use proptest::test_runner::{Config, TestRunner};
 use super::common::seeded;
 use super::oracle::{CONTENT_TYPES, check_swap};
 
-/// Each body has the place of its type in `CONTENT_TYPES`.
+/// Each body comes with the index of its type in `CONTENT_TYPES`.
 const BODIES: [(usize, &str); 6] = [
     (0, "user=octo&password=@&note=a%26password%3D@&again=@"),
     (1, r#"{"note":"\"password\":\"@\"","login":{"password":"@"},"list":[1,"@",{"@":null}]}"#),

@@ -12,7 +12,7 @@ const SIGNED: Event = Event::Sent { is_basic: false, doubt: Some(Signed) };
 const TAKEN: Event = Event::Answered { is_turned_down: false };
 const TURNED_DOWN: Event = Event::Answered { is_turned_down: true };
 
-/// A life and its clock.
+/// A seal's state and its clock.
 struct Run(Life, Instant);
 
 #[expect(clippy::disallowed_methods, reason = "there is no other way to make an instant")]
@@ -47,7 +47,7 @@ fn report(obstacle: Obstacle) -> Option<Due> {
 }
 
 #[test]
-fn it_waits_five_minutes_and_expires_aloud_only_in_its_box() {
+fn it_waits_five_minutes_and_reports_expiry_only_in_its_box() {
     let mut run = after([]);
     assert_eq!((run.wait(300.0), run.may_send(), run.scope()), (None, true, Scope::Origins));
     assert!(!run.0.may_send(false, run.1 + Duration::from_millis(1)), "even before the next tick");
@@ -90,7 +90,7 @@ fn once_its_page_has_gone_only_its_paths_are_paused() {
 }
 
 #[test]
-fn a_suspicion_ripens_only_after_the_answer() {
+fn a_suspicion_is_reported_only_after_the_answer() {
     let mut run = after([Event::Submitted, Event::Asked, Event::Suspected(Unseen)]);
     assert_eq!(run.wait(30.0), None);
     run.see(Event::Heard);
@@ -114,7 +114,7 @@ fn basic_credentials_last_until_they_are_closed() {
 }
 
 #[test]
-fn basic_credentials_give_no_more_sendings_in_a_body() {
+fn basic_credentials_allow_no_more_sends_in_a_body() {
     let mut run = after([BASIC]);
     for _ in 0..5 {
         assert!(run.0.may_send(false, run.1));
@@ -169,7 +169,7 @@ fn a_signed_sign_in_is_reported_when_it_is_turned_down() {
     assert_eq!(after([SIGNED, TAKEN]).wait(5.0), None);
     assert_eq!(after([SENT, TURNED_DOWN]).wait(5.0), None);
 
-    // Another request, made this long after the value went out.
+    // The page makes another request this long after the value went out.
     for (offset, due) in [(-2.0, None), (-0.5, report(Signed)), (2.0, report(Signed)), (4.0, None)]
     {
         let mut run = after([]);
@@ -182,7 +182,7 @@ fn a_signed_sign_in_is_reported_when_it_is_turned_down() {
 }
 
 #[test]
-fn a_second_fill_hears_what_was_not_reported() {
+fn a_second_fill_is_told_what_was_not_reported() {
     let advice = |events: &[Event], is_same_box, seconds| {
         let mut run = after(events.to_vec());
         run.wait(seconds);

@@ -117,7 +117,7 @@ impl Sealed {
         take(&request, self.0.find(&request, &sent.confirmed, &[]))
     }
 
-    /// The part of the request that changes.
+    /// Returns the part of the request that changes.
     fn swap(&self, sent: &Sent) -> Result<String, Finding> {
         self.read(sent, |request, finding| {
             let Finding::Fits(placement) = finding else { return Err(finding) };

@@ -15,7 +15,7 @@ const VALUE: &str = "Q\"&=+%41 \\é,}Z";
 pub fn check_swap(content_type: &str, body: &[u8]) -> bool {
     let headers = [("Content-Type".to_owned(), content_type.to_owned())];
     let code = Sealed::new(&item(), Field::Otp, "123456", "code", Form::default());
-    // A code has other places than a whole member, so its swap only must not panic.
+    // A code can also be swapped outside a whole member, so this checks only that nothing panics.
     swap(&code, &headers, &replace(body, "@", code.stand_in()), "654321");
 
     let sealed = password("therealpassword", "password");

@@ -25,7 +25,7 @@ pub struct Home {
     lock_timeout: Option<Duration>,
 }
 
-/// The right to write in the folder, among all processes, until it is dropped.
+/// An exclusive lock on the folder, across processes, which is held until it is dropped.
 pub struct Lock<'a> {
     home: &'a Home,
     folder: File,
@@ -41,7 +41,7 @@ impl Home {
         Self { lock_timeout: Some(lock_timeout), ..self }
     }
 
-    /// For a folder that replicas share. What is one replica's own goes to `runtime`.
+    /// Configures a folder that replicas share. Each replica's own files go to `runtime`.
     pub fn shared(self, is_read_only: bool, runtime: Option<PathBuf>) -> Self {
         Self { is_read_only, runtime, ..self }
     }
@@ -50,7 +50,7 @@ impl Home {
         self.is_read_only
     }
 
-    /// Where a running proxy keeps its sockets and its record of releases.
+    /// Returns the folder in which a running proxy keeps its sockets and its record of releases.
     pub fn runtime(&self) -> Result<Self, VaultError> {
         match &self.runtime {
             Some(folder) => Ok(Self { lock_timeout: self.lock_timeout, ..Self::at(folder) }),
@@ -63,7 +63,7 @@ impl Home {
         self.runtime.as_ref().unwrap_or(&self.folder).join(name)
     }
 
-    /// `$FILLGATE_HOME` or the platform's data folder, or a profile's own folder below it.
+    /// Returns `$FILLGATE_HOME` or the platform's data folder, or a profile's own folder below it.
     pub fn locate(profile: Option<&str>) -> Result<Self, VaultError> {
         let root = match std::env::var_os("FILLGATE_HOME").filter(|path| !path.is_empty()) {
             Some(path) => PathBuf::from(path),
@@ -87,7 +87,7 @@ impl Home {
         self.folder.join(name)
     }
 
-    /// A file's bytes, or `None` if there is no such file.
+    /// Returns a file's bytes, or `None` if there is no such file.
     pub fn read(&self, name: &str) -> Result<Option<Zeroizing<Vec<u8>>>, VaultError> {
         let Some(mut file) = self.open(name)? else { return Ok(None) };
         let mut bytes = Zeroizing::new(Vec::new());
@@ -125,7 +125,7 @@ impl Home {
         unix::create_private_folder(&self.folder)?;
         let folder = File::open(&self.folder)?;
         self.wait_for(&folder)?;
-        // A folder that the user made for fillgate, with no secret in it yet, can just be closed.
+        // A folder that the user made for fillgate, with no secret in it yet, can be made private.
         let mut names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name());
         if names.all(|name| name == "profiles" || name == "config.toml") {
             unix::make_folder_private(&folder)?;
@@ -156,7 +156,7 @@ impl Lock<'_> {
     /// After a crash at any point, the file is whole: the old one or the new.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), VaultError> {
         let path = self.home.path(name);
-        // The lock makes one fixed name safe, and then crashes leave no pile of drafts.
+        // The lock makes one fixed name safe, so crashes do not pile up temporary files.
         let draft = self.home.path(&format!("{name}.new"));
         let replace = || {
             let _ = fs::remove_file(&draft);
@@ -169,7 +169,7 @@ impl Lock<'_> {
         replace().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(at(&path))
     }
 
-    /// Removes a file, if it is there, and any draft of it that a crash left.
+    /// Removes a file, if it is there, and any temporary copy that a crash left.
     pub fn remove(&self, name: &str) -> Result<(), VaultError> {
         for path in [self.home.path(&format!("{name}.new")), self.home.path(name)] {
             match fs::remove_file(&path) {

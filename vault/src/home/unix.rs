@@ -11,7 +11,7 @@ use tokio::process::Command;
 pub const FOLDER_MODE: u32 = 0o700;
 pub const FILE_MODE: u32 = 0o600;
 
-/// Differs whenever a file was replaced or touched.
+/// A value that changes whenever a file is replaced or touched.
 pub type Stamp = (u64, u64, i64, i64);
 
 pub fn stamp(file: &Metadata) -> Stamp {
@@ -30,7 +30,7 @@ pub fn create_private_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create_new(true).mode(FILE_MODE).open(path)
 }
 
-/// The mode, if it gives other users more than `wanted` does.
+/// Returns the mode, if it allows other users more than `wanted` does.
 pub fn loose_mode(found: &Metadata, wanted: u32) -> Option<u32> {
     Some(found.mode() & 0o777).filter(|mode| mode & 0o077 & !wanted != 0)
 }

@@ -10,14 +10,14 @@ use super::{Export, MAX_FILE_BYTES, Row, table};
 use crate::error::Invalid;
 
 const MAX_FILES: usize = 100_000;
-/// Room for thousands of cards. Safari's history is JSON too, and may be too big to unpack.
+/// The limit has room for thousands of cards. Safari's history is JSON too, and may be too big.
 const MAX_CARDS_BYTES: u64 = 1 << 20;
-/// What 1Password, and Bitwarden or Proton Pass, call their list of items.
+/// The names that 1Password, and Bitwarden or Proton Pass, give to their list of items.
 const LISTS: [&str; 2] = ["export.data", "data.json"];
 
 struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
-    /// How many more bytes may be unpacked, whatever sizes the zip declares.
+    /// This many more bytes may be unpacked, whatever sizes the zip declares.
     allowance: u64,
 }
 
@@ -58,7 +58,7 @@ pub fn read(bytes: &[u8]) -> Result<Export, Invalid> {
 }
 
 impl Archive<'_> {
-    /// All but folders, empty files, and what macOS adds to a zip.
+    /// Lists all entries except folders, empty files, and what macOS adds to a zip.
     fn files(&mut self) -> Result<Vec<File>, Invalid> {
         if self.zip.len() > MAX_FILES {
             return Err(Invalid::new(format!("this zip archive has over {MAX_FILES} files")));
@@ -73,15 +73,16 @@ impl Archive<'_> {
             }
             let path = String::from_utf8_lossy(entry.name_raw()).into();
             let file = File { number, path, size: entry.size() };
-            let is_litter = file.path.starts_with("__MACOSX/") || file.name() == ".DS_Store";
-            if file.size > 0 && !is_litter {
+            let is_macos_metadata =
+                file.path.starts_with("__MACOSX/") || file.name() == ".DS_Store";
+            if file.size > 0 && !is_macos_metadata {
                 files.push(file);
             }
         }
         Ok(files)
     }
 
-    /// The files that hold items. Safari translates its files' names, so each is tried.
+    /// Returns the files that hold items. Safari translates its files' names, so each is tried.
     fn find_parts<'f>(&mut self, files: &'f [File]) -> Result<Vec<(&'f File, Export)>, Invalid> {
         // An attachment may have the same name, further down.
         let lists = files.iter().filter(|file| LISTS.contains(&file.name()));

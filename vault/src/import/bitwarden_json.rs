@@ -14,7 +14,7 @@ const READ_OF_PARTS: [(&str, &str); 3] = [
     ("identity", "address1 address2 address3 city state postalCode country"),
 ];
 
-/// `None` if the items are some other program's.
+/// Returns `None` if the items are some other program's.
 pub fn read(items: &[&RawValue]) -> Option<Export> {
     if !items.is_empty() && !items.iter().any(|json| Cipher::parse(json).is_some()) {
         return None;
@@ -32,10 +32,10 @@ pub fn read(items: &[&RawValue]) -> Option<Export> {
 
 fn with_unused(mut item: ExternalItem, original: &RawValue) -> ExternalItem {
     let members = json::members(original);
-    json::leave_rest(&mut item, &members, READ);
+    json::mark_rest_unused(&mut item, &members, READ);
     for (name, read) in READ_OF_PARTS {
         if let Some(part) = members.get(name) {
-            json::leave_rest(&mut item, &json::members(part), read);
+            json::mark_rest_unused(&mut item, &json::members(part), read);
         }
     }
     item

@@ -19,7 +19,7 @@ impl<'a> Cells<'a> {
         Self { columns, record, is_read: vec![false; record.len()] }
     }
 
-    /// The cell as it is written. `None` if the row has no such cell.
+    /// Returns the cell untrimmed, or `None` if the row has no such cell.
     pub fn exact(&mut self, column: Option<usize>) -> Option<&'a str> {
         let cell = self.record.get(column?)?;
         self.is_read[column?] = true;
@@ -45,11 +45,11 @@ impl<'a> Cells<'a> {
         self.columns.position(key).and_then(|at| self.record.get(at)).unwrap_or_default().trim()
     }
 
-    /// Notes each of the first `count` columns that has a value and was not read.
-    pub fn leave_unread(mut self, item: &mut ExternalItem, count: usize) {
+    /// Marks as unused each of the first `count` columns that has a value and was not read.
+    pub fn mark_unread_unused(mut self, item: &mut ExternalItem, count: usize) {
         for (at, label) in self.columns.labels().iter().enumerate().take(count) {
             if self.is_read.get(at) == Some(&false) && !self.text(Some(at)).is_empty() {
-                item.leave(label.clone());
+                item.mark_unused(label.clone());
             }
         }
     }

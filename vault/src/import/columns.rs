@@ -12,7 +12,7 @@ type Meaning = [&'static [&'static str]; 2];
 const TITLE: Meaning = [&["name", "title"], &[]];
 /// In another program's file, an account may be the username.
 const KEEPASS_TITLE: Meaning = [TITLE[0], &["account"]];
-/// Here, `title` is such as "Mr".
+/// In Dashlane's addresses, `title` is a form of address such as "Mr".
 const DASHLANE_ADDRESS_TITLE: Meaning = [&["itemname"], &[]];
 const URL: Meaning = [
     &["url", "loginuri", "hostname", "website"],
@@ -24,7 +24,7 @@ const PASSWORD: Meaning = [&["password", "loginpassword"], &["pwd"]];
 const TOTP: Meaning =
     [&["totp", "logintotp", "otpauth"], &["otpurl", "otpsecret", "otp", "totpsecret"]];
 
-/// Such as "Exported" and a date.
+/// The most cells that a heading above the table has, such as "Exported" and a date.
 const MAX_CELLS_OF_TITLE: usize = 2;
 
 pub struct Columns {
@@ -35,9 +35,9 @@ pub struct Columns {
     pub password: Option<usize>,
     pub totp: Option<usize>,
     keys: Vec<String>,
-    /// What the report calls each column.
+    /// The report uses these names for the columns.
     labels: Vec<Unused>,
-    /// Whether the header has a space between a separator and `password`.
+    /// The header has a space between a separator and `password`.
     is_padded: bool,
 }
 
@@ -79,14 +79,15 @@ impl Columns {
         self.keys.iter().position(|it| it == key)
     }
 
-    /// Where custom fields start, in the formats that give each its own cells to the row's end.
+    /// Returns where custom fields start, in the formats that put them in extra cells at a row's
+    /// end.
     pub fn fields_start(&self) -> Option<usize> {
         let start = match self.format {
             Format::Keeper => self.position("sharedfolder")? + 1,
             Format::RoboForm => self.position("rffieldsv2").or(self.position("rffields"))?,
             _ => return None,
         };
-        // Moved columns leave no such run of cells.
+        // If the columns were reordered, the cells from there on are not all custom fields.
         let usual = [self.title, self.url, self.username, self.password];
         usual.into_iter().flatten().all(|at| at < start).then_some(start)
     }
@@ -99,7 +100,7 @@ impl Columns {
         record.iter().map(key).eq(self.keys.iter().cloned())
     }
 
-    /// Whether a row has a site where logins have theirs, whatever words its other cells hold.
+    /// Returns whether a row has a site in the URL column, whatever words its other cells hold.
     pub fn has_site(&self, record: &StringRecord) -> bool {
         let urls = self.url.and_then(|at| record.get(at)).unwrap_or_default();
         urls.split(',').any(|url| origin_of(url).is_some())

@@ -1,4 +1,4 @@
-//! Which program wrote a CSV export.
+//! The programs whose CSV exports are recognized.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -21,17 +21,17 @@ pub enum Format {
 }
 
 impl Format {
-    /// Takes the header's names as keys.
+    /// Recognizes the program by the header's names, which `key` has normalized.
     pub fn of(keys: &[String]) -> Self {
-        let telling_columns: [(Self, &[&str]); 20] = [
+        let identifying_columns: [(Self, &[&str]); 20] = [
             (Self::Bitwarden, &["loginuri"]),
             (Self::Firefox, &["formactionorigin"]),
             (Self::LastPass, &["grouping", "extra"]),
-            // Its escapes remain when a person removes a column.
+            // KeePass's escapes remain when a person removes a column, so any three count.
             (Self::KeePass, &["account", "loginname", "website"]),
             (Self::KeePass, &["account", "website", "comments"]),
             (Self::KeePass, &["loginname", "website", "comments"]),
-            // Password Gorilla, which has a group and a title too.
+            // These are Password Gorilla's, which has a group and a title as KeePassXC does.
             (Self::Other, &["uuid", "group", "user"]),
             (Self::KeePassXc, &["group", "title"]),
             (Self::Keeper, &["websiteaddress", "sharedfolder"]),
@@ -48,11 +48,12 @@ impl Format {
             (Self::Chrome, &["name", "url"]),
         ];
         let has = |wanted: &&str| keys.iter().any(|key| key == wanted);
-        let found = telling_columns.into_iter().find(|(_, wanted)| wanted.iter().all(has));
+        let found = identifying_columns.into_iter().find(|(_, wanted)| wanted.iter().all(has));
         found.map_or(Self::Other, |(format, _)| format)
     }
 
-    /// Whether it lists no logins, as the further files of Dashlane's export do.
+    /// Returns whether the format lists cards or addresses and no logins, as Dashlane's other files
+    /// do.
     pub fn is_wallet(self) -> bool {
         matches!(self, Self::DashlaneAddresses | Self::DashlaneCards)
     }

@@ -106,7 +106,7 @@ impl Item<'_> {
         for (key, value) in &self.secret {
             let is_read = FIELDS.iter().any(|(owner, name, _)| *owner == kind && name == key);
             if !(is_read || key == "otp_secret" || json::is_empty(value)) {
-                item.leave(Unused::named(key).unwrap_or_else(Unused::custom_field));
+                item.mark_unused(Unused::named(key).unwrap_or_else(Unused::custom_field));
             }
         }
         Ok(item)

@@ -1,4 +1,4 @@
-//! What kind of item a CSV row is, and whether it is wanted.
+//! Decides what kind of item a CSV row is, and whether it is imported.
 
 use csv::StringRecord;
 use fillgate_rules::Kind;
@@ -9,8 +9,8 @@ use super::format::Format;
 use super::{Row, keepass, login_row, wallet};
 use crate::item::external::{ExternalItem, key};
 
-/// `None` for a folder, which NordPass lists among the items. `is_rewritten` says that the file is
-/// in KeePass's layout, but no longer as KeePass wrote it.
+/// Returns `None` for a folder, which NordPass lists among the items. `is_rewritten` says that the
+/// file is in KeePass's layout, but no longer as KeePass wrote it.
 pub fn read(
     columns: &Columns,
     record: &StringRecord,
@@ -48,7 +48,7 @@ fn item(mut cells: Cells<'_>, is_rewritten: bool) -> Result<ExternalItem, &'stat
         Kind::Login => login_row::read(&mut cells, is_rewritten)?,
         Kind::Payment | Kind::Address => wallet::from_row(&mut cells, kind)?,
     };
-    cells.leave_unread(&mut item, fields_start.unwrap_or(usize::MAX));
+    cells.mark_unread_unused(&mut item, fields_start.unwrap_or(usize::MAX));
     Ok(item)
 }
 

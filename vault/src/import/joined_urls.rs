@@ -19,7 +19,7 @@ enum Listed {
     },
 }
 
-/// A cell that is meant for one URL. Any that a person wrote after the first is only reported.
+/// Binds a cell that is meant for one URL. Any URL after the first is only reported.
 pub fn bind_first(item: &mut ExternalItem, cell: &str) {
     item.bind(cell);
     let further = cell.split(|c: char| c.is_whitespace() || c == ',').skip(1);
@@ -35,19 +35,19 @@ pub fn bind_spaced(item: &mut ExternalItem, cell: &str) {
     cell.split(", ").for_each(|url| bind_first(item, url));
 }
 
-/// A JSON list, as NordPass and Proton Pass write one.
+/// Binds a JSON list of URLs, as NordPass and Proton Pass write one.
 pub fn bind_list(item: &mut ExternalItem, cell: &str) {
     if !cell.starts_with('[') {
         return bind_spaced(item, cell);
     }
     let Ok(list) = serde_json::from_str::<Vec<Listed>>(cell) else {
-        return item.leave(Unused::url());
+        return item.mark_unused(Unused::url());
     };
     for listed in list {
         match listed {
             Listed::Url(url) => item.bind(&url),
             Listed::WithMode { url, mode } if PLAIN_MODES.contains(&mode) => item.bind(&url),
-            Listed::WithMode { .. } => item.leave(Unused::url()),
+            Listed::WithMode { .. } => item.mark_unused(Unused::url()),
         }
     }
 }
@@ -63,11 +63,11 @@ pub fn bind_all(item: &mut ExternalItem, cell: &str) {
         let may_be_rest = in_query || in_path && scheme.is_none();
         match may_be_rest {
             false => item.bind(piece),
-            // Most likely a value, which the report must not show.
-            true if follows_query && scheme.is_none() => item.leave(Unused::url()),
+            // This piece is most likely a query's value, which the report must not show.
+            true if follows_query && scheme.is_none() => item.mark_unused(Unused::url()),
             true => match origin_of(piece) {
                 Some(origin) => unsure.push(origin),
-                None => item.leave(Unused::url()),
+                None => item.mark_unused(Unused::url()),
             },
         }
         let is_app = scheme.is_some_and(|scheme| !scheme.to_lowercase().contains("http"));

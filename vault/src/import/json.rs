@@ -1,4 +1,4 @@
-//! Which program wrote a JSON export, and what its readers have in common.
+//! Recognizes which program wrote a JSON export, and holds what the JSON readers share.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use super::{Export, bitwarden_json, one_password, unreadable, wallet};
 use crate::error::Invalid;
 use crate::item::external::{ExternalItem, Unused};
 
-/// The values stay in the export's text, which is wiped.
+/// An object's members. The values borrow from the export's text, which is wiped.
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;
 
-/// The line between two items of 1Password's older format starts so.
+/// The start of the line between two items of 1Password's older format.
 const ONE_PIF_SEPARATOR: &str = "\n***5642bee8-";
 
-/// A member at the top that gives the program away.
+/// The top-level members that identify other programs.
 const OTHERS: [(&str, &str); 4] = [
     ("vaults", "Proton Pass's JSON export"),
     ("records", "Keeper's JSON export"),
@@ -56,12 +56,12 @@ pub fn read(text: &str) -> Result<Export, Invalid> {
     export.ok_or_else(|| Invalid::new(unreadable::OTHER_JSON))
 }
 
-/// Empty for anything but an object.
+/// Returns an object's members, or none for any other value.
 pub fn members(json: &RawValue) -> Members<'_> {
     serde_json::from_str(json.get()).unwrap_or_default()
 }
 
-/// A string's content, or a whole number's digits.
+/// Returns a string's content, or a whole number's digits.
 pub fn text(json: &RawValue) -> Option<Zeroizing<String>> {
     let number = || json.get().parse::<u64>().ok().map(|number| number.to_string());
     serde_json::from_str(json.get()).ok().or_else(number).map(Zeroizing::new)
@@ -73,11 +73,11 @@ pub fn is_empty(json: &RawValue) -> bool {
     inside.map_or(matches!(text, "null" | "false" | "0"), |inside| inside.trim().is_empty())
 }
 
-/// Notes each member that has a value and is not among those that were `read`.
-pub fn leave_rest(item: &mut ExternalItem, members: &Members<'_>, read: &str) {
+/// Marks as unused each member that has a value and is not among those that were `read`.
+pub fn mark_rest_unused(item: &mut ExternalItem, members: &Members<'_>, read: &str) {
     for (name, value) in members {
         if !is_empty(value) && !read.split(' ').any(|it| it == name) {
-            item.leave(Unused::named(name).unwrap_or_else(Unused::custom_field));
+            item.mark_unused(Unused::named(name).unwrap_or_else(Unused::custom_field));
         }
     }
 }

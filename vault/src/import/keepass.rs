@@ -32,7 +32,7 @@ pub fn has_placeholder(value: &str) -> bool {
     })
 }
 
-/// Whether a value could be what a reader of ordinary CSV made of KeePass's `\\` or `\"`.
+/// Returns whether a value could be what an ordinary CSV reader made of KeePass's `\\` or `\"`.
 pub fn may_be_escaped(value: &str) -> bool {
     value.contains(r"\\") || value.contains('\\') && value.contains('"')
 }

@@ -11,7 +11,8 @@ pub const COLUMNS: [&str; 7] =
     ["Folder", "Title", "Login", "Password", "Website Address", "Notes", "Shared Folder"];
 const URL: usize = 4;
 
-/// Only the shape can tell: each row has Keeper's length and quotes, and URLs stand in their place.
+/// Recognizes the file by its shape: each row has Keeper's length and quotes, and the URL column
+/// has URLs.
 pub fn has_shape<'a>(records: impl Iterator<Item = Record<'a>>) -> bool {
     let (mut sites, mut others, mut has_scheme) = (0, 0, false);
     for record in records {
@@ -35,7 +36,7 @@ pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
             [label, key] if is_totp(label) && item.value(Field::Totp).is_none() => {
                 item.set(Field::Totp, Some(key));
             }
-            [.., value] if !item.has(value) => item.leave(Unused::custom_field()),
+            [.., value] if !item.has(value) => item.mark_unused(Unused::custom_field()),
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-//! One row of a CSV export into a login.
+//! Converts one row of a CSV export into a login.
 
 use fillgate_rules::{Ask, Field, Kind};
 
@@ -7,7 +7,7 @@ use super::format::Format;
 use super::{joined_urls, keepass, keeper, mangled, roboform};
 use crate::item::external::ExternalItem;
 
-/// Where a login is kept if the username column is empty.
+/// The columns that may hold the username if the username column is empty.
 const OTHER_USERNAMES: [&str; 4] = ["email", "emailaddress", "username2", "username3"];
 
 /// The error says why the row is skipped.

@@ -6,7 +6,7 @@ const FORMULA_ERRORS: &str = "#NAME? #VALUE! #REF! #DIV/0! #ERROR! #N/A #NUM! #N
     #WERT! #BEZUG! #ZAHL! #NV #NOM? #VALEUR! #NOMBRE! #¿NOMBRE? #¡VALOR! #¡REF! #¡DIV/0! #N/D \
     #NOME? #VALORE! #VALOR! #RIF! #NAAM? #WAARDE! #VERW!";
 
-/// A formula's error, or a long number rounded to a form such as `1.23457E+11`.
+/// Returns whether a cell is a formula's error, or a number rounded to a form like `1.23457E+11`.
 pub fn by_spreadsheet(cell: &str) -> bool {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_rounded = cell.split_once("E+").is_some_and(|(digits, exponent)| {
@@ -18,7 +18,8 @@ pub fn by_spreadsheet(cell: &str) -> bool {
     is_rounded || is_libreoffice || FORMULA_ERRORS.split(' ').any(|error| error == cell)
 }
 
-/// The KeePass placeholders that a generated password is too unlikely to hold by chance.
+/// Returns whether a cell has a KeePass placeholder that a generated password is too unlikely to
+/// hold by chance.
 pub fn is_reference(cell: &str) -> bool {
     let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
     let mut fields = cell.split("{S:").skip(1).filter_map(|rest| rest.split_once('}'));

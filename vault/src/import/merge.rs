@@ -1,4 +1,4 @@
-//! Which rows of an export are new to the vault.
+//! Decides which rows of an export are new to the vault.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -21,7 +21,7 @@ pub struct Outcome {
     pub place: String,
     pub title: String,
     pub verdict: Verdict,
-    /// Why each optional value that is missing from the item was refused.
+    /// Each entry says why an optional value was left out of the item.
     pub left_out: Vec<String>,
     pub unused: BTreeSet<Unused>,
 }
@@ -106,7 +106,7 @@ impl Verdict {
 
 impl Candidate {
     fn of(mut item: ExternalItem, origins: &[Origin]) -> Result<Self, String> {
-        // Such a value outlives a move from KeePass to another program.
+        // A KeePass placeholder survives a move from KeePass to another program.
         if item.values.values().any(|value| mangled::is_reference(value.expose())) {
             return Err("it has a KeePass placeholder in place of a value; add it by hand".into());
         }
@@ -149,7 +149,7 @@ impl Candidate {
 
 struct Merge<'a> {
     names: Names,
-    /// Each entry, under each of its origins with its account.
+    /// Each entry is listed under each of its origins, together with its account.
     known: HashMap<(&'a Origin, &'a str), Vec<Known<'a>>>,
     added: Vec<Entry>,
 }
@@ -204,7 +204,7 @@ impl<'a> Merge<'a> {
     }
 }
 
-/// What tells two items of one site apart.
+/// Returns the value that tells two items of one site apart.
 fn account(entry: &Entry) -> &str {
     let field = match entry.kind {
         Kind::Login => Field::Username,
@@ -214,7 +214,7 @@ fn account(entry: &Entry) -> &str {
     entry.values.get(&field).map_or("", |value| value.expose())
 }
 
-/// The names of the parts of `row` that `entry` does not have.
+/// Returns the names of the parts of `row` that `entry` does not have.
 fn lacks<'a>(entry: &'a Entry, row: &'a Entry) -> impl Iterator<Item = &'static str> + 'a {
     let values = row.values.iter().filter(|(field, value)| entry.values.get(field) != Some(value));
     let origins = row.origins.iter().any(|origin| !entry.origins.contains(origin));

@@ -37,22 +37,22 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// An export, read but not yet checked.
 pub struct Export {
-    /// Such as "Firefox CSV".
+    /// The format is named for a person, as in "Firefox CSV".
     pub format: &'static str,
-    /// What this format can't carry, if a person should know.
+    /// The caveat says what this format can't carry, if a person should know.
     pub caveat: Option<&'static str>,
     pub is_plaintext: bool,
-    /// The files of an archive that were not read.
+    /// These files of an archive were not read.
     pub other_files: Vec<String>,
-    /// Whether it is a file of cards or addresses, which a zip may hold beside its logins.
+    /// The file has cards or addresses, which a zip may hold beside its logins.
     is_wallet: bool,
     rows: Vec<Row>,
 }
 
 struct Row {
-    /// Where a person finds it: "line 7" or "item 7".
+    /// The place tells a person where the row is, as in "line 7" or "item 7".
     place: String,
-    /// Empty where it can't be told from the values.
+    /// The title is empty where it can't be told from the values.
     title: String,
     /// The error says why the row is skipped.
     item: Result<ExternalItem, &'static str>,

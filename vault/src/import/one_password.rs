@@ -1,4 +1,4 @@
-//! `export.data`, the list of items in 1Password's `.1pux`.
+//! Reads `export.data`, the list of items in 1Password's `.1pux`.
 
 use fillgate_rules::{Field, Kind};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use super::json::{self, Members};
 use super::{Export, Row};
 use crate::item::external::{ExternalItem, Unused};
 
-/// Where a site is filled. The other mode is "never".
+/// The modes in which 1Password fills on a site. The only other mode is "never".
 const FILLING_MODES: [&str; 3] = ["default", "host", "exact"];
 const CHECKBOX: &str = "C";
 
@@ -78,14 +78,15 @@ struct Section<'a> {
 #[derive(Deserialize)]
 struct SectionField<'a> {
     id: Option<String>,
-    /// One member, named for the value's type.
+    /// The object has one member, which is named for the value's type.
     #[serde(borrow)]
     value: Option<Members<'a>>,
     #[serde(borrow)]
     file: Option<&'a RawValue>,
 }
 
-/// `None` if the accounts are some other program's. serde's errors quote values, so they are dropped.
+/// Returns `None` if the accounts are some other program's. serde's errors quote values, so they
+/// are dropped.
 pub fn read(accounts: &RawValue) -> Option<Export> {
     let accounts: Vec<Account<'_>> = serde_json::from_str(accounts.get()).ok()?;
     let vaults = accounts.iter().flat_map(|account| &account.vaults);
@@ -117,7 +118,7 @@ impl Item<'_> {
             _ => return Err("it is in the trash"),
         }
         let kind = match self.category_uuid.as_str() {
-            // The second is a password with no username.
+            // Category 005 is a password with no username.
             "001" | "005" => Kind::Login,
             "002" => Kind::Payment,
             "004" => Kind::Address,
@@ -132,7 +133,7 @@ impl Item<'_> {
         let sections = details.sections.iter().flatten();
         sections.flat_map(|it| it.fields.iter().flatten()).for_each(|it| it.copy_to(&mut item));
         let read = "password loginFields sections htmlForm";
-        json::leave_rest(&mut item, &json::members(self.details), read);
+        json::mark_rest_unused(&mut item, &json::members(self.details), read);
         if self.overview.tags.as_ref().is_some_and(|tags| !tags.is_empty()) {
             item.unused.extend(Unused::named("tags"));
         }
@@ -150,7 +151,7 @@ impl Overview {
         for Url { url, mode } in urls {
             match mode.as_deref().is_none_or(|mode| FILLING_MODES.contains(&mode)) {
                 true => item.bind(url.as_deref().unwrap_or_default()),
-                false => item.leave(Unused::url()),
+                false => item.mark_unused(Unused::url()),
             }
         }
     }
@@ -175,7 +176,7 @@ impl Details<'_> {
             }
         }
         if !others.into_iter().all(|value| item.has(value)) {
-            item.leave(Unused::described("saved form fields"));
+            item.mark_unused(Unused::described("saved form fields"));
         }
         Ok(())
     }
@@ -184,7 +185,7 @@ impl Details<'_> {
 impl SectionField<'_> {
     fn copy_to(&self, item: &mut ExternalItem) {
         if self.file.is_some() {
-            item.leave(Unused::described("attached files"));
+            item.mark_unused(Unused::described("attached files"));
         }
         let id = self.id.as_deref().unwrap_or_default();
         for (r#type, value) in self.value.iter().flatten().filter(|(_, it)| !is_blank(it)) {
@@ -201,7 +202,7 @@ impl SectionField<'_> {
                 }
                 (Kind::Address, "address", "address") => set_address(item, &json::members(value)),
                 // A field that a person added has a random id.
-                _ => item.leave(
+                _ => item.mark_unused(
                     Unused::named(id)
                         .filter(|_| item.kind != Kind::Login && id.len() < 20)
                         .unwrap_or_else(Unused::custom_field),
@@ -222,7 +223,7 @@ fn is_blank(value: &RawValue) -> bool {
 fn set(item: &mut ExternalItem, field: Field, value: &RawValue) {
     match parse::<Zeroizing<String>>(value) {
         Ok(text) => item.set(field, Some(&text)),
-        Err(_) => item.leave(Unused::described(field.name())),
+        Err(_) => item.mark_unused(Unused::described(field.name())),
     }
 }
 
@@ -239,7 +240,7 @@ fn set_address(item: &mut ExternalItem, parts: &Members<'_>) {
             "state" => set(item, Field::State, value),
             "zip" => set(item, Field::PostalCode, value),
             "country" => set(item, Field::Country, value),
-            _ => item.leave(Unused::named(name).unwrap_or_else(Unused::custom_field)),
+            _ => item.mark_unused(Unused::named(name).unwrap_or_else(Unused::custom_field)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! CSV text into cells, and whether the cells are all that the text says.
+//! Splits CSV text into cells, and checks that nothing in the text was lost.
 
 use csv::{ReaderBuilder, StringRecord};
 use zeroize::Zeroizing;
@@ -16,7 +16,7 @@ pub enum Escape {
 pub struct Record<'a> {
     pub line: u64,
     pub cells: StringRecord,
-    /// The text from this record's start.
+    /// The source runs from this record's start to the end of the text.
     source: &'a str,
     escape: Escape,
 }
@@ -58,7 +58,7 @@ impl Record<'_> {
         self.is_blank() || self.quoted_cells() == Some(self.cells.len())
     }
 
-    /// How many cells are in quotes. `None` if writing the cells again would give other text.
+    /// Returns how many cells are in quotes, or `None` if writing them again would give other text.
     fn quoted_cells(&self) -> Option<usize> {
         let (mut rest, mut count) = (self.source, 0);
         for cell in &self.cells {

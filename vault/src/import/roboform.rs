@@ -8,7 +8,8 @@ use crate::item::external::{ExternalItem, Unused, origin_of};
 /// What RoboForm writes for a value that was never set.
 pub const UNSET: &str = "$DefaultValue$";
 
-/// Each field of the saved form is `label,id,name,type,value`, or `label:type:value` in older files.
+/// Each field of the saved form is `label,id,name,type,value`, or `label:type:value` in older
+/// files.
 pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
     for cell in cells {
         let mut values =
@@ -16,7 +17,7 @@ pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
         if cell.starts_with("TOTP KEY$") && item.value(Field::Totp).is_none() {
             item.set(Field::Totp, values.next());
         } else if !cell.is_empty() && !values.any(|value| value == UNSET || item.has(value)) {
-            item.leave(Unused::custom_field());
+            item.mark_unused(Unused::custom_field());
         }
     }
 }
@@ -26,7 +27,7 @@ pub fn bind_match(item: &mut ExternalItem, url: &str) {
     match origin_of(url) {
         Some(origin) => joined_urls::bind_unsure(item, origin),
         None if url.is_empty() => {}
-        None => item.leave(Unused::url()),
+        None => item.mark_unused(Unused::url()),
     }
 }
 

@@ -14,15 +14,16 @@ const MAX_ROWS_ABOVE_HEADER: usize = 50;
 struct Table<'a> {
     columns: Columns,
     above: Vec<Record<'a>>,
-    /// From the header on, if there is one.
+    /// These records start with the header, if there is one.
     below: Vec<Record<'a>>,
     has_header: bool,
     escape: Escape,
 }
 
-/// `None` for text that is no table of items.
+/// Returns `None` for text that is not a table of items.
 pub fn read(text: &str) -> Result<Option<Export>, Invalid> {
-    // This comes first, since the labels of Keeper's custom fields can make a row look like a header.
+    // This comes first, since the labels of Keeper's custom fields can make a row look like a
+    // header.
     if let Some(table) = Table::of_keeper(text)? {
         return table.export().map(Some);
     }
@@ -32,7 +33,8 @@ pub fn read(text: &str) -> Result<Option<Export>, Invalid> {
             continue;
         };
         if table.columns.format == Format::KeePass {
-            // KeePass quotes every cell. Any other file with its header has another writer.
+            // KeePass quotes every cell, so any other file with its header was saved by another
+            // program.
             let original = Table::with_header(text, separator, Escape::Backslash)?;
             table = original.filter(Table::is_all_quoted).unwrap_or(table);
         }

@@ -35,7 +35,8 @@ pub fn check_signature(bytes: &[u8]) -> Result<(), Invalid> {
     found.map_or(Ok(()), |(_, advice)| Err(Invalid::new(*advice)))
 }
 
-/// Text in another encoding has no such control characters, and saving it again would mend it.
+/// Refuses binary data. Text in another encoding has no such control characters, and can be fixed
+/// by saving it again.
 pub fn check_not_binary(text: &str) -> Result<(), Invalid> {
     if text.contains(|c| ('\x01'..='\x08').contains(&c)) {
         return Err(Invalid::new(
@@ -46,7 +47,7 @@ pub fn check_not_binary(text: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// The error for text that is no table of logins.
+/// Returns the error for text that is not a table of logins.
 pub fn text(text: &str) -> Invalid {
     let is_markup = text.trim_start().starts_with('<');
     Invalid::new(if is_markup && text.contains("<KeePassFile") {

@@ -66,7 +66,7 @@ pub fn from_row(cells: &mut Cells<'_>, kind: Kind) -> Result<ExternalItem, &'sta
     let mut item = ExternalItem::new(kind, cells.text(cells.columns.title));
     let is_card = kind == Kind::Payment;
     let layout = match cells.columns.format {
-        // It writes the whole item as JSON in the note's cell.
+        // Proton Pass writes the whole item as JSON in the note's cell.
         Format::ProtonPass => {
             let members = serde_json::from_str(cells.named("note"))
                 .map_err(|_| "its note does not hold its values, as Proton Pass writes them")?;
@@ -82,7 +82,7 @@ pub fn from_row(cells: &mut Cells<'_>, kind: Kind) -> Result<ExternalItem, &'sta
     Ok(item)
 }
 
-/// Takes `payment_cards`, and gives `None` if that is some other program's.
+/// Reads `payment_cards`, and returns `None` if that is some other program's.
 pub fn read_safari(cards: &RawValue) -> Option<Export> {
     let cards: Vec<json::Members<'_>> = serde_json::from_str(cards.get()).ok()?;
     if !cards.is_empty() && !cards.iter().any(|card| card.contains_key("card_number")) {
@@ -111,7 +111,7 @@ fn copy_members(
             set(item, field, &value)?;
         }
     }
-    json::leave_rest(item, &members, "");
+    json::mark_rest_unused(item, &members, "");
     Ok(())
 }
 

@@ -8,8 +8,8 @@ use zeroize::Zeroizing;
 
 use crate::error::Invalid;
 
-/// What is `None` or absent stays as it was. Empty text clears an optional part, and white
-/// space never does.
+/// A new item, or an edit. A part that is `None` or absent stays as it was. Empty text clears an
+/// optional part, and white space never does.
 #[derive(Debug, Default)]
 pub struct Draft {
     pub kind: Option<Kind>,
@@ -28,7 +28,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Reads JSON Lines, and gives each draft with the line on which it starts. An object may
+    /// Reads JSON Lines, and returns each draft with the line on which it starts. An object may
     /// span lines, and objects may stand in an array.
     pub fn read_all(bytes: &[u8]) -> Result<Vec<(usize, Self)>, Invalid> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);

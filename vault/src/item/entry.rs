@@ -31,11 +31,12 @@ pub(crate) struct Entry {
     pub no_codes: bool,
     #[serde(serialize_with = "exposed::map")]
     pub values: BTreeMap<Field, Secret>,
-    /// They are judged once, on saving, because zxcvbn is too slow to run on a whole vault at each start.
+    /// Strengths are judged once, on saving, because zxcvbn is too slow to run on a whole vault at
+    /// each start.
     pub strengths: BTreeMap<Field, Strength>,
 }
 
-/// A value on its way to a page. Its field alone decides which of the two it is.
+/// A value on its way to a page. Its field alone decides whether it is public or secret.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Released {
     Public(String),
@@ -65,7 +66,7 @@ impl Entry {
         }
     }
 
-    /// This entry with what the draft sets, if the result is a valid item.
+    /// Returns this entry with the draft applied, if the result is a valid item.
     pub fn with(mut self, draft: Draft) -> Result<Self, Invalid> {
         if draft.kind.is_some_and(|kind| kind != self.kind) {
             return Err(Invalid::new("an item's kind can't be changed; add a new item"));
@@ -129,8 +130,8 @@ impl Entry {
         }
     }
 
-    /// Gives the value of a field that is stored, or that follows from those that are. A code that
-    /// is about to expire comes with the time until the next.
+    /// Returns the value of a field that is stored, or derived from those that are. A code that is
+    /// about to expire comes with the time until the next.
     pub fn value(&self, field: Field, now: SystemTime) -> Option<(Released, Option<Duration>)> {
         let stored = |field| self.values.get(&field).map(Secret::expose);
         let (value, wait) = match field {

@@ -1,4 +1,4 @@
-//! What a password shares with text that is no secret. A mask on such text would give it away.
+//! Finds what a password shares with public text, since a mask on such text would give it away.
 //!
 //! This is judged at each use and never stored, so it holds for old items and for a manager's.
 
@@ -22,16 +22,16 @@ const SENTENCE_WORDS: &str =
 
 /// Shorter pieces are never masked.
 const WORD_LENGTHS: std::ops::RangeInclusive<usize> = 8..=20;
-/// As many characters as zxcvbn itself reads.
+/// The number of characters that zxcvbn itself reads.
 const MAX_SEARCHED: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Likeness {
-    /// It is a username or a host, or a note such as `Sign in with Google`.
+    /// The password is a username or a host, or a note such as `Sign in with Google`.
     Public,
-    /// It is a part of its item's username, name or hosts.
+    /// The password is a part of its item's username, name or hosts.
     InPublic,
-    /// An e-mail address or a URL, which a page may well have.
+    /// The password is an e-mail address or a URL, which a page may well have.
     Address,
     Sentence,
     None,
@@ -59,7 +59,7 @@ impl Likeness {
         }
     }
 
-    /// zxcvbn's verdict, lowered for what a guesser would try or a page may have.
+    /// Lowers zxcvbn's verdict for text that a guesser would try or a page may have.
     pub fn limit(self, strength: Strength) -> Strength {
         match (self, strength) {
             (Self::Public | Self::InPublic, _) => Strength::Common,
@@ -69,12 +69,12 @@ impl Likeness {
     }
 }
 
-/// The usernames and hosts of all items, one of which may be in another's password field.
+/// Returns the usernames and hosts of all items, since one may be in another's password field.
 pub(crate) fn names_in(items: &[Item]) -> HashSet<String> {
     items.iter().flat_map(names_of).collect()
 }
 
-/// What the scrubber must leave alone, of the texts that are cheap to know.
+/// Returns the texts that the scrubber must leave alone, of those that are cheap to compute.
 pub(crate) fn harmless(value: &str, item: &Item, likeness: Likeness) -> Vec<Secret> {
     let others = public_texts(item).filter(|text| text != value);
     others
@@ -83,7 +83,7 @@ pub(crate) fn harmless(value: &str, item: &Item, likeness: Likeness) -> Vec<Secr
         .collect()
 }
 
-/// The long words and names of zxcvbn's lists that are a part of a value.
+/// Returns the long words and names from zxcvbn's lists that are a part of a value.
 pub(crate) fn words_in(value: &Secret) -> Vec<Secret> {
     let value = value.expose();
     let is_word = |text: &&str| {

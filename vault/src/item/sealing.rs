@@ -10,7 +10,7 @@ use crate::error::Invalid;
 const MAX_MEMBERS: usize = 32;
 const MAX_MEMBER_BYTES: usize = 512;
 
-/// A person's yes to one question about a sealed item.
+/// An exception to sealing that a person has approved for an item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exception {
     /// This field may be filled directly.
@@ -19,7 +19,7 @@ pub enum Exception {
     Member(String),
 }
 
-/// [`Item`] describes the parts.
+/// An item's sealing settings, whose fields [`Item`] describes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Sealing {
@@ -30,7 +30,8 @@ pub(crate) struct Sealing {
 }
 
 impl Exception {
-    /// Whether an item could keep it, so that nobody is asked a question whose yes would be lost.
+    /// Checks that an item could store the exception, so that nobody gives an approval that is
+    /// lost.
     pub fn check(&self) -> Result<(), Invalid> {
         match self {
             Self::Direct(Field::Password | Field::Otp) => Ok(()),
@@ -41,7 +42,7 @@ impl Exception {
 }
 
 impl Sealing {
-    /// Gives these settings with what the draft sets. Sealing an item anew leaves no field direct.
+    /// Returns these settings with the draft applied. Sealing an item anew leaves no field direct.
     pub fn with(mut self, draft: &Draft, kind: Kind) -> Result<Self, Invalid> {
         self.sealed = draft.sealed.or(self.sealed);
         if let Some(path) = &draft.sealed_path {

@@ -1,4 +1,4 @@
-//! Which manager.
+//! The supported password managers.
 
 use std::fmt;
 
@@ -15,7 +15,7 @@ pub enum Source {
 impl Source {
     pub const ALL: [Self; 2] = [Self::OnePassword, Self::Bitwarden];
 
-    /// The name of its program, and what its items' names and handles start with.
+    /// Returns the name of the manager's program, which also prefixes its items' names and handles.
     pub fn name(self) -> &'static str {
         match self {
             Self::OnePassword => "op",
@@ -23,12 +23,12 @@ impl Source {
         }
     }
 
-    /// Takes the program's name or the product's.
+    /// Accepts the program's name or the product's.
     pub fn from_name(name: &str) -> Option<Self> {
         serde_json::from_value(name.to_lowercase().into()).ok()
     }
 
-    /// The manager that an item's name or handle belongs to.
+    /// Returns the manager that an item's name or handle belongs to.
     pub fn of_item(name_or_handle: &str) -> Option<Self> {
         let (prefix, _) = name_or_handle.split_once(':')?;
         Self::ALL.into_iter().find(|source| source.name().eq_ignore_ascii_case(prefix))

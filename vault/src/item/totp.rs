@@ -12,11 +12,11 @@ const MIN_KEY_BYTES: usize = 10;
 /// A code with less time left than this may expire before the form is sent.
 const LAST_SECONDS: Duration = Duration::from_secs(5);
 
-/// Takes the period, the number of digits, the key and the time.
+/// A function from the period, the number of digits, the key and the time to a code.
 type Algorithm = fn(u64, u32, &[u8], u64) -> String;
 
 pub(crate) struct Totp {
-    /// Upper-case base32 with no padding.
+    /// The key is upper-case base32 with no padding.
     key: Secret,
     algorithm: Algorithm,
     digits: u32,
@@ -55,7 +55,7 @@ impl Totp {
         })
     }
 
-    /// The code at `now` and, if that is in its last seconds, the time until the next.
+    /// Returns the code at `now` and, if that is in its last seconds, the time until the next.
     pub fn code(&self, now: SystemTime) -> (Secret, Option<Duration>) {
         let time = now.duration_since(UNIX_EPOCH).unwrap_or_default();
         let (period, key) = (u64::from(self.period), decode(self.key.expose()).unwrap_or_default());

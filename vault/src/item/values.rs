@@ -6,7 +6,8 @@ use super::Source;
 use super::totp::Totp;
 use crate::error::Invalid;
 
-/// Keeps a placeholder under 100 characters, from which Puppeteer assigns instead of typing.
+/// The limit keeps a placeholder under 100 characters, from which Puppeteer assigns a value instead
+/// of typing it.
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_VALUE_BYTES: usize = 1024;
 const MAX_TEXT_BYTES: usize = 4096;
@@ -42,7 +43,7 @@ pub(crate) fn check_text(key: &str, text: Option<&str>) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// White space is a slip of the hand, and must not take the place of what is stored.
+/// Refuses to replace a stored value with white space, which is most likely a stray keystroke.
 pub fn check_replacement(key: &str, text: &str) -> Result<(), Invalid> {
     if !text.is_empty() && text.trim().is_empty() {
         return Err(Invalid::new(format!("{key} is only white space, so the stored one is kept")));
@@ -58,7 +59,7 @@ pub fn check_value(field: Field, value: &Secret) -> Result<(), Invalid> {
     }
 }
 
-/// An empty value gives `None`.
+/// Returns the value in its stored form, or `None` if it is empty.
 pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Secret>, Invalid> {
     let value = if field == Field::Password { value } else { value.trim() };
     let invalid = |fault: &str| Invalid::new(format!("{field} {fault}"));

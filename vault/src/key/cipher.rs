@@ -14,12 +14,13 @@ pub(crate) trait Document: Serialize + DeserializeOwned + Default {
     const FILE: &'static str;
     const VERSION: u32;
 
-    /// The folder that holds the file. The key is always `home`'s.
+    /// Returns the folder that holds the file. The key is always `home`'s.
     fn place(home: &Home) -> Result<Home, VaultError> {
         Ok(home.clone())
     }
 
-    /// Reads a file of an older version. Where that only lacks parts, their defaults serve.
+    /// Reads a file of an older version. By default, the parts that it lacks get their default
+    /// values.
     fn upgrade(json: &[u8], _version: u32) -> serde_json::Result<Self> {
         serde_json::from_slice(json)
     }

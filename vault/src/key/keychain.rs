@@ -26,7 +26,7 @@ pub(super) fn write(account: &str, key: &Key) -> Result<(), VaultError> {
     }
 }
 
-/// Such an entry is another vault's, and may be the last copy of its key.
+/// Returns whether the entry holds another vault's key, of which it may be the last copy.
 pub(super) fn holds_other_than(account: &str, key: &Key) -> Result<bool, VaultError> {
     match entry(account)?.get_secret().map(Zeroizing::new) {
         Ok(bytes) => Ok(Key::parse(&bytes).is_some_and(|stored| stored.text != key.text)),

@@ -31,7 +31,7 @@ pub(crate) const VAULT_FILE: &str = "vault.enc";
 const KEY_FILE: &str = "vault.key";
 const MAX_SECRET_BYTES: usize = 4096;
 
-/// Fernet refuses a token dated after "now", which a clock set back would make of the vault.
+/// Fernet refuses a token dated after "now", so a clock that was set back would lock the vault.
 const END_OF_TIME: u64 = u64::MAX / 2;
 
 pub(crate) struct Key {
@@ -39,7 +39,7 @@ pub(crate) struct Key {
     fernet: Fernet,
 }
 
-/// The way to one state folder's key. Its clones share the key once that has been fetched.
+/// Access to one state folder's key. Clones share the key once it has been fetched.
 #[derive(Clone)]
 pub(crate) struct KeyStore {
     pub home: Home,
@@ -49,7 +49,7 @@ pub(crate) struct KeyStore {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum KeyPlace {
-    /// The first write makes one.
+    /// There is no key yet, and the first write makes one.
     Nowhere,
     Mounted(PathBuf),
     File(PathBuf),
@@ -138,8 +138,8 @@ impl KeyStore {
         Ok(self.keep(key))
     }
 
-    /// `vault.key` is read afresh, so that a restored backup counts at once. It is also kept, in
-    /// case another process moves it.
+    /// `vault.key` is read afresh, so that a restored backup counts at once. The key is also
+    /// cached, in case another process moves it.
     fn current_key(&self) -> Result<Option<Arc<Key>>, VaultError> {
         let keep = |bytes: &[u8], path: PathBuf| {
             Ok(Some(self.keep(Key::parse(bytes).ok_or(VaultError::BadKey(path))?)))
@@ -166,7 +166,7 @@ impl KeyStore {
         self.cached.lock().insert(Arc::new(key)).clone()
     }
 
-    /// A new key would strand a vault whose own key is only mislaid.
+    /// Generates a key unless a vault exists, whose own key may only be mislaid.
     fn first_key(&self) -> Result<Key, VaultError> {
         if self.home.path(VAULT_FILE).exists() {
             Err(self.missing_key())

@@ -1,8 +1,8 @@
 //! Moves the key from one place to another.
 //!
-//! Each step is atomic, and the new copy is whole before an old one goes, so a kill at any point
-//! leaves a vault that opens. `vault.keyref` names a keychain entry for as long as one may hold the
-//! key, so the next move clears up after one that was cut short.
+//! Each step is atomic, and the new copy is complete before an old one is removed, so a kill at any
+//! point leaves a vault that opens. `vault.keyref` names a keychain entry for as long as one may
+//! hold the key, so the next move cleans up after one that was interrupted.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ fn to_keychain(
         Some(account) if !keychain::holds_other_than(account, key)? => account.clone(),
         _ => keychain::new_account(),
     };
-    // With no other copy to fall back on, the name of an entry that is not there would lock the vault.
+    // A new key has no other copy, so naming its entry before that exists could lock the vault.
     if !is_new {
         Reference { keychain: Some(account.clone()), ..old.clone() }.write(lock)?;
     }

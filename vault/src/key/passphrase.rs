@@ -23,7 +23,7 @@ const MAX_COST: Cost = Cost { memory_kib: 2 << 20, passes: 64, lanes: 64 };
 pub struct Wrapped {
     argon2id: Cost,
     salt: String,
-    /// A Fernet token.
+    /// The wrapped key is a Fernet token.
     key: String,
 }
 

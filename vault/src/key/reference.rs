@@ -1,4 +1,4 @@
-//! `vault.keyref`: how to get a key that is not in `vault.key`.
+//! The file `vault.keyref`, which says how to get a key that is not in `vault.key`.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,12 +7,12 @@ use super::passphrase::Wrapped;
 use crate::error::VaultError;
 use crate::home::{Home, Lock};
 
-/// It has both members only in the middle of a move.
+/// The contents of `vault.keyref`. Both members are set only in the middle of a move.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reference {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passphrase: Option<Wrapped>,
-    /// The account name of the keychain's entry.
+    /// The keychain's entry has this account name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keychain: Option<String>,
 }

@@ -15,10 +15,10 @@ use crate::item::external::bitwarden::Cipher;
 const SESSION_VARIABLE: &str = "BW_SESSION";
 const PASSWORD_VARIABLE: &str = "BW_PASSWORD";
 
-/// Without it, a locked `bw` prompts, and then exits 0 with no output.
+/// Without this flag, a locked `bw` prompts, and then exits 0 with no output.
 const NO_PROMPT: &str = "--nointeraction";
 
-const COMPLAINTS: &[(&str, ManagerError)] = &[
+const KNOWN_ERRORS: &[(&str, ManagerError)] = &[
     ("You are not logged in", ManagerError::SignedOut),
     ("Vault is locked", ManagerError::Locked),
     ("Invalid master password", ManagerError::WrongPassword),
@@ -32,7 +32,7 @@ pub struct Bitwarden(Program);
 impl Bitwarden {
     pub fn new(path: PathBuf, time_limit: Duration) -> Self {
         let inherits = |name: &str| [SESSION_VARIABLE, "BITWARDENCLI_APPDATA_DIR"].contains(&name);
-        Self(Program { path, time_limit, inherits, complaints: COMPLAINTS })
+        Self(Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS })
     }
 
     pub async fn list(&self, token: Option<&Token>) -> Result<Output, ManagerError> {
@@ -53,7 +53,7 @@ impl Bitwarden {
     async fn ask(&self, arguments: &[&str], token: Option<&Token>) -> Result<Output, ManagerError> {
         let mut command = self.0.command(arguments);
         token.inspect(|token| token.give_to(&mut command));
-        // With no password in play, a failure to decrypt means a stale session.
+        // No password was given, so a failure to decrypt means a stale session.
         self.0.run(command, b"").await.map_err(|error| match error {
             ManagerError::WrongPassword => ManagerError::Locked,
             other => other,
@@ -61,7 +61,7 @@ impl Bitwarden {
     }
 }
 
-/// `None` for an item that fillgate has no use for.
+/// Returns `None` for an item that fillgate has no use for.
 pub fn parse_item(json: &RawValue) -> Option<Found> {
     let cipher = Cipher::parse(json)?;
     let item = cipher.to_external().ok()?;

@@ -44,10 +44,10 @@ pub type Output = Zeroizing<Vec<u8>>;
 pub struct Program {
     pub path: PathBuf,
     pub time_limit: Duration,
-    /// Whether this program gets a variable of ours, besides the common ones.
+    /// The function says which of fillgate's variables the program gets, besides the common ones.
     pub inherits: fn(&str) -> bool,
-    /// What it says on stderr when it fails, and what that means.
-    pub complaints: &'static [(&'static str, ManagerError)],
+    /// Each pair is a text that the program prints on stderr when it fails, and what that means.
+    pub known_errors: &'static [(&'static str, ManagerError)],
 }
 
 impl Program {
@@ -61,7 +61,7 @@ impl Program {
         command
     }
 
-    /// The program's stdout, if it succeeds.
+    /// Returns the program's stdout, if it succeeds.
     pub async fn run(&self, mut command: Command, input: &[u8]) -> Result<Output, ManagerError> {
         // `op` reads item names from a pipe, even an empty one.
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
@@ -69,14 +69,14 @@ impl Program {
         unix::lead_group(&mut command);
         let mut group = Group(command.spawn().map_err(cannot_run)?);
         drop(command);
-        let ended = tokio::time::timeout(self.time_limit, self.converse(&mut group.0, input));
+        let ended = tokio::time::timeout(self.time_limit, self.communicate(&mut group.0, input));
         ended.await.map_err(|_| ManagerError::TimedOut(self.time_limit.as_secs()))?
     }
 
-    async fn converse(&self, child: &mut Child, input: &[u8]) -> Result<Output, ManagerError> {
+    async fn communicate(&self, child: &mut Child, input: &[u8]) -> Result<Output, ManagerError> {
         let stdin = child.stdin.take();
         let feed = async move {
-            // A program that stops reading says why by its exit.
+            // If the program stops reading, its exit reports why.
             if let Some(mut stdin) = stdin {
                 let _ = stdin.write_all(input).await;
             }
@@ -88,12 +88,12 @@ impl Program {
             return Ok(stdout);
         }
         let is_said = |text: &str| memchr::memmem::find(&stderr, text.as_bytes()).is_some();
-        let known = self.complaints.iter().find(|(text, _)| is_said(text));
+        let known = self.known_errors.iter().find(|(text, _)| is_said(text));
         Err(known.map_or(ManagerError::Failed, |(_, error)| *error))
     }
 }
 
-/// Kills a program that is given up on, with all that it started: `bw` is often a wrapper script.
+/// Kills an abandoned program with its whole process group, since `bw` is often a wrapper script.
 struct Group(Child);
 
 impl Drop for Group {

@@ -14,7 +14,7 @@ use super::session::Token;
 use super::{Listing, ManagerError, Settings, one_password_item};
 use crate::item::Source;
 
-/// Long enough for a person to answer the desktop app's prompt.
+/// The default is long enough for a person to answer the desktop app's prompt.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Driver {
@@ -53,7 +53,7 @@ impl Driver {
         self.listing_of(output?).await
     }
 
-    /// The list with each item's values, which for 1Password costs a read of each.
+    /// Returns the list with each item's values, which for 1Password costs a read of each item.
     pub async fn list_whole(&self, token: Option<&Token>) -> Result<Listing, ManagerError> {
         let Self::OnePassword(op) = self else { return self.list(token).await };
         let list = op.list(token).await?;
@@ -61,7 +61,7 @@ impl Driver {
         self.listing_of(if is_empty { list } else { op.get_each(&list, token).await? }).await
     }
 
-    /// `None` if the item is gone, or was trashed or archived.
+    /// Returns `None` if the item is gone, or was trashed or archived.
     pub async fn get(
         &self,
         at: &Address,
@@ -100,7 +100,7 @@ fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, ManagerError> {
     Ok(split(output)?.into_iter().filter_map(parse_item).collect())
 }
 
-/// The objects of an array, or one or more objects in a row.
+/// Returns the objects of an array, or one or more objects in a row.
 fn split(output: &[u8]) -> Result<Vec<&RawValue>, ManagerError> {
     match output.trim_ascii().first() {
         Some(b'[') => serde_json::from_slice(output).ok(),

@@ -1,4 +1,4 @@
-//! Why a manager gave no answer. Nothing that its program printed can be put in here.
+//! The errors of a manager. None can hold text that the manager's program printed.
 
 use std::io;
 
@@ -34,7 +34,7 @@ pub enum ManagerError {
 }
 
 impl ManagerError {
-    /// Whether the items that were listed before are no longer ours to use.
+    /// Returns whether fillgate must stop using the items that were listed before.
     pub(super) fn ends_access(self) -> bool {
         matches!(self, Self::Locked | Self::SignedOut | Self::BadToken | Self::UnknownAccount)
     }

@@ -10,16 +10,16 @@ use crate::item::entry::Entry;
 use crate::item::external::{ExternalItem, Names};
 use crate::store::{Contents, ManagerOverrides, VaultItem};
 
-const SERVES_FOR: Duration = Duration::from_secs(5 * 60);
+const PUBLIC_FIELD_TTL: Duration = Duration::from_secs(5 * 60);
 
 /// One item of a manager's output.
 pub struct Found {
     pub id: String,
-    /// 1Password needs it to find the item again.
+    /// 1Password needs the vault's id to find the item again.
     pub vault: Option<String>,
     pub created: String,
     pub item: ExternalItem,
-    /// The fields that it may turn out to have, if it was listed without its values.
+    /// An item that was listed without its values may turn out to have these fields.
     pub unread: Vec<Field>,
 }
 
@@ -31,7 +31,8 @@ pub struct Address {
 }
 
 pub struct Listing {
-    /// The values that came with the list. They leave as the vault's own do, against a grant.
+    /// These values came with the list. Like the vault's own, they are released only against a
+    /// grant.
     pub contents: Contents,
     pub items: Vec<Item>,
     addresses: HashMap<String, Address>,
@@ -39,7 +40,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Slow for a long list: it judges each password's strength.
+    /// Judges each password's strength, which is slow for a long list.
     pub(super) fn new(source: Source, mut found: Vec<Found>) -> Self {
         found.retain(|found| is_plain(&found.id) && found.vault.as_deref().is_none_or(is_plain));
         // A new item must not take over the name of an older one that has the same title.
@@ -57,7 +58,7 @@ impl Listing {
         Self { contents: Contents::of(entries), items, addresses, taken: Instant::now() }
     }
 
-    /// Gives an item as it was listed, with what a person has added to it.
+    /// Returns an item as it was listed, with what a person has added to it.
     pub fn get(&self, handle: &str, overrides: &ManagerOverrides) -> Option<VaultItem> {
         let entry = self.contents.entry(handle)?;
         Some(VaultItem::new(entry, overrides.applied_to(self.listed(handle)?)))
@@ -71,17 +72,17 @@ impl Listing {
         self.addresses.get(handle)
     }
 
-    /// Whether a field may be filled with no new read. A secret never may: the read is what shows
-    /// that the manager is still unlocked, and that the item still belongs to the site.
+    /// Returns whether a field may be filled with no new read. A secret never may: the read is what
+    /// shows that the manager is still unlocked, and that the item still belongs to the site.
     pub fn serves(&self, handle: &str, field: Field) -> bool {
         let mut entries = self.contents.entries().iter();
         !field.is_secret()
-            && self.taken.elapsed() < SERVES_FOR
+            && self.taken.elapsed() < PUBLIC_FIELD_TTL
             && entries.any(|entry| entry.handle == handle && entry.item().fields.contains(&field))
     }
 
-    /// This listing with one item as it was just read, under the same name, or without it if it is
-    /// gone. `None` if that changes nothing.
+    /// Returns this listing with one item as it was just read, under the same name, or without it
+    /// if it is gone. It returns `None` if that changes nothing.
     pub(super) fn updated(&self, handle: &str, fresh: Option<Found>) -> Option<Self> {
         let index = self.items.iter().position(|item| item.handle == handle)?;
         let name = self.items[index].name.clone();

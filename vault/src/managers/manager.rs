@@ -11,24 +11,25 @@ use super::session::{Idleness, Token};
 use super::{Listing, ManagerError, Settings};
 use crate::item::Source;
 
-/// For this long, the answer to a request for the list stands, good or bad. It keeps a client's
-/// retries from starting the program again and again.
-const FRESH: Duration = Duration::from_secs(20);
+/// How long the result of a request for the list is cached, even if it is an error. This keeps a
+/// client's retries from starting the program again and again.
+const LIST_TTL: Duration = Duration::from_secs(20);
 const IDLE_CHECK: Duration = Duration::from_secs(10);
 
 pub struct Manager {
     driver: Driver,
-    /// One run at a time: `bw` rewrites its data file, and an unlock voids the token before it.
+    /// The program runs once at a time, because `bw` rewrites its data file, and an unlock
+    /// invalidates the previous token.
     turn: tokio::sync::Mutex<()>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Only after an unlock by fillgate. A session from the environment is the person's to end.
+    /// Only an unlock by fillgate sets this. A session from the environment is the person's to end.
     session: Option<(Arc<Token>, Idleness)>,
     listing: Option<Arc<Listing>>,
-    /// When the list was last asked for, and what came of it.
+    /// The list was last requested at this time, with this result.
     answer: Option<(Instant, Result<(), ManagerError>)>,
     asking_since: Option<Instant>,
     revision: u64,
@@ -44,31 +45,31 @@ impl Manager {
         self.driver.source()
     }
 
-    /// Differs whenever [`Self::cached`] does.
+    /// Returns a number that changes whenever [`Self::cached`] does.
     pub fn revision(&self) -> u64 {
         self.state.lock().revision
     }
 
-    /// The list in memory, however old.
+    /// Returns the list in memory, however old it is.
     pub fn cached(&self) -> Option<Arc<Listing>> {
         self.state_now().listing.clone()
     }
 
-    /// Why there is no list in memory, if there is none.
+    /// Returns why there is no list in memory, if there is none.
     pub fn error(&self) -> Option<ManagerError> {
         let state = self.state_now();
         let last = state.answer.and_then(|(_, answer)| answer.err());
         state.listing.is_none().then_some(last.unwrap_or(ManagerError::Slow))
     }
 
-    /// Marks the session as in use, unless it has lapsed already.
+    /// Marks the session as in use, unless it has expired already.
     pub fn touch(&self) {
         if let Some((_, idleness)) = &mut self.state_now().session {
             *idleness = Idleness::since(SystemTime::now());
         }
     }
 
-    /// A fresh list. The request runs to its end even if the caller stops waiting.
+    /// Returns a fresh list. The request runs to its end even if the caller stops waiting.
     pub async fn list(self: &Arc<Self>) -> Result<Arc<Listing>, ManagerError> {
         if let Some(answer) = self.state_now().fresh_answer() {
             return answer;
@@ -99,7 +100,7 @@ impl Manager {
         tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(ManagerError::Slow))
     }
 
-    /// The list with all its secrets. It is not kept.
+    /// Returns the list with all its secrets, and does not cache it.
     pub async fn list_whole(&self) -> Result<Listing, ManagerError> {
         let _turn = self.turn.lock().await;
         self.driver.list_whole(self.token().as_deref()).await
@@ -122,7 +123,7 @@ impl Manager {
     pub async fn unlock(self: &Arc<Self>, password: Secret) -> Result<Arc<Listing>, ManagerError> {
         let _turn = self.turn.lock().await;
         if let Some(token) = self.driver.unlock(password).await?.map(Arc::new) {
-            tokio::spawn(lapse_when_idle(Arc::downgrade(self), Arc::downgrade(&token)));
+            tokio::spawn(expire_when_idle(Arc::downgrade(self), Arc::downgrade(&token)));
             self.state.lock().session = Some((token, Idleness::since(SystemTime::now())));
         }
         self.list_now().await
@@ -150,13 +151,13 @@ impl Manager {
 
     fn state_now(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.lapse_if_idle(SystemTime::now());
+        state.expire_if_idle(SystemTime::now());
         state
     }
 }
 
 /// Wipes an idle token even if nothing asks for it again.
-async fn lapse_when_idle(manager: Weak<Manager>, token: Weak<Token>) {
+async fn expire_when_idle(manager: Weak<Manager>, token: Weak<Token>) {
     while token.strong_count() > 0 {
         tokio::time::sleep(IDLE_CHECK).await;
         manager.upgrade().inspect(|manager| drop(manager.state_now()));
@@ -165,7 +166,7 @@ async fn lapse_when_idle(manager: Weak<Manager>, token: Weak<Token>) {
 
 impl State {
     fn fresh_answer(&self) -> Option<Result<Arc<Listing>, ManagerError>> {
-        match self.answer.filter(|(time, _)| time.elapsed() < FRESH)? {
+        match self.answer.filter(|(time, _)| time.elapsed() < LIST_TTL)? {
             (_, Ok(())) => self.listing.clone().map(Ok),
             (_, Err(error)) => Some(Err(error)),
         }
@@ -183,7 +184,7 @@ impl State {
         }
     }
 
-    fn lapse_if_idle(&mut self, now: SystemTime) {
+    fn expire_if_idle(&mut self, now: SystemTime) {
         if self.session.as_ref().is_some_and(|(_, idleness)| idleness.is_over_limit(now)) {
             self.note(ManagerError::Locked);
         }
@@ -208,9 +209,9 @@ mod tests {
         state.keep(Some(Arc::new(Listing::new(Source::Bitwarden, Vec::new()))));
         let revision = state.revision;
 
-        state.lapse_if_idle(start + Duration::from_secs(30 * 60 - 1));
+        state.expire_if_idle(start + Duration::from_secs(30 * 60 - 1));
         assert!(state.session.is_some() && state.listing.is_some());
-        state.lapse_if_idle(start + Duration::from_secs(30 * 60));
+        state.expire_if_idle(start + Duration::from_secs(30 * 60));
         assert!(state.session.is_none() && state.listing.is_none());
         assert_ne!(state.revision, revision);
     }

@@ -42,7 +42,7 @@ impl Managers {
         &self.0
     }
 
-    /// Differs whenever [`Self::masks_from_start`] may.
+    /// Returns a number that changes whenever [`Self::masks_from_start`] may.
     pub fn revision(&self) -> u64 {
         self.0.iter().map(|manager| manager.revision()).sum()
     }
@@ -52,7 +52,7 @@ impl Managers {
         listings.flat_map(|listing| listing.contents.masks_from_start()).collect()
     }
 
-    /// Those that are turned on. The others forget their items and their sessions.
+    /// Returns the managers that are turned on. The others forget their items and their sessions.
     pub fn enabled(&self, overrides: &ManagerOverrides) -> Vec<Arc<Manager>> {
         let (on, off): (Vec<_>, _) =
             self.0.iter().cloned().partition(|manager| overrides.is_enabled(manager.source()));

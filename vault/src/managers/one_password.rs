@@ -17,7 +17,7 @@ const SERVICE_VARIABLE: &str = "OP_SERVICE_ACCOUNT_TOKEN";
 const VARIABLES: [&str; 4] =
     ["OP_ACCOUNT", "OP_CONFIG_DIR", "OP_BIOMETRIC_UNLOCK_ENABLED", "OP_CACHE"];
 
-const COMPLAINTS: &[(&str, ManagerError)] = &[
+const KNOWN_ERRORS: &[(&str, ManagerError)] = &[
     ("No accounts configured", ManagerError::SignedOut),
     ("not currently signed in", ManagerError::Locked),
     ("account is not signed in", ManagerError::Locked),
@@ -52,13 +52,13 @@ impl OnePassword {
         let inherits = |name: &str| VARIABLES.contains(&name) || name.starts_with("OP_SESSION");
         let variable = settings.token_variable.as_deref().unwrap_or(SERVICE_VARIABLE);
         Self {
-            program: Program { path, time_limit, inherits, complaints: COMPLAINTS },
+            program: Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS },
             account: settings.account.clone(),
             service_token: env::var(variable).ok().filter(|text| !text.is_empty()).map(Secret::new),
         }
     }
 
-    /// Titles, URLs and usernames, and no secret.
+    /// Lists titles, URLs and usernames, and no secret.
     pub async fn list(&self, token: Option<&Token>) -> Result<Output, ManagerError> {
         let categories = "Login,Credit Card,Identity";
         let arguments = ["item", "list", "--categories", categories, "--format", "json"];
@@ -84,7 +84,7 @@ impl OnePassword {
         self.program.run(self.command(&arguments, token), b"").await
     }
 
-    /// Each item of a list that `op` printed, one JSON object after another.
+    /// Reads each item of a list that `op` printed. The output is one JSON object after another.
     pub async fn get_each(
         &self,
         list: &[u8],
@@ -94,7 +94,7 @@ impl OnePassword {
         self.program.run(self.command(&arguments, token), list).await
     }
 
-    /// Gives no token when the desktop app holds the session.
+    /// Returns no token when the desktop app holds the session.
     pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, ManagerError> {
         let variable = format!("OP_SESSION_{}", self.chosen_account().await?.user_uuid);
         let line = Zeroizing::new([password.expose(), "\n"].concat());

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::listing::Found;
 use crate::item::external::ExternalItem;
 
-/// How the text that `op` prints in place of a concealed value starts.
+/// The start of the text that `op` prints in place of a concealed value.
 const CONCEALED: &str = "[use 'op item get ";
 
 #[derive(Deserialize)]
@@ -19,7 +19,7 @@ struct Item {
     vault: Vault,
     state: Option<String>,
     created_at: Option<String>,
-    /// A login's username, but digits of a card's number.
+    /// For a login this is the username, but for a card it has digits of the number.
     additional_information: Option<String>,
     urls: Option<Vec<Url>>,
     fields: Option<Vec<ItemField>>,
@@ -43,7 +43,7 @@ struct ItemField {
     value: Option<Zeroizing<String>>,
 }
 
-/// `None` for an item that fillgate has no use for.
+/// Returns `None` for an item that fillgate has no use for.
 pub fn parse_item(json: &RawValue) -> Option<Found> {
     use Field::*;
     let printed: Item = serde_json::from_str(json.get()).ok()?;
@@ -62,7 +62,7 @@ pub fn parse_item(json: &RawValue) -> Option<Found> {
     }
     let mut unread = Vec::new();
     match &printed.fields {
-        // In reverse, so that the first of two one-time keys is the one that stays.
+        // The fields are copied in reverse, so that the first of two authenticator keys wins.
         Some(fields) => fields.iter().rev().for_each(|field| field.copy_to(&mut item)),
         None => {
             // A dash stands for no username.
@@ -89,7 +89,7 @@ impl ItemField {
             (Kind::Payment, Some("ccnum"), ..) => Field::Number,
             (Kind::Payment, Some("cvv"), ..) => Field::Cvc,
             (Kind::Payment, Some("expiry"), ..) => return set_expiry(item, value),
-            // `op` gives an address as one line, with nothing to tell its parts by.
+            // `op` prints an address as one line, with nothing to tell its parts by.
             (Kind::Address, Some("address"), ..) => Field::Line1,
             _ => return,
         };
@@ -97,7 +97,7 @@ impl ItemField {
     }
 }
 
-/// `MM/YYYY` or `YYYYMM`.
+/// Reads an expiry written as `MM/YYYY` or `YYYYMM`.
 fn set_expiry(item: &mut ExternalItem, value: &str) {
     let joined = || value.split_at_checked(4).map(|(year, month)| (month, year));
     let (month, year) = value.split_once('/').or_else(joined).unzip();

@@ -1,4 +1,4 @@
-//! The token that an unlock gave. It is never written anywhere but a child's environment.
+//! The token that an unlock returned. It is written only to a child's environment.
 
 use std::time::{Duration, SystemTime};
 
@@ -14,13 +14,13 @@ pub struct Token {
     value: Secret,
 }
 
-/// Goes by the wall clock, which also runs while the machine sleeps.
+/// The time since a token's last use, by the wall clock, which also runs while the machine sleeps.
 pub struct Idleness {
     last_use: SystemTime,
 }
 
 impl Token {
-    /// `None` if the program printed nothing.
+    /// Returns `None` if the program printed nothing.
     pub fn printed(variable: String, output: &[u8]) -> Result<Option<Self>, ManagerError> {
         let value = str::from_utf8(output).map_err(|_| ManagerError::Unreadable)?.trim();
         Ok((!value.is_empty()).then(|| Self { variable, value: Secret::new(value) }))

@@ -10,7 +10,7 @@ use serde::Deserialize;
 pub struct Settings {
     pub op: OnePassword,
     pub bw: Bitwarden,
-    /// How long one run of a manager's program may take.
+    /// One run of a manager's program may take this long.
     #[serde(with = "humantime_serde")]
     pub timeout: Option<Duration>,
 }
@@ -19,9 +19,9 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct OnePassword {
     pub path: Option<PathBuf>,
-    /// What `op --account` takes.
+    /// The value is passed to `op --account`.
     pub account: Option<String>,
-    /// The name of the variable that holds a service account's token.
+    /// The variable of this name holds a service account's token.
     pub token_variable: Option<String>,
 }
 

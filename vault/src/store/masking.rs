@@ -1,4 +1,4 @@
-//! Which stored secrets are masked although no fill has released them, and how far.
+//! Decides which stored secrets are masked although no fill has released them, and in what scope.
 
 use fillgate_rules::scrub::{MaskRule, MatchScope};
 use fillgate_rules::{Field, Placeholder, Strength};

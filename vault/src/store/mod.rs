@@ -29,7 +29,7 @@ pub struct Vault {
     keys: KeyStore,
 }
 
-/// Differs whenever a file was replaced or touched.
+/// A value that changes whenever a file is replaced or touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Revision(Option<unix::Stamp>);
 
@@ -79,7 +79,8 @@ impl Vault {
         cipher::update(&self.keys, |VaultFile(contents)| change(contents))
     }
 
-    /// Keeps a person's yes, for an item of the vault's or a manager's. It runs no manager.
+    /// Stores an approved exception for an item of the vault or of a manager, without running the
+    /// manager.
     pub fn allow(&self, handle: &str, exception: Exception) -> Result<(), VaultError> {
         match Source::of_item(handle) {
             Some(_) => {
@@ -94,7 +95,7 @@ impl Vault {
         self.keys.move_key(destination, || self.load().map(drop))
     }
 
-    /// One `stat`, cheap enough to ask often.
+    /// Costs one `stat`, so it can be called often.
     pub fn revision(&self) -> Revision {
         Revision::of(&self.home().path(VaultFile::FILE))
     }
@@ -130,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn a_yes_is_kept_once_and_for_that_field_alone() {
+    fn an_approval_is_kept_once_and_for_that_field_alone() {
         let (_folder, vault, own) = vault_with(login());
         let managed = Item { handle: "bw:1".into(), ..own.clone() };
         for handle in [&own.handle, &managed.handle].repeat(2) {
@@ -148,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn a_yes_that_cannot_be_kept_is_an_error_and_writes_nothing() {
+    fn an_approval_that_cannot_be_kept_is_an_error_and_writes_nothing() {
         let address =
             json!({ "kind": "address", "name": "a", "origins": ["a.test"], "line1": "1" });
         let (_folder, vault, item) = vault_with(address);

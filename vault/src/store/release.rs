@@ -1,4 +1,4 @@
-//! The one way to a stored value: a grant in, and a value that is bound to its document out.
+//! The only way to a stored value, which takes a grant and returns a value bound to its document.
 
 use std::time::{Duration, SystemTime};
 
@@ -35,7 +35,7 @@ pub struct TypedCode {
 /// Where the value of a field comes from.
 #[derive(Clone, Debug)]
 pub enum ValueSource {
-    /// The item holds it. A stored key gives the code of this time.
+    /// The item holds the value. A stored authenticator key yields the code for this time.
     Stored(SystemTime),
     Typed(TypedCode),
 }
@@ -50,8 +50,8 @@ impl VaultItem {
         &self.item
     }
 
-    /// Gives the value that a grant is for. It gives `None` if the grant was not judged on this very
-    /// item as it stands, or if the source has no such value.
+    /// Returns the value that a grant is for. It returns `None` if the grant was not judged on this
+    /// very item as it stands, or if the source has no such value.
     pub fn release(&self, grant: Grant, source: &ValueSource) -> Option<BoundValue> {
         if *grant.item() != self.item {
             return None;

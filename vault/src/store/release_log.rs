@@ -17,16 +17,17 @@ use crate::item::ordinary::{self, Likeness};
 use crate::key::cipher::{self, Document};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const RECORD_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// How long a one-time code stays masked. One that came by mail or text may be good for this long.
-const CODE_LIFE: Duration = Duration::from_secs(15 * 60);
+/// How long a one-time code stays masked. One that came by mail or text may be valid for this long.
+const CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 /// One run of an upstream browser.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrowserRun {
     pub id: String,
-    /// Set if only one browser can be there, so that a new run proves that the old one has ended.
+    /// The address is set if only one browser can be there, so a new run proves that the old has
+    /// ended.
     pub sole_address: Option<String>,
 }
 
@@ -38,7 +39,7 @@ pub struct BrowserRun {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Releases {
     secrets: Vec<Release>,
-    /// The browser contexts that got any of them.
+    /// These browser contexts got at least one of the secrets.
     contexts: BTreeSet<ContextId>,
 }
 
@@ -54,20 +55,20 @@ struct Release {
     #[serde(serialize_with = "Secret::expose_to")]
     value: Secret,
     mask: Placeholder,
-    /// Only for a common value, which is masked in these tabs and on its sites alone.
+    /// Only a common value has this. It is masked in these tabs and on its sites alone.
     tabs: Option<BTreeSet<TabId>>,
-    /// It went only into a request, so no part of it is masked.
+    /// The value went only into a request, so its fragments are not masked.
     #[serde(default)]
     sealed: bool,
-    /// The tabs in which a card's groups and a secret's single characters are masked too.
+    /// In these tabs, a card's groups and a secret's single characters are masked too.
     #[serde(default)]
     spread_in: BTreeSet<TabId>,
-    /// The sites that got it. Each tab that shows one counts as one of `tabs` and `spread_in`.
+    /// These sites got the value. Each tab that shows one counts as one of `tabs` and `spread_in`.
     #[serde(default)]
     sites: BTreeSet<String>,
     #[serde(default, serialize_with = "exposed::list")]
     harmless: Vec<Secret>,
-    /// When it was first given, or a code last.
+    /// The value was first released at this time. For a code, the last release counts.
     #[serde(default = "SystemTime::now")]
     at: SystemTime,
 }
@@ -83,8 +84,8 @@ struct BrowserRecord {
     seen: SystemTime,
     #[serde(with = "StoredReleases")]
     releases: Releases,
-    #[serde(default)]
-    taps: BTreeSet<InterceptionRisk>,
+    #[serde(default, rename = "taps")]
+    risks: BTreeSet<InterceptionRisk>,
 }
 
 impl Document for ReleaseLog {
@@ -149,7 +150,7 @@ impl Releases {
         self
     }
 
-    /// Takes in `newer`, whose masks win. True if that changed anything.
+    /// Merges in `newer`, whose masks win, and returns whether that changed anything.
     pub fn absorb(&mut self, newer: Self) -> bool {
         let contexts = self.contexts.len();
         self.contexts.extend(newer.contexts);
@@ -177,19 +178,19 @@ impl Releases {
         changed
     }
 
-    /// When the first of the codes stops being a secret.
+    /// Returns when the first of the codes expires.
     pub fn next_expiry(&self) -> Option<SystemTime> {
         self.secrets.iter().filter_map(Release::expiry).min()
     }
 
-    /// Drops the codes that no site takes any more. True if there were any.
+    /// Drops the codes that no site accepts any more, and returns whether there were any.
     pub fn forget_expired(&mut self, now: SystemTime) -> bool {
         let count = self.secrets.len();
         self.secrets.retain(|release| release.expiry().is_none_or(|expiry| now < expiry));
         self.secrets.len() < count
     }
 
-    /// Whether a context got a secret, or with `None` whether any did.
+    /// Returns whether a context got a secret or, for `None`, whether any did.
     pub fn has_received_secret(&self, context: Option<&ContextId>) -> bool {
         context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
     }
@@ -220,7 +221,7 @@ impl Release {
     }
 
     fn expiry(&self) -> Option<SystemTime> {
-        self.is_code().then(|| self.at + CODE_LIFE)
+        self.is_code().then(|| self.at + CODE_LIFETIME)
     }
 
     fn rule(&self, scope: MatchScope) -> MaskRule {
@@ -234,7 +235,7 @@ impl Vault {
     }
 
     pub fn risks_in(&self, run: &BrowserRun) -> Result<BTreeSet<InterceptionRisk>, VaultError> {
-        Ok(self.record_of(run)?.map(|record| record.taps).unwrap_or_default())
+        Ok(self.record_of(run)?.map(|record| record.risks).unwrap_or_default())
     }
 
     pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
@@ -244,11 +245,11 @@ impl Vault {
     pub fn record_risks(
         &self,
         run: &BrowserRun,
-        taps: &BTreeSet<InterceptionRisk>,
+        risks: &BTreeSet<InterceptionRisk>,
     ) -> Result<(), VaultError> {
         self.record(run, |record| {
-            interception::narrow(&mut record.taps);
-            record.taps.extend(taps.iter().cloned());
+            interception::narrow(&mut record.risks);
+            record.risks.extend(risks.iter().cloned());
             true
         })
     }
@@ -267,16 +268,17 @@ impl Vault {
         let seen = SystemTime::now();
         cipher::update(&self.keys, |ReleaseLog { browsers }| {
             let earlier = browsers.extract_if(.., |record| record.run.id == run.id).next();
-            let (releases, taps) = earlier.map(|it| (it.releases, it.taps)).unwrap_or_default();
-            let mut own = BrowserRecord { run: run.clone(), seen, releases, taps };
+            let (releases, risks) = earlier.map(|it| (it.releases, it.risks)).unwrap_or_default();
+            let mut own = BrowserRecord { run: run.clone(), seen, releases, risks };
             add(&mut own);
             own.releases.forget_expired(seen);
             browsers.retain(|other| {
                 let is_replaced =
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;
-                !is_replaced && seen.duration_since(other.seen).unwrap_or_default() < KEPT_FOR
+                !is_replaced
+                    && seen.duration_since(other.seen).unwrap_or_default() < RECORD_LIFETIME
             });
-            if own.releases.has_received_secret(None) || !own.taps.is_empty() {
+            if own.releases.has_received_secret(None) || !own.risks.is_empty() {
                 browsers.push(own);
             }
             Ok(())

@@ -8,30 +8,30 @@ use crate::model::{Code, Field, Kind, Refusal};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Control {
-    /// An input's `type`, or the lower-case tag of any other element.
+    /// The kind is an input's `type`, or the lower-case tag of any other element.
     pub kind: String,
     pub visible: bool,
-    /// Neither disabled nor read-only.
+    /// The control is neither disabled nor read-only.
     pub enabled: bool,
     pub autocomplete: String,
     pub name: String,
     pub id: String,
     pub label: String,
-    /// The `placeholder` attribute.
+    /// The hint is the `placeholder` attribute.
     pub hint: String,
-    /// The legend or label of the group around it.
+    /// This text is the legend or label of the enclosing group.
     pub group: String,
     /// It asks for digits, by its type, input mode or pattern.
     pub numeric: bool,
     pub max_length: Option<usize>,
-    /// How many options a select has, and the text of the last.
+    /// A select reports its number of options, and the text of the last one.
     pub options: usize,
     pub last_option: String,
-    /// The same number for the controls of one form, or for those of a document that have none.
+    /// The controls of one form share this number, as do a document's controls that have no form.
     pub form: i32,
-    /// Its distance from the top, in pixels.
+    /// The distance from the top is in pixels.
     pub top: i32,
-    /// Differs between the documents of a tab.
+    /// Each document in a tab has a different number.
     #[serde(skip)]
     pub document: usize,
     /// The client is typing into it, as opposed to fillgate having found it.
@@ -46,7 +46,8 @@ pub struct Control {
 }
 
 impl Control {
-    /// Whether it is set by choosing, so that no client can type a placeholder into it.
+    /// Returns whether a control is set by choosing, so that no client can type a placeholder in
+    /// it.
     pub fn is_picker(kind: &str) -> bool {
         matches!(kind, "select" | "month")
     }
@@ -57,7 +58,7 @@ impl Control {
         )
     }
 
-    /// Whether `field` of an item of this `kind` may go here.
+    /// Checks that `field` of an item of this `kind` may go into this control.
     pub fn admits(&self, kind: Kind, field: Field) -> Result<(), Refusal> {
         let wrong = |detail: &str| Err(Code::WrongField.because(detail));
         if matches!(self.kind.as_str(), "body" | "html") {

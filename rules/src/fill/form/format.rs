@@ -9,7 +9,8 @@ use crate::model::Field;
 const LONG_YEAR: &str = "*yyyy *jjjj *aaaa *rrrr";
 const SHORT_YEAR: &str = "*yy jj aa rr";
 
-/// Takes an expiry as `YYYY-MM`, and a year as four digits. `None` leaves the value as it is.
+/// Formats a date for a control, or returns `None` if the value needs no change. An expiry comes in
+/// as `YYYY-MM`, and a year as four digits.
 pub fn in_format_of(control: &Control, field: Field, value: &str) -> Option<String> {
     let words = || Words::of(&[&control.hint, &control.label]);
     match field {
@@ -29,8 +30,8 @@ pub fn in_format_of(control: &Control, field: Field, value: &str) -> Option<Stri
     }
 }
 
-/// The ways in which a list's option may spell a value. The page adds the names of months and
-/// countries in its own language.
+/// Returns the ways in which a list's option may spell a value. The page adds the names of months
+/// and countries in its own language.
 pub fn spellings(field: Field, value: &str) -> Vec<String> {
     let others = match field {
         Field::ExpMonth => vec![value.trim_start_matches('0')],

@@ -12,11 +12,11 @@ pub(super) const NO_CODE_BOX: &str = "there is no box for a code; if the site wa
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     pub field: Field,
-    /// One control, or a row that takes a digit each.
+    /// The range covers one control, or a row of boxes that take a digit each.
     pub controls: Range<usize>,
 }
 
-/// May include fields that the item has no value for.
+/// Returns the steps that fill a form. They may include fields that the item has no value for.
 pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
     use Field::*;
     let steps = match kind {
@@ -40,7 +40,7 @@ pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
     Ok(steps)
 }
 
-/// The fields without which a fill of this item is partial.
+/// Returns the fields without which a fill of this item is partial.
 pub fn essential_fields(item: &Item) -> Vec<Field> {
     use Field::*;
     let all: &[Field] = match item.kind {

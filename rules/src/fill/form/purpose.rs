@@ -12,7 +12,7 @@ pub(super) enum Purpose {
     For(Field),
     /// Sites say this of both a card's code and a one-time code.
     SecurityCode,
-    /// Something that no item fills.
+    /// The control is for something that no item fills.
     Other,
 }
 
@@ -106,7 +106,7 @@ const PLAIN: [(Purpose, &str); 12] = [
     ),
 ];
 
-/// Tried only when neither name nor label is plain.
+/// The ambiguous words, which are tried only when `PLAIN` matches neither name nor label.
 const VAGUE: [(Purpose, &str); 5] = [
     (Purpose::For(Otp), "code token *passcode codigo codice kod"),
     (Purpose::Other, "*phone tel mobile *telefon type brand company"),
@@ -131,7 +131,7 @@ impl Control {
         let says = |list| names.has(list) || labels.has(list);
         let by_token = TOKENS.iter().find(|(token, _)| self.has_token(token));
         let purpose = match by_token.map(|(_, field)| *field) {
-            // Sites put these two on any box that they want the browser to leave alone.
+            // Sites put these two tokens on any box that they want the browser to leave alone.
             Some(Otp | Password) | None if says(OTHER) && !says("*password *country") => {
                 return Some(Purpose::Other);
             }
@@ -156,7 +156,7 @@ impl Control {
         group.has(OTHER) || group.has(POSTAL_CODE)
     }
 
-    /// Two lists often share one label.
+    /// Tells a month list from a year list by its options, since the two often share one label.
     fn half_of_expiry(&self) -> Field {
         let ends_in_year = self.last_option.parse::<u32>().is_ok_and(|number| number > 12);
         if (12..=13).contains(&self.options) && !ends_in_year { ExpMonth } else { ExpYear }
@@ -182,7 +182,7 @@ impl Words {
         Self { joined: all.concat(), all }
     }
 
-    /// All the words with nothing between them.
+    /// Returns all the words with nothing between them.
     pub fn joined(&self) -> &str {
         &self.joined
     }

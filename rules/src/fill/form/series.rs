@@ -10,8 +10,8 @@ use crate::model::Field;
 const MIN_BOXES: usize = 4;
 const ROW_TOLERANCE: i32 = 12;
 
-/// The row that `controls[index]` is in, if it is unmistakably one. `controls` are the visible
-/// ones, in the page's order.
+/// Returns the row of digit boxes that `controls[index]` is in, if it is unmistakably one.
+/// `controls` are the visible ones, in the page's order.
 pub fn series_around(controls: &[Control], index: usize) -> Option<Range<usize>> {
     let linked = |at: &usize| continues(&controls[at - 1], &controls[*at]);
     let start = index - (1..=index).rev().take_while(linked).count();
@@ -39,7 +39,7 @@ fn continues(left: &Control, right: &Control) -> bool {
         && (takes_one(left) && takes_one(right) || left.numeric && right.numeric && is_numbered)
 }
 
-/// The text around its first number, and that number.
+/// Returns the text around the first number, and that number.
 fn numbered(text: &str) -> Option<((&str, &str), u32)> {
     let (before, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit())?);
     let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());

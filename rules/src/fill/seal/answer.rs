@@ -19,13 +19,13 @@ use super::swap::{self, Placement};
 use crate::model::{Secret, Strength};
 use crate::scrub;
 
-/// Validators report a member's name in one place and its value under one of these.
+/// The keys under which validators report a rejected value, beside the member's name.
 const REJECTED: [&str; 4] = ["value", "input", "rejectedValue", "attemptedValue"];
 const MAX_REPORT_BYTES: usize = 1024;
 const MEDIA: [&str; 5] = ["image/", "audio/", "video/", "font/", "application/pdf"];
 const STREAMS: [&str; 6] =
     ["event-stream", "ndjson", "jsonl", "json-seq", "stream+json", "x-mixed"];
-/// A longer answer of another type than a page's or an API's is a download.
+/// Above this size, an answer that is not HTML, JSON or XML counts as a download.
 const MAX_OTHER_BYTES: u64 = 16 << 20;
 
 /// One value that went out, and the ways in which it could come back.
@@ -33,15 +33,16 @@ pub struct Echo {
     value: Secret,
     stand_in: String,
     is_strong: bool,
-    /// The last parts of the names of the box and of the members that got the value.
+    /// These are the last parts of the names of the box and of the members that got the value.
     names: Vec<String>,
-    /// The value as the server may have read it.
+    /// The server may have read the value as any of these.
     spellings: Vec<Zeroizing<Vec<u8>>>,
-    /// The request's other values under such names. They could be guesses, so they are replaced too.
+    /// The request had these other values under such names. They could be guesses, so they are
+    /// replaced too.
     beside: Vec<(String, Vec<u8>)>,
-    /// One of the request's values holds such a name, so JSON inside a string could be its guess.
+    /// One of the request's values contains such a name, so JSON inside a string could be a guess.
     may_nest_guesses: bool,
-    /// The `Authorization` header as it went out, and as the page wrote it.
+    /// The pair is the `Authorization` header as it was sent, and as the page wrote it.
     basic: Option<(Zeroizing<String>, String)>,
 }
 
@@ -52,11 +53,11 @@ pub struct Answer {
 
 type Changes = Vec<(Range<usize>, Zeroizing<Vec<u8>>)>;
 
-/// Whether an answer is held whole and searched.
+/// When an answer is buffered whole and searched for the value.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Holding {
     Always,
-    /// It may be a download or a stream, which the answer to the sign-in itself is not.
+    /// The answer may be a download or a stream, so it is buffered only if it answers the sign-in.
     AtSignIn,
     Never,
 }
@@ -73,7 +74,8 @@ pub fn holding(headers: &[(String, String)]) -> Holding {
     }
 }
 
-/// A URL with `with` for each member of these names, whatever it holds. `None` if it has none.
+/// Returns the URL with `with` as the value of each member of these names, whatever it held, or
+/// `None` if there is no such member.
 pub fn without_members(url: &str, names: &[String], with: &str) -> Option<String> {
     let members = url_members(url).into_iter();
     let named = members.filter(|it| it.names.iter().any(|name| is_among(names, leaf(name))));
@@ -125,17 +127,17 @@ impl Echo {
         }
     }
 
-    /// Whether the other would restore the same.
+    /// Returns whether `other` has the same value under the same names.
     pub fn is_like(&self, other: &Self) -> bool {
         self.value == other.value && self.names == other.names
     }
 
-    /// The names under which the value could come back.
+    /// Returns the names under which the value could come back.
     pub fn names(&self) -> &[String] {
         &self.names
     }
 
-    /// True if the answer held the value.
+    /// Replaces the value with the stand-in, and returns whether the answer held it.
     pub fn restore(&self, answer: &mut Answer) -> bool {
         let mut has_changed = false;
         // The browser has stored the cookies already, and the site needs them back as they are.
@@ -203,14 +205,15 @@ impl Echo {
         changed.collect()
     }
 
-    /// `text` is the whole of a string or an attribute. `None` unless it is JSON that held the value.
+    /// Replaces the value in `text`, which is a whole string or attribute. It returns `None` unless
+    /// the text is JSON that held the value.
     fn restored_inside(&self, text: &[u8]) -> Option<String> {
         text.first().filter(|first| b"{[".contains(first))?;
         let restored = swap::spliced(text, self.in_json(text, 0..text.len(), true))?;
         String::from_utf8(restored.to_vec()).ok()
     }
 
-    /// Goes by the text, so that it also finds JSON inside a script. A quote that is part of a
+    /// Searches the raw text, so that it also finds JSON inside a script. A quote that is part of a
     /// string has a backslash before it, so no string can pose as a member.
     fn in_json(&self, text: &[u8], within: Range<usize>, is_nested: bool) -> Changes {
         let json = &text[within.clone()];
@@ -227,7 +230,7 @@ impl Echo {
                 if is_rejected && !self.is_named_around(json, key.start..span.end) {
                     continue;
                 }
-                // The length is no secret, so a guess that is judged by it learns nothing.
+                // The length is no secret, so replacing by length confirms no guess.
                 let is_as_long = value.encode_utf16().count() == self.stand_in.len();
                 match &self.basic {
                     Some((sent, written)) if **sent == *value => {
@@ -248,7 +251,7 @@ impl Echo {
         changes.into_iter().map(|(span, with)| (moved(span), with)).collect()
     }
 
-    /// The members whose strings are JSON in their turn.
+    /// Searches the members whose strings are themselves JSON.
     fn in_strings(&self, json: &[u8]) -> Changes {
         let (mut changes, mut end) = (Vec::new(), 0);
         for quote in memmem::find_iter(json, r#""{\""#) {
@@ -265,7 +268,7 @@ impl Echo {
         changes
     }
 
-    /// Whether the object around a member has one of the names as another of its strings.
+    /// Returns whether the object around a member has one of the names as another of its strings.
     fn is_named_around(&self, json: &[u8], member: Range<usize>) -> bool {
         let before = &json[member.start.saturating_sub(MAX_REPORT_BYTES)..member.start];
         let after = &json[member.end..json.len().min(member.end + MAX_REPORT_BYTES)];
@@ -280,12 +283,12 @@ impl Echo {
     }
 
     fn is_it(&self, name: &str, value: &[u8]) -> bool {
-        // A server that reads another charset keeps the ASCII, and spoils the rest.
+        // A server that reads another charset keeps the ASCII, and garbles the rest.
         let ascii = |text: &[u8]| {
             let kept = text.iter().filter(|byte| byte.is_ascii() && **byte != b'?');
             Zeroizing::new(kept.copied().collect::<Vec<_>>())
         };
-        let is_spoiled = |own: &[u8]| {
+        let is_garbled = |own: &[u8]| {
             !own.is_ascii() && !ascii(own).is_empty() && ascii(own) == ascii(value.trim_ascii())
         };
         let is_beside = |(own, sent): &(String, Vec<u8>)| {
@@ -293,7 +296,7 @@ impl Echo {
         };
         !value.is_empty()
             && value != self.stand_in.as_bytes()
-            && (self.spellings.iter().any(|own| **own == value.trim_ascii() || is_spoiled(own))
+            && (self.spellings.iter().any(|own| **own == value.trim_ascii() || is_garbled(own))
                 || self.beside.iter().any(is_beside))
     }
 
@@ -306,7 +309,7 @@ fn is_among(names: &[impl AsRef<str>], name: &str) -> bool {
     names.iter().any(|own| own.as_ref().eq_ignore_ascii_case(name))
 }
 
-/// The inside of the string that follows a key, which ends at `at`, and its decoded text.
+/// Returns the span and the decoded text of the string after the key that ends at `at`.
 fn string_after_key(json: &[u8], at: usize) -> Option<(Range<usize>, Zeroizing<String>)> {
     let rest = json[at..].trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
     let start = json.len() - rest.strip_prefix(b"\"")?.len();

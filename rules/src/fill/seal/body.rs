@@ -1,4 +1,4 @@
-//! The members of a request's body, with their places in it, so that all else stays byte for byte.
+//! Parses a request's body into members with their offsets, so that a swap changes no other byte.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,14 +10,15 @@ use super::request::{Member, Spelling, form_members};
 use crate::cdp::RawObject;
 
 const MAX_JSON_DEPTH: usize = 32;
-/// A body with more is no sign-in, and is taken to have none.
+/// A body with more members is not a sign-in, and is treated as having none.
 const MAX_MEMBERS: usize = 10_000;
 const MAX_ARGUMENTS: usize = 8;
 const MAX_LABEL_BYTES: usize = 1024;
 /// The label of a body that is one value.
 const WHOLE: &str = "(the whole body)";
 
-/// Goes by the declared type, as the server will. Scripts often send JSON under another.
+/// Parses a body by its declared type, as the server will. Scripts often send JSON under another
+/// type, so an unknown type is tried as JSON.
 pub(super) fn members(content_type: &str, body: &[u8]) -> Vec<Member> {
     let (essence, parameters) = content_type.split_once(';').unwrap_or((content_type, ""));
     // Servers differ on where a type ends, and some would read an odd one as a form's.
@@ -34,12 +35,13 @@ pub(super) fn members(content_type: &str, body: &[u8]) -> Vec<Member> {
     if members.len() > MAX_MEMBERS { Vec::new() } else { members }
 }
 
-/// Some servers read JSON or XML whatever the declared type, and a pair could lie in a text of that.
+/// Returns whether a body starts as a form does. Some servers read JSON or XML whatever the
+/// declared type, and a `name=value` pair could then be part of one of its strings.
 fn starts_like_form(body: &[u8]) -> bool {
     body.first().is_some_and(|byte| byte.is_ascii_alphanumeric() || b"_%$.*&=-".contains(byte))
 }
 
-/// Takes only what a browser writes, which no server could split in another way.
+/// Parses only the layout that a browser writes, which no server could split in another way.
 fn multipart(body: &[u8], parameters: &str) -> Option<Vec<Member>> {
     let boundary = parameters.trim().strip_prefix("boundary=")?;
     let is_plain = boundary.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -75,7 +77,7 @@ fn json_or_text(body: &[u8]) -> Vec<Member> {
     }
 }
 
-/// By GraphQL variable, the arguments that it is passed to.
+/// A map from each GraphQL variable to the arguments that it is passed to.
 type Arguments = HashMap<String, Vec<String>>;
 
 struct Walk<'a> {
@@ -83,17 +85,17 @@ struct Walk<'a> {
     found: Vec<Member>,
 }
 
-/// Where a JSON value stands.
+/// The position of a value in a JSON document.
 #[derive(Default)]
 struct At<'a> {
     depth: usize,
     path: String,
     key: Option<&'a str>,
-    /// The remote procedure that the object around it calls. `params[0]` means nothing without it.
+    /// The enclosing object calls this remote procedure. `params[0]` means nothing without it.
     procedure: &'a str,
-    /// Set for the `variables` of a GraphQL request.
+    /// Only the `variables` object of a GraphQL request has this.
     query: Option<&'a Arguments>,
-    /// Set for one of those variables.
+    /// Only a member of that object has this.
     arguments: Option<Vec<String>>,
 }
 
@@ -164,7 +166,8 @@ impl<'a> At<'a> {
     }
 }
 
-/// The client names a variable as it likes. What counts is each argument that it is passed to.
+/// Returns the arguments that each variable is passed to. A variable's own name proves nothing,
+/// since the client chooses it.
 fn arguments_given(query: &str) -> Arguments {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     // A comment could put any name before a variable.
@@ -183,14 +186,14 @@ fn arguments_given(query: &str) -> Arguments {
         let known = arguments.entry(variable.to_owned()).or_default();
         match known.len() < MAX_ARGUMENTS && argument.len() <= MAX_LABEL_BYTES {
             true => known.push(argument.to_owned()),
-            // An empty name is no password's.
+            // An empty name never counts as a password's.
             false => *known = vec![String::new()],
         }
     }
     arguments
 }
 
-/// `part` is a slice of `body`.
+/// Returns the range of `part`, which must be a slice of `body`.
 pub(super) fn span_of(body: &[u8], part: &[u8]) -> Range<usize> {
     let start = part.as_ptr().addr() - body.as_ptr().addr();
     start..start + part.len()

@@ -1,31 +1,35 @@
-//! How long a stand-in is worth its value, and when to say that sealing has failed.
+//! Tracks how long a stand-in can be swapped for its value, and when sealing has failed.
 //!
-//! It waits in its box, is sent, and ends. A page that never sends it looks like one that is slow,
-//! so a suspicion ripens for a moment, and is dropped if the value goes out after all.
+//! A stand-in waits in its box, is sent, and expires. A page that never sends it looks like one
+//! that is slow, so a suspected failure is reported only after a delay, and is dropped if the value
+//! goes out after all.
 
 use std::time::{Duration, Instant};
 
 use super::Obstacle;
 
-/// From the fill, or from the last request that got the value.
-const LASTS: Duration = Duration::from_secs(300);
+/// The lifetime of a stand-in, from the fill or from the last request that got the value.
+const LIFETIME: Duration = Duration::from_secs(300);
 /// A page may check the password first, send it again with a code, or try again.
 const MAX_SENDS: usize = 5;
-/// For this long after a request, a later page may send the next to another path.
-const SIGN_IN_TAKES: Duration = Duration::from_secs(10);
-/// A request this soon after the form's submission, or after the value's, is part of the sign-in.
-const FOLLOWS: Duration = Duration::from_secs(3);
+/// For this long after a request, a later page may send the stand-in to another path.
+const ANY_PATH_WINDOW: Duration = Duration::from_secs(10);
+/// A request this soon after the form is submitted, or the value is sent, is part of the sign-in.
+const SIGN_IN_WINDOW: Duration = Duration::from_secs(3);
 /// Requests that a page makes together reach fillgate in any order, within this time.
-const LEADS: Duration = Duration::from_secs(1);
-/// How long the value may follow a request that had the stand-in, or that only looked suspect.
-const RIPENS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(2)];
+const REORDER_WINDOW: Duration = Duration::from_secs(1);
+/// How long a report waits for the value to go out, after clear evidence of a failure.
+const REPORT_DELAY: Duration = Duration::from_secs(1);
+/// How long a report waits after a request that only looked suspect.
+const SUSPECT_REPORT_DELAY: Duration = Duration::from_secs(2);
 /// A second fill within this time may be a second try.
-const RETRY_FOLLOWS: Duration = Duration::from_secs(120);
+const RETRY_WINDOW: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Life {
     stage: Stage,
-    /// The time of the fill or of the last sending. `Basic` credentials count for neither of these.
+    /// The lifetime runs from this fill or send. `Basic` credentials neither reset it nor add to
+    /// `sends`.
     since: Instant,
     sends: usize,
     /// The box still holds the stand-in, as far as is known.
@@ -34,20 +38,20 @@ pub struct Life {
     is_in_page: bool,
     /// An answer has brought the stand-in into a later page.
     is_handed_back: bool,
-    /// The requests that hold the value and have no answer yet.
+    /// This many requests hold the value and have no answer yet.
     unanswered: usize,
     pressed: Option<Instant>,
     submitted: Option<Instant>,
-    /// What was seen, and when. It counts only if the form is submitted around then.
+    /// A suspected obstacle, seen at this time, counts only if the form is submitted around then.
     suspicion: Option<(Obstacle, Instant)>,
-    /// The suspect requests that have no answer yet, and when the last answer came.
-    awaited: usize,
-    heard: Option<Instant>,
-    /// What may have spoiled a sign-in although the value went out.
+    /// This many suspect requests have no answer yet, and the next field says when the last came.
+    suspects_pending: usize,
+    last_suspect_answer: Option<Instant>,
+    /// This obstacle may have made the sign-in fail although the value went out.
     doubt: Option<Obstacle>,
     is_turned_down: bool,
     first_sent: Option<Instant>,
-    /// When the page made the last signed request that the site turned down.
+    /// At this time the page made the last signed request that the site rejected.
     signed: Option<Instant>,
     is_reported: bool,
 }
@@ -56,7 +60,7 @@ pub struct Life {
 enum Stage {
     Waiting,
     Sent,
-    /// It is in `Basic` credentials, which the page sends for as long as it is signed in.
+    /// The stand-in is in `Basic` credentials, which the page sends for as long as it is signed in.
     Repeating,
     Over,
 }
@@ -66,14 +70,14 @@ pub enum Event {
     /// Any button was pressed.
     Pressed,
     Submitted,
-    /// The box was typed over, or another form's was typed into.
+    /// The box was typed over, or a box of another form was typed into.
     Edited,
     PageLeft,
-    /// Something went out that is the sign-in, unless the value follows.
+    /// A request or message went out that counts as the sign-in, unless the value follows.
     Suspected(Obstacle),
     /// A suspect request has gone out. The page may send the stand-in once it has the answer.
     Asked,
-    /// That answer has come, or never will.
+    /// The answer to a suspect request has come, or never will.
     Heard,
     /// A request with the stand-in waits for a person, so the page is not at fault.
     Held,
@@ -83,7 +87,7 @@ pub enum Event {
         is_basic: bool,
         doubt: Option<Obstacle>,
     },
-    /// The answer to such a request has come, or never will.
+    /// The answer to a request with the value has come, or never will.
     Answered {
         is_turned_down: bool,
     },
@@ -95,28 +99,28 @@ pub enum Event {
     Closed,
 }
 
-/// What the passing of time has brought about.
+/// What happens to a seal when one of its deadlines passes.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Due {
     Report(Obstacle),
-    /// It has ended while it waited in its box.
+    /// The stand-in expired while it was still waiting in its box.
     Expired,
     Ended,
 }
 
-/// What a second fill of the same field should hear.
+/// What to tell a client that fills the same field a second time.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Advice {
-    /// It would most likely fail in the same way, and cost another attempt.
+    /// The fill would most likely fail in the same way, and cost another attempt.
     Stop(Obstacle),
     Note(Obstacle),
 }
 
-/// Which requests must be paused for it.
+/// Which requests must be paused for a seal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Origins,
-    /// Only those to a path that has had the value.
+    /// Only the requests to a path that has had the value are paused.
     UsedPaths,
     Nothing,
 }
@@ -134,8 +138,8 @@ impl Life {
             pressed: None,
             submitted: None,
             suspicion: None,
-            awaited: 0,
-            heard: None,
+            suspects_pending: 0,
+            last_suspect_answer: None,
             doubt: None,
             is_turned_down: false,
             first_sent: None,
@@ -178,9 +182,10 @@ impl Life {
                 self.is_turned_down |= is_turned_down;
             }
             Event::HandedBack => self.is_handed_back = true,
-            Event::Asked => self.awaited += 1,
+            Event::Asked => self.suspects_pending += 1,
             Event::Heard => {
-                (self.awaited, self.heard) = (self.awaited.saturating_sub(1), Some(now))
+                (self.suspects_pending, self.last_suspect_answer) =
+                    (self.suspects_pending.saturating_sub(1), Some(now))
             }
             Event::SignedTurnedDown(made) => self.signed = Some(made),
             Event::Closed => self.stage = Stage::Over,
@@ -188,7 +193,7 @@ impl Life {
     }
 
     pub fn tick(&mut self, now: Instant) -> Option<Due> {
-        if let Some(obstacle) = self.ripe(now).filter(|_| !self.is_reported) {
+        if let Some(obstacle) = self.obstacle_to_report(now).filter(|_| !self.is_reported) {
             self.is_reported = true;
             return Some(Due::Report(obstacle));
         }
@@ -196,7 +201,7 @@ impl Life {
         let has_ended = match self.stage {
             Stage::Over => true,
             Stage::Repeating => false,
-            Stage::Waiting | Stage::Sent => age > LASTS,
+            Stage::Waiting | Stage::Sent => age > LIFETIME,
         };
         let due = if self.is_expected() && !self.is_reported { Due::Expired } else { Due::Ended };
         has_ended.then(|| {
@@ -209,21 +214,22 @@ impl Life {
         match self.stage {
             Stage::Over => false,
             Stage::Repeating if is_basic => true,
-            _ => self.sends < MAX_SENDS && now - self.since <= LASTS,
+            _ => self.sends < MAX_SENDS && now - self.since <= LIFETIME,
         }
     }
 
-    /// Whether the next sign-in from its page should hold it.
+    /// Returns whether the next sign-in from the page should contain the stand-in.
     pub fn is_expected(&self) -> bool {
         self.stage == Stage::Waiting && self.is_in_box
     }
 
-    /// Whether a page has it from an answer, and so may send it on inside that answer's text.
+    /// Returns whether a page got the stand-in from an answer, and so may send it on inside that
+    /// answer's text.
     pub fn is_handed_back(&self) -> bool {
         self.is_handed_back && self.stage != Stage::Over
     }
 
-    /// Whether a later fill of the same field in its tab makes it needless.
+    /// Returns whether a later fill of the same field in the same tab makes this seal needless.
     pub fn is_left_behind(&self) -> bool {
         !self.is_in_page && self.stage != Stage::Repeating
     }
@@ -233,17 +239,17 @@ impl Life {
     }
 
     pub fn is_just_submitted(&self, now: Instant) -> bool {
-        self.submitted.is_some_and(|at| now - at < FOLLOWS)
+        self.submitted.is_some_and(|at| now - at < SIGN_IN_WINDOW)
     }
 
-    /// Whether an audit row is owed for the next sending. `Basic` credentials get one in all.
+    /// Returns whether the next send needs an audit row. `Basic` credentials get only one in all.
     pub fn is_news(&self, is_basic: bool) -> bool {
         !is_basic || self.stage != Stage::Repeating
     }
 
-    /// Whether what else the page sends could still tell that sealing has failed.
+    /// Returns whether the page's other traffic could still show that sealing has failed.
     pub fn needs_watching(&self, now: Instant) -> bool {
-        let is_fresh = self.first_sent.is_some_and(|at| now - at < FOLLOWS);
+        let is_fresh = self.first_sent.is_some_and(|at| now - at < SIGN_IN_WINDOW);
         self.is_expected() || is_fresh || self.is_just_submitted(now)
     }
 
@@ -251,14 +257,16 @@ impl Life {
         let may_go_anywhere = self.is_in_page || self.is_handed_back || self.unanswered > 0;
         match self.stage {
             Stage::Over => Scope::Nothing,
-            Stage::Sent if !may_go_anywhere && now - self.since > SIGN_IN_TAKES => Scope::UsedPaths,
+            Stage::Sent if !may_go_anywhere && now - self.since > ANY_PATH_WINDOW => {
+                Scope::UsedPaths
+            }
             _ => Scope::Origins,
         }
     }
 
-    /// For the next fill of the same field in the same tab.
+    /// Returns the advice for the next fill of the same field in the same tab.
     pub fn advice(&self, is_same_box: bool, now: Instant) -> Option<Advice> {
-        if self.is_reported || now - self.since > RETRY_FOLLOWS {
+        if self.is_reported || now - self.since > RETRY_WINDOW {
             return None;
         }
         let is_unsent = self.stage == Stage::Waiting && self.submitted.is_some();
@@ -270,30 +278,32 @@ impl Life {
         }
     }
 
-    fn ripe(&self, now: Instant) -> Option<Obstacle> {
+    fn obstacle_to_report(&self, now: Instant) -> Option<Obstacle> {
         if self.is_turned_down && self.doubt.is_some() {
             return self.doubt.clone();
         }
         let is_in_sign_in = |made: Instant| {
             let mut starts = [self.submitted, self.first_sent].into_iter().flatten();
-            starts.any(|start| made + LEADS >= start && made < start + FOLLOWS)
+            starts.any(|start| made + REORDER_WINDOW >= start && made < start + SIGN_IN_WINDOW)
         };
         if let Some(made) = self.signed.filter(|made| is_in_sign_in(*made))
-            && (self.first_sent.is_some() || now - made >= RIPENS[0])
+            && (self.first_sent.is_some() || now - made >= REPORT_DELAY)
         {
             return Some(Obstacle::Signed);
         }
         let (obstacle, seen) = self.suspicion.as_ref().filter(|_| self.stage == Stage::Waiting)?;
-        let after_answers =
-            |at: Instant| (self.awaited == 0).then(|| at.max(self.heard.unwrap_or(at)));
+        let after_answers = |at: Instant| {
+            (self.suspects_pending == 0).then(|| at.max(self.last_suspect_answer.unwrap_or(at)))
+        };
         // A page may send each keystroke over its socket, and the form by itself much later.
         let (start, wait) = match obstacle {
-            Obstacle::OtherOrigin(_) => (*seen, RIPENS[0]),
-            Obstacle::WebSocket => (after_answers((*seen).max(self.pressed?))?, RIPENS[0]),
+            Obstacle::OtherOrigin(_) => (*seen, REPORT_DELAY),
+            Obstacle::WebSocket => (after_answers((*seen).max(self.pressed?))?, REPORT_DELAY),
             _ => {
-                let submitted =
-                    self.submitted.filter(|at| (*at).max(*seen) - (*at).min(*seen) < FOLLOWS)?;
-                (after_answers((*seen).max(submitted))?, RIPENS[1])
+                let submitted = self
+                    .submitted
+                    .filter(|at| (*at).max(*seen) - (*at).min(*seen) < SIGN_IN_WINDOW)?;
+                (after_answers((*seen).max(submitted))?, SUSPECT_REPORT_DELAY)
             }
         };
         (now - start >= wait).then(|| obstacle.clone())

@@ -10,18 +10,18 @@ use super::request::header;
 pub(super) struct Element {
     pub tag: Vec<u8>,
     attributes: Vec<(Vec<u8>, Piece)>,
-    /// The text up to the next tag.
+    /// The text runs up to the next tag.
     pub text: Piece,
 }
 
 #[derive(Default)]
 pub(super) struct Piece {
-    /// With its character references read.
+    /// Character references are decoded.
     pub value: Vec<u8>,
     pub span: Range<usize>,
 }
 
-/// Whether the markup has a password box of this name. Text in a script or a comment is no box.
+/// Returns whether the markup has a password box of this name, outside scripts and comments.
 pub fn has_password_box(html: &[u8], name: &str) -> bool {
     let mut is_found = false;
     each_element(html, |element| {
@@ -34,7 +34,7 @@ pub fn has_password_box(html: &[u8], name: &str) -> bool {
     is_found
 }
 
-/// Whether an answer is HTML from its first byte, so that it reads here as it does in a browser.
+/// Returns whether an answer is HTML from its first byte, so that it parses as in a browser.
 pub fn is_whole_page(status: i32, headers: &[(String, String)]) -> bool {
     let kind = header(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
     matches!(status, 200 | 400..=499) && kind.starts_with("text/html")
@@ -76,7 +76,7 @@ impl Element {
         self.attributes.iter().map(|(_, piece)| piece)
     }
 
-    /// The first of that name, which is the one that a browser keeps.
+    /// Returns the first attribute of that name, which is the one that a browser keeps.
     pub fn attribute(&self, name: &str) -> Option<&Piece> {
         self.attributes.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, piece)| piece)
     }

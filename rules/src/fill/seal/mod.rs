@@ -1,8 +1,9 @@
 //! Sealed fill: the page gets a stand-in, and only a request to the item's origin gets the value.
 //!
-//! A [`Request`] is read into members (`request`, `body`). A [`Seal`] finds what it does with the
-//! stand-in (here, `names`, `signs`), `swap` puts the value in, and [`Echo`] takes it out of the
-//! answer. [`Life`] says for how long all that holds, and when to tell someone that it has failed.
+//! A [`Request`] is parsed into members (`request`, `body`). A [`Seal`] finds what the request does
+//! with the stand-in (here, `names`, `derived`), `swap` puts the value in, and [`Echo`] takes it
+//! out of the answer. [`Life`] tracks how long the seal is valid, and when to report that it has
+//! failed.
 
 mod answer;
 mod body;
@@ -39,7 +40,7 @@ use super::{Grant, Renewal};
 pub use crate::model::SEALED;
 use crate::model::{Field, Item, Origin, Refusal, Secret, StoredItem};
 
-/// Longer names and paths are not put to a person, who could not check them.
+/// A longer name and path is not shown for approval, since a person could not check it.
 const MAX_CONFIRMED_BYTES: usize = 512;
 
 pub struct Seal {
@@ -59,9 +60,9 @@ pub struct Seal {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Form {
-    /// The charset in which the browser submits it.
+    /// The browser submits the form in this charset.
     pub charset: String,
-    /// `None` for a box that is in no form.
+    /// A box that is in no form has no action.
     pub action: Option<String>,
     /// The markup, as the server sent it, has a password box of this box's name.
     #[serde(skip)]
@@ -71,17 +72,17 @@ pub struct Form {
 /// What a request does with a stand-in.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Finding {
-    /// It may get the value.
+    /// The request may get the value.
     Fits(Placement),
-    /// It may, once a person has confirmed this `PATH MEMBER`.
+    /// The request may get the value once a person has confirmed this `PATH MEMBER`.
     Unconfirmed(String),
-    /// It carries the stand-in to another origin, or past the item's one path.
+    /// The request carries the stand-in to another origin, or outside the item's one path.
     Elsewhere {
         is_sign_in: bool,
     },
-    /// It is plainly the sign-in, and has no place for the value.
+    /// The request is plainly the sign-in, and has no place for the value.
     Unsealable(Obstacle),
-    /// It is the sign-in, with no place for the value, if the form has just been submitted.
+    /// The request has no place for the value, and is the sign-in if the form was just submitted.
     Suspect(Obstacle),
     Unrelated,
 }
@@ -118,12 +119,12 @@ impl Seal {
         self.is_joined = true;
     }
 
-    /// Whether its stand-in is in more than one box.
+    /// Returns whether the stand-in is in more than one box.
     pub fn is_joined(&self) -> bool {
         self.is_joined
     }
 
-    /// Whether only the served markup could show that a box's name is a password's.
+    /// Returns whether only the served markup could show that a box's name is a password's.
     pub fn needs_markup(field: Field, control: &Control) -> bool {
         field == Field::Password
             && !control.name.is_empty()
@@ -156,7 +157,8 @@ impl Seal {
         }
     }
 
-    /// `confirmed` is the item's members, and `others` are the stand-ins of the other boxes.
+    /// Finds what a request does with the stand-in. `confirmed` lists the members that a person has
+    /// approved for the item, and `others` are the stand-ins of the other boxes.
     pub fn find(&self, request: &Request<'_>, confirmed: &[String], others: &[&Secret]) -> Finding {
         let holders = self.holders(request);
         let is_shown = !holders.is_empty()
@@ -191,7 +193,7 @@ impl Seal {
         }
     }
 
-    /// Whether a WebSocket message holds the stand-in, or a digest of it.
+    /// Returns whether a WebSocket message holds the stand-in, or a digest of it.
     pub fn is_in_message(&self, message: &[u8]) -> bool {
         signs::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
     }
@@ -210,7 +212,7 @@ impl Seal {
     fn fits(&self, request: &Request<'_>, slot: &Slot, confirmed: &[String]) -> bool {
         let member = &request.members[slot.member];
         match member.part {
-            // A code is worth half a minute, and sites have no common name for it.
+            // A code is valid for half a minute, and sites have no common name for it.
             _ if self.is_code() => true,
             Part::Basic(_) => true,
             Part::Body => self.is_named(member) || confirmed.contains(&request.label(member)),
@@ -226,7 +228,7 @@ impl Seal {
         !member.names.is_empty() && member.names.iter().all(fits)
     }
 
-    /// No member holds the stand-in as its whole value.
+    /// Judges a request in which no member has the stand-in as its whole value.
     fn find_without_member(
         &self,
         request: &Request<'_>,
@@ -289,7 +291,7 @@ fn unconfirmed(request: &Request<'_>, member: &Member) -> Finding {
         && member.label.trim() == member.label;
     match member.part {
         Part::Body if is_legible => Finding::Unconfirmed(label),
-        // An address is logged, handed on as the referrer, and repeated in redirects.
+        // A URL is logged, sent on as the referrer, and repeated in redirects.
         Part::Url => Finding::Unsealable(Obstacle::InAddress),
         Part::Header(_) => Finding::Unsealable(Obstacle::InHeader),
         Part::Body | Part::Basic(_) => Finding::Unsealable(Obstacle::Embedded),
@@ -301,7 +303,7 @@ fn destinations(item: &Item, renewal: &Renewal) -> Vec<Origin> {
     item.origins.iter().chain(frame).cloned().collect()
 }
 
-/// A code goes to another path than its password does.
+/// Returns the one path that a password may go to. A code goes to another, so it has no limit.
 fn path_for<'a>(item: &'a Item, renewal: &Renewal) -> Option<&'a str> {
     item.sealed_path.as_deref().filter(|_| renewal.field() == Field::Password)
 }

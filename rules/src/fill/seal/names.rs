@@ -1,24 +1,24 @@
-//! Which names in a request belong to a password box.
+//! Decides which names in a request belong to a password box.
 //!
-//! A script can rename the box, so its name counts only if that reads as a password's, or if the
-//! server's own markup gave it.
+//! A script can rename the box, so its name counts only if it looks like a password's, or if it is
+//! in the server's own markup.
 
 use crate::fill::form::{Control, Words};
 
-/// Right for any password box, since scripts often send one under a name of their own.
+/// The names that fit any password box, since scripts often send one under a name of their own.
 const PLAIN: [&str; 5] = ["password", "passwd", "pwd", "pass", "pw"];
-/// What may stand before and after one of those.
+/// The words that may come before and after one of those names.
 const BEFORE: &str = "user login signin current old account your plain txt input j confirm \
     repeat retype re";
 const AFTER: &str = "field input text value confirm confirmation repeat again";
 const PASSWORD: &str = "*password *passwd *pwd pass pw psw *passphrase *passcode pin secret credential \
     credentials *passwort *kennwort *motdepasse mdp *contrasena clave senha *wachtwoord haslo *losenord";
 const NEW: &str = "new *newpass *newpw";
-/// A site shows these again.
+/// The words that mark a value which a site shows again.
 const READABLE: &str = "*hint *reminder *question *comment note";
 
 pub(super) struct Names {
-    /// The box's `name` and `id`.
+    /// These are the box's `name` and `id`.
     own: Vec<String>,
     served: Vec<String>,
     is_for_new_password: bool,
@@ -58,13 +58,14 @@ impl Names {
             && (self.is_for_new_password || !words.has(NEW))
     }
 
-    /// Those of the box's names that a script can't have chosen freely.
+    /// Returns those of the box's names that a script can't have chosen freely.
     pub fn fitting(&self) -> impl Iterator<Item = &String> {
         self.own.iter().filter(|name| self.fits(name))
     }
 }
 
-/// Such as `password`, `1_password`, `oldpassword`, `newpassword2` or `passwordconfirmation`.
+/// Returns whether a name is plainly a password's, such as `password`, `1_password`, `oldpassword`,
+/// `newpassword2` or `passwordconfirmation`.
 pub(super) fn is_plain(joined: &str) -> bool {
     let name = joined.trim_matches(char::is_numeric).replacen("new", "", 1);
     let is_among = |list: &str, part: &str| part.is_empty() || list.split(' ').any(|it| it == part);
@@ -72,7 +73,7 @@ pub(super) fn is_plain(joined: &str) -> bool {
     splits.any(|(before, after)| is_among(BEFORE, before) && is_among(AFTER, after))
 }
 
-/// The last part of a name such as `user[password]` or `login.password`.
+/// Returns the last part of a name such as `user[password]` or `login.password`.
 pub(super) fn leaf(name: &str) -> &str {
     name.rsplit(['[', ']', '.', '$', ':']).find(|part| !part.is_empty()).unwrap_or(name)
 }

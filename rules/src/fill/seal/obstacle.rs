@@ -24,13 +24,13 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    /// Whether a request with this obstacle would cost the account an attempt if it went out.
+    /// Returns whether a request with this obstacle would cost a sign-in attempt if it went out.
     pub fn stops_submitted_request(&self) -> bool {
         matches!(self, Self::Transformed | Self::Embedded | Self::HiddenBody | Self::NotInForm)
     }
 }
 
-/// A clause in which "it" is the password or the code.
+/// Writes a clause in which "it" is the password or the code.
 impl fmt::Display for Obstacle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {

@@ -7,8 +7,8 @@ use crate::cdp::RawObject;
 
 const HIDDEN: &str = "[hidden]";
 
-/// An event with the credentials of its `Basic` header hidden, whatever they are, so that no mask
-/// confirms a guess. `None` if the event can't be read.
+/// Hides the credentials in an event's `Basic` header, whatever they are, so that no mask confirms
+/// a guess. It returns `None` if the event can't be parsed.
 pub fn without_basic_password(frame: &str) -> Option<String> {
     let event = RawObject::parse(frame)?;
     let params = event.object("params");
@@ -21,8 +21,8 @@ pub fn without_basic_password(frame: &str) -> Option<String> {
     Some(event.with("params", &params.with("headers", &headers)))
 }
 
-/// An answer's raw headers, with the members of these names hidden in each address that they give.
-/// `None` if they have none.
+/// Hides the members of these names in each URL in an answer's raw headers. It returns `None` if
+/// there is no such member.
 pub fn without_redirect_members(frame: &str, names: &[String]) -> Option<String> {
     let event = RawObject::parse(frame)?;
     let params = event.object("params");

@@ -17,7 +17,7 @@ pub struct Outgoing<'a> {
     pub body: &'a [u8],
     /// The body has parts that the browser does not show, so it can't be rewritten.
     pub is_partial: bool,
-    /// A form's submission, as opposed to a script's request.
+    /// The request is a form's submission, and not a script's request.
     pub is_navigation: bool,
 }
 
@@ -28,13 +28,13 @@ pub struct Request<'a> {
 }
 
 pub(super) struct Member {
-    /// The names that the server will know it by. GraphQL can give it several, and an array none.
+    /// The server knows the member by these names. GraphQL can give it several, and an array none.
     pub names: Vec<String>,
-    /// Tells it from the body's other members, in words for a person.
+    /// The label lets a person tell the member from the body's others.
     pub label: String,
     pub value: Vec<u8>,
     pub part: Part,
-    /// Where the encoded value stands in its part.
+    /// The encoded value has this range in its part.
     pub span: Range<usize>,
     pub spelling: Spelling,
 }
@@ -43,9 +43,9 @@ pub(super) struct Member {
 pub(super) enum Part {
     Body,
     Url,
-    /// The whole value of the header with this index.
+    /// The member is the whole value of the header with this index.
     Header(usize),
-    /// The password in that header's `Basic` credentials.
+    /// The member is the password in the `Basic` credentials of the header with this index.
     Basic(usize),
 }
 
@@ -67,12 +67,12 @@ impl<'a> Request<'a> {
         Self { sent, members, path }
     }
 
-    /// Whether the page has added a signature, which may be made from the stand-in.
+    /// Returns whether the page has added a signature, which may be made from the stand-in.
     pub fn is_signed(&self) -> bool {
         self.members.iter().any(signs::is_signature)
     }
 
-    /// `PATH MEMBER`, as an item keeps it.
+    /// Returns `PATH MEMBER`, the form in which an item stores a confirmed member.
     pub(super) fn label(&self, member: &Member) -> String {
         format!("{} {}", self.path, member.label)
     }
@@ -81,7 +81,7 @@ impl<'a> Request<'a> {
         self.texts().any(|own| signs::holds(&own, text))
     }
 
-    /// The address, the body and each header, with their percent-escapes read.
+    /// Returns the URL, the body and each header, percent-decoded.
     pub(super) fn texts(&self) -> impl Iterator<Item = std::borrow::Cow<'a, [u8]>> {
         let headers = self.sent.headers.iter().map(|(_, value)| value.as_bytes());
         let raw = [self.sent.url.as_bytes(), self.sent.body].into_iter().chain(headers);
@@ -104,7 +104,7 @@ pub(super) fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<
     headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
 }
 
-/// The user and the password of an `Authorization: Basic` value.
+/// Returns the user, with its colon, and the password of an `Authorization: Basic` value.
 pub(super) fn basic_credentials(value: &str) -> Option<(Vec<u8>, Vec<u8>)> {
     let (_, token) = value.split_once(' ').filter(|(it, _)| it.eq_ignore_ascii_case("basic"))?;
     let mut user = BASE64_STANDARD.decode(token.trim()).ok()?;
@@ -121,7 +121,7 @@ fn header_member((index, (name, value)): (usize, &(String, String))) -> Member {
     Member { part, ..Member::named(name, own, 0..value.len(), Spelling::Bare) }
 }
 
-/// The members of the query, and the segments of the path.
+/// Returns the members of the query, and the segments of the path.
 pub(super) fn url_members(url: &str) -> Vec<Member> {
     let before_fragment = url.split('#').next().unwrap_or_default();
     let (path, query) = before_fragment.split_once('?').unwrap_or((before_fragment, ""));
@@ -135,7 +135,7 @@ pub(super) fn url_members(url: &str) -> Vec<Member> {
     members.map(|member| Member { part: Part::Url, ..member }).collect()
 }
 
-/// `form` is a slice of `whole`.
+/// Parses URL-encoded pairs. `form` must be a slice of `whole`.
 pub(super) fn form_members(whole: &[u8], form: &[u8]) -> impl Iterator<Item = Member> {
     form.split(|byte| *byte == b'&').filter_map(|pair| {
         let (name, value) = form_urlencoded::parse(pair).next()?;

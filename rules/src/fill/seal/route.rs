@@ -8,12 +8,12 @@ use crate::model::Origin;
 /// The next hop of a request.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Redirect {
-    /// Empty if the answer names no one place.
+    /// The URL is empty unless the answer names exactly one valid location.
     pub url: String,
     pub keeps_body: bool,
 }
 
-/// `None` if the answer is no redirect.
+/// Returns the next hop, or `None` if the answer is not a redirect.
 pub fn redirect(
     method: &str,
     url: &str,
@@ -33,21 +33,21 @@ pub fn redirect(
     Some(Redirect { url: next.map(String::from).unwrap_or_default(), keeps_body })
 }
 
-/// Whether a status is one that sites give to a script's failed sign-in.
+/// Returns whether a status is one with which sites answer a script's failed sign-in.
 pub fn is_turned_down(status: i32) -> bool {
     matches!(status, 400 | 401 | 403 | 422)
 }
 
-/// The `Fetch` pattern that matches this text and no other.
+/// Returns the `Fetch` pattern that matches this text and no other.
 pub fn exact_pattern(url: &str) -> String {
     url.replace('\\', "\\\\").replace('*', "\\*").replace('?', "\\?")
 }
 
-/// Whether a `Fetch` pattern matches any URL of the origin. `*` is any text, `?` is one character
-/// or none, and a backslash escapes.
+/// Returns whether a `Fetch` pattern matches any URL of the origin. `*` is any text, `?` is one
+/// character or none, and a backslash escapes.
 pub fn may_match(pattern: &str, origin: &Origin) -> bool {
     let start: Vec<_> = format!("{origin}/").chars().collect();
-    // The offsets in `start` that the pattern so far can reach.
+    // The pattern so far can reach these offsets in `start`.
     let mut reached = vec![0];
     let mut pattern = pattern.chars();
     while let Some(character) = pattern.next() {
@@ -66,7 +66,8 @@ pub fn may_match(pattern: &str, origin: &Origin) -> bool {
     reached.contains(&start.len())
 }
 
-/// A URL with a user in it is nowhere, since it would pass by the patterns that name the origin.
+/// Returns whether a URL is on one of the origins and on `path`. A URL with user info never is,
+/// since it would bypass the `Fetch` patterns that name the origin.
 pub(super) fn is_within(url: &str, origins: &[Origin], path: Option<&str>) -> bool {
     let is_plain = |url: Url| {
         url.username().is_empty()

@@ -1,4 +1,4 @@
-//! Signs that a page has sent something that it made from the stand-in.
+//! Detects values that a page has derived from the stand-in, such as hashes and signatures.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -12,9 +12,9 @@ use super::names::leaf;
 use super::request::{Member, Request};
 use crate::fill::form::Words;
 
-/// From this length a stand-in is in no id or timestamp by chance.
+/// A stand-in of this length or more does not occur by chance in an id or a timestamp.
 const BEYOND_CHANCE: usize = 12;
-/// The start of a digest is enough to know it by.
+/// The start of a digest is enough to recognize it.
 const DIGEST_BYTES: usize = 9;
 const MIN_ENCLOSED_BYTES: usize = 6;
 /// A password that an agent makes up is shorter than a hash.
@@ -29,9 +29,9 @@ const DERIVED: &str = "*hash *crypt enc *cipher *digest md sha rsa aes";
 /// The usual unsalted digests of a stand-in, in hex and in base64.
 pub(super) struct Digests {
     spellings: Vec<String>,
-    /// The stand-in itself in base64, which is short, so it counts only as a whole value.
+    /// The base64 of the stand-in itself is short, so it counts only as a whole value.
     encoded: String,
-    /// What the base64 of any text around it holds, for each of the three offsets.
+    /// The base64 of any text around the stand-in contains one of these, depending on the offset.
     enclosed: Vec<String>,
 }
 
@@ -63,7 +63,7 @@ impl Digests {
         request.members.iter().any(is_encoded) || request.texts().any(|it| self.are_in_text(&it))
     }
 
-    /// Whether the body has the stand-in somewhere inside base64.
+    /// Returns whether the body has the stand-in somewhere inside base64.
     pub fn is_enclosed_in(&self, request: &Request<'_>) -> bool {
         let body: std::borrow::Cow<'_, [u8]> = percent_decode(request.sent.body).into();
         self.enclosed.iter().any(|piece| memmem::find(&body, piece.as_bytes()).is_some())
@@ -74,7 +74,7 @@ impl Digests {
     }
 }
 
-/// A short stand-in counts only where no letter or digit touches it.
+/// Returns whether `text` has the stand-in. A short one must touch no letter or digit.
 pub(super) fn holds(text: &[u8], stand_in: &str) -> bool {
     let is_in_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
     memmem::find_iter(text, stand_in).any(|at| {
@@ -83,7 +83,7 @@ pub(super) fn holds(text: &[u8], stand_in: &str) -> bool {
     })
 }
 
-/// Such as `passwordHash` or `encrypted_pwd`, with a token for its value.
+/// Returns whether a member has a name like `passwordHash` or `encrypted_pwd`, and a token's value.
 pub(super) fn is_derived_password(member: &Member) -> bool {
     is_token(member, MIN_TOKEN_BYTES) && is_called(member, PASSWORD) && is_called(member, DERIVED)
 }

@@ -6,8 +6,8 @@ const CLASSES: [&str; 3] = ["abcdefghijkmnopqrstuvwxyz", "ABCDEFGHJKLMNPQRSTUVWX
 /// The usual symbols, then each alone. None needs an escape in markup, a script or a URL.
 const SYMBOLS: [&str; 8] = ["!@$*", "-", "_", ".", "!", "@", "$", "*"];
 
-/// The choices for a box whose `pattern` allows only some symbols, best first. Each is as long as
-/// the value and has its classes of character. `random(n)` gives a number below `n`.
+/// Returns candidate stand-ins, best first, since a box's `pattern` may allow only some symbols.
+/// Each has the value's length and character classes. `random(n)` returns a number below `n`.
 pub fn stand_ins_for(value: &Secret, mut random: impl FnMut(usize) -> usize) -> Vec<Secret> {
     let like = |symbols: &str| loop {
         let stand_in = draw(value.expose(), symbols, &mut random);
@@ -15,7 +15,7 @@ pub fn stand_ins_for(value: &Secret, mut random: impl FnMut(usize) -> usize) -> 
         if stand_in != *value && !stand_in.expose().starts_with('0') {
             return Some(stand_in);
         }
-        // A value of nothing but symbols may be the only text that one symbol makes.
+        // If the value is all symbols, it may be the only text that this one symbol can make.
         if symbols.len() == 1 && !value.expose().contains(char::is_alphanumeric) {
             return None;
         }

@@ -18,7 +18,7 @@ const SEPARATORS: [u8; 2] = [b' ', b'-'];
 pub struct Placement {
     pub(super) slots: Vec<Slot>,
     pub(super) charset: &'static Encoding,
-    /// False if another member keeps the stand-in.
+    /// This is false if another member keeps the stand-in.
     pub is_whole: bool,
 }
 
@@ -31,9 +31,9 @@ pub(super) struct Slot {
 #[derive(Debug, PartialEq, Eq)]
 enum Shape {
     Whole,
-    /// A code, with the page's separators between its characters.
+    /// The member is a code, with the page's separators between its characters.
     Grouped,
-    /// The code's character at this index.
+    /// The member is the code's character at this index.
     Character(usize),
 }
 
@@ -42,12 +42,12 @@ enum Shape {
 pub struct Swapped {
     pub url: Option<Zeroizing<String>>,
     pub body: Option<Zeroizing<Vec<u8>>>,
-    /// By index.
+    /// Each new value comes with its header's index.
     pub headers: Vec<(usize, Zeroizing<String>)>,
 }
 
 impl Placement {
-    /// Whether it is in `Basic` credentials, which a page sends again with each request.
+    /// Returns whether all slots are in `Basic` credentials, which a page sends with each request.
     pub fn is_basic(&self, request: &Request<'_>) -> bool {
         self.parts(request).all(|part| matches!(part, Part::Basic(_)))
     }
@@ -56,12 +56,12 @@ impl Placement {
         self.parts(request).any(|part| part == Part::Body)
     }
 
-    /// Whether any of it is in an `Authorization` header.
+    /// Returns whether any slot is in `Basic` credentials.
     pub fn has_basic(&self, request: &Request<'_>) -> bool {
         self.parts(request).any(|part| matches!(part, Part::Basic(_)))
     }
 
-    /// Whether the browser will show the value to clients, as it does a request's raw headers.
+    /// Returns whether the browser will show the value to clients, as it does raw request headers.
     pub fn is_shown(&self, request: &Request<'_>) -> bool {
         self.parts(request).any(|part| matches!(part, Part::Url | Part::Header(_)))
     }
@@ -139,7 +139,8 @@ impl Shape {
     }
 }
 
-/// As the page would have sent `text`. What a charset lacks becomes `&#…;`, as in a browser.
+/// Encodes `text` as the page would have. A character that the charset lacks becomes `&#…;`, as in
+/// a browser.
 pub(super) fn spelled(
     text: &str,
     spelling: Spelling,
@@ -160,7 +161,7 @@ pub(super) fn spelled(
     })
 }
 
-/// The header's value with another password.
+/// Returns a `Basic` header's value with another password.
 pub(super) fn basic(header: &str, password: &str) -> Zeroizing<String> {
     let (user, _) = basic_credentials(header).unwrap_or_default();
     let credentials = Zeroizing::new([&user, password.as_bytes()].concat());
@@ -169,7 +170,7 @@ pub(super) fn basic(header: &str, password: &str) -> Zeroizing<String> {
     value
 }
 
-/// `None` if there is no change. Of changes that overlap, the first stands.
+/// Applies the changes, or returns `None` if there are none. Of two that overlap, the first wins.
 pub(super) fn spliced(
     text: &[u8],
     mut changes: Vec<(Range<usize>, Zeroizing<Vec<u8>>)>,

@@ -62,7 +62,7 @@ pub enum Denial {
 }
 
 impl Endpoint {
-    /// The URL at which a client on this machine connects.
+    /// Returns the URL at which a client on this machine connects.
     pub fn url(&self, token: Option<&Token>) -> String {
         let mut address = self.address;
         if address.ip().is_unspecified() {
@@ -81,7 +81,7 @@ impl Endpoint {
         let header = |name| header(headers, name);
         let host = header("host").and_then(|host| self.own_authority(host));
         let host = host.ok_or(Denial::ForeignHost)?;
-        // A page can't always be made to send Origin, but a browser always says who asked.
+        // A page's request does not always have `Origin`, but the browser sets `Sec-Fetch-Site`.
         if header("origin").is_some() || header("sec-fetch-site").is_some_and(|site| site != "none")
         {
             return Err(Denial::WebPage);
@@ -100,7 +100,7 @@ impl Endpoint {
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let in_query = own.iter().filter_map(|pair| pair.strip_prefix("token="));
         let in_path = segments.next_if(|first| known(first).is_some());
-        // Discovery gives back the token that came, so an old one never leads to its successor.
+        // Discovery returns the token that the client sent, so an old one never reveals a new one.
         let token =
             in_path.into_iter().chain(in_query).chain(bearer.map(|(_, it)| it)).find_map(known);
         if token.is_none() && is_required {
@@ -135,7 +135,8 @@ impl Endpoint {
     }
 }
 
-/// Any other name may be DNS rebinding, and any other port is a way round the guard.
+/// Checks the console's `Host`. Any other name may be DNS rebinding, and any other port is a way
+/// round the guard.
 pub fn check_console_host(headers: &HeaderMap, port: u16) -> Result<(), Denial> {
     let is_used = |name| header(headers, "host") == Some(&format!("{name}:{port}"));
     if is_used("127.0.0.1") || is_used("localhost") { Ok(()) } else { Err(Denial::NotConsoleHost) }

@@ -89,7 +89,7 @@ fn restore(params: &mut Map<String, Value>, real: &Event, shown: &Event) -> Resu
     Ok(())
 }
 
-/// Each of `known` is a name, the value that was shown, and the real one.
+/// Restores masked headers. Each of `known` is a name, the value shown, and the real value.
 fn restore_headers(sent: Option<&mut Value>, mut known: Vec<(&String, &String, &String)>) {
     for header in sent.and_then(Value::as_array_mut).into_iter().flatten() {
         let is_it = |(name, shown, _): &(&String, &String, &String)| {
@@ -104,7 +104,7 @@ fn restore_headers(sent: Option<&mut Value>, mut known: Vec<(&String, &String, &
 
 impl Parts {
     fn masked_in(&self, shown: &Self) -> Secrets {
-        // The browser drops these at a redirect to another origin, or works them out anew.
+        // The browser drops or recomputes these at a redirect to another origin.
         let is_kept = |name: &str| {
             !["authorization", "cookie", "referer"].iter().any(|it| it.eq_ignore_ascii_case(name))
         };

@@ -14,15 +14,15 @@ use crate::cdp::{Command, RawObject};
 use crate::guard;
 use crate::model::{Origin, Refusal};
 
-/// The headers that say where a response leads, and whether its bytes are shown as a page.
-const TELLING: [&str; 4] =
+/// The headers that say where a response redirects, and whether its bytes are shown as a page.
+const DECISIVE_HEADERS: [&str; 4] =
     ["location", "content-type", "content-disposition", "x-content-type-options"];
 
 /// A request that a client has paused, as the browser has it.
 pub struct Paused {
     url: String,
     is_post: bool,
-    /// This is the site's own, once that has come.
+    /// The site's own response is here once it has arrived.
     response: Option<Head>,
     secrets: Secrets,
 }
@@ -31,21 +31,21 @@ pub struct Paused {
 #[derive(Clone, Copy, Default)]
 pub struct Secrets {
     pub in_body: bool,
-    /// The header is one that the browser keeps through any redirect.
+    /// A secret is in a header that the browser keeps through any redirect.
     pub in_header: bool,
 }
 
 #[derive(Clone, Default)]
 struct Head {
     status: i32,
-    /// These are the [`TELLING`] ones, with their names in lower case.
+    /// Only the [`DECISIVE_HEADERS`] are kept, with their names in lower case.
     headers: Vec<(String, String)>,
-    /// The browser might find headers in it that are not found here.
+    /// The browser might parse headers out of it that this code does not see.
     is_unclear: bool,
 }
 
 impl Paused {
-    /// Takes the parameters of `Fetch.requestPaused`.
+    /// Reads a request from the parameters of `Fetch.requestPaused`.
     pub fn of(event: &RawObject<'_>, secrets: Secrets) -> Option<Self> {
         let request = event.object("request");
         let response = event.integer("responseStatusCode");
@@ -81,7 +81,7 @@ impl Paused {
         }
     }
 
-    /// Whether the answer would make a document that the site did not serve as one.
+    /// Returns whether the answer would make a document that the site did not serve as one.
     pub fn is_authored_by(&self, answer: &Command) -> bool {
         let params = answer.params();
         let Some(head) = self.head_after(answer) else {
@@ -91,15 +91,19 @@ impl Paused {
         let body = params.text("body").filter(|_| is_fulfilled);
         match (&self.response, body) {
             // With no new body, Chrome follows the site's redirect and no other.
-            (Some(own), None) => !self.leads_on(own) && (is_fulfilled || !head.is_shown_like(own)),
+            (Some(own), None) => {
+                !self.is_followed(own) && (is_fulfilled || !head.is_shown_like(own))
+            }
             (_, body) => {
-                is_fulfilled && (!self.leads_on(&head) || body.is_some_and(|body| !body.is_empty()))
+                is_fulfilled
+                    && (!self.is_followed(&head) || body.is_some_and(|body| !body.is_empty()))
             }
         }
     }
 
-    /// Chrome shows the body of a redirect that it can't follow.
-    fn leads_on(&self, head: &Head) -> bool {
+    /// Returns whether Chrome will follow a redirect. It shows the body of one that it can't
+    /// follow.
+    fn is_followed(&self, head: &Head) -> bool {
         matches!(head.status, 301..=303 | 307 | 308)
             && !head.is_unclear
             && head
@@ -108,7 +112,8 @@ impl Paused {
                 .is_some_and(|to| self.resolve(to).is_some())
     }
 
-    /// Gives `None` if the answer leaves the response to the site.
+    /// Returns the status and headers that the answer sets, or `None` if it leaves them to the
+    /// site.
     fn head_after(&self, answer: &Command) -> Option<Head> {
         let params = answer.params();
         let has = |name| params.raw(name).is_some();
@@ -135,7 +140,8 @@ impl Paused {
         Some(head)
     }
 
-    /// A new query could name the target for a redirect of the site's own.
+    /// Returns whether a redirect stays on the origin and adds no query. A new query could name the
+    /// target for a redirect of the site's own.
     fn stays_at(&self, location: &str) -> bool {
         self.resolve(location).zip(Url::parse(&self.url).ok()).is_some_and(|(to, from)| {
             to.origin() == from.origin() && (to.query().is_none() || to.query() == from.query())
@@ -154,7 +160,8 @@ impl Head {
         let tidy = |(name, value): (String, String)| {
             (name.trim_ascii().to_ascii_lowercase(), value.trim_ascii().to_owned())
         };
-        let headers = all.into_iter().map(tidy).filter(|(name, _)| TELLING.contains(&&**name));
+        let headers =
+            all.into_iter().map(tidy).filter(|(name, _)| DECISIVE_HEADERS.contains(&&**name));
         Self { status, headers: headers.collect(), is_unclear }
     }
 
@@ -167,7 +174,7 @@ impl Head {
             let of = |head: &Self| head.values(name).map(str::to_lowercase).collect::<Vec<_>>();
             of(self) == of(served)
         };
-        // The browser never takes what is named as text for a page.
+        // The browser never sniffs a `text/` type as HTML.
         let is_typed = served.values("content-type").any(|kind| kind.starts_with("text/"));
         !self.is_unclear
             && is_same("content-type")
@@ -181,7 +188,7 @@ fn listed_headers(params: &RawObject<'_>) -> Vec<(String, String)> {
     params.objects("responseHeaders").iter().filter_map(read).collect()
 }
 
-/// Gives `None` if they can't be read.
+/// Parses `binaryResponseHeaders`, and returns `None` if they are malformed.
 fn packed_headers(params: &RawObject<'_>) -> Option<Vec<(String, String)>> {
     if params.raw("binaryResponseHeaders").is_none() {
         return Some(Vec::new());

@@ -1,5 +1,5 @@
-//! The requests that one client has paused, from the event that it is shown to the browser's reply
-//! to its answer.
+//! Tracks the requests that one client has paused, from the event that the client sees until the
+//! browser replies to the client's answer.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use crate::cdp::{Command, RawObject};
 use crate::guard::provenance::Authored;
 use crate::model::{FrameId, LoaderId, Refusal, SessionId};
 
-/// Requests that a page gives up are never answered. Past this many, all are forgotten.
+/// A request that a page abandons is never answered, so all are forgotten at this count.
 const MAX_PAUSED: usize = 100_000;
 
 /// A session, and the id of a request in it.
@@ -17,24 +17,24 @@ type Key = (SessionId, String);
 
 #[derive(Default)]
 pub struct PausedRequests {
-    /// A client can answer only those that it was shown.
+    /// A client can answer only the requests that it was shown.
     shown: HashMap<Key, Shown>,
-    /// These are kept by session and command id, since a request stays paused if Chrome rejects
-    /// the answer.
+    /// The key is the session and the command's id. An answered request is kept because it stays
+    /// paused if Chrome rejects the answer.
     answered: HashMap<(SessionId, i32), (Key, Shown)>,
 }
 
 struct Shown {
     request: Paused,
-    /// What an answer of the client's own would write, if this is a navigation.
+    /// If the request is a navigation, a response from the client would write this document.
     document: Option<Authored>,
     /// This is `None` if scrubbing left the event as it was.
     masked: Option<Box<Masked>>,
 }
 
 impl PausedRequests {
-    /// Takes a `Fetch.requestPaused` event before and after scrubbing, and whether its browser
-    /// context has had a secret. The client can't answer an event that can't be read.
+    /// Records a `Fetch.requestPaused` event before and after scrubbing. `is_exposed` says that its
+    /// browser context has had a secret. The client can't answer an event that fails to parse.
     pub fn note(&mut self, session: &SessionId, real: &str, shown: &str, is_exposed: bool) {
         if self.shown.len() + self.answered.len() >= MAX_PAUSED {
             *self = Self::default();
@@ -44,7 +44,7 @@ impl PausedRequests {
         }
     }
 
-    /// Takes each command that lets a paused request go, and rewrites it for the browser. It gives
+    /// Checks a command that resumes a paused request, and rewrites it for the browser. It returns
     /// the document that the answer makes, if that is the client's own and not the site's.
     pub fn answer(
         &mut self,
@@ -67,7 +67,7 @@ impl PausedRequests {
         Ok(authored)
     }
 
-    /// Takes the browser's reply to each answer.
+    /// Handles the browser's reply to an answer. After an error the request is still paused.
     pub fn settle(&mut self, session: &SessionId, reply: &str) {
         let reply = RawObject::parse(reply).unwrap_or_default();
         if let Some(id) = reply.integer("id")
@@ -80,7 +80,7 @@ impl PausedRequests {
 }
 
 impl Shown {
-    /// Gives the request's id too.
+    /// Parses an event, and also returns the request's id.
     fn read(real: &str, shown: &str, is_exposed: bool) -> Option<(String, Self)> {
         let params = RawObject::parse(real)?.object("params");
         let masked = if real == shown { None } else { Some(Box::new(Masked::read(real, shown)?)) };

@@ -5,14 +5,15 @@ use memchr::memmem;
 use super::cursor::Cursor;
 use super::is_credential;
 
-/// What follows `value` in a cookie that CDP or Playwright describes.
+/// The members that follow `value` in a cookie that CDP or Playwright describes.
 const NEXT_MEMBERS: [&str; 5] = ["domain", "path", "expires", "httpOnly", "url"];
-/// WebDriver sorts the members, which puts `value` last, and a script may give them in any order.
+/// The members that may come before `value`. WebDriver sorts it last, and a script may use any
+/// order.
 const EARLIER_MEMBERS: [&str; 6] = ["domain", "expir", "httpOnly", "sameSite", "secure", "url"];
-/// Room for all of a cookie's other members, on lines of their own.
+/// The room for all of a cookie's other members, on lines of their own.
 const MAX_OBJECT: usize = 1 << 10;
 
-/// Takes the place after the value, where the `name` may still be to come.
+/// Returns whether the members after the value, which ends at `end`, mark a cookie or a credential.
 pub fn has_member_after(end: Cursor<'_>) -> bool {
     fn next_member<'a>(end: Cursor<'a>, name: &str) -> Option<Cursor<'a>> {
         end.next_key()?.take(name)?.member()
@@ -27,7 +28,8 @@ pub fn has_member_after(end: Cursor<'_>) -> bool {
         })
 }
 
-/// Whether the object that is open at the end of `text` has shown itself to be a cookie.
+/// Returns whether the members so far mark the object that is open at the end of `text` as a
+/// cookie.
 pub fn is_open(text: &[u8]) -> bool {
     let near = &text[text.len().saturating_sub(MAX_OBJECT)..];
     let Some(start) = memchr::memrchr2(b'{', b'}', near).filter(|&at| near[at] == b'{') else {
@@ -44,12 +46,12 @@ pub fn is_open(text: &[u8]) -> bool {
     lead[..key_end].ends_with(b"cookie") || EARLIER_MEMBERS.into_iter().any(has)
 }
 
-/// Whether a list has ended. A bracket after a letter is in a cookie's name.
+/// Returns whether a list has ended. A bracket after a letter is in a cookie's name.
 pub fn closes_list(between: &[u8]) -> bool {
     between.windows(2).any(|pair| matches!(pair, [b'}' | b'[' | b' ' | b'\n', b']']))
 }
 
-/// Whether a text begins as the `name=value` of a `Cookie` header does.
+/// Returns whether a text begins as the `name=value` of a `Cookie` header does.
 pub fn is_pair(text: &[u8]) -> bool {
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.%$".contains(byte);
     let len = text.iter().take_while(in_name).count();

@@ -12,7 +12,8 @@ const MAX_ATTRIBUTE: usize = 1 << 10;
 /// Most values end within this many bytes.
 const NEAR: usize = 256;
 
-/// A place in a text. Each step gives the place after what it read, or `None` if that isn't there.
+/// A position in a text. Each step returns the position after what it read, or `None` on a
+/// mismatch.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub text: &'a [u8],
@@ -20,27 +21,28 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// The value that belongs to the name which ends here, in any of the ways to write a pair.
+    /// Returns the value that belongs to the name which ends here, in any of the ways to write a
+    /// pair.
     pub fn value(self, before_name: &[u8], name: &[u8]) -> Option<Range<usize>> {
-        // `user[password]`
+        // The name may be in brackets, as in `user[password]`.
         let end = self.take("]").or(self.take("%5D")).unwrap_or(self);
         let is_header =
             name.contains(&b'-') || name.ends_with(b"cookie") || name.ends_with(b"authorization");
         let in_form = end.at > self.at
             || before_name.last().is_none_or(|byte| *byte <= b' ' || b"?#&;\"'".contains(byte))
             || [r"\u0026", r"\n", "\u{feff}"].iter().any(|it| before_name.ends_with(it.as_bytes()));
-        // A URL that is itself a value in a query.
+        // The name may be in a URL that is itself a value in a query.
         let in_encoded_form =
             ["%3F", "%26", "%23"].iter().any(|it| before_name.ends_with(it.as_bytes()));
         let start = end.member().or(end.sibling_value()).or(end.take("=")).or(end.take(" = "));
-        // As in the label `"Password:"`.
+        // The quote may end a label such as `"Password:"`, and then it opens no value.
         let start = start.filter(|it| end.quote().is_some() || !it.closes_string());
         (start.and_then(Self::confined_string).map(|(value, _)| value))
             .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
             .or_else(|| Some(end.take(": ").filter(|_| is_header)?.confined_line()))
             .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
             .or_else(|| Some(end.take("%3D").filter(|_| in_encoded_form)?.encoded_word()))
-            // A part of a multipart form.
+            // The name may be that of a part of a multipart form.
             .or_else(|| {
                 Some(
                     end.quote()?
@@ -53,13 +55,13 @@ impl<'a> Cursor<'a> {
             })
     }
 
-    /// `": `, or only the colon, as after a key in JavaScript.
+    /// Steps over `": `, or over only the colon, as after a key in JavaScript.
     pub fn member(self) -> Option<Self> {
         Some(self.quote().map_or(self, |it| it.1.spaces()).take(":")?.spaces())
     }
 
-    /// Inside a JSON string, the same place in a text that ends with that string. A quote there
-    /// may have no partner, and a mask that went on to the next one would break the JSON.
+    /// Ends the text at the end of the enclosing JSON string, if there is one. A quote in that
+    /// string may have no partner, and a mask that ran on to the next quote would break the JSON.
     fn confined(self) -> Self {
         let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
         let line_start = memchr::memrchr(b'\n', before).map(|at| at + 1);
@@ -89,8 +91,8 @@ impl<'a> Cursor<'a> {
         self.confined_for(|it| Some(it.line().end)).unwrap_or(self).line()
     }
 
-    /// Spares the look around that confining takes where no string could end before `read` does. It
-    /// reads in growing steps, since a value that is then confined may seem to have no end at all.
+    /// Confines the cursor only if a string could end before `read` does, to save the search around
+    /// it. It reads in growing steps, since an unconfined value may seem to have no end at all.
     fn confined_for(self, read: impl Fn(Self) -> Option<usize>) -> Option<Self> {
         let mut reach = NEAR;
         loop {
@@ -110,7 +112,7 @@ impl<'a> Cursor<'a> {
         Self { text: &self.text[..self.text.len().min(self.at + reach)], ..self }
     }
 
-    /// Whether a quote is here, and ends a string that began before.
+    /// Returns whether a quote is here, and ends a string that began before.
     fn closes_string(self) -> bool {
         let Some((quote, after)) = self.quote() else { return false };
         let before = &self.text[self.at.saturating_sub(MAX_REACH / 2)..self.at];
@@ -125,14 +127,14 @@ impl<'a> Cursor<'a> {
         after.follows_string() && own_depth.is_some_and(opens)
     }
 
-    /// Each string of a list that belongs to the name, as Node gives `Set-Cookie`.
+    /// Returns each string of a list that belongs to the name, as when Node prints `Set-Cookie`.
     pub fn strings(self) -> impl Iterator<Item = Range<usize>> {
         let list = self.member().or_else(|| self.sibling_value()).or(self.take("="));
         let first = list.and_then(|it| it.take("[")?.spaces().confined_string());
         std::iter::successors(first, |(_, rest)| rest.take(",")?.spaces().string()).map(|it| it.0)
     }
 
-    /// `", "value": ` in JSON, and `" value=` in HTML.
+    /// Steps over `", "value": ` in JSON, and over `" value=` in HTML.
     fn sibling_value(self) -> Option<Self> {
         let after = self.quote()?.1;
         (std::iter::successors(Some(after), |it| it.attribute()).take(MAX_ATTRIBUTES + 1))
@@ -144,7 +146,7 @@ impl<'a> Cursor<'a> {
             })
     }
 
-    /// Past the `{"type":"string","value":` that CDP and BiDi may put before a string.
+    /// Steps over the `{"type":"string","value":` that CDP and BiDi may put before a string.
     pub fn unwrapped(self) -> Self {
         let inner = || {
             let kind = self.take("{")?.spaces().quote()?.1.take("type")?.member()?;
@@ -166,7 +168,8 @@ impl<'a> Cursor<'a> {
         Some(key.quote().map_or(key, |it| it.1))
     }
 
-    /// A quoted string's content, and the place after it. One that was cut off ends with its line.
+    /// Returns a quoted string's content, and the position after it. A truncated string ends with
+    /// its line.
     pub fn string(self) -> Option<(Range<usize>, Self)> {
         let (opening, content) = self.quote()?;
         let (mark, escapes) = (opening[opening.len() - 1], opening.len() - 1);
@@ -186,7 +189,7 @@ impl<'a> Cursor<'a> {
         Some((content.at..self.text.len(), Self { at: self.text.len(), ..self }))
     }
 
-    /// Up to a line break, or to the end of the string that the line is in.
+    /// Returns the range up to a line break, or to the end of the string that the line is in.
     fn line(self) -> Range<usize> {
         let mut rest = self;
         while !rest.rest().is_empty() && rest.line_break().is_none() && !rest.ends_string() {
@@ -201,7 +204,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// A value in a form or a query, where all that would end it is percent-encoded.
+    /// Returns a value in a form or a query, where any byte that would end it is percent-encoded.
     fn word(self) -> Range<usize> {
         // A second `=` is a comparison in a script.
         let rest = if self.take("=").is_some() { &[] } else { self.rest() };
@@ -229,7 +232,7 @@ impl<'a> Cursor<'a> {
         self.rest().first().is_none_or(|byte| b",}]);:/>\\\"' \t\r\n".contains(byte))
     }
 
-    /// A quote with its backslashes, and the place after it.
+    /// Returns a quote with its backslashes, and the position after it.
     pub fn quote(self) -> Option<(&'a [u8], Self)> {
         let len = self.backslashes() + 1;
         let quote = self.rest().get(..len).filter(|it| matches!(it, [.., b'"' | b'\'']))?;

@@ -1,30 +1,32 @@
-//! Pairs in forms that prose and source code have too, so that the value must look the part.
+//! Pairs in forms that also occur in prose and source code, so the value must look like a
+//! credential.
 
 use std::ops::Range;
 
 use super::cursor::Cursor;
 use super::{cookies, shapes};
 
-/// What a log, a schema or a form says of a password in its place.
+/// The words that a log, a schema or a form puts in a password's place to describe it.
 const REMARKS: [&str; 9] =
     ["true", "false", "null", "none", "nil", "undefined", "string", "required", "invalid"];
-/// No token that stands with no quotes around it is longer.
+/// The maximum length of an unquoted token.
 const MAX_WORD: usize = 4 << 10;
 /// How many of a control's `[ref=e4]` and `[active]` may stand before its value.
 const MAX_STATES: usize = 4;
 
-/// The value that may belong to the name which ends at `end`, for [`is_credential`] to judge.
+/// Returns the value that may belong to the name which ends at `end`, for [`is_credential`] to
+/// judge.
 pub fn candidate(end: Cursor<'_>, before_name: &[u8], name: &[u8]) -> Option<Range<usize>> {
     let after = end.quote().map_or(end, |it| it.1);
     if after.at > end.at
         && let Some(next) = after.take(",")
     {
-        // A list of names and values, as Node and Python give headers.
+        // Node and Python print headers as a list of names and values.
         let next = next.spaces();
         return Some(next.take("b").unwrap_or(next).confined_string()?.0);
     }
     if let Some(list) = end.take(":[") {
-        // A map as Go prints it.
+        // Go prints a map in this way.
         return Some(run(list, |byte| byte >= b' ' && !b"]\"\\".contains(&byte)));
     }
     let is_own_word = matches!(before_name, [] | [.., ..=b' ' | b'"'] | [.., b'\\', b'n']);
@@ -46,7 +48,7 @@ pub fn is_credential(name: &[u8], value: &[u8]) -> bool {
         || (name.ends_with(b"authorization") && has_scheme())
 }
 
-/// A word that is all the rest of its line, as in YAML and in Playwright's ARIA snapshots.
+/// Returns a word that is the rest of its line, as in YAML and in Playwright's ARIA snapshots.
 pub fn lone_word(end: Cursor<'_>) -> Option<Range<usize>> {
     let mut after = end.quote().map_or(end, |it| it.1);
     for _ in 0..MAX_STATES {
@@ -68,7 +70,7 @@ pub fn lone_word(end: Cursor<'_>) -> Option<Range<usize>> {
     (ends_line && !is_syntax && !is_remark && !is_json_number).then_some(word)
 }
 
-/// All of an XML element's text.
+/// Returns all of an XML element's text.
 pub fn element_text(end: Cursor<'_>, before_name: &[u8]) -> Option<Range<usize>> {
     let start = end.take(">").filter(|_| before_name.ends_with(b"<"))?;
     let text = run(start, |byte| byte >= b' ' && !b"<\"\\".contains(&byte));

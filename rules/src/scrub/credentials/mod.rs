@@ -26,7 +26,7 @@ pub const MAX_REACH: usize = 16 << 10;
 /// How far a credential is followed. A SAML message may have tens of kilobytes.
 pub const MAX_VALUE: usize = 64 << 10;
 const MAX_NAME: usize = 64;
-/// How many values that are no credentials may lie one inside another.
+/// How many rejected values may lie one inside another.
 const MAX_NESTING: usize = 8;
 
 /// A name that has one of these anywhere is a password's.
@@ -87,13 +87,13 @@ const BEARER: &str = "bearer ";
 const CURL_COOKIES: &str = " -b ";
 const LONGEST_STEM: usize = 13;
 
-/// Told to ignore case, it would not use its vector code, which is several times as fast.
+/// The automaton is case-sensitive, because only then does it use its much faster vector code.
 static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(STEMS);
     finder.expect("a few short words are within every limit")
 });
 
-/// The values of credentials that are not masked yet, by their starts. They may overlap.
+/// Returns the credentials that are not masked yet, sorted by start. They may overlap.
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
     let found = shapes::url_passwords(text).collect();
     let mut scan = Scan { text, found, ..Scan::default() };
@@ -108,16 +108,16 @@ pub fn find(text: &[u8]) -> Vec<Range<usize>> {
 struct Scan<'a> {
     text: &'a [u8],
     found: Vec<Range<usize>>,
-    /// Where the last name or value ended.
+    /// The last name or value ended here.
     done: usize,
-    /// How far a list of cookies is known to go.
+    /// A list of cookies is known to reach this far.
     jar: Option<usize>,
-    /// How far the text was read as a private key, and as a web token.
+    /// The text was read this far as a private key, and as a web token.
     key_end: usize,
     token_end: usize,
-    /// The ends of the values around this place that were read, and were no credentials.
+    /// The rejected values that enclose this position end at these offsets.
     rejected: Vec<usize>,
-    /// The last name in lower case, and its letters and digits alone.
+    /// The buffers hold the last name in lower case, and its letters and digits alone.
     buffers: [Vec<u8>; 2],
 }
 
@@ -137,10 +137,10 @@ impl<'a> Scan<'a> {
                 Err(end) => self.token_end = end,
             },
             BEARER => {
-                self.weigh(after, |it| Some(shapes::token(it)), |it| shapes::is_random(&text[it]));
+                self.add_if(after, |it| Some(shapes::token(it)), |it| shapes::is_random(&text[it]));
             }
             CURL_COOKIES => {
-                self.weigh(
+                self.add_if(
                     after,
                     |it| Some(it.confined_string()?.0),
                     |it| cookies::is_pair(&text[it]),
@@ -167,7 +167,7 @@ impl<'a> Scan<'a> {
             b"value" => self.read_cookie_value(after, before),
             b"code" | b"devicecode" => {
                 let is_code = |value| shapes::is_oauth_code(text, &name, &value);
-                self.weigh(after, |it| it.value(before, &spelled), is_code);
+                self.add_if(after, |it| it.value(before, &spelled), is_code);
             }
             // The signature is what makes a SAML message in plain XML worth anything.
             b"signaturevalue" if !before.ends_with(b"</") => {
@@ -215,12 +215,12 @@ impl<'a> Scan<'a> {
         }
         if self.found.len() == known {
             let is_credential = |value| loose::is_credential(name, &text[value]);
-            self.weigh(after, |it| loose::candidate(it, before, name), is_credential);
+            self.add_if(after, |it| loose::candidate(it, before, name), is_credential);
         }
     }
 
-    /// Adds the value that `read` gives, if `accepts` takes it for a credential.
-    fn weigh(
+    /// Adds the value that `read` returns, if `accepts` takes it for a credential.
+    fn add_if(
         &mut self,
         start: Cursor<'a>,
         read: impl FnOnce(Cursor<'a>) -> Option<Range<usize>>,
@@ -234,8 +234,9 @@ impl<'a> Scan<'a> {
         self.found.extend(value.filter(|_| passes));
     }
 
-    /// `test` gives how far it read, and its verdict. What fails is searched for names in its turn,
-    /// so only the limit on nesting keeps a line such as `?code=?code=…` from being read over and over.
+    /// Runs `test`, which returns how far it read and its verdict. A rejected value is searched for
+    /// names too, so only the nesting limit keeps a line such as `?code=?code=…` from being read
+    /// over and over.
     fn passes(
         &mut self,
         start: Cursor<'a>,
@@ -252,7 +253,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Visits the stems in order, in any case.
+/// Visits the stems in order, whatever their letter case.
 fn each_stem(text: &[u8], mut visit: impl FnMut(&str, Range<usize>)) {
     const PIECE: usize = 8 << 10;
     let mut lower = Vec::new();
@@ -282,7 +283,7 @@ fn name_around(text: &[u8], stem: Range<usize>) -> Range<usize> {
     let before = text[..stem.start].iter().rev().take(MAX_NAME).take_while(in_name).count();
     let after = text[stem.end..].iter().take(MAX_NAME).take_while(in_name).count();
     let start = stem.start - before;
-    // The letters of an escape before it are no part of it.
+    // The letters of a preceding escape are not part of the name.
     let escape = match (text[..start].last(), &text[start..stem.start]) {
         (Some(b'%'), [_, _, ..]) => 2,
         (Some(b'\\'), [b'u', _, _, _, _, ..]) => 5,

@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use crate::scrub::json;
 
 const MAX_USERINFO: usize = 2 << 10;
-/// From this length a random value is told from a word without any help.
+/// From this length a random value can be told from a word without any context.
 const MIN_TOKEN: usize = 16;
 /// The shortest authorization code, and how far from it the rest of its exchange is looked for.
 const MIN_CODE: usize = 6;
@@ -20,7 +20,7 @@ const QUAD: usize = 4;
 /// How far a key is followed past its last full line, which leaves room for headers and prefixes.
 const MAX_KEY_GAP: usize = 512;
 
-/// The `pass` of each `scheme://user:pass@`, or a token that stands there alone.
+/// Returns the `pass` of each `scheme://user:pass@`, or a token that stands there alone.
 pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     // A password may hold an `@` itself, so only the last of a run counts.
     let in_userinfo = |byte: &&u8| **byte > b' ' && !b"/?#\"<>\\".contains(byte);
@@ -72,7 +72,7 @@ pub fn is_oauth_code(text: &[u8], name: &Range<usize>, span: &Range<usize>) -> b
         || holds(around, "authorization_code")
 }
 
-/// Whether a value is surely no word, name or expression, even where source code may stand.
+/// Returns whether a value is surely no word, name or expression, even in source code.
 pub fn is_random(value: &[u8]) -> bool {
     value.iter().all(|&byte| is_in_token(byte))
         && value.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
@@ -87,7 +87,7 @@ pub fn token(start: Cursor<'_>) -> Range<usize> {
     start.at..start.at + start.rest().iter().take_while(|&&byte| is_in_token(byte)).count()
 }
 
-/// The signed JSON Web Token that begins here. The error is where to look for the next.
+/// Returns the signed JSON Web Token that begins here. The error is where to look for the next.
 pub fn web_token(start: Cursor<'_>) -> Result<Range<usize>, usize> {
     let part_end = |part: Cursor<'_>| {
         let in_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
@@ -104,7 +104,7 @@ fn is_token(value: &[u8]) -> bool {
     value.len() >= MIN_TOKEN && (is_hex || changes(value) >= 4)
 }
 
-/// How often letters turn to digits or back, or small letters to capitals.
+/// Counts how often letters turn to digits or back, or small letters to capitals.
 fn changes(value: &[u8]) -> usize {
     let changes = |pair: &&[u8]| {
         pair.iter().all(u8::is_ascii_alphanumeric)
@@ -114,8 +114,8 @@ fn changes(value: &[u8]) -> usize {
     value.windows(2).filter(changes).count()
 }
 
-/// Adds the lines of a private key whose `-----BEGIN` ends at `start`, and gives where it stopped.
-/// The logger may have put a prefix before each.
+/// Adds the lines of a private key whose `-----BEGIN` ends at `start`, and returns where it
+/// stopped. The logger may have put a prefix before each line.
 pub fn private_key(start: Cursor<'_>, found: &mut Vec<Range<usize>>) -> usize {
     let label = &start.rest()[..start.rest().len().min(64)];
     let len = memmem::find(label, b"-----");
@@ -154,7 +154,7 @@ pub fn private_key(start: Cursor<'_>, found: &mut Vec<Range<usize>>) -> usize {
     rest.at
 }
 
-/// Adds the base64 that begins here, and each line that it goes on in.
+/// Adds the base64 that begins here, and each line in which it continues.
 pub fn base64_lines(start: Cursor<'_>, found: &mut Vec<Range<usize>>) {
     let end = Cursor { at: base64_end(start), ..start };
     if end.at - start.at >= MIN_KEY_LINE {
@@ -185,7 +185,7 @@ fn next_line(end: Cursor<'_>) -> Option<Cursor<'_>> {
     end.take("&#13;").or(end.take("&#xD;")).unwrap_or(end).line_break()
 }
 
-/// Where base64 ends, which may be percent-encoded or have its slashes escaped.
+/// Returns the end of base64 that may be percent-encoded or have its slashes escaped.
 fn base64_end(mut rest: Cursor<'_>) -> usize {
     loop {
         let backslashes = rest.rest().iter().take(8).take_while(|&&byte| byte == b'\\').count();

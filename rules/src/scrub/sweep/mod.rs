@@ -1,8 +1,8 @@
-//! One pass over a text, from the sieve's marks to the places where a needle may begin.
+//! One pass over a text, from the prefilter's marks to the places where a needle may begin.
 //!
 //! A needle's first seven bytes are either all literal, or hold a first escape with only literal
-//! bytes before it. The first kind covers an aligned group of four bytes, which the sieve looks up.
-//! The second is found from the escape. Nothing else can begin a match.
+//! bytes before it. The first kind covers an aligned group of four bytes, which the prefilter looks
+//! up. The second is found from the escape. Nothing else can begin a match.
 
 use super::escape::{self, MAX_BACKSLASHES, Reading};
 use super::filter::{View, hash_prefix};
@@ -15,12 +15,13 @@ use super::search::Search;
 /// Finds every hit that is not in base64, and hands the runs that may be base64 to `runs`.
 pub fn sweep(search: &Search<'_>, text: &[u8], mut runs: Option<&mut Runs<'_>>) -> Vec<Hit> {
     let index = search.index;
-    let mut sieve = Prefilter::new(index.grams.view(), &index.classes, !search.short.is_empty());
+    let mut prefilter =
+        Prefilter::new(index.grams.view(), &index.classes, !search.short.is_empty());
     let matcher = Matcher::new(search, text);
     let mut sweep = Sweep { search, text, prefixes: index.prefixes.view(), matcher };
     for chunk in (0..=text.len()).step_by(CHUNK) {
-        let blocks = sieve.sift(&text[chunk..]);
-        let Marks { grams, escapes, base64, short } = &sieve.marks;
+        let blocks = prefilter.scan(&text[chunk..]);
+        let Marks { grams, escapes, base64, short } = &prefilter.marks;
         for (number, &groups) in grams.iter().enumerate() {
             bits(groups).for_each(|group| sweep.literal(chunk + (number * 64 + group) * GRAM));
         }
@@ -62,14 +63,15 @@ impl Sweep<'_> {
             starts | u64::from(self.prefixes.may_hold(hash_prefix(key))) << skip
         });
         for start in bits(starts).map(|skip| first + skip) {
-            // The sieve pads the text, and its padding folds to spaces.
+            // The prefilter pads the text, and its padding folds to spaces.
             if start <= group && start + PREFIX <= self.text.len() {
                 self.matcher.try_indexed(start);
             }
         }
     }
 
-    /// Tries the starts whose first escape would be at `at`. True if it may be a part of base64.
+    /// Tries the starts whose first escape would be at `at`, and returns whether that may be in
+    /// base64.
     fn escape(&mut self, mut at: usize) -> bool {
         let text = self.text;
         if text[at] == b'\\' {
@@ -113,7 +115,8 @@ impl Sweep<'_> {
             Some(&chunk) => u64::from_le_bytes(chunk),
             None => self.text[..at].iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
         };
-        // What is certain from the escape on: its reading, and the bytes up to the next escape.
+        // Two things are certain from the escape on: its reading, and the bytes up to the next
+        // escape.
         let after = prefix::word(&self.text[reading.end..]);
         let own = reading.bytes().len();
         let certain = own + escape::literal_len(after);

@@ -40,7 +40,8 @@ fn the_sweep_finds_all_that_a_search_with_no_filter_finds() {
             }
         }
         for hit in &unfiltered.hits {
-            // One secret can match at several starts and ends, where those are escapes of each other.
+            // One secret can match at several starts and ends, where those are escapes of each
+            // other.
             let mask = |hit: &Hit| search.index.needles[hit.needle].mask;
             let own = || found.iter().filter(|it| mask(it) == mask(hit));
             let is_hidden = |at: usize| own().any(|it| it.span.contains(&at));

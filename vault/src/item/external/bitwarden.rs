@@ -11,8 +11,8 @@ const LOGIN: u32 = 1;
 const CARD: u32 = 3;
 const IDENTITY: u32 = 4;
 
-/// Domain, host, prefix and exact. The URI of a later rule is a regular expression, or a place
-/// where the item must never be filled.
+/// The last of the match rules domain, host, prefix and exact. The URI of a later rule is a regular
+/// expression, or a place where the item must never be filled.
 const LAST_PLAIN_MATCH: u32 = 3;
 
 /// Older versions write `null` where newer ones leave the key out.
@@ -107,7 +107,7 @@ impl Login {
             if r#match.is_none_or(|rule| rule <= LAST_PLAIN_MATCH) {
                 item.bind(text(uri).unwrap_or_default());
             } else {
-                item.leave(Unused::url());
+                item.mark_unused(Unused::url());
             }
         }
         item

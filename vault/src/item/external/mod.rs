@@ -13,15 +13,15 @@ pub use names::Names;
 pub use saved_url::origin_of;
 pub use unused::{Unused, key};
 
-/// Notes and custom fields have no place here: agents can read an item's note, and people keep
-/// recovery codes in theirs.
+/// An item from another program. It has no notes or custom fields, because agents can read an
+/// item's note, and people keep recovery codes in theirs.
 pub struct ExternalItem {
     pub title: String,
     pub kind: Kind,
     pub origins: Vec<Origin>,
     pub ask: Ask,
     pub values: BTreeMap<Field, Secret>,
-    /// Sites that the export may or may not have meant. The item is not bound to them.
+    /// The export may or may not have meant these sites, so the item is not bound to them.
     pub doubtful: Vec<Origin>,
     pub unused: BTreeSet<Unused>,
 }
@@ -43,13 +43,13 @@ impl ExternalItem {
     pub fn bind(&mut self, url: &str) {
         match origin_of(url) {
             Some(origin) if !self.origins.contains(&origin) => self.origins.push(origin),
-            None if !url.trim().is_empty() => self.leave(Unused::url()),
+            None if !url.trim().is_empty() => self.mark_unused(Unused::url()),
             _ => {}
         }
     }
 
-    /// Notes a part of the original that this item goes without.
-    pub fn leave(&mut self, part: Unused) {
+    /// Records a part of the original that is not imported.
+    pub fn mark_unused(&mut self, part: Unused) {
         self.unused.insert(part);
     }
 
@@ -57,13 +57,13 @@ impl ExternalItem {
         self.values.get(&field).map(Secret::expose)
     }
 
-    /// Whether a further field adds nothing to the item's username and password.
+    /// Returns whether a further field adds nothing to the item's username and password.
     pub fn has(&self, value: &str) -> bool {
         let fields = [Field::Username, Field::Password];
         value.trim().is_empty() || fields.into_iter().any(|field| self.value(field) == Some(value))
     }
 
-    /// What a name is made from: the title, else the first site, else the kind.
+    /// Returns the text that a name is made from: the title, else the first site, else the kind.
     pub fn name_source(&self) -> String {
         if self.title.contains(char::is_alphanumeric) {
             return self.title.clone();

@@ -1,16 +1,16 @@
-//! Titles into names that a placeholder can hold.
+//! Converts titles into names that a placeholder can hold.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::item::check_name;
 
-/// Leaves room, within a name's 64, for a manager's prefix and a number.
+/// The limit leaves room, within a name's 64 characters, for a manager's prefix and a number.
 const MAX_STEM_LENGTH: usize = 54;
 
 /// The names in use.
 pub struct Names {
     taken: HashSet<String>,
-    /// The last number given to each stem, so that many equal titles cost no more than distinct ones.
+    /// Each stem's last number is kept, so that many equal titles cost no more than distinct ones.
     numbers: HashMap<String, usize>,
 }
 
@@ -19,7 +19,7 @@ impl Names {
         Self { taken: taken.map(lower_case).collect(), numbers: HashMap::new() }
     }
 
-    /// `title` in lower case, with `-2`, `-3` and so on after it if that is taken.
+    /// Reserves and returns `title` in lower case, with `-2`, `-3` and so on if that is taken.
     pub fn claim(&mut self, title: &str) -> String {
         let stem = stem(title);
         let number = self.numbers.entry(stem.clone()).or_insert(1);
@@ -45,12 +45,12 @@ fn stem(title: &str) -> String {
     match check_name(stem) {
         Ok(()) => stem.to_owned(),
         Err(_) if stem.is_empty() => "item".to_owned(),
-        // It looks like a handle.
+        // The stem looks like a handle.
         Err(_) => stem.replacen([':', '_'], "-", 1),
     }
 }
 
-/// As `Item::same_name` compares: `str::to_lowercase` treats a final sigma differently.
+/// Lowers case as `Item::same_name` does. `str::to_lowercase` treats a final sigma differently.
 fn lower_case(text: &str) -> String {
     text.chars().flat_map(char::to_lowercase).collect()
 }

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use fillgate_rules::Origin;
 
-/// `None` for an app's address, and for a pattern: parsed as a URL, `a\.test` would be the host `a`.
+/// Returns `None` for an app's address, and for a pattern: as a URL, `a\.test` would be host `a`.
 pub fn origin_of(url: &str) -> Option<Origin> {
     let url = url.trim();
     let scheme = url.find("://").filter(|end| !url[..*end].contains(['/', '?', '#']));

@@ -2,7 +2,8 @@
 
 const MAX_NAME_BYTES: usize = 32;
 
-/// Columns and members that only file or date an item. Any other may hold something of value.
+/// The columns and members that only classify or date an item. Any other may hold something of
+/// value.
 const BOOKKEEPING: &str = "brand cardlastusedtimeusec cardtype category collectionids collections \
     created createdat createtime creationdate fav favindex favorite favourite folder folderid \
     formactionorigin group grouping guid httprealm icon id lastmodified modifytime object \
@@ -13,12 +14,13 @@ const BOOKKEEPING: &str = "brand cardlastusedtimeusec cardtype category collecti
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unused {
     pub name: String,
-    /// Whether a person could miss it once the export is gone.
+    /// A person could miss the value once the export is gone.
     pub matters: bool,
 }
 
 impl Unused {
-    /// `None` unless it reads as a name, since a damaged file may have a secret in a name's place.
+    /// Returns `None` unless the text looks like a name, since a damaged file may have a secret
+    /// there.
     pub(crate) fn named(name: &str) -> Option<Self> {
         let name = name.trim();
         let is_plain = name.len() <= MAX_NAME_BYTES
@@ -34,7 +36,7 @@ impl Unused {
         Self { name: what.into(), matters: true }
     }
 
-    /// A person chose its label, which may be as private as its value.
+    /// Leaves the label out, since a person chose it and it may be as private as the value.
     pub(crate) fn custom_field() -> Self {
         Self::described("custom fields")
     }
@@ -44,7 +46,7 @@ impl Unused {
     }
 }
 
-/// A name in lower case, with letters and digits only.
+/// Returns a name in lower case, with letters and digits only.
 pub fn key(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -17,7 +17,7 @@ use crate::key::cipher::{self, Document};
 #[derive(Default, Serialize, Deserialize)]
 pub struct ManagerOverrides {
     disabled: BTreeSet<Source>,
-    /// By handle.
+    /// The key is the item's handle.
     items: BTreeMap<String, Additions>,
 }
 
@@ -66,7 +66,8 @@ impl ManagerOverrides {
         self.disabled.extend((!is_enabled).then_some(source));
     }
 
-    /// An item as its manager listed it, with what a person has added. They never loosen its ask rule.
+    /// Returns an item as its manager listed it, with what a person has added. The additions never
+    /// loosen its ask rule.
     pub fn applied_to(&self, listed: &Item) -> Item {
         let mut item = listed.clone();
         if let Some(added) = self.items.get(&item.handle) {
@@ -91,7 +92,7 @@ impl ManagerOverrides {
         self.items.entry(handle.into()).or_default().sealing.allow(exception)
     }
 
-    /// Makes the item what `draft` says, as far as that is fillgate's to say.
+    /// Applies `draft`, and refuses a change to what the item's manager owns.
     pub fn edit(&mut self, listed: &Item, draft: Draft) -> Result<(), Invalid> {
         let keeps_own =
             |origins: &Vec<Origin>| listed.origins.iter().all(|own| origins.contains(own));
@@ -124,7 +125,7 @@ impl ManagerOverrides {
     }
 }
 
-/// Each of `origins` that is not `known`, once.
+/// Returns each of `origins` that is not `known`, once.
 fn beyond(known: &[Origin], mut origins: Vec<Origin>) -> Vec<Origin> {
     let mut seen: std::collections::HashSet<_> = known.iter().cloned().collect();
     origins.retain(|origin| seen.insert(origin.clone()));
