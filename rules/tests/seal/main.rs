@@ -11,7 +11,7 @@ mod common;
 #[path = "../common/granting.rs"]
 mod granting;
 #[cfg(test)]
-mod life;
+mod lifecycle;
 pub mod oracle;
 #[cfg(test)]
 mod requests;

@@ -7,14 +7,14 @@
 
 mod answer;
 mod body;
-mod life;
+mod derived;
+mod lifecycle;
 mod markup;
 mod names;
 mod obstacle;
 mod raw_headers;
 mod request;
 mod route;
-mod signs;
 mod stand_in;
 mod swap;
 
@@ -22,7 +22,8 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
 pub use answer::{Answer, Echo, Holding, holding};
-pub use life::{Advice, Due, Event, Life, Scope};
+use derived::Digests;
+pub use lifecycle::{Advice, Due, Event, Life, Scope};
 pub use markup::{has_password_box, is_whole_page};
 use names::Names;
 pub use obstacle::Obstacle;
@@ -30,7 +31,6 @@ pub use raw_headers::{without_basic_password, without_redirect_members};
 use request::{Member, Part};
 pub use request::{Outgoing, Request};
 pub use route::{Redirect, exact_pattern, is_turned_down, may_match, redirect};
-use signs::Digests;
 pub use stand_in::stand_ins_for;
 use swap::Slot;
 pub use swap::{Placement, Swapped};
@@ -195,7 +195,7 @@ impl Seal {
 
     /// Returns whether a WebSocket message holds the stand-in, or a digest of it.
     pub fn is_in_message(&self, message: &[u8]) -> bool {
-        signs::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
+        derived::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
     }
 
     fn is_code(&self) -> bool {
@@ -238,7 +238,7 @@ impl Seal {
         let is_stand_in = |value: &[u8]| others.iter().any(|it| it.expose().as_bytes() == value);
         let in_body = || request.members.iter().filter(|member| member.part == Part::Body);
         let is_replaced = |member: &Member| {
-            let is_derived = !self.is_code() && signs::is_derived_password(member);
+            let is_derived = !self.is_code() && derived::is_derived_password(member);
             (self.is_named(member) || is_derived)
                 && member.is_text()
                 && !member.value.is_empty()
@@ -248,7 +248,7 @@ impl Seal {
         if let Some(replaced) = in_body().find(|member| is_replaced(member)) {
             return match is_shown {
                 true => Finding::Unsealable(Obstacle::Embedded),
-                false if is_navigation || signs::is_opaque(replaced) => {
+                false if is_navigation || derived::is_opaque(replaced) => {
                     Finding::Unsealable(Obstacle::Transformed)
                 }
                 // It may be another password of the page, on its way to a strength check.
@@ -267,7 +267,7 @@ impl Seal {
             () if is_hidden => Finding::Suspect(Obstacle::HiddenBody),
             () if is_own_form && is_emptied() => Finding::Unsealable(Obstacle::NotInForm),
             () if is_own_form || is_form && is_emptied() => Finding::Suspect(Obstacle::NotInForm),
-            () if self.names_user(request) || in_body().any(signs::is_proof) => {
+            () if self.names_user(request) || in_body().any(derived::is_proof) => {
                 Finding::Suspect(Obstacle::Unseen)
             }
             () => Finding::Unrelated,

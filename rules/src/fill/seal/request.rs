@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode;
 use url::{Url, form_urlencoded};
 
-use super::{body, signs};
+use super::{body, derived};
 
 /// A request as the browser shows it.
 #[derive(Clone, Copy, Default)]
@@ -69,7 +69,7 @@ impl<'a> Request<'a> {
 
     /// Returns whether the page has added a signature, which may be made from the stand-in.
     pub fn is_signed(&self) -> bool {
-        self.members.iter().any(signs::is_signature)
+        self.members.iter().any(derived::is_signature)
     }
 
     /// Returns `PATH MEMBER`, the form in which an item stores a confirmed member.
@@ -78,7 +78,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn shows(&self, text: &str) -> bool {
-        self.texts().any(|own| signs::holds(&own, text))
+        self.texts().any(|own| derived::holds(&own, text))
     }
 
     /// Returns the URL, the body and each header, percent-decoded.
