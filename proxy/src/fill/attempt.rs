@@ -1,4 +1,4 @@
-//! One look at the page, and what follows from it.
+//! One attempt at a fill, which inspects the page and decides the next step.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -16,7 +16,7 @@ use crate::page::TabLock;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
 
-/// Lets a page swap the fields that depend on one that was just filled.
+/// This pause lets a page replace the fields that depend on one that was just filled.
 const SETTLE: Duration = Duration::from_millis(100);
 
 pub enum Next {
@@ -30,7 +30,7 @@ impl Fill<'_> {
     pub(super) async fn attempt(&mut self) -> Result<Next, Refusal> {
         let browser = &self.caller.browser;
         let lock = browser.tabs.lock(&self.tab.target()).await?;
-        let view = FormView::look(&lock, &self.request).await?;
+        let view = FormView::inspect(&lock, &self.request).await?;
         self.require_same(&view)?;
         let vault = self.caller.vaults.local.snapshot()?;
         let wanted = self.wanted();
@@ -45,7 +45,7 @@ impl Fill<'_> {
             Err(refusal) => {
                 let is_here = |item: &Item| view.page().is_some_and(|p| item.origins.contains(p));
                 let has_login = items().any(|item| item.kind == Kind::Login && is_here(item));
-                return match self.look_further(&managed, &wanted, &lock, &view).await? {
+                return match self.search_managers(&managed, &wanted, &lock, &view).await? {
                     Some(next) => Ok(next),
                     None if has_login => Err(refusal),
                     None => self.offer_to_save(&lock, &view, &wanted, refusal).await,
@@ -65,12 +65,12 @@ impl Fill<'_> {
             steps.retain(|step| item.fields.contains(&step.field));
         }
         let mut documents = self.check(item, &lock, &view, &steps).await?;
-        // A second look does not ask the person again for what the page has just rejected.
-        let is_spent = |step: &Step, document: &VerifiedDocument| {
+        // A later attempt does not ask the person again for a field that the page just rejected.
+        let was_rejected = |step: &Step, document: &VerifiedDocument| {
             self.rejected.contains(&step.field) && self.must_ask(item, step, document)
         };
         (steps, documents) =
-            steps.into_iter().zip(documents).filter(|(step, to)| !is_spent(step, to)).unzip();
+            steps.into_iter().zip(documents).filter(|(step, to)| !was_rejected(step, to)).unzip();
         let asker = self.caller.asker(self.caller.library.silent_retries(&self.request));
         for step in &steps {
             let handle = &view.handles[step.controls.start];
@@ -100,7 +100,7 @@ impl Fill<'_> {
         self.write_all(&stored.ok_or_else(item_changed)?, &lock, &view, &steps, &documents).await
     }
 
-    /// A field that can't be written does not keep the others from it.
+    /// Writes each step. A field that can't be written does not stop the others.
     async fn write_all(
         &mut self,
         stored: &VaultItem,
@@ -114,7 +114,8 @@ impl Fill<'_> {
         for (step, document) in steps.iter().zip(documents) {
             self.subject.field = Some(step.field);
             self.subject.frame.clone_from(&document.place().frame);
-            // No wait comes between this and the release, since the person may have left.
+            // Nothing is awaited between this check and the release, since the person could leave
+            // meanwhile.
             let (control, now) = (view.control(step), Instant::now());
             let intent = self.intent(step, &control);
             let verdict = judge(item, intent, document, &self.caller.consents.lock(), now)?;
@@ -128,7 +129,7 @@ impl Fill<'_> {
             let sealing = is_sealed
                 .then(|| write::Sealing { renewal: grant.renewal(), source: source.clone() });
             let value = stored.release(grant, &source).ok_or_else(item_changed)?;
-            // A sealed code is made when its request goes.
+            // A sealed code needs no wait, since it is generated when its request is sent.
             if let Some(wait) = value.wait().filter(|_| !is_sealed) {
                 return Ok(Next::After(wait));
             }
@@ -174,8 +175,8 @@ impl Fill<'_> {
         Ok(if may_find_more { Next::After(SETTLE) } else { Next::Done })
     }
 
-    /// Refuses steps that no yes could allow, and gives each one's document. It grants nothing, so
-    /// `item` may be one that is only proposed.
+    /// Refuses steps that no approval could allow, and returns each one's document. It grants
+    /// nothing, so `item` may be one that is only proposed.
     pub(super) async fn check(
         &mut self,
         item: &Item,
@@ -202,7 +203,8 @@ impl Fill<'_> {
         self.caller.consents.lock().must_ask(item, step.field, document, Instant::now())
     }
 
-    /// Gives `None` for a code that a person has yet to type.
+    /// Returns where the field's value comes from, or `None` for a code that a person has yet to
+    /// type.
     fn source_of(&self, item: &Item, field: Field, view: &FormView) -> Option<ValueSource> {
         match item.fields.contains(&field) {
             true => Some(ValueSource::Stored(SystemTime::now())),
@@ -228,7 +230,7 @@ impl Fill<'_> {
         Ok(())
     }
 
-    /// The placeholder that would choose the same item as the request.
+    /// Returns the placeholder that would choose the same item as the request.
     fn wanted(&self) -> Placeholder {
         match &self.request {
             FillRequest::Typed { placeholder, .. } => placeholder.clone(),
@@ -239,7 +241,7 @@ impl Fill<'_> {
         }
     }
 
-    /// Asks only if the login could then be filled.
+    /// Offers to save a login for the page, but only if that login could then be filled.
     async fn offer_to_save(
         &mut self,
         lock: &TabLock,

@@ -1,4 +1,4 @@
-//! Who a fill is for.
+//! The client that a fill is made for.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,14 +18,15 @@ use crate::guard::sealed::Asker;
 use crate::services::audit::Subject;
 use crate::services::{Services, Vaults, managers};
 
-/// What the fills of all clients share. It keeps the vaults from the layers that hold it.
+/// The state that all clients' fills share. It hides the vaults from the higher layers that hold
+/// it.
 pub struct Filler {
     services: Arc<Services>,
     vaults: Arc<Vaults>,
     unlocks: Arc<Mutex<Attempts>>,
 }
 
-/// One client, as a fill knows it: what a person has allowed it, and whether one can be asked.
+/// A fill's view of one client: what a person has approved for it, and whether one can be asked.
 pub struct Caller {
     pub id: ClientId,
     pub library: Library,
@@ -37,7 +38,7 @@ pub struct Caller {
     pub(super) unlocks: Arc<Mutex<Attempts>>,
     pub(super) consents: Mutex<Consents>,
     pub(super) prompts: Mutex<Prompts>,
-    /// It connected with `?unattended`.
+    /// The client connected with `?unattended`.
     unattended: bool,
 }
 
@@ -83,12 +84,12 @@ impl Caller {
         self.attendance().presence()
     }
 
-    /// Logs a refusal that this client met.
+    /// Logs a refusal of one of this client's commands.
     pub fn report(&self, tab: Option<&TabId>, refusal: &Refusal, subject: &Subject) {
         self.browser.interceptor.report(&self.id, tab, refusal, subject);
     }
 
-    /// The answer to `Vault.list`.
+    /// Returns the result of `Vault.list`.
     pub async fn list_items(&self) -> Result<Value, Refusal> {
         managers::list(&self.vaults, self.services.config.sealed_by_default()).await
     }
@@ -98,7 +99,7 @@ impl Caller {
     }
 }
 
-/// A number, and the product that the client claims to be.
+/// Names a client by a serial number and the product that its `User-Agent` claims.
 fn name(user_agent: Option<&str>) -> String {
     static COUNT: AtomicU64 = AtomicU64::new(1);
     let number = COUNT.fetch_add(1, Ordering::Relaxed);

@@ -1,12 +1,12 @@
-//! Saves the login that a person gives for a site with none.
+//! The saving of a login that a person enters for a site that has none.
 
 use fillgate_rules::{Ask, Code, Field, Item, Kind, Origin, Refusal, Secret};
 use fillgate_vault::{Draft, Vault};
 
-/// Leaves room for a number within a name's limit.
+/// This leaves room for a numeric suffix within the limit on a name's length.
 const MAX_STEM_CHARS: usize = 56;
 
-/// The item as it would be saved, to judge the page by before anyone is asked.
+/// Returns the item as it would be saved, so that the page can be judged before anyone is asked.
 pub fn unsaved(page: &Origin) -> Item {
     let host = page.host();
     let stem = host.trim_start_matches("www.").trim_start_matches('-').replace(['{', '}'], "");

@@ -1,4 +1,4 @@
-//! The page and the controls that an order is about.
+//! The page and the controls that a fill request applies to.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::page::{Document, FieldHandle, TabLock, focus, survey};
 pub struct FormView {
     pub top: Arc<Document>,
     pub handles: Vec<FieldHandle>,
-    /// Which of them has the focus, for a typed placeholder.
+    /// For a typed placeholder, this is the index of the handle that has the focus.
     focused: Option<usize>,
 }
 
@@ -21,7 +21,7 @@ pub struct FormView {
 pub type Identity = (LoaderId, Option<(TargetId, i64)>);
 
 impl FormView {
-    pub async fn look(lock: &TabLock, request: &FillRequest) -> Result<Self, CallError> {
+    pub async fn inspect(lock: &TabLock, request: &FillRequest) -> Result<Self, CallError> {
         let FillRequest::Typed { placeholder, hint } = request else {
             let top = Arc::new(Document::enter_top(lock).await?);
             return Ok(Self {
@@ -32,7 +32,7 @@ impl FormView {
         };
         let (top, handle) = focus::find(lock, hint.as_ref()).await?;
         if placeholder.field == Field::Otp {
-            // The box may be one of a row.
+            // The box may be one of a row that takes one digit each.
             let mut handles = survey::controls(lock, top.clone()).await?;
             if let Some(index) = handles.iter().position(|other| other.key() == handle.key()) {
                 handles[index].control.displaced = handle.control.displaced;
@@ -57,14 +57,15 @@ impl FormView {
         Place { page: self.top.origin.clone(), frame }
     }
 
-    /// What the rules judge for a step. A row is judged by its first box.
+    /// Returns the control that the rules judge for a step. A row is judged by its first box.
     pub fn control(&self, step: &Step) -> Control {
         let row = &self.handles[step.controls.clone()];
         let displaced = row.len() == 1 && row[0].control.displaced;
         Control { in_series: row.len() > 1, displaced, ..row[0].control.clone() }
     }
 
-    /// Frames that the item may not go into are passed over, unless only they have its fields.
+    /// Plans the steps of a request. It skips frames that the item is not allowed in, unless only
+    /// they have its fields.
     pub fn steps(&self, request: &FillRequest, item: &Item) -> Result<Vec<Step>, Refusal> {
         let steps_among = |is_allowed: &dyn Fn(&FieldHandle) -> bool| {
             let blank_unless_allowed = |handle: &FieldHandle| {

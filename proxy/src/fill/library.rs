@@ -2,13 +2,14 @@
 
 use super::FillRequest;
 
-/// What a client's `User-Agent` says. A wrong claim only changes when that client hears a notice.
+/// The library that a client's `User-Agent` names. A false claim changes only when that client is
+/// told of a refusal.
 #[derive(Clone, Copy)]
 pub enum Library {
     Playwright,
     Puppeteer,
     BrowserUse,
-    /// Such as chromedriver, browser-harness and agent-browser.
+    /// This includes chromedriver, browser-harness and agent-browser.
     Other,
 }
 
@@ -22,7 +23,7 @@ impl Library {
         }
     }
 
-    /// How many refusals of such a fill it may drop, each time trying again.
+    /// Returns how many refusals of this request the library may swallow, retrying each time.
     pub fn silent_retries(self, request: &FillRequest) -> u32 {
         match (self, request) {
             (Self::Puppeteer, FillRequest::Typed { hint: Some(_), .. }) => u32::MAX,

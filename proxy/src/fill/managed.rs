@@ -1,7 +1,7 @@
-//! A fill's dealings with 1Password and Bitwarden.
+//! A fill's calls to 1Password and Bitwarden.
 //!
-//! An attempt uses only the lists that are in memory. Whatever takes a manager's time happens between
-//! attempts, while the tab is let go.
+//! An attempt uses only the lists that are in memory. Calls to a manager are slow, so they run
+//! between attempts, while the tab is unlocked.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,15 +22,16 @@ use crate::page::TabLock;
 use crate::services::approval::Question;
 use crate::services::managers::{TIMEOUT, refusal};
 
-/// How long an item that fits waits for a manager's first list, which might hold a rival.
+/// A fill that already has a matching item waits this long for a manager's first list, which might
+/// hold a second match.
 const FIRST_LIST: Duration = Duration::from_secs(2);
 
-/// What a fill has asked of the managers so far. It asks each thing once.
+/// The calls that a fill has made to the managers so far. It makes each call once.
 #[derive(Default)]
 pub struct ManagerCalls {
-    for_lists: bool,
-    /// The handle of the item that was read.
-    to_read: Option<String>,
+    has_listed: bool,
+    /// This holds the handle of the item that was read.
+    read_handle: Option<String>,
 }
 
 /// The managers that a placeholder could mean, and their items.
@@ -71,7 +72,7 @@ impl Fill<'_> {
         })
     }
 
-    /// Lists the managers afresh if nothing that is known fits the page.
+    /// Refreshes the managers' lists if no known item fits the page.
     pub(super) fn list_first(
         &mut self,
         managed: &ManagerItems,
@@ -79,24 +80,24 @@ impl Fill<'_> {
         wanted: &Placeholder,
         page: Option<&Origin>,
     ) -> Option<Next> {
-        let is_met = fits(local.iter().chain(&managed.items), wanted, page);
-        if self.asked.for_lists || (is_met && wanted.item.is_some()) {
+        let has_match = fits(local.iter().chain(&managed.items), wanted, page);
+        if self.manager_calls.has_listed || (has_match && wanted.item.is_some()) {
             return None;
         }
         let timeout = match wanted.item {
             Some(_) => Duration::MAX,
-            None if is_met => FIRST_LIST,
+            None if has_match => FIRST_LIST,
             None => TIMEOUT,
         };
         let managers = managed.managers.iter().map(|(manager, _)| manager.clone());
         let mut lists: FuturesUnordered<_> = managers
-            .filter(|manager| !is_met || manager.error() == Some(ManagerError::Slow))
+            .filter(|manager| !has_match || manager.error() == Some(ManagerError::Slow))
             .map(|manager| async move { manager.list_within(timeout).await })
             .collect();
         if lists.is_empty() {
             return None;
         }
-        self.asked.for_lists = true;
+        self.manager_calls.has_listed = true;
         let (wanted, page) = (wanted.clone(), page.cloned());
         Some(Next::Await(Box::pin(async move {
             // The first list that has the item ends the wait, so a hung manager can't hold it up.
@@ -109,9 +110,9 @@ impl Fill<'_> {
         })))
     }
 
-    /// When a placeholder fits no item, a manager may have one that is locked away, or that has no
-    /// site yet.
-    pub(super) async fn look_further(
+    /// Handles a placeholder that fits no item. A manager may be locked, or may have an item that
+    /// has no site yet.
+    pub(super) async fn search_managers(
         &mut self,
         managed: &ManagerItems,
         wanted: &Placeholder,
@@ -135,7 +136,7 @@ impl Fill<'_> {
                 Some(ManagerError::SignedOut) if wanted.item.is_none() => {}
                 Some(ManagerError::Locked) if wanted.item.is_none() && is_left_locked => {}
                 Some(ManagerError::Locked) => {
-                    self.asked.to_read = None;
+                    self.manager_calls.read_handle = None;
                     let page = AskingPage::of(lock, view);
                     let unlock = unlock::unlock(self.caller.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
@@ -146,8 +147,8 @@ impl Fill<'_> {
         outcome
     }
 
-    /// A manager keeps no site for a card or an address. A person is asked for the first page and
-    /// the first frames, and only if the item could then be filled.
+    /// Asks a person to approve the first page and frames of a manager's card or address, for which
+    /// the manager stores no site. It asks only if the item could then be filled.
     pub(super) async fn offer_origins(
         &mut self,
         item: &Item,
@@ -177,7 +178,8 @@ impl Fill<'_> {
             .map(|pending| Some(Next::Ask(pending)))
     }
 
-    /// Makes the one call to a manager that a fill needs. The next attempt judges the item as the manager has it now.
+    /// Reads the item from its manager, once per fill. The next attempt judges the item as the
+    /// manager has it now.
     pub(super) fn read_first(
         &mut self,
         managed: &ManagerItems,
@@ -187,10 +189,11 @@ impl Fill<'_> {
         let (manager, listing) = managed.owner_of(item)?;
         manager.touch();
         let is_served = steps.iter().all(|step| listing.serves(&item.handle, step.field));
-        if is_served || self.asked.to_read.as_ref() == Some(&item.handle) {
+        if is_served || self.manager_calls.read_handle.as_ref() == Some(&item.handle) {
             return None;
         }
-        self.asked = ManagerCalls { for_lists: true, to_read: Some(item.handle.clone()) };
+        self.manager_calls =
+            ManagerCalls { has_listed: true, read_handle: Some(item.handle.clone()) };
         let (manager, handle) = (manager.clone(), item.handle.clone());
         Some(Next::Await(Box::pin(async move {
             match manager.read(&handle).await {
@@ -202,7 +205,7 @@ impl Fill<'_> {
     }
 }
 
-/// Whether a fresher list could not help the placeholder.
+/// Returns whether `items` resolve the placeholder, so that a fresher list could not help.
 fn fits<'a>(
     items: impl IntoIterator<Item = &'a Item>,
     wanted: &Placeholder,

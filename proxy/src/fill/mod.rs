@@ -1,6 +1,7 @@
-//! A fill: inspect the page, judge, ask a person if need be, then register the secret and write.
+//! A fill inspects the page, applies the rules, asks a person if necessary, and then registers the
+//! secret and writes it.
 //!
-//! The tab is let go while a person is asked. Afterwards all is inspected and judged afresh.
+//! The tab is unlocked while a person is asked. Afterwards the page is inspected and judged again.
 
 mod attempt;
 mod caller;
@@ -27,16 +28,17 @@ pub use unlock::unlock;
 use crate::page::focus::FocusHint;
 use crate::services::audit::Subject;
 
-/// Each question, each wait for a manager and a second look at the form take one.
+/// Each question, each wait for a manager and a second inspection of the form use one attempt.
 const MAX_ATTEMPTS: usize = 14;
 
 pub enum FillRequest {
-    /// Into the field that has the focus.
+    /// The value goes into the field that has the focus.
     Typed {
         placeholder: Placeholder,
         hint: Option<FocusHint>,
     },
-    /// All of an item, into fields that fillgate finds. With no name, the page's one login.
+    /// The whole item goes into fields that fillgate finds. With no name, the page's only login is
+    /// used.
     Form {
         item: Option<String>,
     },
@@ -59,11 +61,11 @@ struct Fill<'a> {
     tab: &'a TabId,
     request: FillRequest,
     subject: Subject,
-    /// What the first attempt saw. A later one must see the same.
+    /// Later attempts must see the same document and focused field as the first one.
     identity: Option<form_view::Identity>,
-    asked: managed::ManagerCalls,
+    manager_calls: managed::ManagerCalls,
     done: Vec<Field>,
-    /// The fields that the page was given and did not keep.
+    /// The page was given these fields and did not keep them.
     rejected: Vec<Field>,
     missing: Vec<Field>,
 }
@@ -90,13 +92,13 @@ pub async fn run(
         request,
         subject,
         identity: None,
-        asked: Default::default(),
+        manager_calls: Default::default(),
         done,
         rejected: Vec::new(),
         missing,
     };
     match fill.complete(cancelled).await {
-        // A second look that finds no more fields has refused nothing.
+        // It is no refusal if a second attempt finds no more fields.
         Err(mut refusal) if fill.done.is_empty() || refusal.code != Code::NoField => {
             if !fill.done.is_empty() {
                 let done: Vec<_> = fill.done.iter().map(Field::to_string).collect();

@@ -1,4 +1,5 @@
-//! Asks a person on behalf of one client. A retry joins the open prompt, or gets the same no.
+//! The prompts that ask a person on behalf of one client. A retry joins the open prompt, or gets
+//! the same refusal.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -19,8 +20,8 @@ use crate::page::TabLock;
 use crate::services::approval::{Answer, Prompt, Question, Unanswered};
 use crate::services::reporter::RETRY_WINDOW;
 
-const PAGE_CHECK: Duration = Duration::from_millis(200);
-const GIVEN_CODE_LASTS: Duration = Duration::from_secs(120);
+const PAGE_POLL_INTERVAL: Duration = Duration::from_millis(200);
+const TYPED_CODE_LIFETIME: Duration = Duration::from_secs(120);
 const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
 
 pub struct PendingPrompt {
@@ -30,7 +31,7 @@ pub struct PendingPrompt {
     frames: Vec<Origin>,
 }
 
-/// The load of a page that a question is about.
+/// The page load that a question is about.
 #[derive(Clone)]
 pub struct AskingPage {
     pub origin: Origin,
@@ -40,12 +41,12 @@ pub struct AskingPage {
 
 #[derive(Default)]
 pub struct Prompts {
-    /// The questions that are open or were just refused, each for one page.
+    /// These questions are open or were just refused. Each belongs to one page load.
     recent: HashMap<(Question, LoaderId), State>,
-    /// The codes that a person gave, each for one item's handle and one page.
+    /// A person typed these codes. The key is the item's handle and the page load.
     codes: HashMap<(String, LoaderId), (TypedCode, Instant)>,
     not_to_be_saved: HashSet<Origin>,
-    /// A placeholder that names no item does not ask about these again.
+    /// A placeholder that names no item does not ask to unlock these again.
     pub left_locked: HashSet<Source>,
 }
 
@@ -54,7 +55,7 @@ enum State {
     Refused(Refusal, Instant),
 }
 
-/// `Ok` means that the fill should be judged again.
+/// Asks a person the question. `Ok` means that the fill should be judged again.
 pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Refusal> {
     let mut outcome = {
         let mut prompts = caller.prompts.lock();
@@ -70,10 +71,10 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
             |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
         );
         let state = prompts.recent.entry(pending.key()).or_insert_with(|| {
-            // A task of its own, so that the prompt outlives a client's timeout.
-            let (tell, outcome) = watch::channel(Ok(()));
+            // The prompt runs in its own task, so that it outlives a client's timeout.
+            let (sender, outcome) = watch::channel(Ok(()));
             let caller = caller.clone();
-            tokio::spawn(async move { tell.send(pending.settle(caller).await) });
+            tokio::spawn(async move { sender.send(pending.settle(caller).await) });
             State::Open(outcome)
         });
         match state {
@@ -89,9 +90,9 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
 }
 
 impl Prompts {
-    /// The code that a person gave for this item on this page.
+    /// Returns the code that a person typed for this item on this page.
     pub fn code(&mut self, item: &Item, document: &LoaderId) -> Option<TypedCode> {
-        self.codes.retain(|_, (_, given)| given.elapsed() < GIVEN_CODE_LASTS);
+        self.codes.retain(|_, (_, given)| given.elapsed() < TYPED_CODE_LIFETIME);
         let (code, _) = self.codes.get(&(item.handle.clone(), document.clone()))?;
         Some(code.clone())
     }
@@ -111,7 +112,7 @@ impl AskingPage {
         let link = &caller.browser.link;
         let Ok(session) = link.own_session_on(&self.tab.target()).await else { return };
         loop {
-            tokio::time::sleep(PAGE_CHECK).await;
+            tokio::time::sleep(PAGE_POLL_INTERVAL).await;
             match link.call(&session, GetFrameTree {}).await {
                 Ok(tree) if tree.frame_tree.frame.loader_id == self.document => {}
                 Err(CallError::Timeout) => {}
@@ -135,8 +136,9 @@ impl PendingPrompt {
         Ok(pending)
     }
 
-    /// A yes covers the item's other fields too, so this also lists the frames that hold those.
-    /// One that is missed here, or that comes later, gets a question of its own.
+    /// Builds the prompt for an approval. An approval covers the item's other fields too, so the
+    /// prompt also lists the frames that hold those. A frame that is missed here, or that loads
+    /// later, gets a question of its own.
     pub async fn approval(
         item: &Item,
         request: &FillRequest,
@@ -151,7 +153,7 @@ impl PendingPrompt {
         let whole = FillRequest::Form { item: None };
         if has_other_origins
             && matches!(request, FillRequest::Typed { .. })
-            && let Ok(form) = FormView::look(lock, &whole).await
+            && let Ok(form) = FormView::inspect(lock, &whole).await
             && let Ok(mut steps) = form.steps(&whole, item)
         {
             steps.retain(|step| {

@@ -1,4 +1,4 @@
-//! Asks a person for a manager's master password: one prompt, however many clients wait for it.
+//! The prompt for a manager's master password. All clients that wait for it share one prompt.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,7 +33,8 @@ pub enum Ended {
     Withdrawn,
 }
 
-/// Asks only if the manager is locked. `page` is where the client wants to fill, if anywhere.
+/// Asks a person to unlock the manager, if it is locked. `page` is where the client wants to fill,
+/// if anywhere.
 pub async fn unlock(
     caller: Arc<Caller>,
     source: Source,
@@ -46,7 +47,7 @@ pub async fn unlock(
             Err(ManagerError::Locked) if caller.presence().attended => {}
             Err(error) => return Err(refusal(source, error)),
         }
-        let anothers = match caller.unlocks.lock().get_mut(&source) {
+        let open_attempt = match caller.unlocks.lock().get_mut(&source) {
             Some(Attempt::Open(outcome)) => outcome.clone(),
             Some(Attempt::Refused(refusal, last_tried)) if last_tried.elapsed() < RETRY_WINDOW => {
                 *last_tried = Instant::now();
@@ -54,7 +55,7 @@ pub async fn unlock(
             }
             _ => break,
         };
-        if anothers.await? == Ended::Unlocked {
+        if open_attempt.await? == Ended::Unlocked {
             return Ok(());
         }
     }
@@ -64,7 +65,7 @@ pub async fn unlock(
     }
 }
 
-/// A task of its own, so that the prompt outlives a client's timeout.
+/// Opens the prompt in its own task, so that it outlives a client's timeout.
 fn begin(caller: &Arc<Caller>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
     let (source, asker) = (manager.source(), caller.clone());
     let task = tokio::spawn(async move {

@@ -1,4 +1,4 @@
-//! The last step of a fill: register the secret, record the fill, and put the value in the page.
+//! The last step of a fill, which registers the secret, records the fill and writes the value.
 
 use std::sync::{Arc, LazyLock};
 
@@ -26,12 +26,12 @@ pub struct FieldWrite<'a> {
     pub view: &'a FormView,
     pub step: &'a Step,
     pub item: &'a Item,
-    /// What a secret will read back as.
+    /// A client that reads the secret back sees this placeholder.
     pub typed: Placeholder,
     pub subject: &'a Subject,
 }
 
-/// What a sealed value needs, to be released again when its request goes.
+/// The data that is needed to release a sealed value again when its request is sent.
 pub struct Sealing {
     pub renewal: Renewal,
     pub source: ValueSource,
@@ -40,11 +40,11 @@ pub struct Sealing {
 /// A write that did not end with the value in the field.
 pub struct Failure {
     pub refusal: Refusal,
-    /// The page's scripts may have read the value, or its stand-in, before that.
+    /// The page's scripts may have read the value, or its stand-in, before the failure.
     pub reached_page: bool,
 }
 
-/// What the page script's `write` reports.
+/// The result of the page script's `write`.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Written {
@@ -151,13 +151,14 @@ impl FieldWrite<'_> {
         Ok(())
     }
 
-    /// The boxes of a row are all in one document.
+    /// Returns the step's controls. The boxes of a row are all in one document.
     fn handles(&self) -> &[FieldHandle] {
         &self.view.handles[self.step.controls.clone()]
     }
 
-    /// The scrubber knows the usual decorations in advance. This covers any other, and makes a short
-    /// value read back as its placeholder alone.
+    /// Registers the value as an input mask decorated it. The scrubber knows the usual decorations
+    /// in advance. This covers any other, and makes a short value read back as its placeholder
+    /// alone.
     fn register_decorated(
         &self,
         text: &Secret,
@@ -222,7 +223,7 @@ impl FieldWrite<'_> {
     }
 }
 
-/// The whole text for one control, or a character for each box of a row.
+/// Returns the whole text for one control, or a character for each box of a row.
 fn pieces_for<'a>(handles: &[FieldHandle], text: &'a str) -> Result<Vec<&'a str>, Refusal> {
     if let [only] = handles {
         let fits = only.control.max_length.is_none_or(|room| text.encode_utf16().count() <= room);
