@@ -22,7 +22,7 @@ use crate::browser::{Delivery, Lease};
 use crate::services::audit::Subject;
 use crate::services::scrubbed::Scrubbed;
 
-/// Up to here, a command that is too big for Chrome still gets an error on its id.
+/// Up to this size, a command that is too big for Chrome still gets an error on its id.
 const MAX_FRAME_BYTES: usize = 256 << 20;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -45,7 +45,8 @@ pub enum Ending {
     NotText,
     TooBig,
     Idle,
-    /// Work on one of its commands panicked, so what waits behind that would never be answered.
+    /// Work on one of the client's commands panicked, so the commands behind it would never be
+    /// answered.
     Failed,
 }
 
@@ -66,7 +67,7 @@ impl Connection {
         tracing::debug!("{} connected", client.caller.id);
         let _entry = client.services.clients.join(client.info());
 
-        // It is a task of its own, so that a message does not poll all that it waits for.
+        // The supervisor has its own task, so that its futures are not polled for each message.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
         let ending = tokio::select! {
             biased;
@@ -109,7 +110,7 @@ async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
                 return ended.ok().and_then(|ended| *ended).unwrap_or(Ending::Left);
             }
             _ = stopping.wait_for(|stopping| *stopping) => return Ending::Stopping,
-            // No answer is asked for: a client that is stopped in a debugger gives none.
+            // No pong is required, since a client that is paused in a debugger sends none.
             () = sleep(client.services.config.ping_interval()) => pinger.ping(),
         }
     }
@@ -118,7 +119,7 @@ async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
 async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>) -> Ending {
     let mut commands = Commands::new(client.clone());
     loop {
-        // One read can hold thousands of frames, and a flood must not keep the thread.
+        // One read can hold thousands of frames, and a flood must not monopolize the thread.
         tokio::task::consume_budget().await;
         client.browser.link.has_room().await;
         tokio::select! {
@@ -148,7 +149,8 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     async fn close(&mut self, ending: Ending) -> io::Result<()> {
-        // What it left unread is no longer in the budget, so it must go at once.
+        // The client's unread messages no longer count toward the budget, so they are freed at
+        // once.
         while ending == Ending::NotReading && self.deliveries.try_recv().is_ok() {}
         while let Some(delivery) =
             self.deliveries.try_recv().ok().filter(|_| ending != Ending::Left)

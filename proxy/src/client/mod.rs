@@ -25,7 +25,7 @@ use crate::services::Services;
 use crate::services::audit::Subject;
 use crate::services::clients::ClientInfo;
 
-/// What all clients share, whichever browser they are on.
+/// The state that all clients share, whichever browser they are on.
 pub struct Acceptor {
     services: Arc<Services>,
     filler: Filler,
@@ -37,7 +37,7 @@ struct Client {
     browser: Arc<GuardedBrowser>,
     services: Arc<Services>,
     backlogs: Arc<Backlogs>,
-    /// The session that the client's commands with no `sessionId` go to.
+    /// The client's commands with no `sessionId` go to this session.
     root: SessionId,
     outbox: mpsc::UnboundedSender<Delivery>,
     unread_bytes: AtomicUsize,
@@ -47,7 +47,7 @@ struct Client {
     screencasts: Mutex<outbound::screencast::Screencasts>,
 }
 
-/// A command, and the session of this client's that it is for.
+/// A command and the client's session that it is addressed to.
 #[derive(Clone)]
 struct Request {
     pub command: Command,
@@ -143,7 +143,7 @@ impl Client {
         }
     }
 
-    /// The first reason stands.
+    /// Ends the connection. If it is called twice, the first reason is kept.
     fn end(&self, ending: Ending) {
         self.ending.send_modify(|known| *known = known.or(Some(ending)));
         self.caller.gone.cancel();

@@ -13,7 +13,7 @@ use crate::services::Services;
 use crate::services::scrubbed::{LiveScrubber, Scrubbed};
 use crate::services::traffic::Direction;
 
-/// It owns the socket's write half, and takes nothing but [`Scrubbed`].
+/// The write half of a client's socket. It accepts nothing but [`Scrubbed`].
 pub struct ClientSink<W> {
     client: ClientId,
     services: Arc<Services>,
@@ -26,13 +26,13 @@ impl<W: AsyncWrite + Unpin> ClientSink<W> {
         Self { client, services, socket }
     }
 
-    /// Takes the next of a queue. If that means a wait, it first writes out what it holds.
+    /// Receives the queue's next entry. If it has to wait, it first flushes the socket.
     pub async fn next_of<T>(&mut self, queue: &mut mpsc::UnboundedReceiver<T>) -> io::Result<T> {
         self.socket.next_of(queue).await
     }
 
-    /// Sends the frames that `scrub` makes. It runs only now, so a message that was queued before a
-    /// fill is searched for that fill's secret too.
+    /// Sends the frames that `scrub` makes. `scrub` runs at the time of sending, so a message that
+    /// was queued before a fill is searched for that fill's secret too.
     pub async fn send<Frames: IntoIterator<Item = Scrubbed>>(
         &mut self,
         scrub: impl FnOnce(&LiveScrubber) -> Frames,

@@ -1,4 +1,4 @@
-//! Decides what becomes of each command: refused, answered here, held, or passed on.
+//! The dispatch of a client's commands. Each is refused, answered here, queued or forwarded.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub struct Commands {
     keyboards: Keyboards,
     queues: SessionQueues,
     streams: Streams,
-    underway: vault_domain::Underway,
+    active: vault_domain::ActiveCommands,
 }
 
 impl Commands {
@@ -35,7 +35,7 @@ impl Commands {
             keyboards,
             queues: SessionQueues::default(),
             streams: Streams::default(),
-            underway: Default::default(),
+            active: Default::default(),
         }
     }
 
@@ -60,8 +60,8 @@ impl Commands {
         }
     }
 
-    /// Waits for work that was put off, and carries out the commands that it was holding up.
-    /// It is safe to cancel.
+    /// Waits for deferred work, and carries out the commands that it was holding up. It is safe to
+    /// cancel.
     pub async fn make_progress(&mut self) {
         tokio::select! {
             freed = self.queues.next_freed() => match freed {
@@ -94,7 +94,7 @@ impl Commands {
         }
     }
 
-    /// The error is the answer to send.
+    /// Parses a command and finds its session. The error is the reply to send.
     fn address(&self, text: &str) -> Result<Request, String> {
         let command =
             Command::parse(text).map_err(|BadCommand { id, session, code, message }| {
@@ -131,7 +131,7 @@ impl Commands {
         Ok(match command.policy.handling {
             Handling::Forward => Next::Forward,
             Handling::Vault => {
-                let cancelled = self.underway.watch(request);
+                let cancelled = self.active.watch(request);
                 let answer = vault_domain::answer(client.clone(), request.clone(), cancelled);
                 self.queues.spawn(answer)?;
                 Next::Done
@@ -143,7 +143,7 @@ impl Commands {
             }
             Handling::Attach => prepare::attach(client, request),
             Handling::Detach => {
-                self.underway.note_detach(request);
+                self.active.note_detach(request);
                 Next::Forward
             }
             Handling::CreateContext => prepare::create_context(client, request),

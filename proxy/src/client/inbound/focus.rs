@@ -1,8 +1,8 @@
 //! The element that a client library is about to type into.
 //!
-//! Key events name no element, but Playwright and Puppeteer hand one to a script just before.
-//! Knowing it shows when a page moved the focus, and gives Playwright a way to hear a
-//! refusal: its locators swallow a protocol error and retry, and report only a script's exception.
+//! Key events name no element, but Playwright and Puppeteer pass one to a script just before they
+//! type. Knowing it shows when a page moved the focus. It also lets a refusal reach Playwright,
+//! whose locators swallow a protocol error and retry, and report only a script's exception.
 
 use std::time::{Duration, Instant};
 
@@ -30,7 +30,7 @@ pub struct FocusTracker {
 struct PendingRefusal {
     refusal: Refusal,
     object_id: String,
-    /// A locator lets go of its element before it retries. A handle's own call does neither.
+    /// A locator releases its element and then retries. A call on an element handle does neither.
     will_retry: bool,
     at: Instant,
 }
@@ -38,7 +38,7 @@ struct PendingRefusal {
 pub enum FocusEvent {
     Nothing,
     NewFocus,
-    /// The client has let go of the element that it focused.
+    /// The client has released the element that it focused.
     Release,
     /// The command begins a retry, and is answered with this result instead.
     Retry(String),
@@ -49,7 +49,7 @@ impl FocusTracker {
         self.hint.as_ref().map(|hint| &hint.element)
     }
 
-    /// Other input has gone to the page, and may rightly have moved the focus.
+    /// Forgets the hint, because other input may legitimately have moved the focus.
     pub fn clear(&mut self) {
         self.hint = None;
     }
@@ -100,7 +100,7 @@ impl FocusTracker {
 impl Focused {
     fn of(request: &Request) -> Option<Self> {
         let script = request.command.raw_params();
-        // A script is known by what it is given and what it does, which outlasts a library's versions.
+        // A script is recognized by its arguments and actions, which are stable across versions.
         if !(script.contains(Placeholder::OPEN) || focuses_argument(script) || checks_text(request))
         {
             return None;
@@ -115,12 +115,12 @@ impl Focused {
     }
 }
 
-/// Whether a script calls `focus`, or a method whose name begins so, on one of its parameters.
+/// Returns whether a script calls a method whose name starts with `focus` on one of its parameters.
 fn focuses_argument(script: &str) -> bool {
     let in_name = |it: char| it.is_ascii_alphanumeric() || "_$".contains(it);
     script.match_indices(".focus").any(|(at, _)| {
         let before = script[..at].trim_end_matches(in_name);
-        // JSON spells a line break with a letter.
+        // JSON escapes a line break as `\n`, and that letter is no part of the name.
         let name = &script[before.len() + usize::from(before.ends_with('\\'))..];
         let name = name.split('.').next().unwrap_or_default();
         let first_use = before.match_indices(name).map(|(at, _)| before.split_at(at)).find_map(
@@ -139,24 +139,26 @@ fn focuses_argument(script: &str) -> bool {
     })
 }
 
-/// Both libraries pass the element as the last object among a script's arguments.
+/// Returns the element's object id. Both libraries pass it as a script's last object argument.
 pub fn element_of(request: &Request) -> Option<String> {
     let arguments = request.command.params().objects("arguments");
     arguments.iter().rev().find_map(|argument| argument.text("objectId"))
 }
 
-/// Playwright takes any error on such a command for a navigation.
+/// Returns whether the command runs a Playwright script. Playwright mistakes any protocol error on
+/// such a command for a navigation.
 pub fn is_playwright_script(Request { command, .. }: &Request) -> bool {
     command.policy.handling == Handling::CallFunction
         && command.raw_params().contains("utilityScript.evaluate(")
 }
 
-/// Whether a script only checks that a box could take the text, which the library then types.
+/// Returns whether a script only checks that a box could take the text, which the library then
+/// types.
 pub fn checks_text(request: &Request) -> bool {
     TEXT_CHECKS.iter().any(|known| request.command.raw_params().contains(known))
 }
 
-/// The result of a script that threw the refusal.
+/// Returns the result of a script that threw the refusal.
 pub fn exception(refusal: &Refusal) -> String {
     let error = json!({
         "type": "object", "subtype": "error", "className": "Error",

@@ -1,4 +1,4 @@
-//! What a client sends: commands and typing, and the order in which they reach the browser.
+//! A client's inbound traffic: commands and typing, and the order in which they reach the browser.
 
 pub mod commands;
 pub mod focus;

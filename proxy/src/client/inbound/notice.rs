@@ -1,7 +1,8 @@
-//! Fails an agent's next action with what went wrong with a sealed fill since its last.
+//! Notices, which fail an agent's next action if a sealed fill has gone wrong since its last one.
 //!
-//! It is said once, so it must go to a command whose error the client's library passes on. Each
-//! library also sends commands whose errors it ignores, retries or keeps; those leave it pending.
+//! A notice is delivered once, so it must go to a command whose error the client's library passes
+//! on. Each library also sends commands whose errors it ignores, retries or caches; those leave the
+//! notice pending.
 
 use fillgate_rules::cdp::methods::Notice;
 use fillgate_rules::cdp::{Command, error_code};
@@ -10,8 +11,8 @@ use super::focus;
 use crate::client::{Client, Request};
 use crate::fill::Library;
 
-/// Playwright's own scripts for a click's end, a title, WebMCP's tools, a log line,
-/// a screenshot and a trace.
+/// Markers of the scripts whose errors Playwright ignores: those for a click's end, a title,
+/// WebMCP's tools, a log line, a screenshot and a trace.
 const IGNORED_BY_PLAYWRIGHT: [&str; 9] = [
     "h.stop()",
     "document.title",
@@ -25,22 +26,25 @@ const IGNORED_BY_PLAYWRIGHT: [&str; 9] = [
 ];
 /// Puppeteer ends each script with its name and the place in the code that it was run from.
 const PUPPETEER_SOURCE: &str = "//# sourceURL=pptr:";
-/// Its helpers would keep an error, and a locator retries whatever it runs from these places.
-const OWN_TO_PUPPETEER: [&str; 3] = ["puppeteer-core", "chrome-devtools-mcp", "WaitTask."];
-/// What it runs from there only for a query, for `content` and for the tool `evaluate_script`.
-const HEARD_BY_PUPPETEER: [&str; 4] =
+/// Puppeteer's helpers would cache an error, and a locator retries whatever it runs from these
+/// places.
+const PUPPETEER_INTERNALS: [&str; 3] = ["puppeteer-core", "chrome-devtools-mcp", "WaitTask."];
+/// Puppeteer runs these from those places only for a query, for `content` and for the tool
+/// `evaluate_script`, so their errors reach the agent.
+const REPORTED_BY_PUPPETEER: [&str; 4] =
     [".queryOne%20", ".queryAll%20", "XMLSerializer", "performEvaluation%20"];
-/// agent-browser adds these to other commands' results, and ignores their errors.
-const ASIDES: [&str; 2] = ["location.href", "document.title"];
-/// browser-harness's recorder ignores this script's error, and `page_info` passes that one's on.
+/// agent-browser adds these scripts' values to other commands' results, and ignores their errors.
+const IGNORED_BY_AGENT_BROWSER: [&str; 2] = ["location.href", "document.title"];
+/// browser-harness's recorder ignores the first script's error, and `page_info` passes on the
+/// second one's.
 const HARNESS_RECORDER: &str = "dpr:devicePixelRatio";
 const HARNESS_PAGE_INFO: &str = "JSON.stringify({url:location.href";
 
 /// Returns whether the request was answered with a refusal.
 pub fn answers(client: &Client, request: &Request) -> bool {
     let Some(tab) = &request.session.tab else { return false };
-    let is_heard = || passes_on_error_of(client.caller.library, request);
-    let Some(refusal) = client.browser.interceptor.seals.notices.take_if(tab, is_heard) else {
+    let is_reported = || passes_on_error_of(client.caller.library, request);
+    let Some(refusal) = client.browser.interceptor.seals.notices.take_if(tab, is_reported) else {
         return false;
     };
     match focus::is_playwright_script(request) || puppeteer_source(&request.command).is_some() {
@@ -64,12 +68,13 @@ fn passes_on_error_of(library: Library, request: &Request) -> bool {
                 && command.params().text("type").is_some_and(|kind| kind == "mousePressed")
         }
         Notice::ByScript if focus::is_playwright_script(request) => {
-            !holds_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
+            !contains_any(command.raw_params(), &IGNORED_BY_PLAYWRIGHT)
         }
         Notice::ByScript => match puppeteer_source(command) {
             Some(source) => {
-                holds_any(command.raw_params(), &HEARD_BY_PUPPETEER)
-                    || !source.starts_with("internal") && !holds_any(source, &OWN_TO_PUPPETEER)
+                contains_any(command.raw_params(), &REPORTED_BY_PUPPETEER)
+                    || !source.starts_with("internal")
+                        && !contains_any(source, &PUPPETEER_INTERNALS)
             }
             None => is_agents_script(command),
         },
@@ -81,16 +86,18 @@ fn puppeteer_source(command: &Command) -> Option<&str> {
     source.split('"').next().filter(|_| command.policy.notice == Notice::ByScript)
 }
 
-/// The other clients await an agent's scripts and not their own probes, and feign no gesture.
+/// Recognizes an agent's script from any other client. Those clients await an agent's scripts but
+/// not their own probes, and simulate no user gesture for them.
 fn is_agents_script(command: &Command) -> bool {
     let params = command.params();
     let is_set = |flag| params.get(flag) == Some(true);
     let script = params.text("expression").unwrap_or_default();
-    let is_ignored = ASIDES.contains(&script.as_str()) || script.contains(HARNESS_RECORDER);
+    let is_ignored =
+        IGNORED_BY_AGENT_BROWSER.contains(&script.as_str()) || script.contains(HARNESS_RECORDER);
     script.starts_with(HARNESS_PAGE_INFO)
         || is_set("awaitPromise") && !is_set("userGesture") && !is_ignored
 }
 
-fn holds_any(text: &str, marks: &[&str]) -> bool {
+fn contains_any(text: &str, marks: &[&str]) -> bool {
     marks.iter().any(|mark| text.contains(mark))
 }

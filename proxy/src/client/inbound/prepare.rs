@@ -1,4 +1,4 @@
-//! Commands that need a look at the page before they go to the browser.
+//! Commands that need the page to be inspected before they go to the browser.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::client::{Client, Request};
 use crate::page::snapshot::Snapshot;
 use crate::page::{frame_record, pictures, trace_to_tab};
 
-/// What is left to do for a command.
+/// The remaining work for a command.
 pub enum Next {
     Forward,
     /// fillgate has answered it, or will.
@@ -53,7 +53,7 @@ pub fn create_context(client: &Arc<Client>, request: &Request) -> Next {
     }
     prepare(client, request, |client, request| async move {
         let reply = client.browser.link.relay(&request.session.id, &request.command);
-        // The reply has a task of its own, because the context outlives a client that leaves at once.
+        // The reply has its own task, because the context outlives a client that leaves at once.
         tokio::spawn(async move {
             let Ok(reply) = reply.await else { return };
             if let Some(context) = reply.members().object("result").text("browserContextId") {
@@ -67,8 +67,9 @@ pub fn create_context(client: &Arc<Client>, request: &Request) -> Next {
     })
 }
 
-/// The new document keeps the loader of the one that it replaces. That is noted before and after,
-/// since the frame may be navigating.
+/// Forwards a command that writes a document, and marks that document as client-authored. It keeps
+/// the loader of the one that it replaces. The loader is recorded both before and after the
+/// command, since the frame may be navigating.
 pub fn write_document(client: &Arc<Client>, request: &Request) -> Next {
     let Some(tab) = request.session.tab.clone() else { return Next::Forward };
     prepare(client, request, |client, request| async move {
@@ -90,7 +91,7 @@ pub fn write_document(client: &Arc<Client>, request: &Request) -> Next {
     })
 }
 
-/// Waits until fillgate has left the tab, and keeps the client out of the worlds that it made.
+/// Waits for the tab's lock, and keeps the client out of fillgate's own isolated worlds.
 pub fn enter_world(
     client: &Arc<Client>,
     request: &Request,

@@ -1,4 +1,4 @@
-//! Keeps a session's commands in order while one of them waits for work of fillgate's own.
+//! Queues that keep a session's commands in order while one of them waits for fillgate's own work.
 
 use std::collections::HashMap;
 use std::future::pending;
@@ -27,7 +27,7 @@ pub enum Admission {
 /// Refuses a request that its queue has no room for.
 pub fn check_room(queue: &[Request], request: &Request) -> Result<(), Refusal> {
     let size = |request: &Request| request.command.raw_params().len();
-    // Small ones are bounded by their count, and are not worth a walk through the queue.
+    // Small requests are bounded by their count, and are not worth a walk through the queue.
     let is_too_big = size(request) > MAX_WAITING_BYTES / MAX_WAITING
         && size(request) + queue.iter().map(size).sum::<usize>() > MAX_WAITING_BYTES;
     if queue.len() < MAX_WAITING && !is_too_big {
@@ -60,7 +60,7 @@ impl SessionQueues {
         });
     }
 
-    /// Runs `work` beside the client's other commands, for as long as the client stays.
+    /// Runs `work` concurrently with the client's other commands, until the client disconnects.
     pub fn spawn(
         &mut self,
         work: impl Future<Output = ()> + Send + 'static,
@@ -76,7 +76,7 @@ impl SessionQueues {
         Ok(())
     }
 
-    /// Waits for some work to end, and gives the requests that it held up. It fails if the work
+    /// Waits for some work to end, and returns the requests that it held up. It fails if the work
     /// panicked, and is safe to cancel.
     pub async fn next_freed(&mut self) -> Result<Vec<Request>, JoinError> {
         let Some(ended) = self.jobs.join_next().await else { return pending().await };

@@ -1,7 +1,7 @@
 //! Placeholders that a client library hands to a script of its own before it types them.
 //!
-//! Such a script can't type into a list or a month picker, and won't let text that is no number
-//! go on to a number box.
+//! Such a script can't type into a `<select>` or a month picker, and rejects non-numeric text for a
+//! number input.
 
 use fillgate_rules::fill::form::Control;
 use fillgate_rules::{Field, Placeholder};
@@ -11,7 +11,8 @@ use crate::browser::cdp::dom::DescribeNode;
 use crate::client::{Client, Request};
 use crate::services::audit::Subject;
 
-/// The placeholder in a script's source or arguments, if it could be meant for such a control.
+/// Returns the placeholder in a script's source or arguments, if it could be meant for such a
+/// control.
 pub fn placeholder_in(request: &Request) -> Option<Placeholder> {
     let script = request.command.raw_params();
     let rest = &script[script.find(Placeholder::OPEN)?..];

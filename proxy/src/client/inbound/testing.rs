@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::browser::SessionInfo;
 use crate::client::Request;
 
-/// The time so many milliseconds into a test.
+/// Returns the instant that is `milliseconds` after the start of the tests.
 pub fn at(milliseconds: u64) -> Instant {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     *START + Duration::from_millis(milliseconds)

@@ -16,10 +16,10 @@ const MAX_NAME_BYTES: usize = 512;
 
 /// The sessions that have a command under way. A client gives up on a fill by detaching.
 #[derive(Default)]
-pub struct Underway(HashMap<SessionId, watch::Sender<bool>>);
+pub struct ActiveCommands(HashMap<SessionId, watch::Sender<bool>>);
 
-impl Underway {
-    /// Turns true if the client detaches from the request's session.
+impl ActiveCommands {
+    /// Returns a flag that turns true if the client detaches from the request's session.
     pub fn watch(&mut self, request: &Request) -> watch::Receiver<bool> {
         self.0.retain(|_, cancelled| !cancelled.is_closed());
         self.0.entry(request.session.id.clone()).or_default().subscribe()
@@ -43,7 +43,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
             "item must be a name or a handle",
         );
     }
-    let order = match request.command.method.as_str() {
+    let fill_request = match request.command.method.as_str() {
         "Vault.fill" => FillRequest::Form { item },
         "Vault.enterCode" => FillRequest::Code { item },
         "Vault.saveLogin" => FillRequest::Form { item: None },
@@ -72,7 +72,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
     let Some(tab) = &request.session.tab else {
         return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
     };
-    match fill::run(&client.caller, tab, order, cancelled).await {
+    match fill::run(&client.caller, tab, fill_request, cancelled).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
     }

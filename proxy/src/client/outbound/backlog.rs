@@ -1,5 +1,6 @@
-//! One budget for all that clients have not yet read. Past it, whoever holds the most is dropped,
-//! so that stalled clients can neither hold up the others nor add up to all the memory.
+//! One memory budget for all messages that clients have not yet read. When it is exceeded, the
+//! client with the largest backlog is dropped, so that stalled clients can neither hold up the
+//! others nor exhaust the memory.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -10,10 +11,10 @@ use crate::browser::Delivery;
 use crate::client::Client;
 use crate::client::connection::Ending;
 
-/// The budget is looked at when one client's share passes a multiple of this, and so never for a
+/// The budget is checked when one client's share passes a multiple of this, and so never for a
 /// client that keeps up with ordinary traffic.
 const STEP: usize = 256 << 10;
-/// What a message takes besides its text, which is most of a small one.
+/// A message takes this much memory besides its text, which is most of a small message's cost.
 const OVERHEAD: usize = 128;
 
 #[derive(Default)]
@@ -37,8 +38,9 @@ impl Backlogs {
 }
 
 impl Client {
-    /// The message that is arriving does not count yet, so one of any size can pass. False once
-    /// the client is being dropped, since more may come before its connection notices.
+    /// Adds a message to the backlog. The budget is checked first, so a message of any size can
+    /// pass. Returns false once the client is being dropped, since more messages may come before
+    /// its connection notices.
     pub fn note_unread(&self, delivery: &Delivery) -> bool {
         let size = delivery.text.len() + OVERHEAD;
         let before = self.unread_bytes.load(Ordering::Relaxed);

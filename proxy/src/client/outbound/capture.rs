@@ -11,7 +11,8 @@ use crate::browser::session_not_found;
 use crate::client::{Client, Request};
 use crate::page::pictures::Hold;
 
-/// Ends once the command is on its way, since a hidden tab's picture may wait for a later one.
+/// Starts a masked capture. It returns once the command is sent, since a hidden tab's picture may
+/// wait for a later command.
 pub async fn start(
     (client, request): (Arc<Client>, Request),
     tab: TabId,
@@ -38,9 +39,9 @@ pub async fn start(
         };
         let outcome = hold.take(before, capture).await;
         drop(hold);
-        let mut spoiled = streams.into_inner();
-        spoiled.pop_if(|_| matches!(outcome, Ok(Some(_))));
-        for handle in spoiled.into_iter().flatten() {
+        let mut discarded = streams.into_inner();
+        discarded.pop_if(|_| matches!(outcome, Ok(Some(_))));
+        for handle in discarded.into_iter().flatten() {
             link.notify(&session.id, CloseStream { handle: &handle });
         }
         match outcome {

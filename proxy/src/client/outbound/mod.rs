@@ -1,4 +1,4 @@
-//! What goes back to a client: scrubbed messages, streams, pictures and paused requests.
+//! A client's outbound traffic: scrubbed messages, streams, pictures and paused requests.
 
 pub mod backlog;
 pub mod capture;

@@ -1,5 +1,5 @@
-//! A client's screencasts. A frame shows a moment that has passed, so it waits for the next look at
-//! the page, and goes on only if no secret can have been legible at that moment.
+//! A client's screencasts. A frame shows a moment that has passed, so it waits for the next
+//! inspection of the page, and is forwarded only if no secret can have been legible at that moment.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,17 +16,17 @@ use crate::browser::cdp::page::{CaptureScreenshot, ScreencastFrameAck, StopScree
 use crate::client::{Client, Request};
 use crate::page::pictures::{Hold, Look, need_masking};
 
-/// A page that draws nothing new is still looked at, so that what it notes stays small.
+/// A page that draws nothing new is still inspected, so that its record of changes stays small.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
-/// With no safe picture for so long, the frames that keep loading are blanked.
+/// After this long with no safe picture, the iframes that keep loading are blanked.
 const STRICT_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Screencasts {
-    /// By session. Chrome sends only a few frames ahead of their acknowledgements.
+    /// The key is the session. Chrome sends only a few frames ahead of their acknowledgements.
     running: HashMap<SessionId, UnboundedSender<Delivery>>,
-    /// The streams of the videos that Chrome makes by itself, which no look can vouch for.
+    /// These are the stream handles of videos that Chrome records itself, which can't be checked.
     pub videos: HashSet<String>,
 }
 
@@ -35,10 +35,10 @@ struct Screencast {
     start: Request,
     frames: UnboundedReceiver<Delivery>,
     hold: Option<Hold>,
-    /// Frames from this look on are safe, for as long as nothing lapses.
+    /// Frames that are drawn after this inspection are safe, until the masking lapses.
     settled: Option<Look>,
-    /// When the first lapse came after the last frame that went on.
-    starved: Option<Instant>,
+    /// This is the time of the first lapse in masking since a frame was last forwarded.
+    stalled_since: Option<Instant>,
 }
 
 impl Screencasts {
@@ -47,15 +47,15 @@ impl Screencasts {
         self.running.retain(|_, sender| !sender.is_closed());
         self.running.insert(request.session.id.clone(), sender);
         let (client, start) = (client.clone(), request.clone());
-        let (hold, settled, starved) = (None, None, None);
-        tokio::spawn(Screencast { client, start, frames, hold, settled, starved }.run());
+        let (hold, settled, stalled_since) = (None, None, None);
+        tokio::spawn(Screencast { client, start, frames, hold, settled, stalled_since }.run());
     }
 
     pub fn stop(&mut self, request: &Request) {
         self.running.remove(&request.session.id);
     }
 
-    /// A frame of a screencast that has been stopped is dropped.
+    /// Queues a frame for its screencast, or drops it if that screencast has been stopped.
     pub fn queue(&self, frame: Delivery) {
         if let Some(sender) = frame.session.as_ref().and_then(|it| self.running.get(&it.id)) {
             let _ = sender.send(frame);
@@ -88,30 +88,30 @@ impl Screencast {
             let drawn = params.object("metadata").get::<f64>("timestamp");
             let number = params.integer("sessionId");
             if self.settled.zip(drawn).is_some_and(|(settled, drawn)| drawn >= settled.time) {
-                self.starved = None;
+                self.stalled_since = None;
                 self.client.enqueue(frame);
             } else {
                 number
                     .into_iter()
-                    .for_each(|session_id| self.tell(ScreencastFrameAck { session_id }));
+                    .for_each(|session_id| self.notify(ScreencastFrameAck { session_id }));
             }
         }
         while self.settled.is_none() && self.is_wanted() {
-            self.starved.get_or_insert(began);
+            self.stalled_since.get_or_insert(began);
             self.settled = self.settle().await;
             if self.settled.is_none() {
                 sleep(RETRY_AFTER).await;
             } else if self.is_wanted() {
-                // Each start brings a frame, in place of those that were dropped.
-                self.tell(StopScreencast {});
+                // A restart makes Chrome send a new frame, in place of those that were dropped.
+                self.notify(StopScreencast {});
                 drop(self.client.browser.link.relay(&self.start.session.id, &self.start.command));
             }
         }
-        // Most of a big page's time belongs to the agent.
+        // This pause leaves most of a big page's time to the agent.
         sleep(spent.min(LOOK_EVERY)).await;
     }
 
-    /// A picture that is thrown away proves that the screen shows the page as it is concealed.
+    /// Takes and discards a screenshot, which proves that the screen now shows the masked page.
     async fn settle(&mut self) -> Option<Look> {
         let before = self.look().await?;
         let (link, session) = (&self.client.browser.link, &self.start.session);
@@ -134,7 +134,7 @@ impl Screencast {
         let look = hold.look().await.ok();
         if look.is_some_and(|look| look.is_at_rest) {
             hold.set_strict(false);
-        } else if self.starved.is_some_and(|since| since.elapsed() >= STRICT_AFTER) {
+        } else if self.stalled_since.is_some_and(|since| since.elapsed() >= STRICT_AFTER) {
             hold.set_strict(true);
         }
         look
@@ -144,7 +144,7 @@ impl Screencast {
         !self.frames.is_closed() && self.client.browser.link.is_attached(&self.start.session.id)
     }
 
-    fn tell(&self, call: impl Call) {
+    fn notify(&self, call: impl Call) {
         self.client.browser.link.notify(&self.start.session.id, call);
     }
 }

@@ -1,4 +1,4 @@
-//! Turns what the browser sent into what a client may see.
+//! The scrubbing of the browser's messages on their way to a client.
 
 use std::collections::HashMap;
 
@@ -21,11 +21,12 @@ use crate::services::scrubbed::{LiveScrubber, Scrubbed, ScrubbedBytes};
 #[derive(Default)]
 pub struct Bodies {
     streams: HashMap<(SessionId, String), Stream>,
-    /// The request that each unanswered `Network.streamResourceContent` names, by session and id.
+    /// This maps the session and id of each unanswered `Network.streamResourceContent` to the
+    /// request that it names.
     asked: HashMap<(SessionId, i32), String>,
 }
 
-/// Gives no frame, one, or the end of a body and then the event that ended it.
+/// Returns no frame, one frame, or the end of a body followed by the event that ended it.
 pub fn scrub_outbound(
     client: &Client,
     scrubber: &LiveScrubber,
@@ -85,7 +86,7 @@ pub fn scrub_outbound(
     }
 }
 
-/// A reply that can't be scrubbed becomes an error on its id. Such an event is dropped.
+/// Scrubs one message. If that fails, a reply becomes an error on its id, and an event is dropped.
 fn scrub(
     client: &Client,
     scrubber: &LiveScrubber,
@@ -115,7 +116,7 @@ fn is_own_world(event: &str) -> bool {
     name.is_some_and(|name| name.starts_with(WORLD_PREFIX))
 }
 
-/// A trace may have begun before the fill.
+/// Withholds the stream of a binary trace after a fill. The trace may have begun before the fill.
 fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> Option<String> {
     let event = RawObject::parse(event)?;
     let params = event.object("params");
@@ -131,7 +132,8 @@ impl Bodies {
         self.asked.insert((session.id.clone(), id), request_id);
     }
 
-    /// Gives the message with its piece of a body replaced by what is ready, if it has a piece.
+    /// Returns the message with its body chunk replaced by the scrubbed bytes that are ready, or
+    /// `None` if it has no chunk.
     fn push(
         &mut self,
         scrubber: &LiveScrubber,
@@ -151,7 +153,7 @@ impl Bodies {
         Some(message.with(outer, &payload.with(inner, &json!(encoded(&ready)).to_string())))
     }
 
-    /// Gives one more `Network.dataReceived`, with what was held back.
+    /// Returns one more `Network.dataReceived`, with the bytes that were held back.
     fn finish(
         &mut self,
         scrubber: &LiveScrubber,

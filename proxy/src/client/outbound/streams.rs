@@ -16,26 +16,26 @@ use crate::client::{Client, Request};
 use crate::page::pictures::need_masking;
 use crate::services::scrubbed::ScrubbedBytes;
 
-/// Given in place of the handle of a stream that can't be scrubbed.
+/// A client gets this in place of the handle of a stream that can't be scrubbed.
 pub const REFUSED_HANDLE: &str = "fillgate-refused";
 
-/// Chrome's own default.
+/// Chrome's own default read size.
 const DEFAULT_READ_BYTES: usize = 10 << 20;
 const MIN_READ_BYTES: usize = 64 << 10;
 const MAX_READ_BYTES: usize = 64 << 20;
 
-/// By session and handle.
+/// A client's open streams, by session and handle.
 #[derive(Default)]
 pub struct Streams(HashMap<(SessionId, String), Arc<tokio::sync::Mutex<Reader>>>);
 
 #[derive(Default)]
 struct Reader {
-    /// `None` before the first read and after the last.
+    /// This is `None` before the first read and after the last.
     stream: Option<Stream>,
     ended: bool,
     must_rewind: bool,
     is_binary: bool,
-    /// Scrubbed bytes that the client has not taken, and the offset of the first.
+    /// The client has not yet read these scrubbed bytes. They start at `offset` in the stream.
     ready: ScrubbedBytes,
     offset: usize,
 }
@@ -78,7 +78,7 @@ fn key(request: &Request) -> (SessionId, String) {
 }
 
 impl Reader {
-    /// Gives the result, or else a whole error reply.
+    /// Returns the result, or else a whole error reply.
     async fn read(&mut self, client: &Client, request: &Request) -> Result<String, String> {
         let params = request.command.params();
         let number = |key, default| match params.integer(key) {
@@ -108,7 +108,8 @@ impl Reader {
             false => (wanted.len(), BASE64_STANDARD.encode(wanted)),
         };
         self.take(length);
-        // Like Chrome for a file, so that a client which stops at `eof` loses nothing.
+        // As in Chrome's reads of a file, `eof` comes with no data, so a client that stops there
+        // loses nothing.
         let eof = self.ended && length == 0 && self.ready.as_bytes().is_empty();
         Ok(json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string())
     }

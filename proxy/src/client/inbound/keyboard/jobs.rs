@@ -21,14 +21,14 @@ pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
     }
 }
 
-/// Sends events that were already acknowledged, each when the page has taken the last.
+/// Sends events that were already acknowledged, each after the page has handled the previous one.
 async fn send_in_turn(client: &Client, events: Vec<Request>) {
     for Request { command, session } in events {
         let _ = client.browser.link.relay(&session.id, &command).await;
     }
 }
 
-/// A refusal leaves nothing behind, not even the start of the placeholder.
+/// Runs the fill. After a refusal, it erases whatever part of the placeholder reached the page.
 async fn fill_or_erase(client: &Client, tab: &TabId, fill: Fill) -> Outcome {
     let Fill { held, request, intent, hint, cancelled } = fill;
     send_in_turn(client, held).await;

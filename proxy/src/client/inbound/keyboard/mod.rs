@@ -1,4 +1,5 @@
-//! A client's typing, tab by tab: what may be a placeholder is held, and a whole one becomes a fill.
+//! A client's typing, per tab. Keys that may begin a placeholder are held, and a complete
+//! placeholder becomes a fill.
 //!
 //! This file gives each tab's [`Keyboard`] its requests and the time, and carries out its effects.
 
@@ -34,7 +35,7 @@ impl Keyboards {
         Self { client, tabs: HashMap::new(), jobs: JoinSet::new() }
     }
 
-    /// Gives the request back if it should be carried out now.
+    /// Returns the request if it should be carried out now.
     pub fn intercept(&mut self, request: Request) -> Option<Request> {
         let Some(tab) = request.session.tab.clone() else { return Some(request) };
         if !self.tabs.contains_key(&tab) {
@@ -45,7 +46,8 @@ impl Keyboards {
         self.carry_out(&tab, effect)
     }
 
-    /// Waits for a job to end or a keyboard to go idle, and gives the requests that no longer wait.
+    /// Waits for a job to end or a keyboard to go idle, and returns the requests that no longer
+    /// wait.
     pub async fn next_freed(&mut self) -> Vec<Request> {
         let due =
             self.tabs.iter().filter_map(|(tab, keyboard)| Some((keyboard.release_at()?, tab)));

@@ -1,4 +1,5 @@
-//! One client's keyboard in one tab, as a state machine that does no I/O and is told the time.
+//! One client's keyboard in one tab, as a state machine that does no I/O and takes the time as an
+//! argument.
 //!
 //! While its keys are being replayed or its fill is under way, later input waits in order. Commands
 //! that the page may be stalled on go straight through.
@@ -41,11 +42,11 @@ enum Running {
 struct Cancellation {
     since: Instant,
     cancelled: watch::Sender<bool>,
-    /// How many of the waiting requests were sent before the client gave up.
+    /// This many of the waiting requests were sent before the client gave up.
     pipelined: usize,
 }
 
-/// What the keyboard's owner must do.
+/// An action that the keyboard's owner must carry out.
 pub enum Effect {
     /// The request waits until the job ends.
     Wait,
@@ -72,7 +73,7 @@ pub enum Job {
 pub struct Fill {
     /// These events go to the page first.
     pub held: Vec<Request>,
-    /// The event that completed the placeholder.
+    /// This event completed the placeholder.
     pub request: Request,
     pub intent: Intent,
     pub hint: Option<FocusHint>,
@@ -86,7 +87,7 @@ pub enum Outcome {
 
 pub struct Finished {
     pub answers: Vec<Effect>,
-    /// The requests that no longer wait, in their order.
+    /// These requests no longer wait. They are in their original order.
     pub freed: Vec<Request>,
 }
 
@@ -114,7 +115,7 @@ impl Keyboard {
         self.running.is_some()
     }
 
-    /// When [`Self::release`] is due, if no request comes before.
+    /// Returns when [`Self::release`] is due, unless a request comes first.
     pub fn release_at(&self) -> Option<Instant> {
         self.release_at
     }

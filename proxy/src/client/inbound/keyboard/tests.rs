@@ -15,7 +15,7 @@ fn command(method: &str) -> Request {
     request(method, json!({}))
 }
 
-/// A request is named by its text, its key or its method.
+/// Names a request by its text, its key or its method.
 fn name(Request { command, .. }: &Request) -> String {
     let params = command.params();
     params.text("text").or(params.text("key")).unwrap_or(command.method.clone())
@@ -42,7 +42,7 @@ fn describe(effect: &Effect) -> String {
 }
 
 impl Keyboard {
-    /// Each row is a time, a request, and what must come of it.
+    /// Each row is a time, a request, and its expected effect.
     #[track_caller]
     fn expect<const N: usize>(&mut self, rows: [(u64, Request, &str); N]) {
         for (row, (time, request, expected)) in rows.into_iter().enumerate() {
@@ -50,13 +50,13 @@ impl Keyboard {
         }
     }
 
-    /// Types the text key by key at time 0, and gives the fill that its last key starts.
+    /// Types the text key by key at time 0, and returns the fill that its last key starts.
     fn fill_by_keys(&mut self, text: &str) -> Fill {
         let effects = text.chars().map(|key| self.receive(key_down(&key.to_string()), at(0)));
         as_fill(effects.collect::<Vec<_>>().pop().unwrap())
     }
 
-    /// Gives the answers, and the names of the requests that are freed.
+    /// Ends the fill, and returns the answers and the names of the requests that are freed.
     fn end(&mut self, fill: &Fill, refusal: Option<Code>, time: u64) -> (Vec<String>, String) {
         let result = refusal.map_or(Ok(()), |code| Err(code.because("a test says so")));
         let Finished { answers, freed } =

@@ -1,4 +1,5 @@
-//! The keys that follow a refusal from a client that does not wait for answers, as chromedriver.
+//! The keys that follow a refusal, from a client such as chromedriver that does not wait for
+//! replies.
 //!
 //! They may arrive after the refusal has gone out. An Enter among them must not submit the form,
 //! and the last of them must fail, since that is the one answer that such a client reads.
@@ -11,7 +12,7 @@ use fillgate_rules::cdp::methods::{Input, TypingRole};
 use fillgate_rules::fill::typing::Stroke;
 
 const KEY_EVENT: TypingRole = TypingRole::Input(Input::Key);
-const LONGEST: Duration = Duration::from_secs(2);
+const MAX_DURATION: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct TrailingKeys(Option<Refused>);
@@ -29,15 +30,16 @@ impl TrailingKeys {
         Self((last.policy.typing == KEY_EVENT).then(refused))
     }
 
-    /// Gives the refusal that a command inherits. A client that read the error has stopped with its
-    /// key down, so one that lets the key up has not read it. Any other command ends the run of keys.
+    /// Returns the refusal that a command inherits. A client that has read the error stops with its
+    /// key down, so one that sends the key-up has not read it. Any other command ends the run of
+    /// keys.
     pub fn refusal_for(&mut self, command: &Command, now: Instant) -> Option<Refusal> {
         if command.policy.typing.unblocks_page() {
             return None;
         }
         self.0 = self.0.take().filter(|refused| {
             command.policy.typing == KEY_EVENT
-                && now - refused.at < LONGEST
+                && now - refused.at < MAX_DURATION
                 && (refused.is_pipelined || Stroke::of(command) == Stroke::Release)
         });
         let refused = self.0.as_mut()?;
