@@ -1,4 +1,4 @@
-//! Starts and stops the whole proxy.
+//! The startup and shutdown of the whole proxy.
 
 pub mod console;
 pub mod control;
@@ -45,9 +45,10 @@ use crate::services::secrets::Secrets;
 use crate::services::traffic::TrafficLog;
 use crate::services::{Services, Vaults};
 
-/// How long clients get to take their closing frame.
+/// Clients get this long to receive their close frame.
 const CLOSE_WAIT: Duration = Duration::from_secs(2);
-/// All clients stand still meanwhile, and a command that waits for a keychain may never let go.
+/// The wait for the vault's lock is limited, because it blocks all clients, and a command that
+/// waits for a keychain may never release the lock.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Settings {
@@ -61,10 +62,10 @@ pub struct Settings {
     pub fleet: FleetSettings,
 }
 
-/// What a replica among many needs.
+/// The settings for running as one replica of a fleet.
 #[derive(Default)]
 pub struct FleetSettings {
-    /// The certificate chain and its key.
+    /// The first file is the certificate chain, and the second is its key.
     pub tls: Option<(PathBuf, PathBuf)>,
     pub allowed_hosts: Vec<String>,
     pub token_file: Option<PathBuf>,
@@ -75,10 +76,11 @@ pub struct FleetSettings {
 
 pub struct Server {
     pub endpoint: String,
-    /// The endpoint for stdout, which may be a log. It leaves out a token that the operator gave.
+    /// This form of the endpoint goes to stdout, which may be a log, so it leaves out a token that
+    /// the operator supplied.
     pub announcement: String,
     pub services: Arc<Services>,
-    /// For an agent that is started beside the proxy.
+    /// An agent that is started beside the proxy gets this environment.
     pub child_env: ChildEnv,
     reconnector: Arc<Reconnector>,
     _control: Option<ControlSocket>,
@@ -87,7 +89,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Whatever can fail quickly is tried before a browser is started.
+    /// Starts the proxy. Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
         let Settings { vault, listen, source, unattended, require_token, traffic_log, .. } =
             settings;
@@ -219,7 +221,7 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     bound.with_context(|| format!("can't listen on {address}; choose another with {flag}"))
 }
 
-/// Finds out now, and not at the first fill, that what is released could not be recorded.
+/// Checks at startup, rather than at the first fill, that released secrets can be recorded.
 fn prepare_runtime_folder(home: &Home, source: &Source) -> Result<()> {
     match home.runtime() {
         Ok(runtime) if runtime.path("") != home.path("") => Ok(runtime.lock().map(drop)?),

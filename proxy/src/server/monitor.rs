@@ -17,7 +17,8 @@ use super::reconnect::Reconnector;
 use crate::services::metrics::Condition;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-/// This fits in the second that Kubernetes gives a probe. The attempt goes on for the next one.
+/// This fits in the second that Kubernetes gives a probe. A longer attempt continues, and serves
+/// the next probe.
 const RECONNECT_WAIT: Duration = Duration::from_millis(750);
 
 struct Monitor {

@@ -1,5 +1,5 @@
-//! The browser that new clients get. After an upstream link is lost, the next client gets a new
-//! one. Nothing is dialled in between, since a cloud browser bills each connection.
+//! The browser that new clients get. After an upstream link is lost, the next client triggers a
+//! reconnect. No connection is made in between, since a cloud browser bills each connection.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use crate::os::env::ChildEnv;
 use crate::recording;
 use crate::services::{Services, Vaults};
 
-/// After a failed attempt, clients are turned away for this long with no new one.
+/// After a failed attempt, clients are turned away for this long before the next attempt.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
-/// What it takes to make a browser ready for clients.
+/// The dependencies that are needed to make a browser ready for clients.
 pub struct Connector {
     pub services: Arc<Services>,
     pub vaults: Arc<Vaults>,
@@ -29,15 +29,16 @@ pub struct Connector {
 pub struct Reconnector {
     pub connector: Connector,
     latest: Mutex<Arc<GuardedBrowser>>,
-    /// Locked for the whole of an attempt, so that clients who come together share it.
-    dialling: tokio::sync::Mutex<Option<Failure>>,
-    /// `None` once stopped.
+    /// This is locked for a whole attempt, so that clients that arrive together share the attempt.
+    last_failure: tokio::sync::Mutex<Option<Failure>>,
+    /// This is `None` once the proxy has stopped.
     browser: Mutex<Option<Browser>>,
-    earlier: Earlier,
+    earlier: ProvenanceByRun,
 }
 
-/// What clients did to a browser outlives its link, and the upstream may lead there again. By run.
-type Earlier = Mutex<HashMap<String, Arc<Provenance>>>;
+/// The provenance of earlier browsers, by the id of their run. What clients did to a browser
+/// outlives its link, and a reconnect may reach the same browser again.
+type ProvenanceByRun = Mutex<HashMap<String, Arc<Provenance>>>;
 
 struct Failure {
     at: Instant,
@@ -46,22 +47,22 @@ struct Failure {
 
 impl Reconnector {
     pub async fn start(connector: Connector, source: Source) -> Result<Arc<Self>> {
-        let earlier = Earlier::default();
+        let earlier = ProvenanceByRun::default();
         let (browser, guarded) = connector.open(source, &earlier).await?;
         let (latest, browser) = (Mutex::new(guarded), Mutex::new(Some(browser)));
-        Ok(Arc::new(Self { connector, latest, dialling: Default::default(), browser, earlier }))
+        Ok(Arc::new(Self { connector, latest, last_failure: Default::default(), browser, earlier }))
     }
 
-    /// Its link may have closed.
+    /// Returns the most recent browser, whose link may have closed.
     pub fn latest(&self) -> Arc<GuardedBrowser> {
         self.latest.lock().clone()
     }
 
-    /// A browser with a live link, or `None` if the browser can't be reached.
+    /// Returns a browser with a live link, or `None` if the browser can't be reached.
     pub async fn reach(self: &Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         match self.latest() {
             guarded if guarded.link.is_open() => Some(guarded),
-            // A task of its own, so that a caller who gives up does not end the attempt.
+            // The attempt has its own task, so that a caller that gives up does not end it.
             _ => tokio::spawn(self.clone().reconnect()).await.ok()?,
         }
     }
@@ -74,7 +75,7 @@ impl Reconnector {
     }
 
     async fn reconnect(self: Arc<Self>) -> Option<Arc<GuardedBrowser>> {
-        let mut failure = self.dialling.lock().await;
+        let mut failure = self.last_failure.lock().await;
         let lost = self.latest();
         if lost.link.is_open() {
             return Some(lost);
@@ -110,7 +111,7 @@ impl Connector {
     async fn open(
         &self,
         source: Source,
-        earlier: &Earlier,
+        earlier: &ProvenanceByRun,
     ) -> Result<(Browser, Arc<GuardedBrowser>)> {
         let Self { services, vaults, off_limits, child_env, recordings } = self;
         let (browser, about) = Browser::start(source, child_env).await?;

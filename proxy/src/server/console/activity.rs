@@ -38,7 +38,7 @@ pub struct Use {
     last: String,
 }
 
-/// By handle, then by origin.
+/// The uses of each item, by handle and then by origin.
 type Uses = HashMap<String, BTreeMap<String, Use>>;
 
 pub async fn list(
@@ -60,7 +60,7 @@ pub async fn list(
     .await
 }
 
-/// A sealed fill counts once, so its `sent` rows are left out.
+/// Counts each item's fills. A sealed fill counts once, so its `sent` rows are left out.
 pub async fn uses(State(console): ConsoleState) -> Outcome<Json<Uses>> {
     off_thread(move || {
         let mut uses = Uses::new();
@@ -80,8 +80,8 @@ pub fn log(console: &Console) -> Audit {
     Audit::new(console.parts.vault.home().clone())
 }
 
-/// Of the rows with the same near miss, the first gets the offer. A vault that can't be read
-/// costs only the offers.
+/// Returns the rows as JSON. The first row of each near miss gets an offer to add its origin. If
+/// the vault can't be read, only the offers are lost.
 pub fn shown(console: &Console, rows: Vec<Row>) -> Value {
     let mismatch = Code::OriginMismatch.to_string();
     let items = match rows.iter().any(|row| row.outcome == mismatch) {
@@ -102,7 +102,8 @@ pub fn shown(console: &Console, rows: Vec<Row>) -> Value {
     rows.iter().map(show).collect()
 }
 
-/// Judged on the item as it is now, so that an offer goes once it is taken.
+/// Returns the offer to add a row's origin to its item. It judges the item as it is now, so that an
+/// offer disappears once it is accepted.
 fn near_miss(row: &Row, item: &Item) -> Option<Value> {
     let page = Origin::of_url(row.origin.as_ref()?)?;
     let is_frame = item.origins.contains(&page);

@@ -1,4 +1,5 @@
-//! Admission: the right host, the console's own page, and a key. No body is read before that.
+//! The console's admission checks, which require the right host, the console's own page and a key.
+//! No body is read before they pass.
 
 use axum::Json;
 use axum::extract::{Request, State};
@@ -60,7 +61,7 @@ pub async fn require_key(
     Ok(next.run(request).await)
 }
 
-/// Trades a ticket for a key.
+/// Exchanges a login link's ticket for a session key.
 pub async fn enter(State(console): ConsoleState, headers: HeaderMap) -> Outcome<Json<Value>> {
     let (key, proof) = console
         .parts

@@ -1,4 +1,4 @@
-//! What each call has in common: its body, and its failure, which quotes no input and no path.
+//! The request body and the error type of the console's calls. An error quotes no input or path.
 
 use std::io;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub struct Failure {
     reason: String,
 }
 
-/// The proxy has one thread, which files and locks must not hold up.
+/// Runs `work` on the blocking pool, since files and locks must not stall the proxy's one thread.
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
 ) -> Outcome<Json<T>> {

@@ -1,7 +1,7 @@
-//! How `fillgate console` gets a link, over the owner-only socket.
+//! The exchange by which `fillgate console` gets a login link over the owner-only socket.
 //!
-//! The proxy makes an [`Offer`], or says `null` if it has no console. A caller that takes it up
-//! says `null`, gets the link, and later its [`LinkStatus`].
+//! The proxy sends an [`Offer`], or `null` if it has no console. A caller that accepts it sends
+//! `null`, and then receives the link and later its [`LinkStatus`].
 
 use std::net::SocketAddr;
 use std::time::SystemTime;
@@ -17,12 +17,12 @@ use crate::services::console_tokens::TICKET_LASTS;
 
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
-    /// Where the proxy's clients connect.
+    /// The proxy's clients connect to this address.
     pub listen: SocketAddr,
     pub started: SystemTime,
 }
 
-pub async fn extend(mut channel: Channel, console: Option<&Console>) -> Result<(), Disconnected> {
+pub async fn serve(mut channel: Channel, console: Option<&Console>) -> Result<(), Disconnected> {
     let offer = console.map(|it| Offer { listen: it.parts.listen, started: it.started });
     channel.send(&offer).await?;
     channel.receive::<()>().await?;

@@ -1,4 +1,4 @@
-//! The items. A value can be set, and no call gives one back.
+//! The console's calls for items. A value can be set, but no call returns one.
 
 use axum::Json;
 use axum::extract::State;
@@ -20,13 +20,13 @@ pub struct Named {
 #[derive(Deserialize)]
 pub struct Edit {
     handle: String,
-    /// With the keys of `vault add --stdin`.
+    /// This object has the keys of `vault add --stdin`.
     changes: Value,
     #[serde(default)]
     shown: Shown,
 }
 
-/// The lists as the form opened with them. Only what the person made of these is applied.
+/// The lists as they were when the form opened. Only the person's changes to them are applied.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Shown {
@@ -77,7 +77,7 @@ pub async fn edit(State(console): ConsoleState, Body(edit): Body<Edit>) -> Outco
     off_thread(move || Ok(change(&console, &handle, draft)?)).await
 }
 
-/// `now`, with what the person added to `shown` and without what they removed, in their order.
+/// Returns `now` with the person's additions to and removals from `shown`, in the person's order.
 fn merged<T: Clone + PartialEq>(shown: &[T], mut typed: Vec<T>, mut now: Vec<T>) -> Vec<T> {
     typed.retain(|entry| now.contains(entry) || !shown.contains(entry));
     now.retain(|entry| !shown.contains(entry) && !typed.contains(entry));
@@ -105,7 +105,8 @@ pub async fn remove(State(console): ConsoleState, Body(named): Body<Named>) -> O
     off_thread(move || Ok(console.parts.vault.update(|all| all.remove(&named.handle))?)).await
 }
 
-/// The vault's items, and those that the managers last listed. It runs no manager's program.
+/// Returns the vault's items, and those that the managers last listed. It runs no manager's
+/// program.
 pub fn all(console: &Console) -> Result<Vec<Item>, VaultError> {
     let mut items = console.parts.vault.load()?.items();
     let overrides = ManagerOverrides::load(&console.parts.vault)?;
@@ -115,7 +116,7 @@ pub fn all(console: &Console) -> Result<Vec<Item>, VaultError> {
     Ok(items)
 }
 
-/// `draft` gets the item as it stands under the lock, so that two edits at once both count.
+/// Edits an item. `draft` gets it as it is under the lock, so that no concurrent edit is lost.
 fn change(
     console: &Console,
     handle: &str,

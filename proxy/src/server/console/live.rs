@@ -24,8 +24,8 @@ use crate::services::audit::Audit;
 use crate::services::clients::Connected;
 use crate::services::console_tokens::Proof;
 
-/// Other processes write the vault and the audit log too, so their files are looked at.
-const LOOK_AT_FILES: Duration = Duration::from_millis(250);
+/// Other processes write the vault and the audit log too, so their files are polled.
+const FILE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A reload must not refuse the prompts that are open.
 const RELOAD_GRACE: Duration = Duration::from_secs(2);
 
@@ -36,14 +36,14 @@ struct Page {
     prompts: watch::Receiver<Vec<Prompt>>,
     clients: watch::Receiver<Connected>,
     shown: Value,
-    _seat: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 pub async fn watch(
     State(console): ConsoleState,
     Extension(proof): Extension<Proof>,
 ) -> Outcome<impl IntoResponse> {
-    let seat = console.pages.clone().try_acquire_owned().map_err(|_| {
+    let permit = console.pages.clone().try_acquire_owned().map_err(|_| {
         let reason = format!("the console is open in {MAX_PAGES} tabs already; close one");
         Failure::new(StatusCode::TOO_MANY_REQUESTS, reason)
     })?;
@@ -55,7 +55,7 @@ pub async fn watch(
         clients: console.parts.clients.watch(),
         console,
         shown: Value::Null,
-        _seat: seat,
+        _permit: permit,
     };
     let lines = futures_util::stream::unfold(page, async |mut page| {
         Some((Ok::<_, Infallible>(page.next_line().await?), page))
@@ -87,7 +87,7 @@ impl Page {
             tokio::select! {
                 Ok(()) = self.prompts.changed() => {}
                 Ok(()) = self.clients.changed() => {}
-                () = sleep(LOOK_AT_FILES) => {}
+                () = sleep(FILE_POLL_INTERVAL) => {}
             }
         }
         None
@@ -97,12 +97,12 @@ impl Page {
         let parts = &self.console.parts;
         let home = parts.vault.home();
         let managers = parts.managers.installed().iter();
-        let troubles: Vec<_> = managers.map(|it| it.error().map(|why| why.to_string())).collect();
+        let errors: Vec<_> = managers.map(|it| it.error().map(|why| why.to_string())).collect();
         let items = (
             parts.vault.revision(),
             ManagerOverrides::revision(home),
             parts.managers.revision(),
-            troubles,
+            errors,
         );
         json!({
             "proof": self.proof,
@@ -130,7 +130,8 @@ impl Drop for Page {
     }
 }
 
-/// With each origin's registrable domain, since a look-alike hides behind a long host name.
+/// Returns the prompt as JSON, with each origin's registrable domain, since a look-alike can hide
+/// behind a long host name.
 fn shown(prompt: &Prompt) -> Value {
     let place = |origin: &Origin| json!({ "origin": origin, "site": origin.site() });
     let mut shown = json!(prompt);

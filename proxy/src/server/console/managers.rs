@@ -1,4 +1,4 @@
-//! The password managers' switches.
+//! The console's calls that enable, refresh and unlock the password managers.
 
 use std::sync::Arc;
 

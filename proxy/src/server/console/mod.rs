@@ -1,4 +1,4 @@
-//! The web page on which a person answers prompts, keeps the items and watches the activity.
+//! The web page on which a person answers prompts, manages the items and watches the activity.
 //!
 //! It has a loopback port of its own, which the guard closes to the proxied browser. Each call is
 //! a POST of JSON that carries a key, and the only way to a key is a ticket from the owner-only
@@ -47,7 +47,7 @@ pub struct Parts {
     pub approvals: Arc<ApprovalQueue>,
     pub clients: Arc<ClientRegistry>,
     pub console_tokens: Arc<ConsoleTokens>,
-    /// Where clients connect.
+    /// Clients connect to this address.
     pub listen: SocketAddr,
     pub unattended: bool,
     pub sealed_by_default: bool,

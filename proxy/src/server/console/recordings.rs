@@ -1,4 +1,4 @@
-//! Playback of what was recorded.
+//! The console's calls that list, play and delete recordings.
 
 use std::io;
 
@@ -29,7 +29,7 @@ pub async fn list(State(console): ConsoleState) -> Outcome<Json<Vec<Summary>>> {
     off_thread(move || Ok(dir(&console).summaries()?)).await
 }
 
-/// The frames, and the tab's audit rows from the time that they cover.
+/// Returns the frames, and the tab's audit rows from the time that they cover.
 pub async fn show(
     State(console): ConsoleState,
     Body(Named { id }): Body<Named>,

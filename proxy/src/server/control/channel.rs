@@ -1,6 +1,6 @@
 //! The control socket's protocol, which is JSON Lines.
 //!
-//! The caller says [`Hello`]. An approver then gets the open prompts each time that they change,
+//! The caller sends [`Hello`]. An approver then gets the open prompts each time that they change,
 //! and sends replies.
 
 use futures_util::{SinkExt, StreamExt};
@@ -19,13 +19,14 @@ pub enum Hello {
     Approve,
     /// The caller wants a link to the console. `console::invitation` has the rest of the exchange.
     Console,
-    /// The caller wants the endpoint's URL, and gets no say in any prompt.
+    /// The caller wants the endpoint's URL, and can't answer any prompt.
     Locate,
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);
 
-/// The other side has gone, or has broken the protocol. No cause is kept, as it could quote a secret.
+/// The error for a peer that has gone or broken the protocol. It keeps no cause, since that could
+/// quote a secret.
 #[derive(Debug)]
 pub struct Disconnected;
 

@@ -14,7 +14,7 @@ use crate::server::console::{Console, invitation};
 use crate::server::endpoint::Authenticator;
 use crate::services::approval::ApprovalQueue;
 
-/// It listens until it is dropped.
+/// The control socket, which listens until it is dropped.
 pub struct ControlSocket {
     folder: SocketFolder,
     name: String,
@@ -43,7 +43,8 @@ impl ControlSocket {
             let mut callers = JoinSet::new();
             loop {
                 let Ok((pipe, _)) = listener.accept().await else {
-                    // The process is out of descriptors for now, and its approvers must stay.
+                    // The process is out of descriptors for now, and its approvers must stay
+                    // connected.
                     tokio::time::sleep(Duration::from_millis(100)).await;
                     continue;
                 };
@@ -66,7 +67,7 @@ impl Handler {
     async fn serve(self: Arc<Self>, mut channel: Channel) -> Result<(), Disconnected> {
         match channel.receive().await? {
             Hello::Approve => self.serve_approver(channel).await,
-            Hello::Console => invitation::extend(channel, self.console.as_deref()).await,
+            Hello::Console => invitation::serve(channel, self.console.as_deref()).await,
             Hello::Locate => channel.send(&self.auth.url(true)).await,
         }
     }

@@ -10,7 +10,7 @@ use super::channel::{Channel, Disconnected, Hello};
 use super::{FOLDER, socket_folder};
 use crate::os::unix::SocketFolder;
 
-/// A proxy that is suspended still takes calls, and never answers.
+/// A proxy that is suspended still accepts connections, but never answers.
 const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The proxies that run on one state folder.
@@ -40,7 +40,7 @@ impl Proxies {
         endpoints
     }
 
-    /// Some of these proxies may have died.
+    /// Returns the names of the proxies' sockets. Some of those proxies may have died.
     pub fn names(&self) -> io::Result<Vec<String>> {
         self.0.names()
     }

@@ -1,4 +1,4 @@
-//! Applies the rules of admission, with the tokens that the token file holds now.
+//! The endpoint's admission check, which uses the tokens that the token file holds now.
 
 use std::sync::Arc;
 

@@ -55,7 +55,7 @@ async fn version(browser: Browser, admitted: Extension<Admitted>) -> Answer {
     }))
 }
 
-/// Chrome serves this over HTTP alone, so a browser on a pipe can't give it.
+/// Chrome serves this over HTTP alone, so a browser on a pipe can't provide it.
 async fn protocol(browser: Browser) -> Result<Answer, Failure> {
     let upstream = browser.about.upstream.as_ref().ok_or_else(|| {
         Failure::new(StatusCode::NOT_IMPLEMENTED, "a browser on a pipe has no /json/protocol")
@@ -85,7 +85,7 @@ async fn close(browser: Browser, Path(target): Path<TargetId>) -> Result<Answer,
     Ok(Answer::text("Target is closing"))
 }
 
-/// A route is held to the same rules as the command that it stands for.
+/// Makes a route's call, under the same rules as the CDP command that the route stands for.
 async fn call_guarded<C: Call>(browser: &GuardedBrowser, call: C) -> Result<C::Reply, Failure> {
     let command = Command::parse(&Command::encode(0, C::METHOD, &json!(call).to_string(), None));
     let command = command.map_err(|bad| Failure::new(StatusCode::BAD_REQUEST, bad.message))?;

@@ -1,4 +1,4 @@
-//! The port at which clients connect: admission, then a CDP socket or one of the `/json` routes.
+//! The port at which clients connect. An admitted request reaches a CDP socket or a `/json` route.
 
 mod answer;
 mod auth;
@@ -51,7 +51,7 @@ pub async fn serve(
     http::serve(listener, tls, Limit::PUBLIC, routes).await;
 }
 
-/// Gives the request its `Admitted` and the browser, which the handlers take as extensions.
+/// Admits a request, and adds its `Admitted` and the browser as extensions for the handlers.
 async fn admit(
     State((auth, reconnector)): State<(Arc<Authenticator>, Arc<Reconnector>)>,
     mut request: Request,

@@ -60,14 +60,14 @@ async fn upgrade(
     })?;
     let agent = request.headers().get(header::USER_AGENT).and_then(|text| text.to_str().ok());
     let (agent, is_page) = (agent.map(str::to_owned), page.is_some());
-    let (tell, attached) = oneshot::channel();
+    let (notify_attached, attached) = oneshot::channel();
     // This needs a task of its own: a session that was asked for must be detached, even if the
     // client leaves before the browser answers.
     tokio::spawn(async move {
         let Sockets { acceptor, metrics, .. } = &*sockets;
         let attached = acceptor.attach(browser, page.as_ref(), agent.as_deref(), unattended);
         let Ok(connection) = attached.await else { return };
-        let _ = tell.send(());
+        let _ = notify_attached.send(());
         if let Ok(socket) = hyper::upgrade::on(request).await {
             metrics.connections.inc();
             metrics.clients.inc();

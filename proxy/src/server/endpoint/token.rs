@@ -1,5 +1,5 @@
 //! The secret in the endpoint's URL. It is kept in a file, so the URL outlives a restart, and a
-//! change to the file rotates it with none.
+//! change to the file rotates it without a restart.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ impl Tokens {
         Ok(Self { path, is_given, known: Mutex::new((revision, Some(all))) })
     }
 
-    /// How many the file holds. It makes none.
+    /// Returns how many tokens the file holds. It never creates a token.
     pub fn count(home: &Home, given: Option<&Path>) -> Result<usize> {
         match given {
             None if home.read(FILE)?.is_none() => Ok(0),
@@ -42,7 +42,8 @@ impl Tokens {
         }
     }
 
-    /// A bad file admits nobody, so that a slip never leaves a withdrawn token working.
+    /// Returns the current tokens. A bad file admits nobody, so that a mistake in it never leaves a
+    /// revoked token working.
     pub fn current(&self) -> Option<Arc<[Token]>> {
         let (revision, all) = &mut *self.known.lock();
         let now = Revision::of(&self.path);
@@ -80,7 +81,7 @@ fn read(path: &Path) -> Result<Arc<[Token]>> {
     Ok(all.into())
 }
 
-/// Gives the state folder a token if it has none. Returns one that could not be saved.
+/// Creates a token if the state folder has none. Returns the token if it could not be saved.
 fn provide(home: &Home) -> Result<Option<Token>, VaultError> {
     if home.read(FILE)?.is_some() {
         return Ok(None);

@@ -22,7 +22,7 @@ const MAX_HEADER_BYTES: usize = 64 << 10;
 /// The TLS handshake may take this long, and so may each request's headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How many connections a port keeps, and which one it closes past that. A WebSocket does not count.
+/// A port's limit on connections, and which one it closes past that. A WebSocket does not count.
 #[derive(Clone, Copy)]
 pub enum Limit {
     CloseOldest(usize),
@@ -122,7 +122,7 @@ mod tests {
         for _ in 0..3 {
             streams.push(TcpStream::connect(address).await.unwrap());
         }
-        // The newest is asked first, since its fate shows that all three were accepted.
+        // The newest is asked first, since its outcome shows that all three were accepted.
         let mut answered = Vec::new();
         for stream in streams.iter_mut().rev() {
             let _ = stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await;

@@ -13,7 +13,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::os::mounted;
 
 pub struct Tls {
-    /// The chain, then the key.
+    /// The first file is the chain, and the second is the key.
     files: [PathBuf; 2],
     revisions: [Revision; 2],
     acceptor: TlsAcceptor,
@@ -25,7 +25,8 @@ impl Tls {
         Ok(Self { revisions: revisions(&files), acceptor: read(&files)?, files })
     }
 
-    /// The two files are not replaced at one instant, so a bad pair leaves the last good one.
+    /// Returns the acceptor, and reloads the files if they changed. They are not replaced at one
+    /// instant, so a bad pair leaves the last good one in use.
     pub fn acceptor(&mut self) -> TlsAcceptor {
         let now = revisions(&self.files);
         if std::mem::replace(&mut self.revisions, now) != now {

@@ -1,6 +1,6 @@
-// Who is connected, and the fills and refusals as they happen.
+// The activity view, which shows the connected clients, and fills and refusals as they happen.
 import { call, coalesced } from './api.js';
-import { complain } from './dialogs.js';
+import { showError } from './dialogs.js';
 import { badge, button, empty, h, redraw, searchBox, segments } from './dom.js';
 import { icon, tile } from './icons.js';
 import { offer, rowContent } from './rows.js';
@@ -25,7 +25,7 @@ export function activityView() {
       rows.length === 0 && nothing(Boolean(only || search.value)),
       has_more && button('Show older', showMore, 'more', 'more'),
     );
-  }, complain);
+  }, showError);
   const search = searchBox('Search the activity', load);
   const choices = { '': 'All', fills: 'Fills', refusals: 'Refusals' };
   const filter = segments('Outcome', choices, (value) => ((only = value), load()));
@@ -54,7 +54,7 @@ export function activityView() {
   };
 }
 
-/** @param {Member} client */
+/** @param {ClientInfo} client */
 function clientCard({ name, since, unattended, headless_browser, may_ask_to_pay }) {
   const browser = headless_browser ? 'Headless browser' : 'Visible browser';
   const cards = may_ask_to_pay ? 'cards ask you' : 'cards are refused';

@@ -1,4 +1,4 @@
-// Draws a person to a prompt while they look at something else.
+// Notifications, the title and the favicon, which alert a person who is looking elsewhere.
 import { byId, plain } from './dom.js';
 
 /** @type {Map<number, Notification>} */

@@ -1,6 +1,7 @@
-// The way to the proxy. The key is kept for this tab and this port alone, which a cookie can't be.
+// The client of the proxy's API. The key is in `sessionStorage`, which, unlike a cookie, belongs to
+// this tab and this port alone.
 
-const STORED = 'pass';
+const STORAGE_KEY = 'pass';
 
 export class Failure extends Error {
   /**
@@ -14,13 +15,13 @@ export class Failure extends Error {
 }
 
 /** @returns {{key: string, proof: string} | null} */
-const pass = () => JSON.parse(sessionStorage.getItem(STORED) ?? 'null');
+const credentials = () => JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? 'null');
 
-export const hasKey = () => pass() !== null;
+export const hasKey = () => credentials() !== null;
 
 /** @param {string} ticket */
 export async function enter(ticket) {
-  sessionStorage.setItem(STORED, await (await post('enter', {}, ticket)).text());
+  sessionStorage.setItem(STORAGE_KEY, await (await post('enter', {}, ticket)).text());
 }
 
 /**
@@ -38,15 +39,15 @@ export const fetchPicture = async (id, picture) =>
   createImageBitmap(await (await post('recordings/frame', { id, picture })).blob());
 
 /**
- * Gives each state until the stream ends.
+ * Calls `take` with each state until the stream ends.
  * @param {(state: State) => void} take
  * @returns {Promise<void>}
  */
 export async function watch(take) {
-  // A fresh link may replace the pass while this stream goes on under the old one.
-  const held = pass();
+  // A new login link may replace the key while this stream still uses the old one.
+  const held = credentials();
   const response = await post('live', {}, held?.key).catch((error) =>
-    held?.key === pass()?.key ? Promise.reject(error) : undefined,
+    held?.key === credentials()?.key ? Promise.reject(error) : undefined,
   );
   if (!response) return watch(take);
   const body = /** @type {ReadableStream} */ (response.body);
@@ -56,7 +57,7 @@ export async function watch(take) {
       const lines = (rest + piece.value).split('\n');
       rest = lines.pop() ?? '';
       for (const state of lines.map((line) => JSON.parse(line))) {
-        // Whatever took the port after the proxy could ask for a master password.
+        // Another program that took the port after the proxy could ask for a master password.
         if (state.proof !== held?.proof) throw new Failure('this is not the same proxy', 401);
         take(state);
       }
@@ -90,7 +91,7 @@ export function coalesced(load, fail) {
  * @param {string} name
  * @param {object} body
  */
-async function post(name, body, credential = pass()?.key) {
+async function post(name, body, credential = credentials()?.key) {
   const headers = { authorization: `Bearer ${credential}`, 'content-type': 'application/json' };
   const request = { method: 'POST', headers, body: JSON.stringify(body) };
   const response = await fetch(`api/${name}`, request).catch(() => {

@@ -1,4 +1,4 @@
-// Modal forms, and short notes that go by themselves.
+// Modal forms, and toasts that disappear by themselves.
 import { button, byId, byKey, h } from './dom.js';
 import { sentence } from './words.js';
 
@@ -15,17 +15,17 @@ export function toast(text, tone = '') {
 }
 
 /** @param {Error} error */
-export const complain = (error) => toast(sentence(error.message), 'bad');
+export const showError = (error) => toast(sentence(error.message), 'bad');
 
 /**
- * If `submit` fails, the form stays as it was filled in, and says why.
+ * Opens a modal form. If `submit` fails, the form keeps its input, and says why.
  * @param {object} options
  * @param {string} options.title
  * @param {import('./dom.js').Child[]} options.content
  * @param {string} [options.action] the text of the button that submits
  * @param {() => Promise<unknown>} [options.submit]
  * @param {boolean} [options.isRisky] the focus starts on Cancel
- * @param {import('./dom.js').Child} [options.aside] stands at the other end from the buttons
+ * @param {import('./dom.js').Child} [options.aside] an element for the footer's other end
  */
 export function openDialog({ title, content, action, submit, isRisky, aside }) {
   const opener = document.activeElement?.getAttribute('data-key');
@@ -40,7 +40,8 @@ export function openDialog({ title, content, action, submit, isRisky, aside }) {
     h('div', { className: 'content' }, ...content),
     fault,
     h('footer', {}, aside, h('span', { className: 'gap' }), cancel, action && go),
-    // Last, so that it never gets the first focus. The style shows it while a question is open.
+    // This button is last, so that it never gets the first focus. CSS shows it while a question is
+    // open.
     button('A question waits', () => byId('waiting').click(), 'asking'),
   );
   form.onsubmit = async (event) => {

@@ -1,11 +1,13 @@
-// Builds elements. Text only ever becomes a text node, so nothing that a page or an agent chose is markup.
+// Helpers that build elements. Text only ever becomes a text node, so nothing that a page or an
+// agent chose is parsed as markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]> & {key?: string}} properties `key` names it across redraws
+ * @param {Partial<HTMLElementTagNameMap[Tag]> & {key?: string}} properties
+ *   `key` identifies the element across redraws.
  * @param {Child[]} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
@@ -78,7 +80,7 @@ export const field = (title, control, hint) =>
   h('label', { className: 'field' }, h('span', {}, title), control, hint && h('small', {}, hint));
 
 /**
- * A box for a secret, which the browser is asked neither to fill nor to check.
+ * Returns a box for a secret, which the browser is asked neither to fill nor to check.
  * @param {Partial<HTMLInputElement>} [more]
  */
 export const secretBox = (more) =>
@@ -92,7 +94,7 @@ export const searchBox = (label, oninput) =>
   h('input', { type: 'search', placeholder: label, ariaLabel: label, oninput, key: 'search' });
 
 /**
- * One choice of a few, as radio buttons in a row.
+ * Returns a row of radio buttons.
  * @param {string} label
  * @param {Record<string, string>} choices titles by value; the first is chosen
  * @param {(value: string) => unknown} choose

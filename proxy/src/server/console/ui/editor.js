@@ -34,7 +34,7 @@ const VALUES = {
 const ASK_RULES = { never: 'Never', session: 'Once a session', always: 'Before each fill' };
 
 /**
- * A control, and what it adds to the changes.
+ * A part of the form: a control, and the changes that it contributes.
  * @typedef {{element: HTMLElement, changes(): object | false}} Part
  */
 
@@ -43,7 +43,7 @@ export const sourceOf = ({ handle }) => handle.match(/^(op|bw):/)?.[1];
 
 /**
  * @param {boolean} sealedByDefault
- * @param {boolean} isByShortcut the key may have been the first of a text, so no box gets the focus
+ * @param {boolean} isByShortcut if set, no box gets the focus, since the key may have begun a text
  */
 export function newItem(sealedByDefault, isByShortcut) {
   const texts = { handle: '', name: '', origins: [], frame_origins: [], fields: [] };
@@ -117,7 +117,7 @@ function confirmRemoval({ handle, name }, then) {
 const changesIn = (parts) => Object.assign({}, ...parts.map((part) => part.changes()));
 
 /**
- * They keep what was typed when the kind changes.
+ * Returns the parts that all kinds share. They keep what was typed when the kind changes.
  * @param {Item} item
  */
 function commonParts(item) {
@@ -199,7 +199,7 @@ function textPart(key, title, value = '', hint = '') {
 /** @type {(key: string, title: string, origins: string[], hint: string) => Part} */
 function originsPart(key, title, origins, hint) {
   const box = h('textarea', { value: origins.join('\n'), className: 'mono', spellcheck: false });
-  // Only a line break parts two origins: a pasted URL may hold commas, and a slip a space.
+  // Only a line break separates origins, since a pasted URL may hold commas, and a typo a space.
   const read = () => box.value.split('\n').filter((line) => line.trim());
   return wide(part(key, box, field(title, box, hint), read));
 }
@@ -223,7 +223,7 @@ function switchPart(key, title, checked, hint) {
 }
 
 /**
- * What a person has said yes to. An entry can only be removed here.
+ * Lists the exceptions that a person has approved. Entries can be removed here, but not added.
  * @type {(key: string, title: string, entries: string[] | undefined, show: (entry: string) => string) => Part | false}
  */
 function allowedPart(key, title, entries, show) {

@@ -1,4 +1,4 @@
-// Line drawings on a grid of 24.
+// The icons, which are line drawings on a 24 by 24 grid.
 
 const SVG = 'http://www.w3.org/2000/svg';
 const RING = 'M12 3a9 9 0 1 0 0 18a9 9 0 0 0 0-18';
@@ -36,7 +36,7 @@ export function icon(name) {
 }
 
 /**
- * An icon on a tinted tile.
+ * Returns an icon on a tinted tile.
  * @param {IconName} name
  * @param {string} [tone] good, warn or bad
  */

@@ -1,6 +1,6 @@
 // The list of items, from the vault and from the managers.
 import { call, coalesced } from './api.js';
-import { complain, toast } from './dialogs.js';
+import { showError, toast } from './dialogs.js';
 import { badge, button, empty, h, redraw, searchBox } from './dom.js';
 import { editItem, newItem, sourceOf } from './editor.js';
 import { icon, tile } from './icons.js';
@@ -40,16 +40,16 @@ export function itemsView() {
     listed = await call('items/list');
     listed?.items.sort((one, other) => inOrder(one.name, other.name));
     draw();
-  }, complain);
+  }, showError);
   const loadUses = coalesced(async () => {
     uses = await call('activity/uses');
     draw();
-  }, complain);
+  }, showError);
   const search = searchBox('Search the items', draw);
-  // The form must show the real default, even before the list has come.
+  // The form must show the real default, even before the list has loaded.
   const openForm = async (/** @type {Event} */ { isTrusted }) =>
     newItem((listed ?? (await call('items/list'))).sealed_by_default, !isTrusted);
-  const add = button('Add an item', (click) => openForm(click).catch(complain), 'primary', 'add');
+  const add = button('Add an item', (click) => openForm(click).catch(showError), 'primary', 'add');
 
   return {
     element: h(
@@ -112,7 +112,9 @@ function itemRow(item, uses) {
   );
   const placeholder = `{{vault:${name}.${MAIN_FIELDS[kind]}}}`;
   const onclick = () =>
-    navigator.clipboard.writeText(placeholder).then(() => toast(`Copied ${placeholder}`), complain);
+    navigator.clipboard
+      .writeText(placeholder)
+      .then(() => toast(`Copied ${placeholder}`), showError);
   const title = `Copy ${placeholder}`;
   const copy = h('button', { className: 'icon', title, onclick, key: title }, icon('copy'));
   return h('li', { className: 'split' }, open, copy);

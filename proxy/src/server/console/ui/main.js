@@ -1,4 +1,4 @@
-// The frame of the page: getting in, staying connected, and the way between the views.
+// The page's shell: signing in, reconnecting, and routing between the views.
 import { activityView } from './activity.js';
 import { mayAskToNotify } from './alerts.js';
 import { Failure, enter, hasKey, watch } from './api.js';

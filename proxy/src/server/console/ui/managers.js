@@ -1,6 +1,6 @@
 // A password manager's switch and state.
 import { call } from './api.js';
-import { complain, openDialog, toast } from './dialogs.js';
+import { showError, openDialog, toast } from './dialogs.js';
 import { button, field, h, secretBox } from './dom.js';
 import { sourceOf } from './editor.js';
 import { tile } from './icons.js';
@@ -31,10 +31,10 @@ export function managerCard({ source, enabled, state, trouble }, items) {
   toggle.onchange = () =>
     call('managers/switch', { source, enabled: toggle.checked }).catch((error) => {
       toggle.checked = enabled;
-      complain(error);
+      showError(error);
     });
   const refresh = () =>
-    call('managers/refresh', { source }).then(() => toast(`${name} is listed.`), complain);
+    call('managers/refresh', { source }).then(() => toast(`${name} is listed.`), showError);
   return h(
     'li',
     { className: 'card' },

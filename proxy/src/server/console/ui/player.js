@@ -1,6 +1,6 @@
-// Plays one recording, beside its tab's rows of the audit log.
+// The player for one recording, beside its tab's rows of the audit log.
 import { call, coalesced, fetchPicture } from './api.js';
-import { complain, openDialog } from './dialogs.js';
+import { showError, openDialog } from './dialogs.js';
 import { button, empty, h, redraw } from './dom.js';
 import { icon } from './icons.js';
 import { rowContent } from './rows.js';
@@ -13,7 +13,7 @@ const LIST = '#/recordings';
 /**
  * @param {HTMLElement} parent
  * @param {string} id
- * @returns {() => void} stops it
+ * @returns {() => void} a function that stops the player
  */
 export function player(parent, id) {
   const stopped = new AbortController();
@@ -48,7 +48,7 @@ function stage(id, frames, rows, stopped) {
   const toggle = h('button', { className: 'icon', onclick: () => (timer ? pause() : play()) });
   let timer = 0;
 
-  /** The frame that first shows what came of each row. */
+  /** The frame that first shows the result of each row. */
   const frameOf = rows.map((row) => {
     const index = frames.findIndex((frame) => frame.time >= row.time);
     return index < 0 ? last : index;
@@ -63,14 +63,14 @@ function stage(id, frames, rows, stopped) {
     const bitmap = picture && (await fetchPicture(id, picture));
     [canvas.hidden, withheld.hidden] = [!bitmap, Boolean(bitmap)];
     if (!bitmap) return;
-    // Left to the browser, the scaling would lose thin lines.
+    // The browser's own scaling would lose thin lines.
     const scale = Math.min(1, (canvas.clientWidth * devicePixelRatio) / bitmap.width || 1);
     [canvas.width, canvas.height] = [bitmap.width * scale, bitmap.height * scale];
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
     context.imageSmoothingQuality = 'high';
     context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
     bitmap.close();
-  }, complain);
+  }, showError);
   /** @param {number} index */
   const seek = (index) => {
     const { origin, title, time: taken } = frames[index];

@@ -1,11 +1,11 @@
 // The open questions, above each view. None ever takes the focus by itself.
 import { announce, retract, showWaiting } from './alerts.js';
 import { call } from './api.js';
-import { complain, toast } from './dialogs.js';
+import { showError, toast } from './dialogs.js';
 import { button, byId, field, h, secretBox } from './dom.js';
 import { tile } from './icons.js';
 import { guardEntry, swallowKeys } from './stray.js';
-import { MANAGERS, minutes, noun, sentence, setOff } from './words.js';
+import { MANAGERS, minutes, noun, sentence, highlightSite } from './words.js';
 
 /** A click or a key that was meant for something else must not land on a prompt that just came. */
 const SETTLE = 700;
@@ -22,7 +22,7 @@ const CLOCK_SLACK = 1500;
  * @property {boolean} [isRisky]
  * @property {Record<string, Node | string>} [facts] by title
  * @property {HTMLElement[]} [fields]
- * @property {() => object} [answer] a plain yes unless given
+ * @property {() => object} [answer] builds the answer; the default is a plain approval
  */
 
 /** @type {Map<number, ReturnType<typeof cardFor>>} */
@@ -30,14 +30,14 @@ const cards = new Map();
 setInterval(() => cards.forEach((card) => card.tick()), 250);
 
 // A long list may have scrolled the questions out of sight.
-const sight = new IntersectionObserver((changes) => {
+const visibility = new IntersectionObserver((changes) => {
   byId('waiting').hidden = cards.size === 0 || Boolean(changes.at(-1)?.isIntersecting);
 });
-// Tab and Enter can press this, so it leads to a question but not into it.
+// Tab and Enter can press this, so it focuses a question but none of its controls.
 byId('waiting').onclick = () => reveal()[0]?.form.focus();
 
 /**
- * Cards that stay are left alone, with what was typed in them.
+ * Shows the open prompts. Cards that stay are left alone, with what was typed in them.
  * @param {Prompt[]} prompts
  * @param {number} now by the proxy's clock
  */
@@ -59,8 +59,8 @@ export function showPrompts(prompts, now) {
     byId('prompts').append(card.form);
   }
   showWaiting(cards.size);
-  sight.disconnect();
-  sight.observe(byId('prompts'));
+  visibility.disconnect();
+  visibility.observe(byId('prompts'));
 }
 
 export function enterNextPrompt() {
@@ -83,10 +83,10 @@ function settleAll() {
  * Puts a notice in the place of a question that the person was in. It takes the focus and keeps the
  * height, so that neither the next key nor the next click reaches another question.
  * @param {HTMLElement} form
- * @param {string} fate
+ * @param {string} outcome
  * @param {string} headline
  */
-function replaceWithNotice(form, fate, headline) {
+function replaceWithNotice(form, outcome, headline) {
   const dismiss = () => {
     notice.remove();
     settleAll();
@@ -94,7 +94,7 @@ function replaceWithNotice(form, fate, headline) {
   const notice = h(
     'div',
     { className: 'gone' },
-    h('h2', {}, `This question ${fate}`),
+    h('h2', {}, `This question ${outcome}`),
     h('p', {}, headline),
     h('p', {}, 'Nothing was sent from here, and keys are ignored until you press Esc.'),
     button('Dismiss', dismiss),
@@ -140,7 +140,7 @@ function cardFor(prompt, lasts) {
   /** @param {object} answer */
   const send = (answer) => {
     isAnswered = true;
-    call('answer', { id, answer }).catch((error) => ((isAnswered = false), complain(error)));
+    call('answer', { id, answer }).catch((error) => ((isAnswered = false), showError(error)));
   };
   const allow = h(
     'button',
@@ -174,8 +174,8 @@ function cardFor(prompt, lasts) {
     h(
       'dl',
       {},
-      page && fact('Page', setOff(page)),
-      ...frames.map((frame) => fact('Frame', setOff(frame))),
+      page && fact('Page', highlightSite(page)),
+      ...frames.map((frame) => fact('Frame', highlightSite(frame))),
       ...Object.entries(facts).map(([title, value]) => fact(title, value)),
       fact('Asked by', client),
     ),
@@ -214,12 +214,12 @@ function cardFor(prompt, lasts) {
   };
   const leave = () => {
     if (isAnswered) return form.remove();
-    const fate =
+    const outcome =
       Date.now() > deadline - CLOCK_SLACK ? 'has expired' : 'was withdrawn, or answered elsewhere';
     // Unlike :focus-within, this holds while the person fetches a password from another window.
-    if (form.contains(document.activeElement)) return replaceWithNotice(form, fate, headline);
+    if (form.contains(document.activeElement)) return replaceWithNotice(form, outcome, headline);
     form.remove();
-    toast(`The question ‘${headline}’ ${fate}.`);
+    toast(`The question ‘${headline}’ ${outcome}.`);
   };
   settle();
   tick();
@@ -269,7 +269,7 @@ function wordingOf({ question, frames }) {
       };
     case 'direct': {
       const value = noun(question.field);
-      // The box must be ticked, so that no click or key from habit gives up the seal.
+      // The box must be ticked, so that no click or key from habit turns sealing off.
       const box = h('input', { type: 'checkbox', required: true });
       const consent = `I accept that the agent can read this ${value}`;
       return {

@@ -1,6 +1,6 @@
-// The list of recordings, or the one that the address names.
+// The list of recordings, or the one that the URL names.
 import { call, coalesced } from './api.js';
-import { complain } from './dialogs.js';
+import { showError } from './dialogs.js';
 import { empty, h, redraw } from './dom.js';
 import { icon, tile } from './icons.js';
 import { player } from './player.js';
@@ -20,7 +20,7 @@ export function recordingsView() {
     const recordings = await call('recordings/list');
     const rows = h('ul', { className: 'card list' }, ...recordings.map(recordingRow));
     redraw(list, recordings.length > 0 ? rows : nothing(isOn));
-  }, complain);
+  }, showError);
   const showList = () => {
     redraw(element, h('header', { className: 'bar' }, h('h1', {}, 'Recordings')), list);
     load();

@@ -1,4 +1,4 @@
-// One row of the audit log, and the offer that a near miss brings.
+// One row of the audit log, and the offer to add the origin of a near miss.
 import { call } from './api.js';
 import { openDialog, toast } from './dialogs.js';
 import { button, h } from './dom.js';
@@ -6,7 +6,7 @@ import { tile } from './icons.js';
 import { clock, explained, short } from './words.js';
 
 /**
- * By outcome. Any other is a refusal's code.
+ * The wording of each successful outcome. Any other outcome is a refusal's code.
  * @type {Record<string, {verb: string, to: string, icon: 'filled' | 'lock', why?: string}>}
  */
 const SUCCESSES = {

@@ -1,4 +1,4 @@
-// Keeps typing that has lost its box from reaching a question, a shortcut or another box.
+// Guards that keep typing outside a box from reaching a question, a shortcut or another box.
 import { h } from './dom.js';
 
 /**
@@ -27,7 +27,8 @@ export function guardEntry(form) {
   };
 }
 
-// A person who comes back from another window may type before looking, so no answer keeps the focus.
+// A person who comes back from another window may type before looking, so no answer button keeps
+// the focus.
 addEventListener('blur', () => {
   const focused = document.activeElement;
   if (!(focused instanceof HTMLElement && focused.matches('.prompt, .prompt button'))) return;
@@ -51,7 +52,7 @@ export function swallowKeys(note, dismiss) {
   };
 }
 
-/** Takes the rest of a text that is being typed outside any box. */
+/** Swallows the rest of a text that is being typed outside any box. */
 export function catchTyping() {
   const before = document.activeElement;
   const text = 'You are typing outside a box, so keys are ignored. Press Esc, or click anywhere.';
@@ -62,7 +63,7 @@ export function catchTyping() {
   };
   swallowKeys(note, dismiss);
   note.onclick = dismiss;
-  // It stays while another window has the focus, since the typing may go on afterwards.
+  // The note stays while another window has the focus, since the typing may go on afterwards.
   note.onblur = () => document.activeElement === note || setTimeout(() => note.remove());
   // Nothing outside the topmost dialog can take the focus.
   ([...document.querySelectorAll('dialog')].at(-1) ?? document.body).append(note);

@@ -1,4 +1,4 @@
-// What the console's calls give.
+// The types that the console's calls return.
 
 type Kind = 'login' | 'payment' | 'address';
 type Source = 'op' | 'bw';
@@ -25,7 +25,7 @@ interface Prompt {
   expires: string;
 }
 
-interface Member {
+interface ClientInfo {
   name: string;
   since: string;
   unattended: boolean;
@@ -41,7 +41,7 @@ interface State {
   read_only: boolean;
   recording: boolean;
   prompts: Prompt[];
-  clients: Member[];
+  clients: ClientInfo[];
   revisions: { items: string; activity: string };
 }
 
@@ -70,7 +70,7 @@ interface Manager {
   trouble: string | null;
 }
 
-/** By origin. */
+/** An item's uses, by origin. */
 type Uses = Record<string, { fills: number; last: string }>;
 
 interface NearMiss {
@@ -110,7 +110,7 @@ interface Recording {
 /** A part of the page that the navigation leads to. */
 interface View {
   element: HTMLElement;
-  /** Called while it is shown: on entering, and with each new state. */
+  /** The router calls this when the view opens, and with each new state while it is shown. */
   update(state: State, detail: string): void;
   leave?(): void;
 }

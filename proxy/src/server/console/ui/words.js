@@ -1,4 +1,4 @@
-// How times, origins and outcomes are put to a person.
+// The wording of times, origins and outcomes.
 import { h } from './dom.js';
 
 /** @type {Record<string, string>} */
@@ -49,16 +49,16 @@ export const counted = (count, thing) =>
   `${count.toLocaleString()} ${thing}${count === 1 ? '' : 's'}`;
 
 /**
- * Any other scheme stays, since it makes another origin.
+ * Strips `https://`. Any other scheme stays, since it makes another origin.
  * @param {string} origin
  */
 export const short = (origin) => origin.replace(/^https:\/\//, '');
 
 /**
- * The registrable domain stands apart, since a look-alike hides behind a long host name.
+ * Highlights the registrable domain, since a look-alike can hide behind a long host name.
  * @param {Place} place
  */
-export function setOff({ origin, site }) {
+export function highlightSite({ origin, site }) {
   const at = origin.replace(/:\d+$/, '').lastIndexOf(site);
   if (at < 0) return h('span', { className: 'origin' }, origin);
   const [before, after] = [origin.slice(0, at), origin.slice(at + site.length)];
