@@ -14,7 +14,7 @@ use super::serve::Options;
 use crate::os::unix::{self, Signal, StopSignals};
 use crate::server::Server;
 
-/// How long an agent gets to end after SIGTERM or SIGHUP.
+/// An agent gets this long to exit after SIGTERM or SIGHUP.
 const GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]

@@ -1,4 +1,4 @@
-//! `fillgate approve`: answers for each proxy that runs on this state folder.
+//! `fillgate approve`, which answers the prompts of each proxy that runs on this state folder.
 
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -14,7 +14,7 @@ use crate::os::unix::{StopSignals, Tty};
 use crate::server::control::{Channel, Hello, Proxies};
 use crate::services::approval::{Prompt, Reply};
 
-const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
+const PROXY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Approve {
@@ -24,7 +24,7 @@ pub struct Approve {
 }
 
 /// A proxy's name, and its open prompts or `None` when it has gone.
-type News = (String, Option<Vec<Prompt>>);
+type PromptUpdate = (String, Option<Vec<Prompt>>);
 
 struct Attended {
     prompts: Vec<Prompt>,
@@ -39,7 +39,7 @@ impl Approve {
         let (answer, replies) = mpsc::unbounded_channel();
         tokio::select! {
             outcome = self.attend(&home, &tty, all_prompts, replies) => outcome?,
-            _ = approver::converse(&tty, shown, |reply| _ = answer.send(reply)) => {}
+            _ = approver::prompt_loop(&tty, shown, |reply| _ = answer.send(reply)) => {}
             _ = signals.next() => {}
         }
         Ok(ExitCode::SUCCESS)
@@ -54,8 +54,8 @@ impl Approve {
     ) -> Result<()> {
         let proxies = Proxies::of(home).context("can't look for a running proxy")?;
         let mut attended = HashMap::<String, Attended>::new();
-        let (tell, mut news) = mpsc::unbounded_channel();
-        let mut tick = tokio::time::interval(LOOK_FOR_PROXIES);
+        let (update_sender, mut updates) = mpsc::unbounded_channel();
+        let mut tick = tokio::time::interval(PROXY_POLL_INTERVAL);
         if self.wait {
             tty.say("Waiting for a proxy. Ctrl-C leaves.\n")?;
         }
@@ -67,7 +67,7 @@ impl Approve {
                             && let Ok(channel) = proxies.call(&name, Hello::Approve).await
                         {
                             let (replies, queue) = mpsc::unbounded_channel();
-                            tokio::spawn(relay(name.clone(), channel, queue, tell.clone()));
+                            tokio::spawn(relay(name.clone(), channel, queue, update_sender.clone()));
                             attended.insert(name, Attended { prompts: Vec::new(), replies });
                             tty.say("This terminal now answers for the proxy. Ctrl-C leaves.\n")?;
                         }
@@ -76,7 +76,7 @@ impl Approve {
                         bail!("no proxy is running; start one, or add --wait");
                     }
                 }
-                Some((name, prompts)) = news.recv() => {
+                Some((name, prompts)) = updates.recv() => {
                     match (attended.get_mut(&name), prompts) {
                         (Some(proxy), Some(prompts)) => proxy.prompts = prompts,
                         _ => {
@@ -106,13 +106,13 @@ async fn relay(
     name: String,
     mut channel: Channel,
     mut replies: mpsc::UnboundedReceiver<Reply>,
-    tell: mpsc::UnboundedSender<News>,
+    update_sender: mpsc::UnboundedSender<PromptUpdate>,
 ) {
     loop {
         tokio::select! {
             prompts = channel.receive() => {
                 let has_gone = prompts.is_err();
-                if tell.send((name.clone(), prompts.ok())).is_err() || has_gone {
+                if update_sender.send((name.clone(), prompts.ok())).is_err() || has_gone {
                     return;
                 }
             }

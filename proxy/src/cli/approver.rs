@@ -1,4 +1,4 @@
-//! Puts prompts to a person on a terminal, one at a time.
+//! The terminal approver, which shows prompts to a person one at a time.
 
 use std::io;
 use std::sync::Arc;
@@ -12,11 +12,11 @@ use crate::os::terminal::plain;
 use crate::os::unix::{self, Tty};
 use crate::services::approval::{Answer, ApprovalQueue, Prompt, Question, Reply};
 
-/// The word that ends the ignoring of input. Neither an answer nor the rest of one looks like it.
-const GO_ON: &str = "next";
+/// Input is ignored until the person types this word. No answer or part of one looks like it.
+const RESUME_WORD: &str = "next";
 const FOREGROUND_CHECK: Duration = Duration::from_millis(250);
 
-/// Attends for as long as this process has its terminal's foreground, and Ctrl-D is not typed.
+/// Acts as an approver while this process is in its terminal's foreground, until Ctrl-D is typed.
 pub async fn attend(approvals: Arc<ApprovalQueue>, tty: Tty) {
     let until_foreground_is = async |wanted| {
         while unix::is_in_foreground() != wanted {
@@ -27,19 +27,19 @@ pub async fn attend(approvals: Arc<ApprovalQueue>, tty: Tty) {
         until_foreground_is(true).await;
         let approver = approvals.attend();
         tokio::select! {
-            _ = converse(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
+            _ = prompt_loop(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
             () = until_foreground_is(false) => {}
         }
     }
 }
 
-/// Ends when the terminal or the prompts' source closes.
-pub async fn converse(
+/// Asks each prompt in turn, until the terminal or the source of prompts closes.
+pub async fn prompt_loop(
     tty: &Tty,
     mut prompts: watch::Receiver<Vec<Prompt>>,
     mut send: impl FnMut(Reply),
 ) -> io::Result<()> {
-    // Whether what comes next may have been meant for something else. No pause can rule that out.
+    // This is true while input may have been meant for something else. No pause can rule that out.
     let mut is_stray = false;
     loop {
         let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
@@ -71,9 +71,10 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
     *is_stray |= tty.discard_input()?;
     tty.say(&describe(prompt))?;
     if *is_stray {
-        let how =
-            format!("This is a new question. To answer it, first type \"{GO_ON}\" (hidden): ");
-        while !tty.ignored_line(&how).await?.expose().trim().eq_ignore_ascii_case(GO_ON) {}
+        let how = format!(
+            "This is a new question. To answer it, first type \"{RESUME_WORD}\" (hidden): "
+        );
+        while !tty.ignored_line(&how).await?.expose().trim().eq_ignore_ascii_case(RESUME_WORD) {}
         *is_stray = false;
     }
     Ok(match &prompt.question {
@@ -121,7 +122,7 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
 }
 
 fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
-    let wish = match question {
+    let request = match question {
         Question::Approve { item, is_card: true, .. } => {
             format!("wants to PAY with the card \"{item}\"")
         }
@@ -142,13 +143,13 @@ fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
             format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
         }
     };
-    let mut text = format!("\n{}\n", plain(&format!("{client} {wish}")));
-    text.extend(page.iter().map(|page| format!("  page:  {}\n", set_off(page))));
-    text.extend(frames.iter().map(|frame| format!("  frame: {}\n", set_off(frame))));
+    let mut text = format!("\n{}\n", plain(&format!("{client} {request}")));
+    text.extend(page.iter().map(|page| format!("  page:  {}\n", with_site(page))));
+    text.extend(frames.iter().map(|frame| format!("  frame: {}\n", with_site(frame))));
     text + &details(question)
 }
 
-/// A page's words get a line of their own, where they can't pass for fillgate's.
+/// Returns a question's details. A page's text gets its own line, so it can't pass for fillgate's.
 fn details(question: &Question) -> String {
     match question {
         Question::Member { path, member, .. } => format!(
@@ -173,7 +174,8 @@ fn noun(field: Field) -> &'static str {
     if field == Field::Otp { "one-time code" } else { field.name() }
 }
 
-/// The registrable domain stands apart, since a look-alike hides behind a long host name.
-fn set_off(origin: &Origin) -> String {
+/// Formats an origin with its registrable domain, since a look-alike can hide behind a long host
+/// name.
+fn with_site(origin: &Origin) -> String {
     plain(&format!("{origin}   [site: {}]", origin.site()))
 }

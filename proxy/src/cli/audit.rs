@@ -63,7 +63,8 @@ impl Show {
 }
 
 impl History {
-    /// By handle, so that it follows a rename. An item that was removed is found by its name.
+    /// Prints an item's rows. It matches them by handle, so that the history follows a rename. An
+    /// item that was removed is found by its name.
     pub fn run(self, vault: &Vault) -> Result<()> {
         let handle = vault.load()?.find(&self.item).map(|item| item.handle);
         self.show.print(vault.home().clone(), |row| match &handle {

@@ -26,7 +26,7 @@ use tokio_tungstenite::{
 use crate::browser::Access;
 use crate::browser::cdp::Call;
 
-/// This limits all that does not wait for a person.
+/// This timeout applies to everything that does not wait for a person.
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// This leaves room for the list of a full vault.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -65,7 +65,7 @@ struct Pending {
     reply: oneshot::Sender<Reply>,
 }
 
-/// An event reads as a reply with no id.
+/// A reply to a command. An event parses as a reply with no id.
 #[derive(Deserialize)]
 struct Reply {
     id: Option<i32>,
@@ -75,8 +75,8 @@ struct Reply {
 }
 
 impl CdpClient {
-    /// Prompts and the audit log call this client `name`, and `on_message` sees all that it gets.
-    /// No error quotes the URL, which holds the token.
+    /// Connects to a proxy. Prompts and the audit log call this client `name`, and `on_message`
+    /// sees each message that it receives. No error quotes the URL, which holds the token.
     pub async fn connect(
         url: &str,
         name: &'static str,

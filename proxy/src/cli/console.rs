@@ -1,4 +1,4 @@
-//! `fillgate console`: gets a link from a running proxy, and opens it.
+//! `fillgate console`, which gets a login link from a running proxy and opens it.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -16,7 +16,7 @@ use crate::os::unix::StopSignals;
 use crate::server::console::invitation::{LinkStatus, Offer};
 use crate::server::control::{Channel, Disconnected, Hello, Proxies};
 
-const LOOK_FOR_PROXIES: Duration = Duration::from_millis(100);
+const PROXY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A proxy that is suspended must not hide the others.
 const OFFER_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -88,7 +88,7 @@ impl Open {
                     }
                     return Ok(channel);
                 }
-                None if self.wait => sleep(LOOK_FOR_PROXIES).await,
+                None if self.wait => sleep(PROXY_POLL_INTERVAL).await,
                 None if has_none => bail!(
                     "the running proxy has no console: config.toml turns it off, or its log says why"
                 ),
@@ -103,8 +103,9 @@ fn stopped(_: Disconnected) -> anyhow::Error {
     anyhow!("the proxy has stopped")
 }
 
-/// Other users can read a process's arguments, so the browser is given an owner-only file that
-/// leads on to the link. It lies in the state folder, which the proxied browser can't read.
+/// Opens the link in a browser. Other users can read a process's arguments, so the browser is given
+/// an owner-only file that redirects to the link. The file is in the state folder, which the
+/// proxied browser can't read.
 fn launch(home: &Home, link: &str) -> Result<NamedTempFile> {
     let folder = std::path::absolute(home.runtime()?.path(""))?;
     let mut file =

@@ -1,4 +1,4 @@
-//! The options of a replica among many.
+//! The options for running as one replica of a fleet.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

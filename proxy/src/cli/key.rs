@@ -74,7 +74,8 @@ impl Key {
     }
 }
 
-/// Gives `vault` back with its key in memory. Call it before the proxy starts: it may wait for a person.
+/// Returns `vault` with its key in memory. Call it before the proxy starts: it may wait for a
+/// person.
 pub fn unlocked(vault: Vault) -> Result<Vault> {
     if let Some(path) = std::env::var_os(PASSPHRASE_FILE).filter(|path| !path.is_empty()) {
         vault.unlock(|| line_of(&read_secret_file(path.as_ref()).context(PASSPHRASE_FILE)?))?;

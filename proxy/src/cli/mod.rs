@@ -1,4 +1,4 @@
-//! The command line. Exit status: 0 done, 1 failed, 2 misuse.
+//! The command line. The exit status is 0 for success, 1 for failure and 2 for misuse.
 
 mod agent;
 mod approve;
@@ -84,11 +84,11 @@ enum Command {
 pub fn run() -> Result<ExitCode> {
     crate::os::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, placement, command } = Cli::parse();
-    let tells_own_story = matches!(command, Command::Demo(_) | Command::Doctor(_));
-    let level = if tells_own_story { Level::ERROR } else { Level::INFO };
+    let prints_own_report = matches!(command, Command::Demo(_) | Command::Doctor(_));
+    let level = if prints_own_report { Level::ERROR } else { Level::INFO };
     crate::os::logging::init(level, placement.log_format);
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
-    // An error only for the commands that need a state folder.
+    // An error here fails only the commands that need a state folder.
     let home = Home::locate(profile.as_deref()).map(|home| placement.apply_to(home));
     let vault = |home| Vault::new(home).with_mounted_key(mounted_key.map(Into::into));
     let outcome = match command {
@@ -111,7 +111,7 @@ pub fn run() -> Result<ExitCode> {
     })
 }
 
-/// One thread: a message then crosses the proxy without waking another.
+/// Runs `work` on one thread, so that a message crosses the proxy without waking another thread.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
@@ -124,7 +124,7 @@ pub fn misuse(message: &str) -> ! {
     Cli::command().error(ErrorKind::ValueValidation, message).exit()
 }
 
-/// Unlike `println!`, does not panic on a closed stdout.
+/// Prints a line. Unlike `println!`, it does not panic on a closed stdout.
 pub fn print_line(line: impl std::fmt::Display) -> io::Result<()> {
     writeln!(io::stdout(), "{line}")
 }

@@ -59,7 +59,7 @@ impl Scrub {
             (logs::scrub_pipe(&scrubber, &mut pipe, &mut output)?, pipe.stop().get().copied())
         };
         output.finish().context("can't write the output")?;
-        self.tell(&report);
+        self.print_summary(&report);
         let is_clean = report.masked.is_empty()
             && report.unreadable == 0
             && (report.media == 0 || self.allow_media);
@@ -85,7 +85,7 @@ impl Scrub {
         }
     }
 
-    fn tell(&self, report: &Report) {
+    fn print_summary(&self, report: &Report) {
         let verb = if self.check { "would mask" } else { "masked" };
         for (placeholder, count) in &report.masked {
             let times = if *count == 1 { "once".to_owned() } else { format!("{count} times") };
@@ -110,7 +110,7 @@ impl Scrub {
     }
 }
 
-/// It draws only if stderr is a terminal, and the log itself is not going to one.
+/// Returns a bar that draws only if stderr is a terminal and the log itself is not going to one.
 fn progress_bar(input: &File, output: &Output) -> Result<ProgressBar> {
     let size = input.metadata()?.len();
     if size < BIG_FILE || output.is_terminal() {

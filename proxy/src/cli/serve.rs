@@ -148,7 +148,7 @@ impl Options {
     }
 }
 
-/// `HOST:PORT`, or a port alone for loopback.
+/// Parses `HOST:PORT`, or a port alone for loopback.
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());

@@ -19,7 +19,7 @@ use super::{block_on, print_line};
 use crate::os::terminal;
 use crate::services::config::Config;
 
-/// How long a list waits for a manager before it goes on without.
+/// A listing waits this long for a manager, and then goes on without it.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ async fn state_of(source: Source, managers: &Managers, overrides: &ManagerOverri
     }
 }
 
-/// The items of each manager that answers. The others get a line on stderr.
+/// Returns the items of each manager that answers. The others get a line on stderr.
 pub fn items(vault: &Vault, may_unlock: bool) -> Result<Vec<Item>> {
     let overrides = ManagerOverrides::load(vault)?;
     let managers = installed(vault)?.enabled(&overrides);
@@ -87,7 +87,7 @@ pub fn items(vault: &Vault, may_unlock: bool) -> Result<Vec<Item>> {
     })
 }
 
-/// One item as its manager lists it, without what fillgate adds.
+/// Returns one item as its manager lists it, without fillgate's overrides.
 pub fn find(vault: &Vault, source: Source, name_or_handle: &str) -> Result<Item> {
     let managers = installed(vault)?;
     let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
@@ -106,7 +106,8 @@ pub fn find(vault: &Vault, source: Source, name_or_handle: &str) -> Result<Item>
     Ok(listed.ok_or(VaultError::NoSuchItem)?.clone())
 }
 
-/// The managers' secrets, to mask in a log. Stderr names each manager whose secrets are unknown.
+/// Returns the managers' secrets, to mask in a log. Stderr names each manager whose secrets are
+/// unknown.
 pub fn masks_for_logs(vault: &Vault) -> Result<Vec<MaskRule>> {
     let (managers, overrides) = (installed(vault)?, ManagerOverrides::load(vault)?);
     let answers = managers.installed().iter().map(async |manager| {

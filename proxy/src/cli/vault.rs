@@ -172,7 +172,7 @@ impl Edit {
         let item = vault.load()?.find(&self.item)?;
         let edited = if let Some(flags) = self.flags {
             flags.check_removals(&item)?;
-            // Lists are read again under the lock, so that two edits at once both count.
+            // Lists are read again under the lock, so that no concurrent edit is lost.
             vault.update(|contents| {
                 contents.edit(&item.handle, flags.applied_to(contents.find(&item.handle)?))
             })?
@@ -187,14 +187,14 @@ impl Edit {
 impl EditFlags {
     fn check_removals(&self, item: &Item) -> Result<()> {
         let known = [&item.origins[..], &item.frame_origins].concat();
-        if let Some(stranger) = self.remove_origin.iter().find(|origin| !known.contains(origin)) {
-            bail!("{} has no origin {stranger}", item.name);
+        if let Some(unknown) = self.remove_origin.iter().find(|origin| !known.contains(origin)) {
+            bail!("{} has no origin {unknown}", item.name);
         }
-        if let Some(stranger) =
+        if let Some(unknown) =
             self.remove_member.iter().find(|it| !item.sealed_members.contains(it))
         {
             bail!(
-                "{} has no member {stranger:?}; `fillgate vault list --json` shows them",
+                "{} has no member {unknown:?}; `fillgate vault list --json` shows them",
                 item.name
             );
         }

@@ -1,4 +1,5 @@
-//! Asks a person for an item, part by part. A part that can't be saved is asked for again at once.
+//! The terminal dialogue that asks a person for an item, part by part. A part that can't be saved
+//! is asked for again at once.
 
 use std::io::{self, IsTerminal};
 
@@ -69,8 +70,8 @@ fn ask_origins(prompt: &str, current: &[Origin], is_required: bool) -> Result<Ve
     origins_in(&input.interact_text()?)
 }
 
-/// A comma inside a word is part of a pasted URL. Among several words, a bare one such as `my` is
-/// more likely a slip than a host.
+/// Parses a list of origins. A comma inside a word is part of a pasted URL. Among several words, a
+/// bare one such as `my` is more likely a typo than a host.
 fn origins_in(text: &str) -> Result<Vec<Origin>> {
     let words = text.split_whitespace().map(|word| word.trim_matches(','));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();

@@ -47,7 +47,7 @@ impl Agent {
         self.evaluate(&format!("document.querySelector('{selector}').value")).await
     }
 
-    /// A result that is no string comes back empty.
+    /// Evaluates a script. It returns an empty string for a result that is not a string.
     pub async fn evaluate(&self, expression: &str) -> Result<String> {
         let evaluated = self.call(Evaluate { expression, await_promise: true }).await?;
         Ok(evaluated.result.value.as_str().unwrap_or_default().to_owned())

@@ -42,7 +42,7 @@ impl Demo {
         );
         let folder = unix::TempFolder::new("demo")?;
         let vault = Vault::new(Home::at(folder.path()));
-        stock(&vault, &shop.origin, &password)?;
+        seed_vault(&vault, &shop.origin, &password)?;
 
         let launch = Launch { executable: self.browser, headless: true, arguments: Vec::new() };
         let server = Server::start(Settings {
@@ -57,7 +57,7 @@ impl Demo {
         });
         let server = server.await?;
         let outcome = tokio::select! {
-            outcome = tell(&server.endpoint, &shop, &copy, &password) => outcome,
+            outcome = run_steps(&server.endpoint, &shop, &copy, &password) => outcome,
             _ = signals.next() => Err(anyhow!("the demo was interrupted")),
         };
         server.stop().await;
@@ -65,7 +65,7 @@ impl Demo {
     }
 }
 
-fn stock(vault: &Vault, origin: &str, password: &str) -> Result<()> {
+fn seed_vault(vault: &Vault, origin: &str, password: &str) -> Result<()> {
     let items = json!([
         { "kind": "login", "name": "shop", "origins": [origin], "password": password },
         { "kind": "payment", "name": "visa", "origins": [origin],
@@ -77,8 +77,8 @@ fn stock(vault: &Vault, origin: &str, password: &str) -> Result<()> {
     Ok(())
 }
 
-/// Prints only what really happened, and fails if that is not what should.
-async fn tell(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Result<()> {
+/// Runs the demo's steps. It prints only what really happened, and fails on an unexpected result.
+async fn run_steps(endpoint: &str, shop: &Site, copy: &Site, password: &str) -> Result<()> {
     let agent = Agent::connect(endpoint).await?;
     print_line(format_args!("The vault holds a login and a card for {}.", shop.origin))?;
 

@@ -25,7 +25,7 @@ pub async fn check(source: Source) -> Vec<Finding> {
     }
 }
 
-/// Only a real start shows a missing library or a sandbox that can't be set up.
+/// Starts the browser, since only that shows a missing library or a sandbox that can't be set up.
 async fn launched(mut launch: Launch) -> Vec<Finding> {
     let mut warnings = Vec::new();
     if launch.has_flag(DEBUG_PORT) {
@@ -67,7 +67,7 @@ async fn attached(about: &About) -> Vec<Finding> {
     let Some(upstream) = &about.upstream else { return Vec::new() };
     let answers = format!("{} answers at {}", about.version.product, upstream.address());
     let mut findings = vec![Finding::fine(answers)];
-    findings.extend(open_door(upstream, about).await.map(|address| {
+    findings.extend(keyless_address(upstream, about).await.map(|address| {
         Finding::warning(
             format_args!(
                 "{address} needs no key, so an agent that can reach it can bypass fillgate"
@@ -79,8 +79,8 @@ async fn attached(about: &About) -> Vec<Finding> {
     findings
 }
 
-/// Where the browser can be driven with no key.
-async fn open_door(upstream: &Upstream, about: &About) -> Option<String> {
+/// Returns an address at which the browser can be driven with no key, if there is one.
+async fn keyless_address(upstream: &Upstream, about: &About) -> Option<String> {
     let schemes = if upstream.is_secure() { ["https", "wss"] } else { ["http", "ws"] };
     let front = schemes.map(|scheme| format!("{scheme}://{}", upstream.address()));
     // A gateway on this machine may guard one port, while the browser listens on another.

@@ -17,10 +17,11 @@ pub fn tls(chain: PathBuf, key: PathBuf) -> Finding {
     }
 }
 
-/// `serve` makes the file, and of folders only those in `made`.
+/// Checks that the traffic log can be written. `serve` creates the file, but it creates no folders
+/// other than those in `made`.
 pub fn traffic_log(path: &Path, made: &[PathBuf]) -> Finding {
     let whole = std::path::absolute(path).unwrap_or_default();
-    // It may be a link to a file that is not there yet.
+    // The path may be a link to a file that is not there yet.
     let file = whole.read_link().map_or(whole.clone(), |target| whole.with_file_name(target));
     let can_append = if file.is_file() {
         File::options().read(true).append(true).open(&file).is_ok()

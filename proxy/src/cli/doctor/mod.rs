@@ -1,4 +1,4 @@
-//! `fillgate doctor`: tries what `serve` needs, and writes nothing to the state folder.
+//! `fillgate doctor`, which checks what `serve` needs and writes nothing to the state folder.
 
 mod browser;
 mod files;
@@ -26,7 +26,7 @@ Examples:
   fillgate doctor
   fillgate doctor --upstream http://127.0.0.1:9222";
 
-/// What a check found. Whatever is wrong comes with its fix.
+/// The result of a check. Each problem comes with its fix.
 enum Finding {
     Fine(String),
     Skipped(String),
@@ -84,7 +84,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
     }
     let findings = match config.filter(|_| is_open) {
         Some(config) => managers::check(vault, &config).await,
-        // Only these two say whether a manager's program may be run.
+        // Only the config and the vault say whether a manager's program may be run.
         None => vec![Finding::skipped("they need the config and the vault")],
     };
     for finding in findings {
@@ -145,7 +145,8 @@ impl Finding {
 }
 
 impl Report {
-    /// Prints at once, since a later check may be slow. Says whether others can build on this one.
+    /// Prints a finding at once, since a later check may be slow. Returns whether the checks that
+    /// depend on this one can run.
     fn add(&mut self, check: &str, finding: Finding) -> Result<bool> {
         let (mark, text) = match &finding {
             Finding::Fine(what) => ("ok", what.clone()),

@@ -12,7 +12,7 @@ use crate::server::control::Proxies;
 
 #[derive(Default)]
 pub struct Ports {
-    /// Held, so that two options with one port clash as they would in `serve`.
+    /// The listeners stay open, so that two options with one port clash as they would in `serve`.
     bound: Vec<TcpListener>,
     /// This folder's proxy has the endpoint's port, and so most likely the others.
     is_running: bool,
@@ -66,7 +66,7 @@ impl Ports {
     }
 }
 
-/// What is wrong, and its fix.
+/// Returns the problem and its fix.
 fn explain(address: SocketAddr, error: &io::Error, setting: &str) -> (String, String) {
     match error.kind() {
         ErrorKind::AddrInUse => (

@@ -3,11 +3,11 @@
 use fillgate_vault::{BrowserRun, Home, Vault, VaultError};
 
 use super::Finding;
-use super::state::{self, can_write, looseness, open_to_others, shell_word};
+use super::state::{self, can_write, open_to_others, permission_error, shell_word};
 
 const CHOOSE: &str = "give --runtime-dir a folder of its own that you can write to";
 
-/// `None` if it is the state folder, which has its own check.
+/// Checks the runtime folder. Returns `None` if it is the state folder, which has its own check.
 pub fn folder(home: &Home, is_upstream: bool) -> Option<Finding> {
     let runtime = match home.runtime() {
         Ok(runtime) if runtime.folder() == home.folder() => return None,
@@ -27,7 +27,7 @@ pub fn folder(home: &Home, is_upstream: bool) -> Option<Finding> {
         let what = format!("{} is no folder that can be made or written", folder.display());
         return Some(Finding::failure(what, CHOOSE));
     }
-    Some(match looseness(&runtime) {
+    Some(match permission_error(&runtime) {
         None => Finding::fine(format_args!("{} can be used", folder.display())),
         Some(VaultError::LoosePermissions { found, .. }) => Finding::failure(
             open_to_others(folder, found),
@@ -37,7 +37,7 @@ pub fn folder(home: &Home, is_upstream: bool) -> Option<Finding> {
     })
 }
 
-/// Only a proxy with an upstream browser reads the record.
+/// Checks the record of releases, which only a proxy with an upstream browser reads.
 pub fn release_log(vault: &Vault) -> Finding {
     // The whole file is read, whichever browser is asked for.
     let any = BrowserRun { id: String::new(), sole_address: None };

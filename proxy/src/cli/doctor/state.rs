@@ -41,15 +41,15 @@ pub fn folder(home: &Home) -> Finding {
     let (own, strays): (Vec<_>, Vec<_>) =
         names.filter(|name| name != config::FILE).partition(|name| OWN_FILES.contains(&&**name));
     let first_fault = |names: &[String]| names.iter().find_map(|name| home.open(name).err());
-    let mend = format!("chmod -R go= {}", shell_word(folder));
-    match (looseness(home).or_else(|| first_fault(&own)), first_fault(&strays)) {
+    let fix = format!("chmod -R go= {}", shell_word(folder));
+    match (permission_error(home).or_else(|| first_fault(&own)), first_fault(&strays)) {
         (Some(VaultError::LoosePermissions { path, found, .. }), _) => {
-            Finding::failure(open_to_others(&path, found), mend)
+            Finding::failure(open_to_others(&path, found), fix)
         }
         (Some(error), _) => Finding::failure(error, WRONG_USER),
-        // fillgate never reads it, but it may be a copy of a file that it does.
+        // fillgate never reads this file, but it may be a copy of one that fillgate does read.
         (None, Some(VaultError::LoosePermissions { path, found, .. })) => {
-            Finding::warning(open_to_others(&path, found), mend)
+            Finding::warning(open_to_others(&path, found), fix)
         }
         (None, Some(error)) => Finding::warning(error, "move it out of the state folder"),
         (None, None) => {
@@ -58,8 +58,9 @@ pub fn folder(home: &Home) -> Finding {
     }
 }
 
-/// What `Home::lock` would say of the folder's mode. It closes a folder with no secret by itself.
-pub fn looseness(home: &Home) -> Option<VaultError> {
+/// Returns the error that `Home::lock` would report for the folder's mode. A folder that holds no
+/// secret passes, because `Home::lock` tightens its mode by itself.
+pub fn permission_error(home: &Home) -> Option<VaultError> {
     let mut names = home.folder().read_dir().ok()?.flatten().map(|entry| entry.file_name());
     let is_new = names.all(|name| name == "profiles" || name == config::FILE);
     if is_new || home.is_read_only() { None } else { home.open(".").err() }
@@ -80,7 +81,7 @@ pub fn config(home: &Home) -> (Finding, Option<Config>) {
     }
 }
 
-/// Leaves the key in `vault`, for the checks that follow. It never asks for a passphrase.
+/// Checks the key, and leaves it in `vault` for later checks. It never asks for a passphrase.
 pub fn key(vault: &Vault) -> Finding {
     let restore = "restore the key from a backup of the state folder";
     let has_passphrase = std::env::var_os(PASSPHRASE_FILE).is_some_and(|path| !path.is_empty());
@@ -146,7 +147,7 @@ pub fn audit(home: &Home) -> Finding {
         return Finding::fine("fills are recorded on stderr");
     }
     let path = home.path(audit::FILE);
-    // It may be a link to a file that is not there yet.
+    // The path may be a link to a file that is not there yet.
     let target = path.read_link().map_or(path.clone(), |target| home.folder().join(target));
     match can_write(&target) && !target.is_dir() {
         true => Finding::fine("fills can be recorded"),
@@ -157,7 +158,7 @@ pub fn audit(home: &Home) -> Finding {
     }
 }
 
-/// Whether the path can be written, or else made.
+/// Returns whether the path can be written, or else created.
 pub fn can_write(path: &Path) -> bool {
     let path = std::path::absolute(path).unwrap_or_default();
     let nearest = path.ancestors().find(|path| path.exists());

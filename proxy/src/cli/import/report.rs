@@ -1,4 +1,4 @@
-//! What an import did, what it left behind, and whether the export can go.
+//! The report of an import: what was added, what was left out, and whether to delete the export.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub struct Report<'a> {
     pub caveat: Option<&'a str>,
     pub outcomes: &'a [Outcome],
     pub other_files: &'a [String],
-    /// `None` for an export that is encrypted.
+    /// This is `None` for an export that is encrypted.
     pub plaintext_path: Option<&'a str>,
     pub is_dry_run: bool,
 }
@@ -30,13 +30,14 @@ impl Report<'_> {
     /// Skipped rows come last, where a long report leaves them in view.
     fn rows(&self) -> Vec<String> {
         let verb = if self.is_dry_run { "Would add" } else { "Added" };
-        let [mut added, mut there, mut doubts, mut skipped]: [Vec<String>; 4] = Default::default();
+        let [mut added, mut there, mut warnings, mut skipped]: [Vec<String>; 4] =
+            Default::default();
         for Outcome { place, title, verdict, left_out, .. } in self.outcomes {
             match verdict {
                 Verdict::Added { name, origins, rival } => {
                     let sites: Vec<_> = origins.iter().map(Origin::to_string).collect();
                     added.push(format!("{verb} {name} for {}", sites.join(" ")));
-                    doubts.extend(rival.iter().map(|rival| {
+                    warnings.extend(rival.iter().map(|rival| {
                         format!(
                             "Check {name} ({place}): {rival} is the same account with another \
                              password; remove the one that is out of date"
@@ -56,7 +57,7 @@ impl Report<'_> {
             }
             if let Verdict::Added { name, .. } | Verdict::AlreadyThere { name } = verdict {
                 let line = |why| format!("Left out of {name} ({place}): {why}");
-                doubts.extend(left_out.iter().map(line));
+                warnings.extend(left_out.iter().map(line));
             }
         }
         let (format, new) = (self.format, added.len());
@@ -65,7 +66,7 @@ impl Report<'_> {
             true => format!("{format}: {new} to add, {counts}. Nothing was changed."),
             false => format!("{format}: {new} added, {counts}."),
         };
-        [added, there, doubts, skipped, vec![summary]].into_iter().flatten().collect()
+        [added, there, warnings, skipped, vec![summary]].into_iter().flatten().collect()
     }
 
     fn unused(&self) -> Vec<String> {
@@ -76,13 +77,15 @@ impl Report<'_> {
         let (mut lines, mut unneeded) = (Vec::new(), Vec::new());
         for (Unused { name, matters }, places) in places {
             match matters {
-                true => lines.push(format!("Not imported: {name} ({})", few(&places, MAX_PLACES))),
+                true => lines
+                    .push(format!("Not imported: {name} ({})", abbreviated(&places, MAX_PLACES))),
                 false => unneeded.push(name.as_str()),
             }
         }
         if !self.other_files.is_empty() {
             let names: Vec<_> = self.other_files.iter().map(String::as_str).collect();
-            lines.push(format!("Not imported from the archive: {}", few(&names, MAX_FILES)));
+            lines
+                .push(format!("Not imported from the archive: {}", abbreviated(&names, MAX_FILES)));
         }
         if !unneeded.is_empty() {
             lines.push(format!("Not needed: {}", unneeded.join(", ")));
@@ -105,7 +108,7 @@ impl Report<'_> {
     }
 }
 
-fn few(names: &[&str], most: usize) -> String {
+fn abbreviated(names: &[&str], most: usize) -> String {
     match names.split_at_checked(most) {
         Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),

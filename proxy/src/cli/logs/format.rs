@@ -1,4 +1,4 @@
-//! What a file is, and whether a secret in it could be seen.
+//! The detection of a file's format, and of content that can't be searched for secrets.
 
 use std::io::{self, Read};
 use std::sync::LazyLock;
@@ -10,8 +10,8 @@ use fillgate_rules::scrub::Block;
 pub enum Format {
     Text,
     Packed(Packing),
-    /// The name is for messages.
-    Opaque(&'static str, Unseen),
+    /// The format can't be searched. Its name is used in messages.
+    Opaque(&'static str, Unsearchable),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,32 +23,32 @@ pub enum Packing {
 
 /// The most serious thing in a file that can't be searched.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unseen {
+pub enum Unsearchable {
     #[default]
     Nothing,
-    /// A picture, a video or a font.
+    /// The file is or holds a picture, a video or a font.
     Media,
     Other,
 }
 
 const TAR_HEADER: usize = 512;
-/// How bytes are judged to be text or not: so many at a time.
+/// Bytes are judged to be text or binary in samples of this size.
 const SAMPLE: usize = 64;
 
-/// How some formats begin in base64, as a HAR file or a protocol log holds them.
-const IN_BASE64: [(&str, Unseen); 10] = [
-    ("H4sI", Unseen::Other),
-    ("UEsDB", Unseen::Other),
-    ("KLUv/", Unseen::Other),
-    ("JVBERi0", Unseen::Other),
-    ("iVBORw0KGg", Unseen::Media),
-    ("/9j/", Unseen::Media),
-    ("R0lGOD", Unseen::Media),
-    ("UklGR", Unseen::Media),
-    ("d09GM", Unseen::Media),
-    ("d09GR", Unseen::Media),
+/// The base64 prefixes of some formats, as a HAR file or a protocol log holds them.
+const IN_BASE64: [(&str, Unsearchable); 10] = [
+    ("H4sI", Unsearchable::Other),
+    ("UEsDB", Unsearchable::Other),
+    ("KLUv/", Unsearchable::Other),
+    ("JVBERi0", Unsearchable::Other),
+    ("iVBORw0KGg", Unsearchable::Media),
+    ("/9j/", Unsearchable::Media),
+    ("R0lGOD", Unsearchable::Media),
+    ("UklGR", Unsearchable::Media),
+    ("d09GM", Unsearchable::Media),
+    ("d09GR", Unsearchable::Media),
 ];
-/// So many characters of base64 tell a file from a word that begins alike.
+/// This many characters of base64 distinguish a file from a word with the same prefix.
 const MIN_BASE64: usize = 24;
 
 static BASE64_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -58,7 +58,8 @@ static BASE64_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
 });
 
 impl Format {
-    /// Also returns the bytes that it took. It waits for no more than a line of a live log.
+    /// Detects the format, and returns it with the bytes that were read. It waits for no more than
+    /// one line of a live log.
     pub fn read(input: &mut dyn Read) -> io::Result<(Self, Vec<u8>)> {
         let (mut start, mut len) = (vec![0; TAR_HEADER], 0);
         while len < TAR_HEADER && !start[..len].contains(&b'\n') {
@@ -76,8 +77,8 @@ impl Format {
     fn of(start: &[u8]) -> Self {
         let is = |signature: &[u8]| start.starts_with(signature);
         let has = |at: usize, word: &[u8]| start.get(at..).is_some_and(|it| it.starts_with(word));
-        let other = |name| Self::Opaque(name, Unseen::Other);
-        let media = |name| Self::Opaque(name, Unseen::Media);
+        let other = |name| Self::Opaque(name, Unsearchable::Other);
+        let media = |name| Self::Opaque(name, Unsearchable::Media);
         match () {
             () if is_tar(start) => Self::Packed(Packing::Tar),
             () if is(b"PK\x03\x04") => Self::Packed(Packing::Zip),
@@ -112,8 +113,9 @@ fn is_tar(start: &[u8]) -> bool {
     }
 }
 
-impl Unseen {
-    /// Looks in what began as text, since anything may have been appended to it or encoded in it.
+impl Unsearchable {
+    /// Classifies a block of a file that began as text, since anything may have been appended to it
+    /// or encoded in it.
     pub fn in_block(block: &Block) -> Self {
         let bytes = block.bytes(SAMPLE);
         if !block.is_utf16() && !bytes.is_ascii() && bytes.chunks(SAMPLE).any(is_binary) {
@@ -122,7 +124,8 @@ impl Unseen {
         let in_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
         let files = BASE64_FINDER.find_iter(bytes).filter(|found| {
             let (before, own) = bytes.split_at(found.start());
-            // At the very start, the block before has judged it with what stands before it.
+            // A match at the very start was judged by the previous block, which saw the bytes
+            // before it.
             let begins = match before.last() {
                 Some(byte) => !(in_base64(byte) || *byte == b'\n' && ends_wrapped(before)),
                 None => bytes.len() == block.bytes(0).len(),
@@ -133,7 +136,7 @@ impl Unseen {
     }
 }
 
-/// Whether the last line is a full one of wrapped base64.
+/// Returns whether the last line is a full one of wrapped base64.
 fn ends_wrapped(text: &[u8]) -> bool {
     let tail = text.trim_ascii_end().last_chunk::<MIN_BASE64>();
     tail.is_some_and(|it| {

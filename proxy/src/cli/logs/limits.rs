@@ -1,4 +1,4 @@
-//! How much the archives of one input may unpack to, all together.
+//! The limits on what all the archives of one input may unpack to.
 
 use std::cell::Cell;
 use std::io::{self, Read};
@@ -16,11 +16,11 @@ pub struct Budget {
     bytes: Cell<u64>,
 }
 
-/// A reader that fails once it has given more than is `left`.
+/// A reader that fails once it has read more bytes than `left` allows.
 pub struct Limited<'a, R> {
     pub input: R,
     pub left: &'a Cell<u64>,
-    pub complaint: &'static str,
+    pub error_message: &'static str,
 }
 
 impl Default for Budget {
@@ -36,14 +36,14 @@ impl Budget {
         Ok(())
     }
 
-    /// Fails at once on a size that an archive declares, and that reading it would fail on.
+    /// Fails early if a size that an archive declares would exceed the budget.
     pub fn expect(&self, bytes: u64) -> Result<()> {
         ensure!(bytes <= self.bytes.get(), TOO_BIG);
         Ok(())
     }
 
     pub fn unpacking<R>(&self, input: R) -> Limited<'_, R> {
-        Limited { input, left: &self.bytes, complaint: TOO_BIG }
+        Limited { input, left: &self.bytes, error_message: TOO_BIG }
     }
 }
 
@@ -51,7 +51,7 @@ impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.input.read(buffer)?;
         let left = self.left.get().checked_sub(len as u64);
-        self.left.set(left.ok_or_else(|| io::Error::other(self.complaint))?);
+        self.left.set(left.ok_or_else(|| io::Error::other(self.error_message))?);
         Ok(len)
     }
 }

@@ -20,7 +20,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tempfile::SpooledTempFile;
 
-use self::format::{Format, Packing, Unseen};
+use self::format::{Format, Packing, Unsearchable};
 use self::limits::{Budget, MAX_DEPTH};
 pub use self::output::Output;
 pub use self::pipe::Pipe;
@@ -32,14 +32,14 @@ const MAX_IN_MEMORY: usize = 4 << 20;
 
 type Writer<'a> = &'a mut (dyn Write + Send);
 
-/// What a scrub did.
+/// The counts of what a scrub masked and what it could not search.
 #[derive(Default)]
 pub struct Report {
-    /// How many times each placeholder was put in.
+    /// This counts how many times each placeholder was inserted.
     pub masked: BTreeMap<String, u64>,
-    /// How many files are, or hold, pictures, videos or fonts.
+    /// This many files are, or hold, pictures, videos or fonts.
     pub media: u64,
-    /// How many are, or hold, any other data in which no secret can be seen.
+    /// This many files are, or hold, other data that can't be searched.
     pub unreadable: u64,
 }
 
@@ -50,7 +50,7 @@ struct Job<'a> {
     report: &'a RefCell<Report>,
     budget: &'a Budget,
     stop: &'a Stop,
-    /// How many archives the file is in.
+    /// The file is nested in this many archives.
     depth: usize,
     renames: Option<&'a Renames>,
 }
@@ -70,11 +70,11 @@ pub fn scrub_file(
     })
 }
 
-/// Text is written a line at a time.
+/// Scrubs a live pipe. Text is written a line at a time.
 pub fn scrub_pipe(scrubber: &Scrubber, input: &mut Pipe, output: &mut Output) -> Result<Report> {
     let (format, start) = Format::read(input)?;
     if format == Format::Text {
-        input.tell_pauses();
+        input.report_pauses();
     }
     let stop = input.stop();
     run(scrubber, &stop, format, output, |job, output| {
@@ -112,7 +112,7 @@ impl Job<'_> {
     }
 
     fn scrub_as(self, format: Format, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
-        let mut unseen = match format {
+        let mut unsearchable = match format {
             Format::Packed(Packing::Gzip) => return self.inside()?.gzip(input, output),
             Format::Packed(Packing::Tar) => return tar::scrub(self.inside()?, input, output),
             Format::Packed(Packing::Zip) => {
@@ -123,15 +123,15 @@ impl Job<'_> {
             Format::Text | Format::Opaque(..) => self.text(input, output)?,
         };
         if let Format::Opaque(_, known) = format {
-            unseen = known;
+            unsearchable = known;
         }
         let mut report = self.report.borrow_mut();
-        report.media += u64::from(unseen == Unseen::Media);
-        report.unreadable += u64::from(unseen == Unseen::Other);
+        report.media += u64::from(unsearchable == Unsearchable::Media);
+        report.unreadable += u64::from(unsearchable == Unsearchable::Other);
         Ok(())
     }
 
-    /// The new one has no name, time or comment.
+    /// Scrubs gzip data. The new header has no name, time or comment.
     fn gzip(self, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
         let mut unpacked = MultiGzDecoder::new(input);
         let mut packed = GzEncoder::new(output, Compression::default());
@@ -145,7 +145,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn text(self, input: &mut dyn Read, output: Writer<'_>) -> io::Result<Unseen> {
+    fn text(self, input: &mut dyn Read, output: Writer<'_>) -> io::Result<Unsearchable> {
         let found = match self.renames {
             Some(renames) => {
                 let mut output = renames.applied_to(output);
@@ -156,10 +156,10 @@ impl Job<'_> {
             None => text::scrub(self.scrubber, self.stop, input, output)?,
         };
         let masked = &mut self.report.borrow_mut().masked;
-        for (placeholder, count) in found.joiner.masked {
+        for (placeholder, count) in found.merger.masked {
             *masked.entry(placeholder).or_default() += count;
         }
-        Ok(found.unseen)
+        Ok(found.unsearchable)
     }
 
     /// Scrubs a name or a comment. One that is left out of the output still counts for `--check`.

@@ -1,4 +1,4 @@
-//! Where a scrubbed log goes.
+//! The destination of a scrubbed log.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
@@ -11,12 +11,12 @@ use crate::os::unix;
 pub enum Output {
     Discarded(io::Sink),
     Direct(File),
-    /// A private file that takes the path's place once it is whole, so the path may be the input's.
+    /// A private file replaces the path once it is complete, so the path may be the input's.
     Replacing(NamedTempFile, PathBuf),
 }
 
 impl Output {
-    /// Without the line buffering of `io::Stdout`.
+    /// Opens stdout without the line buffering of `io::Stdout`.
     pub fn stdout() -> io::Result<Self> {
         unix::as_file(io::stdout()).map(Self::Direct)
     }
@@ -45,7 +45,7 @@ impl Output {
 
     pub fn finish(self) -> io::Result<()> {
         if let Self::Replacing(temporary, path) = self {
-            // What it replaces may be the only copy of the log.
+            // The file that is replaced may be the only copy of the log.
             if path.exists() {
                 temporary.as_file().sync_all()?;
             }

@@ -11,7 +11,7 @@ use crate::os::unix::StopSignals;
 
 const CHUNK: usize = 64 << 10;
 const QUEUED_CHUNKS: usize = 16;
-/// How long input is gathered before a pause is told, so that a fast pipe still gets big blocks.
+/// Input is gathered this long before a pause is reported, so that a fast pipe gets big blocks.
 const GATHERING: Duration = Duration::from_millis(20);
 /// Ctrl-C also reaches the program that writes, which gets this long for its last lines.
 const GRACE: Duration = Duration::from_secs(2);
@@ -27,19 +27,21 @@ enum Event {
 }
 
 pub struct Pipe {
-    /// `None` after the end.
+    /// This is `None` after the input has ended.
     events: Option<Receiver<Event>>,
     chunk: Cursor<Vec<u8>>,
     stop: Stop,
-    tells_pauses: bool,
+    reports_pauses: bool,
     pause_at: Option<Instant>,
     end_at: Option<Instant>,
-    /// What was on its way when the grace ended is still taken.
+    /// This many chunks are still read after the grace period, since they were already on their
+    /// way.
     late_chunks: usize,
 }
 
 impl Pipe {
-    /// From now on, the first stop signal ends the input, and the second the process.
+    /// Starts reading. From now on, the first stop signal ends the input, and the second the
+    /// process.
     pub fn open(input: File) -> io::Result<Self> {
         let (sender, events) = mpsc::sync_channel(QUEUED_CHUNKS);
         let stop = Stop::default();
@@ -52,7 +54,7 @@ impl Pipe {
             events: Some(events),
             chunk: Cursor::default(),
             stop,
-            tells_pauses: false,
+            reports_pauses: false,
             pause_at: None,
             end_at: None,
             late_chunks: 2 * QUEUED_CHUNKS,
@@ -60,8 +62,8 @@ impl Pipe {
     }
 
     /// Makes a read fail with `WouldBlock`, once, soon after any new input.
-    pub(super) fn tell_pauses(&mut self) {
-        self.tells_pauses = true;
+    pub(super) fn report_pauses(&mut self) {
+        self.reports_pauses = true;
     }
 
     pub fn stop(&self) -> Stop {
@@ -78,7 +80,7 @@ impl Read for Pipe {
                 return Ok(len);
             };
             let now = Instant::now();
-            let pause_at = self.pause_at.filter(|_| self.tells_pauses);
+            let pause_at = self.pause_at.filter(|_| self.reports_pauses);
             if pause_at.is_some_and(|at| at <= now) {
                 self.pause_at = None;
                 return Err(io::ErrorKind::WouldBlock.into());

@@ -16,25 +16,25 @@ pub struct Renames {
     new: Vec<String>,
 }
 
-/// Passes text on with the new hashes in place of the old.
+/// A writer that replaces the old hashes with the new ones.
 pub struct Renaming<'a> {
     renames: &'a Renames,
     output: Writer<'a>,
-    /// The end of the text so far, where a hash may have begun.
+    /// The end of the text so far is held back, since a hash may have begun there.
     held: Vec<u8>,
 }
 
-/// Hashes all that is read or written through it.
+/// A reader or writer that hashes all that passes through it.
 pub struct Hashing<T>(T, Sha1);
 
-/// The hash that a path's file is named by, if it looks like one.
+/// Returns the stem of a path's file name, if it looks like a hash.
 pub fn hash_in(path: &str) -> Option<&str> {
     let stem = path.rsplit('/').next()?.split('.').next()?;
     (stem.len() == HASH_LEN && stem.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(stem)
 }
 
 impl Renames {
-    /// From pairs of an old hash and its new one. `None` if there is no pair.
+    /// Takes pairs of an old hash and its new one. Returns `None` if there is no pair.
     pub fn new(pairs: Vec<(String, String)>) -> Result<Option<Self>> {
         let (old, new): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         Ok(if old.is_empty() { None } else { Some(Self { old: AhoCorasick::new(old)?, new }) })

@@ -17,7 +17,7 @@ const TOO_MUCH_BETWEEN: &str = "the tar has over 16 MiB of headers or padding in
 /// Writes a new tar with the same files in the same order. Extended attributes are left out.
 pub fn scrub(job: Job<'_>, input: &mut dyn Read, output: Writer<'_>) -> Result<()> {
     let left = &Cell::new(MAX_BETWEEN_FILES);
-    let mut archive = Archive::new(Limited { input, left, complaint: TOO_MUCH_BETWEEN });
+    let mut archive = Archive::new(Limited { input, left, error_message: TOO_MUCH_BETWEEN });
     // Otherwise whatever follows the end mark, such as a second tar, would not be looked at.
     archive.set_ignore_zeros(true);
     let mut builder = Builder::new(output);
@@ -77,7 +77,7 @@ fn scrub_file(
     new.set_device_major(old.device_major().ok().flatten().unwrap_or(0));
     new.set_device_minor(old.device_minor().ok().flatten().unwrap_or(0));
 
-    // The size comes first, and a placeholder's length is not its secret's.
+    // The content is buffered, because the header needs its size, and masking changes that size.
     let mut content = SpooledTempFile::new(MAX_IN_MEMORY);
     let mut original = entry.take(size);
     if is_sparse {

@@ -1,5 +1,5 @@
-//! One log, from a reader to a writer. This thread cuts it into blocks. Others search them side by
-//! side, and each writes its block in its turn.
+//! The scrubbing of one text log. The calling thread splits it into blocks. Worker threads search
+//! them in parallel, and write them in order.
 
 use std::cell::LazyCell;
 use std::io::{self, Read};
@@ -10,49 +10,51 @@ use std::{mem, thread};
 use fillgate_rules::scrub::{Block, LineEnds, Merger, Scrubber, Splitter};
 
 use super::Writer;
-use super::format::Unseen;
+use super::format::Unsearchable;
 use super::pipe::Stop;
 
-/// More would only wait for the one that writes.
+/// More threads would only wait for the one that writes.
 const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub struct Found {
-    pub joiner: Merger,
-    pub unseen: Unseen,
+    pub merger: Merger,
+    pub unsearchable: Unsearchable,
 }
 
-struct Outlet<'a> {
+struct SharedOutput<'a> {
     output: Writer<'a>,
     found: Found,
 }
 
 /// A block's place in the order of writing.
 struct Turn<'a> {
-    before: Receiver<Outlet<'a>>,
-    after: Sender<Outlet<'a>>,
+    before: Receiver<SharedOutput<'a>>,
+    after: Sender<SharedOutput<'a>>,
 }
 
-/// A read that fails with `WouldBlock` has the lines so far written.
+/// Scrubs `input` into `output`. When a read fails with `WouldBlock`, the complete lines so far are
+/// written.
 pub fn scrub(
     scrubber: &Scrubber,
     stop: &Stop,
     input: &mut dyn Read,
     output: Writer<'_>,
 ) -> io::Result<Found> {
-    let (mut cutter, line_ends) = (Splitter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
+    let (mut splitter, line_ends) =
+        (Splitter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
     let mut fill = |block: &mut Block| loop {
-        match input.take(cutter.room() as u64).read_to_end(cutter.intake()) {
-            Ok(_) if cutter.room() > 0 && stop.get().is_some() => cutter.cut_short(block),
-            Ok(_) => cutter.cut(block),
+        match input.take(splitter.room() as u64).read_to_end(splitter.intake()) {
+            Ok(_) if splitter.room() > 0 && stop.get().is_some() => splitter.cut_short(block),
+            Ok(_) => splitter.cut(block),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-            Err(_) if cutter.cut_lines(&line_ends, block) => {}
+            Err(_) if splitter.cut_lines(&line_ends, block) => {}
             Err(_) => continue,
         }
         return Ok(());
     };
     let (first, mut last) = mpsc::channel();
-    let _ = first.send(Outlet { output, found: Found::default() });
+    let _ = first.send(SharedOutput { output, found: Found::default() });
     let mut next_turn = || {
         let (after, next) = mpsc::channel();
         Turn { before: mem::replace(&mut last, next), after }
@@ -65,11 +67,11 @@ pub fn scrub(
     if !block.is_last() {
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         thread::scope(|scope| {
-            let (mut lanes, mut workers) = (Vec::new(), Vec::new());
+            let (mut channels, mut workers) = (Vec::new(), Vec::new());
             for _ in 0..threads {
                 let ((give, given), (give_back, spare)) = (mpsc::channel(), mpsc::channel());
                 let _ = give_back.send(mem::take(&mut block));
-                lanes.push((give, spare));
+                channels.push((give, spare));
                 workers.push(scope.spawn(move || {
                     for (block, turn) in given {
                         write(scrubber, &block, turn)?;
@@ -78,8 +80,8 @@ pub fn scrub(
                     io::Result::Ok(())
                 }));
             }
-            for (give, spare) in lanes.iter().cycle() {
-                // A worker that has gone has the error to tell.
+            for (give, spare) in channels.iter().cycle() {
+                // A worker that has exited returns its error when it is joined.
                 let Ok(mut block) = spare.recv() else { break };
                 fill(&mut block)?;
                 let is_last = block.is_last();
@@ -87,7 +89,7 @@ pub fn scrub(
                     break;
                 }
             }
-            drop(lanes);
+            drop(channels);
             workers
                 .into_iter()
                 .try_for_each(|it| it.join().unwrap_or_else(|why| resume_unwind(why)))
@@ -97,11 +99,11 @@ pub fn scrub(
 }
 
 fn write(scrubber: &Scrubber, block: &Block, turn: Turn<'_>) -> io::Result<()> {
-    let (searched, unseen) = (block.search(scrubber, None), Unseen::in_block(block));
-    // A thread that fails passes nothing on.
-    let Ok(mut outlet) = turn.before.recv() else { return Ok(()) };
-    outlet.output.write_all(&outlet.found.joiner.join(searched))?;
-    outlet.found.unseen = outlet.found.unseen.max(unseen);
-    let _ = turn.after.send(outlet);
+    let (searched, unsearchable) = (block.search(scrubber, None), Unsearchable::in_block(block));
+    // An earlier thread that failed does not pass the output on.
+    let Ok(mut shared) = turn.before.recv() else { return Ok(()) };
+    shared.output.write_all(&shared.found.merger.join(searched))?;
+    shared.found.unsearchable = shared.found.unsearchable.max(unsearchable);
+    let _ = turn.after.send(shared);
     Ok(())
 }

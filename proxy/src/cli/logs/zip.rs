@@ -11,7 +11,7 @@ use super::renames::{self, Hashing, Renames};
 use super::{Job, Report, Writer};
 
 const DAMAGED: &str = "the zip is damaged";
-/// The record that ends a zip, without its comment.
+/// The size of the record that ends a zip, without its comment.
 const END_RECORD: i64 = 22;
 
 /// Writes a new zip with the same files in the same order. Comments and extra fields are left out.
@@ -27,7 +27,7 @@ pub fn scrub(job: Job<'_>, mut input: impl Read + Seek, output: Writer<'_>) -> R
     }
     job.budget.expect(unpacked)?;
 
-    // By number, because a name may hold a secret.
+    // An error names a file by its number, because a name may hold a secret.
     let failure = |number: usize| format!("can't scrub file {} of the zip", number + 1);
     let mut pairs = Vec::new();
     for (number, hash) in resources(&names) {
@@ -46,7 +46,7 @@ pub fn scrub(job: Job<'_>, mut input: impl Read + Seek, output: Writer<'_>) -> R
     Ok(())
 }
 
-/// The library passes over what stands before and after a zip, which would then go unchecked.
+/// Opens a zip, and rejects data before or after it, which the library would skip unchecked.
 fn open<R: Read + Seek>(input: &mut R) -> Result<ZipArchive<&mut R>> {
     let archive = ZipArchive::new(&mut *input).context(DAMAGED)?;
     let (offset, comment) = (archive.offset(), archive.comment().len() as i64);
@@ -61,7 +61,8 @@ fn open<R: Read + Seek>(input: &mut R) -> Result<ZipArchive<&mut R>> {
     ZipArchive::new(input).context(DAMAGED)
 }
 
-/// The files that are named by a hash, and lie beside a trace or a HAR file or one folder down.
+/// Returns the files that are named by a hash, and lie beside a trace or a HAR file or one folder
+/// down.
 fn resources(names: &[String]) -> impl Iterator<Item = (usize, &str)> {
     fn folder(path: &str) -> &str {
         path.rsplit_once('/').map_or("", |it| it.0)
@@ -75,8 +76,8 @@ fn resources(names: &[String]) -> impl Iterator<Item = (usize, &str)> {
         .filter_map(|(number, name)| Some((number, renames::hash_in(name)?)))
 }
 
-/// The hash of a file once it is scrubbed, if it has a secret and `old` is the hash of its content.
-/// A trace's source files are named by the hash of their paths, and must keep it.
+/// Returns the hash of a file once it is scrubbed, if it has a secret and `old` is the hash of its
+/// content. A trace's source files are named by the hash of their paths, and must keep it.
 fn new_hash(
     job: Job<'_>,
     archive: &mut ZipArchive<impl Read + Seek>,

@@ -1,4 +1,5 @@
-//! Where the proxy is. Its URL holds the token, so no message shows more than the host and port.
+//! The discovery of the proxy. Its URL holds the token, so no message shows more than the host and
+//! port.
 
 use fillgate_vault::Home;
 use url::Url;
@@ -9,7 +10,7 @@ use crate::server::control::Proxies;
 
 pub enum Finder {
     Given(Endpoint),
-    /// Looks in the state folder, anew for each connection.
+    /// The proxy is looked up in the state folder, again for each connection.
     Local(Home),
 }
 

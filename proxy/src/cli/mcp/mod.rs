@@ -55,12 +55,13 @@ pub struct Mcp {
     endpoint: Option<String>,
 }
 
-/// Why a tool did nothing, in the form of the proxy's refusals.
+/// The reason that a tool did nothing, in the form of the proxy's refusals.
 struct Failure(String);
 
 struct Server {
     finder: Finder,
-    /// It is kept between calls, because the proxy remembers a person's answers by connection.
+    /// The connection is kept between calls, because the proxy remembers a person's answers by
+    /// connection.
     client: Mutex<Option<Arc<CdpClient>>>,
     host_left: CancellationToken,
 }
@@ -87,7 +88,8 @@ impl Mcp {
     }
 }
 
-/// At the end of the input, the library lets calls run on for seconds and does not tell them.
+/// Wraps `input`, and returns a token that is cancelled at its end. The library would let calls run
+/// on for seconds after that, without telling them.
 fn watch_for_end(
     mut input: impl AsyncRead + Send + Unpin + 'static,
 ) -> (impl AsyncRead + Send + Unpin + 'static, CancellationToken) {

@@ -1,4 +1,4 @@
-//! Which tab a tool means. This only chooses: the proxy still judges the fill.
+//! The choice of the tab that a tool call applies to. The proxy still judges the fill.
 
 use fillgate_rules::{Item, Kind, Origin, TargetId};
 use fillgate_vault::managers::Source;
@@ -54,7 +54,8 @@ impl Tabs {
         Self(tabs.collect())
     }
 
-    /// A tab is named by its id or by its URL, which is all that most browser tools tell a model of a tab.
+    /// Finds a tab by its id or by its URL, which is all that most browser tools tell a model of a
+    /// tab.
     pub fn named(&self, name: &str) -> Result<TargetId, Failure> {
         let url = Url::parse(name).map(String::from);
         let found = self.such_that(|tab| tab.id.as_str() == name || url.as_ref() == Ok(&tab.url));
@@ -79,7 +80,8 @@ impl Tabs {
                             "no item has that name or handle; browser_vault_list shows them",
                         ));
                     }
-                    // A manager's item has no origins while it is locked, or not yet tied to a site.
+                    // A manager's item has no origins while it is locked, or not yet bound to a
+                    // site.
                     _ => Vec::new(),
                 }
             }
@@ -92,8 +94,8 @@ impl Tabs {
 
     fn showing(&self, item: &Listed) -> Result<TargetId, Failure> {
         let mut found = self.such_that(|tab| item.origins.contains(&tab.origin));
-        // Where it is plain which tab was meant, the proxy gets to refuse it: it tells a near miss
-        // from a look-alike, and records the attempt.
+        // Where it is plain which tab was meant, the proxy gets to refuse it: the proxy
+        // distinguishes a near miss from a look-alike, and records the attempt.
         if found.is_empty() {
             let is_near = |tab: &Tab| item.origins.iter().any(|it| it.site() == tab.origin.site());
             found = self.such_that(|tab| self.0.len() == 1 || is_near(tab));
@@ -126,7 +128,7 @@ impl Tabs {
     }
 }
 
-/// Titles and URLs are the pages' own words, so they are quoted and cut short.
+/// Titles and URLs are controlled by the pages, so they are quoted and cut short.
 fn lines(tabs: &[&Tab]) -> String {
     let short = |text: &str| text.chars().take(MAX_SHOWN_CHARS).collect::<String>();
     let line =
