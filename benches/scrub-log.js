@@ -30,7 +30,7 @@ function randomPassword(number) {
   return String.fromCharCode(...bytes.slice(0, 12 + (length % 13)).map((it) => 33 + (it % 94)));
 }
 
-/** The text is made of the recorded pages' words, so that parts of it keep turning up in the log. */
+/** Returns a passphrase of the recorded pages' words, so that its parts turn up in the log. */
 function passphrase(number) {
   const bytes = createHash('sha256').update(`${number}`).digest();
   return [0, 2, 4, 6].map((at) => words[bytes.readUInt16LE(at) % words.length]).join('-');

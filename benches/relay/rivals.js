@@ -12,7 +12,7 @@ import { directLogin, login } from '../../tests/support/secrets.js';
 import { until } from '../../tests/support/wait.js';
 
 /**
- * The vault has 1,000 logins with strong passwords, so all are masked from the start. Two are for
+ * Returns 1,000 logins with strong passwords, so all are masked from the start. Two are for
  * `origin`: `sealed`, and `shop`, which is filled directly.
  */
 export function fullVault(origin) {
