@@ -13,7 +13,7 @@ const QUOTED_PRINTABLE: u8 = 1 << 3;
 /// A line break after `=` or base64, both raw and escaped as in JSON.
 const LINE_BREAK: u8 = 1 << 4;
 const ESCAPED_LINE_BREAK: u8 = 1 << 5;
-/// An escape or a wrapped line of base64, other than the escapes that `prefix::escaped_forms` covers.
+/// An escape or a wrapped line of base64, other than what `prefix::escaped_forms` covers.
 pub const STOP: u8 =
     BACKSLASH | PERCENT | ENTITY | QUOTED_PRINTABLE | LINE_BREAK | ESCAPED_LINE_BREAK;
 /// The start of a short needle.
