@@ -21,7 +21,7 @@ fn risks_of(
     never_checks: bool,
 ) -> InterceptionRisks {
     let mut risks = InterceptionRisks::new(stored.into_iter().collect(), never_checks);
-    risks.hears_errors = true;
+    risks.reports_errors = true;
     risks
 }
 
@@ -87,9 +87,9 @@ fn an_exception_ends_with_its_session_or_when_that_takes_it_back() {
     risks.add_exception(&SessionId::new("one"), IGNORE, None).unwrap();
     risks.add_exception(&SessionId::new("two"), IGNORE, None).unwrap();
     risks.keep_sessions(|session| session.as_str() == "two");
-    risks.take_back(&SessionId::new("three"), IGNORE);
+    risks.remove_exception(&SessionId::new("three"), IGNORE);
     assert!(!sends(&mut risks, "a", HTTPS, false));
-    risks.take_back(&SessionId::new("two"), IGNORE);
+    risks.remove_exception(&SessionId::new("two"), IGNORE);
     assert!(sends(&mut risks, "a", HTTPS, false));
     assert!(risks.lasting().is_empty());
 }
@@ -112,10 +112,10 @@ fn a_page_goes_by_its_certificate_and_a_frame_by_its_host_s_history() {
 fn with_no_word_on_its_certificate_a_page_needs_a_clean_history() {
     let mut risks = fresh();
     assert!(fills(&risks, HTTPS, Certificate::Unknown, None));
-    risks.hears_errors = false;
+    risks.reports_errors = false;
     assert!(!fills(&risks, HTTPS, Certificate::Unknown, None));
     assert!(fills(&risks, HTTP, Certificate::Unknown, None));
-    risks.hears_errors = true;
+    risks.reports_errors = true;
     meet_bad(&mut risks, "shop.example");
     assert!(!fills(&risks, HTTPS, Certificate::Unknown, None));
 }
@@ -196,7 +196,7 @@ proptest! {
             match step {
                 0 => risks.add_proxy(&context("a")),
                 1 => drop(risks.add_exception(&SessionId::new("one"), IGNORE, None)),
-                2 => risks.take_back(&SessionId::new("one"), IGNORE),
+                2 => risks.remove_exception(&SessionId::new("one"), IGNORE),
                 3 => risks.keep_sessions(|_| false),
                 4 => risks = risks_of(risks.lasting().clone(), false),
                 _ => drop(risks.add_exception(&SessionId::new("two"), IGNORE, Some(&context("b")))),

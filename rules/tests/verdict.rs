@@ -107,7 +107,7 @@ fn a_headless_session_or_browser_fills_no_field_of_a_card() {
         for field in &card.fields {
             let presence = Presence { attended, headless_browser };
             let (mut consents, now) = (Consents::default(), any_instant());
-            consents.give(&card, &LoaderId::new("page"), card.origins.clone(), now);
+            consents.approve(&card, &LoaderId::new("page"), card.origins.clone(), now);
             let refusal =
                 verdict(&card, *field, &here, &control("text"), presence, &consents).unwrap_err();
             assert_eq!(refusal.code, Code::HeadlessCardRefused);
@@ -134,7 +134,7 @@ fn a_card_or_an_item_that_asks_is_never_filled_silently() {
 fn one_approval_covers_each_field_once_on_that_page_for_two_minutes() {
     let card = item("visa", Kind::Payment, "https://shop.test");
     let (mut consents, start) = (Consents::default(), any_instant());
-    consents.give(&card, &LoaderId::new("page"), card.origins.clone(), start);
+    consents.approve(&card, &LoaderId::new("page"), card.origins.clone(), start);
     let here = place("https://shop.test", "https://shop.test");
     consents.spend(&card, Field::Number, &document("page", &here));
     let covers = |item, field, page, seconds| {
@@ -163,9 +163,9 @@ fn an_approval_covers_no_frame_that_its_question_did_not_show() {
             !consents.must_ask(&card, Field::Number, &document("page", &place), now)
         })
     };
-    consents.give(&card, &LoaderId::new("page"), vec![page.clone()], now);
+    consents.approve(&card, &LoaderId::new("page"), vec![page.clone()], now);
     assert_eq!(covered(&consents), [true, false, false]);
-    consents.give(&card, &LoaderId::new("page"), vec![page.clone(), frame.clone()], now);
+    consents.approve(&card, &LoaderId::new("page"), vec![page.clone(), frame.clone()], now);
     assert_eq!(covered(&consents), [true, true, false]);
 }
 
@@ -175,7 +175,7 @@ fn an_approval_for_the_session_needs_that_ask_rule_and_no_card() {
     let [session, always] = [Ask::Session, Ask::Always].map(|ask| Item { ask, ..login() });
     for (item, lasts) in [(session, true), (always, false), (card, false)] {
         let mut consents = Consents::default();
-        consents.give_for_session(&item);
+        consents.approve_for_session(&item);
         let here =
             Place { page: item.origins.first().cloned(), frame: item.origins.first().cloned() };
         let asks =

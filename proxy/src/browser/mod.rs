@@ -54,7 +54,7 @@ pub struct Browser {
 }
 
 /// The browser's description of itself.
-pub struct About {
+pub struct BrowserInfo {
     pub version: Version,
     /// A browser that does not say counts as headless.
     pub headless: bool,
@@ -66,7 +66,7 @@ pub struct About {
     keeps_profile: bool,
 }
 
-impl About {
+impl BrowserInfo {
     /// Returns what follows a flag's name on the browser's command line, up to the next flag.
     pub fn flag(&self, name: &str) -> Option<&str> {
         let mut rests = self.command_line.rsplit(" --").filter_map(|flag| flag.strip_prefix(name));
@@ -101,7 +101,7 @@ impl About {
     }
 
     /// Identifies what may still hold a secret after fillgate exits: an upstream or a kept profile.
-    pub fn keeper(&self) -> Option<BrowserRun> {
+    pub fn persistent_run(&self) -> Option<BrowserRun> {
         self.run().or_else(|| {
             let profile = self.profile().filter(|_| self.keeps_profile)?;
             let profile = profile.canonicalize().unwrap_or(profile);
@@ -133,7 +133,7 @@ impl About {
 }
 
 impl Browser {
-    pub async fn start(source: Source, env: &ChildEnv) -> Result<(Self, About)> {
+    pub async fn start(source: Source, env: &ChildEnv) -> Result<(Self, BrowserInfo)> {
         let keeps_profile = matches!(&source, Source::Launch(it) if it.has_flag("--user-data-dir"));
         let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
@@ -144,7 +144,7 @@ impl Browser {
         let mut browser = Self { link: Link::open(transport), process };
         let about = tokio::time::timeout(START_TIMEOUT, handshake(&browser.link)).await;
         match (about.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
-            (Ok(about), _) => Ok((browser, About { upstream, keeps_profile, ..about })),
+            (Ok(about), _) => Ok((browser, BrowserInfo { upstream, keeps_profile, ..about })),
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
             (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
         }
@@ -165,14 +165,14 @@ impl Drop for Browser {
     }
 }
 
-async fn handshake(link: &Link) -> Result<About, CallError> {
+async fn handshake(link: &Link) -> Result<BrowserInfo, CallError> {
     let session = link.take_own_session().await?;
     let version = link.call_untimed(session, GetVersion {}).await?;
     let system = link.call(session, GetSystemInfo {}).await.ok();
     let command_line = system.map(|system| system.command_line).filter(|line| !line.is_empty());
     let headless = is_headless(&version.product, &version.user_agent, command_line.as_deref());
     let contexts = link.call(session, GetBrowserContexts {}).await.ok();
-    Ok(About {
+    Ok(BrowserInfo {
         version,
         headless,
         command_line: command_line.unwrap_or_default(),

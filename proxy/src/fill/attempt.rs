@@ -71,14 +71,14 @@ impl Fill<'_> {
         };
         (steps, documents) =
             steps.into_iter().zip(documents).filter(|(step, to)| !was_rejected(step, to)).unzip();
-        let asker = self.caller.asker(self.caller.library.silent_retries(&self.request));
+        let requester = self.caller.requester(self.caller.library.silent_retries(&self.request));
         for step in &steps {
             let handle = &view.handles[step.controls.start];
             let place = (&handle.document.loader, handle.node);
             let subject = Subject { field: Some(step.field), ..self.subject.clone() };
             if let Some(wait) = sealed::before_fill(
                 &browser.interceptor,
-                asker,
+                requester,
                 self.tab,
                 item,
                 &subject,

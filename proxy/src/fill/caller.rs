@@ -14,7 +14,7 @@ use super::Library;
 use super::prompts::Prompts;
 use super::unlock::Attempts;
 use crate::guard::GuardedBrowser;
-use crate::guard::sealed::Asker;
+use crate::guard::sealed::Requester;
 use crate::services::audit::Subject;
 use crate::services::{Services, Vaults, managers};
 
@@ -94,8 +94,8 @@ impl Caller {
         managers::list(&self.vaults, self.services.config.sealed_by_default()).await
     }
 
-    pub(super) fn asker(&self, silent_retries: u32) -> Asker<'_> {
-        Asker { client: &self.id, is_attended: self.presence().attended, silent_retries }
+    pub(super) fn requester(&self, silent_retries: u32) -> Requester<'_> {
+        Requester { client: &self.id, is_attended: self.presence().attended, silent_retries }
     }
 }
 

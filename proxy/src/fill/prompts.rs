@@ -208,9 +208,9 @@ impl PendingPrompt {
             }
             Ok(Answer::Yes) => {
                 let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
-                caller.consents.lock().give(item, document, shown, Instant::now());
+                caller.consents.lock().approve(item, document, shown, Instant::now());
             }
-            Ok(Answer::Session) => caller.consents.lock().give_for_session(item),
+            Ok(Answer::Session) => caller.consents.lock().approve_for_session(item),
             Ok(Answer::Login { username, password }) => {
                 first_login::save(&caller.vaults.local.vault, item, &username, password)?;
             }

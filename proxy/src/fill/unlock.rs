@@ -67,10 +67,10 @@ pub async fn unlock(
 
 /// Opens the prompt in its own task, so that it outlives a client's timeout.
 fn begin(caller: &Arc<Caller>, manager: Arc<Manager>, page: Option<AskingPage>) -> Outcome {
-    let (source, asker) = (manager.source(), caller.clone());
+    let (source, requester) = (manager.source(), caller.clone());
     let task = tokio::spawn(async move {
-        let outcome = ask(&asker, &manager, page).await;
-        let mut attempts = asker.unlocks.lock();
+        let outcome = ask(&requester, &manager, page).await;
+        let mut attempts = requester.unlocks.lock();
         match &outcome {
             Ok(_) => attempts.remove(&source),
             Err(no) => attempts.insert(source, Attempt::Refused(no.clone(), Instant::now())),

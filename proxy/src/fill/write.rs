@@ -13,7 +13,7 @@ use serde_json::json;
 use super::Caller;
 use super::form_view::FormView;
 use crate::browser::CallError;
-use crate::guard::sealed::{self, Opened, Pending, Seals};
+use crate::guard::sealed::{self, OpenSeal, SealedFill, Seals};
 use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
 
@@ -86,7 +86,7 @@ impl FieldWrite<'_> {
             let may_be_taken =
                 matches!(failure.refusal.code, Code::FillRejected | Code::OriginChanged);
             if self.step.field == Field::Otp && may_be_taken {
-                opened.linger();
+                opened.close_after_delay();
             }
             return Err(failure);
         }
@@ -125,7 +125,7 @@ impl FieldWrite<'_> {
                 "page": self.view.page(),
                 "frame": handle.document.origin,
                 "kind": handle.control.kind,
-                "focus": !handle.control.typed_into || handles.len() > 1 || handle.was_awaited,
+                "focus": !handle.control.typed_into || handles.len() > 1 || handle.became_visible_late,
                 "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
             });
             let arguments = [Argument::Object(&handle.element), Argument::Value(request)];
@@ -195,17 +195,22 @@ impl FieldWrite<'_> {
         value: Secret,
         strength: Strength,
         Sealing { renewal, source }: Sealing,
-    ) -> Result<Opened, Refusal> {
+    ) -> Result<OpenSeal, Refusal> {
         let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
         let stand_ins = stand_ins_for(&value, |below| rand::random_range(..below));
         let (form, stand_in) =
             sealed::form_of(&caller.browser.interceptor, handle, step.field, stand_ins).await?;
         let stand_in = stand_in.ok_or_else(|| {
-            sealed::unfit(&caller.browser.interceptor, caller.asker(0), item, self.subject)
+            sealed::pattern_refusal(
+                &caller.browser.interceptor,
+                caller.requester(0),
+                item,
+                self.subject,
+            )
         })?;
         let seal = Seal::new(item, renewal, stand_in, &handle.control, form);
-        let pending = Pending {
+        let pending = SealedFill {
             seal,
             item: item.clone(),
             value,

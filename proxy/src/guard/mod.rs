@@ -16,7 +16,7 @@ pub use intercept::Interceptor;
 pub use off_limits::OffLimits;
 pub use provenance::Provenance;
 
-use crate::browser::{About, CallError, Link, SessionInfo};
+use crate::browser::{BrowserInfo, CallError, Link, SessionInfo};
 use crate::os::disk::Disk;
 use crate::page::Tabs;
 use crate::services::{Services, Vaults};
@@ -24,7 +24,7 @@ use crate::services::{Services, Vaults};
 /// One link to a browser. Only [`Self::start`] makes one, so no client gets an unguarded browser.
 pub struct GuardedBrowser {
     pub link: Arc<Link>,
-    pub about: About,
+    pub about: BrowserInfo,
     pub tabs: Arc<Tabs>,
     pub interceptor: Arc<Interceptor>,
     services: Arc<Services>,
@@ -33,7 +33,7 @@ pub struct GuardedBrowser {
 impl GuardedBrowser {
     pub async fn start(
         link: Arc<Link>,
-        about: About,
+        about: BrowserInfo,
         provenance: Arc<Provenance>,
         off_limits: &OffLimits,
         services: Arc<Services>,

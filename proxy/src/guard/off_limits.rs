@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fillgate_rules::guard::{Files, Guard};
 use fillgate_vault::Home;
 
-use crate::browser::About;
+use crate::browser::BrowserInfo;
 use crate::os::disk::{self, Disk};
 use crate::services::config::Config;
 
@@ -32,7 +32,7 @@ impl OffLimits {
     }
 
     /// Returns the rules for one browser, which also close its own profile and debug ports.
-    pub fn guard(&self, config: &Config, browser: &About) -> Guard {
+    pub fn guard(&self, config: &Config, browser: &BrowserInfo) -> Guard {
         let paths = self.paths.iter().cloned().chain(browser.profile());
         Guard {
             policy: config.policy(browser.is_remote()),

@@ -33,7 +33,7 @@ pub async fn find(
     let top = Arc::new(top?);
     let mut document = top.clone();
     let mut element = document.focused.clone().ok_or(CallError::Refused)?;
-    let (mut frames_are_visible, mut was_awaited) = (true, false);
+    let (mut frames_are_visible, mut became_visible_late) = (true, false);
     let deadline = Instant::now() + VISIBILITY_TIMEOUT;
     for _ in 0..MAX_DEPTH {
         let describe = || document.value::<Control>("describe", [Argument::Object(&element)]);
@@ -41,7 +41,7 @@ pub async fn find(
         let may_slide_in = matches!(node.local_name.as_str(), "input" | "iframe");
         while may_slide_in && !control.visible && Instant::now() < deadline {
             sleep(POLL_INTERVAL).await;
-            (control, was_awaited) = (describe().await?, true);
+            (control, became_visible_late) = (describe().await?, true);
         }
         if let Some(frame) = node.frame_id.as_ref().filter(|frame| **frame != document.frame) {
             frames_are_visible &= control.visible;
@@ -56,7 +56,10 @@ pub async fn find(
             });
             control.typed_into = true;
             let node = node.backend_node_id;
-            return Ok((top, FieldHandle { document, element, node, control, was_awaited }));
+            return Ok((
+                top,
+                FieldHandle { document, element, node, control, became_visible_late },
+            ));
         }
     }
     Err(CallError::Refused)

@@ -29,7 +29,7 @@ pub struct FieldHandle {
     pub node: i64,
     pub control: Control,
     /// The field had the focus before it became visible. A panel may take the focus once it opens.
-    pub was_awaited: bool,
+    pub became_visible_late: bool,
 }
 
 impl FieldHandle {

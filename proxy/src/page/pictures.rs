@@ -44,7 +44,7 @@ struct Watch {
     /// Each frame maps to its last unreadable loader, and the count of inspections that failed on
     /// it.
     faults: HashMap<FrameId, (Option<LoaderId>, usize)>,
-    lapses: u64,
+    exposures: u64,
     /// The last inspection was cut short, and what it had read is lost.
     was_interrupted: bool,
 }
@@ -60,13 +60,13 @@ pub struct Hold {
 }
 
 #[derive(Clone, Copy)]
-pub struct Look {
+pub struct Inspection {
     /// Two inspections have the same count only if no secret can have been legible between them.
-    pub lapses: u64,
+    pub exposures: u64,
     /// The time is in seconds, by the browser's clock.
     pub time: f64,
     /// No frame has appeared, gone or navigated for a while, not even a blanked one.
-    pub is_at_rest: bool,
+    pub is_stable: bool,
 }
 
 /// Returns whether pictures need masking. A signed-in session can be copied into another browser
@@ -91,16 +91,16 @@ impl Hold {
 
     /// Inspects the tab before a picture. The search for new shadow roots is left to the inspection
     /// after it.
-    pub async fn prepare(&self) -> Result<Look, Refusal> {
+    pub async fn prepare(&self) -> Result<Inspection, Refusal> {
         self.run_inspection(false).await
     }
 
     /// Conceals each secret that the tab shows now.
-    pub async fn look(&self) -> Result<Look, Refusal> {
+    pub async fn inspect(&self) -> Result<Inspection, Refusal> {
         self.run_inspection(true).await
     }
 
-    async fn run_inspection(&self, seeks_roots: bool) -> Result<Look, Refusal> {
+    async fn run_inspection(&self, seeks_roots: bool) -> Result<Inspection, Refusal> {
         let mut watch = self.tab.pictures.watch.lock().await;
         let mut tries = 1..MAX_ATTEMPTS;
         let finding = loop {
@@ -121,14 +121,14 @@ impl Hold {
                 "the page's title, address or links hold a secret, which a PDF would keep",
             ));
         }
-        let is_at_rest = watch.loaded.values().all(|(_, since)| since.elapsed() >= STABLE_AFTER);
-        Ok(Look { lapses: watch.lapses, time: finding.time, is_at_rest })
+        let is_stable = watch.loaded.values().all(|(_, since)| since.elapsed() >= STABLE_AFTER);
+        Ok(Inspection { exposures: watch.exposures, time: finding.time, is_stable })
     }
 
     /// Calls `capture` until it returns a picture that is safe. `before` is the latest inspection.
     pub async fn take<T, F: Future<Output = T>>(
         &self,
-        mut before: Look,
+        mut before: Inspection,
         mut capture: impl FnMut() -> F,
     ) -> Result<T, Refusal> {
         for attempt in 1..=MAX_ATTEMPTS {
@@ -136,8 +136,8 @@ impl Hold {
             if attempt == LENIENT_ATTEMPTS {
                 self.set_strict(true);
             }
-            let after = self.look().await?;
-            if after.lapses == before.lapses {
+            let after = self.inspect().await?;
+            if after.exposures == before.exposures {
                 return Ok(picture);
             }
             before = after;
@@ -194,7 +194,7 @@ impl Watch {
         let frames = self.unresponsive.frames_of(&hold.tabs.link, &hold.page).await;
         if std::mem::replace(&mut self.was_interrupted, true) {
             self.documents.values_mut().for_each(WatchedDocument::invalidate);
-            self.lapses += 1;
+            self.exposures += 1;
         }
         let frames = frames?;
         let context = hold.context(if seeks_roots { &frames } else { &[] });
@@ -234,7 +234,7 @@ impl Watch {
                 }
             }
         }
-        self.lapses += u64::from(all.was_exposed);
+        self.exposures += u64::from(all.was_exposed);
         self.was_interrupted = fault.is_some();
         fault.map_or(Ok(all), Err)
     }
@@ -248,7 +248,7 @@ impl Watch {
         };
         for (frame, _) in self.documents.extract_if(|id, watched| !is_there(id, watched)) {
             self.unstable.insert(frame);
-            self.lapses += 1;
+            self.exposures += 1;
         }
     }
 

@@ -82,7 +82,7 @@ impl Survey<'_> {
                 element,
                 node,
                 control: Control { document: number, ..control },
-                was_awaited: false,
+                became_visible_late: false,
             });
         Ok(handles.filter(|handle| handle.control.visible).collect())
     }

@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use super::endpoint::Authenticator;
 use super::http::{self, Limit};
 use super::reconnect::Reconnector;
-use crate::services::metrics::Condition;
+use crate::services::metrics::Health;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// This fits in the second that Kubernetes gives a probe. A longer attempt continues, and serves
@@ -45,7 +45,7 @@ async fn ready(monitor: State<Arc<Monitor>>) -> Result<&'static str, (StatusCode
 
 async fn metrics(monitor: State<Arc<Monitor>>) -> impl IntoResponse {
     let reconnector = &monitor.reconnector;
-    let text = reconnector.connector.services.metrics.encode(condition(reconnector));
+    let text = reconnector.connector.services.metrics.encode(health(reconnector));
     ([(header::CONTENT_TYPE, OPEN_METRICS)], text)
 }
 
@@ -54,7 +54,7 @@ async fn readiness(
     auth: &Authenticator,
     reconnector: &Arc<Reconnector>,
 ) -> Result<(), &'static str> {
-    let now = condition(reconnector);
+    let now = health(reconnector);
     if now.draining {
         return Err("draining");
     }
@@ -66,11 +66,11 @@ async fn readiness(
     browser.ok().flatten().map(drop).ok_or("the browser can't be reached")
 }
 
-fn condition(reconnector: &Reconnector) -> Condition {
+fn health(reconnector: &Reconnector) -> Health {
     let secrets = &reconnector.connector.vaults.local;
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
     let is_absent = secrets.vault.home().is_read_only() && !secrets.vault.revision().exists();
-    Condition {
+    Health {
         browser_up: reconnector.latest().link.is_open(),
         vault_up: !is_absent && secrets.snapshot().is_ok(),
         draining: reconnector.connector.services.draining.load(Ordering::Relaxed),

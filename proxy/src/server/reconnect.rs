@@ -119,7 +119,10 @@ impl Connector {
             log.redact(upstream.credentials());
         }
         vaults.local.follow_tabs(browser.link.tab_sites());
-        about.keeper().map(|run| vaults.local.follow(run, about.kept_context())).transpose()?;
+        about
+            .persistent_run()
+            .map(|run| vaults.local.follow(run, about.kept_context()))
+            .transpose()?;
         let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
         let provenance = match known {
             Some(known) => known,

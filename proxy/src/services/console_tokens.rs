@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use tokio::sync::oneshot;
 
-pub const TICKET_LASTS: Duration = Duration::from_secs(120);
+pub const TICKET_TTL: Duration = Duration::from_secs(120);
 /// The most tickets that are kept, and the most keys. The oldest is dropped to make room.
 const MAX_HELD: usize = 32;
 
@@ -69,7 +69,7 @@ impl ConsoleTokens {
     }
 
     /// Returns whether the key that was issued with this proof is still valid.
-    pub fn honours(&self, proof: &Proof) -> bool {
+    pub fn is_valid(&self, proof: &Proof) -> bool {
         self.sessions.lock().iter().any(|session| session.proof == *proof)
     }
 
@@ -96,7 +96,7 @@ impl ConsoleTokens {
 
     fn take_ticket(&self, now: Instant, is_it: impl Fn(&Secret) -> bool) -> Option<LoginLink> {
         let mut tickets = self.tickets.lock();
-        tickets.retain(|ticket| now - ticket.issued < TICKET_LASTS);
+        tickets.retain(|ticket| now - ticket.issued < TICKET_TTL);
         let index = tickets.iter().position(|ticket| is_it(&ticket.text))?;
         tickets.remove(index)
     }
@@ -156,8 +156,8 @@ mod tests {
         let keys: Vec<_> = (0..=MAX_HELD).map(buy).collect();
         let (key, proof) = &keys[1];
         assert!(tokens.admit(keys[0].0.expose()).is_none());
-        assert!(tokens.admit(key.expose()).as_ref() == Some(proof) && tokens.honours(proof));
+        assert!(tokens.admit(key.expose()).as_ref() == Some(proof) && tokens.is_valid(proof));
         assert!(tokens.revoke_keys() && !tokens.revoke_keys());
-        assert!(tokens.admit(key.expose()).is_none() && !tokens.honours(proof));
+        assert!(tokens.admit(key.expose()).is_none() && !tokens.is_valid(proof));
     }
 }

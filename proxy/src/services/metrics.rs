@@ -21,7 +21,7 @@ pub struct Metrics {
 }
 
 /// The state that is read at each scrape.
-pub struct Condition {
+pub struct Health {
     pub browser_up: bool,
     pub vault_up: bool,
     pub draining: bool,
@@ -32,12 +32,12 @@ impl Metrics {
         self.refusals.get_or_create(&[("code", code.to_string())]).inc();
     }
 
-    pub fn count_turned_away(&self, status: StatusCode) {
+    pub fn count_rejected(&self, status: StatusCode) {
         self.turned_away.get_or_create(&[("status", status.as_u16())]).inc();
     }
 
     /// Returns all metrics in the OpenMetrics text format.
-    pub fn encode(&self, now: Condition) -> String {
+    pub fn encode(&self, now: Health) -> String {
         let mut all = Registry::with_prefix("fillgate");
         all.register("build", "The version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         for (name, help, is_so) in [

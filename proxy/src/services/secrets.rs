@@ -91,7 +91,7 @@ impl Secrets {
         let earlier = self.vault.released_to(&run)?;
         let earlier = kept_context.into_iter().fold(earlier, Releases::in_context);
         (state.upstream, state.recorded) = (Some((run, revision)), Releases::default());
-        state.absorb(earlier);
+        state.merge(earlier);
         Ok(())
     }
 
@@ -130,7 +130,7 @@ impl Secrets {
         let mut state = self.state.lock();
         let mut recorded = state.recorded.clone();
         if let Some((run, _)) = &state.upstream
-            && recorded.absorb(release.clone())
+            && recorded.merge(release.clone())
         {
             self.vault.record_releases(run, release.clone()).map_err(|error| {
                 tracing::error!("{error}");
@@ -139,7 +139,7 @@ impl Secrets {
             })?;
         }
         state.recorded = recorded;
-        state.absorb(release);
+        state.merge(release);
         Ok(())
     }
 }
@@ -199,18 +199,18 @@ impl State {
             return;
         }
         match vault.released_to(run) {
-            Ok(releases) => self.absorb(releases),
+            Ok(releases) => self.merge(releases),
             Err(error) => tracing::error!("{error}"),
         }
     }
 
-    fn absorb(&mut self, releases: Releases) {
+    fn merge(&mut self, releases: Releases) {
         if let Some((run, _)) =
             self.upstream.as_ref().filter(|_| releases.has_received_secret(None))
         {
             self.reached_runs.insert(run.id.clone());
         }
-        if self.released.absorb(releases) {
+        if self.released.merge(releases) {
             self.rebuild();
         }
     }

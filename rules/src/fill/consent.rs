@@ -32,13 +32,13 @@ impl Consents {
 
     /// Records an approval. It covers each field of the item once, on that page, in frames of the
     /// `shown` origins, for two minutes.
-    pub fn give(&mut self, item: &Item, document: &LoaderId, shown: Vec<Origin>, now: Instant) {
+    pub fn approve(&mut self, item: &Item, document: &LoaderId, shown: Vec<Origin>, now: Instant) {
         self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
         let (handle, document) = (item.handle.clone(), document.clone());
         self.for_a_page.push(PageConsent { handle, document, shown, given: now, used: Vec::new() });
     }
 
-    pub fn give_for_session(&mut self, item: &Item) {
+    pub fn approve_for_session(&mut self, item: &Item) {
         self.for_the_session.push(item.handle.clone());
     }
 

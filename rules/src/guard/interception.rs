@@ -53,7 +53,7 @@ pub struct InterceptionRisks {
     /// The owner started the browser with no certificate checks.
     never_checks: bool,
     /// The browser reports each bad certificate that it meets.
-    pub hears_errors: bool,
+    pub reports_errors: bool,
 }
 
 /// Returns whether a command turns a TLS exception on or off, or `None` if it does neither.
@@ -113,7 +113,7 @@ impl InterceptionRisks {
         Ok(())
     }
 
-    pub fn take_back(&mut self, session: &SessionId, switch: TlsSwitch) {
+    pub fn remove_exception(&mut self, session: &SessionId, switch: TlsSwitch) {
         self.exceptions.remove(&(session.clone(), switch));
     }
 
@@ -219,7 +219,7 @@ impl InterceptionRisks {
                 "{host} has shown a certificate that is not valid; \
                  if it has a good one now, use a new context"
             )))
-        } else if !self.hears_errors || self.lasting.contains(&unchecked(context)) {
+        } else if !self.reports_errors || self.lasting.contains(&unchecked(context)) {
             Err(untrusted(&format!("the browser does not vouch for the certificate of {host}")))
         } else {
             Ok(())

@@ -102,7 +102,7 @@ impl Splitter {
     }
 
     /// Returns the buffer to which the caller appends input, up to [`room`](Self::room) bytes.
-    pub fn intake(&mut self) -> &mut Vec<u8> {
+    pub fn buffer_mut(&mut self) -> &mut Vec<u8> {
         &mut self.next.window
     }
 
@@ -137,7 +137,7 @@ impl Splitter {
             let shared = &block.window[end - self.next.start..];
             // A vector that grows leaves a copy behind unwiped.
             self.next.window.reserve_exact(self.lookbehind + self.size + self.lookahead);
-            self.intake().extend_from_slice(shared);
+            self.buffer_mut().extend_from_slice(shared);
         }
     }
 

@@ -25,7 +25,7 @@ impl Stream {
         let mut output = Vec::new();
         while !chunk.is_empty() {
             let (now, later) = chunk.split_at(self.splitter.room().min(chunk.len()));
-            self.splitter.intake().extend_from_slice(now);
+            self.splitter.buffer_mut().extend_from_slice(now);
             chunk = later;
             if self.splitter.room() == 0 {
                 self.send(scrubber, &mut output);

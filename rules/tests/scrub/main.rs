@@ -73,7 +73,7 @@ fn file(scrubber: &Scrubber, mut text: &[u8]) -> (Vec<u8>, BTreeMap<String, u64>
     let (mut splitter, mut blocks) = (Splitter::for_file(), Vec::new());
     while !blocks.last().is_some_and(Block::is_last) {
         let piece = text.split_off(..splitter.room().min(text.len())).unwrap();
-        splitter.intake().extend_from_slice(piece);
+        splitter.buffer_mut().extend_from_slice(piece);
         blocks.push(Block::default());
         splitter.cut(blocks.last_mut().unwrap());
     }

@@ -111,7 +111,7 @@ fn live<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, is_stopped: bool) -> Vec
         (Splitter::for_file(), Block::default(), Merger::default());
     let mut written = Vec::new();
     for piece in pieces {
-        splitter.intake().extend_from_slice(piece);
+        splitter.buffer_mut().extend_from_slice(piece);
         written.push(match splitter.cut_lines(&ends, &mut block) {
             true => merger.join(block.search(&scrubber, None)).into_owned(),
             false => Vec::new(),

@@ -1,5 +1,5 @@
 use fillgate_rules::Strength;
-use fillgate_rules::fill::seal::{Answer, Echo, Holding, has_password_box, holding};
+use fillgate_rules::fill::seal::{Answer, Buffering, Echo, buffering, has_password_box};
 use proptest::prelude::*;
 
 use super::*;
@@ -75,15 +75,15 @@ fn a_name_that_a_script_chose_finds_no_guess() {
 #[test]
 fn a_stream_or_a_download_is_not_held() {
     for (kind, length, expected) in [
-        ("text/html; charset=utf-8", "", Holding::Always),
-        ("application/problem+json", "99999999", Holding::Always),
-        ("application/yaml", "10", Holding::Always),
-        ("application/octet-stream", "99999999", Holding::AtSignIn),
-        ("application/x-ndjson", "", Holding::Never),
-        ("image/png", "10", Holding::Never),
+        ("text/html; charset=utf-8", "", Buffering::Always),
+        ("application/problem+json", "99999999", Buffering::Always),
+        ("application/yaml", "10", Buffering::Always),
+        ("application/octet-stream", "99999999", Buffering::AtSignIn),
+        ("application/x-ndjson", "", Buffering::Never),
+        ("image/png", "10", Buffering::Never),
     ] {
         let headers = [("Content-Type", kind), ("Content-Length", length)];
-        assert_eq!(holding(&headers.map(|(name, value)| (name.into(), value.into()))), expected);
+        assert_eq!(buffering(&headers.map(|(name, value)| (name.into(), value.into()))), expected);
     }
 }
 

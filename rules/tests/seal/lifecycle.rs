@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::seal::Obstacle::{self, *};
-use fillgate_rules::fill::seal::{Advice, Due, Event, Life, Scope};
+use fillgate_rules::fill::seal::{Advice, Event, Lifecycle, Scope, Timeout};
 use proptest::prelude::*;
 
 use super::common;
@@ -9,16 +9,16 @@ use super::common;
 const SENT: Event = Event::Sent { is_basic: false, doubt: None };
 const BASIC: Event = Event::Sent { is_basic: true, doubt: None };
 const SIGNED: Event = Event::Sent { is_basic: false, doubt: Some(Signed) };
-const TAKEN: Event = Event::Answered { is_turned_down: false };
-const TURNED_DOWN: Event = Event::Answered { is_turned_down: true };
+const TAKEN: Event = Event::Answered { is_rejected: false };
+const TURNED_DOWN: Event = Event::Answered { is_rejected: true };
 
 /// A seal's state and its clock.
-struct Run(Life, Instant);
+struct Run(Lifecycle, Instant);
 
 #[expect(clippy::disallowed_methods, reason = "there is no other way to make an instant")]
 fn after(events: impl IntoIterator<Item = Event>) -> Run {
     let now = Instant::now();
-    let mut run = Run(Life::new(now), now);
+    let mut run = Run(Lifecycle::new(now), now);
     events.into_iter().for_each(|event| run.see(event));
     run
 }
@@ -28,7 +28,7 @@ impl Run {
         self.0.observe(event, self.1);
     }
 
-    fn wait(&mut self, seconds: f64) -> Option<Due> {
+    fn wait(&mut self, seconds: f64) -> Option<Timeout> {
         self.1 += Duration::from_secs_f64(seconds);
         self.0.tick(self.1)
     }
@@ -42,8 +42,8 @@ impl Run {
     }
 }
 
-fn report(obstacle: Obstacle) -> Option<Due> {
-    Some(Due::Report(obstacle))
+fn report(obstacle: Obstacle) -> Option<Timeout> {
+    Some(Timeout::Report(obstacle))
 }
 
 #[test]
@@ -51,13 +51,13 @@ fn it_waits_five_minutes_and_reports_expiry_only_in_its_box() {
     let mut run = after([]);
     assert_eq!((run.wait(300.0), run.may_send(), run.scope()), (None, true, Scope::Origins));
     assert!(!run.0.may_send(false, run.1 + Duration::from_millis(1)), "even before the next tick");
-    assert_eq!(run.wait(0.1), Some(Due::Expired));
+    assert_eq!(run.wait(0.1), Some(Timeout::Expired));
     assert_eq!((run.may_send(), run.scope()), (false, Scope::Nothing));
 
     for event in [Event::Edited, Event::PageLeft, Event::Stopped] {
         let mut run = after([event]);
         assert_eq!((run.wait(300.0), run.may_send()), (None, true));
-        assert_eq!(run.wait(0.1), Some(Due::Ended));
+        assert_eq!(run.wait(0.1), Some(Timeout::Ended));
     }
 }
 
@@ -66,18 +66,18 @@ fn it_is_sent_five_times_and_each_renews_its_time() {
     let mut run = after([]);
     for _ in 0..5 {
         assert_eq!((run.wait(299.0), run.may_send()), (None, true));
-        assert!(run.0.is_news(false));
+        assert!(run.0.needs_audit_row(false));
         run.see(SENT);
         run.see(TAKEN);
     }
     assert!(!run.may_send() && !run.0.is_expected());
-    assert_eq!(run.wait(301.0), Some(Due::Ended));
+    assert_eq!(run.wait(301.0), Some(Timeout::Ended));
 }
 
 #[test]
 fn once_its_page_has_gone_only_its_paths_are_paused() {
     let mut run = after([SENT, Event::PageLeft]);
-    assert!(run.0.needs_watching(run.1) && run.0.is_left_behind());
+    assert!(run.0.needs_watching(run.1) && run.0.is_superseded());
     assert_eq!((run.wait(11.0), run.scope()), (None, Scope::Origins));
     run.see(TAKEN);
     assert_eq!((run.scope(), run.0.needs_watching(run.1)), (Scope::UsedPaths, false));
@@ -104,13 +104,13 @@ fn a_suspicion_is_reported_only_after_the_answer() {
 
 #[test]
 fn basic_credentials_last_until_they_are_closed() {
-    assert!(after([]).0.is_news(true));
+    assert!(after([]).0.needs_audit_row(true));
     let mut run = after([BASIC, TAKEN, Event::PageLeft]);
     (0..10).for_each(|_| run.see(BASIC));
     assert_eq!((run.wait(86_400.0), run.may_send(), run.scope()), (None, true, Scope::Origins));
-    assert!(!run.0.is_news(true) && run.0.is_news(false));
+    assert!(!run.0.needs_audit_row(true) && run.0.needs_audit_row(false));
     run.see(Event::Closed);
-    assert_eq!((run.may_send(), run.wait(0.0)), (false, Some(Due::Ended)));
+    assert_eq!((run.may_send(), run.wait(0.0)), (false, Some(Timeout::Ended)));
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn a_signed_sign_in_is_reported_when_it_is_turned_down() {
         let made = run.1 + Duration::from_secs_f64(10.0 + offset);
         run.wait(10.0);
         run.see(SENT);
-        run.see(Event::SignedTurnedDown(made));
+        run.see(Event::SignedRejected(made));
         assert_eq!(run.wait(5.0), due, "{offset}");
     }
 }
@@ -190,7 +190,7 @@ fn a_second_fill_is_told_what_was_not_reported() {
     };
     assert_eq!(advice(&[SIGNED, TAKEN], true, 1.0), Some(Advice::Stop(Signed)));
     assert_eq!(advice(&[SIGNED, TAKEN], false, 1.0), Some(Advice::Note(Signed)));
-    assert_eq!(advice(&[SENT, TURNED_DOWN], false, 1.0), Some(Advice::Note(TurnedDown)));
+    assert_eq!(advice(&[SENT, TURNED_DOWN], false, 1.0), Some(Advice::Note(Rejected)));
     assert_eq!(advice(&[Event::Submitted], true, 1.0), Some(Advice::Note(Unseen)));
     assert_eq!(advice(&[SIGNED, TAKEN], true, 121.0), None);
     for events in [&[][..], &[SENT, TAKEN], &[SIGNED, TURNED_DOWN]] {
@@ -215,7 +215,7 @@ proptest! {
             has_ended |= event == Event::Closed;
             run.see(event);
             match run.wait(seconds) {
-                Some(Due::Report(_)) => reports += 1,
+                Some(Timeout::Report(_)) => reports += 1,
                 due => has_ended |= due.is_some(),
             }
             prop_assert!(!(has_ended && run.may_send()) && reports <= 1);

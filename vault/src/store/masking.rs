@@ -168,7 +168,7 @@ mod tests {
         let Released::Secret { value: code, strength } = code else { panic!("it is public") };
         let (mask, tab) = (Placeholder::new("crm", Field::Otp), TabId::new("tab"));
         let mut releases = Releases::of(&code, strength, mask, &tab, &ContextId::new("context"));
-        releases.absorb(release(&stored, Field::Password));
+        releases.merge(release(&stored, Field::Password));
         let after = |minutes: u64| SystemTime::now() + Duration::from_secs(minutes * 60);
 
         assert!(!releases.forget_expired(after(14)));

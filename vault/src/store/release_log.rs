@@ -151,7 +151,7 @@ impl Releases {
     }
 
     /// Merges in `newer`, whose masks win, and returns whether that changed anything.
-    pub fn absorb(&mut self, newer: Self) -> bool {
+    pub fn merge(&mut self, newer: Self) -> bool {
         let contexts = self.contexts.len();
         self.contexts.extend(newer.contexts);
         let mut changed = contexts != self.contexts.len();
@@ -239,7 +239,7 @@ impl Vault {
     }
 
     pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
-        self.record(run, |record| record.releases.absorb(releases))
+        self.record(run, |record| record.releases.merge(releases))
     }
 
     pub fn record_risks(

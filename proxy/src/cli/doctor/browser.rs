@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::Finding;
-use crate::browser::{About, Browser, Launch, Source, Upstream};
+use crate::browser::{Browser, BrowserInfo, Launch, Source, Upstream};
 use crate::os::env::ChildEnv;
 use crate::os::unix;
 
@@ -63,7 +63,7 @@ async fn launched(mut launch: Launch) -> Vec<Finding> {
     }
 }
 
-async fn attached(about: &About) -> Vec<Finding> {
+async fn attached(about: &BrowserInfo) -> Vec<Finding> {
     let Some(upstream) = &about.upstream else { return Vec::new() };
     let answers = format!("{} answers at {}", about.version.product, upstream.address());
     let mut findings = vec![Finding::fine(answers)];
@@ -80,7 +80,7 @@ async fn attached(about: &About) -> Vec<Finding> {
 }
 
 /// Returns an address at which the browser can be driven with no key, if there is one.
-async fn keyless_address(upstream: &Upstream, about: &About) -> Option<String> {
+async fn keyless_address(upstream: &Upstream, about: &BrowserInfo) -> Option<String> {
     let schemes = if upstream.is_secure() { ["https", "wss"] } else { ["http", "ws"] };
     let front = schemes.map(|scheme| format!("{scheme}://{}", upstream.address()));
     // A gateway on this machine may guard one port, while the browser listens on another.

@@ -44,7 +44,7 @@ pub fn scrub(
     let (mut splitter, line_ends) =
         (Splitter::for_file(), LazyCell::new(|| LineEnds::new(scrubber)));
     let mut fill = |block: &mut Block| loop {
-        match input.take(splitter.room() as u64).read_to_end(splitter.intake()) {
+        match input.take(splitter.room() as u64).read_to_end(splitter.buffer_mut()) {
             Ok(_) if splitter.room() > 0 && stop.get().is_some() => splitter.cut_short(block),
             Ok(_) => splitter.cut(block),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),

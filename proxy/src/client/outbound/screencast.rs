@@ -14,7 +14,7 @@ use crate::browser::Delivery;
 use crate::browser::cdp::Call;
 use crate::browser::cdp::page::{CaptureScreenshot, ScreencastFrameAck, StopScreencast};
 use crate::client::{Client, Request};
-use crate::page::pictures::{Hold, Look, need_masking};
+use crate::page::pictures::{Hold, Inspection, need_masking};
 
 /// A page that draws nothing new is still inspected, so that its record of changes stays small.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -35,8 +35,8 @@ struct Screencast {
     start: Request,
     frames: UnboundedReceiver<Delivery>,
     hold: Option<Hold>,
-    /// Frames that are drawn after this inspection are safe, until the masking lapses.
-    settled: Option<Look>,
+    /// Frames that are drawn after this inspection are safe, until a secret is exposed.
+    settled: Option<Inspection>,
     /// This is the time of the first lapse in masking since a frame was last forwarded.
     stalled_since: Option<Instant>,
 }
@@ -79,9 +79,9 @@ impl Screencast {
 
     async fn judge(&mut self, frames: Vec<Delivery>) {
         let began = Instant::now();
-        let look = self.look().await;
+        let look = self.inspect().await;
         let spent = began.elapsed();
-        self.settled.take_if(|settled| look.is_none_or(|look| look.lapses != settled.lapses));
+        self.settled.take_if(|settled| look.is_none_or(|look| look.exposures != settled.exposures));
         for frame in frames {
             let event = RawObject::parse(&frame.text).unwrap_or_default();
             let params = event.object("params");
@@ -112,17 +112,17 @@ impl Screencast {
     }
 
     /// Takes and discards a screenshot, which proves that the screen now shows the masked page.
-    async fn settle(&mut self) -> Option<Look> {
-        let before = self.look().await?;
+    async fn settle(&mut self) -> Option<Inspection> {
+        let before = self.inspect().await?;
         let (link, session) = (&self.client.browser.link, &self.start.session);
         let own = link.own_session_on(&session.target).await.ok()?;
         let params =
             CaptureScreenshot { format: "jpeg", quality: 0, optimize_for_speed: Some(true) };
         link.call(&own, params).await.ok()?;
-        self.look().await.filter(|after| after.lapses == before.lapses)
+        self.inspect().await.filter(|after| after.exposures == before.exposures)
     }
 
-    async fn look(&mut self) -> Option<Look> {
+    async fn look(&mut self) -> Option<Inspection> {
         if self.hold.is_none() {
             let tab = &self.start.session.tab.as_ref()?.target();
             self.hold =
@@ -131,8 +131,8 @@ impl Screencast {
                     .ok();
         }
         let hold = self.hold.as_ref()?;
-        let look = hold.look().await.ok();
-        if look.is_some_and(|look| look.is_at_rest) {
+        let look = hold.inspect().await.ok();
+        if look.is_some_and(|look| look.is_stable) {
             hold.set_strict(false);
         } else if self.stalled_since.is_some_and(|since| since.elapsed() >= STRICT_AFTER) {
             hold.set_strict(true);

@@ -47,9 +47,9 @@ pub async fn watch_certificates(interceptor: &Arc<Interceptor>) {
         tokio::spawn(watch(Arc::downgrade(interceptor), link.listen(&session)));
         link.call(&session, EnableSecurity {}).await
     };
-    let hears_errors = started.await.is_ok();
-    interceptor.provenance.risks.lock().hears_errors = hears_errors;
-    if !hears_errors {
+    let reports_errors = started.await.is_ok();
+    interceptor.provenance.risks.lock().reports_errors = reports_errors;
+    if !reports_errors {
         tracing::warn!(
             "the browser does not report bad certificates, so some https fills will be refused"
         );
@@ -71,7 +71,7 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
             let contexts = contexts_of(&interceptor.link).await;
             interceptor.provenance.with_risks(&interceptor.link, |risks| match &contexts {
                 Ok(all) => hosts.iter().for_each(|host| risks.add_bad_certificate(all, host)),
-                Err(_) => risks.hears_errors = false,
+                Err(_) => risks.reports_errors = false,
             });
         });
     }

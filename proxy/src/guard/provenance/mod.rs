@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 pub use certificate::watch_certificates;
 
 use super::Interceptor;
-use crate::browser::{About, Link, SessionInfo};
+use crate::browser::{BrowserInfo, Link, SessionInfo};
 use crate::page::{Document, TabLock};
 
 /// The known authored documents and interception risks of one run of a browser.
@@ -25,7 +25,7 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    pub fn of(browser: &About, vault: &Vault) -> Result<Self, VaultError> {
+    pub fn of(browser: &BrowserInfo, vault: &Vault) -> Result<Self, VaultError> {
         let run = browser.run();
         let stored = run.as_ref().map(|run| vault.risks_in(run)).transpose()?;
         let never_checks = browser.flag("ignore-certificate-errors").is_some();
@@ -61,7 +61,7 @@ impl Provenance {
             if is_on {
                 return risks.add_exception(&session.id, switch, context);
             }
-            risks.take_back(&session.id, switch);
+            risks.remove_exception(&session.id, switch);
             Ok(())
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::seal::{
-    self, Answer, Echo, Event, Holding, Placement, Redirect, Request, SEALED, Swapped, holding,
+    self, Answer, Buffering, Echo, Event, Placement, Redirect, Request, SEALED, Swapped, buffering,
 };
 use fillgate_rules::{Code, Field, Origin, Refusal};
 use parking_lot::Mutex;
@@ -32,7 +32,7 @@ pub struct SentRequests {
 #[derive(Default)]
 pub struct SentRequest {
     values: Vec<SentValue>,
-    is_turned_down: bool,
+    is_rejected: bool,
 }
 
 /// One of the values that a response could repeat.
@@ -112,7 +112,7 @@ impl SentRequests {
             is_in_body: false,
             is_sign_in: false,
         };
-        SentRequest { values: here.map(value).collect(), is_turned_down: false }
+        SentRequest { values: here.map(value).collect(), is_rejected: false }
     }
 
     fn take(&self, paused: &Paused) -> Option<SentRequest> {
@@ -193,7 +193,7 @@ impl SentRequest {
             echo: Arc::new(echo),
             is_sent: true,
             is_in_body: placement.has_body(request),
-            is_sign_in: stand_in.life.lock().is_news(placement.is_basic(request)),
+            is_sign_in: stand_in.life.lock().needs_audit_row(placement.is_basic(request)),
         });
     }
 
@@ -227,10 +227,10 @@ impl SentRequest {
             seal::redirect(&request.method, &request.url, status, &answer.headers)
         };
         let is_sign_in = self.values.iter().any(|value| value.is_sign_in || !value.is_sent);
-        let is_held = match holding(&answer.headers) {
-            Holding::Always => true,
-            Holding::AtSignIn => is_sign_in,
-            Holding::Never => false,
+        let is_held = match buffering(&answer.headers) {
+            Buffering::Always => true,
+            Buffering::AtSignIn => is_sign_in,
+            Buffering::Never => false,
         };
         let unsearched = || {
             Code::Unscrubbable.because(
@@ -248,7 +248,7 @@ impl SentRequest {
                 answer.body = body.ok().and_then(Result::ok).ok_or_else(unsearched)?;
             }
         }
-        self.is_turned_down = !request.is_navigation && seal::is_turned_down(status);
+        self.is_rejected = !request.is_navigation && seal::is_rejected(status);
         let restored: Vec<_> =
             self.values.iter().filter(|it| it.echo.restore(&mut answer)).collect();
         restored.iter().for_each(|value| value.stand_in.observe(Event::HandedBack));
@@ -294,8 +294,7 @@ impl Drop for SentRequest {
         for SentValue { stand_in, is_sign_in, .. } in
             self.values.iter().filter(|value| value.is_sent)
         {
-            stand_in
-                .observe(Event::Answered { is_turned_down: self.is_turned_down && *is_sign_in });
+            stand_in.observe(Event::Answered { is_rejected: self.is_rejected && *is_sign_in });
         }
     }
 }

@@ -18,7 +18,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::fill::seal::{Event, Life, SEALED, Scope, Seal, exact_pattern, may_match};
+use fillgate_rules::fill::seal::{Event, Lifecycle, SEALED, Scope, Seal, exact_pattern, may_match};
 use fillgate_rules::{
     ClientId, Code, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength, TabId,
 };
@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use markup::form_of;
-pub use report::{Asker, before_fill, unfit};
+pub use report::{Requester, before_fill, pattern_refusal};
 pub use requests::handle;
 
 use super::Interceptor;
@@ -51,7 +51,7 @@ pub struct Seals {
 }
 
 /// A sealed fill that is about to be written.
-pub struct Pending {
+pub struct SealedFill {
     pub seal: Seal,
     /// The item is a copy from the time of the fill.
     pub item: Item,
@@ -70,8 +70,8 @@ pub struct Pending {
 }
 
 struct StandIn {
-    fill: Pending,
-    life: Arc<Mutex<Life>>,
+    fill: SealedFill,
+    life: Arc<Mutex<Lifecycle>>,
     /// The value has been sent to each of these URLs, which have no query.
     used: Mutex<BTreeSet<String>>,
     /// The first send cancels this token, which withdraws a question that it has proved needless.
@@ -85,11 +85,11 @@ struct Attempt {
     field: Field,
     /// The box is identified by its document's loader and its node id.
     place: (LoaderId, i64),
-    life: Arc<Mutex<Life>>,
+    life: Arc<Mutex<Lifecycle>>,
 }
 
 /// A stand-in whose requests are watched. It is closed when this is dropped, unless it was written.
-pub struct Opened {
+pub struct OpenSeal {
     stand_in: Arc<StandIn>,
     is_written: bool,
 }
@@ -98,21 +98,21 @@ impl Seals {
     /// Starts watching the requests. It is called before the stand-in is written.
     pub async fn open(
         interceptor: &Arc<Interceptor>,
-        mut fill: Pending,
-    ) -> Result<Opened, Refusal> {
+        mut fill: SealedFill,
+    ) -> Result<OpenSeal, Refusal> {
         if let Some(other) =
             interceptor.seals.all().iter().rfind(|stand_in| stand_in.is_repeated_by(&fill))
         {
             fill.seal.join(&other.fill.seal);
         }
         let own_origin = fill.document.origin.clone();
-        let life = Arc::new(Mutex::new(Life::new(Instant::now())));
+        let life = Arc::new(Mutex::new(Lifecycle::new(Instant::now())));
         let (used, sent, tab_closed) = Default::default();
         let stand_in = Arc::new(StandIn { fill, life, used, sent, tab_closed });
         own_origin.map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
         interceptor.seals.make_room()?;
         interceptor.seals.stand_ins.lock().push(stand_in.clone());
-        let opened = Opened { stand_in: stand_in.clone(), is_written: false };
+        let opened = OpenSeal { stand_in: stand_in.clone(), is_written: false };
         let (patterns, traffic) =
             tokio::join!(set_patterns(interceptor), watch::Traffic::start(interceptor, &stand_in));
         let (traffic, outcome) = match traffic {
@@ -187,10 +187,10 @@ impl Seals {
     }
 }
 
-impl Opened {
+impl OpenSeal {
     /// Closes the stand-in after a delay, since a code's box may empty itself and send the code at
     /// once.
-    pub fn linger(self) {
+    pub fn close_after_delay(self) {
         self.stand_in.observe(Event::Edited);
         tokio::spawn(async move {
             tokio::time::sleep(CODE_GRACE_PERIOD).await;
@@ -206,7 +206,7 @@ impl Opened {
     pub fn written(mut self, interceptor: &Interceptor, elements: &[&str]) {
         self.is_written = true;
         let stand_in = self.stand_in.clone();
-        let Pending { tab, item, document, node, .. } = &stand_in.fill;
+        let SealedFill { tab, item, document, node, .. } = &stand_in.fill;
         let attempt = Attempt {
             tab: tab.clone(),
             handle: item.handle.clone(),
@@ -219,7 +219,7 @@ impl Opened {
                 (&other.fill.document.loader, other.fill.node) == (&document.loader, *node);
             let is_replaced = (&other.fill.tab, &other.fill.item.handle, other.field())
                 == (tab, &item.handle, stand_in.field())
-                && other.life.lock().is_left_behind();
+                && other.life.lock().is_superseded();
             if is_same_box || is_replaced || other.shares_text_with(&stand_in) {
                 other.observe(Event::Closed);
             }
@@ -231,7 +231,7 @@ impl Opened {
     }
 }
 
-impl Drop for Opened {
+impl Drop for OpenSeal {
     fn drop(&mut self) {
         if !self.is_written {
             self.stand_in.observe(Event::Closed);
@@ -245,7 +245,7 @@ impl StandIn {
     }
 
     /// Returns whether a fill puts the same password into one more box of the same page.
-    fn is_repeated_by(&self, new: &Pending) -> bool {
+    fn is_repeated_by(&self, new: &SealedFill) -> bool {
         let own = &self.fill;
         [self.field(), new.seal.renewal().field()] == [Field::Password; 2]
             && own.document.loader == new.document.loader

@@ -9,7 +9,7 @@ use fillgate_rules::{
 use fillgate_vault::managers::{ManagerError, Source};
 use fillgate_vault::{Released, Releases, ValueSource, VaultItem};
 
-use super::{Pending, StandIn};
+use super::{SealedFill, StandIn};
 use crate::guard::Interceptor;
 use crate::services::audit::Subject;
 use crate::services::managers;
@@ -37,7 +37,7 @@ pub fn value(
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
 pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
-    let Pending { seal, item, source, .. } = &stand_in.fill;
+    let SealedFill { seal, item, source, .. } = &stand_in.fill;
     // A manager's refreshed list may have come without its secrets.
     let is_unread = |stored: VaultItem| {
         seal.judge(stored.item(), url).is_ok_and(|grant| stored.release(grant, source).is_none())
@@ -65,7 +65,7 @@ pub fn record(
     placement: &Placement,
     request: &Request<'_>,
 ) -> Result<(), Refusal> {
-    let Pending { client, subject, tab, context, item, .. } = &stand_in.fill;
+    let SealedFill { client, subject, tab, context, item, .. } = &stand_in.fill;
     if placement.has_basic(request) {
         interceptor.seals.raw.note_basic(context);
     }
@@ -76,7 +76,7 @@ pub fn record(
             .local
             .register(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
     }
-    if !stand_in.life.lock().is_news(placement.is_basic(request)) {
+    if !stand_in.life.lock().needs_audit_row(placement.is_basic(request)) {
         return Ok(());
     }
     let subject = Subject { origin: Origin::of_url(url), frame: None, ..subject.clone() };
@@ -89,7 +89,7 @@ fn release(
     stand_in: &StandIn,
     url: &str,
 ) -> Result<(Secret, Option<Duration>), Refusal> {
-    let Pending { seal, value: filled, source, client, document, .. } = &stand_in.fill;
+    let SealedFill { seal, value: filled, source, client, document, .. } = &stand_in.fill;
     let stored = stored(interceptor, stand_in)?;
     let has_changed = || {
         Code::VaultUnavailable.because(format!(

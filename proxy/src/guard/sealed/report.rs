@@ -13,14 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::notices::Notice;
 use super::questions::{self, Ask, Outcome};
-use super::{Pending, StandIn};
+use super::{SealedFill, StandIn};
 use crate::guard::Interceptor;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
 
 /// The client that a fill is for.
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub struct Requester<'a> {
     pub client: &'a ClientId,
     /// A person can be asked on its behalf now.
     pub is_attended: bool,
@@ -30,7 +30,7 @@ pub struct Asker<'a> {
 
 /// Reports a refusal to the logs, the tab's console and `Vault.lastRefusal`.
 pub fn log(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) {
-    let Pending { client, tab, subject, .. } = &stand_in.fill;
+    let SealedFill { client, tab, subject, .. } = &stand_in.fill;
     interceptor.report(client, Some(tab), refusal, subject);
 }
 
@@ -47,7 +47,7 @@ pub fn unsealable(
     obstacle: &Obstacle,
     outcome: &str,
 ) {
-    let Pending { item, client, subject, .. } = &stand_in.fill;
+    let SealedFill { item, client, subject, .. } = &stand_in.fill;
     let field = stand_in.field();
     let mut refusal = explain(item, field, obstacle, outcome);
     // Any script can post a stand-in to another origin, which is no reason to offer a direct fill.
@@ -74,7 +74,7 @@ pub async fn confirm(
     origin: Option<Origin>,
     member: &str,
 ) -> bool {
-    let Pending { item, client, .. } = &stand_in.fill;
+    let SealedFill { item, client, .. } = &stand_in.fill;
     let (path, name) = member.split_once(' ').unwrap_or_default();
     let exception = Exception::Member(member.to_owned());
     let ask = Ask {
@@ -110,7 +110,7 @@ pub async fn confirm(
 /// or return a wait for the person's answer. `place` is the document's loader and the box.
 pub fn before_fill(
     interceptor: &Arc<Interceptor>,
-    asker: Asker<'_>,
+    requester: Requester<'_>,
     tab: &TabId,
     item: &Item,
     subject: &Subject,
@@ -133,7 +133,7 @@ pub fn before_fill(
         };
         if !is_resolved && open(remedy).is_none() {
             let refusal = notice.refusal.clone();
-            if notice.dropped < asker.silent_retries {
+            if notice.dropped < requester.silent_retries {
                 interceptor.seals.notices.post(Notice { dropped: notice.dropped + 1, ..notice });
             }
             return Err(refusal);
@@ -155,13 +155,20 @@ pub fn before_fill(
         None => Ok(None),
         Some(Advice::Note(obstacle)) => {
             let refusal = explain(item, field, &obstacle, "this fill is sealed too");
-            interceptor.report(asker.client, Some(tab), &refusal, subject);
+            interceptor.report(requester.client, Some(tab), &refusal, subject);
             Ok(None)
         }
-        Some(Advice::Stop(obstacle)) if asker.is_attended => {
+        Some(Advice::Stop(obstacle)) if requester.is_attended => {
             let never = CancellationToken::new();
-            let asked =
-                ask_for_direct(interceptor, item, field, &obstacle, asker.client, subject, never);
+            let asked = ask_for_direct(
+                interceptor,
+                item,
+                field,
+                &obstacle,
+                requester.client,
+                subject,
+                never,
+            );
             Ok(Some(awaiting(item, field, asked)))
         }
         Some(Advice::Stop(obstacle)) => Err(explain(item, field, &obstacle, "nothing was filled")),
@@ -170,18 +177,18 @@ pub fn before_fill(
 
 /// Returns the refusal for a password box whose pattern accepts no stand-in, and asks the person
 /// for a direct fill.
-pub fn unfit(
+pub fn pattern_refusal(
     interceptor: &Arc<Interceptor>,
-    asker: Asker<'_>,
+    requester: Requester<'_>,
     item: &Item,
     subject: &Subject,
 ) -> Refusal {
     let (field, obstacle) = (Field::Password, Obstacle::Pattern);
     let mut refusal = explain(item, field, &obstacle, "nothing was filled");
-    if asker.is_attended {
+    if requester.is_attended {
         let never = CancellationToken::new();
         let asked =
-            ask_for_direct(interceptor, item, field, &obstacle, asker.client, subject, never);
+            ask_for_direct(interceptor, item, field, &obstacle, requester.client, subject, never);
         refusal.detail += state_of(&asked);
     }
     refusal
@@ -201,7 +208,7 @@ fn notify_agent_with(
     remedy: Option<Exception>,
 ) {
     log(interceptor, stand_in, refusal);
-    let Pending { tab, item, .. } = &stand_in.fill;
+    let SealedFill { tab, item, .. } = &stand_in.fill;
     let (tab, handle, refusal) = (tab.clone(), item.handle.clone(), refusal.clone());
     interceptor.seals.notices.post(Notice { tab, handle, refusal, remedy, dropped: 0 });
 }

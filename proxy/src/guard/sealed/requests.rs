@@ -219,7 +219,7 @@ impl StandIn {
             .filter(is_beside)
             .for_each(|other| other.observe(Event::Edited));
         self.observe(event);
-        if self.life.lock().is_news(true) {
+        if self.life.lock().needs_audit_row(true) {
             self.used.lock().insert(url.split('?').next().unwrap_or(url).to_owned());
         }
         if !self.sent.is_cancelled() {

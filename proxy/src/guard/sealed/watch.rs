@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::{Message, RawObject};
-use fillgate_rules::fill::seal::{Due, Event, Finding, Obstacle, Request, is_turned_down};
+use fillgate_rules::fill::seal::{Event, Finding, Obstacle, Request, Timeout, is_rejected};
 use fillgate_rules::{Code, Origin, SessionId};
 use serde::Deserialize;
 use tokio::sync::mpsc;
@@ -84,7 +84,7 @@ pub async fn run(
         let now = Instant::now();
         let due = stand_in.life.lock().tick(now);
         match due {
-            Some(Due::Report(obstacle)) => {
+            Some(Timeout::Report(obstacle)) => {
                 report::unsealable(&interceptor, &stand_in, &obstacle, "")
             }
             Some(due) if !has_ended => {
@@ -93,7 +93,7 @@ pub async fn run(
                 let must_erase =
                     !all.any(|other| other.is_open() && other.shares_text_with(&stand_in));
                 stand_in.fill.document.notify("endWatch", [Argument::Value(must_erase.into())]);
-                if due == Due::Expired {
+                if due == Timeout::Expired {
                     let detail = "the stand-in was not sent in time, so its box was emptied; \
                                   fill the field again";
                     report::notify_agent(
@@ -208,8 +208,8 @@ impl Traffic {
         let awaited = self.awaited.remove(&params.text("requestId")?)?;
         awaited.is_suspect.then(|| stand_in.observe(Event::Heard));
         match params.object("response").integer("status")? {
-            401 | 403 if awaited.is_signed => Some(Event::SignedTurnedDown(awaited.made)),
-            status if awaited.may_be_sign_in && is_turned_down(status) => {
+            401 | 403 if awaited.is_signed => Some(Event::SignedRejected(awaited.made)),
+            status if awaited.may_be_sign_in && is_rejected(status) => {
                 Some(Event::Suspected(Obstacle::Unseen))
             }
             _ => None,

@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 use super::Console;
 use crate::server::control::{Channel, Disconnected};
 pub use crate::services::console_tokens::LinkStatus;
-use crate::services::console_tokens::TICKET_LASTS;
+use crate::services::console_tokens::TICKET_TTL;
 
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
@@ -30,6 +30,6 @@ pub async fn serve(mut channel: Channel, console: Option<&Console>) -> Result<()
     let (ticket, status) = parts.console_tokens.issue(std::time::Instant::now());
     // A fragment reaches no server, and so no log.
     channel.send(&Zeroizing::new(format!("http://{address}/#ticket={}", ticket.expose()))).await?;
-    let status = timeout(TICKET_LASTS, status).await.ok().and_then(Result::ok);
+    let status = timeout(TICKET_TTL, status).await.ok().and_then(Result::ok);
     channel.send(&status.unwrap_or(LinkStatus::Expired)).await
 }

@@ -75,7 +75,7 @@ pub async fn answer(State(console): ConsoleState, Body(reply): Body<Reply>) -> O
 
 impl Page {
     async fn next_line(&mut self) -> Option<String> {
-        while self.console.parts.console_tokens.honours(&self.proof) {
+        while self.console.parts.console_tokens.is_valid(&self.proof) {
             let mut state = self.state();
             if state != self.shown {
                 self.shown = state.clone();

@@ -82,7 +82,7 @@ pub async fn scrub(State(services): State<Arc<Services>>, mut response: Response
     let Answer { status, content_type, text } =
         answer.unwrap_or_else(|| Failure::new(status, "the request can't be read").0);
     if !status.is_success() {
-        services.metrics.count_turned_away(status);
+        services.metrics.count_rejected(status);
     }
     respond(status, content_type, services.masks.live().text_of_all_tabs(text))
 }

@@ -54,7 +54,11 @@ impl ApprovalQueue {
     pub fn answer(&self, Reply { id, answer }: Reply) -> bool {
         let fits =
             self.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer));
-        fits && self.waiting.lock().remove(&id).is_some_and(|asker| asker.send(answer).is_ok())
+        fits && self
+            .waiting
+            .lock()
+            .remove(&id)
+            .is_some_and(|requester| requester.send(answer).is_ok())
     }
 
     /// Shows a prompt and waits for its answer. Dropping the future withdraws the prompt.

@@ -55,22 +55,24 @@ type Changes = Vec<(Range<usize>, Zeroizing<Vec<u8>>)>;
 
 /// When an answer is buffered whole and searched for the value.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Holding {
+pub enum Buffering {
     Always,
     /// The answer may be a download or a stream, so it is buffered only if it answers the sign-in.
     AtSignIn,
     Never,
 }
 
-pub fn holding(headers: &[(String, String)]) -> Holding {
+pub fn buffering(headers: &[(String, String)]) -> Buffering {
     let kind = header(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| kind.contains(word));
     let length = header(headers, "content-length").and_then(|text| text.parse::<u64>().ok());
     match () {
-        () if has(&STREAMS) && length.is_none() || has(&MEDIA) && !has(&["svg"]) => Holding::Never,
-        () if has(&["html", "json", "xml"]) => Holding::Always,
-        () if length.is_some_and(|length| length <= MAX_OTHER_BYTES) => Holding::Always,
-        () => Holding::AtSignIn,
+        () if has(&STREAMS) && length.is_none() || has(&MEDIA) && !has(&["svg"]) => {
+            Buffering::Never
+        }
+        () if has(&["html", "json", "xml"]) => Buffering::Always,
+        () if length.is_some_and(|length| length <= MAX_OTHER_BYTES) => Buffering::Always,
+        () => Buffering::AtSignIn,
     }
 }
 

@@ -26,7 +26,7 @@ const SUSPECT_REPORT_DELAY: Duration = Duration::from_secs(2);
 const RETRY_WINDOW: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
-pub struct Life {
+pub struct Lifecycle {
     stage: Stage,
     /// The lifetime runs from this fill or send. `Basic` credentials neither reset it nor add to
     /// `sends`.
@@ -49,7 +49,7 @@ pub struct Life {
     last_suspect_answer: Option<Instant>,
     /// This obstacle may have made the sign-in fail although the value went out.
     doubt: Option<Obstacle>,
-    is_turned_down: bool,
+    is_rejected: bool,
     first_sent: Option<Instant>,
     /// At this time the page made the last signed request that the site rejected.
     signed: Option<Instant>,
@@ -89,19 +89,19 @@ pub enum Event {
     },
     /// The answer to a request with the value has come, or never will.
     Answered {
-        is_turned_down: bool,
+        is_rejected: bool,
     },
     /// An answer had the value in it, and has the stand-in now.
     HandedBack,
     /// The site has answered 401 or 403 to a signed request that the page made at this time.
-    SignedTurnedDown(Instant),
+    SignedRejected(Instant),
     /// The tab has closed, the fill has failed, or a later fill has taken its place.
     Closed,
 }
 
 /// What happens to a seal when one of its deadlines passes.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Due {
+pub enum Timeout {
     Report(Obstacle),
     /// The stand-in expired while it was still waiting in its box.
     Expired,
@@ -125,7 +125,7 @@ pub enum Scope {
     Nothing,
 }
 
-impl Life {
+impl Lifecycle {
     pub fn new(now: Instant) -> Self {
         Self {
             stage: Stage::Waiting,
@@ -141,7 +141,7 @@ impl Life {
             suspects_pending: 0,
             last_suspect_answer: None,
             doubt: None,
-            is_turned_down: false,
+            is_rejected: false,
             first_sent: None,
             signed: None,
             is_reported: false,
@@ -177,9 +177,9 @@ impl Life {
                 self.unanswered += 1;
                 self.doubt = self.doubt.take().or(doubt);
             }
-            Event::Answered { is_turned_down } => {
+            Event::Answered { is_rejected } => {
                 self.unanswered = self.unanswered.saturating_sub(1);
-                self.is_turned_down |= is_turned_down;
+                self.is_rejected |= is_rejected;
             }
             Event::HandedBack => self.is_handed_back = true,
             Event::Asked => self.suspects_pending += 1,
@@ -187,15 +187,15 @@ impl Life {
                 (self.suspects_pending, self.last_suspect_answer) =
                     (self.suspects_pending.saturating_sub(1), Some(now))
             }
-            Event::SignedTurnedDown(made) => self.signed = Some(made),
+            Event::SignedRejected(made) => self.signed = Some(made),
             Event::Closed => self.stage = Stage::Over,
         }
     }
 
-    pub fn tick(&mut self, now: Instant) -> Option<Due> {
+    pub fn tick(&mut self, now: Instant) -> Option<Timeout> {
         if let Some(obstacle) = self.obstacle_to_report(now).filter(|_| !self.is_reported) {
             self.is_reported = true;
-            return Some(Due::Report(obstacle));
+            return Some(Timeout::Report(obstacle));
         }
         let age = now - self.since;
         let has_ended = match self.stage {
@@ -203,7 +203,8 @@ impl Life {
             Stage::Repeating => false,
             Stage::Waiting | Stage::Sent => age > LIFETIME,
         };
-        let due = if self.is_expected() && !self.is_reported { Due::Expired } else { Due::Ended };
+        let due =
+            if self.is_expected() && !self.is_reported { Timeout::Expired } else { Timeout::Ended };
         has_ended.then(|| {
             self.stage = Stage::Over;
             due
@@ -230,7 +231,7 @@ impl Life {
     }
 
     /// Returns whether a later fill of the same field in the same tab makes this seal needless.
-    pub fn is_left_behind(&self) -> bool {
+    pub fn is_superseded(&self) -> bool {
         !self.is_in_page && self.stage != Stage::Repeating
     }
 
@@ -243,7 +244,7 @@ impl Life {
     }
 
     /// Returns whether the next send needs an audit row. `Basic` credentials get only one in all.
-    pub fn is_news(&self, is_basic: bool) -> bool {
+    pub fn needs_audit_row(&self, is_basic: bool) -> bool {
         !is_basic || self.stage != Stage::Repeating
     }
 
@@ -273,13 +274,13 @@ impl Life {
         match self.doubt.clone() {
             Some(doubt) if is_same_box => Some(Advice::Stop(doubt)),
             Some(doubt) => Some(Advice::Note(doubt)),
-            None if self.is_turned_down => Some(Advice::Note(Obstacle::TurnedDown)),
+            None if self.is_rejected => Some(Advice::Note(Obstacle::Rejected)),
             None => (is_unsent && is_same_box).then_some(Advice::Note(Obstacle::Unseen)),
         }
     }
 
     fn obstacle_to_report(&self, now: Instant) -> Option<Obstacle> {
-        if self.is_turned_down && self.doubt.is_some() {
+        if self.is_rejected && self.doubt.is_some() {
             return self.doubt.clone();
         }
         let is_in_sign_in = |made: Instant| {

@@ -2,7 +2,7 @@
 //!
 //! A [`Request`] is parsed into members (`request`, `body`). A [`Seal`] finds what the request does
 //! with the stand-in (here, `names`, `derived`), `swap` puts the value in, and [`Echo`] takes it
-//! out of the answer. [`Life`] tracks how long the seal is valid, and when to report that it has
+//! out of the answer. [`Lifecycle`] tracks how long the seal is valid, and when to report that it has
 //! failed.
 
 mod answer;
@@ -21,16 +21,16 @@ mod swap;
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
-pub use answer::{Answer, Echo, Holding, holding};
+pub use answer::{Answer, Buffering, Echo, holding};
 use derived::Digests;
-pub use lifecycle::{Advice, Due, Event, Life, Scope};
+pub use lifecycle::{Advice, Event, Lifecycle, Scope, Timeout};
 pub use markup::{has_password_box, is_whole_page};
 use names::Names;
 pub use obstacle::Obstacle;
 pub use raw_headers::{without_basic_password, without_redirect_members};
 use request::{Member, Part};
 pub use request::{Outgoing, Request};
-pub use route::{Redirect, exact_pattern, is_turned_down, may_match, redirect};
+pub use route::{Redirect, exact_pattern, is_rejected, may_match, redirect};
 pub use stand_in::stand_ins_for;
 use swap::Slot;
 pub use swap::{Placement, Swapped};

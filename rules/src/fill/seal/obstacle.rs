@@ -19,7 +19,7 @@ pub enum Obstacle {
     Signed,
     /// The value went out in one member, and the stand-in in another.
     Repeated,
-    TurnedDown,
+    Rejected,
     Unseen,
 }
 
@@ -56,7 +56,7 @@ impl fmt::Display for Obstacle {
                 "the sign-in seems to have failed, and the page also sends it under a name that \
                  is no password's"
             }
-            Self::TurnedDown => {
+            Self::Rejected => {
                 "the site turned the last sign-in down. If the saved login is right, the page may \
                  hash it as well as send it"
             }

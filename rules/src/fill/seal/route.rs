@@ -34,7 +34,7 @@ pub fn redirect(
 }
 
 /// Returns whether a status is one with which sites answer a script's failed sign-in.
-pub fn is_turned_down(status: i32) -> bool {
+pub fn is_rejected(status: i32) -> bool {
     matches!(status, 400 | 401 | 403 | 422)
 }
 
