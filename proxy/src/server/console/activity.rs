@@ -29,7 +29,7 @@ pub struct Wanted {
 #[serde(rename_all = "snake_case")]
 enum Only {
     Fills,
-    Reporter,
+    Refusals,
 }
 
 #[derive(Serialize)]
