@@ -92,7 +92,7 @@ fn edits_past_colour(search: &Search<'_>, text: &[u8], place: Place) -> Vec<Edit
 /// Finds the codes that set a style or clear the line, raw or as JSON and JavaScript escape them.
 fn colour_codes(text: &[u8]) -> Vec<Range<usize>> {
     let raw = memchr::memchr_iter(ESC, text).map(|at| at..at + 1);
-    let escaped = ["1b[", "1B["].into_iter().flat_map(|end| {
+    let escaped = ["1b[", "1B[", "1b(", "1B("].into_iter().flat_map(|end| {
         memmem::find_iter(text, end).filter_map(|at| {
             let lead = text[..at].strip_suffix(b"u00").or(text[..at].strip_suffix(b"x"))?;
             let backslashes = lead.iter().rev().take_while(|&&byte| byte == b'\\').count();
@@ -103,6 +103,10 @@ fn colour_codes(text: &[u8]) -> Vec<Range<usize>> {
     });
     let mut codes: Vec<_> = (raw.chain(escaped))
         .filter_map(|escape| {
+            // `tput sgr0` selects the ASCII character set before it resets the style.
+            if text[escape.end..].starts_with(b"(B") {
+                return Some(escape.start..escape.end + 2);
+            }
             let rest = text[escape.end..].strip_prefix(b"[")?;
             let is_parameter = |byte: &&u8| matches!(byte, b'0'..=b';');
             let len = rest.iter().take(MAX_PARAMETERS).take_while(is_parameter).count();

@@ -85,6 +85,13 @@ fn the_logs_of_other_languages_and_tools_are_read() {
         (r#"document.cookie = "@"; password = '@'"#, "sid=abc"),
         ("user: octo\npassword: @\nSECRET_KEY=@\n", "hunter2!"),
         ("- textbox \"Password\" [active] [ref=e4]: @\n- textbox \"Password\": @", "hunter2"),
+        ("Cookie: @\nHost: a", r#"g={"l":0,"t":"x"}; sid=9f8a"#),
+        ("Authorization: @\nHost: a", r#"Digest username="octo", response="9f8a""#),
+        ("level=info cookie=@ status=200", "sid=9f8a; csrf=Zx81"),
+        (r#"{"name":"password","type":"text","value":"@"}"#, "hunter2"),
+        ("curl -u octo:@ a.test; curl --user 'octo:@'", "hunter2"),
+        (r#"{"d":"@","kty":"RSA","n":"AQAB","dp":"@"} {"d":"stays"}"#, "Zx81"),
+        ("/go?u=https%3A%2F%2Focto%3A@%40a.test%2Fa%40b", "hunter2"),
         ("<user>octo</user><password>@</password>", "p w"),
         ("aws_secret_access_key = @\nf(token=@) --api-key @ got token: @ and Bearer @", token),
         ("the session is @, then", &format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{token}")),
@@ -107,6 +114,7 @@ fn a_password_in_a_url_is_masked() {
         ("https://octo:#@a.test/x@y", "pw"),
         ("postgres://octo:#@db:5432/a redis://:#@db", "p%40w:d@!"),
         (r"https:\/\/octo:#@a.test", "pw"),
+        ("postgres://octo:#@db/a", "s3cr#e?t"),
         ("https://#@a.test https://#:x-oauth-basic@a.test", "ghp_a1B2c3D4e5F6g7H8i9"),
     ] {
         assert_masked(&template.replace('#', value), &template.replace('#', "[redacted]"));
@@ -158,6 +166,13 @@ fn a_name_is_found_at_every_offset() {
 }
 
 #[test]
+fn each_value_of_a_cookie_file_is_masked() {
+    let file =
+        |it| format!(".a.test\tTRUE\t/\tFALSE\t0\tsid\t{it}\na\tFALSE\t/b\tTRUE\t17\tc\t{it}");
+    assert_eq!(redact(&file("9f8a")), file("[redacted]"));
+}
+
+#[test]
 fn a_number_becomes_a_string() {
     assert_eq!(redact(r#"{"password":1234}"#), r#"{"password":"[redacted]"}"#);
 }
@@ -188,6 +203,8 @@ fn what_only_mentions_a_credential_stays() {
         r#"{"cookies":[],"headers":[{"name":"Accept","value":"*/*"}]}"#,
         r#"{"password":"{{vault:site.password}}"}"#,
         "e.password=t,password==x",
+        "docker run -u 1000:1000 a; git push -u https://a.test/b; sort -u a\tTRUE\t1\tb\tc",
+        "https://a.test#b:c@d /go?u=https%3A%2F%2Fa.test%3A1%2F%40octo",
         "Password: required\nInvalid password: try again\n  password: string;\npassword: |\n",
         "{\n  \"password\": null,\n  \"hasToken\": false,\n  \"token\": {\n  \"secret\": -1\n}",
         "const token = await getAccessTokenFromTheStore(); ({cookie:e=>e, token: a.b}), password = pw",
@@ -214,7 +231,7 @@ fn a_mask_ends_with_the_json_string_that_it_is_in() {
 
 /// Generates a mix of names, and of all that may begin or end a value.
 fn jumble() -> impl Strategy<Value = String> {
-    let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://|token|\\{\"domain\": | -b |Bearer ";
+    let names = "password|Cookie|cookies|code|value|SAMLResponse|<ds:SignatureValue>|https://|token|\\{\"domain\": | -b | -u a:|Bearer |kty':|'d':";
     let keys = "-----BEGIN PRIVATE KEY-----|-----END|(QUJD){12}";
     let marks = r#"[]\[=:"'\\,{}\n &?@/a1é\x00]|: |\\"|\\n|%3[DF]| value=| = |:\[|", "|\x1b\[1m"#;
     proptest::string::string_regex(&format!("({names}|{keys}|{marks}|{marks}){{0,12}}")).unwrap()

@@ -129,7 +129,14 @@ fn live<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, is_stopped: bool) -> Vec
 #[test]
 fn colour_codes_anywhere_in_a_secret_hide_nothing_and_stay() {
     let scrubber = for_logs();
-    for code in ["\x1b[01;31m\x1b[K", "\x1b[m", r"\u001b[38;2;1;2;3m", r"\\u001B[0m", r"\x1b[1m"] {
+    for code in [
+        "\x1b[01;31m\x1b[K",
+        "\x1b[m",
+        "\x1b(B\x1b[m",
+        r"\u001b[38;2;1;2;3m",
+        r"\\u001B[0m",
+        r"\x1b[1m",
+    ] {
         for (at, _) in PASSWORD.char_indices().skip(1) {
             // The secret is in as many layers of JSON as the code.
             let layers = code.bytes().take_while(|&byte| byte == b'\\').count();

@@ -10,11 +10,12 @@ use zxcvbn::matching::patterns::MatchPattern;
 
 /// What people write in place of a password that they don't have.
 const NOTE_WORDS: &str = "\
-    a account amazon anmelden anmeldung app apple auth avec by code con connecter connexion \
-    continue continuer discord e email facebook github gitlab gmail google id in iniciar link \
-    linkedin log logged login magic mail microsoft mit my needed no none not oauth okta on only \
-    passkey password passwordless required saml se sesión set sign signed signin single slack sso \
-    the through twitter up use used uses using via with über";
+    a acceder accedi account amazon anmelden anmeldung app apple auth avec by code com con \
+    connecter connexion conta continue continuer cuenta discord e email entrar facebook github \
+    gitlab gmail google id in iniciar inloggen link linkedin log logged login magic mail met \
+    microsoft mit my needed no none not o oauth okta on only passkey password passwordless \
+    required saml se sesión set sign signed signin single slack sso the through twitter up use \
+    used uses using via with über войти через";
 
 /// Words that a sentence needs, and that a generated passphrase lacks.
 const SENTENCE_WORDS: &str =
@@ -110,9 +111,13 @@ fn public_texts(item: &Item) -> impl Iterator<Item = String> {
 
 fn is_address(text: &str) -> bool {
     let is_domain = |domain: &str| {
-        let in_label = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
+        // People capitalise a label's first letter. Capitals after that are a sign of a password.
+        let is_label = |label: &str| {
+            let rest = label.strip_prefix(|c: char| c.is_ascii_uppercase()).unwrap_or(label);
+            rest.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        };
         let last = domain.rsplit_once('.').map_or("", |(_, last)| last);
-        domain.bytes().all(in_label) && last.len() > 1 && last.chars().all(char::is_alphabetic)
+        domain.split('.').all(is_label) && last.len() > 1 && last.chars().all(char::is_alphabetic)
     };
     let in_mailbox = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
     match text.split_once('@') {

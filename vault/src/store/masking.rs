@@ -21,6 +21,8 @@ impl Contents {
     pub fn masks_for_logs(&self) -> Vec<MaskRule> {
         self.mask_rules(|strength, likeness| match (strength, likeness) {
             (Strength::Guessable | Strength::Strong, Likeness::None) => Some(MatchScope::Released),
+            // A passphrase can read like a sentence, and a note that is masked in a log costs little.
+            (Strength::Strong, Likeness::Sentence) => Some(MatchScope::Stored),
             _ => Some(MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() }),
         })
     }
@@ -96,6 +98,8 @@ mod tests {
             "Sign in with Google",
             "Log in via Keycloak",
             "Mit Google anmelden",
+            "Entrar com o Google",
+            "Jane.Doering@Examplecorp.com",
             "Ask Margaret for the new one",
             "jane.doe1987@fastmail.com",
             "https://accounts.google.com/",
@@ -108,7 +112,7 @@ mod tests {
             let contents = Contents::of(vec![stored, entry("xq_Wombat_7731_zk", "1234")]);
             assert_eq!(read(&contents.masks_from_start(), text), text);
             let prose = format!("Welcome. Try {text}, or go back");
-            if !text.contains(|c: char| c.is_ascii_digit()) {
+            if !text.contains(|c: char| c.is_ascii_digit()) && !text.starts_with("Ask") {
                 assert_eq!(read(&contents.masks_for_logs(), &prose), prose);
             }
         }
@@ -129,7 +133,9 @@ mod tests {
         let sentence = "my walrus is plotting again";
         let stored = entry("octo", sentence);
         assert_eq!(read(&release(&stored, Field::Password).mask_rules(), sentence), MASK);
-        assert_eq!(read(&Contents::of(vec![stored]).masks_for_logs(), sentence), MASK);
+        let line = |text| format!("typed {text} into the box");
+        let for_logs = Contents::of(vec![stored]).masks_for_logs();
+        assert_eq!(read(&for_logs, &line(sentence)), line(MASK));
     }
 
     #[test]

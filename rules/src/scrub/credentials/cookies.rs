@@ -1,5 +1,7 @@
 //! Tells the `value` of an object that describes a cookie or a credential from any other.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use super::cursor::Cursor;
@@ -56,4 +58,18 @@ pub fn is_pair(text: &[u8]) -> bool {
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.%$".contains(byte);
     let len = text.iter().take_while(in_name).count();
     len > 0 && matches!(text[len..], [b'=', next, ..] if next != b'=' && next != b'>')
+}
+
+/// Returns the value in a row of curl's or wget's cookie file, from just after its `secure` column.
+pub fn in_cookie_file(start: Cursor<'_>) -> Option<Range<usize>> {
+    let expiry = start.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let name = Cursor { at: start.at + expiry, ..start }.take("\t").filter(|_| expiry > 0)?;
+    let len = name.within(MAX_OBJECT).rest().iter().take_while(|byte| **byte > b' ').count();
+    Some(Cursor { at: name.at + len, ..name }.take("\t").filter(|_| len > 0)?.confined_line())
+}
+
+/// Returns whether the last column so far is a path, as in a row of a cookie file.
+pub fn ends_with_path(row: &[u8]) -> bool {
+    let near = &row[row.len().saturating_sub(MAX_OBJECT)..];
+    memchr::memrchr(b'\t', near).is_some_and(|tab| near[tab..].starts_with(b"\t/"))
 }

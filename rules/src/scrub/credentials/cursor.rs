@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::MAX_REACH;
+use super::{MAX_REACH, cookies};
 use crate::scrub::escape::{self, MAX_BACKSLASHES};
 use crate::scrub::json;
 
@@ -26,8 +26,8 @@ impl<'a> Cursor<'a> {
     pub fn value(self, before_name: &[u8], name: &[u8]) -> Option<Range<usize>> {
         // The name may be in brackets, as in `user[password]`.
         let end = self.take("]").or(self.take("%5D")).unwrap_or(self);
-        let is_header =
-            name.contains(&b'-') || name.ends_with(b"cookie") || name.ends_with(b"authorization");
+        let is_cookie = name.ends_with(b"cookie");
+        let is_header = is_cookie || name.contains(&b'-') || name.ends_with(b"authorization");
         let in_form = end.at > self.at
             || before_name.last().is_none_or(|byte| *byte <= b' ' || b"?#&;\"'".contains(byte))
             || [r"\u0026", r"\n", "\u{feff}"].iter().any(|it| before_name.ends_with(it.as_bytes()));
@@ -40,6 +40,7 @@ impl<'a> Cursor<'a> {
         (start.and_then(Self::confined_string).map(|(value, _)| value))
             .or_else(|| end.quote()?.1.take(":")?.spaces().digits())
             .or_else(|| Some(end.take(": ").filter(|_| is_header)?.confined_line()))
+            .or_else(|| Some(end.take("=").filter(|_| in_form && is_cookie)?.cookie_pairs()))
             .or_else(|| Some(end.take("=").filter(|_| in_form)?.word()))
             .or_else(|| Some(end.take("%3D").filter(|_| in_encoded_form)?.encoded_word()))
             // The name may be that of a part of a multipart form.
@@ -141,9 +142,20 @@ impl<'a> Cursor<'a> {
             .find_map(|it| it.spaces().take("value="))
             .or_else(|| {
                 // Playwright writes a script's result as pairs of `k` and `v`.
-                let key = after.next_key()?;
-                Some(key.take("value").or(key.take("v"))?.member()?.unwrapped())
+                let mut keys =
+                    std::iter::successors(after.next_key(), |it| it.string_member()?.next_key())
+                        .take(MAX_ATTRIBUTES + 1);
+                keys.find_map(|key| {
+                    Some(key.take("value").or(key.take("v"))?.member()?.unwrapped())
+                })
             })
+    }
+
+    /// Steps over a member that has a string for its value, from the start of its key.
+    fn string_member(self) -> Option<Self> {
+        let key = self.rest().iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let end = Self { at: self.at + key, ..self }.member()?.within(MAX_ATTRIBUTE).string()?.1;
+        Some(Self { at: end.at, ..self })
     }
 
     /// Steps over the `{"type":"string","value":` that CDP and BiDi may put before a string.
@@ -191,9 +203,15 @@ impl<'a> Cursor<'a> {
 
     /// Returns the range up to a line break, or to the end of the string that the line is in.
     fn line(self) -> Range<usize> {
-        let mut rest = self;
-        while !rest.rest().is_empty() && rest.line_break().is_none() && !rest.ends_string() {
-            rest.at += rest.backslashes().max(1);
+        // A header may quote parts of its own value, as in `Digest realm="a", response="b"`.
+        let (mut rest, mut open) = (self, None);
+        while !rest.rest().is_empty() && rest.line_break().is_none() {
+            match rest.quote() {
+                Some((quote, after)) if open == Some(quote) => (open, rest) = (None, after),
+                Some(_) if rest.ends_string() => break,
+                Some((quote, after)) => (open, rest) = (open.or(Some(quote)), after),
+                None => rest.at += rest.backslashes().max(1),
+            }
         }
         self.at..rest.at
     }
@@ -210,6 +228,16 @@ impl<'a> Cursor<'a> {
         let rest = if self.take("=").is_some() { &[] } else { self.rest() };
         let len = rest.iter().take_while(|&&byte| is_in_word(byte)).count();
         self.at..self.at + len
+    }
+
+    /// Returns a word, with each `; name=value` that follows it.
+    fn cookie_pairs(self) -> Range<usize> {
+        let next = |word: &Range<usize>| {
+            let pair = Self { at: word.end, ..self }.take(";")?;
+            Some(pair.take(" ").unwrap_or(pair).word())
+                .filter(|pair| cookies::is_pair(&self.text[pair.clone()]))
+        };
+        self.at..std::iter::successors(Some(self.word()), next).last().map_or(self.at, |it| it.end)
     }
 
     fn encoded_word(self) -> Range<usize> {

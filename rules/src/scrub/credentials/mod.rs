@@ -56,7 +56,7 @@ const ENDINGS: [&str; 21] = [
     "samlart",
 ];
 /// Each name that a rule reads has one of these in it.
-const STEMS: [&str; 23] = [
+const STEMS: [&str; 29] = [
     "passw",
     "passphrase",
     "authorization",
@@ -80,11 +80,23 @@ const STEMS: [&str; 23] = [
     WEB_TOKEN,
     BEARER,
     CURL_COOKIES,
+    CURL_USER,
+    CURL_USER_LONG,
+    SECURE_COLUMN,
+    INSECURE_COLUMN,
+    ENCODED_SCHEME,
+    KEY_TYPE,
 ];
 const KEY_OPENING: &str = "-begin";
 const WEB_TOKEN: &str = "eyj";
 const BEARER: &str = "bearer ";
 const CURL_COOKIES: &str = " -b ";
+const CURL_USER: &str = " -u ";
+const CURL_USER_LONG: &str = " --user ";
+const SECURE_COLUMN: &str = "\ttrue\t";
+const INSECURE_COLUMN: &str = "\tfalse\t";
+const ENCODED_SCHEME: &str = "%3a%2f%2f";
+const KEY_TYPE: &str = "kty";
 const LONGEST_STEM: usize = 13;
 
 /// The automaton is case-sensitive, because only then does it use its much faster vector code.
@@ -129,7 +141,11 @@ impl<'a> Scan<'a> {
                 self.key_end = shapes::private_key(after, &mut self.found);
                 return;
             }
-            KEY_OPENING => return,
+            KEY_TYPE if span.start >= self.key_end && after.member().is_some() => {
+                self.key_end = shapes::web_key(after, self.key_end, &mut self.found);
+                return;
+            }
+            KEY_OPENING | KEY_TYPE => return,
             _ if span.start < self.done => return,
             WEB_TOKEN if span.start < self.token_end => return,
             WEB_TOKEN => match shapes::web_token(self.at(span.start)) {
@@ -146,6 +162,12 @@ impl<'a> Scan<'a> {
                     |it| cookies::is_pair(&text[it]),
                 );
             }
+            CURL_USER | CURL_USER_LONG => self.found.extend(shapes::user_option_password(after)),
+            ENCODED_SCHEME => self.found.extend(shapes::encoded_url_password(after)),
+            SECURE_COLUMN | INSECURE_COLUMN if cookies::ends_with_path(&text[..span.start]) => {
+                self.found.extend(cookies::in_cookie_file(after));
+            }
+            SECURE_COLUMN | INSECURE_COLUMN => return,
             _ => return self.visit_name(name_around(text, span), stem),
         }
         self.done = self.found[known..].last().map_or(self.done, |value| value.end);

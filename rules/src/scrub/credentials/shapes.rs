@@ -7,6 +7,9 @@ use memchr::memmem;
 use super::cursor::Cursor;
 use crate::scrub::json;
 
+/// An RSA key of 8,192 bits fits in this.
+const MAX_WEB_KEY: usize = 8 << 10;
+const PRIVATE_MEMBERS: [&str; 7] = ["d", "p", "q", "dp", "dq", "qi", "k"];
 const MAX_USERINFO: usize = 2 << 10;
 /// From this length a random value can be told from a word without any context.
 const MIN_TOKEN: usize = 16;
@@ -23,7 +26,7 @@ const MAX_KEY_GAP: usize = 512;
 /// Returns the `pass` of each `scheme://user:pass@`, or a token that stands there alone.
 pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     // A password may hold an `@` itself, so only the last of a run counts.
-    let in_userinfo = |byte: &&u8| **byte > b' ' && !b"/?#\"<>\\".contains(byte);
+    let in_userinfo = |byte: &&u8| **byte > b' ' && !b"/\"<>\\".contains(byte);
     let mut done = text.len();
     memchr::memrchr_iter(b'@', text).filter_map(move |at| {
         if at >= done {
@@ -32,6 +35,13 @@ pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         done = at - text[..at].iter().rev().take(MAX_USERINFO).take_while(in_userinfo).count();
         let mut lead = text[..done].iter().rev().take(64).filter(|&&byte| byte != b'\\');
         if !text[..done].ends_with(b"/") || !b"//:".iter().all(|wanted| lead.next() == Some(wanted))
+        {
+            return None;
+        }
+        // People write `#` and `?` unescaped in a password, but after a host or a port they end it.
+        if let Some(mark) = memchr::memchr2(b'?', b'#', &text[done..at])
+            && (text[done..done + mark].splitn(2, |byte| *byte == b':').nth(1))
+                .is_none_or(|port| port.iter().all(u8::is_ascii_digit) || text[done] == b'[')
         {
             return None;
         }
@@ -45,6 +55,46 @@ pub fn url_passwords(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
                 .filter(|user| is_token(&text[user.clone()])),
         }
     })
+}
+
+/// Returns the `pass` of a percent-encoded `scheme://user:pass@`, from just after its `://`.
+pub fn encoded_url_password(start: Cursor<'_>) -> Option<Range<usize>> {
+    let in_url = |byte: &&u8| byte.is_ascii_alphanumeric() || b"%-._~!*'()+".contains(byte);
+    let mut end = start.at + start.rest().iter().take(MAX_USERINFO).take_while(in_url).count();
+    let is_at = |at: usize, escape: &[u8]| {
+        start.text.get(at..at + 3).is_some_and(|it| it.eq_ignore_ascii_case(escape))
+    };
+    let ends_host = |at: &usize| [b"%2F", b"%3F", b"%23"].iter().any(|it| is_at(*at, *it));
+    end = (start.at..end).find(ends_host).unwrap_or(end);
+    let at_sign = (start.at..end).rfind(|&at| is_at(at, b"%40"))?;
+    (start.at..at_sign).find(|&at| is_at(at, b"%3A")).map(|colon| colon + 3..at_sign)
+}
+
+/// Returns the `pass` of curl's `-u user:pass`, from just after the option.
+pub fn user_option_password(start: Cursor<'_>) -> Option<Range<usize>> {
+    let in_word = |byte: &&u8| **byte > b' ' && !b"\"'\\".contains(byte);
+    let word = || start.at..start.at + start.rest().iter().take_while(in_word).count();
+    let both = start.confined_string().map_or_else(word, |it| it.0);
+    let user = start.text[both.clone()].split(|byte| *byte == b':').next()?;
+    let password = both.start + user.len() + 1..both.end;
+    // `docker run -u 1000:1000` names a group, and `git push -u https://…` a remote.
+    let is_other = user.iter().all(u8::is_ascii_digit) || user.starts_with(b"$");
+    (!password.is_empty() && !is_other && start.text[password.start] != b'/').then_some(password)
+}
+
+/// Adds the private members of the JSON Web Key whose `kty` ends here, and returns where it ends.
+pub fn web_key(after: Cursor<'_>, from: usize, found: &mut Vec<Range<usize>>) -> usize {
+    let from = from.max(after.at.saturating_sub(MAX_WEB_KEY));
+    let start = from + memchr::memrchr(b'{', &after.text[from..after.at]).unwrap_or(0);
+    let end = memchr::memchr(b'}', after.within(MAX_WEB_KEY).rest());
+    let key = after.within(end.unwrap_or(MAX_WEB_KEY));
+    for at in memchr::memchr2_iter(b'"', b'\'', &key.text[start..]) {
+        let name = Cursor { at: start + at + 1, ..key };
+        let value =
+            |it: &&str| name.take(it)?.quote().and(name.take(it)?.member()?.confined_string());
+        found.extend(PRIVATE_MEMBERS.iter().find_map(value).map(|it| it.0));
+    }
+    key.text.len()
 }
 
 /// Tells an authorization code from a country's, an error's or a key's.
