@@ -355,3 +355,8 @@ test('a file that fillgate does not read is named, with what to do', () => {
     assertNoLeak(stderr);
   }
 });
+
+test('an id is named as left behind if no column is known to be the username', () => {
+  const row = { name: 'Shop', url: 'https://shop.example', id: 'octo', password: PASSWORD };
+  assertLeft(imported(table('name,url,id,password', row)).report, 'id');
+});

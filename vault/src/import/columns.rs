@@ -67,6 +67,11 @@ impl Columns {
         let labels = (1..).zip(header).map(|(number, name)| {
             Unused::named(name).unwrap_or_else(|| Unused::described(format!("column {number}")))
         });
+        // With no column for the username, `id` may be that and not a row's number.
+        let labels = labels.zip(&keys).map(|(label, key)| Unused {
+            matters: label.matters || (username.is_none() && key == "id"),
+            ..label
+        });
         let labels = labels.collect();
         Ok(Self { format, title, url, username, password, totp, keys, labels, is_padded })
     }
