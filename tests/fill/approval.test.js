@@ -146,8 +146,10 @@ describe('a card', () => {
     assert.equal(person.prompts(), 1, 'a value that reached no page does not use up the yes');
 
     await tab.evaluate('short.remove()');
-    const filled = await answering(person, 'y', tab.send('Vault.fill', { item: 'visa' }));
-    assert.deepEqual([filled.filledFields, filled.missing.includes('number')], [1, true]);
+    await assert.rejects(
+      answering(person, 'y', tab.send('Vault.fill', { item: 'visa' })),
+      /fill_rejected: .*already filled: holder/,
+    );
     assert.deepEqual([person.prompts(), await tab.evaluate('seen.length')], [2, 2]);
 
     await assert.rejects(answering(person, 'n', enter('#number')), refusal('declined'));

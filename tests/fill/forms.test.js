@@ -224,6 +224,7 @@ describe('an address', () => {
       filledFields: 3,
       origin: site.origin,
       missing: ['country'],
+      refused: { country: 'fillgate: fill_rejected: the list has no option for the value' },
     });
   });
 });
@@ -251,6 +252,11 @@ describe('a login', () => {
       await fill('shop');
       assert.deepEqual(await held(), { password: PASSWORD });
     }
+  });
+
+  test('fails if the page takes the username and not the password', async () => {
+    await open('<input id=u autocomplete=username><input id=pw type=password maxlength=4>');
+    await assert.rejects(fill('shop'), /wrong_field: .*too short.*already filled: username/);
   });
 
   test('goes over two pages', async () => {

@@ -110,7 +110,6 @@ impl Fill<'_> {
         documents: &[VerifiedDocument],
     ) -> Result<Next, Refusal> {
         let (item, done_before) = (stored.item(), self.done.len());
-        let mut failures = Vec::new();
         for (step, document) in steps.iter().zip(documents) {
             self.subject.field = Some(step.field);
             self.subject.frame.clone_from(&document.place().frame);
@@ -154,24 +153,17 @@ impl Fill<'_> {
                 Ok(()) => self.note_done(item, step.field, view),
                 Err(write::Failure { refusal, reached_page }) => {
                     self.rejected.extend(reached_page.then_some(step.field));
-                    failures.push((refusal, self.subject.clone()));
+                    self.failures.insert(step.field, (refusal, self.subject.clone()));
                 }
             }
         }
-        if self.done.is_empty() {
-            let nothing =
-                || Code::NoField.because("the item has no value for any field of this page");
-            let Some((refusal, subject)) = failures.into_iter().next() else {
-                return Err(nothing());
-            };
-            self.subject = subject;
-            return Err(refusal);
+        if self.done.is_empty() && self.failures.is_empty() {
+            return Err(Code::NoField.because("the item has no value for any field of this page"));
         }
-        for (refusal, subject) in failures {
-            self.caller.report(Some(self.tab), &refusal, &subject);
-        }
-        let may_find_more =
-            !self.missing.is_empty() && done_before == 0 && item.kind != Kind::Login;
+        let may_find_more = !self.done.is_empty()
+            && !self.missing.is_empty()
+            && done_before == 0
+            && item.kind != Kind::Login;
         Ok(if may_find_more { Next::After(SETTLE) } else { Next::Done })
     }
 
@@ -280,6 +272,7 @@ impl Fill<'_> {
             self.caller.prompts.lock().forget_code(item, &view.top.loader);
         }
         self.missing.retain(|missing| *missing != field);
+        self.failures.remove(&field);
         self.done.push(field);
     }
 }

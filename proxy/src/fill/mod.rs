@@ -13,6 +13,7 @@ mod prompts;
 mod unlock;
 mod write;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, TabId};
@@ -54,6 +55,9 @@ pub struct Filled {
     origin: Option<Origin>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     missing: Vec<Field>,
+    /// Each public field that the page would not take maps to the reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    refused: BTreeMap<Field, String>,
 }
 
 struct Fill<'a> {
@@ -67,6 +71,8 @@ struct Fill<'a> {
     done: Vec<Field>,
     /// The page was given these fields and did not keep them.
     rejected: Vec<Field>,
+    /// Each field that could not be written maps to its last failure.
+    failures: BTreeMap<Field, (Refusal, Subject)>,
     missing: Vec<Field>,
 }
 
@@ -95,27 +101,48 @@ pub async fn run(
         manager_calls: Default::default(),
         done,
         rejected: Vec::new(),
+        failures: BTreeMap::new(),
         missing,
     };
-    match fill.complete(cancelled).await {
-        // It is no refusal if a second attempt finds no more fields.
-        Err(mut refusal) if fill.done.is_empty() || refusal.code != Code::NoField => {
-            if !fill.done.is_empty() {
-                let done: Vec<_> = fill.done.iter().map(Field::to_string).collect();
-                refusal.detail += &format!(" (already filled: {})", done.join(", "));
-            }
-            caller.report(Some(tab), &refusal, &fill.subject);
-            Err(refusal)
-        }
-        _ => Ok(Filled {
-            filled_fields: fill.done.len(),
-            origin: fill.subject.origin,
-            missing: fill.missing,
-        }),
-    }
+    let outcome = fill.complete(cancelled).await;
+    fill.conclude(outcome)
 }
 
 impl Fill<'_> {
+    /// A fill has failed if it wrote nothing, or if the page would not take a secret.
+    fn conclude(mut self, outcome: Result<(), Refusal>) -> Result<Filled, Refusal> {
+        let is_partial = !self.done.is_empty();
+        // A second inspection that finds no more fields has refused nothing.
+        let stop = outcome.err().filter(|refusal| !is_partial || refusal.code != Code::NoField);
+        let fatal = self.failures.keys().copied().find(|field| !is_partial || field.is_secret());
+        let error = match stop {
+            Some(refusal) => Some((refusal, self.subject.clone())),
+            None => fatal.and_then(|field| self.failures.remove(&field)),
+        };
+        let report = |refusal: &Refusal, subject: &Subject| {
+            self.caller.report(Some(self.tab), refusal, subject);
+        };
+        self.failures.values().for_each(|(refusal, subject)| report(refusal, subject));
+        if let Some((mut refusal, subject)) = error {
+            if is_partial {
+                let done: Vec<_> = self.done.iter().map(Field::to_string).collect();
+                refusal.detail += &format!(" (already filled: {})", done.join(", "));
+            }
+            report(&refusal, &subject);
+            return Err(refusal);
+        }
+        Ok(Filled {
+            filled_fields: self.done.len(),
+            origin: self.subject.origin,
+            missing: self.missing,
+            refused: self
+                .failures
+                .into_iter()
+                .map(|(field, it)| (field, it.0.to_string()))
+                .collect(),
+        })
+    }
+
     async fn complete(&mut self, mut cancelled: watch::Receiver<bool>) -> Result<(), Refusal> {
         for _ in 0..MAX_ATTEMPTS {
             let next = self.attempt().await?;
