@@ -37,6 +37,11 @@ before(async () => {
     for (let frame = 0; frame < 5; frame += 1) await new Promise(requestAnimationFrame);
     parent.postMessage('', '*') }</script>`,
   );
+  site.route('/drawn.css', ({ url }, response) =>
+    response
+      .setHeader('content-type', 'text/css')
+      .end(`#out::after { content: "${url.split('?')[1]}" }`),
+  );
   [direct, proxied] = await Promise.all([chromium, proxy].map((it) => Cdp.connect(it.endpoint)));
 });
 after(() => Promise.all([site, chromium, proxy].map((part) => part.stop())));
@@ -82,6 +87,11 @@ const WAYS = {
   'an attribute that a style draws': `out.innerHTML =
     '<style>p::after { content: attr(data-v) }</style><p data-v=' + v + '>'`,
   'a style sheet': `out.innerHTML = '<style>#out::after { content: "' + v + '" }</style>'`,
+  'an imported style sheet': `out.innerHTML = '<style>@import "/drawn.css?' + v + '";</style>';
+    window.ready = new Promise((done) => (out.firstChild.onload = done))`,
+  'text beside an empty rule': `out.innerHTML = '<style>#out::after { color: red }</style>' + v`,
+  'that rule once a script has edited it': `out.lastChild.remove();
+    out.firstChild.sheet.cssRules[0].style.content = '"' + v + '"'`,
   'a late open shadow root': `out.innerHTML = '<p>';
     setTimeout(() => (out.firstChild.attachShadow({ mode: 'open' }).innerHTML = ${spans}))`,
   'a closed shadow root': `out.innerHTML = '<p>';
@@ -188,6 +198,29 @@ test('a PDF shows no password that only printing draws', async () => {
       await tab.close();
     }
   }
+});
+
+test('a PDF that was asked for before the first fill is taken again', async (t) => {
+  const fresh = await new Home([directLogin(site.origin, { password: ONE })]).serve();
+  t.after(() => fresh.stop());
+  const client = await Cdp.connect(fresh.endpoint);
+  const filling = await client.newTab(site.page(FORM));
+  // Printing waits in this handler until the other tab has passed its password on.
+  const printing = await client.newTab(
+    site.page(
+      `<p id=out></p><script>onbeforeprint = () => { onbeforeprint = null;
+        const request = new XMLHttpRequest(); request.open('GET', '/held', false); request.send();
+        out.textContent = 'Receipt ' + request.responseText }</script>`,
+      'printer',
+    ),
+  );
+  const isHeld = new Promise((resolve) => site.route('/held', (_, response) => resolve(response)));
+  const text = print(printing);
+  const response = await isHeld;
+  await filling.enter('#password', '{{vault:shop.password}}');
+  response.end(ONE);
+  assert.match(await text, /^•+$|Receipt •/m);
+  assert.doesNotMatch(await text, /Zq7x/);
 });
 
 test('a password that comes and goes during screenshots is in none of them', async () => {
@@ -304,6 +337,20 @@ describe('a frame that cannot be judged is blank, and the picture is taken', () 
     assert.ok(isBlank(await screenshot(tab)));
     free();
     await until(async () => !isBlank(await screenshot(tab)));
+    await tab.close();
+  });
+
+  test("if it is stuck at the first screenshot, under a client's debugger", async () => {
+    const tab = await filled(proxied, '{{vault:one.password}}');
+    await embed(tab, `${site.originOf('adverts')}/advert`);
+    const { targetInfos } = await proxied.send('Target.getTargets');
+    const advert = await proxied.attach(targetInfos.find((it) => it.type === 'iframe').targetId);
+    await advert.send('Debugger.enable');
+    const isStuck = new Promise((resolve) => site.route('/wait', (_, response) => resolve(response)));
+    await tab.evaluate(`frames[0].postMessage('', '*')`);
+    const response = await isStuck;
+    assert.ok(isBlank(await screenshot(tab)));
+    response.end();
     await tab.close();
   });
 

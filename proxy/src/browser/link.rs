@@ -234,10 +234,15 @@ impl Link {
     }
 
     /// Returns the clients' sessions in a tab that have the debugger on.
-    pub fn debuggers_in(&self, tab: &TabId) -> Vec<(SessionId, Debugger)> {
+    pub fn debuggers_in(
+        &self,
+        tab: &TabId,
+        is_wanted: impl Fn(&TargetId) -> bool,
+    ) -> Vec<(SessionId, Debugger)> {
         let routes = self.routes.lock();
         let in_tab = routes.sessions.values().filter(|s| s.info.tab.as_ref() == Some(tab));
-        in_tab.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
+        let wanted = in_tab.filter(|session| is_wanted(&session.info.target));
+        wanted.filter_map(|session| Some((session.info.id.clone(), session.debugger?))).collect()
     }
 
     /// Shows an error in the console that clients keep for a tab.

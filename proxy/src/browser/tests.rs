@@ -223,7 +223,7 @@ async fn the_link_remembers_what_a_client_has_turned_on() {
     ] {
         browser.forward(session, method, params).await;
         browser.link.log_error_in(&tab, "a refusal");
-        let debugger = match browser.link.debuggers_in(&tab)[..] {
+        let debugger = match browser.link.debuggers_in(&tab, |_| true)[..] {
             [] => "off",
             [(_, Debugger::MUTED)] => "muted",
             _ => "on",

@@ -297,7 +297,8 @@ impl Watch {
         if new.is_empty() {
             return Ok(());
         }
-        let lock = hold.tabs.lock(&hold.page.target()).await?;
+        let is_entered = |target: &TargetId| new.iter().any(|frame| frame.target == *target);
+        let lock = hold.tabs.lock_for(&hold.page.target(), is_entered).await?;
         let entries: Vec<_> = new
             .iter()
             .map(|frame| WatchedDocument::enter(&lock, &frame.target, &frame.id))

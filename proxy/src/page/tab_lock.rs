@@ -75,10 +75,19 @@ impl Tabs {
 
     /// Locks the tab that `target` is, or is a frame of.
     pub async fn lock(&self, target: &TargetId) -> Result<TabLock, CallError> {
+        self.lock_for(target, |_| true).await
+    }
+
+    /// Locks a tab for work in only some of its targets, so that a stuck one can't hold that up.
+    pub(super) async fn lock_for(
+        &self,
+        target: &TargetId,
+        is_entered: impl Fn(&TargetId) -> bool,
+    ) -> Result<TabLock, CallError> {
         let link = &self.link;
         let (id, browser_context, tab) = self.holding(target).await?;
         let turn = tab.turn().await;
-        let muted = link.debuggers_in(&id);
+        let muted = link.debuggers_in(&id, is_entered);
         let lock = TabLock { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
         // Skipping pauses is not enough: a breakpoint's condition would still run.
         let calls = lock.muted.iter().map(|(session, _)| Debugger::MUTED.apply(link, session));

@@ -150,9 +150,11 @@ pub fn search(client: &Arc<Client>, request: &Request) -> Next {
 
 pub fn capture(client: &Arc<Client>, request: &Request, medium: Medium) -> Next {
     let session = &request.session;
-    let Some(tab) = session.tab.clone().filter(|_| may_show_secret(client, session)) else {
-        return Next::Forward;
-    };
+    let Some(tab) = session.tab.clone() else { return Next::Forward };
+    if !may_show_secret(client, session) {
+        capture::start_unmasked((client.clone(), request.clone()), tab, medium);
+        return Next::Done;
+    }
     prepare(client, request, |client, request| capture::start((client, request), tab, medium))
 }
 

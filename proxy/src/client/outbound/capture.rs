@@ -9,7 +9,27 @@ use tokio::sync::oneshot;
 use crate::browser::cdp::browser::CloseStream;
 use crate::browser::session_not_found;
 use crate::client::{Client, Request};
-use crate::page::pictures::Hold;
+use crate::page::pictures::{Hold, need_masking};
+
+/// Sends a capture as it is. If the first fill comes before the picture, it is taken again masked.
+pub fn start_unmasked((client, request): (Arc<Client>, Request), tab: TabId, medium: Medium) {
+    let reply = client.browser.link.relay(&request.session.id, &request.command);
+    tokio::spawn(async move {
+        let Request { command, session } = &request;
+        let Ok(reply) = reply.await else {
+            return client.send(&request, session_not_found(command.id));
+        };
+        if !need_masking(&client.services.masks, session.context.as_ref()) {
+            return client.send(&request, reply.readdress(Some(command.id), !session.is_root));
+        }
+        if let Some(handle) = reply.members().object("result").text("stream") {
+            client.browser.link.notify(&session.id, CloseStream { handle: &handle });
+        }
+        if let Err(refusal) = start((client.clone(), request.clone()), tab, medium).await {
+            client.refuse(&request, &refusal);
+        }
+    });
+}
 
 /// Starts a masked capture. It returns once the command is sent, since a hidden tab's picture may
 /// wait for a later command.

@@ -128,11 +128,15 @@ function stringsIn(sheet) {
   } catch {
     return []; // It came from another origin.
   }
-  const known = sheetTexts.get(sheet);
+  // A linked sheet is large and the same for everyone. Scripts edit the others in place.
+  const known = sheet.href ? sheetTexts.get(sheet) : undefined;
   if (known?.rules === rules.length) return known.texts;
   const all = [...rules].map((rule) => rule.cssText).join('\n');
   const found = all.matchAll(/[ ;{](?:content|--[\w-]+): "((?:[^"\\]|\\.){4,})"/g);
   const texts = [...found].map(([, text]) => text.replace(/\\(["\\])/g, '$1'));
+  for (const rule of rules) {
+    if (rule instanceof CSSImportRule && rule.styleSheet) texts.push(...stringsIn(rule.styleSheet));
+  }
   sheetTexts.set(sheet, { rules: rules.length, texts });
   return texts;
 }
