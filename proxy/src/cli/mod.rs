@@ -91,6 +91,10 @@ pub fn run() -> Result<ExitCode> {
     // An error here fails only the commands that need a state folder.
     let home = Home::locate(profile.as_deref()).map(|home| placement.apply_to(home));
     let vault = |home| Vault::new(home).with_mounted_key(mounted_key.map(Into::into));
+    let is_listing = matches!(
+        command,
+        Command::Vault(_) | Command::Audit(_) | Command::Scrub(_) | Command::Completions(_)
+    );
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(key::unlocked(vault(home?))?)),
         Command::Run(agent) => block_on(agent.run(key::unlocked(vault(home?))?)),
@@ -106,7 +110,7 @@ pub fn run() -> Result<ExitCode> {
     };
     // A reader such as `head` may stop early.
     outcome.or_else(|error| match error.downcast_ref::<io::Error>().map(io::Error::kind) {
-        Some(io::ErrorKind::BrokenPipe) => Ok(ExitCode::SUCCESS),
+        Some(io::ErrorKind::BrokenPipe) if is_listing => Ok(ExitCode::SUCCESS),
         _ => Err(error),
     })
 }

@@ -1,7 +1,7 @@
 //! Asks a person for an exception to sealing, and stores an approval in the item. All who need the
 //! same exception share one question.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::{ClientId, Code, Origin, Refusal};
@@ -23,7 +23,8 @@ pub struct Questions(Mutex<Vec<Asked>>);
 struct Asked {
     handle: String,
     exception: Exception,
-    since: Instant,
+    /// This is set when the question ends.
+    ended: Arc<OnceLock<Instant>>,
     outcome: Outcome,
 }
 
@@ -45,7 +46,10 @@ impl Questions {
         let mut all = self.0.lock();
         all.retain(|asked| match asked.outcome.peek() {
             None => true,
-            Some(Err(no)) => no.code == Code::Declined && asked.since.elapsed() < DECLINE_TTL,
+            Some(Err(no)) => {
+                no.code == Code::Declined
+                    && asked.ended.get().is_some_and(|at| at.elapsed() < DECLINE_TTL)
+            }
             Some(Ok(())) => false,
         });
         let found =
@@ -59,9 +63,14 @@ pub fn ask(interceptor: &Arc<Interceptor>, ask: Ask) -> Outcome {
     let questions = &interceptor.seals.questions;
     questions.find(&ask.handle, &ask.exception).unwrap_or_else(|| {
         let (handle, exception) = (ask.handle.clone(), ask.exception.clone());
-        let outcome = settle(interceptor.clone(), ask).boxed().shared();
+        let ended = Arc::new(OnceLock::new());
+        let outcome = settle(interceptor.clone(), ask).inspect({
+            let ended = ended.clone();
+            move |_| _ = ended.set(Instant::now())
+        });
+        let outcome = outcome.boxed().shared();
         tokio::spawn(outcome.clone());
-        let asked = Asked { handle, exception, since: Instant::now(), outcome: outcome.clone() };
+        let asked = Asked { handle, exception, ended, outcome: outcome.clone() };
         questions.0.lock().push(asked);
         outcome
     })
