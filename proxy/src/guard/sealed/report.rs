@@ -97,7 +97,7 @@ pub async fn confirm(
     let Err(why) = outcome else { return true };
     let refusal = why.code.because(format!(
         "the request was stopped: it would send the password to {path} as {name:?}, which is no \
-         password's name, and {}. If that is the page_event-in, a person can run `{}`",
+         password's name, and {}. If that is the sign-in, a person can run `{}`",
         why.detail,
         item.edit_command("--add-member", member)
     ));
