@@ -122,7 +122,7 @@ impl Screencast {
         self.inspect().await.filter(|after| after.exposures == before.exposures)
     }
 
-    async fn look(&mut self) -> Option<Inspection> {
+    async fn inspect(&mut self) -> Option<Inspection> {
         if self.hold.is_none() {
             let tab = &self.start.session.tab.as_ref()?.target();
             self.hold =

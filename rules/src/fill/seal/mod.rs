@@ -21,7 +21,7 @@ mod swap;
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
-pub use answer::{Answer, Buffering, Echo, holding};
+pub use answer::{Answer, Buffering, Echo, buffering};
 use derived::Digests;
 pub use lifecycle::{Advice, Event, Lifecycle, Scope, Timeout};
 pub use markup::{has_password_box, is_whole_page};
