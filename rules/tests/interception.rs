@@ -193,6 +193,8 @@ proptest! {
         let mut risks = fresh();
         let (mut has_proxy, mut is_live, mut have_met) = (false, false, false);
         for step in steps {
+            // Each sign-in has ended by the next step, or it would refuse the exception.
+            risks.keep_tunnels(|_| false);
             match step {
                 0 => risks.add_proxy(&context("a")),
                 1 => drop(risks.add_exception(&SessionId::new("one"), IGNORE, None)),

@@ -14,6 +14,8 @@ if (!CHROMIUM) throw new Error('the tests need Chromium: install it, or set CHRO
 export const QUIET_FLAGS = [
   '--disable-gpu',
   '--disable-quic',
+  // Pages for the window's own controls take two thirds of a start, and a spare process is waste.
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess',
   '--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost',
 ];
 
