@@ -19,6 +19,9 @@ pub use services::scrubbed::{LiveScrubber, Scrubbed};
 
 /// Runs the command line.
 pub fn run() -> ExitCode {
+    if let Some(status) = os::confine::run_if_asked() {
+        return status;
+    }
     cli::run().unwrap_or_else(|error| {
         os::logging::print_fatal(&error);
         ExitCode::FAILURE

@@ -7,7 +7,7 @@ mod model;
 pub mod scrub;
 
 pub use model::{
-    Ask, ClientId, Code, ContextId, Field, FrameId, Item, Kind, Listed, LoaderId, Origin,
-    OriginError, Place, Placeholder, Refusal, Rule, Secret, SessionId, StoredItem, Strength, TabId,
-    TargetId, VerifiedDocument,
+    AgentId, Ask, ClientId, Code, ContextId, Field, FrameId, Item, Kind, Listed, LoaderId, Origin,
+    OriginError, Place, Placeholder, Refusal, Rule, Scope, Secret, SessionId, StoredItem, Strength,
+    TabId, TargetId, VerifiedDocument,
 };

@@ -308,3 +308,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_agent_s_sites_narrow_the_person_s_and_never_widen_them() {
+    let (allow, agent_sites) = (Some(sites(&["*.a.com"])), Some(sites(&["b.a.com", "c.org"])));
+    let guard = guard(Policy { allow, agent_sites, ..Policy::default() });
+    assert_urls(&guard, "agent.sites", "https://a.com wss://d.a.com", "https://b.a.com");
+    assert_urls(&guard, "sites.allow", "https://c.org", "wss://b.a.com");
+}
+
+#[test]
+fn the_refusal_of_a_private_address_says_what_a_local_browser_would_do() {
+    let detail = |local_browser| {
+        let guard = guard(Policy { block_private: true, local_browser, ..Policy::default() });
+        guard.check_url("http://10.0.0.1/", &Disk).expect_err("it is private").detail
+    };
+    assert!(detail(guard::LocalBrowser::ReachesPrivate).contains("Add ?local"));
+    assert!(detail(guard::LocalBrowser::BlocksPrivate).contains("for ?local too"));
+    assert!(!detail(guard::LocalBrowser::InUse).contains("?local"));
+}

@@ -63,7 +63,7 @@ test('a new machine passes, with a real start of the browser, and nothing is lef
   assert.match(report.browser, /^warn --remote-debugging-port/m);
   assert.match(report.browser, /no display.*\n +fix: add --headless/);
   assert.match(report.stdout, /\n0 failures, \d warnings\.\n$/);
-  assert.deepEqual([readdirSync(home.temp), readdirSync(profile)], [[], []]);
+  assert.deepEqual([readdirSync(home.profiles), readdirSync(profile)], [[], []]);
 });
 
 test('a browser that is missing, broken or unreachable fails, with its own words as text', async () => {

@@ -8,12 +8,12 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { Child } from '../support/child.js';
 import { CHROMIUM, QUIET_FLAGS, startChromium } from '../support/chromium.js';
-import { Home } from '../support/fillgate.js';
+import { Home, runArguments } from '../support/fillgate.js';
 import { scratch } from '../support/scratch.js';
 import { until } from '../support/wait.js';
 
@@ -34,13 +34,10 @@ function browserProcesses(home) {
 
 async function assertNothingLeft(home) {
   await until(() => browserProcesses(home).length === 0, 'the browser to end');
-  assert.deepEqual(readdirSync(home.temp), []);
+  assert.deepEqual(readdirSync(home.temp, { recursive: true }), [basename(home.profiles)]);
 }
 
-const run = (...command) => [
-  ...['run', '--headless', ...QUIET_FLAGS.map((flag) => `--browser-arg=${flag}`), '--'],
-  ...command,
-];
+const run = (...command) => runArguments([], ...command);
 
 for (const signal of ['SIGINT', 'SIGTERM']) {
   test(`${signal} leaves no browser and no profile`, async () => {
@@ -73,7 +70,7 @@ describe('after kill -9, the next start', () => {
     const home = new Home();
     await (await home.serve()).stop('SIGKILL');
     await until(() => browserProcesses(home).length === 0, 'the browser to end');
-    assert.match(readdirSync(home.temp).join(), /fillgate-profile-/);
+    assert.match(readdirSync(home.profiles).join(), /^profile-/);
     await startAndFail(home);
     await assertNothingLeft(home);
   });
@@ -84,9 +81,12 @@ describe('after kill -9, the next start', () => {
     t.after(() => living.stop());
     const sockets = () =>
       readdirSync(home.folder, { recursive: true }).filter((name) => name.endsWith('.sock'));
-    const folders = () => readdirSync(home.temp).filter((name) => !name.startsWith('.'));
+    const folders = () =>
+      [home.temp, home.profiles]
+        .flatMap((it) => readdirSync(it))
+        .filter((name) => !/^(\.|fillgate-)/.test(name));
     const [ownSockets, ownFolders] = [sockets(), folders()];
-    const profile = ownFolders.find((name) => name.startsWith('fillgate-profile-'));
+    const profile = ownFolders.find((name) => name.startsWith('profile-'));
     const strangers = () =>
       browserProcesses(home).filter(({ command }) => !command.includes(profile));
 
@@ -113,34 +113,35 @@ describe('after kill -9, the next start', () => {
 
   test('follows no link, and leaves what is not its own', async (t) => {
     const [home, elsewhere] = [new Home(), scratch()];
+    mkdirSync(home.profiles, { mode: 0o700 });
     const bystander = new Child('sleep', ['120'], { detached: true });
     t.after(() => bystander.stop());
-    const leftover = (name, { within = home.temp, lock = name } = {}) => {
+    const leftover = (name, { within = home.profiles, lock = name } = {}) => {
       const folder = join(within, name);
       mkdirSync(folder, { mode: 0o700 });
       writeFileSync(join(folder, 'Cookies'), 'session');
       if (lock) writeFileSync(join(folder, `${lock}.lock`), `${bystander.process.pid}`);
       return folder;
     };
-    const target = leftover('fillgate-profile-link', { within: elsewhere });
+    const target = leftover('profile-link', { within: elsewhere });
     writeFileSync(join(target, 'SingletonSocket'), '');
     symlinkSync('1', join(target, 'SingletonCookie'));
-    symlinkSync(target, join(home.temp, 'fillgate-profile-link'));
-    leftover('fillgate-profile-a.copy', { lock: 'fillgate-profile-a' });
-    const linkedLock = join(leftover('fillgate-b', { lock: null }), 'fillgate-b.lock');
+    symlinkSync(target, join(home.profiles, 'profile-link'));
+    leftover('profile-a.copy', { lock: 'profile-a' });
+    const linkedLock = join(leftover('b', { lock: null }), 'b.lock');
     symlinkSync(join(target, 'Cookies'), linkedLock);
     // Only root can make another user's folder, and only root could remove one.
-    if (process.getuid() === 0) chownSync(leftover('fillgate-profile-other'), 65534, 65534);
+    if (process.getuid() === 0) chownSync(leftover('profile-other'), 65534, 65534);
     const all = () =>
       [home.temp, elsewhere].map((it) => readdirSync(it, { recursive: true }).sort());
     const kept = all();
 
-    const dead = leftover('fillgate-profile-dead');
+    const dead = leftover('profile-dead');
     symlinkSync(target, join(dead, 'Default'));
     symlinkSync(join(target, 'SingletonSocket'), join(dead, 'SingletonSocket'));
     symlinkSync('2', join(dead, 'SingletonCookie'));
-    leftover('fillgate-demo-dead');
-    assert.match((await startAndFail(home)).stderr, /removing \S+fillgate-profile-dead/);
+    leftover('demo-dead');
+    assert.match((await startAndFail(home)).stderr, /removing \S+profile-dead/);
     assert.deepEqual(all(), kept);
     assert.equal((await bystander.stop()).signal, 'SIGTERM');
   });

@@ -346,7 +346,9 @@ describe('a frame that cannot be judged is blank, and the picture is taken', () 
     const { targetInfos } = await proxied.send('Target.getTargets');
     const advert = await proxied.attach(targetInfos.find((it) => it.type === 'iframe').targetId);
     await advert.send('Debugger.enable');
-    const isStuck = new Promise((resolve) => site.route('/wait', (_, response) => resolve(response)));
+    const isStuck = new Promise((resolve) =>
+      site.route('/wait', (_, response) => resolve(response)),
+    );
     await tab.evaluate(`frames[0].postMessage('', '*')`);
     const response = await isStuck;
     assert.ok(isBlank(await screenshot(tab)));

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { readFileSync, readdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import WebSocket, { WebSocketServer } from 'ws';
@@ -59,8 +59,10 @@ export class Rig {
 
   /** Someone at the approvers' socket who says yes to all. */
   async approver() {
-    const socket = connect(this.home.path(`run/${readdirSync(this.home.path('run'))[0]}`));
-    socket.on('error', () => {}).write('"approve"\n');
+    const name = readdirSync(this.home.path('run')).find((it) => it.endsWith('.sock'));
+    const key = readFileSync(this.home.path(`run/.${name}.key`), 'utf8');
+    const socket = connect(this.home.path(`run/${name}`));
+    socket.on('error', () => {}).write(`"${key}"\n"approve"\n`);
     const lines = createInterface(socket).on('error', () => {});
     lines.on('line', (line) => {
       for (const { id } of JSON.parse(line)) {

@@ -17,6 +17,8 @@ const shellQuoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 export class Home {
   folder = join(scratch(), 'home');
   temp = scratch();
+  /** This holds the temporary browser profiles. */
+  profiles = join(this.temp, `fillgate-${process.getuid()}`);
 
   constructor(items = []) {
     // The `op` and `bw` on this machine, if any, hold somebody's real passwords.
@@ -58,6 +60,13 @@ export class Home {
 
   items() {
     return JSON.parse(this.must(['vault', 'list', '--json'])).items;
+  }
+
+  /** Adds a named agent, and gives its endpoint on `proxy`. */
+  agent(proxy, name, ...flags) {
+    const endpoint = this.must(['agent', 'add', name, ...flags]).trim();
+    assert.equal(new URL(endpoint).port, String(proxy.port));
+    return endpoint;
   }
 
   audit() {
@@ -106,9 +115,18 @@ export class Home {
 
 export function serveArguments({ upstream, args = [], browserArgs = [], headed = false } = {}) {
   const launch = ['--browser', CHROMIUM, '--', ...QUIET_FLAGS, ...browserArgs];
-  const source = upstream ? ['--upstream', upstream] : headed ? launch : ['--headless', ...launch];
+  const source = [
+    ...(upstream ? ['--upstream', upstream] : headed ? [] : ['--headless']),
+    ...launch,
+  ];
   return ['serve', '--listen', '127.0.0.1:0', ...args, ...source];
 }
+
+/** The arguments of a `fillgate run` with a browser of its own. */
+export const runArguments = (flags, ...command) => [
+  ...['run', '--headless', '--browser', CHROMIUM, ...flags],
+  ...[...QUIET_FLAGS.map((flag) => `--browser-arg=${flag}`), '--', ...command],
+];
 
 export function withEndpoint(proxy, endpoint) {
   const { port, pathname } = new URL(endpoint);

@@ -41,6 +41,8 @@ pub enum VaultError {
     NewerFormat { path: PathBuf, version: u32 },
     #[error("no item has that name or handle; `fillgate vault list` shows them")]
     NoSuchItem,
+    #[error("no agent has that name; `fillgate agent list` shows them")]
+    NoSuchAgent,
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }

@@ -18,5 +18,6 @@ pub use item::{
 };
 pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
 pub use store::{
-    BoundValue, BrowserRun, Contents, Releases, Revision, TypedCode, ValueSource, Vault, VaultItem,
+    AgentChanges, AgentList, BoundValue, BrowserRun, Contents, DEFAULT_AGENT, Releases, Revision,
+    StoredAgent, TypedCode, ValueSource, Vault, VaultItem,
 };

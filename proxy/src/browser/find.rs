@@ -29,3 +29,9 @@ pub fn executable(chosen: Option<&Path>) -> Result<PathBuf> {
         ),
     }
 }
+
+/// Ubuntu's `chromium-browser` is a script that starts the snap.
+pub fn is_snap(executable: &Path) -> bool {
+    let may_be_it = executable.starts_with("/snap") || executable.ends_with("bin/chromium-browser");
+    may_be_it && Path::new(crate::os::unix::SNAP_BROWSER).exists()
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, Command};
+use tokio::process::{Child, ChildStderr};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -27,13 +27,21 @@ const FLAGS: [&str; 8] = [
     "--disable-renderer-backgrounding",
 ];
 
+/// No two browsers may share what these flags name.
+const EXCLUSIVE_FLAGS: [&str; 4] =
+    ["--user-data-dir", "--profile-directory", "--disk-cache-dir", "--remote-debugging-port"];
+
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const KEPT_STDERR_BYTES: u64 = 4096;
 
+#[derive(Clone, Default)]
 pub struct Launch {
     pub executable: Option<PathBuf>,
     pub headless: bool,
     pub arguments: Vec<String>,
+    pub kept_profile: Option<PathBuf>,
+    /// The browser saves here unless a client names another folder.
+    pub downloads: Option<PathBuf>,
 }
 
 pub struct Process {
@@ -47,17 +55,28 @@ pub struct Process {
 impl Launch {
     pub(super) fn spawn(self, env: &ChildEnv) -> Result<(Transport, Process)> {
         let executable = find::executable(self.executable.as_deref())?;
-        let mut command = Command::new(&executable);
+        let profile = (!self.has_flag("--user-data-dir"))
+            .then(|| Profile::new(self.kept_profile.as_deref(), self.downloads.as_deref()));
+        let profile = profile.transpose().context("can't prepare the browser's profile")?;
+        // The browser is confined like the agent, which could otherwise have it upload a link, and
+        // point that at the key once the guard has looked. A snap can't start confined.
+        let confinement = env.confinement.clone().filter(|_| !find::is_snap(&executable));
+        let mut command = ChildEnv { confinement, ..env.clone() }
+            .command(executable.as_os_str(), profile.as_ref().map(Profile::path));
         command.args(FLAGS);
-        let profile = (!self.has_flag("--user-data-dir")).then(Profile::new).transpose();
-        let profile = profile.context("can't make a temporary browser profile")?;
+        if self.kept_profile.is_some() {
+            // Without this, Chrome drops each cookie that has no expiry date.
+            command.arg("--restore-last-session");
+        }
         if let Some(profile) = &profile {
             command.arg(profile.flag());
             // These flags keep a temporary profile from asking for the person's keychain.
             command.args(["--password-store=basic", "--use-mock-keychain"]);
         }
         if self.headless {
-            command.arg("--headless");
+            // With no window, the pages behind its address bar only slow the start.
+            command
+                .args(["--headless", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]);
         }
         if unix::is_root() {
             tracing::warn!("running as root, where Chrome starts only without its sandbox");
@@ -70,7 +89,6 @@ impl Launch {
         if self.arguments.iter().all(|argument| argument.starts_with('-')) {
             command.arg("about:blank");
         }
-        env.apply_to(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;
         let mut child =
@@ -82,6 +100,15 @@ impl Launch {
             profile.note_browser(group).context("can't write to the temporary browser profile")?;
         }
         Ok((Transport::pipe(writer, reader), process))
+    }
+
+    /// Returns the same launch for one more browser, with no start page and nothing in common.
+    pub fn separate(&self) -> Self {
+        let mut launch = Self { kept_profile: None, downloads: None, ..self.clone() };
+        launch.arguments.retain(|argument| {
+            argument.starts_with('-') && !EXCLUSIVE_FLAGS.iter().any(|it| argument.starts_with(it))
+        });
+        launch
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
@@ -96,8 +123,13 @@ impl Process {
         let stderr = timeout(Duration::from_secs(1), &mut self.stderr_head).await;
         let stderr = stderr.ok().and_then(Result::ok).unwrap_or_default();
         let stderr = String::from_utf8_lossy(&stderr);
-        let hint =
-            if stderr.contains("DISPLAY") { "; with no display, add --headless" } else { "" };
+        let hint = if stderr.contains("DISPLAY") {
+            "; with no display, add --headless"
+        } else if stderr.contains("no new privileges") || stderr.contains("No usable sandbox") {
+            "; a confined browser can't use a setuid sandbox, so under `run` see --no-confine"
+        } else {
+            ""
+        };
         format!("the browser did not start ({error}){hint}\n{}", stderr.trim())
     }
 
@@ -106,6 +138,8 @@ impl Process {
         if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = self.child.kill().await;
         }
+        // Removing a profile takes a while, during which other agents' browsers must go on.
+        let _ = tokio::task::spawn_blocking(|| drop(self)).await;
     }
 }
 

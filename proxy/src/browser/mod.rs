@@ -34,7 +34,7 @@ pub use launch::Launch;
 use launch::Process;
 pub use lease::Lease;
 pub use link::{CallError, Link, result_of};
-pub use profile::remove_leftovers;
+pub use profile::{kept_profile, remove_leftovers, remove_unkept_profiles};
 pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
 use transport::Transport;
 pub use upstream::Upstream;
@@ -43,6 +43,7 @@ use crate::os::env::ChildEnv;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub enum Source {
     Launch(Launch),
     Upstream(Upstream),
@@ -105,7 +106,7 @@ impl BrowserInfo {
         self.run().or_else(|| {
             let profile = self.profile().filter(|_| self.keeps_profile)?;
             let profile = profile.canonicalize().unwrap_or(profile);
-            Some(BrowserRun { id: format!("profile {}", profile.display()), sole_address: None })
+            Some(BrowserRun::of_profile(&profile))
         })
     }
 
@@ -134,7 +135,7 @@ impl BrowserInfo {
 
 impl Browser {
     pub async fn start(source: Source, env: &ChildEnv) -> Result<(Self, BrowserInfo)> {
-        let keeps_profile = matches!(&source, Source::Launch(it) if it.has_flag("--user-data-dir"));
+        let keeps_profile = matches!(&source, Source::Launch(it) if it.kept_profile.is_some() || it.has_flag("--user-data-dir"));
         let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
                 launch.spawn(env).map(|(pipe, child)| (pipe, Some(child), None))?

@@ -1,55 +1,119 @@
-//! The temporary profile of a launched browser, and the removal of what a killed proxy left.
+//! The profile of a launched browser, and the removal of those that nobody needs.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+
+use fillgate_rules::AgentId;
+use fillgate_vault::{AgentList, Home, VaultError};
+use serde_json::json;
 
 use crate::os::unix::{self, TempFolder};
 
-/// The browser must not keep its own copy of what is filled.
-const PREFERENCES: &str = r#"{
-    "credentials_enable_service": false,
-    "profile": { "password_manager_enabled": false, "password_manager_leak_detection": false },
-    "autofill": { "credit_card_enabled": false, "profile_enabled": false }
-}"#;
+/// This folder, in the runtime folder, holds the profiles that agents keep.
+const KEPT: &str = "browsers";
 
 const SOCKET: &str = "SingletonSocket";
 const COOKIE: &str = "SingletonCookie";
 
-pub struct Profile(TempFolder);
+pub enum Profile {
+    Temporary(TempFolder),
+    /// The lock says that a browser is using the folder.
+    Kept {
+        folder: PathBuf,
+        _lock: File,
+    },
+}
 
 /// Removes the temporary folders of this user's dead proxies, and kills browsers that still use
 /// them.
 pub fn remove_leftovers() {
-    for profile in TempFolder::abandoned().map(Profile) {
+    for folder in TempFolder::abandoned() {
+        let (browser, profile) = (folder.noted_process(), Profile::Temporary(folder));
         // A browser ends when its pipe closes, unless it hangs.
         let uses_it = |id: &u32| unix::has_argument(*id, &profile.flag());
-        if let Some(browser) = profile.0.noted_process().filter(uses_it) {
+        if let Some(browser) = browser.filter(uses_it) {
             unix::kill_group(browser);
         }
-        tracing::info!("removing {}, which a killed fillgate left", profile.0.path().display());
+        tracing::info!("removing {}, which a killed fillgate left", profile.path().display());
+    }
+}
+
+pub fn kept_profile(home: &Home, agent: &AgentId) -> Result<PathBuf, VaultError> {
+    Ok(home.runtime()?.path(KEPT).join(agent.as_str()))
+}
+
+/// Removes each kept profile whose agent has gone or no longer keeps one. A profile that a browser
+/// is using stays until that has ended.
+pub fn remove_unkept_profiles(home: &Home, agents: &AgentList) {
+    let Ok(Ok(entries)) = home.runtime().map(|it| fs::read_dir(it.path(KEPT))) else { return };
+    for entry in entries.flatten() {
+        let agent = agents.by_id(&AgentId::new(entry.file_name().to_string_lossy()));
+        if agent.is_none_or(|agent| !agent.keep_profile)
+            && let Ok(_lock) = lock(&entry.path())
+            && let Err(error) = fs::remove_dir_all(entry.path())
+        {
+            tracing::warn!("can't remove {}: {error}", entry.path().display());
+        }
     }
 }
 
 impl Profile {
-    pub fn new() -> io::Result<Self> {
-        let folder = TempFolder::new("profile")?;
-        fs::create_dir(folder.path().join("Default"))?;
-        fs::write(folder.path().join("Default/Preferences"), PREFERENCES)?;
-        Ok(Self(folder))
+    /// Opens the folder `kept`, or else a temporary one. The browser saves to `downloads` unless a
+    /// client names another folder.
+    pub fn new(kept: Option<&Path>, downloads: Option<&Path>) -> io::Result<Self> {
+        let profile = match kept {
+            None => Self::Temporary(TempFolder::new("profile")?),
+            Some(folder) => {
+                unix::make_private_folder(folder)?;
+                Self::Kept { _lock: lock(folder)?, folder: folder.into() }
+            }
+        };
+        let settings = profile.path().join("Default");
+        // The last run's tabs would load before the guard is in place.
+        let _ = fs::remove_dir_all(settings.join("Sessions"));
+        fs::create_dir_all(&settings)?;
+        // The browser must not keep its own copy of what is filled.
+        let mut preferences = json!({
+            "credentials_enable_service": false,
+            "profile": { "password_manager_enabled": false, "password_manager_leak_detection": false },
+            "autofill": { "credit_card_enabled": false, "profile_enabled": false },
+        });
+        if let Some(folder) = downloads {
+            preferences["download"] = json!({ "default_directory": folder.to_string_lossy() });
+        }
+        fs::write(settings.join("Preferences"), preferences.to_string())?;
+        Ok(profile)
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Temporary(folder) => folder.path(),
+            Self::Kept { folder, .. } => folder,
+        }
     }
 
     pub fn flag(&self) -> String {
-        format!("--user-data-dir={}", self.0.path().display())
+        format!("--user-data-dir={}", self.path().display())
     }
 
     pub fn note_browser(&self, id: u32) -> io::Result<()> {
-        self.0.note_process(id)
+        match self {
+            Self::Temporary(folder) => folder.note_process(id),
+            Self::Kept { .. } => Ok(()),
+        }
     }
+}
+
+fn lock(folder: &Path) -> io::Result<File> {
+    let folder = File::open(folder)?;
+    folder.try_lock().map_err(|_| io::Error::other("another proxy is using it"))?;
+    Ok(folder)
 }
 
 impl Drop for Profile {
     fn drop(&mut self) {
-        remove_socket_folder(self.0.path());
+        remove_socket_folder(self.path());
     }
 }
 

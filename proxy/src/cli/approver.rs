@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use crate::os::terminal::plain;
 use crate::os::unix::{self, Tty};
 use crate::services::approval::{Answer, ApprovalQueue, Prompt, Question, Reply};
+use crate::services::reporter::who;
 
 /// Input is ignored until the person types this word. No answer or part of one looks like it.
 const RESUME_WORD: &str = "next";
@@ -121,7 +122,7 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
     })
 }
 
-fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
+fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> String {
     let request = match question {
         Question::Approve { item, is_card: true, .. } => {
             format!("wants to PAY with the card \"{item}\"")
@@ -143,7 +144,7 @@ fn describe(Prompt { question, page, frames, client, .. }: &Prompt) -> String {
             format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
         }
     };
-    let mut text = format!("\n{}\n", plain(&format!("{client} {request}")));
+    let mut text = format!("\n{}\n", plain(&format!("{} {request}", who(agent, client))));
     text.extend(page.iter().map(|page| format!("  page:  {}\n", with_site(page))));
     text.extend(frames.iter().map(|frame| format!("  frame: {}\n", with_site(frame))));
     text + &details(question)

@@ -48,10 +48,10 @@ impl Show {
                     .map_or(row.outcome.clone(), |rule| format!("{} ({rule})", row.outcome));
                 let [item, field, origin] =
                     [row.item, row.field, row.origin].map(|it| it.unwrap_or("-".into()));
-                [row.time, item, field, origin, row.client, outcome]
+                [row.time, item, field, origin, row.agent, row.client, outcome]
             });
             print_line(terminal::table(
-                ["TIME", "ITEM", "FIELD", "ORIGIN", "CLIENT", "OUTCOME"],
+                ["TIME", "ITEM", "FIELD", "ORIGIN", "AGENT", "CLIENT", "OUTCOME"],
                 cells,
             ))?;
         }

@@ -1,6 +1,6 @@
 //! The command line. The exit status is 0 for success, 1 for failure and 2 for misuse.
 
-mod agent;
+mod agents;
 mod approve;
 pub mod approver;
 mod audit;
@@ -14,6 +14,7 @@ mod import;
 pub mod key;
 pub mod logs;
 pub mod mcp;
+mod run;
 mod scrub;
 mod serve;
 mod sources;
@@ -23,7 +24,7 @@ mod wizard;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use fillgate_vault::{Home, Vault};
@@ -49,15 +50,18 @@ enum Command {
     /// Run the proxy, and print its endpoint
     #[command(after_help = "Example:\n  fillgate serve --headless -- --lang=de")]
     Serve(serve::Serve),
-    /// Run the proxy for one agent, which finds the endpoint in CDP_URL
+    /// Run the proxy for one confined agent, which finds the endpoint in CDP_URL
     #[command(after_help = "Example:\n  fillgate run --headless -- node agent.js")]
-    Run(agent::Run),
+    Run(run::Run),
     /// Show a sign-in and two refusals, on a built-in site and a throw-away vault
     #[command(after_help = "Example:\n  fillgate demo")]
     Demo(demo::Demo),
     /// Add, list, edit and remove logins, cards and addresses
     #[command(subcommand, after_help = "Example:\n  fillgate vault add")]
     Vault(vault::Command),
+    /// Add, list, edit and remove named agents, each with its own items, token and browser
+    #[command(subcommand, after_help = "Example:\n  fillgate agent add invoices --items bank,shop")]
+    Agent(agents::Command),
     /// Answer the running proxy's questions on this terminal
     #[command(after_help = "Example:\n  fillgate approve --wait")]
     Approve(approve::Approve),
@@ -90,14 +94,27 @@ pub fn run() -> Result<ExitCode> {
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
     // An error here fails only the commands that need a state folder.
     let home = Home::locate(profile.as_deref()).map(|home| placement.apply_to(home));
+    if !matches!(command, Command::Mcp(_) | Command::Completions(_)) {
+        ensure!(
+            !home.as_ref().is_ok_and(|home| crate::os::confine::is_hidden(home.folder())),
+            "the state folder is closed, as it is to an agent under `fillgate run`"
+        );
+    }
     let vault = |home| Vault::new(home).with_mounted_key(mounted_key.map(Into::into));
     let is_listing = matches!(
         command,
-        Command::Vault(_) | Command::Audit(_) | Command::Scrub(_) | Command::Completions(_)
+        Command::Vault(_)
+            | Command::Agent(agents::Command::List(_))
+            | Command::Audit(_)
+            | Command::Scrub(_)
+            | Command::Completions(_)
     );
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(key::unlocked(vault(home?))?)),
-        Command::Run(agent) => block_on(agent.run(key::unlocked(vault(home?))?)),
+        Command::Run(run) => run.run(key::unlocked(vault(home?))?),
+        Command::Agent(command) => {
+            command.run(&key::unlocked(vault(home?))?).map(|()| ExitCode::SUCCESS)
+        }
         Command::Demo(demo) => block_on(demo.run()),
         Command::Vault(command) => command.run(vault(home?)).map(|()| ExitCode::SUCCESS),
         Command::Approve(approve) => block_on(approve.run(home?)),

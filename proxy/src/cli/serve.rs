@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use fillgate_rules::guard::admission::Endpoint;
 use fillgate_vault::Vault;
 
 use super::{misuse, print_line};
 use crate::browser::{Access, Launch, Source, Upstream};
-use crate::os::unix::{Signal, StopSignals, Tty};
-use crate::server::{Server, Settings};
-
-const DEFAULT_PORT: u16 = 9223;
+use crate::os::unix::{self, Signal, StopSignals, Tty};
+use crate::server::{Audience, Server, Settings};
 
 #[derive(Args)]
 pub struct Serve {
@@ -39,7 +38,7 @@ pub struct Options {
     #[arg(long, value_name = "URL", env = "FILLGATE_UPSTREAM", hide_env_values = true)]
     upstream: Option<String>,
     /// The Chrome or Chromium to launch [default: found on PATH or in the usual places]
-    #[arg(long, value_name = "PATH", conflicts_with = "upstream")]
+    #[arg(long, value_name = "PATH")]
     browser: Option<PathBuf>,
     /// Launch the browser with no window
     #[arg(long)]
@@ -62,7 +61,11 @@ pub struct Options {
 
 impl Serve {
     pub fn into_settings(self, vault: Vault) -> Settings {
-        self.options.into_settings(vault, DEFAULT_PORT, self.browser_arguments)
+        self.options.into_settings(
+            vault,
+            Endpoint::default().address.port(),
+            self.browser_arguments,
+        )
     }
 
     pub async fn run(self, vault: Vault) -> Result<ExitCode> {
@@ -122,15 +125,11 @@ impl Options {
             authorities: self.fleet.upstream_ca.clone(),
             is_keyless: false,
         };
+        // A machine that uses a cloud browser often has no display for a local one.
+        let headless = self.headless || (self.upstream.is_some() && !unix::has_display());
+        let launch = Launch { executable: self.browser, headless, arguments, ..Launch::default() };
         let source = match self.upstream {
-            None => Source::Launch(Launch {
-                executable: self.browser,
-                headless: self.headless,
-                arguments,
-            }),
-            Some(_) if !arguments.is_empty() => {
-                misuse("an upstream browser takes no browser flags")
-            }
+            None => Source::Launch(launch.clone()),
             Some(url) => Source::Upstream(Upstream::parse(&url, access).unwrap_or_else(|| {
                 misuse("--upstream takes a URL that starts with http://, https://, ws:// or wss://")
             })),
@@ -139,6 +138,9 @@ impl Options {
             vault,
             listen,
             source,
+            launch,
+            audience: Audience::Everyone,
+            confinement: None,
             unattended: self.unattended,
             require_token: !self.no_token,
             traffic_log: self.log_traffic,

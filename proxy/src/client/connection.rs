@@ -39,6 +39,7 @@ pub enum Ending {
     TargetClosed,
     BrowserGone,
     Stopping,
+    Revoked,
     NotReading,
     Unanswered,
     Malformed,
@@ -63,9 +64,9 @@ impl Connection {
         let sink = ClientSink::new(client.caller.id.clone(), client.services.clone(), socket);
         let mut writer = Writer { client: client.clone(), sink, deliveries };
         // The proxy's stop waits until this is dropped.
-        let _stopping = client.services.stopping.subscribe();
+        let _stopping = client.services.process.stopping.subscribe();
         tracing::debug!("{} connected", client.caller.id);
-        let _entry = client.services.clients.join(client.info());
+        let _entry = client.services.process.clients.join(client.info());
 
         // The supervisor has its own task, so that its futures are not polled for each message.
         let supervisor = tokio::spawn(supervise(client.clone(), pinger));
@@ -84,7 +85,7 @@ impl Connection {
             | Ending::NotText
             | Ending::Failed
             | Ending::TooBig => {
-                client.services.metrics.dropped_clients.inc();
+                client.services.process.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.caller.id, ending.close_reason().1);
             }
             _ => tracing::debug!("{} disconnected: {ending:?}", client.caller.id),
@@ -101,17 +102,18 @@ impl Connection {
 
 async fn supervise(client: Arc<Client>, pinger: Pinger) -> Ending {
     let (mut stopping, mut ending) =
-        (client.services.stopping.subscribe(), client.ending.subscribe());
+        (client.services.process.stopping.subscribe(), client.ending.subscribe());
     loop {
         tokio::select! {
             biased;
+            () = client.services.agent.revoked() => return Ending::Revoked,
             () = client.browser.link.closed() => return Ending::BrowserGone,
             ended = ending.wait_for(Option::is_some) => {
                 return ended.ok().and_then(|ended| *ended).unwrap_or(Ending::Left);
             }
             _ = stopping.wait_for(|stopping| *stopping) => return Ending::Stopping,
             // No pong is required, since a client that is paused in a debugger sends none.
-            () = sleep(client.services.config.ping_interval()) => pinger.ping(),
+            () = sleep(client.services.process.config.ping_interval()) => pinger.ping(),
         }
     }
 }
@@ -124,6 +126,7 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
         client.browser.link.has_room().await;
         tokio::select! {
             message = reader.next() => match message {
+                Some(Ok(_)) if client.services.agent.is_revoked() => return Ending::Revoked,
                 Some(Ok(text)) => commands.receive(&text),
                 Some(Err(Fault::Malformed)) => return Ending::Malformed,
                 Some(Err(Fault::NotText)) => return Ending::NotText,
@@ -131,7 +134,7 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
                 Some(Err(Fault::Closed)) | None => return Ending::Left,
             },
             () = commands.make_progress() => {}
-            Some(()) = OptionFuture::from(client.services.config.idle_timeout.map(sleep)) => {
+            Some(()) = OptionFuture::from(client.services.process.config.idle_timeout.map(sleep)) => {
                 let refusal = guard::IDLE.refusal("the connection");
                 client.caller.report( None, &refusal, &Subject::default());
                 return Ending::Idle;
@@ -177,6 +180,9 @@ impl Ending {
             Self::TargetClosed => (CloseCode::Normal, "the target has closed"),
             Self::BrowserGone => (CloseCode::Error, "the browser has gone"),
             Self::Stopping => (CloseCode::Away, "the proxy is stopping"),
+            Self::Revoked => {
+                (CloseCode::Policy, "the agent was removed, or its token or profile changed")
+            }
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
             Self::Unanswered => (CloseCode::Policy, "too many commands were unanswered"),
             Self::Malformed => (CloseCode::Protocol, "a frame broke the WebSocket protocol"),

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 
 use connection::{Connection, Ending};
-use outbound::backlog::Backlogs;
+pub use outbound::backlog::Backlogs;
 
 use crate::browser::{CallError, Delivery, Lease, Recipient, SessionInfo, session_not_found};
 use crate::fill::{Caller, Filler};
@@ -25,7 +25,7 @@ use crate::services::Services;
 use crate::services::audit::Subject;
 use crate::services::clients::ClientInfo;
 
-/// The state that all clients share, whichever browser they are on.
+/// What the clients of one browser share.
 pub struct Acceptor {
     services: Arc<Services>,
     filler: Filler,
@@ -55,8 +55,8 @@ struct Request {
 }
 
 impl Acceptor {
-    pub fn new(services: Arc<Services>, filler: Filler) -> Self {
-        Self { services, filler, backlogs: Arc::default() }
+    pub fn new(services: Arc<Services>, filler: Filler, backlogs: Arc<Backlogs>) -> Self {
+        Self { services, filler, backlogs }
     }
 
     /// Gives a new client its own browser session, or with `page` one on that target alone.
@@ -100,6 +100,7 @@ impl Client {
         let attendance = self.caller.attendance();
         ClientInfo {
             name: self.caller.id.to_string(),
+            agent: self.services.agent.name.clone(),
             since: std::time::SystemTime::now(),
             unattended: !attendance.may_ask(),
             headless_browser: attendance.headless_browser,

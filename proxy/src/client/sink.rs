@@ -39,7 +39,7 @@ impl<W: AsyncWrite + Unpin> ClientSink<W> {
     ) -> io::Result<()> {
         let frames = scrub(&self.services.masks.live());
         for frame in frames {
-            if let Some(log) = &self.services.traffic {
+            if let Some(log) = &self.services.process.traffic {
                 log.record(&self.client, Direction::ToClient, &frame);
             }
             self.socket.feed_text(frame.into_string()).await?;

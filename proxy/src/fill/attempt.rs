@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::{self, Control, Step};
 use fillgate_rules::fill::{Intent, Verdict, choose, judge, would_allow};
-use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, VerifiedDocument};
+use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, Scope, VerifiedDocument};
 use fillgate_vault::{ValueSource, VaultItem};
 use futures_util::future::BoxFuture;
 
@@ -35,10 +35,10 @@ impl Fill<'_> {
         let vault = self.caller.vaults.local.snapshot()?;
         let wanted = self.wanted();
         let managed = self.manager_items(&wanted)?;
-        if let Some(next) = self.list_first(&managed, &vault.items, &wanted, view.page()) {
+        if let Some(next) = self.list_first(&managed, &vault, &wanted, view.page()) {
             return Ok(next);
         }
-        let items = || vault.items.iter().chain(&managed.items);
+        let items = || vault.items().chain(&managed.items);
         let item = match choose(items(), &wanted, view.page()) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
@@ -96,7 +96,8 @@ impl Fill<'_> {
         if let Some(next) = self.read_first(&managed, item, &steps) {
             return Ok(next);
         }
-        let stored = managed.get(item).or_else(|| vault.contents.get(&item.handle));
+        let stored =
+            managed.get(&self.caller.vaults.managers, item).or_else(|| vault.get(&item.handle));
         self.write_all(&stored.ok_or_else(item_changed)?, &lock, &view, &steps, &documents).await
     }
 
@@ -116,7 +117,8 @@ impl Fill<'_> {
             // Nothing is awaited between this check and the release, since the person could leave
             // meanwhile.
             let (control, now) = (view.control(step), Instant::now());
-            let intent = self.intent(step, &control);
+            let scope = self.caller.services.agent.scope();
+            let intent = self.intent(&scope, step, &control);
             let verdict = judge(item, intent, document, &self.caller.consents.lock(), now)?;
             let Verdict::Allow(grant) = verdict else { return Ok(Next::After(Duration::ZERO)) };
             let Some(source) = self.source_of(item, step.field, view) else {
@@ -124,7 +126,7 @@ impl Fill<'_> {
                 return PendingPrompt::new(question, item, lock, view, steps).map(Next::Ask);
             };
             let is_sealed =
-                item.is_sealed(step.field, self.caller.services.config.sealed_by_default());
+                item.is_sealed(step.field, self.caller.services.process.config.sealed_by_default());
             let sealing = is_sealed
                 .then(|| write::Sealing { renewal: grant.renewal(), source: source.clone() });
             let value = stored.release(grant, &source).ok_or_else(item_changed)?;
@@ -179,16 +181,20 @@ impl Fill<'_> {
         for step in steps {
             let place = view.place(step);
             self.subject.frame.clone_from(&place.frame);
-            would_allow(item, self.intent(step, &view.control(step)), &place)?;
+            would_allow(
+                item,
+                self.intent(&self.caller.services.agent.scope(), step, &view.control(step)),
+                &place,
+            )?;
         }
         let documents = steps.iter().map(|step| &*view.handles[step.controls.start].document);
         let provenance = &self.caller.browser.interceptor.provenance;
         provenance.check_page(lock, &view.top, documents.collect()).await
     }
 
-    fn intent<'a>(&'a self, step: &Step, control: &'a Control) -> Intent<'a> {
+    fn intent<'a>(&'a self, scope: &'a Scope, step: &Step, control: &'a Control) -> Intent<'a> {
         let (client, presence) = (&self.caller.id, self.caller.presence());
-        Intent { client, presence, field: step.field, control }
+        Intent { client, scope, presence, field: step.field, control }
     }
 
     fn must_ask(&self, item: &Item, step: &Step, document: &VerifiedDocument) -> bool {

@@ -12,18 +12,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::Library;
 use super::prompts::Prompts;
-use super::unlock::Attempts;
+use super::unlock::Unlocks;
 use crate::guard::GuardedBrowser;
 use crate::guard::sealed::Requester;
 use crate::services::audit::Subject;
-use crate::services::{Services, Vaults, managers};
+use crate::services::{ProcessServices, Services, Vaults, managers};
 
 /// The state that all clients' fills share. It hides the vaults from the higher layers that hold
-/// it.
+/// What the fills in one browser share. It keeps the vaults from the layers that hold it.
 pub struct Filler {
     services: Arc<Services>,
     vaults: Arc<Vaults>,
-    unlocks: Arc<Mutex<Attempts>>,
+    unlocks: Unlocks,
 }
 
 /// A fill's view of one client: what a person has approved for it, and whether one can be asked.
@@ -35,7 +35,7 @@ pub struct Caller {
     pub(super) browser: Arc<GuardedBrowser>,
     pub(super) services: Arc<Services>,
     pub(super) vaults: Arc<Vaults>,
-    pub(super) unlocks: Arc<Mutex<Attempts>>,
+    pub(super) unlocks: Unlocks,
     pub(super) consents: Mutex<Consents>,
     pub(super) prompts: Mutex<Prompts>,
     /// The client connected with `?unattended`.
@@ -43,8 +43,8 @@ pub struct Caller {
 }
 
 impl Filler {
-    pub fn new(services: Arc<Services>, vaults: Arc<Vaults>) -> Self {
-        Self { services, vaults, unlocks: Arc::default() }
+    pub fn new(services: Arc<Services>, vaults: Arc<Vaults>, unlocks: Unlocks) -> Self {
+        Self { services, vaults, unlocks }
     }
 
     pub fn caller(
@@ -70,10 +70,10 @@ impl Filler {
 
 impl Caller {
     pub fn attendance(&self) -> Attendance {
-        let Services { approvals, config, unattended, .. } = &*self.services;
+        let ProcessServices { approvals, config, unattended, .. } = &*self.services.process;
         Attendance {
             has_approver: approvals.is_attended(),
-            proxy_unattended: *unattended,
+            proxy_unattended: *unattended || self.services.agent.permissions().unattended,
             client_unattended: self.unattended,
             headless_browser: self.browser.about.headless,
             allow_headless_browser: config.cards.allow_headless_browser,
@@ -91,7 +91,7 @@ impl Caller {
 
     /// Returns the result of `Vault.list`.
     pub async fn list_items(&self) -> Result<Value, Refusal> {
-        managers::list(&self.vaults, self.services.config.sealed_by_default()).await
+        managers::list(&self.vaults, self.services.process.config.sealed_by_default()).await
     }
 
     pub(super) fn requester(&self, silent_retries: u32) -> Requester<'_> {

@@ -20,7 +20,8 @@ use super::prompts::{AskingPage, PendingPrompt};
 use super::{Fill, unlock};
 use crate::page::TabLock;
 use crate::services::approval::Question;
-use crate::services::managers::{TIMEOUT, refusal};
+use crate::services::managers::{ManagerPool, TIMEOUT, refusal};
+use crate::services::vault_cache::ScopedVault;
 
 /// A fill that already has a matching item waits this long for a manager's first list, which might
 /// hold a second match.
@@ -42,8 +43,8 @@ pub struct ManagerItems {
 }
 
 impl ManagerItems {
-    pub fn get(&self, item: &Item) -> Option<VaultItem> {
-        self.owner_of(item)?.1.get(&item.handle, &self.overrides)
+    pub fn get(&self, pool: &ManagerPool, item: &Item) -> Option<VaultItem> {
+        pool.get(self.owner_of(item)?.1, &item.handle, &self.overrides)
     }
 
     fn owner_of(&self, item: &Item) -> Option<(&Arc<Manager>, &Listing)> {
@@ -64,9 +65,9 @@ impl Fill<'_> {
             }
         };
         let managers: Vec<_> = managers.into_iter().map(|m| (m.clone(), m.cached())).collect();
-        let listed = managers.iter().flat_map(|(_, listing)| listing).flat_map(|list| &list.items);
+        let listed = managers.iter().flat_map(|(_, listing)| listing);
         Ok(ManagerItems {
-            items: listed.map(|item| overrides.applied_to(item)).collect(),
+            items: listed.flat_map(|listing| pool.items(listing, &overrides)).collect(),
             managers,
             overrides,
         })
@@ -76,11 +77,11 @@ impl Fill<'_> {
     pub(super) fn list_first(
         &mut self,
         managed: &ManagerItems,
-        local: &[Item],
+        local: &ScopedVault,
         wanted: &Placeholder,
         page: Option<&Origin>,
     ) -> Option<Next> {
-        let has_match = fits(local.iter().chain(&managed.items), wanted, page);
+        let has_match = fits(local.items().chain(&managed.items), wanted, page);
         if self.manager_calls.has_listed || (has_match && wanted.item.is_some()) {
             return None;
         }
@@ -99,10 +100,12 @@ impl Fill<'_> {
         }
         self.manager_calls.has_listed = true;
         let (wanted, page) = (wanted.clone(), page.cloned());
+        let (vaults, overrides) = (self.caller.vaults.clone(), ManagerOverrides::default());
         Some(Next::Await(Box::pin(async move {
             // The first list that has the item ends the wait, so a hung manager can't hold it up.
             while let Some(answer) = lists.next().await {
-                if answer.is_ok_and(|listing| fits(&listing.items, &wanted, page.as_ref())) {
+                let items = answer.map(|listing| vaults.managers.items(&listing, &overrides));
+                if items.is_ok_and(|items| fits(&items, &wanted, page.as_ref())) {
                     break;
                 }
             }

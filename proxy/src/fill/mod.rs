@@ -24,7 +24,7 @@ use attempt::Next;
 pub use caller::{Caller, Filler};
 pub use library::Library;
 use prompts::AskingPage;
-pub use unlock::unlock;
+pub use unlock::{Unlocks, unlock};
 
 use crate::page::focus::FocusHint;
 use crate::services::audit::Subject;

@@ -182,13 +182,16 @@ impl PendingPrompt {
             question: self.question.clone(),
             page: Some(self.page.origin.clone()),
             frames: self.frames.clone(),
+            agent: caller.services.agent.name.clone(),
             client: caller.id.clone(),
-            expires: SystemTime::now() + caller.services.config.approval_timeout(),
+            expires: SystemTime::now() + caller.services.process.config.approval_timeout(),
         };
+        let handle = (self.question != Question::SaveLogin).then_some(&*self.item.handle);
         let outcome = tokio::select! {
-            answer = caller.services.approvals.ask(prompt) => self.take(&caller, answer),
+            answer = caller.services.process.approvals.ask(prompt) => self.take(&caller, answer),
             () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
             () = caller.gone.cancelled() => Ok(()),
+            () = caller.services.agent.may_no_longer_ask(handle) => Ok(()),
         };
         let recent = &mut caller.prompts.lock().recent;
         match &outcome {
@@ -212,7 +215,13 @@ impl PendingPrompt {
             }
             Ok(Answer::Session) => caller.consents.lock().approve_for_session(item),
             Ok(Answer::Login { username, password }) => {
-                first_login::save(&caller.vaults.local.vault, item, &username, password)?;
+                first_login::save(
+                    &caller.vaults.local.vault,
+                    &caller.services.agent,
+                    item,
+                    &username,
+                    password,
+                )?;
             }
             Ok(Answer::Text { text }) => {
                 let code = Secret::new(text.expose().replace(char::is_whitespace, ""));

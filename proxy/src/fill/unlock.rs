@@ -8,6 +8,7 @@ use fillgate_rules::{Code, Refusal};
 use fillgate_vault::managers::{Manager, ManagerError, Source};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture, Shared};
+use parking_lot::Mutex;
 
 use super::{AskingPage, Caller};
 use crate::browser::CallError;
@@ -17,7 +18,8 @@ use crate::services::reporter::RETRY_WINDOW;
 
 const TRIES: usize = 3;
 
-pub type Attempts = HashMap<Source, Attempt>;
+/// All agents share the managers, and so the attempts to unlock them.
+pub type Unlocks = Arc<Mutex<HashMap<Source, Attempt>>>;
 type Outcome = Shared<BoxFuture<'static, Result<Ended, Refusal>>>;
 
 pub enum Attempt {
@@ -61,6 +63,9 @@ pub async fn unlock(
     }
     match begin(&caller, manager, page).await? {
         Ended::Unlocked => Ok(()),
+        Ended::Withdrawn if !caller.presence().attended => {
+            Err(refusal(source, ManagerError::Locked))
+        }
         Ended::Withdrawn => Err(Refusal::from(CallError::Closed)),
     }
 }
@@ -95,13 +100,15 @@ async fn ask(
             question: Question::Unlock { source, was_wrong: tried > 0 },
             page: page.as_ref().map(|page| page.origin.clone()),
             frames: Vec::new(),
+            agent: caller.services.agent.name.clone(),
             client: caller.id.clone(),
-            expires: SystemTime::now() + caller.services.config.approval_timeout(),
+            expires: SystemTime::now() + caller.services.process.config.approval_timeout(),
         };
         let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(caller)));
         let answer = tokio::select! {
-            answer = caller.services.approvals.ask(prompt) => answer,
+            answer = caller.services.process.approvals.ask(prompt) => answer,
             Some(()) = page_gone => return Ok(Ended::Withdrawn),
+            () = caller.services.agent.may_no_longer_ask(None) => return Ok(Ended::Withdrawn),
             () = caller.gone.cancelled() => return Ok(Ended::Withdrawn),
         };
         let password = match answer {

@@ -1,24 +1,28 @@
 //! A browser whose requests are intercepted, and whose clients' commands are checked.
 
+mod downloads;
 mod eviction;
 mod intercept;
 mod off_limits;
 mod privileged;
 mod provenance;
 pub mod sealed;
+mod websockets;
 
 use std::sync::Arc;
 
 use fillgate_rules::cdp::Command;
+use fillgate_rules::cdp::methods::Check;
 use fillgate_rules::{Refusal, guard};
 
+pub use downloads::Downloads;
 pub use intercept::Interceptor;
 pub use off_limits::OffLimits;
 pub use provenance::Provenance;
 
 use crate::browser::{BrowserInfo, CallError, Link, SessionInfo};
-use crate::os::disk::Disk;
 use crate::page::Tabs;
+use crate::services::secrets::Masks;
 use crate::services::{Services, Vaults};
 
 /// One link to a browser. Only [`Self::start`] makes one, so no client gets an unguarded browser.
@@ -31,6 +35,10 @@ pub struct GuardedBrowser {
 }
 
 impl GuardedBrowser {
+    pub fn masks(&self) -> &Masks {
+        &self.services.masks
+    }
+
     pub async fn start(
         link: Arc<Link>,
         about: BrowserInfo,
@@ -39,14 +47,20 @@ impl GuardedBrowser {
         services: Arc<Services>,
         vaults: Arc<Vaults>,
     ) -> Result<Self, CallError> {
-        let guard = off_limits.guard(&services.config, &about);
-        let interceptor =
-            Interceptor::new(link.clone(), guard, provenance, services.clone(), vaults);
+        let guard = off_limits.guard(&services.process.config, &about);
+        let interceptor = Interceptor::new(
+            link.clone(),
+            guard,
+            off_limits.downloads.clone(),
+            provenance,
+            services.clone(),
+            vaults,
+        );
         let is_upstream = about.upstream.is_some();
         intercept::start(&interceptor, is_upstream).await?;
         provenance::watch_certificates(&interceptor).await;
-        if let Some(port) = services.console_port.filter(|_| is_upstream) {
-            eviction::evict_console(&link, port, &services.console_tokens).await;
+        if let Some(port) = services.process.console_port.filter(|_| is_upstream) {
+            eviction::evict_console(&link, port, &services.process.console_tokens).await;
         }
         let tabs = Arc::new(Tabs::new(link.clone()));
         Ok(Self { link, about, tabs, interceptor, services })
@@ -58,7 +72,13 @@ impl GuardedBrowser {
         if is_privileged && !guard::is_setup_command(command) {
             return Err(guard::PRIVILEGED.refusal(&command.method));
         }
-        self.interceptor.guard.check(command, &Disk)
+        self.interceptor.guard().check(command, &self.interceptor.disk)?;
+        if command.policy.check == Check::Downloads
+            && let Some(folder) = command.params().text("downloadPath")
+        {
+            self.interceptor.disk.note_folder(&folder);
+        }
+        Ok(())
     }
 
     /// Returns whether any part of the browser has held a secret, even if only in a request.

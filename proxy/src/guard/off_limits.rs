@@ -1,46 +1,72 @@
-//! The files and ports through which a browser could bypass the proxy.
+//! The files and ports that would lead a browser or an agent round the proxy.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use fillgate_rules::guard::{Files, Guard};
+use fillgate_rules::guard::{Files, Guard, LocalBrowser};
 use fillgate_vault::Home;
 
+use super::Downloads;
 use crate::browser::BrowserInfo;
 use crate::os::disk::{self, Disk};
+use crate::os::unix;
 use crate::services::config::Config;
 
-/// Variables that name a file with a credential in it.
+/// Each of these variables names a file with a credential in it.
 const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"];
 
-/// The paths and ports that are closed to every browser.
+/// What no browser may reach, whichever it is.
+#[derive(Clone)]
 pub struct OffLimits {
-    paths: Vec<PathBuf>,
+    /// These hold the state of each profile, the credentials, and the browsers' profiles.
+    pub secret_paths: Vec<PathBuf>,
     ports: Vec<u16>,
+    upstream_host: Option<String>,
+    pub(super) downloads: Arc<Downloads>,
 }
 
 impl OffLimits {
     pub fn new(home: &Home, credential_files: Vec<PathBuf>, own_ports: Vec<u16>) -> Self {
-        let all_profiles = Home::locate(None).ok().map(|root| root.path(""));
+        let all_profiles = [Home::locate(None).ok(), Home::usual()].into_iter().flatten();
         let named = SECRET_FILES.into_iter().filter_map(std::env::var_os);
-        let paths = [home.path(""), home.path("vault.key"), disk::PROCESSES.into()]
+        let paths = [home.folder().into(), home.path("vault.key"), unix::temp_root()]
             .into_iter()
-            .chain(all_profiles)
-            .chain(home.runtime().map(|runtime| runtime.path("")))
+            .chain(all_profiles.chain(home.runtime()).map(|home| home.folder().into()))
             .chain(credential_files)
             .chain(named.filter(|path| !path.is_empty()).map(PathBuf::from));
-        Self { paths: paths.collect(), ports: own_ports }
+        Self {
+            secret_paths: paths.collect(),
+            ports: own_ports,
+            upstream_host: None,
+            downloads: Arc::default(),
+        }
     }
 
-    /// Returns the rules for one browser, which also close its own profile and debug ports.
-    pub fn guard(&self, config: &Config, browser: &BrowserInfo) -> Guard {
-        let paths = self.paths.iter().cloned().chain(browser.profile());
+    /// Adds a browser's own profile and debug ports.
+    pub fn and(mut self, browser: &BrowserInfo) -> Self {
+        self.secret_paths.extend(browser.profile());
+        self.ports.extend(browser.debug_ports());
+        let host = browser.upstream.as_ref().map(|upstream| upstream.host().to_owned());
+        Self { upstream_host: host.or(self.upstream_host), ..self }
+    }
+
+    pub(super) fn guard(&self, config: &Config, browser: &BrowserInfo) -> Guard {
+        let Self { secret_paths, ports, upstream_host, .. } = self.clone().and(browser);
+        let paths = secret_paths.into_iter().chain([disk::PROCESSES.into()]);
+        let mut policy = config.policy(browser.is_remote());
+        policy.local_browser = match browser.upstream {
+            None => LocalBrowser::InUse,
+            Some(_) if config.policy(false).block_private => LocalBrowser::BlocksPrivate,
+            Some(_) => LocalBrowser::ReachesPrivate,
+        };
         Guard {
-            policy: config.policy(browser.is_remote()),
-            // Both a link's current target and the link itself are closed. The guard resolves the
-            // link again at each check.
-            closed_paths: paths.flat_map(|path| [Disk.real(&path), path]).collect(),
-            closed_ports: [self.ports.clone(), browser.debug_ports()].concat(),
-            upstream_host: browser.upstream.as_ref().map(|upstream| upstream.host().to_owned()),
+            policy,
+            // A link is closed where it leads now, and wherever it leads later.
+            closed_paths: (paths.chain(std::env::current_exe()))
+                .flat_map(|path| [Disk.real(&path), path])
+                .collect(),
+            closed_ports: ports,
+            upstream_host,
         }
     }
 }

@@ -1,6 +1,12 @@
-//! The environment variables that a child process must not inherit.
+//! What a child process must not inherit or reach.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tokio::process::Command;
+
+use super::confine::Confinement;
 
 /// Name prefixes of the variables that unlock or locate a vault or the upstream browser.
 const CREDENTIALS: [&str; 7] = [
@@ -18,10 +24,18 @@ const CREDENTIALS: [&str; 7] = [
 pub struct ChildEnv {
     /// The config names this variable as holding a password manager's token.
     pub token_variable: Option<String>,
+    pub confinement: Option<Arc<Confinement>>,
+    /// The confinement also hides these, which are known only once the first browser has started.
+    pub also_hidden: Vec<PathBuf>,
 }
 
 impl ChildEnv {
-    pub fn apply_to(&self, command: &mut Command) {
+    /// `profile` stays open to the program, which is then a browser.
+    pub fn command(&self, program: &OsStr, profile: Option<&Path>) -> Command {
+        let mut command = match &self.confinement {
+            Some(confinement) => confinement.command(program, &self.also_hidden, profile),
+            None => Command::new(program),
+        };
         if let Some(name) = &self.token_variable {
             command.env_remove(name);
         }
@@ -31,5 +45,6 @@ impl ChildEnv {
                 command.env_remove(name);
             }
         }
+        command
     }
 }

@@ -1,5 +1,6 @@
 //! Platform-specific code, and helpers for files, the terminal and logging.
 
+pub mod confine;
 pub mod disk;
 pub mod env;
 pub mod logging;

@@ -1,11 +1,11 @@
 //! The startup and shutdown of the whole proxy.
 
+mod browsers;
 pub mod console;
 pub mod control;
 pub mod endpoint;
 pub mod http;
 mod monitor;
-mod reconnect;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -15,35 +15,32 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fillgate_rules::guard::admission::Endpoint;
-use fillgate_vault::{Home, Vault};
+use fillgate_rules::{AgentId, Scope};
+use fillgate_vault::{Home, Vault, VaultError};
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use browsers::{Browsers, Common, Connector, Reconnector};
 use console::Console;
 use control::ControlSocket;
 use endpoint::{Authenticator, Tokens};
 use http::Tls;
-use reconnect::{Connector, Reconnector};
 
-use crate::browser::Source;
-use crate::client::Acceptor;
-use crate::fill::Filler;
+use crate::browser::{self, Launch, Source};
 use crate::guard::OffLimits;
+use crate::os::confine::{Confinement, Mechanism};
 use crate::os::env::ChildEnv;
+use crate::os::unix;
 use crate::recording;
+use crate::services::ProcessServices;
+use crate::services::agents::{Agent, Agents};
 use crate::services::approval::ApprovalQueue;
-use crate::services::audit::Audit;
-use crate::services::clients::ClientRegistry;
 use crate::services::config::Config;
-use crate::services::console_tokens::ConsoleTokens;
 use crate::services::managers::{ManagerPool, installed};
-use crate::services::metrics::Metrics;
-use crate::services::reporter::Reporter;
-use crate::services::secrets::Secrets;
 use crate::services::traffic::TrafficLog;
-use crate::services::{Services, Vaults};
+use crate::services::vault_cache::VaultCache;
 
 /// Clients get this long to receive their close frame.
 const CLOSE_WAIT: Duration = Duration::from_secs(2);
@@ -55,11 +52,28 @@ pub struct Settings {
     pub vault: Vault,
     pub listen: SocketAddr,
     pub source: Source,
+    /// A browser for a named agent, or for `?local`, is launched like this.
+    pub launch: Launch,
+    pub audience: Audience,
+    /// The agent and each launched browser are confined by this.
+    pub confinement: Option<Mechanism>,
     pub unattended: bool,
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
     pub use_managers: bool,
     pub fleet: FleetSettings,
+}
+
+/// Whom a proxy admits.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Audience {
+    /// It admits the default agent and each named one.
+    Everyone,
+    /// It admits the default agent alone.
+    Default,
+    /// These two get a token for this run, since the proxy's own would open other proxies too.
+    Items(Scope),
+    Agent(AgentId),
 }
 
 /// The settings for running as one replica of a fleet.
@@ -79,10 +93,11 @@ pub struct Server {
     /// This form of the endpoint goes to stdout, which may be a log, so it leaves out a token that
     /// the operator supplied.
     pub announcement: String,
-    pub services: Arc<Services>,
+    pub services: Arc<ProcessServices>,
     /// An agent that is started beside the proxy gets this environment.
     pub child_env: ChildEnv,
-    reconnector: Arc<Reconnector>,
+    browsers: Arc<Browsers>,
+    admits_agents: bool,
     _control: Option<ControlSocket>,
     _console: Option<console::Running>,
     listeners: JoinSet<()>,
@@ -91,43 +106,55 @@ pub struct Server {
 impl Server {
     /// Starts the proxy. Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
-        let Settings { vault, listen, source, unattended, require_token, traffic_log, .. } =
-            settings;
-        let Settings { use_managers, fleet, .. } = settings;
-        crate::browser::remove_leftovers();
+        let Settings { vault, listen, source, launch, audience, unattended, fleet, .. } = settings;
+        browser::remove_leftovers();
         let vault = vault.with_lock_timeout(LOCK_WAIT);
         let home = vault.home().clone();
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;
-        let child_env = ChildEnv { token_variable: config.sources.op.token_variable.clone() };
-        let managers = if use_managers { installed(&config.sources) } else { Default::default() };
-        let secrets = Arc::new(Secrets::open(vault.clone(), managers.clone())?);
-        let pool = ManagerPool::start(vault.clone(), managers.clone())?;
-        let tokens = require_token.then(|| Tokens::load(&home, fleet.token_file)).transpose()?;
-        let tls = fleet.tls.map(|(chain, key)| Tls::load(chain, key));
-        let tls = tls.transpose()?;
-        let traffic = traffic_log.map(|path| TrafficLog::open(&path)).transpose()?;
+        let managers =
+            if settings.use_managers { installed(&config.sources) } else { Default::default() };
+        let (cache, agents) = (VaultCache::open(vault.clone())?, Agents::open(vault.clone())?);
+        agents.list().inspect(|list| browser::remove_unkept_profiles(&home, list));
+        ManagerPool::start(&vault, &managers)?;
+        let (agent, tokens) = match &audience {
+            Audience::Everyone | Audience::Default => {
+                let tokens = settings.require_token.then(|| Tokens::load(&home, fleet.token_file));
+                (Agent::unnamed(Scope::All), tokens.transpose()?)
+            }
+            Audience::Items(scope) => (Agent::unnamed(scope.clone()), Some(Tokens::for_one_run())),
+            Audience::Agent(id) => {
+                (agents.get(id).ok_or(VaultError::NoSuchAgent)?, Some(Tokens::for_one_run()))
+            }
+        };
+        let tls = fleet.tls.map(|(chain, key)| Tls::load(chain, key)).transpose()?;
+        let traffic = settings.traffic_log.map(|path| TrafficLog::open(&path)).transpose()?;
         let listener = bind(listen, "--listen").await?;
         let monitor = OptionFuture::from(fleet.monitor.map(|address| bind(address, "--monitor")));
         let monitor = monitor.await.transpose()?;
         let (address, is_secure) = (listener.local_addr()?, tls.is_some());
         let endpoint = Endpoint { address, is_secure, names: fleet.allowed_hosts };
-        let auth = Arc::new(Authenticator { endpoint, tokens });
+        let admits_agents = audience == Audience::Everyone;
+        let auth = Arc::new(Authenticator {
+            endpoint,
+            tokens,
+            agents: admits_agents.then(|| agents.clone()),
+        });
 
-        let approvals = ApprovalQueue::new();
-        let (clients, console_tokens) =
-            (Arc::<ClientRegistry>::default(), Arc::<ConsoleTokens>::default());
         let parts = console::Parts {
             vault,
-            managers,
-            approvals: approvals.clone(),
-            clients: clients.clone(),
-            console_tokens: console_tokens.clone(),
+            managers: managers.clone(),
+            approvals: ApprovalQueue::new(),
+            clients: Arc::default(),
+            console_tokens: Arc::default(),
             listen: address,
+            agents_endpoint: auth.agents_endpoint(),
             unattended,
             sealed_by_default: config.sealed_by_default(),
             record_sessions: config.record_sessions,
         };
+        let (approvals, clients, console_tokens) =
+            (parts.approvals.clone(), parts.clients.clone(), parts.console_tokens.clone());
         let running = Console::start(&config.console, parts).await;
         let console = running.as_ref().map(|running| running.console.clone());
         // A fixed port that is taken may be the console of another proxy.
@@ -137,53 +164,64 @@ impl Server {
                 tracing::warn!("`fillgate approve` and `console` can't reach this proxy: {error}")
             });
 
-        let mut own_ports = vec![address.port()];
-        own_ports.extend(console_port);
-        own_ports
-            .extend(monitor.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port()));
+        let monitor_address = monitor.as_ref().map(TcpListener::local_addr).transpose()?;
+        let own_ports = [Some(address.port()), console_port, monitor_address.map(|it| it.port())];
+        let off_limits = OffLimits::new(
+            &home,
+            fleet.credential_files,
+            own_ports.into_iter().flatten().collect(),
+        );
+        let confinement = settings.confinement.map(|it| confine(it, &home, &off_limits));
+        let child_env = ChildEnv {
+            token_variable: config.sources.op.token_variable.clone(),
+            confinement: confinement.transpose()?,
+            also_hidden: Vec::new(),
+        };
         let recordings = recording::Store::open(&home, &config.recordings);
-        let off_limits = OffLimits::new(&home, fleet.credential_files, own_ports);
-        let metrics = Arc::<Metrics>::default();
-        let services = Arc::new(Services {
+        let services = Arc::new(ProcessServices {
             config,
             approvals,
             unattended,
-            masks: secrets.masks(),
-            reporter: Reporter::new(Audit::new(home), secrets.masks(), metrics.clone()),
             clients,
             console_port,
             console_tokens,
             traffic,
-            metrics,
+            metrics: Arc::default(),
             draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        let vaults = Arc::new(Vaults { local: secrets, managers: pool });
-        let acceptor =
-            Acceptor::new(services.clone(), Filler::new(services.clone(), vaults.clone()));
-        let connector = Connector {
-            services: services.clone(),
-            vaults,
+        let (process, (backlogs, unlocks)) = (services.clone(), Default::default());
+        let common = Common {
+            process,
+            cache,
+            managers,
             off_limits,
-            child_env: child_env.clone(),
-            recordings,
-        };
-        let reconnector = Reconnector::start(connector, source).await?;
-        let endpoint = auth.url(true);
-        let announcement = auth.url(!auth.tokens.as_ref().is_some_and(|it| it.is_given));
-        let mut listeners = JoinSet::new();
-        if let Some(monitor) = monitor {
-            tracing::info!("health and metrics are at http://{}", monitor.local_addr()?);
-            listeners.spawn(monitor::serve(monitor, auth.clone(), reconnector.clone()));
-        }
-        tracing::info!("{} is ready behind {address}", reconnector.latest().about.version.product);
-        listeners.spawn(endpoint::serve(listener, tls, auth, reconnector.clone(), acceptor));
-        Ok(Self {
-            endpoint,
-            announcement,
-            services,
             child_env,
-            reconnector,
+            recordings,
+            backlogs,
+            unlocks,
+        };
+        let source = match source {
+            Source::Launch(launch) => Source::Launch(common.with_profile_of(&agent, launch)?),
+            upstream => upstream,
+        };
+        let first = Reconnector::start(Connector::new(common, agent), source).await?;
+        let about = &first.latest().about;
+        let browsers = Browsers::new(first, agents, launch);
+        let mut listeners = JoinSet::new();
+        if let Some((monitor, address)) = monitor.zip(monitor_address) {
+            tracing::info!("health and metrics are at http://{address}");
+            listeners.spawn(monitor::serve(monitor, auth.clone(), browsers.first.clone()));
+        }
+        tracing::info!("{} is ready behind {address}", about.version.product);
+        listeners.spawn(endpoint::serve(listener, tls, auth.clone(), browsers.clone()));
+        Ok(Self {
+            endpoint: auth.url(true),
+            announcement: auth.url(!auth.tokens.as_ref().is_some_and(|it| it.is_given)),
+            services,
+            child_env: browsers.common().beside(about).child_env,
+            browsers,
+            admits_agents,
             _control: control.ok(),
             _console: running,
             listeners,
@@ -199,21 +237,39 @@ impl Server {
         let _ = tokio::time::timeout(time, self.services.stopping.closed()).await;
     }
 
-    /// Waits for a launched browser to end. An upstream one may come back.
+    /// Waits until the proxy has no browser left to offer. An upstream one may come back, and named
+    /// agents have their own.
     pub async fn browser_gone(&self) {
-        let browser = self.reconnector.latest();
-        match browser.about.upstream {
-            None => browser.link.closed().await,
-            Some(_) => std::future::pending().await,
+        let Browsers { first, agents, .. } = &*self.browsers;
+        let browser = first.latest();
+        if browser.about.upstream.is_none() {
+            browser.link.closed().await;
+            if !self.admits_agents || agents.list().is_some_and(|list| list.all().is_empty()) {
+                return;
+            }
+            tracing::warn!(
+                "the default agent's browser has gone; its next client launches another"
+            );
+            first.may_relaunch.store(true, Ordering::Relaxed);
         }
+        std::future::pending().await
     }
 
     pub async fn stop(mut self) {
         self.listeners.abort_all();
         self.services.stopping.send_replace(true);
         let _ = tokio::time::timeout(CLOSE_WAIT, self.services.stopping.closed()).await;
-        self.reconnector.stop().await;
+        self.browsers.stop().await;
     }
+}
+
+/// Only what exists can be hidden, so the folders that a proxy makes when it needs them are made now.
+fn confine(mechanism: Mechanism, home: &Home, closed: &OffLimits) -> Result<Arc<Confinement>> {
+    unix::make_temp_root().context("can't make the folder for browser profiles")?;
+    if !home.folder().exists() && !home.is_read_only() {
+        home.lock()?;
+    }
+    Confinement::new(mechanism, &closed.secret_paths).map(Arc::new)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {

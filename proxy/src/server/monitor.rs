@@ -9,11 +9,12 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::any;
+use fillgate_rules::Scope;
 use tokio::net::TcpListener;
 
+use super::browsers::Reconnector;
 use super::endpoint::Authenticator;
 use super::http::{self, Limit};
-use super::reconnect::Reconnector;
 use crate::services::metrics::Health;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -45,7 +46,7 @@ async fn ready(monitor: State<Arc<Monitor>>) -> Result<&'static str, (StatusCode
 
 async fn metrics(monitor: State<Arc<Monitor>>) -> impl IntoResponse {
     let reconnector = &monitor.reconnector;
-    let text = reconnector.connector.services.metrics.encode(health(reconnector));
+    let text = reconnector.connector.common.process.metrics.encode(health(reconnector));
     ([(header::CONTENT_TYPE, OPEN_METRICS)], text)
 }
 
@@ -67,12 +68,12 @@ async fn readiness(
 }
 
 fn health(reconnector: &Reconnector) -> Health {
-    let secrets = &reconnector.connector.vaults.local;
+    let cache = &reconnector.connector.common.cache;
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
-    let is_absent = secrets.vault.home().is_read_only() && !secrets.vault.revision().exists();
+    let is_absent = cache.vault.home().is_read_only() && !cache.vault.revision().exists();
     Health {
         browser_up: reconnector.latest().link.is_open(),
-        vault_up: !is_absent && secrets.snapshot().is_ok(),
-        draining: reconnector.connector.services.draining.load(Ordering::Relaxed),
+        vault_up: !is_absent && cache.scoped(Scope::All).is_some(),
+        draining: reconnector.connector.common.process.draining.load(Ordering::Relaxed),
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use fillgate_rules::{ClientId, Field, LoaderId, Origin, Refusal, TabId};
-use fillgate_vault::{Home, Revision};
+use fillgate_vault::{DEFAULT_AGENT, Home, Revision};
 use serde::{Deserialize, Serialize};
 
 use super::scrubbed::LiveScrubber;
@@ -43,6 +43,9 @@ pub struct Row {
     pub item: Option<String>,
     pub field: Option<String>,
     pub origin: Option<String>,
+    /// A row from before there were named agents has none, and is the default agent's.
+    #[serde(default = "default_agent")]
+    pub agent: String,
     pub client: String,
     /// The outcome is `filled`, `sent` or a refusal's code.
     pub outcome: String,
@@ -61,9 +64,14 @@ pub struct Row {
 /// A row that may be written, since all its text from a client or a page has been scrubbed.
 pub struct ScrubbedRow(Row);
 
+fn default_agent() -> String {
+    DEFAULT_AGENT.into()
+}
+
 impl ScrubbedRow {
     /// A client chooses names, and a page its host, so both are scrubbed.
     pub fn new(
+        agent: &str,
         client: &ClientId,
         tab: Option<&TabId>,
         subject: &Subject,
@@ -79,6 +87,7 @@ impl ScrubbedRow {
             field: field.map(|field| field.to_string()),
             frame: frame.filter(|frame| origin.as_ref() != Some(frame)).map(|it| clean(it.into())),
             origin: origin.map(|origin| clean(origin.into())),
+            agent: agent.to_owned(),
             client: clean(client.to_string()),
             outcome: refusal.map_or(FILLED.into(), |refusal| refusal.code.to_string()),
             handle,

@@ -16,6 +16,7 @@ pub type Connected = BTreeMap<u64, ClientInfo>;
 #[derive(Clone, Serialize)]
 pub struct ClientInfo {
     pub name: String,
+    pub agent: String,
     #[serde(with = "humantime_serde")]
     pub since: SystemTime,
     /// No person is asked on this client's behalf, even with the console open.

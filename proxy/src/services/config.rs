@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use fillgate_rules::guard::{Files, Policy, SitePattern, may_be_listed};
+use fillgate_rules::guard::{Files, LocalBrowser, Policy, SitePattern, may_be_listed};
 use fillgate_vault::{Home, managers};
 use serde::Deserialize;
 
@@ -18,6 +18,8 @@ const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_UNREAD_MIB: usize = 512;
 const RECORDINGS_MIB: u32 = 512;
 const RECORDINGS_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_BROWSERS: usize = 16;
+const BROWSER_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 
 #[derive(Default, Deserialize)]
@@ -35,6 +37,7 @@ pub struct Config {
     restrict_evaluate: bool,
     denied_methods: Vec<Method>,
     pub cards: Cards,
+    pub browsers: BrowserSettings,
     sites: Sites,
     files: FileUrls,
     pub sources: managers::Settings,
@@ -112,6 +115,25 @@ impl RecordingSettings {
     }
 }
 
+/// `[browsers]` in the config, for those that are launched on demand.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BrowserSettings {
+    max: Option<NonZeroU16>,
+    #[serde(with = "humantime_serde")]
+    idle_timeout: Option<Duration>,
+}
+
+impl BrowserSettings {
+    pub fn max(&self) -> usize {
+        self.max.map_or(MAX_BROWSERS, |max| max.get().into())
+    }
+
+    pub fn idle_timeout(&self) -> Duration {
+        self.idle_timeout.unwrap_or(BROWSER_IDLE_TIMEOUT)
+    }
+}
+
 impl TryFrom<String> for Method {
     type Error = &'static str;
 
@@ -171,6 +193,8 @@ impl Config {
         Policy {
             allow: self.sites.allow.clone(),
             deny: self.sites.deny.clone(),
+            agent_sites: None,
+            local_browser: LocalBrowser::InUse,
             block_private: self.sites.block_private.unwrap_or(browser_is_remote),
             private_exceptions: self.sites.private_exceptions.clone(),
             file_folders: self.files.folders.iter().map(|folder| folder.0.clone()).collect(),

@@ -5,20 +5,23 @@ use std::time::Duration;
 
 use fillgate_rules::{Code, Item, Origin, Refusal};
 use fillgate_vault::managers::{
-    Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
+    Listing, Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
 };
-use fillgate_vault::{Vault, VaultError};
+use fillgate_vault::{Vault, VaultError, VaultItem};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::Vaults;
+use super::agents::Agent;
 
 /// How long a request waits for each manager when it does not name a particular one.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// The managers and items that exist for one agent.
 pub struct ManagerPool {
     vault: Vault,
     managers: Managers,
+    agent: Arc<Agent>,
 }
 
 pub fn are_off() -> bool {
@@ -30,9 +33,30 @@ pub fn installed(settings: &Settings) -> Managers {
 }
 
 impl ManagerPool {
+    pub fn new(vault: Vault, managers: Managers, agent: Arc<Agent>) -> Self {
+        Self { vault, managers, agent }
+    }
+
+    /// Returns a list's items, with what a person has added to them.
+    pub fn items(&self, listing: &Listing, overrides: &ManagerOverrides) -> Vec<Item> {
+        let scope = self.agent.scope();
+        let in_scope = listing.items.iter().filter(|item| scope.has(&item.handle));
+        in_scope.map(|item| overrides.applied_to(item)).collect()
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "the scope is checked here")]
+    pub fn get(
+        &self,
+        listing: &Listing,
+        handle: &str,
+        overrides: &ManagerOverrides,
+    ) -> Option<VaultItem> {
+        listing.get(handle, overrides).filter(|_| self.agent.scope().has(handle))
+    }
+
     /// Asks for the lists at once, so that their passwords are masked and a first fill is quick.
-    pub fn start(vault: Vault, managers: Managers) -> Result<Self, VaultError> {
-        for manager in managers.enabled(&ManagerOverrides::load(&vault)?) {
+    pub fn start(vault: &Vault, managers: &Managers) -> Result<(), VaultError> {
+        for manager in managers.enabled(&ManagerOverrides::load(vault)?) {
             tokio::spawn(async move {
                 match (manager.source(), manager.list().await) {
                     (source, Ok(list)) => tracing::info!("{source} has {} items", list.items.len()),
@@ -40,7 +64,7 @@ impl ManagerPool {
                 }
             });
         }
-        Ok(Self { vault, managers })
+        Ok(())
     }
 
     /// Returns the enabled managers, and the settings that a person has added to their items.
@@ -49,7 +73,9 @@ impl ManagerPool {
             return Ok(Default::default());
         }
         let overrides = ManagerOverrides::load(&self.vault).map_err(|error| unusable(&error))?;
-        Ok((self.managers.enabled(&overrides), overrides))
+        let (mut managers, scope) = (self.managers.enabled(&overrides), self.agent.scope());
+        managers.retain(|it| scope.has_any(|handle| Source::of_item(handle) == Some(it.source())));
+        Ok((managers, overrides))
     }
 
     pub fn one(&self, source: Source) -> Result<(Arc<Manager>, ManagerOverrides), Refusal> {
@@ -57,7 +83,7 @@ impl ManagerPool {
         match managers.into_iter().find(|manager| manager.source() == source) {
             Some(manager) => Ok((manager, overrides)),
             None => Err(Code::UnavailableInThisSession.because(format!(
-                "{source} is not installed, or is off; `fillgate vault sources` shows which"
+                "{source} is not installed, is off, or has no item for this agent; see `fillgate vault sources`"
             ))),
         }
     }
@@ -76,14 +102,13 @@ impl ManagerPool {
 pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
     let (managers, overrides) = vaults.managers.enabled()?;
     let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
-    let (mut items, mut unlisted) = (vaults.local.snapshot()?.items.clone(), Vec::new());
+    let (mut items, mut unlisted) =
+        (Vec::from_iter(vaults.local.snapshot()?.items().cloned()), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
         manager.touch();
         let source = manager.source();
         match answer.or_else(|error| manager.cached().ok_or(error)) {
-            Ok(listing) => {
-                items.extend(listing.items.iter().map(|item| overrides.applied_to(item)))
-            }
+            Ok(listing) => items.extend(vaults.managers.items(&listing, &overrides)),
             Err(ManagerError::SignedOut) => {}
             Err(error) => {
                 unlisted.push(json!({ "source": source, "reason": format!("{source} {error}") }));

@@ -12,6 +12,7 @@ use prometheus_client::registry::Registry;
 #[derive(Default)]
 pub struct Metrics {
     pub clients: Gauge,
+    pub browsers: Gauge,
     pub connections: Counter,
     pub dropped_clients: Counter,
     pub fills: Counter,
@@ -49,6 +50,11 @@ impl Metrics {
             gauge.set(is_so.into());
             all.register(name, help, gauge);
         }
+        all.register(
+            "browsers",
+            "Browsers that were launched on demand and still run",
+            self.browsers.clone(),
+        );
         all.register("clients", "Clients that are connected", self.clients.clone());
         for (name, help, counter) in [
             ("connections", "Clients that were admitted", &self.connections),

@@ -1,5 +1,6 @@
-//! The services that the whole process shares.
+//! What the whole process shares, and each browser's view of it.
 
+pub mod agents;
 pub mod approval;
 pub mod audit;
 pub mod clients;
@@ -13,12 +14,14 @@ pub mod reporter;
 pub mod scrubbed;
 pub mod secrets;
 pub mod traffic;
+pub mod vault_cache;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tokio::sync::watch;
 
+use agents::Agent;
 use approval::ApprovalQueue;
 use clients::ClientRegistry;
 use config::Config;
@@ -29,14 +32,21 @@ use reporter::Reporter;
 use secrets::{Masks, Secrets};
 use traffic::TrafficLog;
 
-/// The services that any part of the proxy may use. Stored values are only in [`Vaults`].
+/// What the parts that serve one browser may use. Stored values are only in [`Vaults`].
 pub struct Services {
+    /// The browser and all of its clients are this agent's.
+    pub agent: Arc<Agent>,
+    pub masks: Masks,
+    pub reporter: Reporter,
+    pub process: Arc<ProcessServices>,
+}
+
+/// What is the same for all agents. It holds nothing of the vault's.
+pub struct ProcessServices {
     pub config: Config,
     pub approvals: Arc<ApprovalQueue>,
     /// No person is ever asked, even if an approver is connected.
     pub unattended: bool,
-    pub masks: Masks,
-    pub reporter: Reporter,
     pub clients: Arc<ClientRegistry>,
     pub console_port: Option<u16>,
     pub console_tokens: Arc<ConsoleTokens>,

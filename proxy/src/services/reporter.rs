@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use fillgate_rules::{ClientId, Code, Refusal, TabId};
+use fillgate_vault::DEFAULT_AGENT;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -17,6 +18,7 @@ use super::secrets::Masks;
 use crate::os::terminal;
 
 pub struct Reporter {
+    agent: String,
     audit: Audit,
     masks: Masks,
     metrics: Arc<Metrics>,
@@ -25,8 +27,15 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(audit: Audit, masks: Masks, metrics: Arc<Metrics>) -> Self {
-        Self { audit, masks, metrics, limiter: RateLimiter::default(), recent: Mutex::default() }
+    pub fn new(agent: String, audit: Audit, masks: Masks, metrics: Arc<Metrics>) -> Self {
+        Self {
+            agent,
+            audit,
+            masks,
+            metrics,
+            limiter: RateLimiter::default(),
+            recent: Mutex::default(),
+        }
     }
 
     /// Records a fill. It is called before the write, so that no fill goes unrecorded.
@@ -36,13 +45,18 @@ impl Reporter {
         tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = ScrubbedRow::new(client, Some(tab), subject, None, &self.masks.live());
+        let row =
+            ScrubbedRow::new(&self.agent, client, Some(tab), subject, None, &self.masks.live());
         self.record_release(&row)?;
         self.metrics.fills.inc();
         let row = row.into_row();
         let [item, field, origin] =
             [row.item, row.field, row.origin].map(Option::unwrap_or_default);
-        tracing::info!("{client}: filling {}.{field} on {origin}", terminal::plain(&item));
+        tracing::info!(
+            "{}: filling {}.{field} on {origin}",
+            who(&self.agent, client),
+            terminal::plain(&item)
+        );
         self.recent.lock().note_fill(client, tab);
         Ok(())
     }
@@ -54,7 +68,8 @@ impl Reporter {
         tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row = ScrubbedRow::new(client, Some(tab), subject, None, &self.masks.live());
+        let row =
+            ScrubbedRow::new(&self.agent, client, Some(tab), subject, None, &self.masks.live());
         self.record_release(&row.sent())
     }
 
@@ -89,12 +104,18 @@ impl Reporter {
         if is_logged {
             let scrubber = self.masks.live();
             tracing::warn!(
-                "{client}: {}",
+                "{}: {}",
+                who(&self.agent, client),
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
-            if let Err(error) =
-                self.audit.record(&ScrubbedRow::new(client, tab, subject, Some(refusal), &scrubber))
-            {
+            if let Err(error) = self.audit.record(&ScrubbedRow::new(
+                &self.agent,
+                client,
+                tab,
+                subject,
+                Some(refusal),
+                &scrubber,
+            )) {
                 tracing::error!("can't write the audit log: {error}");
             }
         }
@@ -111,4 +132,9 @@ impl Reporter {
             },
         )
     }
+}
+
+/// Names a client for a person, after its agent if that has a name.
+pub fn who(agent: &str, client: &ClientId) -> String {
+    if agent == DEFAULT_AGENT { client.to_string() } else { format!("agent {agent}, {client}") }
 }

@@ -1,14 +1,17 @@
-//! The vault as a running proxy sees it, and the scrubber that is built from it.
+//! The secrets that one browser has been given, and the scrubber that its agent's clients get.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{MaskRule, Scrubber, TabSites};
-use fillgate_rules::{Code, ContextId, Item, Refusal};
+use fillgate_rules::{Code, ContextId, Refusal, Scope};
 use fillgate_vault::managers::Managers;
-use fillgate_vault::{BrowserRun, Contents, Releases, Revision, Vault, VaultError};
+use fillgate_vault::{BrowserRun, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
+
+use super::agents::Agent;
+use super::vault_cache::{ScopedVault, Snapshot, VaultCache};
 
 /// How stale the scrubber's view of the vault may be. A fill always checks the vault again.
 const RECHECK: Duration = Duration::from_millis(2);
@@ -17,6 +20,8 @@ const MAX_STAND_INS: usize = 256;
 
 pub struct Secrets {
     pub vault: Vault,
+    cache: Arc<VaultCache>,
+    agent: Arc<Agent>,
     state: Mutex<State>,
 }
 
@@ -24,16 +29,11 @@ pub struct Secrets {
 #[derive(Clone)]
 pub struct Masks(Arc<Secrets>);
 
-pub struct Snapshot {
-    pub contents: Contents,
-    pub items: Vec<Item>,
-}
-
 struct State {
-    revision: Revision,
     checked: Instant,
-    /// This is `None` while the vault can't be read. Its secrets stay masked meanwhile.
-    snapshot: Option<Arc<Snapshot>>,
+    /// `stored` was made from these two.
+    snapshot: Arc<Snapshot>,
+    scope: Scope,
     stored: Vec<MaskRule>,
     /// The number is the managers' revision when the scrubber was built.
     managers: (Managers, u64),
@@ -54,14 +54,15 @@ struct State {
 }
 
 impl Secrets {
-    pub fn open(vault: Vault, managers: Managers) -> Result<Self, VaultError> {
+    pub fn new(cache: Arc<VaultCache>, managers: Managers, agent: Arc<Agent>) -> Self {
+        let (snapshot, scope) = (cache.last_readable(), agent.scope());
         #[expect(clippy::disallowed_methods, reason = "it is replaced before anything can use it")]
         let scrubber = Arc::new(Scrubber::new([]));
         let mut state = State {
-            revision: vault.revision(),
             checked: Instant::now(),
-            snapshot: None,
-            stored: Vec::new(),
+            stored: snapshot.contents.masks_from_start(&scope),
+            snapshot,
+            scope,
             managers: (managers, 0),
             released: Releases::default(),
             upstream: None,
@@ -72,8 +73,8 @@ impl Secrets {
             tab_sites: Arc::default(),
             scrubber,
         };
-        state.adopt(vault.load()?);
-        Ok(Self { vault, state: Mutex::new(state) })
+        state.rebuild();
+        Self { vault: cache.vault.clone(), cache, agent, state: Mutex::new(state) }
     }
 
     /// Masks what this browser received before, and records what it receives from now on. What an
@@ -108,11 +109,10 @@ impl Secrets {
         Masks(self.clone())
     }
 
-    pub fn snapshot(&self) -> Result<Arc<Snapshot>, Refusal> {
-        let mut state = self.state.lock();
-        let retry = state.snapshot.is_none();
-        state.refresh(&self.vault, retry);
-        state.snapshot.clone().ok_or_else(|| {
+    pub fn snapshot(&self) -> Result<ScopedVault, Refusal> {
+        let scoped = self.cache.scoped(self.agent.scope());
+        self.state.lock().refresh(self);
+        scoped.ok_or_else(|| {
             Code::VaultUnavailable.because("the vault can't be read; fillgate's log says why")
         })
     }
@@ -149,7 +149,7 @@ impl Masks {
     pub fn scrubber(&self) -> Arc<Scrubber> {
         let mut state = self.0.state.lock();
         if state.checked.elapsed() >= RECHECK {
-            state.refresh(&self.0.vault, false);
+            state.refresh(&self.0);
         }
         state.scrubber.clone()
     }
@@ -171,24 +171,18 @@ impl Masks {
 }
 
 impl State {
-    fn refresh(&mut self, vault: &Vault, even_if_unchanged: bool) {
+    fn refresh(&mut self, Secrets { vault, cache, agent, .. }: &Secrets) {
         self.checked = Instant::now();
         self.refresh_released(vault);
+        let (snapshot, scope) = (cache.last_readable(), agent.scope());
+        let has_changed = !Arc::ptr_eq(&snapshot, &self.snapshot) || scope != self.scope;
+        if has_changed {
+            self.stored = snapshot.contents.masks_from_start(&scope);
+            (self.snapshot, self.scope) = (snapshot, scope);
+        }
         let has_expired = self.expiry.is_some_and(|expiry| expiry <= SystemTime::now());
-        if has_expired || self.managers.0.revision() != self.managers.1 {
+        if has_changed || has_expired || self.managers.0.revision() != self.managers.1 {
             self.rebuild();
-        }
-        let revision = vault.revision();
-        if revision == self.revision && !even_if_unchanged {
-            return;
-        }
-        self.revision = revision;
-        match vault.load() {
-            Ok(contents) => self.adopt(contents),
-            Err(error) => {
-                tracing::error!("{error}");
-                self.snapshot = None;
-            }
         }
     }
 
@@ -215,12 +209,6 @@ impl State {
         }
     }
 
-    fn adopt(&mut self, contents: Contents) {
-        self.stored = contents.masks_from_start();
-        self.snapshot = Some(Arc::new(Snapshot { items: contents.items(), contents }));
-        self.rebuild();
-    }
-
     fn rebuild(&mut self) {
         let now = SystemTime::now();
         for releases in
@@ -232,7 +220,7 @@ impl State {
         self.expiry = filled().filter_map(Releases::next_expiry).min();
         let released: Vec<_> = filled().flat_map(Releases::mask_rules).collect();
         self.managers.1 = self.managers.0.revision();
-        let managed = self.managers.0.masks_from_start();
+        let managed = self.managers.0.masks_from_start(&self.scope);
         let scrubber =
             Scrubber::of_released_and_stored(&released, self.stored.iter().chain(&managed));
         self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));

@@ -170,6 +170,8 @@ pub enum Handling {
     SetTlsException(TlsSwitch),
     /// At the browser's level, the patterns must not cover a sealed request.
     Intercept,
+    /// While there are site lists, the conditions must not cover WebSockets.
+    EmulateNetwork,
     /// What the client saw masked is restored, and where the request goes is checked.
     AnswerPaused(PausedAnswer),
     /// The document is noted as the client's own.

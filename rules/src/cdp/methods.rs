@@ -147,6 +147,9 @@ fn network(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Network.requestWillBeSentExtraInfo" => any.with(Output::RawRequestHeaders),
         "Network.responseReceivedExtraInfo" => any.with(Output::RawResponseHeaders),
         "Network.getResponseBody" => any.with(Credentials::None).with(Payload::PagePart),
+        "Network.emulateNetworkConditions" | "Network.emulateNetworkConditionsByRule" => {
+            any.with(Handling::EmulateNetwork)
+        }
         "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl),
         // A search would confirm a guess at any part of a secret.
         "Network.searchInResponseBody" => any.with(AfterFill::Refused).with(Credentials::None),

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Consents;
 use super::form::Control;
 use crate::model::{
-    Ask, ClientId, Code, Field, Item, Kind, LoaderId, Origin, Place, Placeholder, Refusal,
+    Ask, ClientId, Code, Field, Item, Kind, LoaderId, Origin, Place, Placeholder, Refusal, Scope,
     StoredItem, VerifiedDocument,
 };
 
@@ -20,6 +20,7 @@ pub struct Presence {
 #[derive(Clone, Copy, Debug)]
 pub struct Intent<'a> {
     pub client: &'a ClientId,
+    pub scope: &'a Scope,
     pub presence: Presence,
     pub field: Field,
     pub control: &'a Control,
@@ -178,7 +179,10 @@ pub fn judge(
     consents: &Consents,
     now: Instant,
 ) -> Result<Verdict, Refusal> {
-    let Intent { client, field, .. } = intent;
+    let Intent { client, scope, field, .. } = intent;
+    if !scope.has(&item.handle) {
+        return Err(Code::UnknownItem.because("the item is no longer there"));
+    }
     would_allow(item, intent, &document.place)?;
     if consents.must_ask(item, field, document, now) {
         return Ok(Verdict::Ask);

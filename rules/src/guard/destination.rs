@@ -2,7 +2,10 @@
 
 use url::Url;
 
-use super::{ALLOWLIST, CLOSED_PORT, DENYLIST, Files, Guard, PRIVATE, PRIVILEGED, sites};
+use super::{
+    AGENT_SITES, ALLOWLIST, CLOSED_PORT, DENYLIST, Files, Guard, LocalBrowser, PRIVATE, PRIVILEGED,
+    SitePattern, sites,
+};
 use crate::model::Refusal;
 
 impl Guard {
@@ -40,13 +43,16 @@ impl Guard {
         )
     }
 
-    fn check_site(&self, url: &Url) -> Result<(), Refusal> {
+    pub(super) fn check_site(&self, url: &Url) -> Result<(), Refusal> {
         let policy = &self.policy;
         let is_private = sites::is_private(url);
         // Chrome and fillgate both refuse any other name in `Host`.
         let may_be_ours =
             is_private || url.domain().is_none() || url.host_str() == self.upstream_host.as_deref();
         let is_excepted = || policy.private_exceptions.iter().any(|site| site.vouches_for(url));
+        let is_off = |list: &Option<Vec<SitePattern>>| {
+            list.as_ref().is_some_and(|all| !all.iter().any(|site| site.vouches_for(url)))
+        };
         let rule = if may_be_ours
             && url.port_or_known_default().is_some_and(|p| self.closed_ports.contains(&p))
         {
@@ -55,16 +61,23 @@ impl Guard {
             DENYLIST
         } else if policy.block_private && is_private && !is_excepted() {
             PRIVATE
-        } else if policy
-            .allow
-            .as_ref()
-            .is_some_and(|all| !all.iter().any(|site| site.vouches_for(url)))
-        {
+        } else if is_off(&policy.allow) {
             ALLOWLIST
+        } else if is_off(&policy.agent_sites) {
+            AGENT_SITES
         } else {
             return Ok(());
         };
-        Err(rule.refusal(&url.origin().ascii_serialization()))
+        let mut refusal = rule.refusal(&url.origin().ascii_serialization());
+        refusal.detail += match policy.local_browser {
+            _ if rule.0 != PRIVATE.0 => "",
+            LocalBrowser::InUse => "",
+            LocalBrowser::ReachesPrivate => {
+                ". Add ?local to the endpoint's URL for a browser on fillgate's machine, which can reach it"
+            }
+            LocalBrowser::BlocksPrivate => ". The person has ruled it out for ?local too",
+        };
+        Err(refusal)
     }
 }
 

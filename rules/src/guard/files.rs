@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::{CLOSED_FOLDER, FILE_URL, Guard};
+use super::{CLOSED_FOLDER, FILE_URL, Guard, OTHER_AGENT};
 use crate::model::Refusal;
 
 /// The file system, as far as the guard must know it.
@@ -14,6 +14,10 @@ pub trait Files {
     fn is_file(&self, path: &Path) -> bool;
     /// Returns the targets of the links below a folder, or `None` if it is too big to search.
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>>;
+    /// Returns the real paths of what other agents have downloaded.
+    fn of_other_agents(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 /// Returns whether `file:` URLs may be allowed for a folder. Both paths must be resolved.
@@ -28,6 +32,9 @@ impl Guard {
         if self.closed(files).iter().any(|closed| is_within(&path, closed)) {
             return Err(CLOSED_FOLDER.refusal(what));
         }
+        if files.of_other_agents().iter().any(|theirs| is_within(&path, theirs)) {
+            return Err(OTHER_AGENT.refusal(what));
+        }
         match self.policy.file_folders.iter().any(|folder| path.starts_with(folder)) {
             true => Ok(()),
             false => Err(FILE_URL.refusal(what)),
@@ -36,15 +43,19 @@ impl Guard {
 
     /// A folder is uploaded with all that is in it.
     pub(super) fn check_upload(&self, path: &str, files: &dyn Files) -> Result<(), Refusal> {
-        let closed = self.closed(files);
-        let is_open = |path: &PathBuf| {
-            !closed.iter().any(|closed| is_within(path, closed) || is_within(closed, path))
+        let (what, path) = ("this upload", files.real(Path::new(path)));
+        let touches = |path: &PathBuf, closed: &[PathBuf]| {
+            closed.iter().any(|closed| is_within(path, closed) || is_within(closed, path))
         };
-        let path = files.real(Path::new(path));
-        match is_open(&path) && files.linked_from(&path).is_some_and(|all| all.iter().all(is_open))
-        {
-            true => Ok(()),
-            false => Err(CLOSED_FOLDER.refusal("this upload")),
+        let closed = self.closed(files);
+        // A closed folder is refused before the walk, since it may be as large as `/proc`.
+        let linked = (!touches(&path, &closed)).then(|| files.linked_from(&path)).flatten();
+        let linked = linked.filter(|all| !all.iter().any(|it| touches(it, &closed)));
+        let linked = linked.ok_or_else(|| CLOSED_FOLDER.refusal(what))?;
+        let theirs = files.of_other_agents();
+        match linked.iter().chain([&path]).any(|it| touches(it, &theirs)) {
+            true => Err(OTHER_AGENT.refusal(what)),
+            false => Ok(()),
         }
     }
 

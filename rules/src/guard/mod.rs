@@ -11,12 +11,13 @@ mod policy;
 pub mod provenance;
 mod scripts;
 mod sites;
+pub mod websockets;
 
 use std::path::PathBuf;
 
 pub use credentials::without_credentials;
 pub use files::{Files, may_be_listed};
-pub use policy::Policy;
+pub use policy::{LocalBrowser, Policy};
 pub use sites::SitePattern;
 
 use crate::cdp::methods::{Check, ContextParam, Danger, Setup};
@@ -35,6 +36,7 @@ pub const OWN_WORLD: Rule =
     Rule("own_world", "it could enter an execution context of fillgate's own");
 const CLOSED_FOLDER: Rule =
     Rule("closed_folder", "the path leads to fillgate's state, the browser's profile or /proc");
+const OTHER_AGENT: Rule = Rule("other_agent", "the path leads to another agent's downloads");
 const CLOSED_PORT: Rule =
     Rule("closed_port", "the port is fillgate's own, or the browser's debug port");
 const FILE_URL: Rule =
@@ -42,15 +44,17 @@ const FILE_URL: Rule =
 pub const SECRET_IN_REQUEST: Rule =
     Rule("secret_in_request", "the request holds a secret, so it can't go to another origin");
 const ALLOWLIST: Rule = Rule("sites.allow", "the site is not on the person's list");
+const AGENT_SITES: Rule = Rule("agent.sites", "the site is not on this agent's list");
 const DENYLIST: Rule = Rule("sites.deny", "the person has ruled out this site");
 const PRIVATE: Rule = Rule("sites.block_private", "the address is private, loopback or link-local");
 const UNWATCHED: Rule = Rule("sites", "its redirects would bypass the site lists");
+const UNWATCHED_SOCKETS: Rule = Rule("sites", "it would take the place of the site lists");
 const DENIED_METHOD: Rule = Rule("denied_methods", "the person has ruled out this method");
 const RESTRICTED_SCRIPT: Rule =
     Rule("restrict_evaluate", "scripts may not use cookies, storage, the clipboard or the network");
 pub const IDLE: Rule = Rule("idle_timeout", "the client sent nothing for too long");
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Guard {
     pub policy: Policy,
     /// The browser must neither read nor write these paths, or anything below them.

@@ -8,18 +8,21 @@ use url::{Host, Url};
 
 use crate::model::registrable_domain;
 
+pub(super) const LOCAL_ENDINGS: [&str; 5] =
+    [".localhost", ".local", ".internal", ".home.arpa", ".lan"];
+
 /// A site such as `example.com`, `*.example.com`, `https://example.com:8443` or `10.0.0.0/8`, or an
 /// address.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SitePattern {
     scheme: Option<String>,
-    hosts: Hosts,
-    port: Option<u16>,
+    pub(super) hosts: Hosts,
+    pub(super) port: Option<u16>,
 }
 
 #[derive(Clone, Debug)]
-enum Hosts {
+pub(super) enum Hosts {
     Name(String),
     /// The pattern covers a name and all its subdomains.
     Below(String),
@@ -77,7 +80,7 @@ impl SitePattern {
             }
         };
         has_host
-            && self.scheme.as_ref().is_none_or(|scheme| scheme == url.scheme())
+            && self.scheme.as_ref().is_none_or(|scheme| as_http(scheme) == as_http(url.scheme()))
             && self.port.is_none_or(|port| Some(port) == url.port_or_known_default())
     }
 
@@ -90,8 +93,16 @@ impl SitePattern {
     }
 }
 
+/// A site's WebSockets count as its requests.
+fn as_http(scheme: &str) -> &str {
+    match scheme {
+        "ws" => "http",
+        "wss" => "https",
+        other => other,
+    }
+}
+
 pub(super) fn is_private(url: &Url) -> bool {
-    const LOCAL_ENDINGS: [&str; 5] = [".localhost", ".local", ".internal", ".home.arpa", ".lan"];
     match address_of(url) {
         Some(IpAddr::V4(address)) => {
             let [first, second, ..] = address.octets();

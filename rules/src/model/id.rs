@@ -50,6 +50,8 @@ macro_rules! ids {
 }
 
 ids! {
+    /// A named agent. One that is added again under the same name gets a new id.
+    AgentId;
     /// A client, as logs, audit rows and prompts name it.
     ClientId;
     /// A browser context, which has cookies and a proxy of its own.

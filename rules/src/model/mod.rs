@@ -7,14 +7,16 @@ mod item;
 mod origin;
 mod placeholder;
 mod refusal;
+mod scope;
 mod secret;
 
 pub use document::{Place, VerifiedDocument};
 pub use field::{Field, Kind};
-pub use id::{ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
+pub use id::{AgentId, ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
 pub use item::{Ask, Item, Listed, StoredItem};
-pub(crate) use origin::registrable_domain;
 pub use origin::{Origin, OriginError};
+pub(crate) use origin::{public_suffixes_below, registrable_domain};
 pub use placeholder::Placeholder;
 pub use refusal::{Code, Refusal, Rule, SEALED};
+pub use scope::Scope;
 pub use secret::{Secret, Strength};

@@ -34,9 +34,9 @@ pub enum OriginError {
     NotBare,
 }
 
-static SUFFIXES: LazyLock<List> = LazyLock::new(|| {
-    include_str!("../../data/public_suffix_list.dat").parse().expect("the bundled list is valid")
-});
+static SUFFIX_LIST: &str = include_str!("../../data/public_suffix_list.dat");
+static SUFFIXES: LazyLock<List> =
+    LazyLock::new(|| SUFFIX_LIST.parse().expect("the bundled list is valid"));
 
 impl Origin {
     /// Returns the origin of a document's URL. `blob:`, `about:`, `file:` and the like have none
@@ -76,6 +76,16 @@ impl Origin {
 pub(crate) fn registrable_domain(name: &str) -> Option<String> {
     let domain = SUFFIXES.domain(name.as_bytes())?;
     Some(String::from_utf8_lossy(domain.trim().as_bytes()).into_owned())
+}
+
+/// Returns the names below `name` at which, or one label below which, strangers' sites begin.
+pub(crate) fn public_suffixes_below(name: &str) -> impl Iterator<Item = String> + use<> {
+    let ending = format!(".{name}");
+    let rules = SUFFIX_LIST.lines().filter(move |rule| rule.ends_with(&ending));
+    let names = rules.filter(|rule| !rule.starts_with("//"));
+    names
+        .filter_map(|rule| url::Host::parse(rule.trim_start_matches(['*', '!', '.'])).ok())
+        .map(|host| host.to_string())
 }
 
 /// Reads an origin as a person writes it: the scheme defaults to https, and a path is dropped.

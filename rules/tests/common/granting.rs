@@ -45,7 +45,13 @@ pub fn verdict(
     presence: Presence,
     consents: &Consents,
 ) -> Result<Verdict, Refusal> {
-    let intent = Intent { client: &ClientId::new("client 1"), presence, field, control };
+    let intent = Intent {
+        client: &ClientId::new("client 1"),
+        scope: &fillgate_rules::Scope::All,
+        presence,
+        field,
+        control,
+    };
     let item = StoredItem::from_vault(item.clone());
     judge(&item, intent, &document("page", place), consents, any_instant())
 }

@@ -1,4 +1,5 @@
 import { Child } from '../../support/child.js';
+import { confined } from './environment.js';
 
 /** Runs a command-line client, once for each step, and keeps all that it prints. */
 export class Commands {
@@ -9,7 +10,7 @@ export class Commands {
   }
 
   async run(args, input = '') {
-    const child = new Child(this.program, args, this.options);
+    const child = new Child(...confined(this.program, args), this.options);
     child.process.stdin.end(input);
     const { status, stdout, stderr } = await child.ended;
     this.output.push(stdout, stderr);

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { Child } from '../../support/child.js';
-import { PYTHON, isolated, local } from './environment.js';
+import { PYTHON, confined, isolated, local } from './environment.js';
 
 /** A process that speaks JSON-RPC on its standard streams, and ends with its input. */
 class Server {
@@ -8,7 +8,7 @@ class Server {
   #lastId = 0;
 
   constructor(command, args, env) {
-    this.child = new Child(command, args, isolated(env));
+    this.child = new Child(...confined(command, args), isolated(env));
     createInterface(this.child.process.stdout).on('line', (line) => {
       const message = JSON.parse(line);
       if (!message.method) this.#waiting.get(message.id)(message);

@@ -14,6 +14,7 @@ import {
 } from '../../support/secrets.js';
 import { Site } from '../../support/site.js';
 import { until } from '../../support/wait.js';
+import { hidden } from './environment.js';
 
 export const POSTAL_CODE = '94107';
 const PLACEHOLDERS = { sealed: PLACEHOLDER, direct: '{{vault:direct.password}}' };
@@ -77,6 +78,7 @@ export function testClient({
       address,
     ]);
     running.proxy = await running.home.serve({ args: serveArgs });
+    hidden.push(running.home.folder, running.home.profiles);
     running.client = await connect(running.proxy);
   });
   afterEach(() => {

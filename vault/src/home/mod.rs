@@ -67,9 +67,7 @@ impl Home {
     pub fn locate(profile: Option<&str>) -> Result<Self, VaultError> {
         let root = match std::env::var_os("FILLGATE_HOME").filter(|path| !path.is_empty()) {
             Some(path) => PathBuf::from(path),
-            None => directories::BaseDirs::new()
-                .map(|dirs| dirs.data_dir().join("fillgate"))
-                .ok_or(VaultError::NoHome)?,
+            None => Self::usual().ok_or(VaultError::NoHome)?.folder,
         };
         let Some(profile) = profile else { return Ok(Self::at(root)) };
         let is_plain = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
@@ -77,6 +75,11 @@ impl Home {
             return Err(VaultError::BadProfile);
         }
         Ok(Self::at(root.join("profiles").join(profile)))
+    }
+
+    /// Returns the folder that is used if `$FILLGATE_HOME` is not set.
+    pub fn usual() -> Option<Self> {
+        directories::BaseDirs::new().map(|dirs| Self::at(dirs.data_dir().join("fillgate")))
     }
 
     pub fn folder(&self) -> &Path {

@@ -13,6 +13,7 @@ mod settings;
 
 use std::sync::Arc;
 
+use fillgate_rules::Scope;
 use fillgate_rules::scrub::MaskRule;
 
 pub use error::ManagerError;
@@ -47,9 +48,9 @@ impl Managers {
         self.0.iter().map(|manager| manager.revision()).sum()
     }
 
-    pub fn masks_from_start(&self) -> Vec<MaskRule> {
+    pub fn masks_from_start(&self, scope: &Scope) -> Vec<MaskRule> {
         let listings = self.0.iter().filter_map(|manager| manager.cached());
-        listings.flat_map(|listing| listing.contents.masks_from_start()).collect()
+        listings.flat_map(|listing| listing.contents.masks_from_start(scope)).collect()
     }
 
     /// Returns the managers that are turned on. The others forget their items and their sessions.

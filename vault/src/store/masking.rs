@@ -1,7 +1,7 @@
 //! Decides which stored secrets are masked although no fill has released them, and in what scope.
 
 use fillgate_rules::scrub::{MaskRule, MatchScope};
-use fillgate_rules::{Field, Placeholder, Strength};
+use fillgate_rules::{Field, Placeholder, Scope, Strength};
 
 use super::Contents;
 use crate::item::ordinary::{self, Likeness};
@@ -10,8 +10,10 @@ use crate::item::totp::Totp;
 impl Contents {
     /// Before any fill, a proxy masks only what is too strong to guess, because a mask confirms a
     /// guess, and what no page has for reasons of its own.
-    pub fn masks_from_start(&self) -> Vec<MaskRule> {
-        self.mask_rules(|strength, likeness| {
+    ///
+    /// A secret outside the agent's `scope` is masked too, with a placeholder that names no item.
+    pub fn masks_from_start(&self, scope: &Scope) -> Vec<MaskRule> {
+        self.mask_rules(scope, |strength, likeness| {
             (strength == Strength::Strong && likeness == Likeness::None)
                 .then_some(MatchScope::Stored)
         })
@@ -19,7 +21,7 @@ impl Contents {
 
     /// A log has every secret masked, since any may have been filled and no client can probe it.
     pub fn masks_for_logs(&self) -> Vec<MaskRule> {
-        self.mask_rules(|strength, likeness| match (strength, likeness) {
+        self.mask_rules(&Scope::All, |strength, likeness| match (strength, likeness) {
             (Strength::Guessable | Strength::Strong, Likeness::None) => Some(MatchScope::Released),
             // A passphrase can read like a sentence, and a note that is masked in a log costs little.
             (Strength::Strong, Likeness::Sentence) => Some(MatchScope::Stored),
@@ -29,11 +31,15 @@ impl Contents {
 
     fn mask_rules(
         &self,
+        named: &Scope,
         scope: impl Fn(Strength, Likeness) -> Option<MatchScope>,
     ) -> Vec<MaskRule> {
         let (mut rules, items) = (Vec::new(), self.items());
         let names = ordinary::names_in(&items);
-        for (entry, item) in self.entries().iter().zip(&items) {
+        // Of two items with one secret, the first names its mask.
+        let mut entries: Vec<_> = self.entries().iter().zip(&items).collect();
+        entries.sort_by_key(|(entry, _)| !named.has(&entry.handle));
+        for (entry, item) in entries {
             for (&field, stored) in entry.values.iter().filter(|(field, _)| field.is_secret()) {
                 let (value, strength) = (stored.expose(), entry.strength(field, stored));
                 let likeness = match field {
@@ -50,7 +56,8 @@ impl Contents {
                 };
                 let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
                 let secret = totp.as_ref().map_or(stored, Totp::key).clone();
-                let placeholder = item.mask(&Placeholder::new(&item.name, field));
+                let name = named.has(&item.handle).then(|| item.name.clone());
+                let placeholder = item.mask(&Placeholder { item: name, field });
                 rules.push(MaskRule::new(secret, placeholder, scope).sparing(harmless));
             }
         }
@@ -110,7 +117,7 @@ mod tests {
             let mut stored = entry("octavia.catterick@corp.example", text);
             stored.strengths.insert(Field::Password, Strength::Strong);
             let contents = Contents::of(vec![stored, entry("xq_Wombat_7731_zk", "1234")]);
-            assert_eq!(read(&contents.masks_from_start(), text), text);
+            assert_eq!(read(&contents.masks_from_start(&Scope::All), text), text);
             let prose = format!("Welcome. Try {text}, or go back");
             if !text.contains(|c: char| c.is_ascii_digit()) && !text.starts_with("Ask") {
                 assert_eq!(read(&contents.masks_for_logs(), &prose), prose);
@@ -128,7 +135,7 @@ mod tests {
             "Sign in with Xq7!vK2m",
         ] {
             let contents = Contents::of(vec![entry("octo", secret)]);
-            assert_eq!(read(&contents.masks_from_start(), secret), MASK);
+            assert_eq!(read(&contents.masks_from_start(&Scope::All), secret), MASK);
         }
         let sentence = "my walrus is plotting again";
         let stored = entry("octo", sentence);
@@ -136,6 +143,17 @@ mod tests {
         let line = |text| format!("typed {text} into the box");
         let for_logs = Contents::of(vec![stored]).masks_for_logs();
         assert_eq!(read(&for_logs, &line(sentence)), line(MASK));
+    }
+
+    #[test]
+    fn a_mask_names_only_an_item_in_the_scope() {
+        let secret = "v7Kq2@xWm9.Tz4p";
+        let own = Entry { handle: "own".into(), name: "own".into(), ..entry("octo", secret) };
+        let contents = Contents::of(vec![entry("octo", secret), own]);
+        let mask =
+            |handle: &str| read(&contents.masks_from_start(&Scope::of([handle.into()])), secret);
+        assert_eq!(mask("own"), "{{vault:own.password}}");
+        assert_eq!(mask("another"), "{{vault:password}}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The vault on disk.
 
+mod agents;
 pub mod contents;
 mod masking;
 pub mod overrides;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use fillgate_rules::Secret;
 
+pub use agents::{AgentChanges, AgentList, DEFAULT_AGENT, StoredAgent};
 pub use contents::Contents;
 use contents::VaultFile;
 pub use overrides::ManagerOverrides;

@@ -100,7 +100,7 @@ mod tests {
     use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
     use fillgate_rules::guard::provenance::{Loaded, Page, verify};
     use fillgate_rules::scrub::Scrubber;
-    use fillgate_rules::{ContextId, FrameId, Origin};
+    use fillgate_rules::{ContextId, FrameId, Origin, Scope};
     use serde_json::json;
 
     use super::*;
@@ -136,7 +136,13 @@ mod tests {
             ..Control::default()
         };
         let presence = Presence { attended: false, headless_browser: true };
-        let intent = Intent { client: &ClientId::new("one"), presence, field, control: &control };
+        let intent = Intent {
+            client: &ClientId::new("one"),
+            scope: &Scope::All,
+            presence,
+            field,
+            control: &control,
+        };
         match judge(item, intent, &documents[0], &Consents::default(), Instant::now()).unwrap() {
             Verdict::Allow(grant) => grant,
             Verdict::Ask => panic!("nothing here asks"),
@@ -192,7 +198,7 @@ mod tests {
         assert_eq!(value(Field::Password), secret(PASSWORD, Strength::Strong));
         assert_eq!(value(Field::Username), Some(Released::Public("octo".into())));
 
-        let scrubber = Scrubber::new(&Contents::of(vec![entry]).masks_from_start());
+        let scrubber = Scrubber::new(&Contents::of(vec![entry]).masks_from_start(&Scope::All));
         let read = scrubber.text(format!("octo {PASSWORD}"));
         assert_eq!(read.as_str(), "octo {{vault:shop.password}}");
     }

@@ -2,6 +2,7 @@
 //! where a client may read its traffic.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
@@ -18,6 +19,7 @@ use crate::key::cipher::{self, Document};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
 const RECORD_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const PROFILE: &str = "profile ";
 
 /// How long a one-time code stays masked. One that came by mail or text may be valid for this long.
 const CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -94,6 +96,18 @@ impl Document for ReleaseLog {
 
     fn place(home: &Home) -> Result<Home, VaultError> {
         home.runtime()
+    }
+}
+
+impl BrowserRun {
+    /// Stands for every run of a browser on a profile that outlives it.
+    pub fn of_profile(folder: &Path) -> Self {
+        Self { id: format!("{PROFILE}{}", folder.display()), sole_address: None }
+    }
+
+    /// A profile holds what it was given for as long as it exists, however long it lies unused.
+    fn is_existing_profile(&self) -> bool {
+        self.id.strip_prefix(PROFILE).is_some_and(|folder| Path::new(folder).exists())
     }
 }
 
@@ -275,8 +289,9 @@ impl Vault {
             browsers.retain(|other| {
                 let is_replaced =
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;
-                !is_replaced
-                    && seen.duration_since(other.seen).unwrap_or_default() < RECORD_LIFETIME
+                let is_recent =
+                    seen.duration_since(other.seen).unwrap_or_default() < RECORD_LIFETIME;
+                !is_replaced && (is_recent || other.run.is_existing_profile())
             });
             if own.releases.has_received_secret(None) || !own.risks.is_empty() {
                 browsers.push(own);

@@ -27,6 +27,16 @@ calls! {
         response_phrase: &'a str,
     } -> Done;
     "Fetch.getResponseBody": GetPausedBody<'a> { request_id: &'a str } -> Body;
+    "Network.emulateNetworkConditionsByRule": EmulateConditions<'a> {
+        matched_network_conditions: Vec<Conditions<'a>>,
+    } -> Done;
+    /// This enables `Network` for its events alone, with no body kept or reported.
+    #[derive(Default)]
+    "Network.enable": EnableEvents {
+        max_total_buffer_size: u32,
+        max_resource_buffer_size: u32,
+        max_post_data_size: u32,
+    } -> Done;
     "Network.clearBrowserCache": ClearBrowserCache {} -> Done;
     "Network.enable": EnableNetwork {
         max_post_data_size: usize,
@@ -79,4 +89,15 @@ impl Body {
             false => Some(self.body.into_bytes()),
         }
     }
+}
+
+/// A throughput of zero is no limit.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Conditions<'a> {
+    pub url_pattern: &'a str,
+    pub offline: bool,
+    pub latency: u32,
+    pub download_throughput: u32,
+    pub upload_throughput: u32,
 }

@@ -23,6 +23,8 @@ calls! {
         context_id: i32,
         disable_breaks: bool,
     } -> Evaluated;
+    "Runtime.evaluate": EvaluateInWorker { expression: String, disable_breaks: bool } -> Done;
+    "Runtime.runIfWaitingForDebugger": RunIfWaitingForDebugger {} -> Done;
     "Runtime.releaseObjectGroup": ReleaseObjectGroup<'a> { object_group: &'a str } -> Done;
 }
 

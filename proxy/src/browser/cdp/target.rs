@@ -21,6 +21,11 @@ calls! {
     "Target.getBrowserContexts": GetBrowserContexts {} -> Contexts;
     "Target.getTargetInfo": GetTargetInfo<'a> { target_id: &'a TargetId } -> Described;
     "Target.getTargets": GetTargets {} maybe { filter: [Filter; 1] } -> Targets;
+    "Target.setAutoAttach": SetAutoAttach {
+        auto_attach: bool,
+        wait_for_debugger_on_start: bool,
+        flatten: bool,
+    } -> Done;
     "Target.setDiscoverTargets": SetDiscoverTargets { discover: bool } -> Done;
 }
 

@@ -19,7 +19,7 @@ use site::Site;
 use super::print_line;
 use crate::browser::{Launch, Source};
 use crate::os::unix::{self, StopSignals};
-use crate::server::{Server, Settings};
+use crate::server::{Audience, Server, Settings};
 
 const PASSWORD: &str = "{{vault:shop.password}}";
 const SPELL: &str = "[...password.value].map((c) => c.charCodeAt(0)).join()";
@@ -44,11 +44,14 @@ impl Demo {
         let vault = Vault::new(Home::at(folder.path()));
         seed_vault(&vault, &shop.origin, &password)?;
 
-        let launch = Launch { executable: self.browser, headless: true, arguments: Vec::new() };
+        let launch = Launch { executable: self.browser, headless: true, ..Launch::default() };
         let server = Server::start(Settings {
             vault,
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
-            source: Source::Launch(launch),
+            source: Source::Launch(launch.clone()),
+            launch,
+            audience: Audience::Default,
+            confinement: None,
             unattended: true,
             require_token: true,
             traffic_log: None,

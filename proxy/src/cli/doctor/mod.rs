@@ -14,6 +14,7 @@ use anyhow::Result;
 
 use super::print_line;
 use crate::browser::Source;
+use crate::os::confine::Mechanism;
 use crate::os::terminal;
 use crate::os::unix::StopSignals;
 use crate::server::Settings;
@@ -60,6 +61,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
     let has_key = report.add("key", if is_readable { state::key(vault) } else { unread() })?;
     let locked = || Finding::skipped("it needs the key");
     let is_open = report.add("vault", if has_key { state::vault(vault) } else { locked() })?;
+    report.add("agents", if has_key { state::agents(vault) } else { locked() })?;
     if settings.require_token {
         let given = settings.fleet.token_file.as_deref();
         report.add("token", if is_readable { state::token(home, given) } else { unread() })?;
@@ -79,6 +81,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
     }
     examine_files(&settings, report)?;
     examine_ports(&settings, config.as_ref(), report).await?;
+    report.add("confine", confinement().await)?;
     for finding in browser::check(settings.source).await {
         report.add("browser", finding)?;
     }
@@ -91,6 +94,22 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
         report.add("managers", finding)?;
     }
     Ok(())
+}
+
+/// Only `run` needs a mechanism, so the lack of one is no failure.
+async fn confinement() -> Finding {
+    match Mechanism::detect().await {
+        Ok(Mechanism::Namespace) => Finding::fine("`run` confines its agent in a mount namespace"),
+        Ok(Mechanism::Landlock) => Finding::warning(
+            "`run` confines its agent with Landlock, so the agent can make no new file directly in \
+             a folder above the state folder or fillgate's binary",
+            "allow unprivileged user namespaces, or keep both outside the agent's folders",
+        ),
+        Err(why) => Finding::warning(
+            format_args!("`run` can't confine an agent here: {why}"),
+            "run the agent as another user beside `serve`, or give `run` --no-confine",
+        ),
+    }
 }
 
 fn examine_files(settings: &Settings, report: &mut Report) -> Result<()> {

@@ -168,3 +168,12 @@ pub fn can_write(path: &Path) -> bool {
 pub fn shell_word(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
+
+pub fn agents(vault: &Vault) -> Finding {
+    match vault.agents() {
+        Ok(agents) => Finding::fine(super::count(agents.all().len(), "named agent")),
+        Err(error) => {
+            Finding::failure(error, "restore agents.enc, or delete it and add them again")
+        }
+    }
+}

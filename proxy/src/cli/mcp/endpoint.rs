@@ -6,12 +6,15 @@ use url::Url;
 
 use super::Failure;
 use crate::cli::misuse;
-use crate::server::control::Proxies;
+use crate::server::control::{Proxies, enclosing};
 
 pub enum Finder {
     Given(Endpoint),
     /// The proxy is looked up in the state folder, again for each connection.
-    Local(Home),
+    Local {
+        home: Home,
+        has_profile: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -35,7 +38,10 @@ impl Finder {
     pub async fn find(&self) -> Result<Endpoint, Failure> {
         let running = match self {
             Self::Given(endpoint) => return Ok(endpoint.clone()),
-            Self::Local(home) => Proxies::endpoints(home).await,
+            Self::Local { home, has_profile } => match enclosing::endpoint().await {
+                Some(enclosing) if !has_profile => vec![enclosing],
+                _ => Proxies::endpoints(home).await,
+            },
         };
         let running: Vec<_> = running.iter().filter_map(|url| Endpoint::parse(url)).collect();
         match &running[..] {

@@ -42,7 +42,8 @@ use crate::browser::cdp::target::{AttachToTarget, DetachFromTarget, GetTargets};
 const CLIENT_NAME: &str = "fillgate-mcp";
 
 pub const HELP: &str = "\
-The proxy is the one at --endpoint, else at CDP_URL, else the one that runs on the state folder.
+The proxy is the one at --endpoint, else at CDP_URL, else that of the `fillgate run` above this
+process, else the one that runs on the state folder.
 
 Examples:
   fillgate mcp
@@ -70,7 +71,7 @@ impl Mcp {
     pub async fn run(self, home: Result<Home, VaultError>, has_profile: bool) -> Result<ExitCode> {
         let finder = match Finder::given(self.endpoint, has_profile) {
             Some(finder) => finder,
-            None => Finder::Local(home?),
+            None => Finder::Local { home: home?, has_profile },
         };
         let (stdin, stdout) = rmcp::transport::stdio();
         let (stdin, host_left) = watch_for_end(stdin);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fillgate_rules::Refusal;
 use fillgate_rules::cdp::methods::{ContextParam, Handling, TypingRole};
 use fillgate_rules::cdp::{BadCommand, Command, Message};
-use fillgate_rules::guard::{self, after_fill};
+use fillgate_rules::guard::{self, after_fill, websockets};
 use fillgate_rules::scrub::Source;
 
 use super::keyboard::Keyboards;
@@ -159,6 +159,14 @@ impl Commands {
                 }
                 Next::Forward
             }
+            Handling::EmulateNetwork => {
+                if interceptor.websockets.are_guarded()
+                    && let Some(other) = websockets::exempt_from_emulation(&mut request.command)?
+                {
+                    drop(client.browser.link.relay(&request.session.id, &other));
+                }
+                Next::Forward
+            }
             Handling::AnswerPaused(_) => {
                 let authored =
                     client.paused.lock().answer(&request.session.id, &mut request.command)?;
@@ -204,7 +212,7 @@ impl Commands {
     }
 
     fn log(&self, text: &str, request: Option<&Request>) {
-        let Some(log) = &self.client.services.traffic else { return };
+        let Some(log) = &self.client.services.process.traffic else { return };
         let scrubber = self.client.services.masks.live();
         let frame = request.and_then(|Request { command, session }| {
             let source = Source { tab: session.tab.as_ref(), policy: command.policy };

@@ -21,7 +21,7 @@ const OVERHEAD: usize = 128;
 pub struct Backlogs(Mutex<Vec<Weak<Client>>>);
 
 impl Backlogs {
-    pub fn add(&self, client: &Arc<Client>) {
+    pub(in crate::client) fn add(&self, client: &Arc<Client>) {
         let mut all = self.0.lock();
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(client));
@@ -45,7 +45,7 @@ impl Client {
         let size = delivery.text.len() + OVERHEAD;
         let before = self.unread_bytes.load(Ordering::Relaxed);
         if before / STEP != (before + size) / STEP {
-            self.backlogs.enforce(self.services.config.max_unread_bytes());
+            self.backlogs.enforce(self.services.process.config.max_unread_bytes());
         }
         self.unread_bytes.fetch_add(size, Ordering::Relaxed);
         before < STEP || *self.ending.borrow() != Some(Ending::NotReading)

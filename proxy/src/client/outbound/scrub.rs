@@ -33,7 +33,7 @@ pub fn scrub_outbound(
     delivery: Delivery,
 ) -> [Option<Scrubbed>; 2] {
     let Delivery { text, policy, session } = delivery;
-    client.services.console_tokens.revoke_if_seen(&text);
+    client.services.process.console_tokens.revoke_if_seen(&text);
     let tab = session.as_ref().and_then(|session| session.tab.as_ref());
     let scrub = |text| scrub(client, scrubber, text, Source { tab, policy });
     let Some(session) = &session else { return [None, scrub(text)] };
@@ -94,7 +94,7 @@ fn scrub(
     source: Source<'_>,
 ) -> Option<Scrubbed> {
     let (id, session) = Message::address_of(&text);
-    let hidden = match client.services.config.hide_credentials {
+    let hidden = match client.services.process.config.hide_credentials {
         true => without_credentials(&text, source.policy.credentials),
         false => Ok(None),
     };

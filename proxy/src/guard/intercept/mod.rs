@@ -10,18 +10,21 @@ use fillgate_rules::cdp::Message;
 use fillgate_rules::guard::Guard;
 use fillgate_rules::{ClientId, Origin, Refusal, TabId};
 use futures_util::TryFutureExt;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 pub use request::{Paused, RequestInfo};
 
 use super::Provenance;
+use super::downloads::{AgentDisk, Downloads};
 use super::privileged::Privileged;
 use super::sealed::{self, Seals};
+use super::websockets::{self, WebSockets};
 use crate::browser::cdp::network::{DisableFetch, EnableFetch, Pattern};
 use crate::browser::cdp::target::{DetachFromTarget, GetTargets, SetDiscoverTargets, TargetInfo};
 use crate::browser::{CallError, Link};
-use crate::os::disk::Disk;
+use crate::services::agents::Permissions;
 use crate::services::audit::Subject;
 use crate::services::{Services, Vaults};
 
@@ -40,7 +43,10 @@ pub struct Interceptor {
     pub seals: Seals,
     pub provenance: Arc<Provenance>,
     pub(super) link: Arc<Link>,
-    pub(super) guard: Guard,
+    /// The guard has the site list of these permissions.
+    guard: Mutex<(Arc<Guard>, Arc<Permissions>)>,
+    pub(super) disk: AgentDisk,
+    pub websockets: WebSockets,
     pub(super) privileged: Privileged,
     pub(super) services: Arc<Services>,
     pub(super) vaults: Arc<Vaults>,
@@ -50,12 +56,42 @@ impl Interceptor {
     pub(super) fn new(
         link: Arc<Link>,
         guard: Guard,
+        downloads: Arc<Downloads>,
         provenance: Arc<Provenance>,
         services: Arc<Services>,
         vaults: Arc<Vaults>,
     ) -> Arc<Self> {
-        let (seals, privileged) = Default::default();
-        Arc::new(Self { seals, provenance, link, guard, privileged, services, vaults })
+        let (seals, privileged, websockets) = Default::default();
+        let disk = AgentDisk { downloads, agent: services.agent.name.clone() };
+        let guard = Mutex::new(with_sites(guard, services.agent.permissions()));
+        Arc::new(Self {
+            seals,
+            provenance,
+            link,
+            guard,
+            disk,
+            websockets,
+            privileged,
+            services,
+            vaults,
+        })
+    }
+
+    /// Returns the guard for the agent as it is now. If its sites have changed, the browser is told
+    /// before anything else is sent.
+    pub(super) fn guard(self: &Arc<Self>) -> Arc<Guard> {
+        let permissions = self.services.agent.permissions();
+        let (guard, known) = self.guard.lock().clone();
+        if Arc::ptr_eq(&known, &permissions) {
+            return guard;
+        }
+        *self.guard.lock() = with_sites(Guard::clone(&guard), permissions);
+        tokio::spawn(try_join(set_patterns(self), websockets::update(self)));
+        self.current_guard()
+    }
+
+    pub(super) fn current_guard(&self) -> Arc<Guard> {
+        self.guard.lock().0.clone()
     }
 
     /// Logs a refusal, and shows it in the tab's console.
@@ -74,11 +110,18 @@ impl Interceptor {
     }
 }
 
+fn with_sites(mut guard: Guard, permissions: Arc<Permissions>) -> (Arc<Guard>, Arc<Permissions>) {
+    guard.policy.agent_sites.clone_from(&permissions.sites);
+    (Arc::new(guard), permissions)
+}
+
 pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Result<(), CallError> {
     let events = interceptor.link.listen(interceptor.link.own_session());
     tokio::spawn(watch(Arc::downgrade(interceptor), events));
     interceptor.link.call_browser(SetDiscoverTargets { discover: true }).await?;
     set_patterns(interceptor).await?;
+    websockets::update(interceptor).await?;
+    tokio::spawn(follow_agent(Arc::downgrade(interceptor), interceptor.link.clone()));
     if has_open_pages {
         let _ = tokio::time::timeout(
             ADOPTION_WAIT,
@@ -94,7 +137,7 @@ pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Resu
 pub fn set_patterns(
     interceptor: &Interceptor,
 ) -> impl Future<Output = Result<(), CallError>> + use<> {
-    let guard = &interceptor.guard;
+    let guard = interceptor.current_guard();
     let mut patterns = vec![Pattern::of("file:*")];
     patterns.extend(guard.closed_ports.iter().map(|port| Pattern::of(format!("*:{port}/*"))));
     if guard.policy.limits_sites() || guard.closed_ports.iter().any(|port| matches!(port, 80 | 443))
@@ -126,15 +169,32 @@ async fn adopt_open_pages(link: Arc<Link>) {
     join_all(found.target_infos.into_iter().map(adopt)).await;
 }
 
+/// Applies a change of sites to a browser whose clients send nothing.
+async fn follow_agent(interceptor: Weak<Interceptor>, link: Arc<Link>) {
+    let Some(mut changes) = interceptor.upgrade().map(|it| it.services.agent.changes()) else {
+        return;
+    };
+    loop {
+        tokio::select! {
+            Ok(()) = changes.changed() => drop(interceptor.upgrade().map(|it| it.guard())),
+            () = link.closed() => return,
+        }
+    }
+}
+
 async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiver<Message>) {
     while let Some((event, interceptor)) = events.recv().await.zip(interceptor.upgrade()) {
         let event = event.within(MAX_EVENT_BYTES);
         interceptor.privileged.note(&event);
         let params = event.members().raw("params").unwrap_or_default();
-        interceptor.services.console_tokens.revoke_if_seen(params);
+        interceptor.services.process.console_tokens.revoke_if_seen(params);
         let Some(paused) = Paused::of(&event, params) else { continue };
         let url = &paused.request.url;
-        match interceptor.guard.check_url(url, &Disk) {
+        match interceptor
+            .guard()
+            .check_url(url, &interceptor.disk)
+            .inspect(|()| websockets::note_passed(&interceptor, url))
+        {
             Err(refusal) => {
                 let subject = Subject { origin: Origin::of_url(url), ..Subject::default() };
                 let tab = interceptor.link.tab_of(&paused.frame.as_target());

@@ -78,9 +78,23 @@ pub fn ask(interceptor: &Arc<Interceptor>, ask: Ask) -> Outcome {
 
 async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> {
     let Ask { handle, exception, question, page, client, withdrawn } = ask;
-    let expires = SystemTime::now() + interceptor.services.config.approval_timeout();
-    let prompt = Prompt { id: rand::random(), question, page, frames: Vec::new(), client, expires };
-    match withdrawn.run_until_cancelled(interceptor.services.approvals.ask(prompt)).await {
+    let expires = SystemTime::now() + interceptor.services.process.config.approval_timeout();
+    let agent = &interceptor.services.agent;
+    let prompt = Prompt {
+        id: rand::random(),
+        agent: agent.name.clone(),
+        question,
+        page,
+        frames: Vec::new(),
+        client,
+        expires,
+    };
+    let answer = tokio::select! {
+        biased;
+        () = agent.may_no_longer_ask(Some(&handle)) => None,
+        answer = withdrawn.run_until_cancelled(interceptor.services.process.approvals.ask(prompt)) => answer,
+    };
+    match answer {
         Some(Ok(Answer::Yes)) => {
             interceptor.vaults.local.vault.allow(&handle, exception).map_err(|error| {
                 tracing::error!("{error}");

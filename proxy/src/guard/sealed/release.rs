@@ -120,11 +120,12 @@ fn release(
 fn stored(interceptor: &Interceptor, stand_in: &StandIn) -> Result<VaultItem, Refusal> {
     let Item { handle, name, .. } = &stand_in.fill.item;
     let found = match Source::of_item(handle) {
-        None => interceptor.vaults.local.snapshot()?.contents.get(handle),
+        None => interceptor.vaults.local.snapshot()?.get(handle),
         Some(source) => {
             let (manager, overrides) = interceptor.vaults.managers.one(source)?;
             let locked = || managers::refusal(source, ManagerError::Locked);
-            manager.cached().ok_or_else(locked)?.get(handle, &overrides)
+            let listing = manager.cached().ok_or_else(locked)?;
+            interceptor.vaults.managers.get(&listing, handle, &overrides)
         }
     };
     found.ok_or_else(|| Code::UnknownItem.because(format!("{name:?} was removed after the fill")))

@@ -118,7 +118,8 @@ pub fn before_fill(
     place: (&LoaderId, i64),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
     let direct = Exception::Direct(field);
-    let is_sealed = |field| item.is_sealed(field, interceptor.services.config.sealed_by_default());
+    let is_sealed =
+        |field| item.is_sealed(field, interceptor.services.process.config.sealed_by_default());
     let open = |exception: &Exception| {
         interceptor.seals.questions.find(&item.handle, exception).filter(|it| it.peek().is_none())
     };
@@ -275,6 +276,6 @@ fn awaiting(
 
 impl StandIn {
     fn may_ask(&self, interceptor: &Interceptor) -> bool {
-        self.fill.may_ask && interceptor.services.approvals.is_attended()
+        self.fill.may_ask && interceptor.services.process.approvals.is_attended()
     }
 }

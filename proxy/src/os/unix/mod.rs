@@ -1,5 +1,7 @@
 //! Unix support: signals, process groups, file modes and inherited sockets.
 
+#[cfg(target_os = "linux")]
+pub mod family;
 mod sockets;
 mod temp;
 mod tty;
@@ -20,7 +22,7 @@ use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
 pub use sockets::SocketFolder;
-pub use temp::{TempFolder, is_own_folder};
+pub use temp::{SNAP_BROWSER, TempFolder, is_own_folder, make_temp_root, temp_root};
 pub use tty::Tty;
 
 /// The signals that ask fillgate to stop. They are caught from the moment that this is made.

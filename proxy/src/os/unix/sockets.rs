@@ -1,11 +1,12 @@
 //! A folder of sockets that only its owner can reach.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::PathBuf;
 
+use fillgate_rules::Secret;
 use tokio::net::{UnixListener, UnixStream};
 
 pub struct SocketFolder {
@@ -26,11 +27,23 @@ impl SocketFolder {
 
     /// Binds under a hidden name and renames the socket once it listens, so that no other process
     /// removes it as abandoned.
-    pub fn listen(&self, name: &str) -> io::Result<UnixListener> {
+    pub fn listen(&self, name: &str, key: &Secret) -> io::Result<UnixListener> {
+        let mut key_file = super::append_privately(&self.key_path(name))?;
+        key_file.write_all(key.expose().as_bytes())?;
         let hidden = self.address(&format!(".{name}"));
         let listener = UnixListener::bind(&hidden)?;
         fs::set_permissions(&hidden, Permissions::from_mode(0o600))?;
         fs::rename(hidden, self.address(name)).map(|()| listener)
+    }
+
+    /// Returns what a caller must say first. Landlock stops a confined agent from reading this file,
+    /// but not from connecting to the socket.
+    pub fn key(&self, name: &str) -> io::Result<Secret> {
+        fs::read_to_string(self.key_path(name)).map(Secret::new)
+    }
+
+    fn key_path(&self, name: &str) -> PathBuf {
+        self.path.join(format!(".{name}.key"))
     }
 
     pub fn names(&self) -> io::Result<Vec<String>> {
@@ -59,6 +72,7 @@ impl SocketFolder {
 
     pub fn remove(&self, name: &str) {
         let _ = fs::remove_file(self.path.join(name));
+        let _ = fs::remove_file(self.key_path(name));
     }
 
     /// Returns a short path to a socket, since a socket's address holds only about 100 bytes.

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 
-const PREFIX: &str = "fillgate-";
+/// A snap sees only its own `/tmp`.
+pub const SNAP_BROWSER: &str = "/snap/bin/chromium";
 /// A browser's helpers may go on writing for a moment after they are killed.
 const REMOVAL_TRIES: usize = 50;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(20);
@@ -24,9 +25,9 @@ pub struct TempFolder {
 impl TempFolder {
     pub fn new(purpose: &str) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
-            .prefix(&format!("{PREFIX}{purpose}-"))
+            .prefix(&format!("{purpose}-"))
             .permissions(Permissions::from_mode(0o700))
-            .tempdir()?;
+            .tempdir_in(make_temp_root()?)?;
         // The file gets its name only once it is locked, so that the folder never looks abandoned.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
@@ -36,9 +37,9 @@ impl TempFolder {
 
     /// Takes over each of this user's folders whose owner has died.
     pub fn abandoned() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
-        let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
-        named.filter_map(|entry| Self::take_over(std::path::absolute(entry.path()).ok()?))
+        let root = Some(temp_root()).filter(|root| is_own_folder(root));
+        let entries = root.and_then(|root| fs::read_dir(root).ok()).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::take_over(entry.path()))
     }
 
     fn take_over(path: PathBuf) -> Option<Self> {
@@ -92,6 +93,29 @@ impl Drop for TempFolder {
             }
         }
     }
+}
+
+/// Returns the one folder that holds all of this user's temporary folders, so that hiding it also
+/// hides those that come later. It is not in `/tmp` if that can be helped, since Landlock closes
+/// the folder above a hidden one to new files.
+pub fn temp_root() -> PathBuf {
+    let lasting = Path::new("/var/tmp");
+    let is_free = std::env::var_os("TMPDIR").is_none() && !Path::new(SNAP_BROWSER).exists();
+    let base =
+        if is_free && super::may_write(lasting) { lasting.into() } else { std::env::temp_dir() };
+    let root = base.join(format!("fillgate-{}", rustix::process::geteuid().as_raw()));
+    std::path::absolute(&root).unwrap_or(root)
+}
+
+/// The root is never removed, since a new one would not be hidden from a running agent.
+pub fn make_temp_root() -> io::Result<PathBuf> {
+    let root = temp_root();
+    super::make_private_folder(&root)?;
+    if !is_own_folder(&root) {
+        let root = root.display();
+        return Err(io::Error::other(format!("{root} is not this user's own; set TMPDIR")));
+    }
+    Ok(root)
 }
 
 /// Returns whether the path is a folder, not a link to one, that only this user can write to.

@@ -120,6 +120,6 @@ fn near_miss(row: &Row, item: &Item) -> Option<Value> {
 
 fn mentions(row: &Row, word: &str) -> bool {
     let optional = [&row.item, &row.field, &row.origin, &row.frame, &row.rule];
-    let mut texts = optional.into_iter().flatten().chain([&row.client, &row.outcome]);
+    let mut texts = optional.into_iter().flatten().chain([&row.agent, &row.client, &row.outcome]);
     texts.any(|text| text.to_lowercase().contains(word))
 }

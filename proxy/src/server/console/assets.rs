@@ -15,6 +15,7 @@ const FILES: &[(&str, &str)] = &files![
     "favicon.svg",
     "favicon-asking.svg",
     "activity.js",
+    "agents.js",
     "alerts.js",
     "api.js",
     "dialogs.js",

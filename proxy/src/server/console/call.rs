@@ -79,6 +79,7 @@ impl From<VaultError> for Failure {
             VaultError::Invalid(invalid) => invalid.into(),
             VaultError::ReadOnly => Self::new(StatusCode::CONFLICT, error.to_string()),
             VaultError::NoSuchItem => Self::missing("item"),
+            VaultError::NoSuchAgent => Self::missing("agent"),
             error => Self::logged("the vault can't be used", error),
         }
     }

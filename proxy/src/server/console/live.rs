@@ -114,6 +114,7 @@ impl Page {
             "clients": self.clients.borrow_and_update().values().collect::<Vec<_>>(),
             "revisions": {
                 "items": digest(items),
+                "agents": digest(parts.vault.agents_revision()),
                 "activity": digest(Audit::new(home.clone()).revision()),
             },
         })

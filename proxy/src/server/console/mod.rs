@@ -5,6 +5,7 @@
 //! socket.
 
 mod activity;
+mod agents;
 mod assets;
 mod auth;
 mod call;
@@ -22,6 +23,7 @@ use std::time::SystemTime;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 use axum::{Router, middleware};
+use fillgate_rules::guard::admission::Endpoint;
 use fillgate_vault::Vault;
 use fillgate_vault::managers::Managers;
 use tokio::net::TcpListener;
@@ -49,6 +51,8 @@ pub struct Parts {
     pub console_tokens: Arc<ConsoleTokens>,
     /// Clients connect to this address.
     pub listen: SocketAddr,
+    /// Named agents connect here, if this proxy admits them.
+    pub agents_endpoint: Option<Endpoint>,
     pub unattended: bool,
     pub sealed_by_default: bool,
     pub record_sessions: bool,
@@ -109,6 +113,11 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/items/edit", post(items::edit))
         .route("/items/add-origin", post(items::add_origin))
         .route("/items/remove", post(items::remove))
+        .route("/agents/list", post(agents::list))
+        .route("/agents/add", post(agents::add))
+        .route("/agents/edit", post(agents::edit))
+        .route("/agents/new-token", post(agents::replace_token))
+        .route("/agents/remove", post(agents::remove))
         .route("/managers/switch", post(managers::switch))
         .route("/managers/refresh", post(managers::refresh))
         .route("/managers/unlock", post(managers::unlock))

@@ -1,6 +1,6 @@
 //! The control socket's protocol, which is JSON Lines.
 //!
-//! The caller sends [`Hello`]. An approver then gets the open prompts each time that they change,
+//! The caller first sends the socket's key. It then sends [`Hello`]. An approver then gets the open prompts each time that they change,
 //! and sends replies.
 
 use futures_util::{SinkExt, StreamExt};
@@ -21,6 +21,8 @@ pub enum Hello {
     Console,
     /// The caller wants the endpoint's URL, and can't answer any prompt.
     Locate,
+    /// The caller wants to know where named agents connect, if they do.
+    LocateForAgents,
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);

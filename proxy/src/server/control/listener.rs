@@ -4,7 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fillgate_rules::Secret;
 use fillgate_vault::Home;
+use subtle::ConstantTimeEq;
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::channel::{Channel, Disconnected, Hello};
@@ -22,6 +24,7 @@ pub struct ControlSocket {
 }
 
 struct Handler {
+    key: Secret,
     approvals: Arc<ApprovalQueue>,
     auth: Arc<Authenticator>,
     console: Option<Arc<Console>>,
@@ -36,9 +39,10 @@ impl ControlSocket {
     ) -> io::Result<Self> {
         let folder = socket_folder(home)?;
         let name = format!("{}-{:08x}.sock", std::process::id(), rand::random::<u32>());
-        let listener = folder.listen(&name)?;
+        let key = Secret::new(hex::encode(rand::random::<[u8; 24]>()));
+        let listener = folder.listen(&name, &key)?;
         tokio::spawn(socket_folder(home)?.remove_dead());
-        let handler = Arc::new(Handler { approvals, auth, console });
+        let handler = Arc::new(Handler { key, approvals, auth, console });
         let task = tokio::spawn(async move {
             let mut callers = JoinSet::new();
             loop {
@@ -65,9 +69,14 @@ impl Drop for ControlSocket {
 
 impl Handler {
     async fn serve(self: Arc<Self>, mut channel: Channel) -> Result<(), Disconnected> {
+        let offered: Secret = channel.receive().await?;
+        if !bool::from(offered.expose().as_bytes().ct_eq(self.key.expose().as_bytes())) {
+            return Err(Disconnected);
+        }
         match channel.receive().await? {
             Hello::Approve => self.serve_approver(channel).await,
             Hello::Console => invitation::serve(channel, self.console.as_deref()).await,
+            Hello::LocateForAgents => channel.send(&self.auth.agents_endpoint()).await,
             Hello::Locate => channel.send(&self.auth.url(true)).await,
         }
     }

@@ -1,6 +1,7 @@
 //! The owner-only socket of a running proxy, by which other `fillgate` commands reach it.
 
 mod channel;
+pub mod enclosing;
 mod listener;
 mod proxies;
 

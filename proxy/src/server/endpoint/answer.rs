@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use fillgate_rules::Refusal;
 use fillgate_rules::guard::admission::Denial;
 
+use crate::server::browsers::Unavailable;
 use crate::services::Services;
 use crate::services::scrubbed::Scrubbed;
 
@@ -53,6 +54,19 @@ impl From<Denial> for Failure {
     }
 }
 
+impl From<Unavailable> for Failure {
+    fn from(why: Unavailable) -> Self {
+        let status = match why {
+            Unavailable::Unreachable => StatusCode::BAD_GATEWAY,
+            Unavailable::NoAgent => StatusCode::UNAUTHORIZED,
+            Unavailable::TooManyBrowsers(_) | Unavailable::TooManyClients => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+        };
+        Self::new(status, why)
+    }
+}
+
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         Self(Answer { status: StatusCode::FORBIDDEN, ..Answer::text(format!("{refusal}\n")) })
@@ -82,9 +96,11 @@ pub async fn scrub(State(services): State<Arc<Services>>, mut response: Response
     let Answer { status, content_type, text } =
         answer.unwrap_or_else(|| Failure::new(status, "the request can't be read").0);
     if !status.is_success() {
-        services.metrics.count_rejected(status);
+        services.process.metrics.count_rejected(status);
     }
-    respond(status, content_type, services.masks.live().text_of_all_tabs(text))
+    // An answer that comes from a browser brings that browser's masks.
+    let masks = response.extensions().get().unwrap_or(&services.masks);
+    respond(status, content_type, masks.live().text_of_all_tabs(text))
 }
 
 fn respond(status: StatusCode, content_type: &'static str, body: Scrubbed) -> Response {

@@ -6,11 +6,14 @@ use axum::http::{HeaderMap, Uri};
 use fillgate_rules::guard::admission::{self, Admitted, Denial, Token};
 
 use super::token::Tokens;
+use crate::services::agents::Agents;
 
 pub struct Authenticator {
     pub endpoint: admission::Endpoint,
     /// This is `None` if clients need no token.
     pub tokens: Option<Tokens>,
+    /// This is `None` if no named agent is admitted.
+    pub agents: Option<Arc<Agents>>,
 }
 
 impl Authenticator {
@@ -25,6 +28,11 @@ impl Authenticator {
         self.tokens.as_ref().map_or(Some(Arc::default()), Tokens::current)
     }
 
+    /// Returns where named agents connect, if this proxy admits them.
+    pub fn agents_endpoint(&self) -> Option<admission::Endpoint> {
+        self.agents.as_ref().map(|_| self.endpoint.clone())
+    }
+
     pub fn admit(&self, headers: &HeaderMap, uri: &Uri) -> Result<Admitted, Denial> {
         let current = self.tokens.as_ref().map(Tokens::current);
         let tokens = match &current {
@@ -32,6 +40,6 @@ impl Authenticator {
             Some(None) => admission::Tokens::Unreadable,
             Some(Some(tokens)) => admission::Tokens::AnyOf(tokens),
         };
-        self.endpoint.admit(headers, uri, tokens)
+        self.endpoint.admit(headers, uri, tokens, |hash| self.agents.as_ref()?.with_token(hash))
     }
 }

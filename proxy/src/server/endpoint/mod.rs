@@ -12,17 +12,17 @@ use std::sync::atomic::Ordering;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::middleware::{map_request, map_request_with_state, map_response_with_state};
-use fillgate_rules::guard::admission::{Denial, Token};
+use axum::middleware::{Next, from_fn_with_state, map_request, map_response_with_state};
+use axum::response::Response;
+use fillgate_rules::guard::admission::Token;
 use tokio::net::TcpListener;
 
 use answer::Failure;
 pub use auth::Authenticator;
 pub use token::Tokens;
 
+use super::browsers::{Browsers, Unavailable};
 use super::http::{self, Limit, Tls};
-use super::reconnect::Reconnector;
-use crate::client::Acceptor;
 
 /// This covers the clients, two ports' other connections, and fillgate's own files.
 const OPEN_FILES: u64 = 4096;
@@ -31,12 +31,11 @@ pub async fn serve(
     listener: TcpListener,
     tls: Option<Tls>,
     auth: Arc<Authenticator>,
-    reconnector: Arc<Reconnector>,
-    acceptor: Acceptor,
+    browsers: Arc<Browsers>,
 ) {
     crate::os::unix::allow_open_files(OPEN_FILES);
-    let services = reconnector.connector.services.clone();
-    let sockets = sockets::routes(acceptor, services.metrics.clone());
+    let services = browsers.first.connector.services.clone();
+    let sockets = sockets::routes(services.process.metrics.clone());
     let admitted = Router::new()
         .merge(sockets.route_layer(map_request(|request| require_upgrade(true, request))))
         .merge(
@@ -46,33 +45,37 @@ pub async fn serve(
     // Admission takes the token out of the path, so it has to wrap the router that reads the path.
     let routes = Router::new()
         .fallback_service(admitted)
-        .layer(map_request_with_state((auth, reconnector), admit))
+        .layer(from_fn_with_state((auth, browsers), admit))
         .layer(map_response_with_state(services, answer::scrub));
     http::serve(listener, tls, Limit::PUBLIC, routes).await;
 }
 
 /// Admits a request, and adds its `Admitted` and the browser as extensions for the handlers.
 async fn admit(
-    State((auth, reconnector)): State<(Arc<Authenticator>, Arc<Reconnector>)>,
+    State((auth, browsers)): State<(Arc<Authenticator>, Arc<Browsers>)>,
     mut request: Request,
-) -> Result<Request, Failure> {
-    let services = &reconnector.connector.services;
+    next: Next,
+) -> Result<Response, Failure> {
+    let services = &browsers.common().process;
     let admitted = auth.admit(request.headers(), request.uri())?;
     if let Some(log) = &services.traffic {
-        let tokens = auth.current_tokens().ok_or(Denial::TokensUnreadable)?;
-        log.redact(tokens.iter().map(Token::to_secret));
+        let tokens = auth.current_tokens().unwrap_or_default();
+        log.redact(tokens.iter().chain(&admitted.token).map(Token::to_secret));
     }
     if services.draining.load(Ordering::Relaxed) {
         return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
     }
-    let browser = reconnector.reach().await.ok_or_else(|| {
-        let reason = "the browser can't be reached; fillgate's log says why";
-        Failure::new(StatusCode::BAD_GATEWAY, reason)
-    })?;
+    if admitted.agent.is_none() && browsers.first.connector.services.agent.is_revoked() {
+        return Err(Unavailable::NoAgent.into());
+    }
+    let access = browsers.reach(admitted.agent.clone(), admitted.local).await?;
     *request.uri_mut() = admitted.path.parse().map_err(|_| not_found(request.headers()))?;
     request.extensions_mut().insert(admitted);
-    request.extensions_mut().insert(browser);
-    Ok(request)
+    request.extensions_mut().insert(access.browser.clone());
+    request.extensions_mut().insert(access.clone());
+    let mut response = next.run(request).await;
+    response.extensions_mut().insert(access.browser.masks().clone());
+    Ok(response)
 }
 
 /// A path serves either sockets or plain requests, and does not exist for the other kind.

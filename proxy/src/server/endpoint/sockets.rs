@@ -17,15 +17,13 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use super::answer::Failure;
-use crate::client::Acceptor;
-use crate::guard::GuardedBrowser;
+use crate::server::browsers::Access;
 use crate::services::metrics::Metrics;
 
 const MAX_CLIENTS: usize = 1000;
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Sockets {
-    acceptor: Acceptor,
     metrics: Arc<Metrics>,
     permits: Arc<Semaphore>,
 }
@@ -35,19 +33,19 @@ struct Target {
     page: Option<TargetId>,
 }
 
-pub fn routes(acceptor: Acceptor, metrics: Arc<Metrics>) -> Router {
+pub fn routes(metrics: Arc<Metrics>) -> Router {
     let permits = Arc::new(Semaphore::new(MAX_CLIENTS));
     Router::new()
         .route("/", any(upgrade))
         .route("/devtools/browser", any(upgrade))
         .route("/devtools/browser/{*ignored}", any(upgrade))
         .route("/devtools/page/{page}", any(upgrade))
-        .with_state(Arc::new(Sockets { acceptor, metrics, permits }))
+        .with_state(Arc::new(Sockets { metrics, permits }))
 }
 
 async fn upgrade(
     State(sockets): State<Arc<Sockets>>,
-    Extension(browser): Extension<Arc<GuardedBrowser>>,
+    Extension(access): Extension<Access>,
     Extension(Admitted { unattended, .. }): Extension<Admitted>,
     Path(Target { page }): Path<Target>,
     request: Request,
@@ -64,8 +62,8 @@ async fn upgrade(
     // This needs a task of its own: a session that was asked for must be detached, even if the
     // client leaves before the browser answers.
     tokio::spawn(async move {
-        let Sockets { acceptor, metrics, .. } = &*sockets;
-        let attached = acceptor.attach(browser, page.as_ref(), agent.as_deref(), unattended);
+        let (metrics, browser) = (&sockets.metrics, access.browser.clone());
+        let attached = access.acceptor.attach(browser, page.as_ref(), agent.as_deref(), unattended);
         let Ok(connection) = attached.await else { return };
         let _ = notify_attached.send(());
         if let Ok(socket) = hyper::upgrade::on(request).await {
@@ -74,7 +72,7 @@ async fn upgrade(
             connection.serve(TokioIo::new(socket)).await;
             metrics.clients.dec();
         }
-        drop(permit);
+        drop((permit, access));
     });
     match tokio::time::timeout(ATTACH_TIMEOUT, attached).await {
         Ok(Ok(())) => Ok(response),

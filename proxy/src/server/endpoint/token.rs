@@ -25,6 +25,16 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Returns a new token that is in no file.
+    pub fn for_one_run() -> Self {
+        let (path, token) = (PathBuf::new(), Token::from_random(rand::random()));
+        Self {
+            known: Mutex::new((Revision::of(&path), Some([token].into()))),
+            path,
+            is_given: false,
+        }
+    }
+
     pub fn load(home: &Home, given: Option<PathBuf>) -> Result<Self> {
         let is_given = given.is_some();
         let unsaved = if is_given { None } else { provide(home)? };
@@ -86,14 +96,14 @@ fn provide(home: &Home) -> Result<Option<Token>, VaultError> {
     if home.read(FILE)?.is_some() {
         return Ok(None);
     }
-    let token = Secret::new(hex::encode(rand::random::<[u8; 24]>()));
-    match save_first(home, &token) {
+    let token = Token::from_random(rand::random());
+    match save_first(home, &token.to_secret()) {
         Err(VaultError::ReadOnly) => {}
         Err(VaultError::Io { cause, .. }) if cause.kind() == ErrorKind::ReadOnlyFilesystem => {}
         saved => return saved.map(|()| None),
     }
     tracing::warn!("the state folder is read-only, so the token is for this run");
-    Ok(Some(Token::parse(token.expose()).expect("48 hex digits are a token")))
+    Ok(Some(token))
 }
 
 /// Of two proxies that start at once, the first to get the lock sets the token.

@@ -11,6 +11,7 @@ use tokio::sync::{oneshot, watch};
 
 pub use prompt::{Answer, Prompt, Question, Reply};
 
+/// Each agent has this many, so that one can't keep the others from asking.
 const MAX_OPEN_PROMPTS: usize = 100;
 
 pub struct ApprovalQueue {
@@ -63,7 +64,9 @@ impl ApprovalQueue {
 
     /// Shows a prompt and waits for its answer. Dropping the future withdraws the prompt.
     pub async fn ask(&self, prompt: Prompt) -> Result<Answer, Unanswered> {
-        if self.open.borrow().len() >= MAX_OPEN_PROMPTS {
+        if self.open.borrow().iter().filter(|open| open.agent == prompt.agent).count()
+            >= MAX_OPEN_PROMPTS
+        {
             return Err(Unanswered::TooMany);
         }
         let time_left = prompt.expires.duration_since(SystemTime::now()).unwrap_or_default();

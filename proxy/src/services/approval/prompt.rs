@@ -15,6 +15,8 @@ pub struct Prompt {
     pub page: Option<Origin>,
     /// The origins of the fields' frames are listed where they differ from the page's.
     pub frames: Vec<Origin>,
+    /// The token proves this name, whereas a client's is its own claim.
+    pub agent: String,
     pub client: ClientId,
     #[serde(with = "humantime_serde")]
     pub expires: SystemTime,

@@ -4,13 +4,17 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use http::uri::Authority;
 use http::{HeaderMap, StatusCode, Uri};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::model::Secret;
+use crate::model::{AgentId, Secret};
 
 const UNATTENDED: &str = "unattended";
+const LOCAL: &str = "local";
 
 /// The port at which clients connect.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Endpoint {
     pub address: SocketAddr,
     pub is_secure: bool,
@@ -19,7 +23,12 @@ pub struct Endpoint {
 }
 
 /// The secret in the endpoint's URL.
+#[derive(Clone)]
 pub struct Token(Secret);
+
+/// All that is stored of a named agent's token. The token is random, so a fast hash is enough.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TokenHash(String);
 
 /// The tokens that admit a client at this moment.
 #[derive(Clone, Copy)]
@@ -33,13 +42,18 @@ pub enum Tokens<'a> {
 /// What an admitted request asks for. It holds the client's token, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Admitted {
-    /// The path has no token, no `unattended` and no empty segment.
+    /// The path has no token, no flag and no empty segment.
     pub path: String,
     /// The query has none of fillgate's own parameters.
     pub query: String,
     /// Each socket URL that this client is given starts with this.
     pub socket_base: String,
     pub unattended: bool,
+    /// The client wants a browser on this machine in place of the upstream.
+    pub local: bool,
+    pub token: Option<Token>,
+    /// This is `None` unless the token is a named agent's.
+    pub agent: Option<AgentId>,
 }
 
 /// Why a request is not admitted.
@@ -61,6 +75,13 @@ pub enum Denial {
     NotJson,
 }
 
+impl Default for Endpoint {
+    /// Returns where `fillgate serve` listens unless it is told otherwise.
+    fn default() -> Self {
+        Self { address: (Ipv4Addr::LOCALHOST, 9223).into(), is_secure: false, names: Vec::new() }
+    }
+}
+
 impl Endpoint {
     /// Returns the URL at which a client on this machine connects.
     pub fn url(&self, token: Option<&Token>) -> String {
@@ -77,6 +98,7 @@ impl Endpoint {
         headers: &HeaderMap,
         uri: &Uri,
         tokens: Tokens<'_>,
+        agent_of: impl Fn(&TokenHash) -> Option<AgentId>,
     ) -> Result<Admitted, Denial> {
         let header = |name| header(headers, name);
         let host = header("host").and_then(|host| self.own_authority(host));
@@ -87,36 +109,51 @@ impl Endpoint {
             return Err(Denial::WebPage);
         }
 
-        let (is_required, tokens) = match tokens {
-            Tokens::NotRequired => (false, &[][..]),
-            Tokens::Unreadable => return Err(Denial::TokensUnreadable),
-            Tokens::AnyOf(tokens) => (true, tokens),
-        };
         let mut segments = uri.path().split('/').filter(|part| !part.is_empty()).peekable();
         let (own, others): (Vec<_>, Vec<_>) = (uri.query().unwrap_or_default().split('&'))
-            .partition(|pair| matches!(pair.split('=').next(), Some("token" | UNATTENDED)));
-        let known = |offered: &str| tokens.iter().find(|token| token.matches(offered));
+            .partition(|pair| matches!(pair.split('=').next(), Some("token" | UNATTENDED | LOCAL)));
+        let known = |offered: &str| {
+            let token = Token::parse(offered)?;
+            match (agent_of(&token.hash()), tokens) {
+                (Some(agent), _) => Some((token, Some(agent))),
+                (None, Tokens::AnyOf(all)) if all.iter().any(|it| it.matches(offered)) => {
+                    Some((token, None))
+                }
+                _ => None,
+            }
+        };
         let bearer = header("authorization").and_then(|value| value.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let in_query = own.iter().filter_map(|pair| pair.strip_prefix("token="));
         let in_path = segments.next_if(|first| known(first).is_some());
-        // Discovery returns the token that the client sent, so an old one never reveals a new one.
-        let token =
+        // Discovery returns the token that came, so an old one never leads to its successor.
+        let found =
             in_path.into_iter().chain(in_query).chain(bearer.map(|(_, it)| it)).find_map(known);
-        if token.is_none() && is_required {
-            return Err(Denial::WrongToken);
-        }
+        let (token, agent) = match (found, tokens) {
+            (Some((token, agent)), _) => (Some(token), agent),
+            (None, Tokens::NotRequired) => (None, None),
+            (None, Tokens::Unreadable) => return Err(Denial::TokensUnreadable),
+            (None, Tokens::AnyOf(_)) => return Err(Denial::WrongToken),
+        };
 
-        let unattended = segments.next_if_eq(&UNATTENDED).is_some()
-            || own.iter().any(|pair| pair.starts_with(UNATTENDED));
+        let mut flags: Vec<_> = own.iter().filter_map(|pair| pair.split('=').next()).collect();
+        flags
+            .extend(std::iter::from_fn(|| segments.next_if(|it| [UNATTENDED, LOCAL].contains(it))));
         let is_secure = self.is_secure || header("x-forwarded-proto") == Some("https");
-        let mut socket_base = socket_base(is_secure, &host, token);
-        if unattended {
-            // It goes in the path, because chromedriver drops a query.
-            socket_base += &format!("/{UNATTENDED}");
+        let mut socket_base = socket_base(is_secure, &host, token.as_ref());
+        // The flags go in the path, because chromedriver drops a query.
+        for flag in [UNATTENDED, LOCAL].iter().filter(|flag| flags.contains(flag)) {
+            socket_base += &format!("/{flag}");
         }
-        let path = format!("/{}", segments.collect::<Vec<_>>().join("/"));
-        Ok(Admitted { path, query: others.join("&"), socket_base, unattended })
+        Ok(Admitted {
+            path: format!("/{}", segments.collect::<Vec<_>>().join("/")),
+            query: others.join("&"),
+            socket_base,
+            unattended: flags.contains(&UNATTENDED),
+            local: flags.contains(&LOCAL),
+            token,
+            agent,
+        })
     }
 
     /// Returns the host and port that the client used. Any other name may be DNS rebinding.
@@ -162,6 +199,14 @@ impl Token {
         let is_url_safe = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
         let is_valid = text.len() >= Self::MIN_LENGTH && text.chars().all(is_url_safe);
         is_valid.then(|| Self(Secret::new(text)))
+    }
+
+    pub fn from_random(bytes: [u8; 24]) -> Self {
+        Self(Secret::new(hex::encode(bytes)))
+    }
+
+    pub fn hash(&self) -> TokenHash {
+        TokenHash(hex::encode(Sha256::digest(self.0.expose())))
     }
 
     pub fn to_secret(&self) -> Secret {

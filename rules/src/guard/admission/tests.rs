@@ -2,6 +2,7 @@ use super::*;
 
 const OLD: &str = "old-token_0123456789";
 const NEW: &str = "new-token_0123456789";
+const AGENT: &str = "ann-token_0123456789";
 const LOCAL: (&str, &str) = ("host", "localhost:9223");
 
 fn endpoint(address: &str) -> Endpoint {
@@ -22,7 +23,10 @@ fn admit_with(
     uri: &str,
     pairs: &[(&'static str, &str)],
 ) -> Result<Admitted, Denial> {
-    endpoint("127.0.0.1:9223").admit(&headers(pairs), &uri.parse().unwrap(), tokens)
+    let agent_of = |hash: &TokenHash| {
+        (*hash == Token::parse(AGENT).unwrap().hash()).then(|| AgentId::new("ann"))
+    };
+    endpoint("127.0.0.1:9223").admit(&headers(pairs), &uri.parse().unwrap(), tokens, agent_of)
 }
 
 fn admit(uri: &str, pairs: &[(&'static str, &str)]) -> Result<Admitted, Denial> {
@@ -33,7 +37,9 @@ fn admit(uri: &str, pairs: &[(&'static str, &str)]) -> Result<Admitted, Denial> 
 fn only_a_host_that_no_stranger_can_point_here_is_admitted() {
     let base = |address, host| {
         let (headers, uri) = (headers(&[("host", host)]), Uri::from_static("/"));
-        endpoint(address).admit(&headers, &uri, Tokens::NotRequired).map(|it| it.socket_base)
+        endpoint(address)
+            .admit(&headers, &uri, Tokens::NotRequired, |_| None)
+            .map(|it| it.socket_base)
     };
     for (host, expected) in [
         ("LOCALHOST", "ws://LOCALHOST:9223"),
@@ -111,7 +117,7 @@ fn a_bad_or_empty_token_file_admits_nobody() {
 fn socket_urls_keep_unattended_and_a_load_balancers_tls() {
     let pairs = [("host", "gate.test"), ("x-forwarded-proto", "https")];
     for uri in [format!("/{NEW}/unattended/json?a"), format!("/json?unattended&a&token={NEW}")] {
-        let Admitted { path, query, socket_base, unattended } = admit(&uri, &pairs).unwrap();
+        let Admitted { path, query, socket_base, unattended, .. } = admit(&uri, &pairs).unwrap();
         let expected = format!("wss://gate.test/{NEW}/unattended");
         assert_eq!([path, query, socket_base], ["/json", "a", &expected]);
         assert!(unattended);
@@ -137,4 +143,27 @@ fn the_console_takes_only_json_from_its_own_page_on_its_own_port() {
         assert_eq!(call(other, "application/json"), Err(Denial::NotConsoleOrigin), "{other}");
     }
     assert_eq!(check_console_call(&headers(&[LOCAL])), Err(Denial::NotConsoleOrigin));
+}
+
+#[test]
+fn a_named_agent_is_known_by_its_token_whatever_the_token_file_holds() {
+    let own = [Token::parse(NEW).unwrap()];
+    for tokens in [Tokens::AnyOf(&own), Tokens::NotRequired, Tokens::Unreadable] {
+        for uri in [format!("/{AGENT}/json"), format!("/json?token={AGENT}")] {
+            let admitted = admit_with(tokens, &uri, &[LOCAL]).unwrap();
+            assert_eq!(admitted.agent, Some(AgentId::new("ann")));
+            assert_eq!(admitted.socket_base, format!("ws://localhost:9223/{AGENT}"));
+        }
+    }
+    assert_eq!(admit(&format!("/{NEW}/json"), &[LOCAL]).unwrap().agent, None);
+}
+
+#[test]
+fn discovery_keeps_both_flags_in_the_path() {
+    for uri in ["/json?local&unattended", "/local/unattended/json", "/unattended/json?local=1"] {
+        let admitted = admit_with(Tokens::NotRequired, uri, &[LOCAL]).unwrap();
+        assert!(admitted.local && admitted.unattended);
+        assert_eq!((&*admitted.path, &*admitted.query), ("/json", ""));
+        assert_eq!(admitted.socket_base, "ws://localhost:9223/unattended/local");
+    }
 }

@@ -65,8 +65,8 @@ fn the_sweep_marks_each_run_of_base64_that_needs_an_edit() {
         let found = runs.finish();
 
         let mut unfiltered = Runs::new(search, text, 0);
-        for seed in lead..text.len() {
-            if seed >= unfiltered.resume && text[seed].is_ascii_alphanumeric() {
+        for (seed, byte) in text.iter().enumerate().skip(lead) {
+            if seed >= unfiltered.resume && byte.is_ascii_alphanumeric() {
                 unfiltered.gather(seed);
             }
         }

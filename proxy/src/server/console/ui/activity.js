@@ -4,7 +4,7 @@ import { showError } from './dialogs.js';
 import { badge, button, empty, h, redraw, searchBox, segments } from './dom.js';
 import { icon, tile } from './icons.js';
 import { offer, rowContent } from './rows.js';
-import { clock, day } from './words.js';
+import { clock, day, who } from './words.js';
 
 const PAGE = 100;
 
@@ -55,7 +55,7 @@ export function activityView() {
 }
 
 /** @param {ClientInfo} client */
-function clientCard({ name, since, unattended, headless_browser, may_ask_to_pay }) {
+function clientCard({ name, agent, since, unattended, headless_browser, may_ask_to_pay }) {
   const browser = headless_browser ? 'Headless browser' : 'Visible browser';
   const cards = may_ask_to_pay ? 'cards ask you' : 'cards are refused';
   return h(
@@ -68,7 +68,7 @@ function clientCard({ name, since, unattended, headless_browser, may_ask_to_pay 
       h(
         'span',
         { className: 'title' },
-        h('strong', { title: `Connected at ${clock(since)}` }, name),
+        h('strong', { title: `Connected at ${clock(since)}` }, who(agent, name)),
         unattended
           ? badge('Unattended', 'warn', 'You are asked nothing on its behalf')
           : badge('Attended', 'good', 'Its questions come to you'),

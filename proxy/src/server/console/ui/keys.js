@@ -8,10 +8,10 @@ import { catchTyping } from './stray.js';
 const HELP = [
   ['F2', 'Go into the next question'],
   ['Ctrl Enter', 'In a question: approve. Tab leads to its boxes and its other answers'],
-  ['1 2 3', 'Activity, items, recordings'],
+  ['1 2 3 4', 'Activity, items, recordings, agents'],
   ['/', 'Search'],
   ['j k', 'Next and previous in a list'],
-  ['a', 'Among the items: add one'],
+  ['a', 'Among the items or the agents: add one'],
   ['Space ← →', 'In a recording: play or pause, and step'],
   ['t', 'Light or dark'],
   ['Esc', 'Leave a box, or close a dialog or a notice'],

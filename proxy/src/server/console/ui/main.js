@@ -1,5 +1,6 @@
 // The page's shell: signing in, reconnecting, and routing between the views.
 import { activityView } from './activity.js';
+import { agentsView } from './agents.js';
 import { mayAskToNotify } from './alerts.js';
 import { Failure, enter, hasKey, watch } from './api.js';
 import { button, byId, h, redraw } from './dom.js';
@@ -18,6 +19,7 @@ const VIEWS = /** @type {const} */ ([
   { name: 'activity', title: 'Activity', picture: 'activity', view: activityView() },
   { name: 'items', title: 'Items', picture: 'login', view: itemsView() },
   { name: 'recordings', title: 'Recordings', picture: 'recordings', view: recordingsView() },
+  { name: 'agents', title: 'Agents', picture: 'client', view: agentsView() },
 ]);
 
 /** @type {State | undefined} */

@@ -133,7 +133,7 @@ function liftOverDialog() {
  * @param {number} lasts milliseconds
  */
 function cardFor(prompt, lasts) {
-  const { id, question, page, frames, client } = prompt;
+  const { id, question, page, frames, agent, client } = prompt;
   const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wordingOf(prompt);
   const deadline = Date.now() + lasts;
   let isAnswered = false;
@@ -177,6 +177,7 @@ function cardFor(prompt, lasts) {
       page && fact('Page', highlightSite(page)),
       ...frames.map((frame) => fact('Frame', highlightSite(frame))),
       ...Object.entries(facts).map(([title, value]) => fact(title, value)),
+      agent !== 'default' && fact('Agent', agent),
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),

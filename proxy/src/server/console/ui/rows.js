@@ -3,7 +3,7 @@ import { call } from './api.js';
 import { openDialog, toast } from './dialogs.js';
 import { button, h } from './dom.js';
 import { tile } from './icons.js';
-import { clock, explained, short } from './words.js';
+import { clock, explained, short, who } from './words.js';
 
 /**
  * The wording of each successful outcome. Any other outcome is a refusal's code.
@@ -18,7 +18,7 @@ const SUCCESSES = {
  * @param {Row} row
  * @returns {HTMLElement[]}
  */
-export function rowContent({ time, item, field, origin, frame, client, outcome, rule }) {
+export function rowContent({ time, item, field, origin, frame, agent, client, outcome, rule }) {
   const success = SUCCESSES[outcome];
   const what = [item, field].filter(Boolean).join('.');
   const headline = h(
@@ -31,7 +31,11 @@ export function rowContent({ time, item, field, origin, frame, client, outcome, 
     frame && `, in a frame of ${short(frame)}`,
   );
   const why = success ? success.why : `${explained(outcome)} (${rule ?? outcome})`;
-  const detail = h('span', { className: 'detail' }, [why, client].filter(Boolean).join(' · '));
+  const detail = h(
+    'span',
+    { className: 'detail' },
+    [why, who(agent, client)].filter(Boolean).join(' · '),
+  );
   return [
     success ? tile(success.icon, 'good') : tile('refused', 'bad'),
     h('span', { className: 'text' }, headline, detail),

@@ -21,12 +21,14 @@ interface Prompt {
   question: Question;
   page: Place | null;
   frames: Place[];
+  agent: string;
   client: string;
   expires: string;
 }
 
 interface ClientInfo {
   name: string;
+  agent: string;
   since: string;
   unattended: boolean;
   headless_browser: boolean;
@@ -42,7 +44,7 @@ interface State {
   recording: boolean;
   prompts: Prompt[];
   clients: ClientInfo[];
-  revisions: { items: string; activity: string };
+  revisions: { items: string; agents: string; activity: string };
 }
 
 interface Item {
@@ -61,6 +63,15 @@ interface Item {
   sealed_members?: string[];
   sealed_path?: string;
   codes: boolean;
+}
+
+interface Agent {
+  name: string;
+  /** The items' handles. */
+  items: string[];
+  sites: string[];
+  unattended: boolean;
+  keep_profile: boolean;
 }
 
 interface Manager {
@@ -87,6 +98,7 @@ interface Row {
   field: string | null;
   origin: string | null;
   frame?: string;
+  agent: string;
   client: string;
   outcome: string;
   rule?: string;

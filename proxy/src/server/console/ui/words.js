@@ -90,3 +90,10 @@ export const clock = (time, timeStyle = 'short') =>
 
 /** @param {string} time */
 export const when = (time) => `${day(time)}, ${clock(time)}`;
+
+/**
+ * Names a client, after its agent if that has a name.
+ * @param {string} agent
+ * @param {string} client
+ */
+export const who = (agent, client) => (agent === 'default' ? client : `${agent} · ${client}`);
