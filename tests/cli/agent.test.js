@@ -16,7 +16,7 @@ const ANN = { name: 'ann', items: [], sites: null, unattended: false, keep_profi
 test('add prints an endpoint, and only the hash of its token is stored', () => {
   const home = newHome();
   const endpoint = home.must(['agent', 'add', 'ann']);
-  const [, token] = endpoint.match(/^ws:..127.0.0.1:9223.(\w{48}).devtools.browser\n$/);
+  const [, token] = endpoint.match(/^ws:..127.0.0.1:9223.(agent_\w{48}).devtools.browser\n$/);
   const stored = decrypt(read(home, 'vault.key'), read(home, 'agents.enc'));
   assert.ok(!stored.includes(token));
   assert.ok(stored.includes(createHash('sha256').update(token).digest('hex')));

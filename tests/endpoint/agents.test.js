@@ -7,11 +7,11 @@ import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
 import { Calls } from '../support/console.js';
 import { Home } from '../support/fillgate.js';
-import { bwLogin, homeWithManagers } from '../support/managers.js';
+import { SESSION, bwLogin, homeWithManagers } from '../support/managers.js';
 import { ALLOW, attend } from '../support/person.js';
 import { scratch } from '../support/scratch.js';
 import { lastRefusal, post } from '../support/sealed.js';
-import { PASSWORD, PLACEHOLDER, card, login, refusal } from '../support/secrets.js';
+import { PASSWORD, PLACEHOLDER, card, directLogin, login, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
 import { until } from '../support/wait.js';
 
@@ -30,6 +30,7 @@ before(async () => {
       login(site.origin),
       login(site.origin, { name: 'payroll', password: THEIRS }),
       login(site.origin, { name: 'asking', password: 'Qw8ErT5yUi2oPa9s', ask: 'always' }),
+      directLogin(site.origin, { name: 'direct', password: 'Lk9JhG4fDs7aZx2c' }),
       card(site.origin),
     ],
     bw: [managed('Work'), managed('Boss')],
@@ -107,6 +108,27 @@ describe('a change counts at once', () => {
     assert.match(await lastRefusal(tab), refusal('unknown_item'));
     assert.ok(!site.requests.some(({ path }) => path === '/session'));
     await tab.close();
+  });
+
+  test('for the name in the mask of a secret that it filled', async () => {
+    edit('--items', 'direct');
+    const tab = await ann.newTab(site.origin);
+    await tab.enter('#password', '{{vault:direct.password}}');
+    assert.equal(await tab.evaluate('password.value'), '{{vault:direct.password}}');
+    edit('--remove-items', 'direct');
+    assert.equal(await tab.evaluate('password.value'), '{{vault:password}}');
+    await tab.close();
+  });
+
+  test("for a question about a manager's master password", async (t) => {
+    edit('--items', 'bw:work');
+    const [person, tab] = await Promise.all([attend(home), ann.newTab(site.originOf('work'))]);
+    t.after(() => Promise.all([person.leave(), tab.close(), bw.set({ session: SESSION })]));
+    bw.set({ session: null });
+    const refused = assert.rejects(tab.enter('#password', '{{vault:bw:work.password}}'));
+    await person.shows(/Master password/);
+    edit('--items', 'shop');
+    await Promise.all([refused, person.shows(/withdrawn/)]);
   });
 
   test('for an open question, which shows its name', async (t) => {

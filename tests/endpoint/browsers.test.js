@@ -1,11 +1,11 @@
 // Each agent's own browser: what it shares with no other, and when it starts and ends.
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
-import { Home } from '../support/fillgate.js';
+import { Home, runArguments } from '../support/fillgate.js';
 import { scratch } from '../support/scratch.js';
 import { post } from '../support/sealed.js';
 import { PASSWORD, PLACEHOLDER, directLogin, login } from '../support/secrets.js';
@@ -157,6 +157,9 @@ test('a kept profile stays signed in and masked, saves no password, and goes wit
   const [id] = readdirSync(home.path('browsers'));
   const preferences = readFileSync(home.path(`browsers/${id}/Default/Preferences`), 'utf8');
   assert.equal(JSON.parse(preferences).credentials_enable_service, false);
+  // A killed container leaves a lock that names its host.
+  rmSync(home.path(`browsers/${id}/SingletonLock`), { force: true });
+  symlinkSync('another-host-1', home.path(`browsers/${id}/SingletonLock`));
   await visit(async (tab, client) => {
     assert.deepEqual(await tab.evaluate('[document.cookie, localStorage.kept]'), [
       'session=1',
@@ -168,6 +171,33 @@ test('a kept profile stays signed in and masked, saves no password, and goes wit
     await client.closed;
     await until(() => readdirSync(home.path('browsers')).length === 0, 'the profile to go');
   });
+});
+
+test("the browser of run --agent has that agent's folders, and ends with it", async (t) => {
+  const [home, other, folder, runtime] = [new Home(), new Home(), scratch(), scratch()];
+  for (const it of [home, other]) {
+    it.env.FILLGATE_RUNTIME_DIR = join(runtime, 'shared');
+    it.must(['agent', 'add', 'ann', '--keep-profile']);
+  }
+  const profiles = () => readdirSync(join(runtime, 'shared/browsers'));
+  assert.equal(other.run(runArguments(['--agent', 'ann'], 'true')).status, 0);
+  const theirs = profiles();
+
+  const agent = ['sh', '-c', 'echo $CDP_URL; read line'];
+  const run = home.spawn(runArguments(['--agent', 'ann'], ...agent), { HOME: folder });
+  t.after(() => run.stop());
+  const client = await Cdp.connect((await run.says('stdout', /ws:\S+/))[0]);
+  site.route('/report', (_, response) =>
+    response.setHeader('content-disposition', 'attachment; filename=a.txt').end('report'),
+  );
+  await (await client.newTab(site.origin)).evaluate(`location = '/report'`);
+  await until(() => existsSync(join(folder, 'Downloads/fillgate/ann/a.txt')), 'the download');
+
+  const id = await processOf(client);
+  assert.equal(profiles().length, 2);
+  home.must(['agent', 'rm', 'ann']);
+  await until(() => hasEnded(id) && profiles().length < 2, 'the browser and its profile to go');
+  assert.deepEqual(profiles(), theirs, "another vault's profile stays");
 });
 
 describe('?local beside an upstream', () => {

@@ -83,6 +83,11 @@ impl BrowserInfo {
         Some(existing.unwrap_or(text).into())
     }
 
+    /// Returns the profile unless it is on another machine, where its path means another folder.
+    pub fn local_profile(&self) -> Option<PathBuf> {
+        self.profile().filter(|_| !self.is_remote())
+    }
+
     /// Returns the known debug ports. With port 0, Chrome writes the real one to the profile.
     pub fn debug_ports(&self) -> Vec<u16> {
         let number = |text: &str| {

@@ -15,6 +15,7 @@ const KEPT: &str = "browsers";
 
 const SOCKET: &str = "SingletonSocket";
 const COOKIE: &str = "SingletonCookie";
+const LOCK: &str = "SingletonLock";
 
 pub enum Profile {
     Temporary(TempFolder),
@@ -48,8 +49,8 @@ pub fn kept_profile(home: &Home, agent: &AgentId) -> Result<PathBuf, VaultError>
 pub fn remove_unkept_profiles(home: &Home, agents: &AgentList) {
     let Ok(Ok(entries)) = home.runtime().map(|it| fs::read_dir(it.path(KEPT))) else { return };
     for entry in entries.flatten() {
-        let agent = agents.by_id(&AgentId::new(entry.file_name().to_string_lossy()));
-        if agent.is_none_or(|agent| !agent.keep_profile)
+        let id = AgentId::new(entry.file_name().to_string_lossy());
+        if (agents.has_removed(&id) || agents.by_id(&id).is_some_and(|it| !it.keep_profile))
             && let Ok(_lock) = lock(&entry.path())
             && let Err(error) = fs::remove_dir_all(entry.path())
         {
@@ -69,6 +70,7 @@ impl Profile {
                 Self::Kept { _lock: lock(folder)?, folder: folder.into() }
             }
         };
+        profile.remove_stale_lock();
         let settings = profile.path().join("Default");
         // The last run's tabs would load before the guard is in place.
         let _ = fs::remove_dir_all(settings.join("Sessions"));
@@ -84,6 +86,18 @@ impl Profile {
         }
         fs::write(settings.join("Preferences"), preferences.to_string())?;
         Ok(profile)
+    }
+
+    /// Chrome refuses a profile whose lock, a link to `HOST-PID`, names another host. A killed
+    /// container leaves such a lock for its successor.
+    fn remove_stale_lock(&self) {
+        let lock = self.path().join(LOCK);
+        let Ok(holder) = fs::read_link(&lock) else { return };
+        let process = holder.to_str().and_then(|it| it.rsplit('-').next()?.parse().ok());
+        if !process.is_some_and(|id| unix::has_argument(id, &self.flag())) {
+            remove_socket_folder(self.path());
+            let _ = fs::remove_file(lock);
+        }
     }
 
     pub fn path(&self) -> &Path {

@@ -18,7 +18,6 @@ use crate::guard::sealed::Requester;
 use crate::services::audit::Subject;
 use crate::services::{ProcessServices, Services, Vaults, managers};
 
-/// The state that all clients' fills share. It hides the vaults from the higher layers that hold
 /// What the fills in one browser share. It keeps the vaults from the layers that hold it.
 pub struct Filler {
     services: Arc<Services>,

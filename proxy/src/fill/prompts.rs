@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{Consents, check_place};
-use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Secret, TabId};
+use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Scope, Secret, TabId};
 use fillgate_vault::TypedCode;
 use fillgate_vault::managers::Source;
 use tokio::sync::watch;
@@ -186,12 +186,13 @@ impl PendingPrompt {
             client: caller.id.clone(),
             expires: SystemTime::now() + caller.services.process.config.approval_timeout(),
         };
-        let handle = (self.question != Question::SaveLogin).then_some(&*self.item.handle);
+        let is_needed =
+            |scope: &Scope| self.question == Question::SaveLogin || scope.has(&self.item.handle);
         let outcome = tokio::select! {
             answer = caller.services.process.approvals.ask(prompt) => self.take(&caller, answer),
             () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
             () = caller.gone.cancelled() => Ok(()),
-            () = caller.services.agent.may_no_longer_ask(handle) => Ok(()),
+            () = caller.services.agent.may_no_longer_ask(is_needed) => Ok(()),
         };
         let recent = &mut caller.prompts.lock().recent;
         match &outcome {

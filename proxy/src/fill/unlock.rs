@@ -66,7 +66,8 @@ pub async fn unlock(
         Ended::Withdrawn if !caller.presence().attended => {
             Err(refusal(source, ManagerError::Locked))
         }
-        Ended::Withdrawn => Err(Refusal::from(CallError::Closed)),
+        // The agent may have lost its last item in that manager.
+        Ended::Withdrawn => caller.vaults.managers.one(source).and(Err(CallError::Closed.into())),
     }
 }
 
@@ -108,7 +109,9 @@ async fn ask(
         let answer = tokio::select! {
             answer = caller.services.process.approvals.ask(prompt) => answer,
             Some(()) = page_gone => return Ok(Ended::Withdrawn),
-            () = caller.services.agent.may_no_longer_ask(None) => return Ok(Ended::Withdrawn),
+            () = caller.services.agent.may_no_longer_ask(|scope| source.is_in(scope)) => {
+                return Ok(Ended::Withdrawn);
+            }
             () = caller.gone.cancelled() => return Ok(Ended::Withdrawn),
         };
         let password = match answer {

@@ -186,7 +186,7 @@ impl FieldWrite<'_> {
             let origins = self.subject.origin.iter().chain(&self.subject.frame);
             return secrets.register(release.in_page(id, origins).of_item(self.item));
         }
-        secrets.register_stand_in(release);
+        secrets.register_stand_in(release.with_handle(&self.item.handle));
         Ok(())
     }
 

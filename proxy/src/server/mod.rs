@@ -202,7 +202,7 @@ impl Server {
             unlocks,
         };
         let source = match source {
-            Source::Launch(launch) => Source::Launch(common.with_profile_of(&agent, launch)?),
+            Source::Launch(launch) => Source::Launch(common.with_folders_of(&agent, launch)?),
             upstream => upstream,
         };
         let first = Reconnector::start(Connector::new(common, agent), source).await?;

@@ -166,10 +166,10 @@ impl Agent {
         let _ = self.changes().wait_for(|now| now.is_revoked).await;
     }
 
-    /// Waits until a question for this agent, about the item with `handle`, must be withdrawn.
-    pub async fn may_no_longer_ask(&self, handle: Option<&str>) {
-        let is_lost = |scope: &Scope| handle.is_some_and(|handle| !scope.has(handle));
-        let _ = self.changes().wait_for(|now| now.unattended || is_lost(&now.scope)).await;
+    /// Waits until a question for this agent must be withdrawn. `is_needed` says whether a scope
+    /// still has what the question is about.
+    pub async fn may_no_longer_ask(&self, is_needed: impl Fn(&Scope) -> bool) {
+        let _ = self.changes().wait_for(|now| now.unattended || !is_needed(&now.scope)).await;
     }
 
     /// Adds a login that the person has just saved for this agent to its scope.

@@ -74,7 +74,7 @@ impl ManagerPool {
         }
         let overrides = ManagerOverrides::load(&self.vault).map_err(|error| unusable(&error))?;
         let (mut managers, scope) = (self.managers.enabled(&overrides), self.agent.scope());
-        managers.retain(|it| scope.has_any(|handle| Source::of_item(handle) == Some(it.source())));
+        managers.retain(|it| it.source().is_in(&scope));
         Ok((managers, overrides))
     }
 

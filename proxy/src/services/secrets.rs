@@ -166,7 +166,8 @@ impl Masks {
 
     /// Returns the mask rules for the secrets that were filled into a page.
     pub fn filled(&self) -> Vec<MaskRule> {
-        self.0.state.lock().released.mask_rules()
+        let state = self.0.state.lock();
+        state.released.mask_rules(&state.scope)
     }
 }
 
@@ -218,7 +219,7 @@ impl State {
         }
         let filled = || [&self.released].into_iter().chain(&self.stand_ins);
         self.expiry = filled().filter_map(Releases::next_expiry).min();
-        let released: Vec<_> = filled().flat_map(Releases::mask_rules).collect();
+        let released: Vec<_> = filled().flat_map(|it| it.mask_rules(&self.scope)).collect();
         self.managers.1 = self.managers.0.revision();
         let managed = self.managers.0.masks_from_start(&self.scope);
         let scrubber =

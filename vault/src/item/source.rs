@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use fillgate_rules::Scope;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,6 +33,11 @@ impl Source {
     pub fn of_item(name_or_handle: &str) -> Option<Self> {
         let (prefix, _) = name_or_handle.split_once(':')?;
         Self::ALL.into_iter().find(|source| source.name().eq_ignore_ascii_case(prefix))
+    }
+
+    /// Returns whether `scope` has any of this manager's items.
+    pub fn is_in(self, scope: &Scope) -> bool {
+        scope.has_any(|handle| Self::of_item(handle) == Some(self))
     }
 
     pub(crate) fn prefixed(self, text: &str) -> String {

@@ -45,6 +45,8 @@ pub struct AgentChanges {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct AgentList {
+    /// Each id that this list gives out starts with this. It is chosen with the first agent.
+    id_prefix: Option<String>,
     agents: Vec<StoredAgent>,
 }
 
@@ -84,6 +86,13 @@ impl AgentList {
         self.agents.iter().find(|agent| agent.id == *id)
     }
 
+    /// Returns whether `id` is that of an agent that this list once had. Any other id that it lacks
+    /// may be another vault's.
+    pub fn has_removed(&self, id: &AgentId) -> bool {
+        let is_own = self.id_prefix.as_ref().is_some_and(|it| id.as_str().starts_with(it));
+        is_own && self.by_id(id).is_none()
+    }
+
     /// Returns the new agent's token, which can't be had again.
     pub fn add(&mut self, name: &str, changes: AgentChanges) -> Result<Token, VaultError> {
         check_name(name)?;
@@ -94,9 +103,11 @@ impl AgentList {
         if self.agents.len() >= MAX_AGENTS {
             return Err(Invalid::new(format!("there can be at most {MAX_AGENTS} agents")).into());
         }
-        let token = Token::from_random(rand::random());
+        let random = || hex::encode(rand::random::<[u8; 6]>());
+        let prefix = self.id_prefix.get_or_insert_with(|| format!("agent_{}_", random()));
+        let token = Token::for_agent(rand::random());
         self.agents.push(StoredAgent {
-            id: AgentId::new(format!("agent_{}", hex::encode(rand::random::<[u8; 6]>()))),
+            id: AgentId::new(format!("{prefix}{}", random())),
             name: name.to_owned(),
             token_hash: token.hash(),
             items: BTreeSet::new(),
@@ -121,7 +132,7 @@ impl AgentList {
     }
 
     pub fn replace_token(&mut self, name: &str) -> Result<Token, VaultError> {
-        let (index, token) = (self.position(name)?, Token::from_random(rand::random()));
+        let (index, token) = (self.position(name)?, Token::for_agent(rand::random()));
         self.agents[index].token_hash = token.hash();
         Ok(token)
     }

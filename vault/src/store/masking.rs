@@ -139,7 +139,10 @@ mod tests {
         }
         let sentence = "my walrus is plotting again";
         let stored = entry("octo", sentence);
-        assert_eq!(read(&release(&stored, Field::Password).mask_rules(), sentence), MASK);
+        assert_eq!(
+            read(&release(&stored, Field::Password).mask_rules(&Scope::All), sentence),
+            MASK
+        );
         let line = |text| format!("typed {text} into the box");
         let for_logs = Contents::of(vec![stored]).masks_for_logs();
         assert_eq!(read(&for_logs, &line(sentence)), line(MASK));
@@ -154,13 +157,17 @@ mod tests {
             |handle: &str| read(&contents.masks_from_start(&Scope::of([handle.into()])), secret);
         assert_eq!(mask("own"), "{{vault:own.password}}");
         assert_eq!(mask("another"), "{{vault:password}}");
+
+        let filled = release(&entry("octo", secret), Field::Password);
+        let mask = |handle: &str| read(&filled.mask_rules(&Scope::of([handle.into()])), secret);
+        assert_eq!([mask("vault_1"), mask("another")], [MASK, "{{vault:password}}"]);
     }
 
     #[test]
     fn a_password_that_is_the_username_is_masked_only_under_its_label() {
         for name in ["admin", "octavia.catterick@corp.example"] {
             let stored = entry(name, name);
-            let filled = release(&stored, Field::Password).mask_rules();
+            let filled = release(&stored, Field::Password).mask_rules(&Scope::All);
             for rules in [filled, Contents::of(vec![stored]).masks_for_logs()] {
                 assert_eq!(read(&rules, name), name);
                 let form = |password| format!("user={name}&password={password}");
@@ -177,7 +184,8 @@ mod tests {
             ("octo.cat1985#Zq", "octo.cat1985"),
             ("web3-shop24!Zq7", "web3-shop24"),
         ] {
-            let rules = release(&entry("octo.cat1985", secret), Field::Password).mask_rules();
+            let rules =
+                release(&entry("octo.cat1985", secret), Field::Password).mask_rules(&Scope::All);
             assert_eq!(read(&rules, text), text);
             assert_eq!(read(&rules, secret), MASK);
             assert_eq!(read(&rules, &secret[4..]), MASK);
@@ -196,10 +204,10 @@ mod tests {
         let after = |minutes: u64| SystemTime::now() + Duration::from_secs(minutes * 60);
 
         assert!(!releases.forget_expired(after(14)));
-        assert_eq!(read(&releases.mask_rules(), code.expose()), "{{vault:crm.otp}}");
+        assert_eq!(read(&releases.mask_rules(&Scope::All), code.expose()), "{{vault:crm.otp}}");
         assert!(releases.next_expiry().is_some_and(|at| at <= after(15)));
         assert!(releases.forget_expired(after(16)));
-        assert_eq!(read(&releases.mask_rules(), code.expose()), code.expose());
-        assert_eq!(read(&releases.mask_rules(), "hunter2"), MASK);
+        assert_eq!(read(&releases.mask_rules(&Scope::All), code.expose()), code.expose());
+        assert_eq!(read(&releases.mask_rules(&Scope::All), "hunter2"), MASK);
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
 use fillgate_rules::scrub::{MaskRule, MatchScope};
-use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Secret, Strength, TabId};
+use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Scope, Secret, Strength, TabId};
 use serde::{Deserialize, Serialize};
 
 use super::{Revision, Vault};
@@ -57,6 +57,9 @@ struct Release {
     #[serde(serialize_with = "Secret::expose_to")]
     value: Secret,
     mask: Placeholder,
+    /// The mask names its item only to an agent whose scope has this handle.
+    #[serde(default)]
+    handle: Option<String>,
     /// Only a common value has this. It is masked in these tabs and on its sites alone.
     tabs: Option<BTreeSet<TabId>>,
     /// The value went only into a request, so its fragments are not masked.
@@ -127,6 +130,7 @@ impl Releases {
             sites: BTreeSet::new(),
             harmless: Vec::new(),
             at: SystemTime::now(),
+            handle: None,
             mask,
         };
         Self { secrets: vec![release], contexts: [context.clone()].into() }
@@ -152,7 +156,13 @@ impl Releases {
         self
     }
 
-    /// Notes what a password shares with ordinary words, and with what is public of its item.
+    pub fn with_handle(mut self, handle: &str) -> Self {
+        self.secrets.iter_mut().for_each(|release| release.handle = Some(handle.into()));
+        self
+    }
+
+    /// Notes the item, and what a password shares with ordinary words and with the item's public
+    /// fields.
     pub fn of_item(mut self, item: &Item) -> Self {
         for release in self.secrets.iter_mut().filter(|it| it.mask.field == Field::Password) {
             let value = release.value.expose();
@@ -161,7 +171,7 @@ impl Releases {
                 release.harmless.extend(ordinary::words_in(&release.value));
             }
         }
-        self
+        self.with_handle(&item.handle)
     }
 
     /// Merges in `newer`, whose masks win, and returns whether that changed anything.
@@ -209,20 +219,21 @@ impl Releases {
         context.map_or(!self.contexts.is_empty(), |context| self.contexts.contains(context))
     }
 
-    pub fn mask_rules(&self) -> Vec<MaskRule> {
+    pub fn mask_rules(&self, named: &Scope) -> Vec<MaskRule> {
         let mut rules = Vec::new();
         for release in &self.secrets {
+            let rule = |scope| release.rule(named, scope);
             let in_tabs = |tabs: &BTreeSet<TabId>| MatchScope::WholeValue {
                 tabs: tabs.iter().cloned().collect(),
                 sites: release.sites.iter().cloned().collect(),
             };
-            rules.push(release.rule(match &release.tabs {
+            rules.push(rule(match &release.tabs {
                 Some(tabs) => in_tabs(tabs),
                 None if release.sealed => MatchScope::Stored,
                 None => MatchScope::Released,
             }));
             if !release.spread_in.is_empty() {
-                rules.push(release.rule(in_tabs(&release.spread_in)));
+                rules.push(rule(in_tabs(&release.spread_in)));
             }
         }
         rules
@@ -238,8 +249,10 @@ impl Release {
         self.is_code().then(|| self.at + CODE_LIFETIME)
     }
 
-    fn rule(&self, scope: MatchScope) -> MaskRule {
-        MaskRule::new(self.value.clone(), self.mask.clone(), scope).sparing(self.harmless.clone())
+    fn rule(&self, named: &Scope, scope: MatchScope) -> MaskRule {
+        let mut mask = self.mask.clone();
+        mask.item.take_if(|_| !named.has_any(|handle| self.handle.as_deref() == Some(handle)));
+        MaskRule::new(self.value.clone(), mask, scope).sparing(self.harmless.clone())
     }
 }
 

@@ -91,7 +91,7 @@ async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> 
     };
     let answer = tokio::select! {
         biased;
-        () = agent.may_no_longer_ask(Some(&handle)) => None,
+        () = agent.may_no_longer_ask(|scope| scope.has(&handle)) => None,
         answer = withdrawn.run_until_cancelled(interceptor.services.process.approvals.ask(prompt)) => answer,
     };
     match answer {

@@ -8,10 +8,12 @@ use fillgate_vault::Home;
 use fillgate_vault::managers::Managers;
 use parking_lot::Mutex;
 
-use crate::browser::{Browser, BrowserInfo, Launch, Source, keep_alive, kept_profile};
+use crate::browser::{
+    Browser, BrowserInfo, Launch, Source, keep_alive, kept_profile, remove_unkept_profiles,
+};
 use crate::client::{Acceptor, Backlogs};
 use crate::fill::{Filler, Unlocks};
-use crate::guard::{GuardedBrowser, OffLimits, Provenance};
+use crate::guard::{Downloads, GuardedBrowser, OffLimits, Provenance};
 use crate::os::env::ChildEnv;
 use crate::recording;
 use crate::services::agents::Agent;
@@ -54,20 +56,23 @@ impl Common {
     /// Returns the same for one more browser, which must not reach into `first`.
     pub fn beside(&self, first: &BrowserInfo) -> Self {
         let child_env = ChildEnv {
-            also_hidden: first.profile().into_iter().collect(),
+            also_hidden: first.local_profile().into_iter().collect(),
             ..self.child_env.clone()
         };
         Self { off_limits: self.off_limits.clone().and(first), child_env, ..self.clone() }
     }
 
-    /// Returns the launch with the agent's kept profile, if it has one.
-    pub fn with_profile_of(&self, agent: &Agent, launch: Launch) -> Result<Launch> {
-        let Some(id) = agent.id().filter(|_| agent.permissions().keep_profile) else {
-            return Ok(launch);
-        };
+    /// Returns the launch with a named agent's download folder and kept profile.
+    pub fn with_folders_of(&self, agent: &Agent, launch: Launch) -> Result<Launch> {
+        let Some(id) = agent.id() else { return Ok(launch) };
+        let downloads = Downloads::usual_folder(&agent.name);
+        if !agent.permissions().keep_profile {
+            return Ok(Launch { downloads, ..launch });
+        }
         let folder =
             kept_profile(self.home(), id).context("there is no place to keep a profile")?;
-        Ok(Launch { kept_profile: Some(std::path::absolute(folder)?), ..launch.separate() })
+        let kept_profile = Some(std::path::absolute(folder)?);
+        Ok(Launch { kept_profile, downloads, ..launch.separate() })
     }
 }
 
@@ -83,6 +88,15 @@ impl Connector {
         let filler = Filler::new(services.clone(), vaults.clone(), unlocks);
         let acceptor = Arc::new(Acceptor::new(services.clone(), filler, backlogs));
         Self { common, services, acceptor, vaults, earlier: Mutex::default() }
+    }
+
+    /// A profile can't be removed while it is in use, so this follows the end of a browser.
+    pub async fn remove_unkept_profile(&self) {
+        if self.services.agent.id().is_some() {
+            let vault = self.common.cache.vault.clone();
+            let tidy = move || vault.agents().map(|all| remove_unkept_profiles(vault.home(), &all));
+            let _ = tokio::task::spawn_blocking(tidy).await;
+        }
     }
 
     /// Keeps what is known of a browser whose link was lost.

@@ -18,7 +18,7 @@ pub use reconnect::Reconnector;
 
 use crate::browser::Launch;
 use crate::client::Acceptor;
-use crate::guard::{Downloads, GuardedBrowser};
+use crate::guard::GuardedBrowser;
 use crate::services::agents::Agents;
 
 /// With the usual limit on browsers, named agents can't take all of the endpoint's connections.
@@ -98,8 +98,7 @@ impl Browsers {
                 idle.min_by_key(|it| it.0).ok_or(Unavailable::TooManyBrowsers(max))?;
             longest.ending.cancel();
         }
-        let downloads = key.as_ref().and_then(|_| Downloads::usual_folder(&agent.name));
-        let launch = Launch { downloads, ..self.launch.separate() };
+        let launch = self.launch.separate();
         let connector = Connector::new(self.common().beside(&self.first.latest().about), agent);
         let browser = OnDemand::launch(connector, launch, all.get(&key).map(|it| it.ended.clone()));
         all.insert(key, browser.clone());

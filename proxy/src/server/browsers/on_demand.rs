@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reconnect::RETRY_AFTER;
 use super::{Connector, Ready};
-use crate::browser::{Launch, Source, keep_alive, remove_unkept_profiles};
+use crate::browser::{Launch, Source, keep_alive};
 use crate::os::terminal::plain;
 use crate::services::agents::Agent;
 
@@ -61,19 +61,14 @@ impl OnDemand {
                 this.state.send_replace(State::Gone);
                 sleep(RETRY_AFTER).await;
             }
-            let vault = connector.common.cache.vault.clone();
-            let tidy = move || vault.agents().map(|all| remove_unkept_profiles(vault.home(), &all));
-            let _ = tokio::task::spawn_blocking(tidy).await;
+            connector.remove_unkept_profile().await;
         });
         browser
     }
 
     async fn run(&self, connector: &Connector, launch: Launch) -> Result<()> {
         let process = &connector.common.process;
-        let launch = Launch {
-            downloads: launch.downloads.clone(),
-            ..connector.common.with_profile_of(&self.agent, launch)?
-        };
+        let launch = connector.common.with_folders_of(&self.agent, launch)?;
         let opening = self.ending.run_until_cancelled(connector.open(Source::Launch(launch)));
         let Some((browser, guarded)) = opening.await.transpose()? else { return Ok(()) };
         // Clients that keep trying would keep a browser that hangs from ever being idle.

@@ -22,6 +22,8 @@ pub struct Reconnector {
     last_failure: tokio::sync::Mutex<Option<Failure>>,
     /// This is `None` once the proxy has stopped.
     browser: Mutex<Option<Browser>>,
+    /// This is locked while the browser stops, so that a second caller waits for its end too.
+    stopping: tokio::sync::Mutex<()>,
     source: Source,
     /// A launched browser that has gone is launched again only once this is set.
     pub may_relaunch: AtomicBool,
@@ -36,14 +38,17 @@ impl Reconnector {
     pub async fn start(connector: Connector, source: Source) -> Result<Arc<Self>> {
         let (browser, guarded) = connector.open(source.clone()).await?;
         let (latest, browser) = (Mutex::new(guarded), Mutex::new(Some(browser)));
-        Ok(Arc::new(Self {
+        let this = Arc::new(Self {
             connector,
             latest,
             last_failure: Default::default(),
             browser,
+            stopping: Default::default(),
             source,
             may_relaunch: AtomicBool::new(false),
-        }))
+        });
+        tokio::spawn(this.clone().stop_when_revoked());
+        Ok(this)
     }
 
     /// Returns the most recent browser, whose link may have closed.
@@ -61,10 +66,18 @@ impl Reconnector {
     }
 
     pub async fn stop(&self) {
+        let _stopping = self.stopping.lock().await;
         let browser = self.browser.lock().take();
         if let Some(browser) = browser {
             browser.stop().await;
+            self.connector.remove_unkept_profile().await;
         }
+    }
+
+    async fn stop_when_revoked(self: Arc<Self>) {
+        self.connector.services.agent.revoked().await;
+        tracing::warn!("the agent was removed or changed, so it has no browser any more");
+        self.stop().await;
     }
 
     async fn reconnect(self: Arc<Self>) -> Option<Arc<GuardedBrowser>> {

@@ -12,6 +12,7 @@ use crate::model::{AgentId, Secret};
 
 const UNATTENDED: &str = "unattended";
 const LOCAL: &str = "local";
+const AGENT_PREFIX: &str = "agent_";
 
 /// The port at which clients connect.
 #[derive(Clone, Serialize, Deserialize)]
@@ -125,12 +126,14 @@ impl Endpoint {
         let bearer = header("authorization").and_then(|value| value.split_once(' '));
         let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let in_query = own.iter().filter_map(|pair| pair.strip_prefix("token="));
-        let in_path = segments.next_if(|first| known(first).is_some());
+        let is_agents = |offered: &str| offered.starts_with(AGENT_PREFIX);
+        let in_path = segments.next_if(|first| is_agents(first) || known(first).is_some());
+        let mut offered = in_path.into_iter().chain(in_query).chain(bearer.map(|(_, it)| it));
         // Discovery returns the token that came, so an old one never leads to its successor.
-        let found =
-            in_path.into_iter().chain(in_query).chain(bearer.map(|(_, it)| it)).find_map(known);
-        let (token, agent) = match (found, tokens) {
+        let (token, agent) = match (offered.clone().find_map(known), tokens) {
             (Some((token, agent)), _) => (Some(token), agent),
+            // A removed agent that reconnects must not become the default one.
+            (None, _) if offered.any(is_agents) => return Err(Denial::WrongToken),
             (None, Tokens::NotRequired) => (None, None),
             (None, Tokens::Unreadable) => return Err(Denial::TokensUnreadable),
             (None, Tokens::AnyOf(_)) => return Err(Denial::WrongToken),
@@ -203,6 +206,11 @@ impl Token {
 
     pub fn from_random(bytes: [u8; 24]) -> Self {
         Self(Secret::new(hex::encode(bytes)))
+    }
+
+    /// The prefix tells a removed agent's token from text that a proxy with no token ignores.
+    pub fn for_agent(bytes: [u8; 24]) -> Self {
+        Self(Secret::new(format!("{AGENT_PREFIX}{}", hex::encode(bytes))))
     }
 
     pub fn hash(&self) -> TokenHash {

@@ -159,6 +159,20 @@ fn a_named_agent_is_known_by_its_token_whatever_the_token_file_holds() {
 }
 
 #[test]
+fn a_removed_agent_is_refused_even_where_no_token_is_needed() {
+    let removed = Token::for_agent([7; 24]).to_secret();
+    let (removed, denial) = (removed.expose(), Some(Denial::WrongToken));
+    for uri in [format!("/{removed}/json"), format!("/json?token={removed}")] {
+        assert_eq!(admit_with(Tokens::NotRequired, &uri, &[LOCAL]).err(), denial);
+    }
+    let with_bearer = |token: &str| {
+        let bearer = format!("Bearer {token}");
+        admit_with(Tokens::NotRequired, "/json", &[LOCAL, ("authorization", &bearer)]).err()
+    };
+    assert_eq!((with_bearer(removed), with_bearer(OLD)), (denial, None));
+}
+
+#[test]
 fn discovery_keeps_both_flags_in_the_path() {
     for uri in ["/json?local&unattended", "/local/unattended/json", "/unattended/json?local=1"] {
         let admitted = admit_with(Tokens::NotRequired, uri, &[LOCAL]).unwrap();
