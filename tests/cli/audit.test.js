@@ -83,7 +83,7 @@ test('format version 1 opens whole', () => {
   const lines = readFileSync(home.path('audit.jsonl'), 'utf8').trimEnd().split('\n');
   assert.deepEqual(
     home.audit(),
-    lines.map((line) => JSON.parse(line)),
+    lines.map((line) => ({ agent: 'default', ...JSON.parse(line) })),
   );
 });
 

@@ -420,7 +420,7 @@ describe('the items', () => {
     await row('bw:wiki').waitFor({ state: 'detached' });
     await tab.goto(site.originOf('wiki'));
     const fill = () => tab.send('Vault.fill', { item: 'bw:wiki' });
-    await assert.rejects(fill(), /Bitwarden is not installed, or is off/);
+    await assert.rejects(fill(), /Bitwarden is not installed, is off/);
 
     await role('switch', 'Use Bitwarden').check();
     await click('Unlock');

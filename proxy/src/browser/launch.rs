@@ -15,7 +15,7 @@ use super::{CallError, Transport, find};
 use crate::os::env::ChildEnv;
 use crate::os::unix;
 
-const FLAGS: [&str; 8] = [
+const FLAGS: [&str; 9] = [
     "--remote-debugging-pipe",
     "--no-first-run",
     "--no-default-browser-check",
@@ -25,6 +25,8 @@ const FLAGS: [&str; 8] = [
     // Agents work in tabs and windows that are not in front.
     "--disable-backgrounding-occluded-windows",
     "--disable-renderer-backgrounding",
+    // A sandboxed `srcdoc` frame in a process of its own starts before it can get the site lists.
+    "--disable-features=IsolateSandboxedIframes",
 ];
 
 /// No two browsers may share what these flags name.
@@ -63,32 +65,7 @@ impl Launch {
         let confinement = env.confinement.clone().filter(|_| !find::is_snap(&executable));
         let mut command = ChildEnv { confinement, ..env.clone() }
             .command(executable.as_os_str(), profile.as_ref().map(Profile::path));
-        command.args(FLAGS);
-        if self.kept_profile.is_some() {
-            // Without this, Chrome drops each cookie that has no expiry date.
-            command.arg("--restore-last-session");
-        }
-        if let Some(profile) = &profile {
-            command.arg(profile.flag());
-            // These flags keep a temporary profile from asking for the person's keychain.
-            command.args(["--password-store=basic", "--use-mock-keychain"]);
-        }
-        if self.headless {
-            // With no window, the pages behind its address bar only slow the start.
-            command
-                .args(["--headless", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]);
-        }
-        if unix::is_root() {
-            tracing::warn!("running as root, where Chrome starts only without its sandbox");
-            command.arg("--no-sandbox");
-        }
-        if self.has_flag("--remote-debugging-port") {
-            tracing::warn!("--remote-debugging-port opens a way round fillgate");
-        }
-        command.args(&self.arguments);
-        if self.arguments.iter().all(|argument| argument.starts_with('-')) {
-            command.arg("about:blank");
-        }
+        command.args(with_merged_features(self.flags(profile.as_ref())));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;
         let mut child =
@@ -100,6 +77,38 @@ impl Launch {
             profile.note_browser(group).context("can't write to the temporary browser profile")?;
         }
         Ok((Transport::pipe(writer, reader), process))
+    }
+
+    fn flags(&self, profile: Option<&Profile>) -> Vec<String> {
+        let mut flags = FLAGS.to_vec();
+        if self.kept_profile.is_some() {
+            // Without this, Chrome drops each cookie that has no expiry date.
+            flags.push("--restore-last-session");
+        }
+        let profile = profile.map(Profile::flag);
+        if let Some(profile) = &profile {
+            // The last two keep a temporary profile from asking for the person's keychain.
+            flags.extend([profile, "--password-store=basic", "--use-mock-keychain"]);
+        }
+        if self.headless {
+            // With no window, the pages behind its address bar only slow the start.
+            flags.extend([
+                "--headless",
+                "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+            ]);
+        }
+        if unix::is_root() {
+            tracing::warn!("running as root, where Chrome starts only without its sandbox");
+            flags.push("--no-sandbox");
+        }
+        if self.has_flag("--remote-debugging-port") {
+            tracing::warn!("--remote-debugging-port opens a way round fillgate");
+        }
+        flags.extend(self.arguments.iter().map(String::as_str));
+        if self.arguments.iter().all(|argument| argument.starts_with('-')) {
+            flags.push("about:blank");
+        }
+        flags.into_iter().map(String::from).collect()
     }
 
     /// Returns the same launch for one more browser, with no start page and nothing in common.
@@ -147,6 +156,18 @@ impl Drop for Process {
     fn drop(&mut self) {
         unix::kill_group(self.group);
     }
+}
+
+/// Chrome reads only the last of each list of features, so the lists are joined.
+fn with_merged_features(mut flags: Vec<String>) -> Vec<String> {
+    for name in ["--disable-features=", "--enable-features="] {
+        let lists: Vec<_> = flags.extract_if(.., |flag| flag.starts_with(name)).collect();
+        let lists: Vec<_> = lists.iter().map(|flag| &flag[name.len()..]).collect();
+        if !lists.is_empty() {
+            flags.insert(0, format!("{name}{}", lists.join(",")));
+        }
+    }
+    flags
 }
 
 /// Keeps enough of stderr to explain a failed start. The rest can quote pages, and is dropped.
