@@ -1,12 +1,12 @@
 // What lapses after minutes, on the real clock. The tests wait side by side.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { Cdp } from '../support/cdp.js';
-import { Calls, linkFor } from '../support/console.js';
-import { Home } from '../support/fillgate.js';
-import { PASSWORD, PLACEHOLDER, login } from '../support/secrets.js';
-import { Site } from '../support/site.js';
-import { sleep } from '../support/wait.js';
+import { Cdp } from '../../support/cdp.js';
+import { Calls, linkFor } from '../../support/console.js';
+import { Home } from '../../support/fillgate.js';
+import { PASSWORD, PLACEHOLDER, login } from '../../support/secrets.js';
+import { Site } from '../../support/site.js';
+import { sleep } from '../../support/wait.js';
 
 const MINUTE = 60_000;
 const MARGIN = 20_000;

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { existsSync, watch } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
-import { startChromium } from '../support/chromium.js';
-import { Rig, moment } from '../support/fill-faults.js';
-import { Home } from '../support/fillgate.js';
-import { times } from '../support/resources.js';
-import { login, refusal } from '../support/secrets.js';
+import { startChromium } from '../../support/chromium.js';
+import { Rig, moment } from '../../support/fill-faults.js';
+import { Home } from '../../support/fillgate.js';
+import { times } from '../../support/resources.js';
+import { login, refusal } from '../../support/secrets.js';
 
 describe('at each step of a fill', () => {
   let rig;

@@ -11,7 +11,7 @@ import {
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { certificate } from '../support/tls.js';
+import { certificate } from '../../support/tls.js';
 
 const ITERATIONS = 600_000;
 const DATE = '2026-01-01T00:00:00.000Z';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { Child } from '../support/child.js';
+import { Child } from '../../support/child.js';
 
 test('the real bw', async (t) => {
   const tests = fileURLToPath(new URL('real-bitwarden.js', import.meta.url));
