@@ -4,30 +4,18 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use fillgate_rules::guard::launch::Flags;
+use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::profile::Profile;
-use super::{CallError, Transport, find};
+use super::{CallError, SiteData, Transport, find, flags};
 use crate::os::env::ChildEnv;
 use crate::os::unix;
-
-const FLAGS: [&str; 9] = [
-    "--remote-debugging-pipe",
-    "--no-first-run",
-    "--no-default-browser-check",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    // Agents work in tabs and windows that are not in front.
-    "--disable-backgrounding-occluded-windows",
-    "--disable-renderer-backgrounding",
-    // A sandboxed `srcdoc` frame in a process of its own starts before it can get the site lists.
-    "--disable-features=IsolateSandboxedIframes",
-];
 
 /// No two browsers may share what these flags name.
 const EXCLUSIVE_FLAGS: [&str; 4] =
@@ -44,6 +32,18 @@ pub struct Launch {
     pub kept_profile: Option<PathBuf>,
     /// The browser saves here unless a client names another folder.
     pub downloads: Option<PathBuf>,
+    pub by_client: Option<Box<ClientLaunch>>,
+}
+
+/// What an agent's library has asked for in its own `launch()`.
+#[derive(Clone)]
+pub struct ClientLaunch {
+    pub flags: Flags,
+    pub preferences: Value,
+    pub variables: Vec<(String, String)>,
+    pub site_data: Option<SiteData>,
+    /// Its window is on a display other than the person's, as under `xvfb-run`.
+    pub is_unseen: bool,
 }
 
 pub struct Process {
@@ -51,64 +51,64 @@ pub struct Process {
     group: u32,
     /// The temporary profile is removed once the browser has been killed.
     profile: Option<Profile>,
+    site_data: Option<SiteData>,
     stderr_head: oneshot::Receiver<Vec<u8>>,
 }
 
 impl Launch {
-    pub(super) fn spawn(self, env: &ChildEnv) -> Result<(Transport, Process)> {
-        let executable = find::executable(self.executable.as_deref())?;
-        let profile = (!self.has_flag("--user-data-dir"))
-            .then(|| Profile::new(self.kept_profile.as_deref(), self.downloads.as_deref()));
+    pub(super) async fn spawn(self, env: &ChildEnv) -> Result<(Transport, Process)> {
+        let executable = self.executable()?;
+        let profile = (!self.has_flag("--user-data-dir")).then(|| {
+            let preferences = self.by_client.as_ref().map(|it| it.preferences.clone());
+            Profile::new(self.kept_profile.as_deref(), self.downloads.as_deref(), preferences)
+        });
         let profile = profile.transpose().context("can't prepare the browser's profile")?;
+        let site_data = self.by_client.as_ref().and_then(|it| it.site_data.clone());
+        if let Some((data, profile)) = site_data.as_ref().zip(profile.as_ref()) {
+            data.copy_in(profile.path()).await?;
+        }
         // The browser is confined like the agent, which could otherwise have it upload a link, and
         // point that at the key once the guard has looked. A snap can't start confined.
-        let confinement = env.confinement.clone().filter(|_| !find::is_snap(&executable));
+        let is_snap = find::is_snap(&executable);
+        if let Some(flag) = self.unsafe_flag().filter(|_| is_snap) {
+            bail!("{flag} is refused, because a snap's browser can't be confined");
+        }
+        let confinement = env.confinement.clone().filter(|_| !is_snap);
         let mut command = ChildEnv { confinement, ..env.clone() }
             .command(executable.as_os_str(), profile.as_ref().map(Profile::path));
-        command.args(with_merged_features(self.flags(profile.as_ref())));
+        command.args(flags::of(&self, profile.as_ref().map(Profile::flag)));
+        command.envs(self.by_client.iter().flat_map(|it| it.variables.clone()));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;
         let mut child =
             command.spawn().with_context(|| format!("can't start {}", executable.display()))?;
         let group = child.id().context("the browser ended at once")?;
         let stderr_head = capture_stderr_head(child.stderr.take());
-        let process = Process { child, group, profile, stderr_head };
+        let process = Process { child, group, profile, site_data, stderr_head };
         if let Some(profile) = &process.profile {
             profile.note_browser(group).context("can't write to the temporary browser profile")?;
         }
         Ok((Transport::pipe(writer, reader), process))
     }
 
-    fn flags(&self, profile: Option<&Profile>) -> Vec<String> {
-        let mut flags = FLAGS.to_vec();
-        if self.kept_profile.is_some() {
-            // Without this, Chrome drops each cookie that has no expiry date.
-            flags.push("--restore-last-session");
-        }
-        let profile = profile.map(Profile::flag);
-        if let Some(profile) = &profile {
-            // The last two keep a temporary profile from asking for the person's keychain.
-            flags.extend([profile, "--password-store=basic", "--use-mock-keychain"]);
-        }
-        if self.headless {
-            // With no window, the pages behind its address bar only slow the start.
-            flags.extend([
-                "--headless",
-                "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
-            ]);
-        }
-        if unix::is_root() {
-            tracing::warn!("running as root, where Chrome starts only without its sandbox");
-            flags.push("--no-sandbox");
-        }
-        if self.has_flag("--remote-debugging-port") {
-            tracing::warn!("--remote-debugging-port opens a way round fillgate");
-        }
-        flags.extend(self.arguments.iter().map(String::as_str));
-        if self.arguments.iter().all(|argument| argument.starts_with('-')) {
-            flags.push("about:blank");
-        }
-        flags.into_iter().map(String::from).collect()
+    pub fn executable(&self) -> Result<PathBuf> {
+        find::executable(self.executable.as_deref())
+    }
+
+    pub(super) fn keeps_profile(&self) -> bool {
+        let site_data = self.by_client.as_ref().and_then(|it| it.site_data.as_ref());
+        self.kept_profile.is_some()
+            || self.has_flag("--user-data-dir")
+            || site_data.is_some_and(|it| it.is_returned)
+    }
+
+    pub fn unsafe_flag(&self) -> Option<&String> {
+        self.by_client.as_ref()?.flags.unsafe_flag.as_ref()
+    }
+
+    /// Returns whether the person has asked for this very browser, by a profile, a port or a page.
+    pub fn is_particular(&self) -> bool {
+        self.separate().arguments != self.arguments
     }
 
     /// Returns the same launch for one more browser, with no start page and nothing in common.
@@ -147,6 +147,12 @@ impl Process {
         if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = self.child.kill().await;
         }
+        unix::kill_group(self.group);
+        if let Some((data, profile)) = self.site_data.as_ref().zip(self.profile.as_ref())
+            && let Err(error) = data.copy_out(profile.path()).await
+        {
+            tracing::error!("{}", crate::os::terminal::plain(&format!("{error:#}")));
+        }
         // Removing a profile takes a while, during which other agents' browsers must go on.
         let _ = tokio::task::spawn_blocking(|| drop(self)).await;
     }
@@ -156,18 +162,6 @@ impl Drop for Process {
     fn drop(&mut self) {
         unix::kill_group(self.group);
     }
-}
-
-/// Chrome reads only the last of each list of features, so the lists are joined.
-fn with_merged_features(mut flags: Vec<String>) -> Vec<String> {
-    for name in ["--disable-features=", "--enable-features="] {
-        let lists: Vec<_> = flags.extract_if(.., |flag| flag.starts_with(name)).collect();
-        let lists: Vec<_> = lists.iter().map(|flag| &flag[name.len()..]).collect();
-        if !lists.is_empty() {
-            flags.insert(0, format!("{name}{}", lists.join(",")));
-        }
-    }
-    flags
 }
 
 /// Keeps enough of stderr to explain a failed start. The rest can quote pages, and is dropped.

@@ -3,13 +3,15 @@
 mod access;
 pub mod cdp;
 mod debugger;
-mod find;
+pub mod find;
+mod flags;
 mod heartbeat;
 mod launch;
 mod lease;
 mod link;
 mod profile;
 mod routes;
+mod site_data;
 pub mod socket;
 #[cfg(test)]
 mod tests;
@@ -30,12 +32,15 @@ use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};
 use cdp::target::GetBrowserContexts;
 pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
-pub use launch::Launch;
 use launch::Process;
+pub use launch::{ClientLaunch, Launch};
 pub use lease::Lease;
 pub use link::{CallError, Link, result_of};
-pub use profile::{kept_profile, remove_leftovers, remove_unkept_profiles};
+pub use profile::{
+    is_in_use, kept_profile, remove_leftovers, remove_unkept_profiles, without_password_saving,
+};
 pub use routes::{Delivery, Recipient, SessionInfo, session_not_found};
+pub use site_data::SiteData;
 use transport::Transport;
 pub use upstream::Upstream;
 
@@ -65,6 +70,8 @@ pub struct BrowserInfo {
     pub upstream: Option<Upstream>,
     /// The browser was launched on a profile that outlives it.
     keeps_profile: bool,
+    /// This is set if a client's library launched the browser, which that client may then close.
+    pub by_client: Option<Box<ClientLaunch>>,
 }
 
 impl BrowserInfo {
@@ -83,9 +90,14 @@ impl BrowserInfo {
         Some(existing.unwrap_or(text).into())
     }
 
-    /// Returns the profile unless it is on another machine, where its path means another folder.
-    pub fn local_profile(&self) -> Option<PathBuf> {
-        self.profile().filter(|_| !self.is_remote())
+    /// Returns the folders on this machine that may be its profile. A person's everyday browser
+    /// names none, and so has a usual one.
+    pub fn local_profiles(&self) -> Vec<PathBuf> {
+        match self.profile() {
+            _ if self.is_remote() => Vec::new(),
+            Some(profile) => vec![profile],
+            None => find::usual_profiles(),
+        }
     }
 
     /// Returns the known debug ports. With port 0, Chrome writes the real one to the profile.
@@ -109,7 +121,9 @@ impl BrowserInfo {
     /// Identifies what may still hold a secret after fillgate exits: an upstream or a kept profile.
     pub fn persistent_run(&self) -> Option<BrowserRun> {
         self.run().or_else(|| {
-            let profile = self.profile().filter(|_| self.keeps_profile)?;
+            let returned_to = self.by_client.as_ref().and_then(|it| it.site_data.as_ref());
+            let profile = returned_to.map(|it| it.folder.clone()).or_else(|| self.profile());
+            let profile = profile.filter(|_| self.keeps_profile)?;
             let profile = profile.canonicalize().unwrap_or(profile);
             Some(BrowserRun::of_profile(&profile))
         })
@@ -140,17 +154,23 @@ impl BrowserInfo {
 
 impl Browser {
     pub async fn start(source: Source, env: &ChildEnv) -> Result<(Self, BrowserInfo)> {
-        let keeps_profile = matches!(&source, Source::Launch(it) if it.kept_profile.is_some() || it.has_flag("--user-data-dir"));
+        let (keeps_profile, by_client) = match &source {
+            Source::Launch(launch) => (launch.keeps_profile(), launch.by_client.clone()),
+            Source::Upstream(_) => (false, None),
+        };
         let (transport, process, upstream) = match source {
             Source::Launch(launch) => {
-                launch.spawn(env).map(|(pipe, child)| (pipe, Some(child), None))?
+                launch.spawn(env).await.map(|(pipe, child)| (pipe, Some(child), None))?
             }
             Source::Upstream(upstream) => (upstream.connect().await?, None, Some(upstream)),
         };
         let mut browser = Self { link: Link::open(transport), process };
         let about = tokio::time::timeout(START_TIMEOUT, handshake(&browser.link)).await;
         match (about.unwrap_or(Err(CallError::Timeout)), &mut browser.process) {
-            (Ok(about), _) => Ok((browser, BrowserInfo { upstream, keeps_profile, ..about })),
+            (Ok(about), _) => {
+                let headless = about.headless || by_client.as_ref().is_some_and(|it| it.is_unseen);
+                Ok((browser, BrowserInfo { upstream, keeps_profile, by_client, headless, ..about }))
+            }
             (Err(error), Some(process)) => Err(anyhow!(process.explain_failure(error).await)),
             (Err(error), None) => Err(error).context("the upstream is no browser-level endpoint"),
         }
@@ -185,5 +205,6 @@ async fn handshake(link: &Link) -> Result<BrowserInfo, CallError> {
         default_context: contexts.and_then(|contexts| contexts.default_browser_context_id),
         upstream: None,
         keeps_profile: false,
+        by_client: None,
     })
 }

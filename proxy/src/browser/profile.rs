@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use fillgate_rules::AgentId;
 use fillgate_vault::{AgentList, Home, VaultError};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::os::unix::{self, TempFolder};
 
@@ -62,7 +62,11 @@ pub fn remove_unkept_profiles(home: &Home, agents: &AgentList) {
 impl Profile {
     /// Opens the folder `kept`, or else a temporary one. The browser saves to `downloads` unless a
     /// client names another folder.
-    pub fn new(kept: Option<&Path>, downloads: Option<&Path>) -> io::Result<Self> {
+    pub fn new(
+        kept: Option<&Path>,
+        downloads: Option<&Path>,
+        preferences: Option<Value>,
+    ) -> io::Result<Self> {
         let profile = match kept {
             None => Self::Temporary(TempFolder::new("profile")?),
             Some(folder) => {
@@ -75,14 +79,9 @@ impl Profile {
         // The last run's tabs would load before the guard is in place.
         let _ = fs::remove_dir_all(settings.join("Sessions"));
         fs::create_dir_all(&settings)?;
-        // The browser must not keep its own copy of what is filled.
-        let mut preferences = json!({
-            "credentials_enable_service": false,
-            "profile": { "password_manager_enabled": false, "password_manager_leak_detection": false },
-            "autofill": { "credit_card_enabled": false, "profile_enabled": false },
-        });
+        let mut preferences = without_password_saving(preferences.unwrap_or_default());
         if let Some(folder) = downloads {
-            preferences["download"] = json!({ "default_directory": folder.to_string_lossy() });
+            preferences["download"]["default_directory"] = json!(folder.to_string_lossy());
         }
         fs::write(settings.join("Preferences"), preferences.to_string())?;
         Ok(profile)
@@ -91,12 +90,9 @@ impl Profile {
     /// Chrome refuses a profile whose lock, a link to `HOST-PID`, names another host. A killed
     /// container leaves such a lock for its successor.
     fn remove_stale_lock(&self) {
-        let lock = self.path().join(LOCK);
-        let Ok(holder) = fs::read_link(&lock) else { return };
-        let process = holder.to_str().and_then(|it| it.rsplit('-').next()?.parse().ok());
-        if !process.is_some_and(|id| unix::has_argument(id, &self.flag())) {
+        if !lock_holder(self.path()).is_some_and(|id| unix::has_argument(id, &self.flag())) {
             remove_socket_folder(self.path());
-            let _ = fs::remove_file(lock);
+            let _ = fs::remove_file(self.path().join(LOCK));
         }
     }
 
@@ -117,6 +113,36 @@ impl Profile {
             Self::Kept { .. } => Ok(()),
         }
     }
+}
+
+/// The browser must not keep its own copy of what is filled.
+pub fn without_password_saving(mut preferences: Value) -> Value {
+    let switches: [&[&str]; 5] = [
+        &["credentials_enable_service"],
+        &["profile", "password_manager_enabled"],
+        &["profile", "password_manager_leak_detection"],
+        &["autofill", "credit_card_enabled"],
+        &["autofill", "profile_enabled"],
+    ];
+    for path in switches {
+        let switch = path.iter().fold(&mut preferences, |object, key| {
+            if !object.is_object() {
+                *object = json!({});
+            }
+            &mut object[key]
+        });
+        *switch = false.into();
+    }
+    preferences
+}
+
+/// Returns whether a running Chrome has locked a user data folder.
+pub fn is_in_use(folder: &Path) -> bool {
+    lock_holder(folder).is_some_and(unix::is_running)
+}
+
+fn lock_holder(folder: &Path) -> Option<u32> {
+    fs::read_link(folder.join(LOCK)).ok()?.to_str()?.rsplit('-').next()?.parse().ok()
 }
 
 fn lock(folder: &Path) -> io::Result<File> {

@@ -123,7 +123,16 @@ impl Upstream {
     /// Finds the WebSocket URL, ignoring the host that `/json/version` names. Behind a gateway that
     /// host can't be reached, and the key must go only to the host that it was given for.
     async fn discover(&self) -> Result<Url> {
-        let version = self.fetch("version").await?;
+        let version = match self.fetch("version").await {
+            // With debugging turned on in chrome://inspect, Chrome has only this one route.
+            Err(error) if self.is_sole_browser() && is_not_found(&error) => {
+                tracing::info!(
+                    "if the browser asks whether to allow remote debugging, click Allow"
+                );
+                format!(r#"{{"webSocketDebuggerUrl":"ws://{}/devtools/browser"}}"#, self.address())
+            }
+            other => other?,
+        };
         let version: serde_json::Value = serde_json::from_str(&version).unwrap_or_default();
         let named = version["webSocketDebuggerUrl"].as_str().and_then(|url| Url::parse(url).ok());
         let named = named.context("its /json/version names no webSocketDebuggerUrl")?;
@@ -162,6 +171,10 @@ impl Upstream {
         }
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
+}
+
+fn is_not_found(error: &anyhow::Error) -> bool {
+    error.downcast_ref().and_then(reqwest::Error::status) == Some(reqwest::StatusCode::NOT_FOUND)
 }
 
 fn is_secure(url: &Url) -> bool {

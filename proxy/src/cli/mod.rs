@@ -14,6 +14,7 @@ mod import;
 pub mod key;
 pub mod logs;
 pub mod mcp;
+mod relay;
 mod run;
 mod scrub;
 mod serve;
@@ -50,7 +51,7 @@ enum Command {
     /// Run the proxy, and print its endpoint
     #[command(after_help = "Example:\n  fillgate serve --headless -- --lang=de")]
     Serve(serve::Serve),
-    /// Run the proxy for one confined agent, which finds the endpoint in CDP_URL
+    /// Run one confined agent, and guard the browsers that it launches or finds at CDP_URL
     #[command(after_help = "Example:\n  fillgate run --headless -- node agent.js")]
     Run(run::Run),
     /// Show a sign-in and two refusals, on a built-in site and a throw-away vault
@@ -86,6 +87,11 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let copied = || crate::browser::SiteData::copy_if_asked(&arguments).map(Ok);
+    if let Some(outcome) = relay::run_if_asked(&arguments).or_else(copied) {
+        return outcome;
+    }
     crate::os::unix::keep_memory_private().context("can't turn off core dumps and tracing")?;
     let Cli { profile, placement, command } = Cli::parse();
     let prints_own_report = matches!(command, Command::Demo(_) | Command::Doctor(_));

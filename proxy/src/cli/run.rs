@@ -14,8 +14,10 @@ use tokio::time::timeout;
 use super::serve::Options;
 use super::{agents, block_on};
 use crate::os::confine::Mechanism;
+use crate::os::env::ChildEnv;
 use crate::os::unix::{self, Signal, StopSignals};
 use crate::server::control::enclosing;
+use crate::server::launcher::Launcher;
 use crate::server::{Audience, Server, Settings};
 
 /// An agent gets this long to exit after SIGTERM or SIGHUP.
@@ -36,7 +38,10 @@ pub struct Run {
     /// Let the agent reach fillgate's files, and so the vault's key
     #[arg(long)]
     no_confine: bool,
-    /// A flag for the browser that is launched; may be repeated
+    /// Let the agent launch browsers that fillgate does not see; it then guards only CDP_URL's
+    #[arg(long)]
+    no_launch_guard: bool,
+    /// A flag for each browser that is launched; may be repeated
     #[arg(long = "browser-arg", value_name = "FLAG", allow_hyphen_values = true)]
     browser_arguments: Vec<String>,
     /// The agent and its arguments
@@ -63,18 +68,20 @@ impl Run {
                  another user beside `fillgate serve`, or accept that with --no-confine"
             )
         })?;
-        let settings = Settings { audience, confinement, ..settings };
+        let settings = Settings { audience, confinement, is_lazy: true, ..settings };
         let mut signals = StopSignals::catch()?;
         let server = tokio::select! {
             server = Server::start(settings) => server?,
             _ = signals.next() => return Ok(ExitCode::FAILURE),
         };
+        let launcher = OptionFuture::from((!self.no_launch_guard).then(|| Launcher::open(&server)));
+        let mut launcher = launcher.await.transpose().context("can't prepare for launch()")?;
         let status = tokio::select! {
             biased;
             never = enclosing::offer(&server.endpoint) => match never {},
-            status = supervise(&self.command, &server, &mut signals) => status,
+            status = supervise(&self.command, &server, &mut launcher, &mut signals) => status,
         };
-        server.stop().await;
+        tokio::join!(server.stop(), OptionFuture::from(launcher.map(Launcher::stop)));
         Ok(unix::exit_code(status?).into())
     }
 }
@@ -82,18 +89,23 @@ impl Run {
 async fn supervise(
     words: &[OsString],
     server: &Server,
+    launcher: &mut Option<Launcher>,
     signals: &mut StopSignals,
 ) -> Result<ExitStatus> {
-    let mut command = server.child_env.command(&words[0], None);
+    let substitutes = launcher.iter().flat_map(Launcher::substitutes).collect();
+    let env = ChildEnv { substitutes, ..server.child_env.clone().for_agent() };
+    let mut command = env.command(&words[0], None);
+    command.envs(launcher.iter().flat_map(Launcher::variables));
     let replaced = server.child_env.confinement.as_ref().map(|it| it.replaced());
     let mut replaced = std::pin::pin!(OptionFuture::from(replaced));
     command.args(&words[1..]).env("CDP_URL", &server.endpoint).kill_on_drop(true);
     let mut agent =
         command.spawn().with_context(|| format!("can't start {}", words[0].display()))?;
-    let mut has_browser = true;
+    let (id, mut has_browser) = (agent.id().unwrap_or_default(), true);
     loop {
         let signal = tokio::select! {
             status = agent.wait() => return Ok(status?),
+            Some(()) = OptionFuture::from(launcher.as_mut().map(|it| it.accept(id))) => continue,
             () = server.browser_gone(), if has_browser => {
                 tracing::error!("the browser has gone");
                 has_browser = false;

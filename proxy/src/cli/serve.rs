@@ -141,6 +141,7 @@ impl Options {
             launch,
             audience: Audience::Everyone,
             confinement: None,
+            is_lazy: false,
             unattended: self.unattended,
             require_token: !self.no_token,
             traffic_log: self.log_traffic,

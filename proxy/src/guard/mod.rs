@@ -13,15 +13,18 @@ use std::sync::Arc;
 
 use fillgate_rules::cdp::Command;
 use fillgate_rules::cdp::methods::Check;
-use fillgate_rules::{Refusal, guard};
+use fillgate_rules::{ClientId, Code, Refusal, guard};
+use serde_json::json;
 
 pub use downloads::Downloads;
 pub use intercept::Interceptor;
 pub use off_limits::OffLimits;
 pub use provenance::Provenance;
 
+use crate::browser::cdp::Call;
 use crate::browser::{BrowserInfo, CallError, Link, SessionInfo};
 use crate::page::Tabs;
+use crate::services::audit::Subject;
 use crate::services::secrets::Masks;
 use crate::services::{Services, Vaults};
 
@@ -79,6 +82,16 @@ impl GuardedBrowser {
             self.interceptor.disk.note_folder(&folder);
         }
         Ok(())
+    }
+
+    /// Checks a call that fillgate makes for a client, as if the client had sent it.
+    pub fn check_call<C: Call>(&self, call: &C, client: &str) -> Result<(), Refusal> {
+        let command =
+            Command::parse(&Command::encode(0, C::METHOD, &json!(call).to_string(), None));
+        let command = command.map_err(|bad| Code::LimitExceeded.because(bad.message))?;
+        self.check(&command, None).inspect_err(|refusal| {
+            self.interceptor.report(&ClientId::new(client), None, refusal, &Subject::default());
+        })
     }
 
     /// Returns whether any part of the browser has held a secret, even if only in a request.

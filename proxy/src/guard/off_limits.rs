@@ -42,9 +42,14 @@ impl OffLimits {
         }
     }
 
+    pub fn and_port(mut self, port: u16) -> Self {
+        self.ports.push(port);
+        self
+    }
+
     /// Adds a browser's own profile and debug ports.
     pub fn and(mut self, browser: &BrowserInfo) -> Self {
-        self.secret_paths.extend(browser.local_profile());
+        self.secret_paths.extend(browser.local_profiles());
         self.ports.extend(browser.debug_ports());
         let host = browser.upstream.as_ref().map(|upstream| upstream.host().to_owned());
         Self { upstream_host: host.or(self.upstream_host), ..self }
@@ -52,8 +57,9 @@ impl OffLimits {
 
     pub(super) fn guard(&self, config: &Config, browser: &BrowserInfo) -> Guard {
         let Self { secret_paths, ports, upstream_host, .. } = self.clone().and(browser);
-        let paths =
-            secret_paths.into_iter().chain(browser.profile()).chain([disk::PROCESSES.into()]);
+        let paths = (secret_paths.into_iter().chain(browser.profile()))
+            .chain(unix::trust_folders())
+            .chain([disk::PROCESSES.into()]);
         let mut policy = config.policy(browser.is_remote());
         policy.local_browser = match browser.upstream {
             None => LocalBrowser::InUse,

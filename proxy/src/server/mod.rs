@@ -5,6 +5,7 @@ pub mod console;
 pub mod control;
 pub mod endpoint;
 pub mod http;
+pub mod launcher;
 mod monitor;
 
 use std::net::SocketAddr;
@@ -57,6 +58,8 @@ pub struct Settings {
     pub audience: Audience,
     /// The agent and each launched browser are confined by this.
     pub confinement: Option<Mechanism>,
+    /// A browser of the proxy's own starts only for its first client.
+    pub is_lazy: bool,
     pub unattended: bool,
     pub require_token: bool,
     pub traffic_log: Option<PathBuf>,
@@ -175,7 +178,7 @@ impl Server {
         let child_env = ChildEnv {
             token_variable: config.sources.op.token_variable.clone(),
             confinement: confinement.transpose()?,
-            also_hidden: Vec::new(),
+            ..ChildEnv::default()
         };
         let recordings = recording::Store::open(&home, &config.recordings);
         let services = Arc::new(ProcessServices {
@@ -205,21 +208,29 @@ impl Server {
             Source::Launch(launch) => Source::Launch(common.with_folders_of(&agent, launch)?),
             upstream => upstream,
         };
-        let first = Reconnector::start(Connector::new(common, agent), source).await?;
-        let about = &first.latest().about;
+        // The agent starts before a lazy browser, and must be kept from a profile that is named.
+        let is_lazy = match &source {
+            Source::Launch(it) if settings.is_lazy && !it.is_particular() => {
+                it.executable().is_ok()
+            }
+            _ => false,
+        };
+        let first = Reconnector::start(Connector::new(common, agent), source, is_lazy).await?;
         let browsers = Browsers::new(first, agents, launch);
         let mut listeners = JoinSet::new();
         if let Some((monitor, address)) = monitor.zip(monitor_address) {
             tracing::info!("health and metrics are at http://{address}");
             listeners.spawn(monitor::serve(monitor, auth.clone(), browsers.first.clone()));
         }
-        tracing::info!("{} is ready behind {address}", about.version.product);
+        if let Some(browser) = browsers.first.latest() {
+            tracing::info!("{} is ready behind {address}", browser.about.version.product);
+        }
         listeners.spawn(endpoint::serve(listener, tls, auth.clone(), browsers.clone()));
         Ok(Self {
             endpoint: auth.url(true),
             announcement: auth.url(!auth.tokens.as_ref().is_some_and(|it| it.is_given)),
             services,
-            child_env: browsers.common().beside(about).child_env,
+            child_env: browsers.first.beside().child_env,
             browsers,
             admits_agents,
             _control: control.ok(),
@@ -241,9 +252,8 @@ impl Server {
     /// agents have their own.
     pub async fn browser_gone(&self) {
         let Browsers { first, agents, .. } = &*self.browsers;
-        let browser = first.latest();
-        if browser.about.upstream.is_none() {
-            browser.link.closed().await;
+        if !first.is_upstream() {
+            first.lost().await;
             if !self.admits_agents || agents.list().is_some_and(|list| list.all().is_empty()) {
                 return;
             }

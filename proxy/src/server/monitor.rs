@@ -72,7 +72,7 @@ fn health(reconnector: &Reconnector) -> Health {
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
     let is_absent = cache.vault.home().is_read_only() && !cache.vault.revision().exists();
     Health {
-        browser_up: reconnector.latest().link.is_open(),
+        browser_up: reconnector.latest().is_some_and(|it| it.link.is_open()),
         vault_up: !is_absent && cache.scoped(Scope::All).is_some(),
         draining: reconnector.connector.common.process.draining.load(Ordering::Relaxed),
     }

@@ -159,7 +159,7 @@ pub enum Handling {
     Forward,
     /// fillgate answers it.
     Vault,
-    /// The client's connection ends, and the browser lives on for the others.
+    /// The client's connection ends. The browser lives on, unless a client launched it.
     Disconnect,
     /// The target's tab is looked up first.
     Attach,

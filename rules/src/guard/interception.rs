@@ -54,6 +54,8 @@ pub struct InterceptionRisks {
     never_checks: bool,
     /// The browser reports each bad certificate that it meets.
     pub reports_errors: bool,
+    /// A client launched the browser with this flag, which is not known to be harmless.
+    pub unsafe_flag: Option<String>,
 }
 
 /// Returns whether a command turns a TLS exception on or off, or `None` if it does neither.
@@ -142,6 +144,7 @@ impl InterceptionRisks {
         certificate: Certificate,
         frames: &[&Origin],
     ) -> Result<(), Refusal> {
+        self.check_flags()?;
         let all = || top.into_iter().chain(frames.iter().copied());
         all().try_for_each(|origin| self.check_proxy(context, origin))?;
         let in_doubt: Vec<_> = match certificate {
@@ -162,6 +165,7 @@ impl InterceptionRisks {
         destination: &Origin,
         is_verified: bool,
     ) -> Result<(), Refusal> {
+        self.check_flags()?;
         self.check_proxy(context, destination)?;
         if destination.is_secure() && !is_verified && !self.never_checks {
             if self.has_exception(context) {
@@ -188,6 +192,15 @@ impl InterceptionRisks {
     /// Forgets the tunnels of each context in which no sealed value waits or is on its way.
     pub fn keep_tunnels(&mut self, is_under_way: impl Fn(&ContextId) -> bool) {
         self.tunnels.retain(|(context, _)| is_under_way(context));
+    }
+
+    fn check_flags(&self) -> Result<(), Refusal> {
+        let Some(flag) = &self.unsafe_flag else { return Ok(()) };
+        Err(untrusted(&format!(
+            "a client launched this browser with {flag}, which could let it pass for a site or read \
+             what is sent; launch without it, or a person can give `fillgate run` the same flag with \
+             --browser-arg"
+        )))
     }
 
     fn check_proxy(&self, context: &ContextId, origin: &Origin) -> Result<(), Refusal> {

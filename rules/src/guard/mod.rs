@@ -6,6 +6,7 @@ mod credentials;
 mod destination;
 mod files;
 pub mod interception;
+pub mod launch;
 pub mod paused;
 mod policy;
 pub mod provenance;

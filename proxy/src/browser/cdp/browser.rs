@@ -7,6 +7,10 @@ use super::Done;
 calls! {
     "Browser.close": Close {} -> Done;
     "Browser.getVersion": GetVersion {} -> Version;
+    "Browser.setDownloadBehavior": SetDownloadBehavior<'a> {
+        behavior: &'static str,
+        download_path: &'a str,
+    } -> Done;
     "IO.close": CloseStream<'a> { handle: &'a str } -> Done;
     "IO.read": ReadStream<'a> { handle: &'a str, size: usize } maybe { offset: usize } -> Chunk;
     "SystemInfo.getInfo": GetSystemInfo {} -> SystemInfo;

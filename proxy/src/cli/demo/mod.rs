@@ -52,6 +52,7 @@ impl Demo {
             launch,
             audience: Audience::Default,
             confinement: None,
+            is_lazy: false,
             unattended: true,
             require_token: true,
             traffic_log: None,

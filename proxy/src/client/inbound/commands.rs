@@ -136,6 +136,7 @@ impl Commands {
                 self.queues.spawn(answer)?;
                 Next::Done
             }
+            Handling::Disconnect if client.browser.about.by_client.is_some() => Next::Forward,
             Handling::Disconnect => {
                 client.reply(request, "{}");
                 client.end(Ending::AskedToClose);

@@ -29,9 +29,11 @@ impl Provenance {
         let run = browser.run();
         let stored = run.as_ref().map(|run| vault.risks_in(run)).transpose()?;
         let never_checks = browser.flag("ignore-certificate-errors").is_some();
+        let mut risks = InterceptionRisks::new(stored.unwrap_or_default(), never_checks);
+        risks.unsafe_flag = browser.by_client.as_ref().and_then(|it| it.flags.unsafe_flag.clone());
         Ok(Self {
             authored: Mutex::default(),
-            risks: Mutex::new(InterceptionRisks::new(stored.unwrap_or_default(), never_checks)),
+            risks: Mutex::new(risks),
             record: run.map(|run| (vault.clone(), run)),
         })
     }

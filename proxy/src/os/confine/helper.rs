@@ -39,6 +39,9 @@ struct Request {
     open: Option<PathBuf>,
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// Each three paths are a program, its script and its view.
+    #[arg(long, num_args = 3)]
+    substitute: Vec<PathBuf>,
     /// With no command, the helper only tries the mechanism.
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -61,18 +64,22 @@ fn run(request: &Request) -> Result<()> {
     let plan = Plan::new(&request.hide, request.open.as_deref(), request.binary.as_deref())?;
     let Some((program, arguments)) = request.command.split_first() else {
         // The trial covers a folder that each system has.
-        return confine(request.mechanism, &Plan { hidden: vec!["/etc".into()], ..plan });
+        return confine(request.mechanism, &Plan { hidden: vec!["/etc".into()], ..plan }, &[]);
     };
     close_inherited(&plan)?;
-    confine(request.mechanism, &plan).context("can't confine the child")?;
+    confine(request.mechanism, &plan, request.substitute.as_chunks().0)
+        .context("can't confine the child")?;
     let error = Command::new(program).args(arguments).exec();
     Err(error).with_context(|| format!("can't start {}", program.display()))
 }
 
-fn confine(mechanism: Mechanism, plan: &Plan) -> Result<()> {
+fn confine(mechanism: Mechanism, plan: &Plan, substitutes: &[[PathBuf; 3]]) -> Result<()> {
     let is_root = crate::os::unix::is_root();
     match mechanism {
-        Mechanism::Namespace => mounts::hide(plan, is_root).context("no mount namespace")?,
+        Mechanism::Namespace => {
+            mounts::hide(plan, is_root).context("no mount namespace")?;
+            mounts::substitute(substitutes)?;
+        }
         Mechanism::Landlock => landlock::hide(plan).context("no Landlock")?,
     }
     // A user namespace keeps its members out of `/proc/PID/root` of those outside. Root has none.

@@ -46,6 +46,15 @@ pub struct Confinement {
     spare_temp: Option<PathBuf>,
 }
 
+/// A program that the child finds replaced by a script. Only a mount namespace can do that.
+#[derive(Clone)]
+pub struct Substitute {
+    pub program: PathBuf,
+    pub script: PathBuf,
+    /// This empty folder gets a view of the program's own, in which the program is still itself.
+    pub view: PathBuf,
+}
+
 impl Mechanism {
     /// Finds the best mechanism by trying each in a process of its own, since a system may allow a
     /// namespace and then forbid each mount in it. The error gives the reason for each.
@@ -118,6 +127,7 @@ impl Confinement {
         program: &OsStr,
         also_hidden: &[PathBuf],
         opened: Option<&Path>,
+        substitutes: &[Substitute],
     ) -> Command {
         let mut command = self.mechanism.helper();
         for path in self.hidden.iter().chain(also_hidden) {
@@ -126,9 +136,16 @@ impl Confinement {
         if let Some(folder) = opened {
             command.arg("--open").arg(folder);
         }
+        for Substitute { program, script, view } in substitutes {
+            command.arg("--substitute").args([program, script, view]);
+        }
         command.arg("--binary").arg(&self.binary).arg("--").arg(program);
         command.envs(self.spare_temp.iter().map(|folder| ("TMPDIR", folder)));
         command
+    }
+
+    pub fn can_mount(&self) -> bool {
+        self.mechanism == Mechanism::Namespace
     }
 
     /// Waits until a hidden path has been replaced from outside. A mount covers only the old file.

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
@@ -42,6 +42,21 @@ pub fn hide(plan: &Plan, is_root: bool) -> Result<()> {
     for link in &plan.links {
         attach(copy_of(link)?, link)
             .with_context(|| format!("can't protect {}", link.display()))?;
+    }
+    Ok(())
+}
+
+/// Puts a script in the place of each program. It must follow [`hide`], so that the views of the
+/// programs' folders hide the same.
+pub fn substitute(all: &[[PathBuf; 3]]) -> Result<()> {
+    let present = || all.iter().filter(|[program, ..]| program.is_file());
+    let context = |program: &Path| format!("can't guard launches of {}", program.display());
+    for [program, _, view] in present() {
+        let folder = program.parent().unwrap_or(program);
+        copy_of(folder).and_then(|tree| attach(tree, view)).with_context(|| context(program))?;
+    }
+    for [program, script, _] in present() {
+        mount_bind(script, program).with_context(|| context(program))?;
     }
     Ok(())
 }

@@ -9,15 +9,16 @@ mod tty;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
+pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use command_fds::{CommandFdExt, FdMapping};
 pub use rustix::process::Signal;
 use rustix::process::{self, Pid};
-pub use tokio::net::UnixStream as Pipe;
+pub use tokio::net::{UnixListener as PipeListener, UnixStream as Pipe};
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
@@ -82,6 +83,24 @@ pub fn kill_group(leader: u32) {
     if let Some(group) = Pid::from_raw(leader as i32) {
         let _ = process::kill_process_group(group, Signal::KILL);
     }
+}
+
+pub fn is_running(process: u32) -> bool {
+    Pid::from_raw(process as i32).is_some_and(|id| process::test_kill_process(id).is_ok())
+}
+
+/// Returns the folders in which Chrome on Linux looks for the user's own certificate authorities.
+pub fn trust_folders() -> Vec<PathBuf> {
+    let Some(home) = std::env::home_dir() else { return Vec::new() };
+    let data = std::env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
+    vec![home.join(".pki"), data.join("pki")]
+}
+
+/// Writes a script, and returns whether it can be run, which a `noexec` mount forbids.
+pub fn write_script(path: &Path, text: &str) -> io::Result<bool> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(path)?;
+    io::Write::write_all(&mut file, text.as_bytes())?;
+    Ok(rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok())
 }
 
 /// Returns whether a process was started with this argument, or false where there is no `/proc`.

@@ -25,11 +25,15 @@ impl SocketFolder {
         Ok(Self { handle: File::open(&path)?, path })
     }
 
-    /// Binds under a hidden name and renames the socket once it listens, so that no other process
-    /// removes it as abandoned.
     pub fn listen(&self, name: &str, key: &Secret) -> io::Result<UnixListener> {
         let mut key_file = super::append_privately(&self.key_path(name))?;
         key_file.write_all(key.expose().as_bytes())?;
+        self.listen_keyless(name)
+    }
+
+    /// Binds under a hidden name and renames the socket once it listens, so that no other process
+    /// removes it as abandoned.
+    pub fn listen_keyless(&self, name: &str) -> io::Result<UnixListener> {
         let hidden = self.address(&format!(".{name}"));
         let listener = UnixListener::bind(&hidden)?;
         fs::set_permissions(&hidden, Permissions::from_mode(0o600))?;

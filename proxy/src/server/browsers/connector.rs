@@ -55,10 +55,7 @@ impl Common {
 
     /// Returns the same for one more browser, which must not reach into `first`.
     pub fn beside(&self, first: &BrowserInfo) -> Self {
-        let child_env = ChildEnv {
-            also_hidden: first.local_profile().into_iter().collect(),
-            ..self.child_env.clone()
-        };
+        let child_env = ChildEnv { also_hidden: first.local_profiles(), ..self.child_env.clone() };
         Self { off_limits: self.off_limits.clone().and(first), child_env, ..self.clone() }
     }
 
@@ -115,7 +112,9 @@ impl Connector {
             log.redact(upstream.credentials());
         }
         vaults.local.follow_tabs(browser.link.tab_sites());
-        if let Some(run) = about.persistent_run() {
+        // A client can read its own profile, so a replica with no place for the record may skip it.
+        let can_skip = about.by_client.is_some() && common.home().runtime().is_err();
+        if let Some(run) = about.persistent_run().filter(|_| !can_skip) {
             vaults.local.follow(run, about.kept_context())?;
         }
         let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());

@@ -31,7 +31,7 @@ pub struct Browsers {
     pub first: Arc<Reconnector>,
     pub agents: Arc<Agents>,
     /// Each browser on demand is launched like this.
-    launch: Launch,
+    pub launch: Launch,
     /// The key is `None` for the local browser beside the upstream. The map is `None` once the proxy
     /// has stopped.
     on_demand: Mutex<Option<HashMap<Option<AgentId>, Arc<OnDemand>>>>,
@@ -57,6 +57,13 @@ pub enum Unavailable {
     TooManyClients,
 }
 
+impl Access {
+    /// Returns the way to a browser that does not end by being idle.
+    pub fn to(browser: Arc<GuardedBrowser>, connector: &Connector) -> Self {
+        Self { browser, acceptor: connector.acceptor.clone(), _in_use: None }
+    }
+}
+
 impl Browsers {
     pub fn new(first: Arc<Reconnector>, agents: Arc<Agents>, launch: Launch) -> Arc<Self> {
         Arc::new(Self { first, agents, launch, on_demand: Mutex::new(Some(HashMap::new())) })
@@ -68,10 +75,9 @@ impl Browsers {
 
     /// Returns a named agent's browser, or with `None` the first or the local one beside it.
     pub async fn reach(&self, agent: Option<AgentId>, local: bool) -> Result<Access, Unavailable> {
-        if agent.is_none() && !(local && self.first.latest().about.upstream.is_some()) {
+        if agent.is_none() && !(local && self.first.is_upstream()) {
             let browser = self.first.reach().await.ok_or(Unavailable::Unreachable)?;
-            let acceptor = self.first.connector.acceptor.clone();
-            return Ok(Access { browser, acceptor, _in_use: None });
+            return Ok(Access::to(browser, &self.first.connector));
         }
         let in_use = self.find_or_launch(agent)?;
         let (browser, acceptor) = in_use.ready().await.ok_or(Unavailable::Unreachable)?;
@@ -99,7 +105,7 @@ impl Browsers {
             longest.ending.cancel();
         }
         let launch = self.launch.separate();
-        let connector = Connector::new(self.common().beside(&self.first.latest().about), agent);
+        let connector = Connector::new(self.first.beside(), agent);
         let browser = OnDemand::launch(connector, launch, all.get(&key).map(|it| it.ended.clone()));
         all.insert(key, browser.clone());
         Ok(browser.take())

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use parking_lot::Mutex;
+use futures_util::future::OptionFuture;
+use tokio::sync::watch;
 
-use super::Connector;
+use super::{Common, Connector};
 use crate::browser::{Browser, Source};
 use crate::guard::GuardedBrowser;
 
@@ -17,13 +18,13 @@ pub const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Reconnector {
     pub connector: Connector,
-    latest: Mutex<Arc<GuardedBrowser>>,
+    /// This is `None` until the browser has first started.
+    latest: watch::Sender<Option<Arc<GuardedBrowser>>>,
     /// This is locked for a whole attempt, so that clients that arrive together share the attempt.
     last_failure: tokio::sync::Mutex<Option<Failure>>,
-    /// This is `None` once the proxy has stopped.
-    browser: Mutex<Option<Browser>>,
     /// This is locked while the browser stops, so that a second caller waits for its end too.
-    stopping: tokio::sync::Mutex<()>,
+    browser: tokio::sync::Mutex<Option<Browser>>,
+    has_stopped: AtomicBool,
     source: Source,
     /// A launched browser that has gone is launched again only once this is set.
     pub may_relaunch: AtomicBool,
@@ -35,15 +36,16 @@ struct Failure {
 }
 
 impl Reconnector {
-    pub async fn start(connector: Connector, source: Source) -> Result<Arc<Self>> {
-        let (browser, guarded) = connector.open(source.clone()).await?;
-        let (latest, browser) = (Mutex::new(guarded), Mutex::new(Some(browser)));
+    /// With `is_lazy`, the browser starts for its first client.
+    pub async fn start(connector: Connector, source: Source, is_lazy: bool) -> Result<Arc<Self>> {
+        let opening = (!is_lazy).then(|| connector.open(source.clone()));
+        let (browser, guarded) = OptionFuture::from(opening).await.transpose()?.unzip();
         let this = Arc::new(Self {
             connector,
-            latest,
+            latest: watch::Sender::new(guarded),
             last_failure: Default::default(),
-            browser,
-            stopping: Default::default(),
+            browser: browser.into(),
+            has_stopped: AtomicBool::new(false),
             source,
             may_relaunch: AtomicBool::new(false),
         });
@@ -52,26 +54,44 @@ impl Reconnector {
     }
 
     /// Returns the most recent browser, whose link may have closed.
-    pub fn latest(&self) -> Arc<GuardedBrowser> {
-        self.latest.lock().clone()
+    pub fn latest(&self) -> Option<Arc<GuardedBrowser>> {
+        self.latest.borrow().clone()
+    }
+
+    pub fn is_upstream(&self) -> bool {
+        matches!(self.source, Source::Upstream(_))
+    }
+
+    /// Returns what another browser, or the agent, gets beside this one.
+    pub fn beside(&self) -> Common {
+        let common = &self.connector.common;
+        self.latest().map_or_else(|| common.clone(), |first| common.beside(&first.about))
+    }
+
+    /// Waits until the browser has started, and then until its link has closed.
+    pub async fn lost(&self) {
+        let _ = self.latest.subscribe().wait_for(Option::is_some).await;
+        if let Some(browser) = self.latest() {
+            browser.link.closed().await;
+        }
     }
 
     /// Returns a browser with a live link, or `None` if the browser can't be reached.
     pub async fn reach(self: &Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         match self.latest() {
-            guarded if guarded.link.is_open() => Some(guarded),
+            Some(guarded) if guarded.link.is_open() => Some(guarded),
             // The attempt has its own task, so that a caller that gives up does not end it.
             _ => tokio::spawn(self.clone().reconnect()).await.ok()?,
         }
     }
 
     pub async fn stop(&self) {
-        let _stopping = self.stopping.lock().await;
-        let browser = self.browser.lock().take();
-        if let Some(browser) = browser {
+        self.has_stopped.store(true, Ordering::Relaxed);
+        let mut running = self.browser.lock().await;
+        if let Some(browser) = running.take() {
             browser.stop().await;
-            self.connector.remove_unkept_profile().await;
         }
+        self.connector.remove_unkept_profile().await;
     }
 
     async fn stop_when_revoked(self: Arc<Self>) {
@@ -83,22 +103,29 @@ impl Reconnector {
     async fn reconnect(self: Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         let mut failure = self.last_failure.lock().await;
         let lost = self.latest();
-        if lost.link.is_open() {
-            return Some(lost);
+        if lost.as_ref().is_some_and(|it| it.link.is_open()) {
+            return lost;
         }
-        if failure.as_ref().is_some_and(|failure| failure.at.elapsed() < RETRY_AFTER) {
+        let has_stopped = || self.has_stopped.load(Ordering::Relaxed);
+        if has_stopped() || failure.as_ref().is_some_and(|last| last.at.elapsed() < RETRY_AFTER) {
             return None;
         }
-        if lost.about.upstream.is_none() && !self.may_relaunch.load(Ordering::Relaxed) {
-            return None;
+        if let Some(lost) = &lost {
+            if !self.is_upstream() && !self.may_relaunch.load(Ordering::Relaxed) {
+                return None;
+            }
+            self.connector.remember(lost);
         }
-        self.connector.remember(&lost);
         match self.connector.open(self.source.clone()).await {
+            Ok(_) if has_stopped() => None,
             Ok((browser, guarded)) => {
-                *self.browser.lock().as_mut()? = browser;
-                (*failure, *self.latest.lock()) = (None, guarded.clone());
-                self.connector.common.process.metrics.reconnects.inc();
-                tracing::info!("reconnected to {}", guarded.about.version.product);
+                *self.browser.lock().await = Some(browser);
+                *failure = None;
+                self.latest.send_replace(Some(guarded.clone()));
+                if lost.is_some() {
+                    self.connector.common.process.metrics.reconnects.inc();
+                    tracing::info!("reconnected to {}", guarded.about.version.product);
+                }
                 Some(guarded)
             }
             Err(error) => {

@@ -33,7 +33,7 @@ pub struct Channel(Framed<Pipe, LinesCodec>);
 pub struct Disconnected;
 
 impl Channel {
-    pub(super) fn new(pipe: Pipe) -> Self {
+    pub fn new(pipe: Pipe) -> Self {
         Self(Framed::new(pipe, LinesCodec::new_with_max_length(MAX_LINE_BYTES)))
     }
 

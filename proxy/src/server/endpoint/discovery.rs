@@ -6,9 +6,8 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::{any, put};
 use axum::{Extension, Router};
-use fillgate_rules::cdp::Command;
+use fillgate_rules::TargetId;
 use fillgate_rules::guard::admission::Admitted;
-use fillgate_rules::{ClientId, TargetId};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
@@ -19,7 +18,6 @@ use crate::browser::cdp::target::{
     ActivateTarget, CloseTarget, CreateTarget, GetTargetInfo, GetTargets, TargetInfo,
 };
 use crate::guard::GuardedBrowser;
-use crate::services::audit::Subject;
 
 type Browser = Extension<Arc<GuardedBrowser>>;
 
@@ -85,14 +83,8 @@ async fn close(browser: Browser, Path(target): Path<TargetId>) -> Result<Answer,
     Ok(Answer::text("Target is closing"))
 }
 
-/// Makes a route's call, under the same rules as the CDP command that the route stands for.
 async fn call_guarded<C: Call>(browser: &GuardedBrowser, call: C) -> Result<C::Reply, Failure> {
-    let command = Command::parse(&Command::encode(0, C::METHOD, &json!(call).to_string(), None));
-    let command = command.map_err(|bad| Failure::new(StatusCode::BAD_REQUEST, bad.message))?;
-    browser.check(&command, None).inspect_err(|refusal| {
-        let client = ClientId::new("http client");
-        browser.interceptor.report(&client, None, refusal, &Subject::default());
-    })?;
+    browser.check_call(&call, "http client")?;
     Ok(browser.link.call_browser(call).await?)
 }
 

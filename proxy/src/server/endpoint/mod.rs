@@ -21,11 +21,19 @@ use answer::Failure;
 pub use auth::Authenticator;
 pub use token::Tokens;
 
-use super::browsers::{Browsers, Unavailable};
+use super::browsers::{Access, Browsers, Unavailable};
 use super::http::{self, Limit, Tls};
+use crate::services::Services;
 
 /// This covers the clients, two ports' other connections, and fillgate's own files.
 const OPEN_FILES: u64 = 4096;
+
+/// The browsers that a port leads to.
+#[derive(Clone)]
+pub(super) enum Served {
+    All(Arc<Browsers>),
+    One(Access),
+}
 
 pub async fn serve(
     listener: TcpListener,
@@ -35,6 +43,10 @@ pub async fn serve(
 ) {
     crate::os::unix::allow_open_files(OPEN_FILES);
     let services = browsers.first.connector.services.clone();
+    http::serve(listener, tls, Limit::PUBLIC, routes(auth, services, Served::All(browsers))).await;
+}
+
+pub(super) fn routes(auth: Arc<Authenticator>, services: Arc<Services>, served: Served) -> Router {
     let sockets = sockets::routes(services.process.metrics.clone());
     let admitted = Router::new()
         .merge(sockets.route_layer(map_request(|request| require_upgrade(true, request))))
@@ -43,20 +55,19 @@ pub async fn serve(
         )
         .fallback(async |headers: HeaderMap| not_found(&headers));
     // Admission takes the token out of the path, so it has to wrap the router that reads the path.
-    let routes = Router::new()
+    Router::new()
         .fallback_service(admitted)
-        .layer(from_fn_with_state((auth, browsers), admit))
-        .layer(map_response_with_state(services, answer::scrub));
-    http::serve(listener, tls, Limit::PUBLIC, routes).await;
+        .layer(from_fn_with_state((auth, services.clone(), served), admit))
+        .layer(map_response_with_state(services, answer::scrub))
 }
 
 /// Admits a request, and adds its `Admitted` and the browser as extensions for the handlers.
 async fn admit(
-    State((auth, browsers)): State<(Arc<Authenticator>, Arc<Browsers>)>,
+    State((auth, own, served)): State<(Arc<Authenticator>, Arc<Services>, Served)>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let services = &browsers.common().process;
+    let services = &own.process;
     let admitted = auth.admit(request.headers(), request.uri())?;
     if let Some(log) = &services.traffic {
         let tokens = auth.current_tokens().unwrap_or_default();
@@ -65,10 +76,13 @@ async fn admit(
     if services.draining.load(Ordering::Relaxed) {
         return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
     }
-    if admitted.agent.is_none() && browsers.first.connector.services.agent.is_revoked() {
+    if admitted.agent.is_none() && own.agent.is_revoked() {
         return Err(Unavailable::NoAgent.into());
     }
-    let access = browsers.reach(admitted.agent.clone(), admitted.local).await?;
+    let access = match served {
+        Served::All(browsers) => browsers.reach(admitted.agent.clone(), admitted.local).await?,
+        Served::One(access) => access,
+    };
     *request.uri_mut() = admitted.path.parse().map_err(|_| not_found(request.headers()))?;
     request.extensions_mut().insert(admitted);
     request.extensions_mut().insert(access.browser.clone());

@@ -7,7 +7,7 @@ mod tls;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use axum::Router;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -21,6 +21,10 @@ pub use tls::Tls;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// The TLS handshake may take this long, and so may each request's headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The address that a request came from.
+#[derive(Clone, Copy)]
+pub struct Peer(pub std::net::SocketAddr);
 
 /// A port's limit on connections, and which one it closes past that. A WebSocket does not count.
 #[derive(Clone, Copy)]
@@ -41,8 +45,8 @@ struct Connections(VecDeque<JoinHandle<()>>);
 pub async fn serve(listener: TcpListener, mut tls: Option<Tls>, limit: Limit, routes: Router) {
     let mut connections = Connections::default();
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 // The process is most likely out of descriptors, and only waiting helps.
                 tracing::warn!("can't accept a connection: {error}");
@@ -54,7 +58,7 @@ pub async fn serve(listener: TcpListener, mut tls: Option<Tls>, limit: Limit, ro
             continue;
         }
         let _ = stream.set_nodelay(true);
-        let routes = routes.clone();
+        let routes = routes.clone().layer(Extension(Peer(peer)));
         connections.0.push_back(match tls.as_mut().map(Tls::acceptor) {
             None => tokio::spawn(serve_connection(stream, routes)),
             Some(acceptor) => tokio::spawn(async move {
