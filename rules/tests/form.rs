@@ -121,6 +121,9 @@ fn a_row_of_digits_must_be_unmistakable() {
     assert_eq!(row(&|n, control| *control = numbered(2 * n)), None);
     assert_eq!(row(&|n, control| *control = Control { numeric: false, ..numbered(n) }), None);
     assert_eq!(row(&|n, control| control.form = i32::from(n < 3)), None);
+    let verify = Control { kind: "submit".into(), narrow: true, ..text_box("", "") };
+    let narrow = Control { narrow: true, numeric: true, ..digit.clone() };
+    assert_eq!(series_around(&[vec![narrow; 6], vec![verify]].concat(), 1), Some(0..6));
     assert_eq!(row(&|n, control| control.top = 40 * n as i32), None);
     assert_eq!(row(&|_, control| control.group = "Gift card code".into()), None);
 }
@@ -137,4 +140,66 @@ fn an_expiry_takes_the_fields_format() {
         let control = Control { hint: hint.into(), max_length, ..text_box("", "") };
         assert_eq!(in_format_of(&control, Expiry, "2029-07").unwrap(), written);
     }
+}
+
+#[test]
+fn a_box_that_also_takes_a_recovery_code_takes_the_usual_one() {
+    let marked =
+        |name, label| Control { autocomplete: "one-time-code".into(), ..text_box(name, label) };
+    for control in [
+        marked("code", "Code (a recovery code works too)"),
+        text_box("", "Authenticator code or backup code"),
+    ] {
+        assert!(control.admits(Kind::Login, Otp).is_ok(), "{control:?}");
+    }
+    for control in [
+        marked("recovery_code", "Enter one of them"),
+        text_box("", "Enter a 2FA recovery code"),
+        text_box("code", "Enter one of your backup codes"),
+        marked("code", "Enter recovery code"),
+    ] {
+        assert!(control.admits(Kind::Login, Otp).is_err(), "{control:?}");
+    }
+}
+
+#[test]
+fn an_ambiguous_password_box_gives_way_to_a_plain_one() {
+    let secret = |name, label| Control { kind: "password".into(), ..text_box(name, label) };
+    let login = |controls: &[Control]| found(Kind::Login, controls);
+    assert_eq!(login(&[secret("passcode", "")]), [(Password, 0)]);
+    assert_eq!(login(&[secret("password", ""), secret("passcode", "")]), [(Password, 0)]);
+    assert_eq!(
+        login(&[secret("userid", ""), secret("user[pin]", "")]),
+        [(Username, 0), (Password, 1)]
+    );
+    assert_eq!(
+        login(&[text_box("email", ""), secret("user[pw]", ""), secret("user[pw2]", "")]),
+        []
+    );
+}
+
+#[test]
+fn a_card_number_may_have_a_box_for_each_group() {
+    let sized = |name, length| Control { max_length: Some(length), ..text_box(name, "") };
+    let number =
+        |controls: &[Control]| plan(Kind::Payment, controls).ok().map(|it| it[0].controls.clone());
+    assert_eq!(
+        number(&[sized("card1", 4), sized("b", 6), sized("c", 5), sized("cvv", 4)]),
+        Some(0..3)
+    );
+    assert_eq!(number(&["a", "b", "c", "d"].map(|name| sized(name, 4))), None);
+    assert_eq!(number(&["gift_card1"; 4].map(|name| sized(name, 4))), None);
+}
+
+#[test]
+fn a_person_is_asked_only_about_a_box_that_nothing_explains() {
+    let entry = |control: Control, field| control.entry_to_confirm(Kind::Login, field);
+    assert_eq!(entry(text_box("answer", ""), Otp).as_deref(), Some("otp answer"));
+    assert_eq!(entry(text_box("password", ""), Password).as_deref(), Some("password password"));
+    assert_eq!(entry(text_box("comment", ""), Password), None);
+    assert_eq!(entry(text_box("promo", ""), Otp), None);
+    assert!(entry(text_box("passcode", ""), Password).is_some());
+    assert!(entry(Control { numeric: true, ..text_box("pin", "") }, Password).is_some());
+    assert_eq!(entry(text_box("otp", ""), Otp), None);
+    assert_eq!(entry(Control { visible: false, ..text_box("answer", "") }, Otp), None);
 }

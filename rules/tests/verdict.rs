@@ -27,6 +27,7 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
         sealed: None,
         direct: Vec::new(),
         sealed_members: Vec::new(),
+        boxes: Vec::new(),
         sealed_path: None,
         codes: true,
     }
@@ -230,8 +231,7 @@ fn a_bare_code_prefers_a_stored_key_and_else_means_the_login() {
     keyed.fields.push(Field::Otp);
     let items = [item("home", Kind::Address, site), login(), keyed];
     let chosen = |items: &[Item], field| {
-        let found =
-            choose(items, &Placeholder { item: None, field }, Origin::of_url(site).as_ref());
+        let found = choose(items, &Placeholder::of(None, field), Origin::of_url(site).as_ref());
         found.map(|item| item.name.clone()).map_err(|refusal| refusal.code)
     };
     assert_eq!(chosen(&items, Field::Otp), Ok("keyed".into()));

@@ -14,7 +14,7 @@ mod store;
 pub use error::{Invalid, VaultError};
 pub use home::Home;
 pub use item::{
-    Draft, Exception, Released, check_name, check_replacement, check_value, is_required,
+    CodeLife, Draft, Exception, Released, check_name, check_replacement, check_value, is_required,
 };
 pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
 pub use store::{

@@ -29,22 +29,56 @@ pub fn executable(chosen: Option<&Path>) -> Result<PathBuf> {
         Some(path) => which::which(path)
             .ok()
             .with_context(|| format!("the browser {} is not an executable file", path.display())),
-        None => CANDIDATES.iter().find_map(|name| which::which(name).ok()).context(
-            "no Chrome or Chromium was found; install one, or give its path with --browser",
-        ),
+        None => CANDIDATES
+            .iter()
+            .find_map(|name| which::which(name).ok())
+            .or_else(newest_download)
+            .context(
+                "no Chrome or Chromium was found; install one, or give its path with --browser",
+            ),
     }
 }
 
-/// Returns each installed browser that a library could launch by its path, including those that
-/// libraries have downloaded into `caches`.
-pub fn installed(chosen: PathBuf, caches: &[PathBuf]) -> BTreeSet<PathBuf> {
+/// Returns each installed browser that a library could launch by its path.
+pub fn installed(chosen: PathBuf) -> BTreeSet<PathBuf> {
     let usual = CANDIDATES.iter().filter_map(|name| which::which(name).ok());
-    let entries = caches.iter().flat_map(|folder| WalkDir::new(folder).max_depth(4)).flatten();
-    let downloaded = entries.filter(|it| PROGRAM_NAMES.iter().any(|name| it.file_name() == *name));
-    let all = usual.chain([chosen]).chain(downloaded.map(|entry| entry.into_path()));
+    let real = usual.chain([chosen]).chain(downloads()).filter_map(|path| path.canonicalize().ok());
     // A snap's command is a link to the program that starts every snap.
-    let real = all.filter_map(|path| path.canonicalize().ok());
     real.filter(|path| path.is_file() && !path.ends_with("snap")).collect()
+}
+
+/// Returns the folder of a browser that a library has downloaded, which the agent could change.
+pub fn downloaded_folder(executable: &Path) -> Option<PathBuf> {
+    downloads().find(|it| it == executable)?.parent().map(PathBuf::from)
+}
+
+pub fn playwright_cache() -> PathBuf {
+    let named = match std::env::var_os("PLAYWRIGHT_BROWSERS_PATH") {
+        Some(name) if name == "0" => "node_modules/playwright-core/.local-browsers".into(),
+        name => name.unwrap_or_default(),
+    };
+    std::path::absolute(named).unwrap_or_else(|_| cache().join("ms-playwright"))
+}
+
+fn newest_download() -> Option<PathBuf> {
+    downloads().max_by_key(|path| {
+        (path.ends_with("chrome"), path.metadata().and_then(|it| it.modified()).ok())
+    })
+}
+
+fn downloads() -> impl Iterator<Item = PathBuf> {
+    let caches = [playwright_cache(), cache().join("puppeteer")];
+    let entries = caches.into_iter().flat_map(|folder| WalkDir::new(folder).max_depth(4)).flatten();
+    let programs = entries.filter(|it| {
+        it.file_type().is_file() && PROGRAM_NAMES.iter().any(|name| it.file_name() == *name)
+    });
+    programs.map(|entry| entry.into_path())
+}
+
+fn cache() -> PathBuf {
+    let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    let usual = std::env::home_dir().unwrap_or_default().join(usual);
+    std::env::var_os("XDG_CACHE_HOME").map_or(usual, PathBuf::from)
 }
 
 /// Returns the profiles that browsers use when none is named.

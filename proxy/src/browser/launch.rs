@@ -74,9 +74,13 @@ impl Launch {
             bail!("{flag} is refused, because a snap's browser can't be confined");
         }
         let confinement = env.confinement.clone().filter(|_| !is_snap);
-        let mut command = ChildEnv { confinement, ..env.clone() }
+        // An unknown flag could have the browser write to any file.
+        let writable = self.unsafe_flag().is_none().then(unix::trust_databases).unwrap_or_default();
+        let mut command = ChildEnv { confinement, writable, ..env.clone() }
             .command(executable.as_os_str(), profile.as_ref().map(Profile::path));
         command.args(flags::of(&self, profile.as_ref().map(Profile::flag)));
+        // A browser's start script runs programs from `PATH`, with the pipe open.
+        command.envs(env.confinement.as_ref().map(|_| ("PATH", unix::system_path())));
         command.envs(self.by_client.iter().flat_map(|it| it.variables.clone()));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let (writer, reader) = unix::wire_browser(&mut command)?;

@@ -23,13 +23,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use fillgate_rules::ContextId;
 use fillgate_rules::fill::attendance::is_headless;
+use fillgate_rules::{ContextId, TargetId};
 use fillgate_vault::BrowserRun;
 
 pub use access::Access;
 use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};
-use cdp::target::GetBrowserContexts;
+use cdp::target::{GetBrowserContexts, GetOwnTargetInfo};
 pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
 use launch::Process;
@@ -67,6 +67,8 @@ pub struct BrowserInfo {
     command_line: String,
     /// The default context's id differs for each run of a browser.
     default_context: Option<ContextId>,
+    /// Each browser-level session is a target. This one lasts as long as the link.
+    pub own_target: Option<TargetId>,
     pub upstream: Option<Upstream>,
     /// The browser was launched on a profile that outlives it.
     keeps_profile: bool,
@@ -121,10 +123,11 @@ impl BrowserInfo {
     /// Identifies what may still hold a secret after fillgate exits: an upstream or a kept profile.
     pub fn persistent_run(&self) -> Option<BrowserRun> {
         self.run().or_else(|| {
-            let returned_to = self.by_client.as_ref().and_then(|it| it.site_data.as_ref());
-            let profile = returned_to.map(|it| it.folder.clone()).or_else(|| self.profile());
-            let profile = profile.filter(|_| self.keeps_profile)?;
-            let profile = profile.canonicalize().unwrap_or(profile);
+            let profile = self.profile().filter(|_| self.keeps_profile)?;
+            let profile = match self.by_client.as_ref().and_then(|it| it.site_data.as_ref()) {
+                Some(clients) => clients.folder.clone(),
+                None => profile.canonicalize().unwrap_or(profile),
+            };
             Some(BrowserRun::of_profile(&profile))
         })
     }
@@ -198,7 +201,9 @@ async fn handshake(link: &Link) -> Result<BrowserInfo, CallError> {
     let command_line = system.map(|system| system.command_line).filter(|line| !line.is_empty());
     let headless = is_headless(&version.product, &version.user_agent, command_line.as_deref());
     let contexts = link.call(session, GetBrowserContexts {}).await.ok();
+    let own = link.call(session, GetOwnTargetInfo {}).await.ok();
     Ok(BrowserInfo {
+        own_target: own.map(|own| own.target_info.target_id),
         version,
         headless,
         command_line: command_line.unwrap_or_default(),

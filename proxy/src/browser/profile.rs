@@ -138,7 +138,7 @@ pub fn without_password_saving(mut preferences: Value) -> Value {
 
 /// Returns whether a running Chrome has locked a user data folder.
 pub fn is_in_use(folder: &Path) -> bool {
-    lock_holder(folder).is_some_and(unix::is_running)
+    lock_holder(folder).is_some_and(unix::is_browser)
 }
 
 fn lock_holder(folder: &Path) -> Option<u32> {

@@ -52,6 +52,11 @@ impl SiteData {
         if !self.is_returned || !self.folder.is_dir() {
             return Ok(());
         }
+        ensure!(
+            !self.folder.parent().is_some_and(super::is_in_use),
+            "another browser has opened {}, so this session's cookies are not saved there",
+            self.folder.display()
+        );
         let copied = self.copy(&profile.join("Default"), &self.folder, profile).await;
         let copied = copied.or_else(|error| if self.folder.is_dir() { Err(error) } else { Ok(()) });
         copied.with_context(|| format!("can't save the profile {}", self.folder.display()))

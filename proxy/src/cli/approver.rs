@@ -82,6 +82,7 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
         Question::Approve { .. }
         | Question::Bind { .. }
         | Question::Member { .. }
+        | Question::Box { .. }
         | Question::Direct { .. } => loop {
             let may_last = prompt.question.takes(&Answer::Session);
             let options = if may_last { "y = once, s = this session, n = no" } else { "y/n" };
@@ -140,6 +141,12 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
                 "wants to send the password of \"{item}\" under a name that does not say password"
             )
         }
+        Question::Box { item, field, .. } => {
+            format!(
+                "wants to put the {} of \"{item}\" in a box that is not marked for it",
+                noun(*field)
+            )
+        }
         Question::Direct { item, field, .. } => {
             format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
         }
@@ -159,6 +166,13 @@ fn details(question: &Question) -> String {
              profile, the agent could read the password there. An approval is saved in the item.\n",
             plain(path),
             plain(member)
+        ),
+        Question::Box { name, label, .. } => format!(
+            "  box:   {}\n  label: {}\n\
+             Allow it only if the site asks for that there. If the box is a comment or a search,\n\
+             the agent could read it. An approval is saved in the item.\n",
+            plain(name),
+            plain(if label.is_empty() { "(none)" } else { label })
         ),
         Question::Direct { field, reason, .. } => format!(
             "  why:   {}\n\

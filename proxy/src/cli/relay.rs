@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use fillgate_rules::guard::launch::{flag_value, harmless_preferences};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
@@ -26,6 +26,8 @@ use crate::server::launcher::protocol::{RELAY, Reply, Request, SOCKET, VARIABLES
 /// Libraries know a profile that is in use by this status of Chrome's, and by its words below.
 const IN_USE: u8 = 21;
 const PORT_FILE: &str = "DevToolsActivePort";
+/// A library that takes one variable for all browsers passes these to Firefox or WebKit.
+const OTHER_BROWSERS: [&str; 3] = ["profile", "juggler-pipe", "inspector-pipe"];
 const GONE: &str = "the `fillgate run` that this browser belongs to has ended";
 
 /// Acts as the relay if this process was started as one.
@@ -36,6 +38,10 @@ pub fn run_if_asked(arguments: &[OsString]) -> Option<Result<ExitCode>> {
 }
 
 async fn run(shims: PathBuf, arguments: Vec<String>) -> Result<ExitCode> {
+    ensure!(
+        !OTHER_BROWSERS.iter().any(|name| flag_value(&arguments, name).is_some()),
+        "only Chrome can be guarded; to launch another browser, give `fillgate run` --no-launch-guard"
+    );
     let mut signals = StopSignals::catch()?;
     let folder = flag_value(&arguments, "user-data-dir").map(open_folder).transpose()?;
     if folder.as_ref().is_some_and(|(path, lock)| lock.try_lock().is_err() || is_in_use(path)) {

@@ -74,8 +74,8 @@ impl Run {
             server = Server::start(settings) => server?,
             _ = signals.next() => return Ok(ExitCode::FAILURE),
         };
-        let launcher = OptionFuture::from((!self.no_launch_guard).then(|| Launcher::open(&server)));
-        let mut launcher = launcher.await.transpose().context("can't prepare for launch()")?;
+        let launcher = (!self.no_launch_guard).then(|| Launcher::open(&server));
+        let mut launcher = launcher.transpose().context("can't prepare for launch()")?;
         let status = tokio::select! {
             biased;
             never = enclosing::offer(&server.endpoint) => match never {},
@@ -93,8 +93,8 @@ async fn supervise(
     signals: &mut StopSignals,
 ) -> Result<ExitStatus> {
     let substitutes = launcher.iter().flat_map(Launcher::substitutes).collect();
-    let env = ChildEnv { substitutes, ..server.child_env.clone().for_agent() };
-    let mut command = env.command(&words[0], None);
+    let env = ChildEnv { substitutes, ..server.child_env.clone() };
+    let mut command = env.command(&words[0], launcher.as_ref().map(Launcher::folder));
     command.envs(launcher.iter().flat_map(Launcher::variables));
     let replaced = server.child_env.confinement.as_ref().map(|it| it.replaced());
     let mut replaced = std::pin::pin!(OptionFuture::from(replaced));

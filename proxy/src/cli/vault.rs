@@ -17,7 +17,7 @@ use crate::services::config::Config;
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
-  any item  kind, name, origins, frame_origins, label, note, ask
+  any item  kind, name, origins, frame_origins, label, note, ask, boxes
   login     username, password, totp, codes, sealed, direct, sealed_members, sealed_path
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
@@ -118,6 +118,12 @@ struct EditFlags {
     /// Remove a member that --add-member or an approval added
     #[arg(long, value_name = "'PATH MEMBER'")]
     remove_member: Vec<String>,
+    /// Let the box with this name take FIELD, whatever the page calls it
+    #[arg(long, value_name = "'FIELD NAME'")]
+    add_box: Vec<String>,
+    /// Remove a box that --add-box or an approval added
+    #[arg(long, value_name = "'FIELD NAME'")]
+    remove_box: Vec<String>,
     /// The one path that may receive a sealed password; empty for any
     #[arg(long, value_name = "PATH")]
     sealed_path: Option<String>,
@@ -198,6 +204,9 @@ impl EditFlags {
                 item.name
             );
         }
+        if let Some(unknown) = self.remove_box.iter().find(|it| !item.boxes.contains(it)) {
+            bail!("{} has no box {unknown:?}; `fillgate vault list --json` shows them", item.name);
+        }
         Ok(())
     }
 
@@ -209,7 +218,10 @@ impl EditFlags {
         let still_direct = if self.sealed == Some(true) { Vec::new() } else { item.direct };
         let mut members = item.sealed_members;
         members.retain(|member| !self.remove_member.contains(member));
+        let mut boxes = item.boxes;
+        boxes.retain(|entry| !self.remove_box.contains(entry));
         Draft {
+            boxes: Some([boxes, self.add_box].concat()),
             origins: merged(item.origins, self.add_origin),
             frame_origins: merged(item.frame_origins, self.add_frame_origin),
             name: self.name,

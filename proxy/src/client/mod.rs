@@ -43,6 +43,9 @@ struct Client {
     unread_bytes: AtomicUsize,
     ending: watch::Sender<Option<Ending>>,
     paused: Mutex<PausedRequests>,
+    challenges: Mutex<inbound::challenges::Challenges>,
+    pdf_viewers: Mutex<inbound::pdf_viewer::Substitutes>,
+    hidden_targets: Mutex<outbound::targets::Hidden>,
     bodies: Mutex<outbound::scrub::Bodies>,
     screencasts: Mutex<outbound::screencast::Screencasts>,
 }
@@ -86,6 +89,9 @@ impl Acceptor {
             unread_bytes: AtomicUsize::new(0),
             ending: watch::Sender::new(None),
             paused: Mutex::default(),
+            challenges: Mutex::default(),
+            pdf_viewers: Mutex::default(),
+            hidden_targets: Mutex::default(),
             bodies: Mutex::default(),
             screencasts: Mutex::default(),
         });

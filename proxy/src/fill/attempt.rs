@@ -1,23 +1,20 @@
 //! One attempt at a fill, which inspects the page and decides the next step.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::form::{self, Control, Step};
-use fillgate_rules::fill::{Intent, Verdict, choose, judge, would_allow};
+use fillgate_rules::fill::{Intent, choose, would_allow};
 use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, Scope, VerifiedDocument};
-use fillgate_vault::{ValueSource, VaultItem};
 use futures_util::future::BoxFuture;
 
 use super::form_view::FormView;
-use super::prompts::PendingPrompt;
-use super::{Fill, FillRequest, first_login, write};
+use super::prompts::{self, PendingPrompt};
+use super::{Caller, Fill, FillRequest, first_login};
 use crate::guard::sealed;
 use crate::page::TabLock;
 use crate::services::approval::Question;
 use crate::services::audit::Subject;
-
-/// This pause lets a page replace the fields that depend on one that was just filled.
-const SETTLE: Duration = Duration::from_millis(100);
 
 pub enum Next {
     Done,
@@ -26,12 +23,26 @@ pub enum Next {
     Await(BoxFuture<'static, Result<(), Refusal>>),
 }
 
+impl Next {
+    /// Returns whether the fill is done.
+    pub async fn wait(self, caller: &Arc<Caller>) -> Result<bool, Refusal> {
+        match self {
+            Self::Done => return Ok(true),
+            Self::Ask(pending) => prompts::ask(caller, *pending).await?,
+            Self::Await(work) => work.await?,
+            Self::After(pause) => tokio::time::sleep(pause).await,
+        }
+        Ok(false)
+    }
+}
+
 impl Fill<'_> {
     pub(super) async fn attempt(&mut self) -> Result<Next, Refusal> {
         let browser = &self.caller.browser;
         let lock = browser.tabs.lock(&self.tab.target()).await?;
         let view = FormView::inspect(&lock, &self.request).await?;
         self.require_same(&view)?;
+        self.join_with_last(&view);
         let vault = self.caller.vaults.local.snapshot()?;
         let wanted = self.wanted();
         let managed = self.manager_items(&wanted)?;
@@ -63,6 +74,9 @@ impl Fill<'_> {
         if matches!(self.request, FillRequest::Form { .. }) {
             self.note_missing(item, &steps);
             steps.retain(|step| item.fields.contains(&step.field));
+        }
+        if let Some(next) = self.offer_box(item, &lock, &view, &steps).await? {
+            return Ok(next);
         }
         let mut documents = self.check(item, &lock, &view, &steps).await?;
         // A later attempt does not ask the person again for a field that the page just rejected.
@@ -101,72 +115,37 @@ impl Fill<'_> {
         self.write_all(&stored.ok_or_else(item_changed)?, &lock, &view, &steps, &documents).await
     }
 
-    /// Writes each step. A field that can't be written does not stop the others.
-    async fn write_all(
+    /// Turns a code that is typed behind its item's password into one fill of both.
+    fn join_with_last(&mut self, view: &FormView) {
+        let last = self.caller.last_typed.lock();
+        if let FillRequest::Typed { placeholder, .. } = &mut self.request
+            && let Some((place, earlier)) = &*last
+            && *place == view.identity()
+            && view.is_appending()
+            && let Some(both) = earlier.followed_by(placeholder)
+        {
+            (*placeholder, self.is_continued) = (both, true);
+        }
+    }
+
+    /// Asks a person about a box that nothing on the page explains, if the fill could then go on.
+    async fn offer_box(
         &mut self,
-        stored: &VaultItem,
+        item: &Item,
         lock: &TabLock,
         view: &FormView,
         steps: &[Step],
-        documents: &[VerifiedDocument],
-    ) -> Result<Next, Refusal> {
-        let (item, done_before) = (stored.item(), self.done.len());
-        for (step, document) in steps.iter().zip(documents) {
-            self.subject.field = Some(step.field);
-            self.subject.frame.clone_from(&document.place().frame);
-            // Nothing is awaited between this check and the release, since the person could leave
-            // meanwhile.
-            let (control, now) = (view.control(step), Instant::now());
-            let scope = self.caller.services.agent.scope();
-            let intent = self.intent(&scope, step, &control);
-            let verdict = judge(item, intent, document, &self.caller.consents.lock(), now)?;
-            let Verdict::Allow(grant) = verdict else { return Ok(Next::After(Duration::ZERO)) };
-            let Some(source) = self.source_of(item, step.field, view) else {
-                let question = Question::Code { item: item.name.clone() };
-                return PendingPrompt::new(question, item, lock, view, steps).map(Next::Ask);
-            };
-            let is_sealed =
-                item.is_sealed(step.field, self.caller.services.process.config.sealed_by_default());
-            let sealing = is_sealed
-                .then(|| write::Sealing { renewal: grant.renewal(), source: source.clone() });
-            let value = stored.release(grant, &source).ok_or_else(item_changed)?;
-            // A sealed code needs no wait, since it is generated when its request is sent.
-            if let Some(wait) = value.wait().filter(|_| !is_sealed) {
-                return Ok(Next::After(wait));
-            }
-            let typed = match &self.request {
-                FillRequest::Typed { placeholder, .. } => placeholder.clone(),
-                _ => Placeholder::new(&item.name, step.field),
-            };
-            let write_job = write::FieldWrite {
-                caller: self.caller,
-                lock,
-                view,
-                step,
-                item,
-                typed,
-                subject: &self.subject,
-            };
-            let outcome = write_job.write(value, sealing).await;
-            if outcome.as_ref().err().is_none_or(|failure| failure.reached_page) {
-                self.caller.consents.lock().spend(item, step.field, document);
-            }
-            match outcome {
-                Ok(()) => self.note_done(item, step.field, view),
-                Err(write::Failure { refusal, reached_page }) => {
-                    self.rejected.extend(reached_page.then_some(step.field));
-                    self.failures.insert(step.field, (refusal, self.subject.clone()));
-                }
-            }
-        }
-        if self.done.is_empty() && self.failures.is_empty() {
-            return Err(Code::NoField.because("the item has no value for any field of this page"));
-        }
-        let may_find_more = !self.done.is_empty()
-            && !self.missing.is_empty()
-            && done_before == 0
-            && item.kind != Kind::Login;
-        Ok(if may_find_more { Next::After(SETTLE) } else { Next::Done })
+    ) -> Result<Option<Next>, Refusal> {
+        let [step] = steps else { return Ok(None) };
+        let control = view.control(step).as_known_to(item, |field| field == step.field);
+        let entry = control.entry_to_confirm(item.kind, step.field);
+        let Some(entry) = entry.filter(|_| self.caller.presence().attended) else {
+            return Ok(None);
+        };
+        self.check(&Item { boxes: vec![entry], ..item.clone() }, lock, view, steps).await?;
+        let (name, label) = (control.title().to_owned(), control.label.clone());
+        let question = Question::Box { item: item.name.clone(), field: step.field, name, label };
+        PendingPrompt::new(question, item, lock, view, steps).map(|it| Some(Next::Ask(it)))
     }
 
     /// Refuses steps that no approval could allow, and returns each one's document. It grants
@@ -183,7 +162,7 @@ impl Fill<'_> {
             self.subject.frame.clone_from(&place.frame);
             would_allow(
                 item,
-                self.intent(&self.caller.services.agent.scope(), step, &view.control(step)),
+                self.intent(&self.caller.services.agent.scope(), step.field, &view.control(step)),
                 &place,
             )?;
         }
@@ -192,24 +171,18 @@ impl Fill<'_> {
         provenance.check_page(lock, &view.top, documents.collect()).await
     }
 
-    fn intent<'a>(&'a self, scope: &'a Scope, step: &Step, control: &'a Control) -> Intent<'a> {
+    pub(super) fn intent<'a>(
+        &'a self,
+        scope: &'a Scope,
+        field: Field,
+        control: &'a Control,
+    ) -> Intent<'a> {
         let (client, presence) = (&self.caller.id, self.caller.presence());
-        Intent { client, scope, presence, field: step.field, control }
+        Intent { client, scope, presence, field, control }
     }
 
     fn must_ask(&self, item: &Item, step: &Step, document: &VerifiedDocument) -> bool {
         self.caller.consents.lock().must_ask(item, step.field, document, Instant::now())
-    }
-
-    /// Returns where the field's value comes from, or `None` for a code that a person has yet to
-    /// type.
-    fn source_of(&self, item: &Item, field: Field, view: &FormView) -> Option<ValueSource> {
-        match item.fields.contains(&field) {
-            true => Some(ValueSource::Stored(SystemTime::now())),
-            false => {
-                self.caller.prompts.lock().code(item, &view.top.loader).map(ValueSource::Typed)
-            }
-        }
     }
 
     fn require_same(&mut self, view: &FormView) -> Result<(), Refusal> {
@@ -232,10 +205,8 @@ impl Fill<'_> {
     fn wanted(&self) -> Placeholder {
         match &self.request {
             FillRequest::Typed { placeholder, .. } => placeholder.clone(),
-            FillRequest::Form { item } => {
-                Placeholder { item: item.clone(), field: Field::Password }
-            }
-            FillRequest::Code { item } => Placeholder { item: item.clone(), field: Field::Otp },
+            FillRequest::Form { item } => Placeholder::of(item.clone(), Field::Password),
+            FillRequest::Code { item } => Placeholder::of(item.clone(), Field::Otp),
         }
     }
 
@@ -272,17 +243,8 @@ impl Fill<'_> {
         missing.dedup();
         self.missing = missing;
     }
-
-    fn note_done(&mut self, item: &Item, field: Field, view: &FormView) {
-        if field == Field::Otp {
-            self.caller.prompts.lock().forget_code(item, &view.top.loader);
-        }
-        self.missing.retain(|missing| *missing != field);
-        self.failures.remove(&field);
-        self.done.push(field);
-    }
 }
 
-fn item_changed() -> Refusal {
+pub(super) fn item_changed() -> Refusal {
     Code::VaultUnavailable.because("the item changed; try again")
 }

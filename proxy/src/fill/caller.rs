@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fillgate_rules::fill::attendance::Attendance;
-use fillgate_rules::fill::{Consents, Presence};
-use fillgate_rules::{ClientId, Refusal, TabId};
+use fillgate_rules::fill::{Consents, Presence, Repeats};
+use fillgate_rules::{ClientId, Placeholder, Refusal, TabId};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Library;
+use super::form_view::Identity;
 use super::prompts::Prompts;
 use super::unlock::Unlocks;
 use crate::guard::GuardedBrowser;
@@ -37,6 +38,9 @@ pub struct Caller {
     pub(super) unlocks: Unlocks,
     pub(super) consents: Mutex<Consents>,
     pub(super) prompts: Mutex<Prompts>,
+    pub(super) repeats: Mutex<Repeats>,
+    /// The client's last fill put this in this box.
+    pub(super) last_typed: Mutex<Option<(Identity, Placeholder)>>,
     /// The client connected with `?unattended`.
     unattended: bool,
 }
@@ -62,6 +66,8 @@ impl Filler {
             unlocks: self.unlocks.clone(),
             consents: Mutex::default(),
             prompts: Mutex::default(),
+            repeats: Mutex::default(),
+            last_typed: Mutex::default(),
             unattended,
         })
     }
@@ -85,6 +91,9 @@ impl Caller {
 
     /// Logs a refusal of one of this client's commands.
     pub fn report(&self, tab: Option<&TabId>, refusal: &Refusal, subject: &Subject) {
+        if let Some(tab) = tab {
+            self.repeats.lock().note_refusal(tab, refusal, std::time::Instant::now());
+        }
         self.browser.interceptor.report(&self.id, tab, refusal, subject);
     }
 

@@ -26,6 +26,7 @@ pub fn unsaved(page: &Origin) -> Item {
         sealed: None,
         direct: Vec::new(),
         sealed_members: Vec::new(),
+        boxes: Vec::new(),
         sealed_path: None,
         codes: true,
     }

@@ -10,6 +10,8 @@ use super::FillRequest;
 use crate::browser::CallError;
 use crate::page::{Document, FieldHandle, TabLock, focus, survey};
 
+const MIN_CARD_DIGITS: usize = 12;
+
 pub struct FormView {
     pub top: Arc<Document>,
     pub handles: Vec<FieldHandle>,
@@ -22,18 +24,17 @@ pub type Identity = (LoaderId, Option<(TargetId, i64)>);
 
 impl FormView {
     pub async fn inspect(lock: &TabLock, request: &FillRequest) -> Result<Self, CallError> {
-        let FillRequest::Typed { placeholder, hint } = request else {
-            let top = Arc::new(Document::enter_top(lock).await?);
-            return Ok(Self {
-                handles: survey::controls(lock, top.clone()).await?,
-                top,
-                focused: None,
-            });
+        let FillRequest::Typed { placeholder, hint, .. } = request else {
+            return Self::of_form(lock, true).await;
         };
-        let (top, handle) = focus::find(lock, hint.as_ref()).await?;
-        if placeholder.field == Field::Otp {
-            // The box may be one of a row that takes one digit each.
-            let mut handles = survey::controls(lock, top.clone()).await?;
+        let (top, mut handle) = focus::find(lock, hint.as_ref()).await?;
+        if placeholder.field == Field::Password && handle.control.may_turn_secret() {
+            handle.probe().await?;
+        }
+        let is_short = handle.control.max_length.is_some_and(|length| length < MIN_CARD_DIGITS);
+        if placeholder.field == Field::Otp || placeholder.field == Field::Number && is_short {
+            // The box may be one of a row that takes a part each.
+            let mut handles = survey::controls(lock, top.clone(), false).await?;
             if let Some(index) = handles.iter().position(|other| other.key() == handle.key()) {
                 handles[index].control.displaced = handle.control.displaced;
                 handles[index].control.typed_into = true;
@@ -41,6 +42,21 @@ impl FormView {
             }
         }
         Ok(Self { top, handles: vec![handle], focused: Some(0) })
+    }
+
+    /// With `may_focus`, a box that changes when it gets the focus is described as it then is.
+    pub async fn of_form(lock: &TabLock, may_focus: bool) -> Result<Self, CallError> {
+        let top = Arc::new(Document::enter_top(lock).await?);
+        Ok(Self {
+            handles: survey::controls(lock, top.clone(), may_focus).await?,
+            top,
+            focused: None,
+        })
+    }
+
+    /// Returns whether what the client types would be added to the focused field's text.
+    pub fn is_appending(&self) -> bool {
+        self.focused.is_some_and(|index| self.handles[index].control.appending)
     }
 
     pub fn page(&self) -> Option<&Origin> {
@@ -67,14 +83,27 @@ impl FormView {
     /// Plans the steps of a request. It skips frames that the item is not allowed in, unless only
     /// they have its fields.
     pub fn steps(&self, request: &FillRequest, item: &Item) -> Result<Vec<Step>, Refusal> {
+        let is_wanted = |field| match request {
+            FillRequest::Typed { placeholder, .. } => field == placeholder.field,
+            FillRequest::Code { .. } => field == Field::Otp,
+            FillRequest::Form { .. } => field != Field::Otp,
+        };
         let steps_among = |is_allowed: &dyn Fn(&FieldHandle) -> bool| {
             let blank_unless_allowed = |handle: &FieldHandle| {
-                if is_allowed(handle) { handle.control.clone() } else { Control::default() }
+                if is_allowed(handle) {
+                    handle.control.as_known_to(item, is_wanted)
+                } else {
+                    Control::default()
+                }
             };
             let controls: Vec<_> = self.handles.iter().map(blank_unless_allowed).collect();
             match (request, self.focused) {
                 (FillRequest::Typed { placeholder, .. }, Some(index)) => {
-                    let row = form::series_around(&controls, index);
+                    let row = match placeholder.field {
+                        Field::Otp => form::series_around(&controls, index),
+                        Field::Number => form::card_groups_around(&controls, index),
+                        _ => None,
+                    };
                     Ok(vec![Step {
                         field: placeholder.field,
                         controls: row.unwrap_or(index..index + 1),

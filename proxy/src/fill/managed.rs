@@ -130,6 +130,16 @@ impl Fill<'_> {
             Err(refusal) if refusal.code == Code::AmbiguousItem => return Err(refusal),
             Err(_) => {}
         }
+        self.unlock_first(managed, wanted, AskingPage::of(lock, view))
+    }
+
+    /// Asks to unlock a manager that may have the item, or says why none can be asked.
+    pub(super) fn unlock_first(
+        &mut self,
+        managed: &ManagerItems,
+        wanted: &Placeholder,
+        page: Option<AskingPage>,
+    ) -> Result<Option<Next>, Refusal> {
         let mut outcome = Ok(None);
         for (manager, _) in &managed.managers {
             let source = manager.source();
@@ -140,7 +150,6 @@ impl Fill<'_> {
                 Some(ManagerError::Locked) if wanted.item.is_none() && is_left_locked => {}
                 Some(ManagerError::Locked) => {
                     self.manager_calls.read_handle = None;
-                    let page = AskingPage::of(lock, view);
                     let unlock = unlock::unlock(self.caller.clone(), source, page);
                     return Ok(Some(Next::Await(unlock.boxed())));
                 }

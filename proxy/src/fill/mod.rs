@@ -7,9 +7,11 @@ mod attempt;
 mod caller;
 mod first_login;
 mod form_view;
+mod http_auth;
 mod library;
 mod managed;
 mod prompts;
+mod release;
 mod unlock;
 mod write;
 
@@ -20,8 +22,8 @@ use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, TabId};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use attempt::Next;
 pub use caller::{Caller, Filler};
+pub use http_auth::credential;
 pub use library::Library;
 use prompts::AskingPage;
 pub use unlock::{Unlocks, unlock};
@@ -37,6 +39,8 @@ pub enum FillRequest {
     Typed {
         placeholder: Placeholder,
         hint: Option<FocusHint>,
+        /// The client pressed keys, and did not insert the text at once.
+        by_keys: bool,
     },
     /// The whole item goes into fields that fillgate finds. With no name, the page's only login is
     /// used.
@@ -74,6 +78,10 @@ struct Fill<'a> {
     /// Each field that could not be written maps to its last failure.
     failures: BTreeMap<Field, (Refusal, Subject)>,
     missing: Vec<Field>,
+    /// A box has changed as it got the focus, and the form was inspected again.
+    has_restarted: bool,
+    /// This fill adds a code to the last one, so both are one round of the client's.
+    is_continued: bool,
 }
 
 /// Carries out a request, and reports a refusal. `cancelled` turns true if the client gives up.
@@ -83,32 +91,36 @@ pub async fn run(
     request: FillRequest,
     cancelled: watch::Receiver<bool>,
 ) -> Result<Filled, Refusal> {
-    let (item, field) = match &request {
-        FillRequest::Typed { placeholder, .. } => {
-            (placeholder.item.clone(), Some(placeholder.field))
-        }
-        FillRequest::Form { item } => (item.clone(), None),
-        FillRequest::Code { item } => (item.clone(), Some(Field::Otp)),
-    };
-    let subject = Subject { item, field, ..Subject::default() };
-    let (done, missing) = (Vec::new(), Vec::new());
-    let mut fill = Fill {
-        caller,
-        tab,
-        request,
-        subject,
-        identity: None,
-        manager_calls: Default::default(),
-        done,
-        rejected: Vec::new(),
-        failures: BTreeMap::new(),
-        missing,
-    };
+    let mut fill = Fill::new(caller, tab, request);
     let outcome = fill.complete(cancelled).await;
     fill.conclude(outcome)
 }
 
-impl Fill<'_> {
+impl<'a> Fill<'a> {
+    fn new(caller: &'a Arc<Caller>, tab: &'a TabId, request: FillRequest) -> Self {
+        let (item, field) = match &request {
+            FillRequest::Typed { placeholder, .. } => {
+                (placeholder.item.clone(), Some(placeholder.field))
+            }
+            FillRequest::Form { item } => (item.clone(), None),
+            FillRequest::Code { item } => (item.clone(), Some(Field::Otp)),
+        };
+        Self {
+            caller,
+            tab,
+            request,
+            subject: Subject { item, field, ..Subject::default() },
+            identity: None,
+            manager_calls: Default::default(),
+            done: Vec::new(),
+            rejected: Vec::new(),
+            failures: BTreeMap::new(),
+            missing: Vec::new(),
+            has_restarted: false,
+            is_continued: false,
+        }
+    }
+
     /// A fill has failed if it wrote nothing, or if the page would not take a secret.
     fn conclude(mut self, outcome: Result<(), Refusal>) -> Result<Filled, Refusal> {
         let is_partial = !self.done.is_empty();
@@ -146,18 +158,9 @@ impl Fill<'_> {
     async fn complete(&mut self, mut cancelled: watch::Receiver<bool>) -> Result<(), Refusal> {
         for _ in 0..MAX_ATTEMPTS {
             let next = self.attempt().await?;
-            let wait = async {
-                match next {
-                    Next::Done => return Ok(true),
-                    Next::Ask(pending) => prompts::ask(self.caller, *pending).await?,
-                    Next::Await(work) => work.await?,
-                    Next::After(pause) => tokio::time::sleep(pause).await,
-                }
-                Ok::<_, Refusal>(false)
-            };
             let is_done = tokio::select! {
                 biased;
-                is_done = wait => is_done?,
+                is_done = next.wait(self.caller) => is_done?,
                 Ok(_) = cancelled.wait_for(|cancelled| *cancelled) => {
                     return Err(Code::Abandoned.because(
                         "the client gave up while the fill waited; an approval will apply to its next fill",
@@ -168,6 +171,10 @@ impl Fill<'_> {
                 return Ok(());
             }
         }
-        Err(Code::PageUnavailable.because("the page or the item kept changing; try again"))
+        Err(kept_changing())
     }
+}
+
+fn kept_changing() -> Refusal {
+    Code::PageUnavailable.because("the page or the item kept changing; try again")
 }

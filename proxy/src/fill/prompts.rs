@@ -8,8 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use fillgate_rules::fill::form::Step;
 use fillgate_rules::fill::{Consents, check_place};
 use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Scope, Secret, TabId};
-use fillgate_vault::TypedCode;
 use fillgate_vault::managers::Source;
+use fillgate_vault::{Exception, TypedCode};
 use tokio::sync::watch;
 
 use super::form_view::FormView;
@@ -35,7 +35,8 @@ pub struct PendingPrompt {
 #[derive(Clone)]
 pub struct AskingPage {
     pub origin: Origin,
-    tab: TabId,
+    /// The browser's own dialog for HTTP authentication has no page whose end could be seen.
+    tab: Option<TabId>,
     document: LoaderId,
 }
 
@@ -104,13 +105,18 @@ impl Prompts {
 
 impl AskingPage {
     pub(super) fn of(lock: &TabLock, view: &FormView) -> Option<Self> {
-        let (tab, document) = (lock.id.clone(), view.top.loader.clone());
+        let (tab, document) = (Some(lock.id.clone()), view.top.loader.clone());
         Some(Self { origin: view.page()?.clone(), tab, document })
+    }
+
+    pub(super) fn of_dialog(origin: &Origin, document: &LoaderId) -> Self {
+        Self { origin: origin.clone(), tab: None, document: document.clone() }
     }
 
     pub async fn gone(&self, caller: &Caller) {
         let link = &caller.browser.link;
-        let Ok(session) = link.own_session_on(&self.tab.target()).await else { return };
+        let Some(tab) = &self.tab else { return std::future::pending().await };
+        let Ok(session) = link.own_session_on(&tab.target()).await else { return };
         loop {
             tokio::time::sleep(PAGE_POLL_INTERVAL).await;
             match link.call(&session, GetFrameTree {}).await {
@@ -136,6 +142,12 @@ impl PendingPrompt {
         Ok(pending)
     }
 
+    pub fn approval_on(item: &Item, page: AskingPage) -> Box<Self> {
+        let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
+        let question = Question::Approve { item: item.name.clone(), is_card, may_last };
+        Box::new(Self { question, item: item.clone(), page, frames: Vec::new() })
+    }
+
     /// Builds the prompt for an approval. An approval covers the item's other fields too, so the
     /// prompt also lists the frames that hold those. A frame that is missed here, or that loads
     /// later, gets a question of its own.
@@ -146,14 +158,14 @@ impl PendingPrompt {
         view: &FormView,
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
-        let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
-        let question = Question::Approve { item: item.name.clone(), is_card, may_last };
-        let mut pending = Self::new(question, item, lock, view, steps)?;
+        let page = AskingPage::of(lock, view).ok_or_else(|| Refusal::from(CallError::Closed))?;
+        let mut pending = Self::approval_on(item, page);
+        pending.list_frames(view, steps);
         let has_other_origins = item.origins.len() + item.frame_origins.len() > 1;
         let whole = FillRequest::Form { item: None };
         if has_other_origins
             && matches!(request, FillRequest::Typed { .. })
-            && let Ok(form) = FormView::inspect(lock, &whole).await
+            && let Ok(form) = FormView::of_form(lock, false).await
             && let Ok(mut steps) = form.steps(&whole, item)
         {
             steps.retain(|step| {
@@ -210,6 +222,9 @@ impl PendingPrompt {
             Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
                 caller.vaults.managers.bind(item, &self.page.origin, &self.frames)?;
             }
+            Ok(Answer::Yes) if matches!(self.question, Question::Box { .. }) => {
+                self.save_box(caller)?
+            }
             Ok(Answer::Yes) => {
                 let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
                 caller.consents.lock().approve(item, document, shown, Instant::now());
@@ -256,6 +271,15 @@ impl PendingPrompt {
             }
         }
         Ok(())
+    }
+
+    fn save_box(&self, caller: &Caller) -> Result<(), Refusal> {
+        let Question::Box { field, name, .. } = &self.question else { return Ok(()) };
+        let exception = Exception::Box(format!("{field} {name}"));
+        caller.vaults.local.vault.allow(&self.item.handle, exception).map_err(|error| {
+            tracing::error!("{error}");
+            Code::VaultUnavailable.because("the approval can't be saved; fillgate's log says why")
+        })
     }
 
     fn declined(&self) -> Refusal {

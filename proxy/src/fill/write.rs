@@ -1,6 +1,7 @@
 //! The last step of a fill, which registers the secret, records the fill and writes the value.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use fillgate_rules::fill::Renewal;
 use fillgate_rules::fill::form::{self, Step};
@@ -8,17 +9,22 @@ use fillgate_rules::fill::seal::{Seal, stand_ins_for};
 use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::{BoundValue, Released, Releases, ValueSource};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::Caller;
 use super::form_view::FormView;
 use crate::browser::CallError;
-use crate::guard::sealed::{self, OpenSeal, SealedFill, Seals};
+use crate::browser::cdp::page::DispatchKeyEvent;
+use crate::guard::sealed::{self, JoinedCode, OpenSeal, SealedFill, Seals};
 use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
 
 /// A page that knew this event's name could switch a field's mask off.
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
+
+/// A page that submits on the last character may never acknowledge the key.
+const REAL_KEY_WAIT: Duration = Duration::from_millis(500);
 
 pub struct FieldWrite<'a> {
     pub caller: &'a Arc<Caller>,
@@ -27,12 +33,15 @@ pub struct FieldWrite<'a> {
     pub step: &'a Step,
     pub item: &'a Item,
     /// A client that reads the secret back sees this placeholder.
-    pub typed: Placeholder,
+    pub typed: &'a Placeholder,
     pub subject: &'a Subject,
+    /// The page gets key events, as it would from typing.
+    pub by_keys: bool,
 }
 
-/// The data that is needed to release a sealed value again when its request is sent.
-pub struct Sealing {
+/// A value, with what is needed to release it again when a sealed request is sent.
+pub struct Granted {
+    pub value: BoundValue,
     pub renewal: Renewal,
     pub source: ValueSource,
 }
@@ -42,6 +51,8 @@ pub struct Failure {
     pub refusal: Refusal,
     /// The page's scripts may have read the value, or its stand-in, before the failure.
     pub reached_page: bool,
+    /// The box was no longer as it had been judged, so nothing was written.
+    pub has_changed: bool,
 }
 
 /// The result of the page script's `write`.
@@ -51,6 +62,8 @@ enum Written {
     Filled,
     /// The field holds the value with an input mask's characters, as in `123_`.
     Decorated(Secret),
+    /// The page has handled a key by itself, so nothing was inserted.
+    KeyTaken,
     OriginChanged,
     FieldChanged,
     TooShort,
@@ -61,27 +74,49 @@ enum Written {
 }
 
 impl FieldWrite<'_> {
-    pub async fn write(&self, value: BoundValue, sealing: Option<Sealing>) -> Result<(), Failure> {
-        let document = &self.handles()[0].document;
-        let released = value.open(&self.caller.id, &document.loader).map_err(unwritten)?;
-        match (released, sealing) {
-            (Released::Public(text), _) => self.put(&Secret::new(text), None, false).await,
-            (Released::Secret { value, strength }, None) => {
-                self.put(&value, Some(strength), false).await
+    /// Writes a value, joined with `code` if the placeholder asks for one.
+    pub async fn write(
+        &self,
+        granted: Granted,
+        code: Option<Granted>,
+        is_sealed: bool,
+    ) -> Result<(), Failure> {
+        let (document, Granted { value, renewal, source }) = (&self.handles()[0].document, granted);
+        let open =
+            |value: BoundValue| value.open(&self.caller.id, &document.loader).map_err(unwritten);
+        let (value, strength) = match open(value)? {
+            Released::Public(text) => return self.put(&Secret::new(text), None, false).await,
+            Released::Secret { value, strength } => (value, strength),
+        };
+        let mut joined = None;
+        if let Some((place, Granted { value, renewal, source })) = self.typed.code.zip(code)
+            && let Released::Secret { value, .. } = open(value)?
+        {
+            let subject = Subject { field: Some(Field::Otp), ..self.subject.clone() };
+            let reporter = &self.caller.services.reporter;
+            reporter.record_fill(&self.caller.id, &self.lock.id, &subject).map_err(unwritten)?;
+            joined = Some((JoinedCode { place, renewal, source }, value));
+        }
+        match joined {
+            _ if is_sealed => {
+                let opened = self.seal(value, strength, (renewal, source), joined).await;
+                self.put_sealed(opened.map_err(unwritten)?, strength).await
             }
-            (Released::Secret { value, strength }, Some(sealing)) => {
-                self.put_sealed(value, strength, sealing).await
+            None => self.put(&value, Some(strength), false).await,
+            Some((JoinedCode { place, .. }, code)) => {
+                // The page may take the two apart again.
+                let parts =
+                    [(Field::Password, &value, strength), (Field::Otp, &code, Strength::Common)];
+                for (field, part, strength) in parts {
+                    let mask = Placeholder::of(self.typed.item.clone(), field);
+                    self.register_as(&mask, part, strength, false).map_err(unwritten)?;
+                }
+                self.put(&place.join(&value, &code), Some(strength), false).await
             }
         }
     }
 
-    async fn put_sealed(
-        &self,
-        value: Secret,
-        strength: Strength,
-        sealing: Sealing,
-    ) -> Result<(), Failure> {
-        let opened = self.seal(value, strength, sealing).await.map_err(unwritten)?;
+    async fn put_sealed(&self, opened: OpenSeal, strength: Strength) -> Result<(), Failure> {
         if let Err(failure) = self.put(opened.stand_in(), Some(strength), true).await {
             let may_be_taken =
                 matches!(failure.refusal.code, Code::FillRejected | Code::OriginChanged);
@@ -106,7 +141,7 @@ impl FieldWrite<'_> {
         let handles = self.handles();
         let formatted = form::in_format_of(&handles[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
-        let pieces = pieces_for(handles, text).map_err(unwritten)?;
+        let pieces = pieces_for(handles, step.field, text).map_err(unwritten)?;
         strength
             .map_or(Ok(()), |strength| self.register(value, strength, is_stand_in))
             .map_err(unwritten)?;
@@ -116,20 +151,34 @@ impl FieldWrite<'_> {
             .record_fill(&caller.id, &lock.id, self.subject)
             .map_err(unwritten)?;
 
+        if step.field == Field::Number {
+            // Each group but the last, which receipts show, is a secret alone.
+            for group in pieces.iter().rev().skip(1).map(|group| Secret::new(*group)) {
+                self.register(&group, Strength::Common, false).map_err(unwritten)?;
+            }
+        }
+        let by_keys = self.by_keys || handles.len() > 1;
+        handles[0].wake().await.map_err(|error| unwritten(error.into()))?;
+        if by_keys {
+            self.send_real_key("rawKeyDown").await;
+        }
         for (index, (handle, piece)) in handles.iter().zip(pieces).enumerate() {
             let is_list = handle.control.kind == "select";
-            let request = json!({
-                "value": piece,
-                "field": step.field,
-                "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
-                "page": self.view.page(),
-                "frame": handle.document.origin,
-                "kind": handle.control.kind,
-                "focus": !handle.control.typed_into || handles.len() > 1 || handle.became_visible_late,
-                "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
-            });
-            let arguments = [Argument::Object(&handle.element), Argument::Value(request)];
-            let written = handle.document.value("write", arguments).await.map_err(Refusal::from);
+            let request = |keys: bool| {
+                json!({
+                    "value": piece,
+                    "field": step.field,
+                    "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
+                    "page": self.view.page(),
+                    "frame": handle.document.origin,
+                    "kind": handle.control.kind,
+                    "focus": !handle.control.typed_into || handles.len() > 1 || handle.became_visible_late,
+                    "keys": keys,
+                    "maskSignal": strength.filter(|_| !is_stand_in).map(|_| &*MASK_SIGNAL),
+                })
+            };
+            let written = write_piece(handle, piece, by_keys, request).await.map_err(Refusal::from);
+            let has_changed = index == 0 && matches!(written, Ok(Written::FieldChanged));
             let masked = match (&written, strength) {
                 (Ok(Written::Decorated(text)), Some(strength)) if handles.len() == 1 => {
                     self.register_decorated(text, strength, is_stand_in)
@@ -145,10 +194,23 @@ impl FieldWrite<'_> {
                         holding.iter().map(|handle| Argument::Object(&handle.element)).collect();
                     let _ = handle.document.value::<()>("erase", earlier).await;
                 }
-                return Err(Failure { refusal, reached_page });
+                return Err(Failure { refusal, reached_page, has_changed });
             }
         }
+        if by_keys {
+            self.send_real_key("keyUp").await;
+        }
         Ok(())
+    }
+
+    /// Some pages ignore the key events that a script makes. A real one can't be tied to a document,
+    /// so it has no character.
+    async fn send_real_key(&self, r#type: &'static str) {
+        let key =
+            DispatchKeyEvent { r#type, key: "Unidentified", code: "", windows_virtual_key_code: 0 };
+        if let Ok(session) = self.lock.link.own_session_on(&self.lock.id.target()).await {
+            let _ = timeout(REAL_KEY_WAIT, self.lock.link.call(&session, key)).await;
+        }
     }
 
     /// Returns the step's controls. The boxes of a row are all in one document.
@@ -179,9 +241,18 @@ impl FieldWrite<'_> {
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
+        self.register_as(self.typed, value, strength, is_stand_in)
+    }
+
+    fn register_as(
+        &self,
+        mask: &Placeholder,
+        value: &Secret,
+        strength: Strength,
+        is_stand_in: bool,
+    ) -> Result<(), Refusal> {
         let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.caller.vaults.local);
-        let release =
-            Releases::of(value, strength, self.item.mask(&self.typed), id, browser_context);
+        let release = Releases::of(value, strength, self.item.mask(mask), id, browser_context);
         if !is_stand_in {
             let origins = self.subject.origin.iter().chain(&self.subject.frame);
             return secrets.register(release.in_page(id, origins).of_item(self.item));
@@ -194,11 +265,17 @@ impl FieldWrite<'_> {
         &self,
         value: Secret,
         strength: Strength,
-        Sealing { renewal, source }: Sealing,
+        (renewal, source): (Renewal, ValueSource),
+        code: Option<(JoinedCode, Secret)>,
     ) -> Result<OpenSeal, Refusal> {
         let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
-        let stand_ins = stand_ins_for(&value, |below| rand::random_range(..below));
+        let like = |value| stand_ins_for(value, |below| rand::random_range(..below));
+        let mut stand_ins = like(&value);
+        if let Some((JoinedCode { place, .. }, code)) = &code {
+            let pairs = stand_ins.iter().zip(like(code));
+            stand_ins = pairs.map(|(password, code)| place.join(password, &code)).collect();
+        }
         let (form, stand_in) =
             sealed::form_of(&caller.browser.interceptor, handle, step.field, stand_ins).await?;
         let stand_in = stand_in.ok_or_else(|| {
@@ -216,6 +293,7 @@ impl FieldWrite<'_> {
             value,
             strength,
             source,
+            code: code.map(|(code, _)| code),
             client: caller.id.clone(),
             may_ask: caller.attendance().may_ask(),
             subject: self.subject.clone(),
@@ -228,11 +306,42 @@ impl FieldWrite<'_> {
     }
 }
 
-/// Returns the whole text for one control, or a character for each box of a row.
-fn pieces_for<'a>(handles: &[FieldHandle], text: &'a str) -> Result<Vec<&'a str>, Refusal> {
+/// Writes one box. A page that takes a key for itself gets time to act on it, and then the text
+/// with no keys, unless that key was all of it.
+async fn write_piece(
+    handle: &FieldHandle,
+    piece: &str,
+    by_keys: bool,
+    request: impl Fn(bool) -> Value,
+) -> Result<Written, CallError> {
+    let with = |value| [Argument::Object(&handle.element), Argument::Value(value)];
+    match handle.document.value("write", with(request(by_keys))).await? {
+        Written::KeyTaken if handle.document.settled("comesToHold", with(piece.into())).await? => {
+            Ok(Written::Filled)
+        }
+        Written::KeyTaken => handle.document.value("write", with(request(false))).await,
+        written => Ok(written),
+    }
+}
+
+/// Returns the whole text for one control, or a part for each box of a row.
+fn pieces_for<'a>(
+    handles: &[FieldHandle],
+    field: Field,
+    text: &'a str,
+) -> Result<Vec<&'a str>, Refusal> {
     if let [only] = handles {
         let fits = only.control.max_length.is_none_or(|room| text.encode_utf16().count() <= room);
         return if fits { Ok(vec![text]) } else { Err(too_short()) };
+    }
+    if field == Field::Number {
+        let (mut groups, mut rest) = (Vec::new(), text);
+        for room in handles.iter().filter_map(|handle| handle.control.max_length) {
+            let (group, after) = rest.split_at_checked(room).unwrap_or((rest, ""));
+            groups.extend((!group.is_empty()).then_some(group));
+            rest = after;
+        }
+        return if rest.is_empty() { Ok(groups) } else { Err(too_short()) };
     }
     let characters: Vec<_> = text.split_inclusive(|_| true).collect();
     if characters.len() != handles.len() {
@@ -245,7 +354,7 @@ fn pieces_for<'a>(handles: &[FieldHandle], text: &'a str) -> Result<Vec<&'a str>
 }
 
 fn unwritten(refusal: Refusal) -> Failure {
-    Failure { refusal, reached_page: false }
+    Failure { refusal, reached_page: false, has_changed: false }
 }
 
 fn too_short() -> Refusal {
@@ -255,7 +364,9 @@ fn too_short() -> Refusal {
 impl Written {
     fn reached_page(&self) -> bool {
         match self {
-            Self::Filled | Self::Decorated(_) | Self::Altered | Self::Emptied => true,
+            Self::Filled | Self::Decorated(_) | Self::KeyTaken | Self::Altered | Self::Emptied => {
+                true
+            }
             Self::OriginChanged
             | Self::FieldChanged
             | Self::TooShort
@@ -273,7 +384,7 @@ impl Written {
                 .because("the field changed or lost the focus before the write; try again"),
             Self::TooShort => too_short(),
             Self::NoOption => Code::FillRejected.because("the list has no option for the value"),
-            Self::Altered => Code::FillRejected
+            Self::Altered | Self::KeyTaken => Code::FillRejected
                 .because("the page did not keep the value as written, so it was taken out again"),
             Self::Emptied => Code::FillRejected.because(
                 "the page emptied the field at once; it may have taken the value, \

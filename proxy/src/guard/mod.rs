@@ -3,6 +3,7 @@
 mod downloads;
 mod eviction;
 mod intercept;
+mod literals;
 mod off_limits;
 mod privileged;
 mod provenance;
@@ -13,11 +14,12 @@ use std::sync::Arc;
 
 use fillgate_rules::cdp::Command;
 use fillgate_rules::cdp::methods::Check;
-use fillgate_rules::{ClientId, Code, Refusal, guard};
+use fillgate_rules::{ClientId, Code, Refusal, TargetId, guard};
 use serde_json::json;
 
 pub use downloads::Downloads;
 pub use intercept::Interceptor;
+pub use literals::Literals;
 pub use off_limits::OffLimits;
 pub use provenance::Provenance;
 
@@ -72,7 +74,8 @@ impl GuardedBrowser {
     /// Checks that a client may send a command. There is no session for a `/json` route.
     pub fn check(&self, command: &Command, session: Option<&SessionInfo>) -> Result<(), Refusal> {
         let is_privileged = session.is_some_and(|it| self.interceptor.privileged.has(&it.target));
-        if is_privileged && !guard::is_setup_command(command) {
+        let is_redirected = session.is_some_and(|it| self.redirects(command, it));
+        if is_privileged && !is_redirected && !guard::is_setup_command(command) {
             return Err(guard::PRIVILEGED.refusal(&command.method));
         }
         self.interceptor.guard().check(command, &self.interceptor.disk)?;
@@ -82,6 +85,17 @@ impl GuardedBrowser {
             self.interceptor.disk.note_folder(&folder);
         }
         Ok(())
+    }
+
+    pub fn is_privileged(&self, target: &TargetId) -> bool {
+        self.interceptor.privileged.has(target)
+    }
+
+    /// Returns whether a command is a script or a query for the PDF viewer's frame. It must then be
+    /// carried out in the PDF's own frame.
+    pub fn redirects(&self, command: &Command, session: &SessionInfo) -> bool {
+        self.interceptor.privileged.is_pdf_viewer(&session.target)
+            && guard::may_be_redirected(command)
     }
 
     /// Checks a call that fillgate makes for a client, as if the client had sent it.

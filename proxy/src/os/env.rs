@@ -28,31 +28,25 @@ pub struct ChildEnv {
     /// The confinement also hides these, which are known only once the first browser has started.
     pub also_hidden: Vec<PathBuf>,
     pub substitutes: Vec<Substitute>,
+    /// These files can be written in place, although their folder is read-only.
+    pub writable: Vec<PathBuf>,
 }
 
 impl ChildEnv {
-    /// Returns the same for a process that the agent controls. With a certificate authority of its
-    /// own and a proxy, it could read a sealed request. Landlock can't hide these folders without
-    /// closing the home folder to new files.
-    pub fn for_agent(mut self) -> Self {
-        if self.can_mount() {
-            let folders = super::unix::trust_folders().into_iter();
-            self.also_hidden
-                .extend(folders.filter(|it| super::unix::make_private_folder(it).is_ok()));
-        }
-        self
-    }
-
     pub fn can_mount(&self) -> bool {
         self.confinement.as_ref().is_some_and(|it| it.can_mount())
     }
 
-    /// `profile` stays open to the program, which is then a browser.
-    pub fn command(&self, program: &OsStr, profile: Option<&Path>) -> Command {
+    /// `opened` stays open to the program, as a browser's profile does.
+    pub fn command(&self, program: &OsStr, opened: Option<&Path>) -> Command {
         let mut command = match &self.confinement {
-            Some(confinement) => {
-                confinement.command(program, &self.also_hidden, profile, &self.substitutes)
-            }
+            Some(confinement) => confinement.command(
+                program,
+                &self.also_hidden,
+                opened,
+                &self.substitutes,
+                &self.writable,
+            ),
             None => Command::new(program),
         };
         if let Some(name) = &self.token_variable {

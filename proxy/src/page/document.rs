@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::guard::provenance::agreed_origin;
+use fillgate_rules::guard::provenance::{agreed_origin, is_blank};
 use fillgate_rules::{FrameId, LoaderId, Origin, SessionId, TargetId};
 use serde::de::DeserializeOwned;
 
@@ -25,6 +25,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/drawn.js"),
     include_str!("scripts/edits.js"),
     include_str!("scripts/inspect.js"),
+    include_str!("scripts/keys.js"),
     include_str!("scripts/mask.js"),
     include_str!("scripts/options.js"),
     include_str!("scripts/sealed.js"),
@@ -32,6 +33,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/write.js"),
     "return self[mark] = {
         ownOrigin, focusedIn, describe, describeAll, write, erase,
+        wakeBox, probe, focusedBeside, comesToHold,
         readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
         painted, formOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
 );
@@ -45,6 +47,8 @@ pub struct Document {
     pub loader: LoaderId,
     /// The origin is set only if the browser and the document agree on an http(s) origin.
     pub origin: Option<Origin>,
+    /// A blank frame has these documents above it, up to the one whose origin it has.
+    pub creators: Vec<Frame>,
     /// This element had the focus when the document was entered.
     pub focused: Option<String>,
     world: World,
@@ -88,19 +92,25 @@ impl Document {
         // Context ids are reused after a navigation, so these calls could run in another document's
         // main world. They did not if the loader is still the same after them. From then on only
         // object ids are used, and those die with their document.
-        let (script, own_origin, focused, after) = tokio::try_join!(
+        let (script, own_origin, focused, mut path) = tokio::try_join!(
             biased;
             world.run(PAGE_SCRIPT),
             world.run("(mark) => self[mark].ownOrigin()"),
             world.run("(mark) => self[mark].focusedIn()"),
-            frame_record(link, &world.session, frame),
+            frame_path(link, &world.session, frame),
         )?;
         let script = script.object_id.ok_or(CallError::Refused)?;
-        let after = after.filter(|after| before.is_some_and(|it| it.loader_id == after.loader_id));
+        let after =
+            path.pop().filter(|after| before.is_some_and(|it| it.loader_id == after.loader_id));
         let after = after.ok_or(CallError::Refused)?;
+        let source = path.iter().rposition(|above| !is_blank(&above.url));
+        let creators =
+            path.split_off(source.filter(|_| is_blank(&after.url)).unwrap_or(path.len()));
+        let source = creators.first().unwrap_or(&after);
         Ok(Self {
             target,
-            origin: agreed_origin(&after.url, &after.security_origin, own_origin.value.as_str()),
+            origin: agreed_origin(&source.url, &source.security_origin, own_origin.value.as_str()),
+            creators,
             frame: after.id,
             parent_frame: after.parent_id,
             loader: after.loader_id,
@@ -122,6 +132,18 @@ impl Document {
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
         let result = self.world.call_function(self.invocation(function, arguments, true)).await?;
+        serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
+    }
+
+    /// Calls an async function of the page script that ends soon, and returns its value.
+    pub async fn settled<T: DeserializeOwned>(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+    ) -> Result<T, CallError> {
+        let call =
+            CallFunctionOn { await_promise: true, ..self.invocation(function, arguments, true) };
+        let result = self.world.call_function(call).await?;
         serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
     }
 
@@ -227,12 +249,24 @@ pub async fn frame_record(
     session: &SessionId,
     frame: &FrameId,
 ) -> Result<Option<Frame>, CallError> {
-    let mut trees = vec![link.call(session, GetFrameTree {}).await?.frame_tree];
-    while let Some(tree) = trees.pop() {
-        if tree.frame.id == *frame {
-            return Ok(Some(tree.frame));
+    Ok(frame_path(link, session, frame).await?.pop())
+}
+
+/// Returns the records from the root of the session's target down to a frame, or none.
+async fn frame_path(
+    link: &Link,
+    session: &SessionId,
+    frame: &FrameId,
+) -> Result<Vec<Frame>, CallError> {
+    let mut trees = vec![(0, link.call(session, GetFrameTree {}).await?.frame_tree)];
+    let mut path: Vec<Frame> = Vec::new();
+    while let Some((depth, tree)) = trees.pop() {
+        path.truncate(depth);
+        path.push(tree.frame);
+        if path[depth].id == *frame {
+            return Ok(path);
         }
-        trees.extend(tree.child_frames);
+        trees.extend(tree.child_frames.into_iter().map(|child| (depth + 1, child)));
     }
-    Ok(None)
+    Ok(Vec::new())
 }

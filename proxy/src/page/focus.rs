@@ -8,7 +8,7 @@ use fillgate_rules::fill::form::Control;
 use tokio::time::{Instant, sleep};
 
 use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
-use crate::browser::cdp::dom::{DescribeNode, Node};
+use crate::browser::cdp::dom::{DescribeNode, GetBoxModel, Node};
 use crate::browser::{CallError, Link, SessionInfo};
 
 /// Clients type into a drawer or an accordion while it still slides open.
@@ -58,7 +58,7 @@ pub async fn find(
             let node = node.backend_node_id;
             return Ok((
                 top,
-                FieldHandle { document, element, node, control, became_visible_late },
+                FieldHandle { document, element, node, control, became_visible_late, opener: None },
             ));
         }
     }
@@ -78,11 +78,13 @@ async fn focused_in_closed_root(
 }
 
 /// Returns the target and node id of the form field that the client tried to focus. A label or a
-/// wrapper passes the focus on by design, so it does not count.
+/// wrapper passes the focus on by design, so it does not count. Nor does a box that has given way to
+/// another, and is no longer drawn.
 async fn hinted_field(link: &Link, hint: Option<&FocusHint>) -> Option<(TargetId, i64)> {
     let FocusHint { session, object_id } = hint?;
     let describe = DescribeNode { object_id, depth: 0, pierce: false };
-    let node = link.call(&session.id, describe).await.ok()?.node;
+    let drawn = link.call(&session.id, GetBoxModel { object_id });
+    let node = tokio::try_join!(link.call(&session.id, describe), drawn).ok()?.0.node;
     let is_field = matches!(node.local_name.as_str(), "input" | "textarea" | "select");
     is_field.then(|| (session.target.clone(), node.backend_node_id))
 }

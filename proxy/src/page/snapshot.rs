@@ -51,6 +51,8 @@ pub struct Nodes {
     pub node_name: Vec<isize>,
     pub backend_node_id: Vec<i64>,
     shadow_root_type: Sparse,
+    input_value: Sparse,
+    text_value: Sparse,
 }
 
 #[derive(Default, Deserialize)]
@@ -133,6 +135,17 @@ impl Snapshot {
             }
         }
         found
+    }
+
+    /// Returns each input and text area of a document, with its value.
+    pub(super) fn values<'a>(
+        &'a self,
+        document: &'a DocumentSnapshot,
+    ) -> impl Iterator<Item = (i64, &'a str)> {
+        let Nodes { backend_node_id, input_value, text_value, .. } = &document.nodes;
+        let all =
+            [input_value, text_value].into_iter().flat_map(|it| it.index.iter().zip(&it.value));
+        all.filter_map(|(node, value)| Some((*backend_node_id.get(*node)?, self.text(*value))))
     }
 
     pub fn text(&self, index: isize) -> &str {

@@ -13,6 +13,7 @@ use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
 use crate::browser::CallError;
 
 const MAX_CONTROLS: usize = 1000;
+const MAX_PROBES: usize = 12;
 /// An unresponsive advertisement must not keep the rest of the page from being filled.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -22,7 +23,12 @@ struct Survey<'a> {
     entered: HashMap<FrameId, Arc<Document>>,
 }
 
-pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHandle>, CallError> {
+/// With `may_focus`, a box that changes when it gets the focus is described as it then is.
+pub async fn controls(
+    lock: &TabLock,
+    top: Arc<Document>,
+    may_focus: bool,
+) -> Result<Vec<FieldHandle>, CallError> {
     let snapshots = Snapshot::of_page(&lock.link, &lock.id, Some(FRAME_TIMEOUT)).await?;
     let entered = HashMap::from([(top.frame.clone(), top)]);
     let mut survey = Survey { lock, snapshots: &snapshots, entered };
@@ -40,6 +46,15 @@ pub async fn controls(lock: &TabLock, top: Arc<Document>) -> Result<Vec<FieldHan
             Err(error) => return Err(error),
         }
     }
+    let sleeping =
+        handles.iter_mut().filter(|it: &&mut FieldHandle| may_focus && it.control.may_wake());
+    for handle in sleeping.take(MAX_PROBES) {
+        match handle.probe().await {
+            Ok(()) | Err(CallError::Refused | CallError::Closed) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    handles.retain(|handle| handle.control.visible);
     Ok(handles)
 }
 
@@ -83,8 +98,9 @@ impl Survey<'_> {
                 node,
                 control: Control { document: number, ..control },
                 became_visible_late: false,
+                opener: None,
             });
-        Ok(handles.filter(|handle| handle.control.visible).collect())
+        Ok(handles.collect())
     }
 
     /// Returns whether the frame's element is visible, and that of each frame above it.

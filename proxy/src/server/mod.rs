@@ -110,6 +110,9 @@ impl Server {
     /// Starts the proxy. Whatever can fail quickly is tried before a browser is started.
     pub async fn start(settings: Settings) -> Result<Self> {
         let Settings { vault, listen, source, launch, audience, unattended, fleet, .. } = settings;
+        // The browser is chosen now, before an agent can put another where it would be found.
+        let launch =
+            Launch { executable: launch.executable().ok().or(launch.executable), ..launch };
         browser::remove_leftovers();
         let vault = vault.with_lock_timeout(LOCK_WAIT);
         let home = vault.home().clone();
@@ -174,7 +177,7 @@ impl Server {
             fleet.credential_files,
             own_ports.into_iter().flatten().collect(),
         );
-        let confinement = settings.confinement.map(|it| confine(it, &home, &off_limits));
+        let confinement = settings.confinement.map(|it| confine(it, &home, &off_limits, &launch));
         let child_env = ChildEnv {
             token_variable: config.sources.op.token_variable.clone(),
             confinement: confinement.transpose()?,
@@ -205,7 +208,7 @@ impl Server {
             unlocks,
         };
         let source = match source {
-            Source::Launch(launch) => Source::Launch(common.with_folders_of(&agent, launch)?),
+            Source::Launch(_) => Source::Launch(common.with_folders_of(&agent, launch.clone())?),
             upstream => upstream,
         };
         // The agent starts before a lazy browser, and must be kept from a profile that is named.
@@ -274,12 +277,20 @@ impl Server {
 }
 
 /// Only what exists can be hidden, so the folders that a proxy makes when it needs them are made now.
-fn confine(mechanism: Mechanism, home: &Home, closed: &OffLimits) -> Result<Arc<Confinement>> {
+fn confine(
+    mechanism: Mechanism,
+    home: &Home,
+    closed: &OffLimits,
+    launch: &Launch,
+) -> Result<Arc<Confinement>> {
     unix::make_temp_root().context("can't make the folder for browser profiles")?;
     if !home.folder().exists() && !home.is_read_only() {
         home.lock()?;
     }
-    Confinement::new(mechanism, &closed.secret_paths).map(Arc::new)
+    // With a certificate authority of its own, or its own browser, an agent could read a request.
+    let mut read_only = unix::trust_folders();
+    read_only.extend(launch.executable.as_deref().and_then(browser::find::downloaded_folder));
+    Confinement::new(mechanism, &closed.secret_paths, read_only).map(Arc::new)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {

@@ -14,6 +14,7 @@ pub mod reporter;
 pub mod scrubbed;
 pub mod secrets;
 pub mod traffic;
+pub mod used_codes;
 pub mod vault_cache;
 
 use std::sync::Arc;

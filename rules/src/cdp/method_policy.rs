@@ -22,6 +22,7 @@ method_policy! {
     setup: Setup,
     script: Script,
     check: Check,
+    literal: Literal,
     notice: Notice,
     typing: TypingRole,
     focus: FocusRole,
@@ -65,6 +66,8 @@ pub enum Script {
     InParams,
     /// The `url` may be a `javascript:` one.
     InUrl,
+    /// The command edits the page as a script could.
+    InMarkup,
 }
 
 /// What the guard checks before a command goes anywhere.
@@ -80,6 +83,19 @@ pub enum Check {
     Uploads,
     Downloads,
     WorldName,
+}
+
+/// Where a command could hand a placeholder to a site as text, with no typing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Literal {
+    #[default]
+    None,
+    InUrl,
+    InHeaders,
+    /// The text goes into the page, but not by a keyboard.
+    InPage,
+    /// The text answers a `prompt()`.
+    InDialog,
 }
 
 /// Why a command is always refused. Each is a rule of the guard.
@@ -174,6 +190,10 @@ pub enum Handling {
     EmulateNetwork,
     /// What the client saw masked is restored, and where the request goes is checked.
     AnswerPaused(PausedAnswer),
+    /// A placeholder in the credentials is filled, or the challenge is cancelled.
+    AnswerChallenge,
+    /// The script must stay out of the browser's own pages, even one that has yet to load.
+    AddScript,
     /// The document is noted as the client's own.
     WriteDocument,
     /// A `javascript:` URL writes a document.
@@ -274,6 +294,10 @@ pub enum Output {
     BodyEnd,
     /// The request is remembered as it is and as the client sees it.
     RequestPaused,
+    /// The challenge is remembered, since its answer does not name the origin.
+    Challenge,
+    /// The browser-level targets of fillgate and of other clients are left out.
+    Targets,
     /// The reply says whether the request is still paused.
     PausedAnswered,
     /// The headers are those on the wire, so they have a sealed value in the clear.

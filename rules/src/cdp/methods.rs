@@ -87,6 +87,10 @@ fn dom(any: MethodPolicy, method: &str) -> MethodPolicy {
         "DOM.focus" => any.with(FocusRole::MayMove),
         "DOM.performSearch" => any.with(Handling::Search),
         "DOM.resolveNode" => any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)),
+        "DOM.setAttributeValue"
+        | "DOM.setAttributesAsText"
+        | "DOM.setNodeValue"
+        | "DOM.setOuterHTML" => any.with(Script::InMarkup),
         "DOM.setFileInputFiles" => any.with(Check::Uploads),
         _ => any,
     }
@@ -108,6 +112,8 @@ fn fetch(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Fetch.enable" => any.with(Handling::Intercept).with(Setting::FetchOn),
         "Fetch.disable" => any.with(Setting::FetchOff),
         "Fetch.requestPaused" => any.with(Output::RequestPaused),
+        "Fetch.authRequired" => any.with(Output::Challenge),
+        "Fetch.continueWithAuth" => reply.with(Handling::AnswerChallenge),
         "Fetch.getResponseBody" => reply.with(Credentials::None),
         "Fetch.continueRequest" => answer(PausedAnswer::Other).with(Check::Url),
         "Fetch.continueResponse" => answer(PausedAnswer::ContinueResponse),
@@ -124,7 +130,8 @@ fn input(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Input.dispatchKeyEvent" => any.with(TypingRole::Input(Input::Key)),
         "Input.insertText" => any.with(TypingRole::Input(Input::Text)),
         "Input.dispatchMouseEvent" => any.with(Notice::OnMousePress),
-        "Input.dispatchDragEvent" => any.with(Check::Uploads),
+        "Input.dispatchDragEvent" => any.with(Check::Uploads).with(Literal::InPage),
+        "Input.imeSetComposition" => any.with(Literal::InPage),
         _ => any,
     }
 }
@@ -144,13 +151,16 @@ fn network(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Network.dataReceived" => any.with(Output::BodyChunk),
         "Network.streamResourceContent" => any.with(Handling::StreamBody).with(Output::BodyChunk),
         "Network.loadingFinished" | "Network.loadingFailed" => any.with(Output::BodyEnd),
-        "Network.requestWillBeSentExtraInfo" => any.with(Output::RawRequestHeaders),
+        "Network.setExtraHTTPHeaders" => any.with(Literal::InHeaders),
+        "Network.requestWillBeSentExtraInfo"
+        | "Network.webSocketWillSendHandshakeRequest"
+        | "Network.webSocketHandshakeResponseReceived" => any.with(Output::RawRequestHeaders),
         "Network.responseReceivedExtraInfo" => any.with(Output::RawResponseHeaders),
         "Network.getResponseBody" => any.with(Credentials::None).with(Payload::PagePart),
         "Network.emulateNetworkConditions" | "Network.emulateNetworkConditionsByRule" => {
             any.with(Handling::EmulateNetwork)
         }
-        "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl),
+        "Network.loadNetworkResource" => any.with(Check::UnwatchedUrl).with(Literal::InUrl),
         // A search would confirm a guess at any part of a secret.
         "Network.searchInResponseBody" => any.with(AfterFill::Refused).with(Credentials::None),
         // The chunks are cut at arbitrary points.
@@ -168,13 +178,14 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
             .with(Setup::UnlessScriptUrl)
             .with(Script::InUrl)
             .with(Check::Url)
+            .with(Literal::InUrl)
             .with(Notice::Always)
             .with(Handling::Navigate),
         "Page.navigateToHistoryEntry" => observer.with(Notice::Always),
         "Page.reload" => observer.with(Script::InParams).with(Notice::Always),
         "Page.close" => observer.with(Setup::Yes),
         "Page.setDocumentContent" => any.with(Script::InParams).with(Handling::WriteDocument),
-        "Page.handleJavaScriptDialog" => any.with(TypingRole::AnswersPage),
+        "Page.handleJavaScriptDialog" => any.with(TypingRole::AnswersPage).with(Literal::InDialog),
 
         "Page.captureScreenshot" => observer
             .with(Notice::InPlaywrightOrPuppeteer)
@@ -190,10 +201,12 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Page.stopScreenRecording" => any.with(AfterFill::RefusedVideo),
 
         "Page.createIsolatedWorld" => any.with(Setup::Yes).with(Check::WorldName),
-        "Page.addScriptToEvaluateOnNewDocument" => {
-            any.with(Setup::UnlessRunImmediately).with(Script::InParams).with(Check::WorldName)
-        }
-        "Page.addScriptToEvaluateOnLoad" => any.with(Script::InParams),
+        "Page.addScriptToEvaluateOnNewDocument" => any
+            .with(Setup::UnlessRunImmediately)
+            .with(Script::InParams)
+            .with(Check::WorldName)
+            .with(Handling::AddScript),
+        "Page.addScriptToEvaluateOnLoad" => any.with(Script::InParams).with(Handling::AddScript),
         "Page.addCompilationCache" => any.with(Check::Refuse(Danger::Privileged)),
         // The cache has a format of its own.
         "Page.produceCompilationCache" => any.with(AfterFill::Refused),
@@ -241,7 +254,8 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
         | "Target.sendMessageToTarget"
         | "Target.openDevTools"
         | "Target.setRemoteLocations" => any.with(Check::Refuse(Danger::RawChannel)),
-        "Target.createTarget" => any.with(Check::Url),
+        "Target.createTarget" => any.with(Check::Url).with(Literal::InUrl),
+        "Target.getTargets" => any.with(Output::Targets),
         "Target.createBrowserContext" => any.with(Check::Proxies).with(Handling::CreateContext),
         "Target.attachToTarget" => any.with(Handling::Attach).with(Routing::AttachReply),
         "Target.attachToBrowserTarget" => any.with(Routing::AttachReply),
@@ -249,8 +263,10 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Target.detachFromTarget" => any.with(Handling::Detach),
         "Target.attachedToTarget" => any.with(Routing::Attached),
         "Target.detachedFromTarget" => any.with(Routing::Detached),
-        "Target.targetCreated" | "Target.targetInfoChanged" => any.with(Routing::TargetChanged),
-        "Target.targetDestroyed" => any.with(Routing::TargetClosed),
+        "Target.targetCreated" | "Target.targetInfoChanged" => {
+            any.with(Routing::TargetChanged).with(Output::Targets)
+        }
+        "Target.targetDestroyed" => any.with(Routing::TargetClosed).with(Output::Targets),
         _ => any,
     }
 }

@@ -1,13 +1,18 @@
 //! Decides what may be filled, where, and how.
 
 pub mod attendance;
+mod challenge;
 mod consent;
 pub mod form;
+pub mod literal;
+mod repeats;
 pub mod seal;
 pub mod typing;
 mod verdict;
 
+pub use challenge::Challenge;
 pub use consent::Consents;
+pub use repeats::{Release, Repeats};
 pub use verdict::{
     Grant, Intent, Presence, Renewal, Verdict, check_place, choose, is_near_miss, judge,
     would_allow,

@@ -197,7 +197,14 @@ pub fn would_allow(item: &Item, intent: Intent<'_>, place: &Place) -> Result<(),
     check_field(item, intent.field)?;
     check_place(item, place)?;
     check_presence(item, intent.presence)?;
-    intent.control.admits(item.kind, intent.field)
+    let control = intent.control.as_known_to(item, |field| field == intent.field);
+    control.admits(item.kind, intent.field).map_err(|mut refusal| {
+        if let Some(entry) = control.entry_to_confirm(item.kind, intent.field) {
+            let command = item.edit_command("--add-box", &entry);
+            refusal.detail += &format!(". If this is the right box, a person can run `{command}`");
+        }
+        refusal
+    })
 }
 
 fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {

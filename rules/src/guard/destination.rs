@@ -81,6 +81,25 @@ impl Guard {
     }
 }
 
+/// The ways in which Chrome turns down a URL that it can't load.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unloadable {
+    Invalid,
+    /// The scheme is a typing mistake, or some other program's.
+    UnknownScheme,
+}
+
+/// Returns why Chrome would not navigate to `text`. The guard refuses these too, but a mistake is
+/// better answered in Chrome's words.
+pub fn unloadable(text: &str) -> Option<Unloadable> {
+    let Ok(url) = Url::parse(text) else { return Some(Unloadable::Invalid) };
+    let known = "http https ws wss file filesystem data blob javascript about view-source devtools \
+        isolated-app edge brave";
+    let is_known =
+        url.scheme().starts_with("chrome") || known.split(' ').any(|it| it == url.scheme());
+    (!is_known).then_some(Unloadable::UnknownScheme)
+}
+
 pub(super) fn is_script(url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| url.scheme() == "javascript")
 }

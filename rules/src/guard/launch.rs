@@ -38,22 +38,24 @@ const HARMLESS: &str = "accept-lang allow-legacy-extension-manifests allow-pre-c
 
 /// A flag or a feature with one of these in its name could change whom the browser trusts.
 const TRUST_WORDS: &str = "security secure cert ssl tls origin isolat proxy dns doh resolver hsts \
-    cors except debug devtools mojo socket unsafe";
+    cors except debug mojo socket unsafe";
 const BLINK_SETTINGS: &str = "availableHoverTypes availablePointerTypes imagesEnabled \
     preferredColorScheme primaryHoverType primaryPointerType scriptEnabled";
 const V8_FLAGS: &str = "--expose-gc --max-old-space-size --max-semi-space-size --random-seed";
 
 /// These preferences can't change where a request goes, or who reads it.
-const PREFERENCES: [&[&str]; 10] = [
+const PREFERENCES: [&[&str]; 12] = [
     &["download", "prompt_for_download"],
     &["intl"],
     &["partition", "default_zoom_level"],
     &["plugins", "always_open_pdf_externally"],
+    &["printing"],
     &["profile", "block_third_party_cookies"],
     &["profile", "cookie_controls_mode"],
     &["profile", "default_content_setting_values"],
     &["profile", "managed_default_content_settings"],
     &["safebrowsing", "enabled"],
+    &["savefile", "default_directory"],
     &["translate", "enabled"],
 ];
 

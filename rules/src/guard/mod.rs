@@ -17,6 +17,7 @@ pub mod websockets;
 use std::path::PathBuf;
 
 pub use credentials::without_credentials;
+pub use destination::{Unloadable, unloadable};
 pub use files::{Files, may_be_listed};
 pub use policy::{LocalBrowser, Policy};
 pub use sites::SitePattern;
@@ -113,6 +114,25 @@ pub fn is_privileged(url: &str) -> bool {
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     matches!(scheme, "devtools" | "chrome-extension")
         || scheme == "chrome" && !matches!(rest, "newtab/" | "new-tab-page/")
+}
+
+/// Returns whether a target is the viewer that Chrome puts inside each PDF's frame.
+pub fn is_pdf_viewer(url: &str) -> bool {
+    url.starts_with("chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/")
+}
+
+/// Returns whether a command is one with which a library runs a script in a frame, or follows up on
+/// its result.
+pub fn may_be_redirected(command: &Command) -> bool {
+    matches!(
+        command.method.as_str(),
+        "Runtime.evaluate"
+            | "Runtime.callFunctionOn"
+            | "Runtime.getProperties"
+            | "Runtime.releaseObject"
+            | "DOM.describeNode"
+            | "DOM.resolveNode"
+    )
 }
 
 /// Returns whether clients send this command to set up each target that they find, or to leave it.

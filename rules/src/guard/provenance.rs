@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::interception::{Certificate, InterceptionRisks, untrusted};
-use crate::model::{ContextId, FrameId, LoaderId, Origin, Place, Refusal, VerifiedDocument};
+use crate::model::{ContextId, FrameId, LoaderId, Origin, Place, Refusal, TabId, VerifiedDocument};
 
 /// One document, as the browser describes it.
 #[derive(Clone, Copy)]
@@ -43,12 +43,28 @@ pub fn verify(
     Ok(verified.collect())
 }
 
+/// Checks that no client could read what a browser context sends to `origin`, which has asked for
+/// HTTP authentication. The proof stands for the browser's own dialog, under the name `loader`.
+pub fn verify_challenge(
+    context: &ContextId,
+    origin: &Origin,
+    loader: &LoaderId,
+    risks: &mut InterceptionRisks,
+) -> Result<VerifiedDocument, Refusal> {
+    risks.check_route(context, origin, false)?;
+    let place = Place { page: Some(origin.clone()), frame: Some(origin.clone()) };
+    Ok(VerifiedDocument { place, page_loader: loader.clone(), loader: loader.clone() })
+}
+
 /// A document that a client wrote or answered for, under a real origin.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Authored {
     Load(LoaderId),
     /// The load is not known, so each document that the frame ever holds is in doubt.
     Frame(FrameId),
+    /// A client's script has called `document.write` in the tab, as `setContent` does. A blank frame
+    /// has nothing else to show where it came from.
+    BlankFrames(TabId),
 }
 
 /// The documents that clients have authored in one run of a browser.
@@ -66,6 +82,14 @@ impl AuthoredDocuments {
 
     pub fn check(&self, frame: &FrameId, loader: &LoaderId) -> Result<(), Refusal> {
         let names = [Authored::Frame(frame.clone()), Authored::Load(loader.clone())];
+        self.check_all(&names)
+    }
+
+    pub fn check_blank_frames(&self, tab: &TabId) -> Result<(), Refusal> {
+        self.check_all(&[Authored::BlankFrames(tab.clone())])
+    }
+
+    fn check_all(&self, names: &[Authored]) -> Result<(), Refusal> {
         match names.iter().any(|name| self.0.contains(name)) {
             true => Err(untrusted(
                 "a client wrote this document; load it from the site itself, if need be in a new tab",
@@ -81,6 +105,11 @@ pub fn agreed_origin(url: &str, by_browser: &str, by_page: Option<&str>) -> Opti
     let origin = Origin::of_url(url)?;
     let agrees = |claim: &str| Origin::of_url(claim).as_ref() == Some(&origin);
     (agrees(by_browser) && by_page.is_some_and(agrees)).then_some(origin)
+}
+
+/// Returns whether a document with this URL takes its origin from the one that made it.
+pub fn is_blank(url: &str) -> bool {
+    matches!(url.split(['#', '?']).next(), Some("about:blank" | "about:srcdoc"))
 }
 
 #[cfg(test)]

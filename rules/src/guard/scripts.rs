@@ -25,7 +25,7 @@ const RESTRICTED: [&str; 15] = [
 
 pub(super) fn restricted_name_in(command: &Command) -> Option<&'static str> {
     let has_script = match command.policy.script {
-        Script::None => false,
+        Script::None | Script::InMarkup => false,
         Script::InParams => true,
         Script::InUrl => super::has_script_url(command),
     };

@@ -35,6 +35,9 @@ pub struct Item {
     /// at the first space.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sealed_members: Vec<String>,
+    /// A person has said which field these boxes take. Each is `FIELD NAME`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub boxes: Vec<String>,
     /// If this is set, no other path may receive a sealed password.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sealed_path: Option<String>,
@@ -127,7 +130,7 @@ impl Item {
     pub fn mask(&self, typed: &Placeholder) -> Placeholder {
         match &typed.item {
             Some(name) if name.contains(['"', '\'', '\\', '<', '>', '&', '%']) => {
-                Placeholder::new(&self.handle, typed.field)
+                Placeholder { item: Some(self.handle.clone()), ..typed.clone() }
             }
             _ => typed.clone(),
         }

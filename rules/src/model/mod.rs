@@ -16,7 +16,7 @@ pub use id::{AgentId, ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, 
 pub use item::{Ask, Item, Listed, StoredItem};
 pub use origin::{Origin, OriginError};
 pub(crate) use origin::{public_suffixes_below, registrable_domain};
-pub use placeholder::Placeholder;
+pub use placeholder::{CodePlace, Placeholder};
 pub use refusal::{Code, Refusal, Rule, SEALED};
 pub use scope::Scope;
 pub use secret::{Secret, Strength};

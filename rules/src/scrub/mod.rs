@@ -214,7 +214,7 @@ impl Scrubber {
 pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec<u8>> {
     let mut index = Index::new([&MaskRule {
         secret: secret.clone(),
-        placeholder: Placeholder { item: None, field: Field::Password },
+        placeholder: Placeholder::of(None, Field::Password),
         scope: MatchScope::Stored,
         harmless: Vec::new(),
     }]);

@@ -42,6 +42,7 @@ fn item() -> Item {
         sealed: None,
         direct: Vec::new(),
         sealed_members: Vec::new(),
+        boxes: Vec::new(),
         sealed_path: None,
         codes: true,
     }

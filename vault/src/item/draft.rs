@@ -22,6 +22,7 @@ pub struct Draft {
     pub sealed: Option<bool>,
     pub direct: Option<Vec<Field>>,
     pub sealed_members: Option<Vec<String>>,
+    pub boxes: Option<Vec<String>>,
     pub sealed_path: Option<String>,
     pub codes: Option<bool>,
     pub values: BTreeMap<Field, Secret>,
@@ -65,6 +66,10 @@ impl Draft {
         for (key, value) in members {
             let must_be = |what: &str| Invalid::new(format!("{key} must be {what}"));
             let text = |value| as_text(value).ok_or_else(|| must_be("a string"));
+            let texts = |value| {
+                let all = as_list(value).into_iter().map(|it| it.as_str().map(str::to_owned));
+                all.collect::<Option<Vec<_>>>().ok_or_else(|| must_be("a list of strings"))
+            };
             match key.as_str() {
                 "kind" => {
                     let kind = Kind::from_name(&text(value)?.trim().to_lowercase());
@@ -87,12 +92,8 @@ impl Draft {
                     draft.direct =
                         Some(fields.ok_or_else(|| must_be("a list of password and otp"))?);
                 }
-                "sealed_members" => {
-                    let member = |value: &Value| value.as_str().map(str::to_owned);
-                    let members = as_list(value).iter().map(member).collect::<Option<_>>();
-                    draft.sealed_members =
-                        Some(members.ok_or_else(|| must_be("a list of strings"))?);
-                }
+                "sealed_members" => draft.sealed_members = Some(texts(value)?),
+                "boxes" => draft.boxes = Some(texts(value)?),
                 "sealed_path" => draft.sealed_path = Some(text(value)?),
                 "name" => draft.name = Some(text(value)?),
                 "label" => draft.label = Some(text(value)?),

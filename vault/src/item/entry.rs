@@ -1,14 +1,14 @@
 //! One item as it is stored, and how a draft becomes one.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
 
 use super::ordinary::Likeness;
 use super::sealing::Sealing;
-use super::totp::Totp;
+use super::totp::{CodeLife, Totp};
 use super::values::{check_name, check_replacement, check_text, is_required, normalise};
 use super::{Draft, exposed, strength};
 use crate::error::Invalid;
@@ -130,25 +130,30 @@ impl Entry {
         }
     }
 
-    /// Returns the value of a field that is stored, or derived from those that are. A code that is
-    /// about to expire comes with the time until the next.
-    pub fn value(&self, field: Field, now: SystemTime) -> Option<(Released, Option<Duration>)> {
+    /// Returns the value of a field that is stored, or derived from those that are. A computed code
+    /// comes with its life.
+    pub fn value(&self, field: Field, now: SystemTime) -> Option<(Released, Option<CodeLife>)> {
         let stored = |field| self.values.get(&field).map(Secret::expose);
-        let (value, wait) = match field {
-            Field::Otp => Totp::parse(stored(Field::Totp)?).ok()?.code(now),
+        let (value, life) = match field {
+            Field::Otp => self.totp().map(|totp| (totp.code(now), Some(totp.life(now))))?,
             Field::Expiry => {
                 (Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-")), None)
             }
             _ => (self.values.get(&field)?.clone(), None),
         };
         if !field.is_secret() {
-            return Some((Released::Public(value.expose().to_owned()), wait));
+            return Some((Released::Public(value.expose().to_owned()), life));
         }
         let mut strength = self.strength(field, &value);
         if field == Field::Password {
             strength = Likeness::of(value.expose(), &self.item()).limit(strength);
         }
-        Some((Released::Secret { value, strength }, wait))
+        Some((Released::Secret { value, strength }, life))
+    }
+
+    /// An earlier version may have stored a key whose codes are of another kind. It counts as none.
+    fn totp(&self) -> Option<Totp> {
+        Totp::parse_standard(self.values.get(&Field::Totp)?.expose()).ok()
     }
 
     /// A field that was saved before it became secret has no stored strength, and is judged now.
@@ -163,11 +168,11 @@ impl Entry {
         if fields.contains(&Field::ExpMonth) && fields.contains(&Field::ExpYear) {
             fields.push(Field::Expiry);
         }
-        if self.values.contains_key(&Field::Totp) {
+        if self.totp().is_some() {
             fields.push(Field::Otp);
         }
         fields.sort();
-        let Sealing { sealed, sealed_path, direct, sealed_members } = self.sealing.clone();
+        let Sealing { sealed, sealed_path, direct, sealed_members, boxes } = self.sealing.clone();
         Item {
             handle: self.handle.clone(),
             name: self.name.clone(),
@@ -182,6 +187,7 @@ impl Entry {
             sealed,
             direct,
             sealed_members,
+            boxes,
             sealed_path,
             codes: !self.no_codes,
         }

@@ -15,4 +15,5 @@ pub use draft::Draft;
 pub use entry::Released;
 pub use sealing::Exception;
 pub use source::Source;
+pub use totp::CodeLife;
 pub use values::{check_name, check_replacement, check_value, is_required};

@@ -1,4 +1,5 @@
-//! What a person has chosen about an item's sealing. The vault's items and the managers' share it.
+//! What a person has chosen about an item's sealing, and the guesses that they have overruled. The
+//! vault's items and the managers' share it.
 
 use fillgate_rules::{Field, Item, Kind};
 use serde::{Deserialize, Serialize};
@@ -9,14 +10,18 @@ use crate::error::Invalid;
 
 const MAX_MEMBERS: usize = 32;
 const MAX_MEMBER_BYTES: usize = 512;
+const MAX_BOXES: usize = 32;
+const MAX_BOX_BYTES: usize = 1024;
 
-/// An exception to sealing that a person has approved for an item.
+/// An exception that a person has approved for an item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exception {
     /// This field may be filled directly.
     Direct(Field),
     /// The password may be sent as this `PATH MEMBER`.
     Member(String),
+    /// The box `FIELD NAME` takes that field.
+    Box(String),
 }
 
 /// An item's sealing settings, whose fields [`Item`] describes.
@@ -27,6 +32,7 @@ pub(crate) struct Sealing {
     pub sealed_path: Option<String>,
     pub direct: Vec<Field>,
     pub sealed_members: Vec<String>,
+    pub boxes: Vec<String>,
 }
 
 impl Exception {
@@ -37,6 +43,7 @@ impl Exception {
             Self::Direct(Field::Password | Field::Otp) => Ok(()),
             Self::Direct(_) => Err(Invalid::new("direct takes only password and otp")),
             Self::Member(entry) => check_member(entry),
+            Self::Box(entry) => check_box(entry),
         }
     }
 }
@@ -55,9 +62,13 @@ impl Sealing {
         if draft.sealed_members.is_some() {
             self.sealed_members.clear();
         }
+        if draft.boxes.is_some() {
+            self.boxes.clear();
+        }
+        let boxes = draft.boxes.iter().flatten().cloned().map(Exception::Box);
         let fields = draft.direct.iter().flatten().copied().map(Exception::Direct);
         let members = draft.sealed_members.iter().flatten().cloned().map(Exception::Member);
-        fields.chain(members).try_for_each(|exception| self.allow(exception))?;
+        fields.chain(members).chain(boxes).try_for_each(|exception| self.allow(exception))?;
         self.check_kind(kind)?;
         Ok(self)
     }
@@ -78,6 +89,14 @@ impl Sealing {
                 )));
             }
             Exception::Member(entry) => self.sealed_members.push(entry),
+            Exception::Box(entry) if self.boxes.contains(&entry) => {}
+            Exception::Box(_) if self.boxes.len() >= MAX_BOXES => {
+                return Err(Invalid::new(format!(
+                    "an item has at most {MAX_BOXES} boxes; \
+                     remove one with `fillgate vault edit ITEM --remove-box`"
+                )));
+            }
+            Exception::Box(entry) => self.boxes.push(entry),
         }
         Ok(())
     }
@@ -92,8 +111,8 @@ impl Sealing {
     }
 
     pub fn applied_to(&self, item: Item) -> Item {
-        let Self { sealed, sealed_path, direct, sealed_members } = self.clone();
-        Item { sealed, sealed_path, direct, sealed_members, ..item }
+        let Self { sealed, sealed_path, direct, sealed_members, boxes } = self.clone();
+        Item { sealed, sealed_path, direct, sealed_members, boxes, ..item }
     }
 }
 
@@ -102,6 +121,18 @@ fn check_path(path: Option<&str>) -> Result<(), Invalid> {
         return Err(Invalid::new("sealed_path must be a path such as /session, with no query"));
     }
     check_text("sealed_path", path)
+}
+
+fn check_box(entry: &str) -> Result<(), Invalid> {
+    let is_whole =
+        |(field, name): (&str, &str)| Field::from_name(field).is_some() && !name.is_empty();
+    if entry.len() > MAX_BOX_BYTES || entry.contains(char::is_control) {
+        return Err(Invalid::new(format!("a box is one line of at most {MAX_BOX_BYTES} bytes")));
+    }
+    match entry.split_once(' ').is_some_and(is_whole) {
+        true => Ok(()),
+        false => Err(Invalid::new("a box is a field, a space and its name, such as 'otp answer'")),
+    }
 }
 
 fn check_member(entry: &str) -> Result<(), Invalid> {

@@ -23,7 +23,46 @@ pub(crate) struct Totp {
     period: u32,
 }
 
+/// The time step of a computed code.
+#[derive(Clone, Copy, Debug)]
+pub struct CodeLife {
+    /// The step ends this many seconds after the epoch.
+    pub end: u64,
+    pub left: Duration,
+    /// The code may expire before its form is sent.
+    pub is_ending: bool,
+}
+
 impl Totp {
+    /// Reads a key as [`Self::parse`] does, and refuses one whose codes are not RFC 6238's.
+    pub fn parse_standard(text: &str) -> Result<Self, &'static str> {
+        let totp = Self::parse(text)?;
+        let Ok(uri) = Url::parse(text) else { return Ok(totp) };
+        let is_other_kind = |(name, value): (String, String)| match name.as_str() {
+            "issuer" => value == "steam",
+            "encoder" | "encoding" | "type" | "tokentype" => !matches!(
+                value.as_str(),
+                "" | "totp" | "default" | "base32" | "decimal" | "rfc6238"
+            ),
+            "t0" | "epoch" | "pin_length" => !matches!(value.as_str(), "" | "0"),
+            // Only `period` sets the step, and a code that ignored these would be wrong.
+            "step" | "interval" => value != totp.period.to_string(),
+            _ => false,
+        };
+        let label = uri.path().to_lowercase();
+        let mut options =
+            uri.query_pairs().map(|(name, it)| (name.to_lowercase(), it.to_lowercase()));
+        match label.starts_with("/steam:")
+            || label.starts_with("/steam%3a")
+            || options.any(is_other_kind)
+        {
+            true => {
+                Err("is for codes of another kind, such as Steam's, which fillgate can't compute")
+            }
+            false => Ok(totp),
+        }
+    }
+
     /// Reads bare base32 or an `otpauth://` URI. The error completes "totp …".
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let Ok(uri) = Url::parse(text) else { return Self::of_key(text) };
@@ -55,16 +94,18 @@ impl Totp {
         })
     }
 
-    /// Returns the code at `now` and, if that is in its last seconds, the time until the next.
-    pub fn code(&self, now: SystemTime) -> (Secret, Option<Duration>) {
+    pub fn code(&self, now: SystemTime) -> Secret {
         let time = now.duration_since(UNIX_EPOCH).unwrap_or_default();
-        let (period, key) = (u64::from(self.period), decode(self.key.expose()).unwrap_or_default());
-        let left = Duration::from_secs((time.as_secs() / period + 1) * period) - time;
-        let is_ending = left < LAST_SECONDS.min(Duration::from_secs(period) / 3);
-        (
-            Secret::new((self.algorithm)(period, self.digits, &key, time.as_secs())),
-            is_ending.then_some(left),
-        )
+        let key = decode(self.key.expose()).unwrap_or_default();
+        Secret::new((self.algorithm)(self.period.into(), self.digits, &key, time.as_secs()))
+    }
+
+    pub fn life(&self, now: SystemTime) -> CodeLife {
+        let (time, period) =
+            (now.duration_since(UNIX_EPOCH).unwrap_or_default(), u64::from(self.period));
+        let end = (time.as_secs() / period + 1) * period;
+        let left = Duration::from_secs(end) - time;
+        CodeLife { end, left, is_ending: left < LAST_SECONDS.min(Duration::from_secs(period) / 3) }
     }
 
     fn of_key(text: &str) -> Result<Self, &'static str> {
@@ -98,9 +139,9 @@ mod tests {
     use super::*;
 
     fn at(text: &str, seconds: u64) -> (String, Option<Duration>) {
-        let (code, wait) =
-            Totp::parse(text).unwrap().code(UNIX_EPOCH + Duration::from_secs(seconds));
-        (code.expose().to_owned(), wait)
+        let (totp, now) = (Totp::parse(text).unwrap(), UNIX_EPOCH + Duration::from_secs(seconds));
+        let life = totp.life(now);
+        (totp.code(now).expose().to_owned(), life.is_ending.then_some(life.left))
     }
 
     #[test]
@@ -129,9 +170,23 @@ mod tests {
 
     #[test]
     fn refuses_options_that_would_give_wrong_codes() {
-        for option in ["algorithm=MD5", "digits=9", "digits=x", "period=0"] {
+        for option in [
+            "algorithm=MD5",
+            "digits=9",
+            "digits=x",
+            "period=0",
+            "encoder=steam",
+            "issuer=Steam",
+            "type=hotp",
+            "t0=60",
+            "step=60",
+            "pin_length=4",
+        ] {
             let uri = format!("otpauth://totp/x?secret=JBSWY3DPEHPK3PXP&{option}");
-            assert!(Totp::parse(&uri).is_err(), "{option}");
+            assert!(Totp::parse_standard(&uri).is_err(), "{option}");
         }
+        let usual =
+            "otpauth://totp/Steamboat:x?secret=JBSWY3DPEHPK3PXP&issuer=Steamboat&image=x&step=30";
+        assert!(Totp::parse_standard(usual).is_ok());
     }
 }

@@ -96,7 +96,7 @@ pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Secret>, Inv
             (4, Ok(year @ 2000..=2099)) => year.to_string(),
             _ => return Err(invalid("must be a year such as 29 or 2029")),
         },
-        Field::Totp => Totp::parse(value).map(|_| value.to_owned()).map_err(invalid)?,
+        Field::Totp => Totp::parse_standard(value).map(|_| value.to_owned()).map_err(invalid)?,
         _ => value.to_owned(),
     };
     Ok(Some(Secret::new(normal)))

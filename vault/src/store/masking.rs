@@ -57,7 +57,7 @@ impl Contents {
                 let totp = (field == Field::Totp).then(|| Totp::parse(value).ok()).flatten();
                 let secret = totp.as_ref().map_or(stored, Totp::key).clone();
                 let name = named.has(&item.handle).then(|| item.name.clone());
-                let placeholder = item.mask(&Placeholder { item: name, field });
+                let placeholder = item.mask(&Placeholder::of(name, field));
                 rules.push(MaskRule::new(secret, placeholder, scope).sparing(harmless));
             }
         }

@@ -1,14 +1,14 @@
 //! The only way to a stored value, which takes a grant and returns a value bound to its document.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use fillgate_rules::fill::Grant;
 use fillgate_rules::{
     ClientId, Code, Field, Item, LoaderId, Refusal, Secret, StoredItem, Strength,
 };
 
-use crate::item::Released;
 use crate::item::entry::Entry;
+use crate::item::{CodeLife, Released};
 
 /// One item of the vault or of a manager's list, with its values behind [`Self::release`].
 pub struct VaultItem {
@@ -22,7 +22,7 @@ pub struct VaultItem {
 pub struct BoundValue {
     grant: Grant,
     value: Released,
-    wait: Option<Duration>,
+    life: Option<CodeLife>,
 }
 
 /// A one-time code that a person typed. Like a stored value, it comes out only against a grant.
@@ -56,7 +56,7 @@ impl VaultItem {
         if *grant.item() != self.item {
             return None;
         }
-        let (value, wait) = match source {
+        let (value, life) = match source {
             ValueSource::Stored(time) => self.entry.value(grant.field(), *time)?,
             ValueSource::Typed(TypedCode { handle, code })
                 if grant.field() == Field::Otp && *handle == self.item.handle =>
@@ -65,14 +65,14 @@ impl VaultItem {
             }
             ValueSource::Typed(_) => return None,
         };
-        Some(BoundValue { grant, value, wait })
+        Some(BoundValue { grant, value, life })
     }
 }
 
 impl BoundValue {
-    /// A code that is about to expire should be asked for again after this long.
-    pub fn wait(&self) -> Option<Duration> {
-        self.wait
+    /// Only a computed code has a life.
+    pub fn life(&self) -> Option<CodeLife> {
+        self.life
     }
 
     /// The caller names the client that it acts for, and the load that it is about to write into.

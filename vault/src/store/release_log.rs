@@ -19,6 +19,8 @@ use crate::key::cipher::{self, Document};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
 const RECORD_LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// Libraries make a profile for each launch, and delete it afterwards.
+const DELETED_PROFILE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 const PROFILE: &str = "profile ";
 
 /// How long a one-time code stays masked. One that came by mail or text may be valid for this long.
@@ -108,9 +110,14 @@ impl BrowserRun {
         Self { id: format!("{PROFILE}{}", folder.display()), sole_address: None }
     }
 
-    /// A profile holds what it was given for as long as it exists, however long it lies unused.
-    fn is_existing_profile(&self) -> bool {
-        self.id.strip_prefix(PROFILE).is_some_and(|folder| Path::new(folder).exists())
+    /// Returns how long a record outlives the last sight of its browser. A profile holds what it was
+    /// given for as long as it exists, however long it lies unused.
+    fn lifetime(&self) -> Duration {
+        match self.id.strip_prefix(PROFILE).map(|folder| Path::new(folder).exists()) {
+            Some(true) => Duration::MAX,
+            Some(false) => DELETED_PROFILE_LIFETIME,
+            None => RECORD_LIFETIME,
+        }
     }
 }
 
@@ -302,9 +309,8 @@ impl Vault {
             browsers.retain(|other| {
                 let is_replaced =
                     run.sole_address.is_some() && other.run.sole_address == run.sole_address;
-                let is_recent =
-                    seen.duration_since(other.seen).unwrap_or_default() < RECORD_LIFETIME;
-                !is_replaced && (is_recent || other.run.is_existing_profile())
+                let age = seen.duration_since(other.seen).unwrap_or_default();
+                !is_replaced && age < other.run.lifetime()
             });
             if own.releases.has_received_secret(None) || !own.risks.is_empty() {
                 browsers.push(own);

@@ -7,6 +7,7 @@ use super::runtime::RemoteObject;
 
 calls! {
     "DOM.describeNode": DescribeNode<'a> { object_id: &'a str, depth: u8, pierce: bool } -> Described;
+    "DOM.getBoxModel": GetBoxModel<'a> { object_id: &'a str } -> super::Done;
     "DOM.getFrameOwner": GetFrameOwner<'a> { frame_id: &'a FrameId } -> Owner;
     "DOM.getOuterHTML": GetOuterHtml<'a> {
         object_id: &'a str,

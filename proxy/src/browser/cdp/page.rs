@@ -20,6 +20,7 @@ calls! {
         world_name: &'a str,
     } -> World;
     "Page.getFrameTree": GetFrameTree {} -> FrameTrees;
+    "Page.handleJavaScriptDialog": HandleDialog { accept: bool } -> Done;
     "Page.screencastFrameAck": ScreencastFrameAck { session_id: i32 } -> Done;
     "Page.startScreencast": StartScreencast {
         format: &'static str,
@@ -66,6 +67,8 @@ pub struct Frame {
     pub loader_id: LoaderId,
     pub url: String,
     pub security_origin: String,
+    #[serde(default)]
+    pub mime_type: String,
 }
 
 #[derive(Deserialize)]

@@ -20,6 +20,7 @@ calls! {
     } -> Done;
     "Target.getBrowserContexts": GetBrowserContexts {} -> Contexts;
     "Target.getTargetInfo": GetTargetInfo<'a> { target_id: &'a TargetId } -> Described;
+    "Target.getTargetInfo": GetOwnTargetInfo {} -> Described;
     "Target.getTargets": GetTargets {} maybe { filter: [Filter; 1] } -> Targets;
     "Target.setAutoAttach": SetAutoAttach {
         auto_attach: bool,

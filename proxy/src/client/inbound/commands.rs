@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
-use fillgate_rules::Refusal;
-use fillgate_rules::cdp::methods::{ContextParam, Handling, TypingRole};
-use fillgate_rules::cdp::{BadCommand, Command, Message};
-use fillgate_rules::guard::{self, after_fill, websockets};
+use fillgate_rules::cdp::methods::{ContextParam, Handling, Literal, PausedAnswer, TypingRole};
+use fillgate_rules::cdp::{BadCommand, Command, Message, error_code};
+use fillgate_rules::fill::literal;
+use fillgate_rules::guard::{self, Unloadable, after_fill, websockets};
 use fillgate_rules::scrub::Source;
+use fillgate_rules::{Code, Placeholder, Refusal};
+use serde_json::json;
 
 use super::keyboard::Keyboards;
 use super::prepare::{self, Next};
 use super::queues::{Admission, SessionQueues};
-use super::{notice, scripted, vault_domain};
+use super::{challenges, focus, notice, pdf_viewer, scripted, vault_domain};
+use crate::browser::cdp::page::HandleDialog;
 use crate::browser::{Delivery, Recipient, session_not_found};
 use crate::client::connection::Ending;
 use crate::client::outbound::streams::Streams;
 use crate::client::{Client, Request};
-use crate::guard::Provenance;
+use crate::guard::{Literals, Provenance};
 use crate::services::traffic::Direction;
 
 pub struct Commands {
@@ -52,8 +55,9 @@ impl Commands {
                 });
             }
         };
-        if let Err(refusal) = self.client.browser.check(&request.command, Some(&request.session)) {
-            return self.client.refuse(&request, &refusal);
+        let checked = self.client.browser.check(&request.command, Some(&request.session));
+        if let Err(refusal) = checked.and_then(|()| literal::check(&request.command)) {
+            return self.turn_down(&request, &refusal);
         }
         if !notice::answers(&self.client, &request) {
             self.advance(request);
@@ -77,6 +81,27 @@ impl Commands {
                     }
                 }
             }
+        }
+    }
+
+    fn turn_down(&self, request: &Request, refusal: &Refusal) {
+        let (client, Request { command, session }) = (&self.client, request);
+        let url =
+            command.params().text("url").filter(|_| command.policy.handling == Handling::Navigate);
+        match url.and_then(|url| guard::unloadable(&url)) {
+            Some(Unloadable::Invalid) => {
+                client.fail(request, error_code::SERVER_ERROR, "Cannot navigate to invalid URL");
+            }
+            Some(Unloadable::UnknownScheme) => {
+                let frame = command.params().text("frameId").unwrap_or(session.target.to_string());
+                let result = json!({ "frameId": frame, "errorText": "net::ERR_ABORTED" });
+                client.reply(request, &result.to_string());
+            }
+            None => client.refuse(request, refusal),
+        }
+        // An open dialog would stall the page.
+        if command.policy.literal == Literal::InDialog && refusal.code == Code::BadPlaceholder {
+            client.browser.link.notify(&session.id, HandleDialog { accept: false });
         }
     }
 
@@ -128,6 +153,15 @@ impl Commands {
         let interceptor = &client.browser.interceptor;
         let Request { command, session } = &*request;
         after_fill::check(command, || prepare::exposure(client, session))?;
+        if client.browser.redirects(command, session) {
+            return Ok(pdf_viewer::redirect(client, request));
+        }
+        if literal::is_in_script(command) && !focus::is_playwright_script(request) {
+            Literals::watch(interceptor, &client.caller.id, session.tab.as_ref());
+            if command.policy.handling == Handling::AddScript {
+                Literals::keep_watching(interceptor);
+            }
+        }
         Ok(match command.policy.handling {
             Handling::Forward => Next::Forward,
             Handling::Vault => {
@@ -168,22 +202,41 @@ impl Commands {
                 }
                 Next::Forward
             }
-            Handling::AnswerPaused(_) => {
+            Handling::AnswerPaused(kind) => {
+                scripted::report_if_fetched(client, request);
                 let authored =
                     client.paused.lock().answer(&request.session.id, &mut request.command)?;
                 if let Some(document) = authored {
                     interceptor.provenance.note_authored(document);
                 }
+                if kind == PausedAnswer::Other && literal::is_in_params(&request.command) {
+                    Literals::watch(interceptor, &client.caller.id, request.session.tab.as_ref());
+                }
                 Next::Forward
             }
+            Handling::AnswerChallenge => {
+                let Some(challenge) = client.challenges.lock().take(request) else {
+                    client.fail(request, error_code::INVALID_PARAMS, "Invalid InterceptionId.");
+                    return Ok(Next::Done);
+                };
+                if !Placeholder::is_attempted_in(command.raw_params()) {
+                    return Ok(Next::Forward);
+                }
+                self.queues.spawn(challenges::answer(
+                    client.clone(),
+                    request.clone(),
+                    challenge,
+                ))?;
+                Next::Done
+            }
+            Handling::AddScript => pdf_viewer::add_script(client, request),
             Handling::Navigate if !guard::has_script_url(command) => Next::Forward,
             Handling::Navigate | Handling::WriteDocument => {
                 prepare::write_document(client, request)
             }
-            Handling::EnterWorld(param) => prepare::enter_world(client, request, param, None),
+            Handling::EnterWorld(param) => prepare::enter_world(client, request, param),
             Handling::CallFunction => {
-                let placeholder = scripted::placeholder_in(request);
-                prepare::enter_world(client, request, ContextParam::ExecutionContextId, placeholder)
+                prepare::enter_world(client, request, ContextParam::ExecutionContextId)
             }
             Handling::AwaitTabLock => prepare::await_tab_lock(client, request),
             Handling::Search => prepare::search(client, request),

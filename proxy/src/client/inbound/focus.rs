@@ -24,6 +24,9 @@ struct Focused {
 #[derive(Default)]
 pub struct FocusTracker {
     hint: Option<Focused>,
+    /// Playwright is typing into this object. Unlike the hint, that outlasts a Tab or a fill, since
+    /// Playwright would retry all of its text.
+    typed_into: Option<String>,
     pending: Option<PendingRefusal>,
 }
 
@@ -57,9 +60,12 @@ impl FocusTracker {
     pub fn watch(&mut self, request: &Request, now: Instant) -> FocusEvent {
         match request.command.policy.focus {
             FocusRole::MayName => return self.watch_script(request, now),
-            FocusRole::MayMove => self.clear(),
-            FocusRole::Releases if self.hint.is_some() || self.pending.is_some() => {
+            FocusRole::MayMove => (self.hint, self.typed_into) = (None, None),
+            FocusRole::Releases
+                if self.hint.is_some() || self.typed_into.is_some() || self.pending.is_some() =>
+            {
                 let released = request.command.params().text("objectId").unwrap_or_default();
+                self.typed_into.take_if(|object| *object == released);
                 if let Some(pending) = &mut self.pending {
                     pending.will_retry |= pending.object_id == released;
                 }
@@ -73,23 +79,25 @@ impl FocusTracker {
     }
 
     pub fn refused(&mut self, refusal: &Refusal, now: Instant) {
-        self.pending =
-            self.hint.take().filter(|hint| hint.is_playwright).map(|hint| PendingRefusal {
-                refusal: refusal.clone(),
-                object_id: hint.element.object_id,
-                will_retry: false,
-                at: now,
-            });
+        self.hint = None;
+        self.pending = self.typed_into.take().map(|object_id| PendingRefusal {
+            refusal: refusal.clone(),
+            object_id,
+            will_retry: false,
+            at: now,
+        });
     }
 
     fn watch_script(&mut self, request: &Request, now: Instant) -> FocusEvent {
         self.hint = Focused::of(request);
+        let playwrights = self.hint.as_ref().filter(|hint| hint.is_playwright);
+        self.typed_into = playwrights.map(|hint| hint.element.object_id.clone());
         let Some(hint) = &self.hint else { return FocusEvent::Nothing };
         match self.pending.take() {
             Some(pending)
                 if hint.is_playwright && pending.will_retry && now - pending.at < RETRY_WINDOW =>
             {
-                self.clear();
+                (self.hint, self.typed_into) = (None, None);
                 FocusEvent::Retry(exception(&pending.refusal))
             }
             _ => FocusEvent::NewFocus,

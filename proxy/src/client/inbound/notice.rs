@@ -4,6 +4,7 @@
 //! on. Each library also sends commands whose errors it ignores, retries or caches; those leave the
 //! notice pending.
 
+use fillgate_rules::Refusal;
 use fillgate_rules::cdp::methods::Notice;
 use fillgate_rules::cdp::{Command, error_code};
 
@@ -47,11 +48,16 @@ pub fn answers(client: &Client, request: &Request) -> bool {
     let Some(refusal) = client.browser.interceptor.seals.notices.take_if(tab, is_reported) else {
         return false;
     };
+    throw(client, request, &refusal);
+    true
+}
+
+/// Answers a request with a refusal, in the form that the client's library passes on.
+pub fn throw(client: &Client, request: &Request, refusal: &Refusal) {
     match focus::is_playwright_script(request) || puppeteer_source(&request.command).is_some() {
-        true => client.reply(request, &focus::exception(&refusal)),
+        true => client.reply(request, &focus::exception(refusal)),
         false => client.fail(request, error_code::SERVER_ERROR, &refusal.to_string()),
     }
-    true
 }
 
 fn passes_on_error_of(library: Library, request: &Request) -> bool {

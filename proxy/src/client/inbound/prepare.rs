@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use fillgate_rules::cdp::methods::{ContextParam, Medium};
+use fillgate_rules::fill::literal;
 use fillgate_rules::guard::after_fill::{self, Exposure};
 use fillgate_rules::guard::{self, provenance::Authored};
-use fillgate_rules::{ContextId, FrameId, Placeholder, Refusal, TargetId};
+use fillgate_rules::{ContextId, FrameId, Refusal, TargetId};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
@@ -16,6 +17,9 @@ use crate::client::outbound::capture;
 use crate::client::{Client, Request};
 use crate::page::snapshot::Snapshot;
 use crate::page::{frame_record, pictures, trace_to_tab};
+
+/// This covers `contentDocument` too.
+const WRITES_DOCUMENT: &str = "ocument.write(";
 
 /// The remaining work for a command.
 pub enum Next {
@@ -92,30 +96,29 @@ pub fn write_document(client: &Arc<Client>, request: &Request) -> Next {
 }
 
 /// Waits for the tab's lock, and keeps the client out of fillgate's own isolated worlds.
-pub fn enter_world(
-    client: &Arc<Client>,
-    request: &Request,
-    param: ContextParam,
-    placeholder: Option<Placeholder>,
-) -> Next {
+pub fn enter_world(client: &Arc<Client>, request: &Request, param: ContextParam) -> Next {
     let Some(tab) = &request.session.tab else { return Next::Forward };
     let contested = client.browser.tabs.find(tab).and_then(|tab| {
         let world = guard::context_named_by(&request.command, param)?;
         (tab.is_locked() || tab.made_world(&request.session.target, world)).then_some((tab, world))
     });
-    if contested.is_none() && placeholder.is_none() {
+    if request.command.raw_params().contains(WRITES_DOCUMENT) {
+        client.browser.interceptor.provenance.note_authored(Authored::BlankFrames(tab.clone()));
+    }
+    let has_placeholder = literal::is_in_script(&request.command);
+    if contested.is_none() && !has_placeholder {
         return Next::Forward;
     }
-    prepare(client, request, |client, request| async move {
+    prepare(client, request, move |client, request| async move {
         let _turn = OptionFuture::from(contested.as_ref().map(|(tab, _)| tab.turn())).await;
         if let Some((tab, world)) = &contested
             && tab.owns_world(&client.browser.link, &request.session.target, *world).await
         {
             return Err(guard::OWN_WORLD.refusal(&request.command.method));
         }
-        match placeholder {
-            Some(placeholder) => scripted::forward(&client, request, placeholder).await,
-            None => client.forward(&request),
+        match has_placeholder {
+            true => scripted::forward(client.clone(), request).await,
+            false => client.forward(&request),
         }
         Ok(())
     })
@@ -162,7 +165,7 @@ fn may_show_secret(client: &Client, session: &SessionInfo) -> bool {
     pictures::need_masking(&client.services.masks, session.context.as_ref())
 }
 
-fn prepare<W: Future<Output = Result<(), Refusal>> + Send + 'static>(
+pub fn prepare<W: Future<Output = Result<(), Refusal>> + Send + 'static>(
     client: &Arc<Client>,
     request: &Request,
     work: impl FnOnce(Arc<Client>, Request) -> W,

@@ -1,44 +1,141 @@
-//! Placeholders that a client library hands to a script of its own before it types them.
+//! Placeholders that a client hands to a script.
 //!
-//! Such a script can't type into a `<select>` or a month picker, and rejects non-numeric text for a
-//! number input.
+//! A library's own script may check a box before it types, or compare its value. Any other script
+//! could put the placeholder in a field or a request, where it would be only text.
 
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fillgate_rules::cdp::Message;
 use fillgate_rules::fill::form::Control;
-use fillgate_rules::{Field, Placeholder};
+use fillgate_rules::fill::literal;
+use fillgate_rules::scrub::Source;
+use fillgate_rules::{Field, Placeholder, Refusal, TabId};
 
-use super::focus;
+use super::{focus, notice};
 use crate::browser::cdp::dom::DescribeNode;
+use crate::browser::session_not_found;
 use crate::client::{Client, Request};
+use crate::guard::Literals;
+use crate::page::literals;
 use crate::services::audit::Subject;
 
-/// Returns the placeholder in a script's source or arguments, if it could be meant for such a
-/// control.
-pub fn placeholder_in(request: &Request) -> Option<Placeholder> {
-    let script = request.command.raw_params();
-    let rest = &script[script.find(Placeholder::OPEN)?..];
-    let text = &rest[..rest.find(Placeholder::CLOSE)? + Placeholder::CLOSE.len()];
-    Placeholder::parse(text).filter(|placeholder| placeholder.field != Field::Password)
+const PLAYWRIGHT_EXPECT: &str = "injected.expect(";
+/// Playwright's releases spell the member of an assertion's result in these ways.
+const MATCHES: [&str; 2] = [r#""matches","#, r#""k":"matches","v":"#];
+
+pub async fn forward(client: Arc<Client>, mut request: Request) {
+    let placeholder = placeholder_in(&request);
+    if focus::is_playwright_script(&request)
+        && request.command.raw_params().contains(PLAYWRIGHT_EXPECT)
+    {
+        return compare(client, request, placeholder);
+    }
+    // A library's script can't type into a list or a month picker, and rejects text for a number.
+    if let Some(placeholder) = placeholder.filter(|it| it.field != Field::Password) {
+        match kind_of_element(&client, &request).await.as_deref() {
+            Some(kind) if Control::is_picker(kind) => {
+                let (refusal, field) = (Control::picker_refusal(), Some(placeholder.field));
+                let subject = Subject { item: placeholder.item, field, ..Subject::default() };
+                client.caller.report(request.session.tab.as_ref(), &refusal, &subject);
+                return client.reply(&request, &focus::exception(&refusal));
+            }
+            Some("number" | "label") if focus::checks_text(&request) => {
+                let params = request.command.raw_params().replace(&placeholder.to_string(), "0");
+                request.command.set_params(params);
+            }
+            _ => {}
+        }
+    }
+    match request.session.tab.clone().filter(|_| !focus::checks_text(&request)) {
+        Some(tab) => run_watched(client, request, tab),
+        None => client.forward(&request),
+    }
 }
 
-pub async fn forward(client: &Client, mut request: Request, placeholder: Placeholder) {
-    match kind_of_element(client, &request).await.as_deref() {
-        Some(kind) if Control::is_picker(kind) => {
-            let refusal = Control::picker_refusal();
-            let subject = Subject {
-                item: placeholder.item,
-                field: Some(placeholder.field),
-                ..Subject::default()
-            };
-            client.caller.report(request.session.tab.as_ref(), &refusal, &subject);
-            return client.reply(&request, &focus::exception(&refusal));
+/// Tells the agent if it has answered a sign-in that it sent by itself, as `route.fetch()` does.
+pub fn report_if_fetched(client: &Client, Request { command, session }: &Request) {
+    let was_sent = client.paused.lock().was_sent_masked(&session.id, command, SystemTime::now());
+    match was_sent.zip(session.tab.as_ref()) {
+        None => {}
+        Some((false, _)) => tracing::warn!(
+            "{} answered a sign-in itself; if that was by route.fetch(), the site got the placeholder",
+            client.caller.id
+        ),
+        Some((true, tab)) => {
+            let (seals, refusal) = (&client.browser.interceptor.seals, literal::fetched_refusal());
+            client.caller.report(Some(tab), &refusal, &Subject::default());
+            seals.note_stopped(tab);
+            seals.notices.tell(tab, refusal);
         }
-        Some("number" | "label") if focus::checks_text(&request) => {
-            let params = request.command.raw_params().replace(&placeholder.to_string(), "0");
-            request.command.set_params(params);
-        }
-        _ => {}
     }
-    client.forward(&request);
+}
+
+/// Returns the first placeholder in a script's source or arguments.
+fn placeholder_in(request: &Request) -> Option<Placeholder> {
+    let script = request.command.raw_params();
+    let rest = &script[script.find(Placeholder::OPEN)?..];
+    let mut ends =
+        rest.match_indices(Placeholder::CLOSE).map(|(at, close)| at + close.len()).take(2);
+    let (first, second) = (ends.next()?, ends.next());
+    second
+        .and_then(|end| Placeholder::parse(&rest[..end]))
+        .or_else(|| Placeholder::parse(&rest[..first]))
+}
+
+/// Runs a script, and refuses it afterwards if it has left its placeholder in a field or a request.
+fn run_watched(client: Arc<Client>, request: Request, tab: TabId) {
+    Literals::watch(&client.browser.interceptor, &client.caller.id, Some(&tab));
+    let reply = client.browser.link.relay(&request.session.id, &request.command);
+    // The script may wait for the session's later commands, so this must not hold them up.
+    tokio::spawn(async move {
+        let reply = reply.await.ok();
+        match misuse_in(&client, &tab).await {
+            Some(refusal) => notice::throw(&client, &request, &refusal),
+            None => client.send(&request, readdressed(reply, &request)),
+        }
+    });
+}
+
+async fn misuse_in(client: &Client, tab: &TabId) -> Option<Refusal> {
+    let erased =
+        async { literals::erase(&client.browser.tabs.lock(&tab.target()).await.ok()?).await.ok() };
+    let was_in_field = erased.await == Some(true);
+    let stopped = client.browser.interceptor.seals.notices.take_told(tab);
+    let in_field = was_in_field.then(literal::in_field_refusal);
+    in_field.inspect(|it| client.caller.report(Some(tab), it, &Subject::default())).or(stopped)
+}
+
+/// Playwright's `expect` compares in the page, which has the stand-in or the secret. So a mismatch
+/// is a match if the client is shown just the placeholder that it expects.
+fn compare(client: Arc<Client>, request: Request, expected: Option<Placeholder>) {
+    let reply = client.browser.link.relay(&request.session.id, &request.command);
+    tokio::spawn(async move {
+        let mut text = readdressed(reply.await.ok(), &request);
+        let source = Source { tab: request.session.tab.as_ref(), policy: request.command.policy };
+        let shown = client.services.masks.live().frame(text.clone(), source);
+        // The expected text is an argument, or a string inside the script's source.
+        let is_whole_in = |json: &str, quote| {
+            expected.as_ref().is_some_and(|it| json.contains(&format!("{quote}{it}{quote}")))
+        };
+        let params = request.command.raw_params();
+        if (is_whole_in(params, "\"") || is_whole_in(params, "\\\""))
+            && shown.is_ok_and(|shown| is_whole_in(shown.as_str(), "\""))
+        {
+            for name in MATCHES {
+                text = text.replace(&format!("{name}false"), &format!("{name}true"));
+            }
+        }
+        client.send(&request, text);
+    });
+}
+
+/// Returns a relayed command's reply as the client expects it. `None` means that the session ended.
+pub fn readdressed(reply: Option<Message>, Request { command, session }: &Request) -> String {
+    match reply {
+        Some(reply) => reply.readdress(Some(command.id), !session.is_root),
+        None => session_not_found(command.id),
+    }
 }
 
 async fn kind_of_element(client: &Client, request: &Request) -> Option<String> {

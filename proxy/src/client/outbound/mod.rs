@@ -5,3 +5,4 @@ pub mod capture;
 pub mod screencast;
 pub mod scrub;
 pub mod streams;
+pub mod targets;

@@ -34,6 +34,7 @@ pub fn scrub_outbound(
 ) -> [Option<Scrubbed>; 2] {
     let Delivery { text, policy, session } = delivery;
     client.services.process.console_tokens.revoke_if_seen(&text);
+    let text = client.browser.interceptor.seals.raw.of_any(text);
     let tab = session.as_ref().and_then(|session| session.tab.as_ref());
     let scrub = |text| scrub(client, scrubber, text, Source { tab, policy });
     let Some(session) = &session else { return [None, scrub(text)] };
@@ -54,6 +55,14 @@ pub fn scrub_outbound(
             }
             [None, shown]
         }
+        Output::Challenge => {
+            client.challenges.lock().note(&session.id, &text);
+            [None, scrub(text)]
+        }
+        Output::Targets => match &client.browser.about.own_target {
+            Some(shown) => [None, client.hidden_targets.lock().filter(text, shown).and_then(scrub)],
+            None => [None, scrub(text)],
+        },
         Output::PausedAnswered => {
             client.paused.lock().settle(&session.id, &text);
             [None, scrub(text)]

@@ -16,11 +16,11 @@ use tokio::sync::mpsc;
 
 pub use request::{Paused, RequestInfo};
 
-use super::Provenance;
 use super::downloads::{AgentDisk, Downloads};
 use super::privileged::Privileged;
 use super::sealed::{self, Seals};
 use super::websockets::{self, WebSockets};
+use super::{Literals, Provenance};
 use crate::browser::cdp::network::{DisableFetch, EnableFetch, Pattern};
 use crate::browser::cdp::target::{DetachFromTarget, GetTargets, SetDiscoverTargets, TargetInfo};
 use crate::browser::{CallError, Link};
@@ -48,6 +48,7 @@ pub struct Interceptor {
     pub(super) disk: AgentDisk,
     pub websockets: WebSockets,
     pub(super) privileged: Privileged,
+    pub(super) literals: Literals,
     pub(super) services: Arc<Services>,
     pub(super) vaults: Arc<Vaults>,
 }
@@ -61,7 +62,7 @@ impl Interceptor {
         services: Arc<Services>,
         vaults: Arc<Vaults>,
     ) -> Arc<Self> {
-        let (seals, privileged, websockets) = Default::default();
+        let (seals, privileged, websockets, literals) = Default::default();
         let disk = AgentDisk { downloads, agent: services.agent.name.clone() };
         let guard = Mutex::new(with_sites(guard, services.agent.permissions()));
         Arc::new(Self {
@@ -72,6 +73,7 @@ impl Interceptor {
             disk,
             websockets,
             privileged,
+            literals,
             services,
             vaults,
         })
@@ -144,7 +146,8 @@ pub fn set_patterns(
     {
         patterns.push(Pattern::of("*"));
     } else {
-        for url in interceptor.seals.patterns() {
+        let all = interceptor.literals.are_watched().then(|| "*".to_owned());
+        for url in interceptor.seals.patterns().into_iter().chain(all) {
             patterns.extend(
                 TYPES_WITH_BODY
                     .map(|kind| Pattern { url_pattern: url.clone(), resource_type: Some(kind) }),
@@ -201,6 +204,7 @@ async fn watch(interceptor: Weak<Interceptor>, mut events: mpsc::UnboundedReceiv
                 interceptor.report(&ClientId::new(BROWSER), tab.as_ref(), &refusal, &subject);
                 paused.fail(&interceptor.link);
             }
+            Ok(()) if Literals::stop(&interceptor, &paused) => {}
             Ok(()) if interceptor.seals.are_in_use() || paused.status.is_some() => {
                 drop(tokio::spawn(sealed::handle(interceptor, paused)))
             }

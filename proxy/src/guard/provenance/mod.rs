@@ -5,8 +5,10 @@ mod certificate;
 
 use fillgate_rules::cdp::methods::TlsSwitch;
 use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
-use fillgate_rules::guard::provenance::{Authored, AuthoredDocuments, Loaded, Page, verify};
-use fillgate_rules::{ContextId, Origin, Refusal, VerifiedDocument};
+use fillgate_rules::guard::provenance::{
+    Authored, AuthoredDocuments, Loaded, Page, verify, verify_challenge,
+};
+use fillgate_rules::{ContextId, LoaderId, Origin, Refusal, VerifiedDocument};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -81,6 +83,16 @@ impl Provenance {
         self.with_risks(link, |risks| risks.check_route(context, destination, is_verified))
     }
 
+    pub fn check_challenge(
+        &self,
+        link: &Link,
+        context: &ContextId,
+        origin: &Origin,
+        loader: &LoaderId,
+    ) -> Result<VerifiedDocument, Refusal> {
+        self.with_risks(link, |risks| verify_challenge(context, origin, loader, risks))
+    }
+
     /// Checks that a page, and the documents in it that hold the fields, really came from their
     /// origins. It returns a proof for each of `documents`.
     pub async fn check_page(
@@ -91,6 +103,11 @@ impl Provenance {
     ) -> Result<Vec<VerifiedDocument>, Refusal> {
         // An authored page is refused as such, even if its certificate can't be read.
         self.authored.lock().check(&top.frame, &top.loader)?;
+        for document in documents.iter().filter(|document| !document.creators.is_empty()) {
+            let authored = self.authored.lock();
+            authored.check_blank_frames(&lock.id)?;
+            document.creators.iter().try_for_each(|it| authored.check(&it.id, &it.loader_id))?;
+        }
         let certificate = match top.origin.as_ref().is_some_and(Origin::is_secure) {
             true => certificate::of_tab(lock).await?,
             false => Certificate::Unknown,

@@ -18,9 +18,11 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fillgate_rules::fill::Renewal;
 use fillgate_rules::fill::seal::{Event, Lifecycle, SEALED, Scope, Seal, exact_pattern, may_match};
 use fillgate_rules::{
-    ClientId, Code, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength, TabId,
+    ClientId, Code, CodePlace, ContextId, Field, Item, LoaderId, Origin, Refusal, Secret, Strength,
+    TabId,
 };
 use fillgate_vault::ValueSource;
 use parking_lot::Mutex;
@@ -58,6 +60,7 @@ pub struct SealedFill {
     pub value: Secret,
     pub strength: Strength,
     pub source: ValueSource,
+    pub code: Option<JoinedCode>,
     pub client: ClientId,
     /// A person may be asked on that client's behalf.
     pub may_ask: bool,
@@ -69,7 +72,15 @@ pub struct SealedFill {
     pub node: i64,
 }
 
+/// A one-time code that shares the password's box, and so its stand-in.
+pub struct JoinedCode {
+    pub place: CodePlace,
+    pub renewal: Renewal,
+    pub source: ValueSource,
+}
+
 struct StandIn {
+    id: u64,
     fill: SealedFill,
     life: Arc<Mutex<Lifecycle>>,
     /// The value has been sent to each of these URLs, which have no query.
@@ -108,7 +119,7 @@ impl Seals {
         let own_origin = fill.document.origin.clone();
         let life = Arc::new(Mutex::new(Lifecycle::new(Instant::now())));
         let (used, sent, tab_closed) = Default::default();
-        let stand_in = Arc::new(StandIn { fill, life, used, sent, tab_closed });
+        let stand_in = Arc::new(StandIn { id: rand::random(), fill, life, used, sent, tab_closed });
         own_origin.map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
         interceptor.seals.make_room()?;
         interceptor.seals.stand_ins.lock().push(stand_in.clone());
@@ -163,7 +174,20 @@ impl Seals {
         let is_under_way = |stand_in: &Arc<StandIn>| {
             self.sent_requests.is_carrying(stand_in) || stand_in.life.lock().is_expected()
         };
-        self.all().iter().filter(|stand_in| stand_in.fill.context == *context).any(is_under_way)
+        self.raw.is_authenticated(context)
+            || self
+                .all()
+                .iter()
+                .filter(|stand_in| stand_in.fill.context == *context)
+                .any(is_under_way)
+    }
+
+    /// Notes that a tab's sign-in has failed for a reason that has been reported.
+    pub fn note_stopped(&self, tab: &TabId) {
+        self.all()
+            .iter()
+            .filter(|it| it.fill.tab == *tab)
+            .for_each(|it| it.observe(Event::Stopped));
     }
 
     /// Closes the oldest stand-in that is not waiting in a box, if there are too many.
@@ -252,6 +276,8 @@ impl StandIn {
             && (own.node != new.node || own.seal.is_joined())
             && own.item.handle == new.item.handle
             && own.value == new.value
+            && own.code.is_none()
+            && new.code.is_none()
             && self.is_open()
     }
 

@@ -28,6 +28,22 @@ impl Notices {
         self.take(|notice| notice.tab == *tab, is_heard).map(|notice| notice.refusal)
     }
 
+    /// Posts a refusal that belongs to no stand-in.
+    pub fn tell(&self, tab: &TabId, refusal: Refusal) {
+        self.post(Notice {
+            tab: tab.clone(),
+            handle: String::new(),
+            refusal,
+            remedy: None,
+            dropped: 0,
+        });
+    }
+
+    /// Takes back what [`Self::tell`] has posted.
+    pub fn take_told(&self, tab: &TabId) -> Option<Refusal> {
+        self.withdraw(tab, "").map(|notice| notice.refusal)
+    }
+
     pub(super) fn post(&self, notice: Notice) {
         let mut notices = self.0.lock();
         notices.retain(|old| old.tab != notice.tab);

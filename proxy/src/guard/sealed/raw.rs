@@ -1,11 +1,13 @@
 //! The browser reports the headers that really crossed the network, past fillgate's interception.
 //! What could be a password there is hidden whatever it is, so that no mask confirms a guess.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use fillgate_rules::ContextId;
 use fillgate_rules::cdp::RawObject;
-use fillgate_rules::fill::seal::{without_basic_password, without_redirect_members};
+use fillgate_rules::fill::seal::{
+    without_basic_password, without_basic_tokens, without_redirect_members,
+};
 use parking_lot::Mutex;
 
 /// A client can leave an event unread for long, so far more are kept than are ever in progress.
@@ -19,6 +21,10 @@ struct State {
     has_sent: bool,
     /// A password has been sent in an `Authorization` header in these browser contexts.
     basic: HashSet<ContextId>,
+    /// These browser contexts have a password that they send by themselves, for as long as they last.
+    authenticated: HashSet<ContextId>,
+    /// A password has been given to the browser for these users.
+    users: BTreeSet<String>,
     /// Each request's id maps to the names under which its redirect's URL could repeat a password.
     names: HashMap<String, Vec<String>>,
     order: VecDeque<String>,
@@ -47,6 +53,27 @@ impl RawHeaders {
             without_redirect_members(&event, names.get(&params.text("requestId")?)?)
         };
         (!names.is_empty()).then(hidden).flatten().unwrap_or(event)
+    }
+
+    /// Hides HTTP credentials that a site has repeated, in any message.
+    pub fn of_any(&self, text: String) -> String {
+        let users = &self.0.lock().users;
+        (!users.is_empty()).then(|| without_basic_tokens(&text, users)).flatten().unwrap_or(text)
+    }
+
+    pub fn note_user(&self, user: &str) {
+        self.0.lock().users.insert(user.to_owned());
+    }
+
+    pub fn note_authenticated(&self, context: &ContextId) {
+        let mut state = self.0.lock();
+        state.has_sent = true;
+        state.basic.insert(context.clone());
+        state.authenticated.insert(context.clone());
+    }
+
+    pub(super) fn is_authenticated(&self, context: &ContextId) -> bool {
+        self.0.lock().authenticated.contains(context)
     }
 
     pub(super) fn note_basic(&self, context: &ContextId) {

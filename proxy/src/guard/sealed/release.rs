@@ -1,18 +1,17 @@
 //! The release of a sealed value, which is checked again and audited when its request is sent.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
-use fillgate_rules::fill::seal::{Placement, Request, SEALED};
-use fillgate_rules::{
-    Code, Field, Item, Origin, Placeholder, Refusal, Secret, StoredItem, Strength,
-};
+use fillgate_rules::fill::Grant;
+use fillgate_rules::fill::seal::{Event, Placement, Request, SEALED};
+use fillgate_rules::{Code, Item, Origin, Placeholder, Refusal, Secret, StoredItem, Strength};
 use fillgate_vault::managers::{ManagerError, Source};
-use fillgate_vault::{Released, Releases, ValueSource, VaultItem};
+use fillgate_vault::{CodeLife, Released, Releases, ValueSource, VaultItem};
 
-use super::{SealedFill, StandIn};
+use super::{JoinedCode, SealedFill, StandIn};
 use crate::guard::Interceptor;
 use crate::services::audit::Subject;
-use crate::services::managers;
+use crate::services::{managers, used_codes};
 
 pub fn current_item(interceptor: &Interceptor, stand_in: &StandIn) -> Result<StoredItem, Refusal> {
     stored(interceptor, stand_in).map(|stored| stored.item().clone())
@@ -48,10 +47,13 @@ pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
     {
         let _ = manager.read(&item.handle).await;
     }
-    // A code that is about to expire would reach the site too late.
-    if stand_in.field() == Field::Otp
-        && let Ok((_, Some(wait))) = release(interceptor, stand_in, url)
+    // A code that is about to expire would reach the site too late, and a used one is turned down.
+    let owner = stand_in.id.to_string();
+    while let Ok((_, Some(life))) = release(interceptor, stand_in, url)
+        && stand_in.is_open()
+        && let Some(wait) = used_codes::take_or_wait(&item.handle, life, &owner)
     {
+        stand_in.observe(Event::Held);
         tokio::time::sleep(wait).await;
     }
 }
@@ -83,13 +85,13 @@ pub fn record(
     interceptor.services.reporter.record_sending(client, tab, &subject)
 }
 
-/// Returns the value and, for a code that is about to expire, the time until the next one.
+/// Returns the value and, if it holds a computed code, that code's life.
 fn release(
     interceptor: &Interceptor,
     stand_in: &StandIn,
     url: &str,
-) -> Result<(Secret, Option<Duration>), Refusal> {
-    let SealedFill { seal, value: filled, source, client, document, .. } = &stand_in.fill;
+) -> Result<(Secret, Option<CodeLife>), Refusal> {
+    let SealedFill { seal, value: filled, source, code, client, document, .. } = &stand_in.fill;
     let stored = stored(interceptor, stand_in)?;
     let has_changed = || {
         Code::VaultUnavailable.because(format!(
@@ -98,21 +100,26 @@ fn release(
             stored.item().name
         ))
     };
-    let release = |source: &ValueSource| {
-        let grant = seal.judge(stored.item(), url)?;
+    let release = |grant: Grant, source: &ValueSource| {
         let bound = stored.release(grant, source).ok_or_else(has_changed)?;
-        let wait = bound.wait();
+        let life = bound.life();
         match bound.open(client, &document.loader)? {
-            Released::Secret { value, .. } => Ok((value, wait)),
+            Released::Secret { value, .. } => Ok((value, life)),
             Released::Public(_) => Err(has_changed()),
         }
     };
-    let (as_at_the_fill, _) = release(source)?;
-    match source {
-        _ if as_at_the_fill != *filled => Err(has_changed()),
-        ValueSource::Stored(_) => release(&ValueSource::Stored(SystemTime::now())),
-        ValueSource::Typed(_) => Ok((as_at_the_fill, None)),
+    let as_of_now = |source: &ValueSource| match source {
+        ValueSource::Stored(_) => ValueSource::Stored(SystemTime::now()),
+        typed @ ValueSource::Typed(_) => typed.clone(),
+    };
+    let grant = || seal.judge(stored.item(), url);
+    if release(grant()?, source)?.0 != *filled {
+        return Err(has_changed());
     }
+    let (value, life) = release(grant()?, &as_of_now(source))?;
+    let Some(JoinedCode { place, renewal, source }) = code else { return Ok((value, life)) };
+    let (code, life) = release(renewal.renew(stored.item())?, &as_of_now(source))?;
+    Ok((place.join(&value, &code), life))
 }
 
 /// Returns the item's current state. A manager's item comes from the cached list, which is dropped

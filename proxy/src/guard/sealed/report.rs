@@ -128,6 +128,7 @@ pub fn before_fill(
     {
         let is_resolved = match remedy {
             Exception::Direct(field) => !is_sealed(*field),
+            Exception::Box(_) => true,
             Exception::Member(it) => {
                 !is_sealed(Field::Password) || item.sealed_members.contains(it)
             }

@@ -38,7 +38,9 @@ struct Request {
     #[arg(long)]
     open: Option<PathBuf>,
     #[arg(long)]
-    binary: Option<PathBuf>,
+    read_only: Vec<PathBuf>,
+    #[arg(long)]
+    writable: Vec<PathBuf>,
     /// Each three paths are a program, its script and its view.
     #[arg(long, num_args = 3)]
     substitute: Vec<PathBuf>,
@@ -61,7 +63,9 @@ pub fn run_if_asked() -> Option<ExitCode> {
 }
 
 fn run(request: &Request) -> Result<()> {
-    let plan = Plan::new(&request.hide, request.open.as_deref(), request.binary.as_deref())?;
+    let plan = Plan::new(&request.hide, request.open.as_deref(), &request.read_only)?;
+    let writable = request.writable.iter().filter_map(|file| file.canonicalize().ok());
+    let plan = Plan { writable: writable.filter(|file| !plan.hides(file)).collect(), ..plan };
     let Some((program, arguments)) = request.command.split_first() else {
         // The trial covers a folder that each system has.
         return confine(request.mechanism, &Plan { hidden: vec!["/etc".into()], ..plan }, &[]);

@@ -42,6 +42,8 @@ pub struct Confinement {
     hidden: Vec<PathBuf>,
     /// The child may run fillgate's binary, for `fillgate mcp`, and may not change it.
     binary: PathBuf,
+    /// A mount namespace keeps these from being changed too.
+    read_only: Vec<PathBuf>,
     /// The child gets this in place of a temporary folder that Landlock closes to new files.
     spare_temp: Option<PathBuf>,
 }
@@ -81,8 +83,13 @@ impl Mechanism {
 }
 
 impl Confinement {
-    /// Each of `closed` that exists is hidden.
-    pub fn new(mechanism: Mechanism, closed: &[PathBuf]) -> Result<Self> {
+    /// Each of `closed` that exists is hidden. Landlock ignores `read_only`, since it would close the
+    /// home folder to new files.
+    pub fn new(
+        mechanism: Mechanism,
+        closed: &[PathBuf],
+        mut read_only: Vec<PathBuf>,
+    ) -> Result<Self> {
         let binary = std::env::current_exe().context("can't find fillgate's own binary")?;
         let hidden: Vec<_> = closed.iter().map(|path| whole_volume(path)).collect();
         let here = std::env::current_dir().unwrap_or_default();
@@ -117,7 +124,10 @@ impl Confinement {
                 );
             }
         }
-        Ok(Self { mechanism, hidden, binary, spare_temp })
+        // Only what exists can be protected.
+        let exists = |folder: &PathBuf| super::unix::make_private_folder(folder).is_ok();
+        read_only.retain(|folder| mechanism == Mechanism::Namespace && exists(folder));
+        Ok(Self { mechanism, hidden, binary, read_only, spare_temp })
     }
 
     /// Returns a command that runs `program` confined. `opened` is a folder that it may use although
@@ -128,6 +138,7 @@ impl Confinement {
         also_hidden: &[PathBuf],
         opened: Option<&Path>,
         substitutes: &[Substitute],
+        writable: &[PathBuf],
     ) -> Command {
         let mut command = self.mechanism.helper();
         for path in self.hidden.iter().chain(also_hidden) {
@@ -136,10 +147,16 @@ impl Confinement {
         if let Some(folder) = opened {
             command.arg("--open").arg(folder);
         }
+        for file in writable {
+            command.arg("--writable").arg(file);
+        }
         for Substitute { program, script, view } in substitutes {
             command.arg("--substitute").args([program, script, view]);
         }
-        command.arg("--binary").arg(&self.binary).arg("--").arg(program);
+        for path in self.read_only.iter().chain([&self.binary]) {
+            command.arg("--read-only").arg(path);
+        }
+        command.arg("--").arg(program);
         command.envs(self.spare_temp.iter().map(|folder| ("TMPDIR", folder)));
         command
     }

@@ -36,8 +36,13 @@ pub fn hide(plan: &Plan, is_root: bool) -> Result<()> {
         cover(path, opened.take_if(|(folder, _)| folder.starts_with(path)))
             .with_context(context)?;
     }
+    let writable = plan.writable.iter().map(|file| copy_of(file)).collect::<Result<Vec<_>>>()?;
     for path in &plan.read_only {
-        bind_read_only(path, path, MountFlags::empty()).context("can't protect the binary")?;
+        bind_read_only(path, path, MountFlags::empty())
+            .with_context(|| format!("can't protect {}", path.display()))?;
+    }
+    for (view, file) in writable.into_iter().zip(&plan.writable) {
+        attach(view, file).with_context(|| format!("can't open {}", file.display()))?;
     }
     for link in &plan.links {
         attach(copy_of(link)?, link)
@@ -54,6 +59,8 @@ pub fn substitute(all: &[[PathBuf; 3]]) -> Result<()> {
     for [program, _, view] in present() {
         let folder = program.parent().unwrap_or(program);
         copy_of(folder).and_then(|tree| attach(tree, view)).with_context(|| context(program))?;
+        // Whoever empties the temporary folder must not empty the program's.
+        mount_remount(view, MountFlags::BIND | READ_ONLY, c"").with_context(|| context(program))?;
     }
     for [program, script, _] in present() {
         mount_bind(script, program).with_context(|| context(program))?;

@@ -16,12 +16,14 @@ pub struct Plan {
     pub hidden: Vec<PathBuf>,
     pub opened: Option<PathBuf>,
     pub read_only: Vec<PathBuf>,
+    /// These files are exceptions in a read-only folder.
+    pub writable: Vec<PathBuf>,
     /// Whoever could point one of these links elsewhere could give fillgate another vault.
     pub links: BTreeSet<PathBuf>,
 }
 
 impl Plan {
-    pub fn new(hide: &[PathBuf], open: Option<&Path>, binary: Option<&Path>) -> Result<Self> {
+    pub fn new(hide: &[PathBuf], open: Option<&Path>, read_only: &[PathBuf]) -> Result<Self> {
         let mounts = Process::myself()?.mountinfo().context("can't read the list of mounts")?.0;
         let all_paths = |path: &Path| {
             let real = path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file());
@@ -34,10 +36,11 @@ impl Plan {
             hidden,
             opened: open.map(Path::canonicalize).transpose()?,
             read_only: Vec::new(),
-            links: hide.iter().flat_map(|path| links_to(path)).collect(),
+            writable: Vec::new(),
+            links: hide.iter().chain(read_only).flat_map(|path| links_to(path)).collect(),
         };
         plan.read_only =
-            binary.into_iter().flat_map(all_paths).filter(|it| !plan.hides(it)).collect();
+            read_only.iter().flat_map(|it| all_paths(it)).filter(|it| !plan.hides(it)).collect();
         plan.links = plan.links.iter().filter(|link| !plan.hides(link)).cloned().collect();
         Ok(plan)
     }

@@ -6,11 +6,12 @@ mod sockets;
 mod temp;
 mod tty;
 
+use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
 pub use std::os::unix::fs::symlink;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -85,8 +86,14 @@ pub fn kill_group(leader: u32) {
     }
 }
 
-pub fn is_running(process: u32) -> bool {
-    Pid::from_raw(process as i32).is_some_and(|id| process::test_kill_process(id).is_ok())
+/// Returns whether a process is a running Chrome. Where there is no `/proc`, any process counts.
+pub fn is_browser(process: u32) -> bool {
+    match std::fs::read(format!("/proc/{process}/cmdline")) {
+        Ok(line) => String::from_utf8_lossy(&line).contains("chrom"),
+        Err(_) => {
+            Pid::from_raw(process as i32).is_some_and(|id| process::test_kill_process(id).is_ok())
+        }
+    }
 }
 
 /// Returns the folders in which Chrome on Linux looks for the user's own certificate authorities.
@@ -94,6 +101,23 @@ pub fn trust_folders() -> Vec<PathBuf> {
     let Some(home) = std::env::home_dir() else { return Vec::new() };
     let data = std::env::var_os("XDG_DATA_HOME").map_or(home.join(".local/share"), PathBuf::from);
     vec![home.join(".pki"), data.join("pki")]
+}
+
+/// Returns the files in those folders that Chrome reads only if it could write them. A download
+/// can't replace one, since that takes a new file in the same folder.
+pub fn trust_databases() -> Vec<PathBuf> {
+    let files = |folder: PathBuf| ["nssdb/cert9.db", "nssdb/key4.db"].map(|it| folder.join(it));
+    trust_folders().into_iter().flat_map(files).collect()
+}
+
+/// Returns the folders of `PATH` that only root can write to.
+pub fn system_path() -> OsString {
+    let is_roots = |folder: &PathBuf| {
+        folder.is_absolute()
+            && folder.metadata().is_ok_and(|it| it.uid() == 0 && it.mode() & 0o002 == 0)
+    };
+    let all = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths(std::env::split_paths(&all).filter(is_roots)).unwrap_or_default()
 }
 
 /// Writes a script, and returns whether it can be run, which a `noexec` mount forbids.

@@ -1,17 +1,19 @@
 // Inspects a document from fillgate's isolated world.
-/* global isVisible */
+/* global isVisible, isTransparent */
 /* exported ownOrigin, focusedIn, describe, describeAll */
 
 const MAX_TEXT = 200;
+const NARROW_PIXELS = 80;
 /** A common way to keep the browser's autofill out of a box. */
 const READ_ONLY_UNTIL_FOCUS = '[onfocus*=readonly i]:not(:focus)';
 
 /**
- * Returns the document's origin, if its URL and its security context agree on one. They differ in
- * sandboxed, about:blank and srcdoc frames.
+ * Returns the document's origin, if its URL and its security context agree on one. They differ in a
+ * sandboxed frame. A blank frame has the origin that it inherited.
  * @returns {string | null}
  */
 function ownOrigin() {
+  if (location.protocol === 'about:') return self.origin;
   const isWeb = location.protocol === 'https:' || location.protocol === 'http:';
   return isWeb && self.origin === location.origin ? self.origin : null;
 }
@@ -50,6 +52,9 @@ function describe(element) {
       '[type=number], [type=tel], [inputmode=numeric], [pattern*="0-9"], [pattern*="\\\\d"]',
     ),
     maxLength: input && input.maxLength >= 0 ? input.maxLength : null,
+    narrow: element.getBoundingClientRect().width <= NARROW_PIXELS,
+    transparent: Boolean(input) && isTransparent(element),
+    appending: Boolean(input?.value) && input?.selectionStart === input?.selectionEnd,
     options: options.length,
     lastOption: brief(options.at(-1)?.text),
     top: Math.round(element.getBoundingClientRect().top) | 0,

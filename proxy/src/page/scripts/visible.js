@@ -1,5 +1,5 @@
 // Distinguishes a field that a person could see from a decoy.
-/* exported isVisible */
+/* exported isVisible, isTransparent */
 
 /** No page asks a person to scroll this far to the side. */
 const FAR_ASIDE = 5000;
@@ -8,30 +8,44 @@ const LONGEST_FADE_MS = 3000;
 /**
  * Returns whether a person could see the element, perhaps after scrolling.
  * @param {Element} element
+ * @param {number} [leastOpacity]
  * @returns {boolean}
  */
-function isVisible(element) {
+function isVisible(element, leastOpacity = 0.05) {
   if (!element.checkVisibility({ visibilityProperty: true })) return false;
   const box = element.getBoundingClientRect();
   const isRightToLeft = getComputedStyle(document.documentElement).direction === 'rtl';
   const inset = isRightToLeft ? innerWidth - box.left - scrollX : box.right + scrollX;
   const isOffPage = box.bottom + scrollY <= 0 || inset <= 0 || inset - box.width > FAR_ASIDE;
-  return box.width > 2 && box.height > 2 && !isOffPage && !isHiddenByStyle(element, box);
+  return (
+    box.width > 2 && box.height > 2 && !isOffPage && !isHiddenByStyle(element, box, leastOpacity)
+  );
+}
+
+/**
+ * Returns whether only its opacity hides the element. Some widgets show their box once it has the
+ * focus.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isTransparent(element) {
+  return !isVisible(element) && isVisible(element, 0) && !element.matches('[tabindex="-1"]');
 }
 
 /**
  * @param {Element} element
  * @param {DOMRect} box
+ * @param {number} leastOpacity
  * @returns {boolean}
  */
-function isHiddenByStyle(element, box) {
+function isHiddenByStyle(element, box, leastOpacity) {
   let opacity = 1;
   let position = 'static';
   let scrolls = false;
   for (let /** @type {Element | null} */ at = element; at; at = parentOf(at)) {
     const style = getComputedStyle(at);
     opacity *= at === element && isCodeOverlay(element, box) ? 1 : settledOpacity(at, style);
-    if (opacity < 0.05 || isClippedAway(style)) return true;
+    if (opacity < leastOpacity || isClippedAway(style)) return true;
     // A positioned box escapes the overflow of those above it that don't contain it.
     const contains = position === 'absolute' ? style.position !== 'static' : position !== 'fixed';
     if (!contains) continue;

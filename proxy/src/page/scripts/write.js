@@ -1,6 +1,6 @@
 // Writes a value into a field that the rules have already approved.
 /* global ownOrigin, kindOf, isEnabled, isVisible, keepMasked, inputsAround, optionFor, folded */
-/* global keepWhole, otherInputs */
+/* global keepWhole, otherInputs, keysFor, press, release */
 /* exported write, erase */
 
 // Chrome still delivers a call that fillgate has given up on and reported as refused.
@@ -17,6 +17,7 @@ const MAX_DECORATION = 64;
  * @property {string} frame the origin that this document must have
  * @property {string} kind the kind of control that was judged
  * @property {boolean} focus whether to focus the field, or to require that it has the focus
+ * @property {boolean} keys whether the page gets key events, as from typing
  * @property {string | null} maskSignal set for a secret
  */
 
@@ -27,7 +28,7 @@ const MAX_DECORATION = 64;
  * focus or the selection in between.
  * @param {HTMLInputElement | HTMLSelectElement} field
  * @param {WriteRequest} request
- * @returns {'filled' | {decorated: string} | 'altered' | 'emptied' | Unwritten}
+ * @returns {'filled' | {decorated: string} | 'key_taken' | 'altered' | 'emptied' | Unwritten}
  */
 function write(field, request) {
   const { value, kind } = request;
@@ -47,17 +48,31 @@ function write(field, request) {
   // A page may spread what is inserted over the boxes beside this one.
   const previous = new Map([field, ...inputsAround(field)].map((input) => [input, input.value]));
   const others = otherInputs(field, previous);
+  let lastKey;
   if (kind === 'month') {
     field.value = value;
     announce(field);
   } else {
+    // The page gets each key, and the text only with the last, so it never holds part of a value.
+    const keys = request.keys ? keysFor(value, request.maskSignal !== null) : [];
+    field.select();
+    if (request.maskSignal) keepMasked(field, value, request.maskSignal);
+    for (const key of keys) {
+      if (lastKey) release(field, lastKey);
+      lastKey = key;
+      // An input mask that acts on a key would build something else of keys that insert nothing.
+      if (!press(field, key) || field.value !== previous.get(field)) {
+        release(field, key);
+        return 'key_taken';
+      }
+    }
     // Insertion follows the selection, not the focus. Selecting can run the page's handlers.
     field.select();
     if (!isReady(field, kind)) return 'field_changed';
-    if (request.maskSignal) keepMasked(field, value, request.maskSignal);
     document.execCommand('insertText', false, value);
   }
   const held = field.value;
+  if (lastKey) release(field, lastKey);
   // An input mask may regroup a card number or a date, and fill its empty places.
   const isSame = folded(held) === folded(value) && held.length <= value.length + MAX_DECORATION;
   if (held === value || (isSame && request.field !== 'password')) {

@@ -34,6 +34,7 @@ struct Shown {
     frame_origins: Vec<Origin>,
     direct: Vec<Field>,
     sealed_members: Vec<String>,
+    boxes: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +70,7 @@ pub async fn edit(State(console): ConsoleState, Body(edit): Body<Edit>) -> Outco
         draft.frame_origins =
             draft.frame_origins.map(|typed| merged(&shown.frame_origins, typed, now.frame_origins));
         draft.direct = draft.direct.map(|kept| merged(&shown.direct, kept, now.direct));
+        draft.boxes = draft.boxes.map(|kept| merged(&shown.boxes, kept, now.boxes));
         draft.sealed_members = draft
             .sealed_members
             .map(|kept| merged(&shown.sealed_members, kept, now.sealed_members));

@@ -9,12 +9,13 @@ mod shims;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fillgate_rules::ClientId;
+use fillgate_rules::guard::Files;
 use fillgate_rules::guard::launch::{Flags, harmless_preferences};
 use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
@@ -37,6 +38,7 @@ use crate::browser::cdp::target::CreateTarget;
 use crate::browser::{ClientLaunch, Launch, SiteData, Source};
 use crate::guard::{Downloads, GuardedBrowser};
 use crate::os::confine::Substitute;
+use crate::os::disk::Disk;
 use crate::os::terminal::plain;
 use crate::os::unix::{PipeListener, SocketFolder};
 use crate::services::audit::Subject;
@@ -64,8 +66,7 @@ struct Shared {
 }
 
 impl Launcher {
-    pub async fn open(server: &Server) -> Result<Self> {
-        Shims::remove_leftovers().await;
+    pub fn open(server: &Server) -> Result<Self> {
         // An agent that only uses an upstream needs no browser here. A launch then says so.
         let browser = server.browsers.launch.executable().unwrap_or("chromium".into());
         let shims = Shims::create(browser, server.child_env.can_mount())?;
@@ -78,6 +79,10 @@ impl Launcher {
             stopping: CancellationToken::new(),
         };
         Ok(Self { shims, listener, shared: Arc::new(shared), launches: JoinSet::new() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.shims.folder()
     }
 
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
@@ -120,7 +125,7 @@ impl Shared {
         let _ = relay.send(&reply).await;
     }
 
-    async fn run(&self, relay: &mut Channel, request: Request, agent: u32) -> Result<()> {
+    async fn run(&self, relay: &mut Channel, mut request: Request, agent: u32) -> Result<()> {
         let is_own = |url: &String| url.as_bytes().ct_eq(self.endpoint.as_bytes()).into();
         ensure!(request.endpoints.iter().any(is_own), "this process is not the run's agent");
         let _permit = (self.permits.try_acquire().ok())
@@ -134,9 +139,15 @@ impl Shared {
         let port = Port::bind(flags.port.unwrap_or(0)).await?;
         let mut common = first.beside();
         common.off_limits = common.off_limits.and_port(port.number());
-        if flags.unsafe_flag.is_some() {
-            common.child_env = common.child_env.for_agent();
-        }
+        // The path also names the record of what must stay masked, so it can't be another agent's.
+        request.profile = request.profile.map(|folder| Disk.real(&folder));
+        let is_closed = |folder: &PathBuf| {
+            common.off_limits.secret_paths.iter().any(|it| folder.starts_with(Disk.real(it)))
+        };
+        ensure!(
+            !request.profile.as_ref().is_some_and(is_closed),
+            "that profile is closed to the agent"
+        );
         let connector = Connector::new(common, services.agent.clone());
         let opening = async {
             let turn =
@@ -163,13 +174,17 @@ impl Shared {
         Ok(())
     }
 
-    fn launch_for(&self, request: &Request, flags: Flags, connector: &Connector) -> Launch {
+    fn launch_for(&self, request: &Request, mut flags: Flags, connector: &Connector) -> Launch {
         let (common, agent) = (&connector.common, &connector.services.agent);
         let mut variables = request.variables.clone();
         variables.retain(|(name, _)| VARIABLES.contains(&name.as_str()));
-        let is_unseen = variables.iter().any(|(name, value)| {
-            name.ends_with("DISPLAY") && std::env::var(name).ok().as_ref() != Some(value)
-        });
+        let mut changed = variables
+            .iter()
+            .filter(|(name, value)| std::env::var(name).ok().as_ref() != Some(value));
+        let is_unseen = changed.clone().any(|(name, _)| name.ends_with("DISPLAY"));
+        if let Some((name, _)) = changed.find(|(name, _)| name.to_lowercase().ends_with("_proxy")) {
+            flags.unsafe_flag.get_or_insert(format!("a --proxy-server in ${name}"));
+        }
         // Playwright's plain `launch()` asks for no window, and never uses its profile.
         let is_throwaway = flags.passed.iter().any(|flag| flag == "--no-startup-window");
         let site_data = request.profile.clone().filter(|_| !is_throwaway).map(|folder| {
@@ -179,7 +194,7 @@ impl Shared {
                     "hide_credentials is on, so a launched browser's cookies are not saved"
                 );
             }
-            SiteData { folder, is_returned, env: common.child_env.clone().for_agent() }
+            SiteData { folder, is_returned, env: common.child_env.clone() }
         });
         if let Some(flag) = &flags.unsafe_flag {
             tracing::warn!("a browser is launched with {}, so it will get no fill", plain(flag));

@@ -10,8 +10,21 @@ use serde_json::Value;
 pub const RELAY: &str = "__browser";
 pub const SOCKET: &str = "socket";
 /// The browser takes these variables from the library that launches it, and no others.
-pub const VARIABLES: [&str; 7] =
-    ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "LANG", "LANGUAGE", "LC_ALL", "TZ"];
+pub const VARIABLES: [&str; 13] = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "TZ",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {

@@ -5,20 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tempfile::TempDir;
 
-use super::protocol::{RELAY, SOCKET};
+use super::protocol::RELAY;
 use crate::browser::find;
 use crate::os::confine::Substitute;
-use crate::os::unix::{self, SocketFolder};
+use crate::os::unix::{self, TempFolder};
 
-const PREFIX: &str = "fillgate-launch-";
-const EXECUTABLE_VARIABLES: [&str; 5] = [
+const EXECUTABLE_VARIABLES: [&str; 4] = [
     "AGENT_BROWSER_EXECUTABLE_PATH",
     "CHROME_PATH",
     "PLAYWRIGHT_MCP_EXECUTABLE_PATH",
     "PUPPETEER_EXECUTABLE_PATH",
-    "SE_BROWSER_PATH",
 ];
 /// Playwright has no variable for an executable, and each release looks in a folder with its own
 /// number. This range is from 2022 to years ahead. Any other number that is installed is added.
@@ -34,17 +31,18 @@ const PLATFORMS: [&str; 7] = [
     "chrome-headless-shell-mac-arm64",
 ];
 
+const MAC_APP: &str = "Google Chrome for Testing";
+
 pub struct Shims {
-    folder: TempDir,
+    folder: TempFolder,
     pub substitutes: Vec<Substitute>,
 }
 
 impl Shims {
     /// With `can_mount`, each installed browser gets a script too, for a library that names its path.
     pub fn create(browser: PathBuf, can_mount: bool) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        let folder = TempFolder::new("launch")?;
         let mut shims = Self { folder, substitutes: Vec::new() };
-        SocketFolder::open(shims.path(""))?;
         fs::create_dir(shims.path("bin"))?;
         let mut can_run = true;
         for name in find::PROGRAM_NAMES {
@@ -56,8 +54,7 @@ impl Shims {
             );
         }
         shims.link_playwright()?;
-        let caches = [playwright_cache(), cache().join("puppeteer")];
-        let installed = (can_mount && can_run).then(|| find::installed(browser, &caches));
+        let installed = (can_mount && can_run).then(|| find::installed(browser));
         for (number, program) in installed.into_iter().flatten().enumerate() {
             let [script, view] = ["script", "view"].map(|it| shims.path(&format!("{it}-{number}")));
             fs::create_dir(&view)?;
@@ -67,17 +64,9 @@ impl Shims {
         Ok(shims)
     }
 
-    /// Removes the folders of runs that were killed.
-    pub async fn remove_leftovers() {
-        let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
-        let own = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
-        for path in own.map(|entry| entry.path()).filter(|path| unix::is_own_folder(path)) {
-            let Ok(sockets) = SocketFolder::existing(path.clone()) else { continue };
-            let error = sockets.try_connect(SOCKET).await.err();
-            if error.is_some_and(|it| it.kind() == std::io::ErrorKind::ConnectionRefused) {
-                let _ = fs::remove_dir_all(path);
-            }
-        }
+    /// No other run's agent can reach this folder, and so can't pass for this run's proxy.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -86,6 +75,10 @@ impl Shims {
 
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
         let mut all = EXECUTABLE_VARIABLES.map(|it| (it, self.path("bin/chrome").into())).to_vec();
+        // Elsewhere, the port that Selenium needs can't tell who is calling.
+        all.extend(
+            cfg!(target_os = "linux").then(|| ("SE_CHROME_PATH", self.path("bin/chrome").into())),
+        );
         all.extend([
             ("PLAYWRIGHT_BROWSERS_PATH", self.path("playwright").into()),
             // `playwright install` would remove the revisions that it does not know.
@@ -105,7 +98,7 @@ impl Shims {
             "#!/bin/sh\n\
              case \"$*\" in\n\
              *-remote-debugging-pipe*) exec {own} {RELAY} {folder} \"$@\" <&3 >&4 3<&- 4>&- ;;\n\
-             *-remote-debugging-*) exec {own} {RELAY} {folder} \"$@\" ;;\n\
+             *-remote-debugging-* | *-juggler-pipe* | *-inspector-pipe*) exec {own} {RELAY} {folder} \"$@\" ;;\n\
              esac\n\
              exec {} \"$@\"\n",
             quoted(real)?
@@ -120,13 +113,18 @@ impl Shims {
         for platform in PLATFORMS {
             unix::symlink("../bin", build.join(platform))?;
         }
+        for platform in ["chrome-mac-x64", "chrome-mac-arm64"] {
+            let folder = build.join(platform).join(format!("{MAC_APP}.app/Contents/MacOS"));
+            fs::create_dir_all(&folder)?;
+            unix::symlink(self.path("bin/chrome"), folder.join(MAC_APP))?;
+        }
         for marker in ["INSTALLATION_COMPLETE", "DEPENDENCIES_VALIDATED"] {
             fs::write(build.join(marker), "")?;
         }
         for name in REVISIONS.flat_map(|number| BUILDS.map(|build| format!("{build}{number}"))) {
             unix::symlink("../build", tree.join(name))?;
         }
-        for entry in fs::read_dir(playwright_cache()).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(find::playwright_cache()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             let target = if name.starts_with("chromium") { build.clone() } else { entry.path() };
             if !tree.join(&name).is_symlink() && name.contains('-') {
@@ -135,15 +133,4 @@ impl Shims {
         }
         Ok(())
     }
-}
-
-fn playwright_cache() -> PathBuf {
-    let named = std::env::var_os("PLAYWRIGHT_BROWSERS_PATH");
-    named.and_then(|it| std::path::absolute(it).ok()).unwrap_or(cache().join("ms-playwright"))
-}
-
-fn cache() -> PathBuf {
-    let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-    let usual = std::env::home_dir().unwrap_or_default().join(usual);
-    std::env::var_os("XDG_CACHE_HOME").map_or(usual, PathBuf::from)
 }

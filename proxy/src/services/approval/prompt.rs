@@ -50,6 +50,14 @@ pub enum Question {
         path: String,
         member: String,
     },
+    /// Asks whether a box that nothing on the page explains takes a field. An approval is stored in
+    /// the item. The name and the label are the page's text.
+    Box {
+        item: String,
+        field: Field,
+        name: String,
+        label: String,
+    },
     /// Asks whether a field that can't be sealed on this site may be filled directly from now on.
     Direct {
         item: String,
@@ -89,7 +97,7 @@ impl Question {
             (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
             (_, Answer::No)
             | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
-            | (Self::Member { .. } | Self::Direct { .. }, Answer::Yes)
+            | (Self::Member { .. } | Self::Box { .. } | Self::Direct { .. }, Answer::Yes)
             | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })
             | (Self::SaveLogin, Answer::Login { .. }) => true,
             _ => false,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::purpose::Purpose;
-use crate::model::{Code, Field, Kind, Refusal};
+use crate::model::{Code, Field, Item, Kind, Refusal};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,6 +24,12 @@ pub struct Control {
     /// It asks for digits, by its type, input mode or pattern.
     pub numeric: bool,
     pub max_length: Option<usize>,
+    /// It has room for a character or two.
+    pub narrow: bool,
+    /// A click would reach it, though it is drawn with no opacity.
+    pub transparent: bool,
+    /// It holds text, and what is typed would be added to that.
+    pub appending: bool,
     /// A select reports its number of options, and the text of the last one.
     pub options: usize,
     pub last_option: String,
@@ -40,9 +46,12 @@ pub struct Control {
     /// The client aimed at another field, and the page moved the focus here.
     #[serde(skip)]
     pub displaced: bool,
-    /// It is one of a row of boxes that each take a digit.
+    /// It is one of a row of boxes that each take a part of the value.
     #[serde(skip)]
     pub in_series: bool,
+    /// It takes this field, whatever the page calls it.
+    #[serde(skip)]
+    pub confirmed: Option<Field>,
 }
 
 impl Control {
@@ -56,6 +65,57 @@ impl Control {
         Code::WrongField.because(
             "a list or a month picker takes no placeholder; call Vault.fill with the item's name",
         )
+    }
+
+    /// Returns this control with what a person has said of it in `item`. A site may use one name for
+    /// the box of each step, so only the fields that are `wanted` now count.
+    pub fn as_known_to(&self, item: &Item, wanted: impl Fn(Field) -> bool) -> Self {
+        let entries = item.boxes.iter().filter_map(|entry| entry.split_once(' '));
+        let own = entries.filter(|(_, name)| *name == self.title());
+        let said = own.filter_map(|(field, _)| Field::from_name(field)).find(|it| wanted(*it));
+        Self { confirmed: self.confirmed.or(said), ..self.clone() }
+    }
+
+    /// Returns the text by which an item remembers this control.
+    pub fn title(&self) -> &str {
+        let texts = [&self.name, &self.id, &self.label, &self.hint];
+        texts.into_iter().find(|text| !text.is_empty()).unwrap_or(&self.kind)
+    }
+
+    /// Returns the entry that a person could add to an item so that this control takes `field`, if
+    /// nothing on the page says that it is for something else.
+    pub fn entry_to_confirm(&self, kind: Kind, field: Field) -> Option<String> {
+        let is_open = match (field, self.purpose()) {
+            (Field::Password, Some(Purpose::For(Field::Password) | Purpose::Passcode)) => true,
+            (Field::Password, None) => self.numeric,
+            (Field::Password, Some(Purpose::For(Field::Otp) | Purpose::SecurityCode)) => {
+                self.kind == "password"
+            }
+            (Field::Username | Field::Otp | Field::Number | Field::Cvc, None) => true,
+            _ => false,
+        };
+        let would_fit = Self { confirmed: Some(field), ..self.clone() }.admits(kind, field).is_ok();
+        (is_open
+            && would_fit
+            && !self.suits(kind, field)
+            && !self.title().contains(char::is_control))
+        .then(|| format!("{field} {}", self.title()))
+    }
+
+    /// Returns whether the page may make this a usable box only once it has the focus.
+    pub fn may_wake(&self) -> bool {
+        let is_for_login = self.kind == "password"
+            || matches!(self.purpose(), Some(Purpose::For(Field::Username | Field::Password)));
+        matches!(self.kind.as_str(), "text" | "email" | "tel" | "number" | "password")
+            && (self.transparent
+                || self.visible && is_for_login && !self.enabled
+                || self.may_turn_secret())
+    }
+
+    /// Returns whether this is a text box that says it is for a password. Such a box shows a hint,
+    /// and becomes a password box when it is focused or typed in.
+    pub fn may_turn_secret(&self) -> bool {
+        self.visible && self.kind == "text" && self.purpose() == Some(Purpose::For(Field::Password))
     }
 
     /// Checks that `field` of an item of this `kind` may go into this control.
@@ -96,19 +156,22 @@ impl Control {
     #[deny(clippy::wildcard_enum_match_arm, reason = "a new field must not suit any text box")]
     pub(super) fn suits(&self, kind: Kind, field: Field) -> bool {
         let is_one_of = |kinds: &[&str]| kinds.contains(&self.kind.as_str());
-        let takes_digits = is_one_of(&["text", "tel", "number", "password"]);
+        let takes_digits = self.takes_digits();
         let purpose = self.purpose();
         let is_for = |field| purpose == Some(Purpose::For(field));
         let is_security_code = purpose == Some(Purpose::SecurityCode);
         match field {
+            _ if self.confirmed == Some(field) && takes_digits => true,
+            Field::Username if purpose == Some(Purpose::MaskedUsername) => true,
             Field::Password => {
                 let is_for_digits = [Field::Otp, Field::Cvc, Field::Number].into_iter().any(is_for);
                 self.kind == "password" && !is_for_digits && !is_security_code
             }
-            Field::Otp if self.in_series => takes_digits,
+            Field::Otp | Field::Number if self.in_series => takes_digits,
             Field::Otp => {
                 let is_long = self.max_length.is_none_or(|length| length > 4);
-                takes_digits && (is_for(field) || is_security_code && is_long)
+                let is_passcode = purpose == Some(Purpose::Passcode);
+                takes_digits && (is_for(field) || is_passcode || is_security_code && is_long)
             }
             Field::Number => takes_digits && is_for(field),
             Field::Cvc => takes_digits && (is_for(field) || is_security_code),
@@ -133,6 +196,10 @@ impl Control {
                 ]),
             },
         }
+    }
+
+    pub(super) fn takes_digits(&self) -> bool {
+        matches!(self.kind.as_str(), "text" | "tel" | "number" | "password")
     }
 
     pub(super) fn is_beside(&self, other: &Self) -> bool {

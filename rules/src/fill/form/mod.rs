@@ -10,4 +10,4 @@ pub use control::Control;
 pub use format::{in_format_of, spellings};
 pub use plan::{Step, code_step, essential_fields, plan};
 pub(crate) use purpose::Words;
-pub use series::series_around;
+pub use series::{card_groups_around, series_around};

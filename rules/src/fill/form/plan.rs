@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::purpose::Purpose;
-use super::{Control, series_around};
+use super::{Control, card_groups_around, series_around};
 use crate::model::{Code, Field, Item, Kind, Refusal};
 
 pub(super) const NO_CODE_BOX: &str = "there is no box for a code; if the site wants a passkey or \
@@ -12,7 +12,7 @@ pub(super) const NO_CODE_BOX: &str = "there is no box for a code; if the site wa
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     pub field: Field,
-    /// The range covers one control, or a row of boxes that take a digit each.
+    /// The range covers one control, or a row of boxes that take a part each.
     pub controls: Range<usize>,
 }
 
@@ -58,7 +58,16 @@ pub fn code_step(controls: &[Control]) -> Result<Step, Refusal> {
         control.suits(Kind::Login, Field::Otp) && (is_for(control, Field::Otp) || !has_card)
     });
     let marked = boxes.clone().find(|(_, control)| control.has_token("one-time-code"));
-    let found = row.or(marked.or_else(|| boxes.next()).map(|(index, _)| index..index + 1));
+    // A page's only box may be offered to a person, though nothing says what it is for.
+    let is_box =
+        |it: &Control| matches!(it.kind.as_str(), "text" | "tel" | "number" | "password" | "email");
+    let all: Vec<_> = usable(controls).filter(|(_, control)| is_box(control)).collect();
+    let only = all
+        .first()
+        .copied()
+        .filter(|(_, it)| all.len() == 1 && it.purpose().is_none() && it.kind != "password");
+    let single = marked.or_else(|| boxes.next()).or(only);
+    let found = row.or(single.map(|(index, _)| index..index + 1));
     let controls = found.ok_or_else(|| Code::NoField.because(NO_CODE_BOX))?;
     Ok(Step { field: Field::Otp, controls })
 }
@@ -66,6 +75,12 @@ pub fn code_step(controls: &[Control]) -> Result<Step, Refusal> {
 fn by_purpose(kind: Kind, fields: &[Field], controls: &[Control]) -> Vec<Step> {
     let mut anchor: Option<&Control> = None;
     let step_for = |&field| {
+        let mut rows =
+            usable(controls).filter_map(|(index, _)| card_groups_around(controls, index));
+        if let Some(row) = (field == Field::Number).then(|| rows.next()).flatten() {
+            anchor = Some(&controls[row.start]);
+            return Some(Step { field, controls: row });
+        }
         let fitting = usable(controls).filter(|(_, control)| {
             control.suits(kind, field) && (is_for(control, field) || field == Field::Cvc)
         });
@@ -95,6 +110,22 @@ fn login(controls: &[Control]) -> Result<Vec<Step>, Refusal> {
             control.suits(Kind::Login, Field::Password) && series_around(controls, *index).is_none()
         })
         .collect();
+    // Beside another password box, one with an ambiguous name is for a code or the username.
+    let has_username = |near: &Control| {
+        usable(controls)
+            .any(|(_, it)| it.is_beside(near) && it.kind != "password" && is_username(it))
+    };
+    let gives_way = |&(index, control): &(usize, &Control)| {
+        let mut others = boxes.iter().filter(|(at, it)| *at != index && it.is_beside(control));
+        match control.purpose() {
+            Some(Purpose::Passcode) => others.any(|(_, it)| is_for(it, Field::Password)),
+            Some(Purpose::MaskedUsername) => {
+                !has_username(control) && others.any(|(at, _)| *at > index)
+            }
+            _ => false,
+        }
+    };
+    let boxes: Vec<_> = boxes.iter().copied().filter(|it| !gives_way(it)).collect();
     let is_alone =
         |control: &Control| boxes.iter().filter(|(_, b)| b.is_beside(control)).count() == 1;
     let rank = |control: &Control| match () {
@@ -117,8 +148,9 @@ fn login(controls: &[Control]) -> Result<Vec<Step>, Refusal> {
         || usable(&controls[..password]).rev().filter(|(_, c)| c.is_beside(&controls[password]));
     let is_unnamed =
         |c: &Control| c.purpose().is_none() && matches!(c.kind.as_str(), "text" | "tel");
-    let username =
-        before().find(|(_, c)| is_username(c)).or(before().next().filter(|(_, c)| is_unnamed(c)));
+    let username = before()
+        .find(|(_, c)| is_username(c) || c.purpose() == Some(Purpose::MaskedUsername))
+        .or(before().next().filter(|(_, c)| is_unnamed(c)));
     let username = username.map(|(index, _)| step(Field::Username, index));
     Ok(username.into_iter().chain([step(Field::Password, password)]).collect())
 }
@@ -128,7 +160,8 @@ fn usable(controls: &[Control]) -> impl DoubleEndedIterator<Item = (usize, &Cont
 }
 
 fn is_username(control: &Control) -> bool {
-    is_for(control, Field::Username) && matches!(control.kind.as_str(), "text" | "email" | "tel")
+    let is_text = matches!(control.kind.as_str(), "text" | "email" | "tel");
+    is_for(control, Field::Username) && (is_text || control.confirmed.is_some())
 }
 
 fn is_for(control: &Control, field: Field) -> bool {

@@ -12,6 +12,10 @@ pub(super) enum Purpose {
     For(Field),
     /// Sites say this of both a card's code and a one-time code.
     SecurityCode,
+    /// Sites say this of both a short password and a one-time code.
+    Passcode,
+    /// A password box is named like a user. That may be the username, or `user[pin]`.
+    MaskedUsername,
     /// The control is for something that no item fills.
     Other,
 }
@@ -40,9 +44,12 @@ const TOKENS: [(&str, Field); 20] = [
 ];
 
 const OTHER: &str = "*promo *coupon *voucher *discount *gift *referr *invit *captcha *loyalty \
-    *birth dob search *areacode *sortcode *countrycode *dialcode *recovery *backup *gutschein \
+    *birth dob search *areacode *sortcode *countrycode *dialcode *gutschein \
     *rabatt *geschenk *empfehl *geburt suche *reduction *parrain *cadeau *naissance *cupon \
     *descuento *regalo *nacimiento *sconto *nascita *cupom *desconto *korting *rabat";
+const RECOVERY: &str = "*recovery *backup *wiederherstell *recuperation *recuperacion *recupero";
+const EITHER: &str = "or oder ou o lub eller";
+const PASSCODE: &str = "*passcode *pincode";
 const POSTAL_CODE: &str = "zip *zipcode *postal *postcode plz *postleitzahl cap cep cp \
     *pocztowy *postnummer";
 
@@ -108,7 +115,7 @@ const PLAIN: [(Purpose, &str); 12] = [
 
 /// The ambiguous words, which are tried only when `PLAIN` matches neither name nor label.
 const VAGUE: [(Purpose, &str); 5] = [
-    (Purpose::For(Otp), "code token *passcode codigo codice kod"),
+    (Purpose::For(Otp), "code token codigo codice kod"),
     (Purpose::Other, "*phone tel mobile *telefon type brand company"),
     (
         Purpose::For(Line1),
@@ -126,13 +133,21 @@ const YEAR: &str = "*year yy yyyy *mmyy jahr jj jjjj annee aa aaaa ano anno jaar
 
 impl Control {
     pub(super) fn purpose(&self) -> Option<Purpose> {
+        if let Some(field) = self.confirmed {
+            return Some(Purpose::For(field));
+        }
         let names = Words::of(&[&self.name, &self.id]);
         let labels = Words::of(&[&self.label, &self.hint]);
         let says = |list| names.has(list) || labels.has(list);
         let by_token = TOKENS.iter().find(|(token, _)| self.has_token(token));
+        // A box for the usual code often takes a recovery code too, and says so.
+        let names_two =
+            labels.joined.matches("cod").count() > 1 || labels.plain() == Some(Purpose::For(Otp));
+        let takes_both = labels.has(EITHER) || self.has_token("one-time-code") && names_two;
+        let is_other = says(OTHER) || names.has(RECOVERY) || labels.has(RECOVERY) && !takes_both;
         let purpose = match by_token.map(|(_, field)| *field) {
             // Sites put these two tokens on any box that they want the browser to leave alone.
-            Some(Otp | Password) | None if says(OTHER) && !says("*password *country") => {
+            Some(Otp | Password) | None if is_other && !says("*password *country") => {
                 return Some(Purpose::Other);
             }
             Some(Otp) if says(POSTAL_CODE) => Purpose::For(PostalCode),
@@ -141,11 +156,15 @@ impl Control {
             None if self.kind == "month" => Purpose::For(Expiry),
             None if self.kind == "email" => Purpose::For(Username),
             None => (names.plain().or(labels.plain()))
+                .or_else(|| says(PASSCODE).then_some(Purpose::Passcode))
                 .or_else(|| names.first_of(&VAGUE).or(labels.first_of(&VAGUE)))?,
         };
         Some(match purpose {
-            Purpose::For(Otp) if self.is_in_other_group() => Purpose::Other,
-            Purpose::For(Username) if self.kind == "password" => Purpose::For(Password),
+            Purpose::For(Otp) | Purpose::Passcode if self.is_in_other_group() => Purpose::Other,
+            Purpose::For(Username) if self.kind == "password" => match labels.plain() {
+                Some(Purpose::For(Password)) => Purpose::For(Password),
+                _ => Purpose::MaskedUsername,
+            },
             Purpose::For(Expiry) if self.kind == "select" => Purpose::For(self.half_of_expiry()),
             purpose => purpose,
         })
@@ -153,7 +172,11 @@ impl Control {
 
     pub(super) fn is_in_other_group(&self) -> bool {
         let group = Words::of(&[&self.group]);
-        group.has(OTHER) || group.has(POSTAL_CODE)
+        group.has(OTHER) || group.has(POSTAL_CODE) || group.has(RECOVERY) && !group.has(EITHER)
+    }
+
+    pub(super) fn is_in_card_number_group(&self) -> bool {
+        Words::of(&[&self.group]).plain() == Some(Purpose::For(Number))
     }
 
     /// Tells a month list from a year list by its options, since the two often share one label.

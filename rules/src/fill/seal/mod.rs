@@ -27,7 +27,7 @@ pub use lifecycle::{Advice, Event, Lifecycle, Scope, Timeout};
 pub use markup::{has_password_box, is_whole_page};
 use names::Names;
 pub use obstacle::Obstacle;
-pub use raw_headers::{without_basic_password, without_redirect_members};
+pub use raw_headers::{without_basic_password, without_basic_tokens, without_redirect_members};
 use request::{Member, Part};
 pub use request::{Outgoing, Request};
 pub use route::{Redirect, exact_pattern, is_rejected, may_match, redirect};

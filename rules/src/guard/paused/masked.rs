@@ -53,6 +53,18 @@ impl Masked {
         self.real.request.masked_in(&self.shown.request)
     }
 
+    /// Returns whether a secret is masked where a sign-in has it: in the body, the URL or `Basic`
+    /// credentials.
+    pub fn is_sign_in(&self) -> bool {
+        let (real, shown) = (&self.real.request, &self.shown.request);
+        let is_masked_basic = |(name, value): (&String, &String)| {
+            value.starts_with("Basic ")
+                && !value.ends_with(']')
+                && real.headers.get(name) != Some(value)
+        };
+        self.secrets().in_body || real.url != shown.url || shown.headers.iter().any(is_masked_basic)
+    }
+
     /// Puts the real values back into an answer, and refuses one that goes to another origin.
     pub fn restore(&self, answer: &mut Command) -> Result<(), Refusal> {
         let params = serde_json::from_str(&without_lone_surrogates(answer.raw_params()));

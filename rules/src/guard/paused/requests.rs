@@ -2,15 +2,19 @@
 //! browser replies to the client's answer.
 
 use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
 
 use super::Paused;
 use super::masked::Masked;
+use crate::cdp::methods::{Handling, PausedAnswer};
 use crate::cdp::{Command, RawObject};
 use crate::guard::provenance::Authored;
 use crate::model::{FrameId, LoaderId, Refusal, SessionId};
 
 /// A request that a page abandons is never answered, so all are forgotten at this count.
 const MAX_PAUSED: usize = 100_000;
+
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 /// A session, and the id of a request in it.
 type Key = (SessionId, String);
@@ -65,6 +69,27 @@ impl PausedRequests {
         let sent = (session.clone(), command.id);
         self.answered.extend(self.shown.remove_entry(&key).map(|entry| (sent, entry)));
         Ok(authored)
+    }
+
+    /// If a command answers a request that holds a secret, returns whether the answer came from a
+    /// server, to which the client had only the mask to send. A server dates its responses, whereas
+    /// a mock has no date and a recording an old one.
+    pub fn was_sent_masked(
+        &self,
+        session: &SessionId,
+        command: &Command,
+        now: SystemTime,
+    ) -> Option<bool> {
+        if command.policy.handling != Handling::AnswerPaused(PausedAnswer::Fulfill) {
+            return None;
+        }
+        let shown = self.shown.get(&(session.clone(), command.params().text("requestId")?))?;
+        shown.masked.as_ref().filter(|it| shown.request.response.is_none() && it.is_sign_in())?;
+        let is_recent = |date| now.duration_since(date).unwrap_or_default() < CLOCK_SKEW;
+        Some(super::listed_headers(&command.params()).iter().any(|(name, value)| {
+            name.eq_ignore_ascii_case("date")
+                && httpdate::parse_http_date(value).is_ok_and(is_recent)
+        }))
     }
 
     /// Handles the browser's reply to an answer. After an error the request is still paused.

@@ -1,5 +1,6 @@
 //! The work that a keyboard waits for: a replay of held keys, or a fill.
 
+use fillgate_rules::cdp::methods::{Input, TypingRole};
 use fillgate_rules::{Code, TabId};
 
 use super::state::{Fill, Job, Outcome};
@@ -34,7 +35,8 @@ async fn fill_or_erase(client: &Client, tab: &TabId, fill: Fill) -> Outcome {
     send_in_turn(client, held).await;
     let result = match intent.placeholder {
         Ok(placeholder) => {
-            let typed = FillRequest::Typed { placeholder, hint };
+            let by_keys = request.command.policy.typing == TypingRole::Input(Input::Key);
+            let typed = FillRequest::Typed { placeholder, hint, by_keys };
             fill::run(&client.caller, tab, typed, cancelled).await.map(drop)
         }
         Err(refusal) => {

@@ -86,8 +86,8 @@ export function editItem(item, uses) {
     aside: !source && button('Delete…', remove, 'quiet-danger'),
     action: 'Save',
     submit: async () => {
-      const { handle, origins, frame_origins, direct, sealed_members } = item;
-      const shown = { origins, frame_origins, direct, sealed_members };
+      const { handle, origins, frame_origins, direct, sealed_members, boxes } = item;
+      const shown = { origins, frame_origins, direct, sealed_members, boxes };
       const edit = { handle, changes: changesIn(parts), shown };
       const { name } = await call('items/edit', edit);
       toast(`Saved “${name}”.`);
@@ -154,6 +154,7 @@ function partsOf(item, { name, label, note, origins, frames }) {
     item.sealed &&
       allowedPart('direct', 'Filled directly, so scripts can read it', item.direct, noun),
     allowedPart('sealed_members', 'The password may also be sent', item.sealed_members, memberText),
+    allowedPart('boxes', 'Boxes that you have confirmed', item.boxes, boxText),
     isLogin && switchPart('codes', 'Codes', item.codes, codes),
   ].filter((part) => part !== false);
   const rare = [
@@ -280,4 +281,10 @@ function usesTable(uses) {
     ),
   );
   return rows.length > 0 ? h('table', {}, ...rows) : h('p', {}, 'Nowhere yet.');
+}
+
+/** @param {string} entry a field, a space and the name of a box */
+function boxText(entry) {
+  const [field, ...name] = entry.split(' ');
+  return `${noun(field)} in ${name.join(' ')}`;
 }

@@ -268,6 +268,16 @@ function wordingOf({ question, frames }) {
         yes: 'Allow from now on',
         facts: { Path: h('code', {}, question.path), 'Sent as': h('code', {}, question.member) },
       };
+    case 'box':
+      return {
+        icon: 'ask',
+        headline: `Put the ${noun(question.field)} of “${question.item}” in this box?`,
+        detail:
+          'The page does not mark the box for it. Allow it only if the site asks for that there: ' +
+          'in a comment or a search, the agent could read it.',
+        yes: 'Allow from now on',
+        facts: { Box: h('code', {}, question.name), Label: question.label || 'None' },
+      };
     case 'direct': {
       const value = noun(question.field);
       // The box must be ticked, so that no click or key from habit turns sealing off.

@@ -12,6 +12,7 @@ type Question =
   | { kind: 'approve'; item: string; is_card: boolean; may_last: boolean }
   | { kind: 'code' | 'bind'; item: string }
   | { kind: 'member'; item: string; path: string; member: string }
+  | { kind: 'box'; item: string; field: string; name: string; label: string }
   | { kind: 'direct'; item: string; field: string; reason: string }
   | { kind: 'save_login' }
   | { kind: 'unlock'; source: Source; was_wrong: boolean };
@@ -61,6 +62,7 @@ interface Item {
   sealed: boolean;
   direct?: string[];
   sealed_members?: string[];
+  boxes?: string[];
   sealed_path?: string;
   codes: boolean;
 }
