@@ -7,12 +7,7 @@ import { isolated, local } from './support/environment.js';
 import { assertPng, assertShows, testClient } from './support/suite.js';
 
 function connect(proxy) {
-  const options = isolated({
-    AGENT_BROWSER_CDP: proxy.endpoint,
-    AGENT_BROWSER_NO_VERSION_CHECK: '1',
-    // Its daemon must not outlive a test run that is killed.
-    AGENT_BROWSER_IDLE_TIMEOUT_MS: '120000',
-  });
+  const options = isolated({ AGENT_BROWSER_CDP: proxy.endpoint });
   const commands = new Commands(local('node_modules/.bin/agent-browser'), options);
   const run = (...args) => commands.run(args);
   return {

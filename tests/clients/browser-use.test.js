@@ -4,15 +4,8 @@ import { PLACEHOLDER } from '../support/secrets.js';
 import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { testClient } from './support/suite.js';
 
-const OFFLINE = {
-  ANONYMIZED_TELEMETRY: 'false',
-  BROWSER_USE_CLOUD_SYNC: 'false',
-  BROWSER_USE_VERSION_CHECK: 'false',
-  BROWSER_USE_DISABLE_EXTENSIONS: 'true',
-};
-
 const running = testClient({
-  connect: (proxy) => connectDriver('with_browser_use.py', proxy.endpoint, OFFLINE),
+  connect: (proxy) => connectDriver('with_browser_use.py', proxy.endpoint),
   looks: driverLooks,
   notices: {
     loud: {

@@ -3,15 +3,9 @@ import { PLACEHOLDER, refusal } from '../support/secrets.js';
 import { startMcp } from './support/server.js';
 import { assertShows, testClient } from './support/suite.js';
 
-const OFFLINE = {
-  CHROME_DEVTOOLS_MCP_NO_USAGE_STATISTICS: '1',
-  CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS: '1',
-  CHROME_DEVTOOLS_MCP_NO_CONFIG_DISCOVERY: '1',
-};
-
 async function connect(proxy) {
   const args = ['--ws-endpoint', proxy.endpoint, '--no-performance-crux'];
-  const server = await startMcp('chrome-devtools-mcp', args, OFFLINE);
+  const server = await startMcp('chrome-devtools-mcp', args);
   const pageId = Number((await server.tool('list_pages')).match(/^(\d+): /m)[1]);
   const tool = (name, input) => server.tool(name, { pageId, ...input });
   let snapshot;

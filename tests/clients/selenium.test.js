@@ -6,12 +6,11 @@ import { connectDriver, driverLooks, driverWays } from './support/driven.js';
 import { onlyComment, submit, testClient } from './support/suite.js';
 
 const [TAB, ENTER] = ['\uE004', '\uE007'];
-const OFFLINE = { SE_OFFLINE: 'true', SE_AVOID_STATS: 'true' };
 const ways = driverWays('send_keys', 'action_chain');
 
 const running = testClient({
   serveArgs: ['--no-token'],
-  connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`, OFFLINE),
+  connect: (proxy) => connectDriver('with_selenium.py', `127.0.0.1:${proxy.port}`),
   looks: driverLooks,
   notices: {
     loud: {

@@ -20,6 +20,12 @@ async function processOf(client) {
   const { processInfo } = await client.send('SystemInfo.getProcessInfo');
   return processInfo.find(({ type }) => type === 'browser').id;
 }
+/** Under `run`, the browser at CDP_URL starts for its first client. */
+const USE_BROWSER = [
+  process.execPath,
+  '-e',
+  `fetch(process.env.CDP_URL.replace(/^ws(.*)devtools.*/, 'http$1json'))`,
+];
 const hasEnded = (id) => !existsSync(`/proc/${id}`);
 
 describe('two agents and the default one', () => {
@@ -165,7 +171,7 @@ test('a kept profile stays signed in and masked, saves no password, and goes wit
       'session=1',
       PLACEHOLDER,
     ]);
-    const second = await home.spawn(['run', '--agent', 'ann', '--headless', '--', 'true']).ended;
+    const second = await home.spawn(runArguments(['--agent', 'ann'], ...USE_BROWSER)).ended;
     assert.match(second.stderr, /another proxy is using it/);
     home.must(['agent', 'rm', 'ann']);
     await client.closed;
@@ -180,7 +186,7 @@ test("the browser of run --agent has that agent's folders, and ends with it", as
     it.must(['agent', 'add', 'ann', '--keep-profile']);
   }
   const profiles = () => readdirSync(join(runtime, 'shared/browsers'));
-  assert.equal(other.run(runArguments(['--agent', 'ann'], 'true')).status, 0);
+  assert.equal(other.run(runArguments(['--agent', 'ann'], ...USE_BROWSER)).status, 0);
   const theirs = profiles();
 
   const agent = ['sh', '-c', 'echo $CDP_URL; read line'];

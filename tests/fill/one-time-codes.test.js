@@ -1,15 +1,14 @@
 // One-time codes, from a stored key or from the person.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { after, before, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
+import { KEY, assertCurrent } from '../support/codes.js';
 import { Home } from '../support/fillgate.js';
 import { attend } from '../support/person.js';
 import { PLACEHOLDER, assertStandIn, login, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
 import { sleep } from '../support/wait.js';
 
-const KEY = 'JBSWY3DPEHPK3PXP';
 const OTP = '{{vault:shop.otp}}';
 const OTPS = { sealed: OTP, direct: '{{vault:direct.otp}}' };
 const BOX = '<input id=code autocomplete=one-time-code>';
@@ -33,20 +32,15 @@ before(async () => {
 });
 after(() => Promise.all([site.stop(), proxy.stop()]));
 
-const open = (html, name) => tab.goto(site.page(`<form>${html}</form>`, name));
+function open(html, name) {
+  home.forgetCodes();
+  return tab.goto(site.page(`<form>${html}</form>`, name));
+}
 /** Posts a member for each box, and gives what the server got. */
 async function sent() {
   await tab.evaluate(`fetch('/sent', { method: 'POST',
     body: new URLSearchParams([...document.forms[0]].map((box, at) => ['box' + at, box.value])) })`);
   return Object.values(await site.takeForm('/sent')).join('');
-}
-/** Asserts that `code` was current at some time since `since`. */
-function assertCurrent(code, since, flags = ['--totp']) {
-  const at = (time) =>
-    execFileSync('oathtool', [...flags, '-b', KEY, `--now=@${Math.floor(time / 1000)}`])
-      .toString()
-      .trim();
-  assert.ok([at(since), at(Date.now())].includes(code), code);
 }
 
 test('a stored key gives what oathtool gives, and the code reads back as its placeholder', async () => {
@@ -128,7 +122,7 @@ test('an unmistakable row gets a digit a box', async () => {
 test('any other box gets nothing', async () => {
   for (const html of [
     row(5, () => 'maxlength=1'),
-    row(6, (n) => `name=part${n}`),
+    row(6, (n) => `name=part${n} style=width:100px`),
     '<label>Promo code <input name=code></label>',
     '<div>ZIP code</div><input name=code>',
     '<input placeholder="Referral code" autocomplete=one-time-code>',

@@ -147,7 +147,7 @@ for (const system of SYSTEMS) {
       assert.match((await account.run(doctor)).stdout.match(/ confine .*/)[0], system.mechanism);
     });
 
-    test('the browser starts confined, on a profile that the agent cannot read', async () => {
+    test('a launched browser starts confined, on a profile that the agent cannot read', async () => {
       // Chrome's own sandbox needs a user namespace, or a setuid program.
       const flags = [...QUIET_FLAGS, ...(hasMounts ? [] : ['--no-sandbox'])];
       const run = [
@@ -157,7 +157,12 @@ for (const system of SYSTEMS) {
         CHROMIUM,
         ...flags.map((it) => `--browser-arg=${it}`),
       ];
-      const script = `profile=$(cat /proc/*/cmdline 2>&- | tr '\\0 ' '\\n\\n' | grep -a -m1 "^--user-data-dir=$0")
+      const ask = `use IO::Socket; $s = IO::Socket::INET->new("127.0.0.1:" . int(<>));
+        print $s "GET /json/version HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n"; exit(<$s> !~ /200/)`;
+      const script = `"$CHROME_PATH" --remote-debugging-port=0 --user-data-dir=own &
+        until [ -s own/DevToolsActivePort ]; do kill -0 $! || exit; sleep 0.1; done
+        perl -e '${ask}' own/DevToolsActivePort || exit
+        profile=$(cat /proc/*/cmdline 2>&- | tr '\\0 ' '\\n\\n' | grep -a -m1 "^--user-data-dir=$0")
         echo "\${profile#*=}"; cat "\${profile#*=}/Default/Preferences"`;
       const { status, stdout, stderr } = await account.run([
         account.binary,

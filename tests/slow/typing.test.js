@@ -145,7 +145,7 @@ describe('refused, with nothing written', () => {
     'a frame origin as the page': () => site.originOf('sso'),
     'a sandboxed frame': () => site.page(framed('/', 'sandbox="allow-scripts allow-forms"')),
     'a page sandboxed by its header': () => site.page(csp),
-    'a srcdoc frame': () => site.page(srcdoc),
+    'a srcdoc frame of another site': () => site.page(srcdoc, 'evil'),
     'a blob frame': () => site.page(blob),
     'a data URL': () => `data:text/html,${encodeURIComponent(SIGN_IN_FORM)}`,
   };

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Child } from './child.js';
@@ -67,6 +67,11 @@ export class Home {
     const endpoint = this.must(['agent', 'add', name, ...flags]).trim();
     assert.equal(new URL(endpoint).port, String(proxy.port));
     return endpoint;
+  }
+
+  /** Lets a test use a one-time code again without waiting for the next. */
+  forgetCodes() {
+    rmSync(join(this.profiles, 'used-codes'), { recursive: true, force: true });
   }
 
   audit() {

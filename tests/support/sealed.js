@@ -27,6 +27,7 @@ export function withSealedProxy(items, take) {
   after(() => Promise.all([all.site.stop(), all.proxy.stop()]));
   beforeEach(async () => {
     all.site.requests.length = 0;
+    all.home.forgetCodes();
     all.client = await Cdp.connect(all.proxy.endpoint);
     all.tab = await all.client.newTab(all.site.origin);
     take(all);

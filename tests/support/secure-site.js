@@ -11,7 +11,8 @@ export async function startSecureSite(name = 'shop') {
   const site = await Site.start();
   const [answer] = site.server.listeners('request');
   site.stop();
-  const { key, cert } = certificate();
+  const { key, cert, authority } = certificate();
+  site.authority = authority;
   site.server = createServer({ key, cert, keepAliveTimeout: 0 }, answer);
   await once(site.server.listen(0, '127.0.0.1'), 'listening');
   site.port = site.server.address().port;

@@ -3,12 +3,12 @@ import { Child } from '../../support/child.js';
 import { PYTHON, confined, isolated, local } from './environment.js';
 
 /** A process that speaks JSON-RPC on its standard streams, and ends with its input. */
-class Server {
+export class Server {
   #waiting = new Map();
   #lastId = 0;
 
-  constructor(command, args, env) {
-    this.child = new Child(...confined(command, args), isolated(env));
+  constructor(child) {
+    this.child = child;
     createInterface(this.child.process.stdout).on('line', (line) => {
       const message = JSON.parse(line);
       if (!message.method) this.#waiting.get(message.id)(message);
@@ -40,13 +40,18 @@ class Server {
   }
 }
 
+const start = (command, args, env) =>
+  new Server(new Child(...confined(command, args), isolated(env)));
+
 /** Starts a script in `drivers/`. Its methods are called with `call(name, [arguments])`. */
 export const startDriver = (script, endpoint, env) =>
-  new Server(PYTHON, [local(`drivers/${script}`), endpoint], env);
+  start(PYTHON, [local(`drivers/${script}`), endpoint], env);
 
-/** Starts an MCP server. `tool` gives a tool's text, or throws it if it is marked as an error. */
-export async function startMcp(program, args, env) {
-  const server = new Server(local(`node_modules/.bin/${program}`), args, env);
+export const startMcp = (program, args, env) =>
+  initializeMcp(start(local(`node_modules/.bin/${program}`), args, env));
+
+/** Adds `tool`, which gives a tool's text, or throws it if it is marked as an error. */
+export async function initializeMcp(server) {
   await server.call('initialize', {
     protocolVersion: '2025-06-18',
     capabilities: {},
