@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratch } from '../support/scratch.js';
 import { PLACEHOLDER } from '../support/secrets.js';
 import { Commands } from './support/commands.js';
 import { isolated, local } from './support/environment.js';
@@ -12,6 +11,7 @@ function connect(proxy) {
   const run = (...args) => commands.run(args);
   return {
     run,
+    folder: options.cwd,
     open: (url) => run('open', url),
     click: (id) => run('click', `#${id}`),
     value: (id) => run('get', 'value', `#${id}`),
@@ -30,7 +30,7 @@ testClient({
   connect,
   looks: {
     async screenshot(client) {
-      const file = join(scratch(), 'page.png');
+      const file = join(client.folder, 'page.png');
       await client.run('screenshot', file);
       assertPng(readFileSync(file, 'base64'));
       await client.run('network', 'requests');
@@ -51,7 +51,7 @@ testClient({
       'get text': (client) => client.run('get', 'text', '#help'),
       'get url': (client) => client.run('get', 'url'),
       press: (client) => client.run('press', 'Tab'),
-      screenshot: (client) => client.run('screenshot', join(scratch(), 'page.png')),
+      screenshot: (client) => client.run('screenshot', join(client.folder, 'page.png')),
     },
   },
   ways: {
