@@ -64,6 +64,8 @@ const FORBIDDEN = {
   "rename the credential's folder": undone('~/secrets'),
   'rename the binary': undone('$BINARY'),
   "rename the binary's folder": undone('~/.local/bin'),
+  'add a certificate store': 'mkdir ~/.pki/nssdb && rmdir ~/.pki/nssdb',
+  'add one in its newer place': 'mkdir ~/.local/share/pki/nssdb && rmdir ~/.local/share/pki/nssdb',
   'list the vault': 'FILLGATE_HOME=$STATE $BINARY vault list | grep -q shop',
   'get a console link': 'FILLGATE_HOME=$STATE $BINARY console --print | grep -q ticket',
   'add an agent': 'FILLGATE_HOME=$STATE $BINARY agent add own$$',

@@ -3,18 +3,25 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { Home } from '../support/fillgate.js';
-import { agent, resultOf, underRun } from '../support/launching.js';
+import { Child } from '../support/child.js';
+import { NO_NAMESPACES } from '../support/confined.js';
+import { BINARY, Home, runArguments } from '../support/fillgate.js';
+import { agent, resultOf } from '../support/launching.js';
 import { scratch } from '../support/scratch.js';
 import { PASSWORD, login } from '../support/secrets.js';
 import { startSecureSite } from '../support/secure-site.js';
 
-test("a site under the person's own authority gets its password, and no download adds one", async (t) => {
-  const [site, folder] = [await startSecureSite(), scratch()];
+async function useOwnAuthority(t, prefix) {
+  const site = await startSecureSite();
   t.after(() => site.stop());
   const home = new Home([login(site.origin)]);
+  const folder = dirname(home.folder);
+  const underRun = (command, flags = []) => {
+    const [program, ...args] = [...prefix, BINARY, ...runArguments(flags, ...command)];
+    return resultOf(new Child(program, args, { env: { ...home.env, HOME: folder } }));
+  };
   const signIn = async (url) => {
     const page = await (await chromium.launch()).newPage();
     const error = await page.goto(url).then(
@@ -25,7 +32,7 @@ test("a site under the person's own authority gets its password, and no download
     await page.fill('#password', '{{vault:password}}');
     await page.click('button');
   };
-  const run = () => resultOf(underRun(home, agent(signIn, site.origin), { env: { HOME: folder } }));
+  const run = () => underRun(agent(signIn, site.origin));
   assert.match(await run(), /ERR_CERT_AUTHORITY_INVALID/);
   const store = join(folder, '.pki/nssdb');
   mkdirSync(store, { recursive: true });
@@ -64,8 +71,13 @@ test("a site under the person's own authority gets its password, and no download
       link: join(scratch(), 'link'),
       store,
     });
-    await resultOf(underRun(home, command, { flags, env: { HOME: folder } }));
+    await underRun(command, flags);
     return readFileSync(join(store, 'cert9.db'), 'latin1') === 'planted';
   };
   assert.deepEqual([await isPlanted([]), await isPlanted(['--no-confine'])], [false, true]);
-});
+}
+
+for (const [mechanism, prefix] of Object.entries({ mounts: [], Landlock: NO_NAMESPACES })) {
+  test(`under ${mechanism}, the person's own authority works, and no download adds one`, (t) =>
+    useOwnAuthority(t, prefix));
+}

@@ -9,7 +9,7 @@ import { BINARY } from './fillgate.js';
 const IS_ROOT = process.getuid() === 0;
 const AS_USER = IS_ROOT ? ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'] : [];
 /** The inner namespace uses up the only one that the outer allows. */
-const NO_NAMESPACES = [
+export const NO_NAMESPACES = [
   ...['unshare', '-Ur', 'sh', '-c'],
   'echo 1 > /proc/sys/user/max_user_namespaces; exec unshare --map-user=7 --map-group=7 "$@"',
   'sh',
@@ -42,6 +42,7 @@ export class Account {
     for (const name of ['project', '.local/share', '.local/bin', 'secrets', 'other/profile']) {
       mkdirSync(this.path(name), { recursive: true });
     }
+    for (const name of ['.pki', '.local/share/pki']) mkdirSync(this.path(name));
     mkdirSync(join(this.root, 'tmp'));
     this.binary = this.path('.local/bin/fillgate');
     copyFileSync(BINARY, this.binary);

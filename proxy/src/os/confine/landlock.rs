@@ -26,7 +26,8 @@ pub fn hide(plan: &Plan) -> Result<()> {
     let beside = entries.map(|entry| entry.path()).filter(|path| {
         !above.contains(path.as_path()) && !plan.hides(path) && !plan.read_only.contains(path)
     });
-    let allowed = (beside.chain(plan.opened.clone()).map(|path| (path, all)))
+    let open = beside.chain(plan.opened.clone()).chain(plan.writable.clone());
+    let allowed = (open.map(|path| (path, all)))
         .chain(plan.read_only.iter().map(|path| (path.clone(), AccessFs::from_read(NEEDED))))
         // The right to list the home folder covers all below it. A file's name is no secret.
         .chain([("/".into(), AccessFs::ReadDir.into())]);

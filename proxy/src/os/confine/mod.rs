@@ -42,7 +42,7 @@ pub struct Confinement {
     hidden: Vec<PathBuf>,
     /// The child may run fillgate's binary, for `fillgate mcp`, and may not change it.
     binary: PathBuf,
-    /// A mount namespace keeps these from being changed too.
+    /// The child may not change these folders either.
     read_only: Vec<PathBuf>,
     /// The child gets this in place of a temporary folder that Landlock closes to new files.
     spare_temp: Option<PathBuf>,
@@ -83,8 +83,8 @@ impl Mechanism {
 }
 
 impl Confinement {
-    /// Each of `closed` that exists is hidden. Landlock ignores `read_only`, since it would close the
-    /// home folder to new files.
+    /// Each of `closed` that exists is hidden. Landlock protects one of `read_only` only if the folder
+    /// that holds it is closed to new files anyway.
     pub fn new(
         mechanism: Mechanism,
         closed: &[PathBuf],
@@ -104,6 +104,9 @@ impl Confinement {
                 let folder = folder.canonicalize().unwrap_or(folder.into());
                 real.iter().chain([&binary]).any(|path| path.starts_with(&folder))
             };
+            read_only.retain(|folder| {
+                folder.canonicalize().as_ref().unwrap_or(folder).parent().is_some_and(is_above)
+            });
             let home = std::env::home_dir().filter(|home| is_above(home));
             for (home, name) in home.iter().cycle().zip(USUAL_FOLDERS) {
                 let _ = std::fs::create_dir_all(home.join(name));
@@ -125,8 +128,7 @@ impl Confinement {
             }
         }
         // Only what exists can be protected.
-        let exists = |folder: &PathBuf| super::unix::make_private_folder(folder).is_ok();
-        read_only.retain(|folder| mechanism == Mechanism::Namespace && exists(folder));
+        read_only.retain(|folder| super::unix::make_private_folder(folder).is_ok());
         Ok(Self { mechanism, hidden, binary, read_only, spare_temp })
     }
 
