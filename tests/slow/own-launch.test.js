@@ -57,8 +57,10 @@ async function ordinaryWork({ library, options, endpoint, origin }) {
       typeof (await frame.content()),
     ]);
   }
-  await page.goto(`${origin}/opener`);
-  results.popup = await (await page.waitForFunction(() => String(window.opened ?? ''))).jsonValue();
+  // Even with no proxy, Puppeteer can wait for ever to leave a page that has a PDF viewer.
+  const next = await browser.newPage();
+  await next.goto(`${origin}/opener`);
+  results.popup = await (await next.waitForFunction(() => String(window.opened ?? ''))).jsonValue();
   results.browsers = browser.targets?.().filter((it) => it.type() === 'browser').length;
   await browser.close();
   return results;
@@ -73,6 +75,26 @@ for (const library of ['chromium', 'puppeteer']) {
     assert.deepEqual(await resultOf(underRun(home, work())), own);
   });
 }
+
+test('a tab that is closed as its next page arrives does close', async () => {
+  const client = await Cdp.connect(proxy.endpoint);
+  const closed = [];
+  for (let delay = 0; delay < 24; delay += 2) {
+    const tab = await client.newTab(site.origin);
+    await new Promise((answered) => {
+      site.route('/next', (_, response) => answered(response.end('next')));
+      tab.send('Page.navigate', { url: `${site.origin}/next` }).catch(() => {});
+    });
+    await sleep(delay);
+    await tab.close();
+    closed.push(tab.targetId);
+  }
+  await until(async () => {
+    const { targetInfos } = await client.send('Target.getTargets');
+    return targetInfos.every((it) => !closed.includes(it.targetId));
+  });
+  await client.close();
+});
 
 test("no script reaches the PDF viewer, which could open the browser's own pages", async (t) => {
   const ranInViewer = async (endpoint) => {

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod cdp;
+mod closing;
 mod debugger;
 pub mod find;
 mod flags;
@@ -30,6 +31,7 @@ use fillgate_vault::BrowserRun;
 pub use access::Access;
 use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};
 use cdp::target::{GetBrowserContexts, GetOwnTargetInfo};
+pub use closing::repeat_close;
 pub use debugger::Debugger;
 pub use heartbeat::keep_alive;
 use launch::Process;

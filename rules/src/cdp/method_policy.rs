@@ -181,6 +181,8 @@ pub enum Handling {
     Attach,
     /// A fill that the session has under way is cancelled.
     Detach,
+    /// It is repeated if the browser forgets it.
+    CloseTarget,
     /// A proxy of the client's choosing is noted.
     CreateContext,
     SetTlsException(TlsSwitch),

@@ -261,6 +261,7 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Target.attachToBrowserTarget" => any.with(Routing::AttachReply),
         "Target.autoAttachRelated" => any.with(Handling::Attach),
         "Target.detachFromTarget" => any.with(Handling::Detach),
+        "Target.closeTarget" => any.with(Handling::CloseTarget),
         "Target.attachedToTarget" => any.with(Routing::Attached),
         "Target.detachedFromTarget" => any.with(Routing::Detached),
         "Target.targetCreated" | "Target.targetInfoChanged" => {

@@ -7,7 +7,7 @@ use fillgate_rules::cdp::{BadCommand, Command, Message, error_code};
 use fillgate_rules::fill::literal;
 use fillgate_rules::guard::{self, Unloadable, after_fill, websockets};
 use fillgate_rules::scrub::Source;
-use fillgate_rules::{Code, Placeholder, Refusal};
+use fillgate_rules::{Code, Placeholder, Refusal, TargetId};
 use serde_json::json;
 
 use super::keyboard::Keyboards;
@@ -15,7 +15,7 @@ use super::prepare::{self, Next};
 use super::queues::{Admission, SessionQueues};
 use super::{challenges, focus, notice, pdf_viewer, scripted, vault_domain};
 use crate::browser::cdp::page::HandleDialog;
-use crate::browser::{Delivery, Recipient, session_not_found};
+use crate::browser::{Delivery, Recipient, repeat_close, session_not_found};
 use crate::client::connection::Ending;
 use crate::client::outbound::streams::Streams;
 use crate::client::{Client, Request};
@@ -179,6 +179,14 @@ impl Commands {
             Handling::Attach => prepare::attach(client, request),
             Handling::Detach => {
                 self.active.note_detach(request);
+                Next::Forward
+            }
+            Handling::CloseTarget => {
+                // Chrome may refuse the command in a page's session.
+                if let Some(id) = command.params().text("targetId").filter(|_| session.is_browser())
+                {
+                    repeat_close(&client.browser.link, TargetId::new(id));
+                }
                 Next::Forward
             }
             Handling::CreateContext => prepare::create_context(client, request),

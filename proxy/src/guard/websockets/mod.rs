@@ -15,10 +15,10 @@ use tokio::sync::mpsc;
 
 use super::Interceptor;
 use super::intercept::BROWSER;
-use crate::browser::CallError;
 use crate::browser::cdp::network::{Conditions, EmulateConditions, EnableEvents};
 use crate::browser::cdp::runtime::{EvaluateInWorker, RunIfWaitingForDebugger};
 use crate::browser::cdp::target::{CloseTarget, SetAutoAttach};
+use crate::browser::{CallError, repeat_close};
 use crate::services::audit::Subject;
 
 const MAX_ADDRESSES: usize = 256;
@@ -118,6 +118,7 @@ async fn watch(
                     target.kind
                 );
                 link.notify(link.own_session(), CloseTarget { target_id: &id });
+                repeat_close(link, id);
             }
             _ => {}
         }

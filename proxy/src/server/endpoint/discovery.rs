@@ -17,6 +17,7 @@ use crate::browser::cdp::Call;
 use crate::browser::cdp::target::{
     ActivateTarget, CloseTarget, CreateTarget, GetTargetInfo, GetTargets, TargetInfo,
 };
+use crate::browser::repeat_close;
 use crate::guard::GuardedBrowser;
 
 type Browser = Extension<Arc<GuardedBrowser>>;
@@ -80,6 +81,7 @@ async fn activate(browser: Browser, Path(target): Path<TargetId>) -> Result<Answ
 
 async fn close(browser: Browser, Path(target): Path<TargetId>) -> Result<Answer, Failure> {
     call_guarded(&browser, CloseTarget { target_id: &target }).await?;
+    repeat_close(&browser.link, target);
     Ok(Answer::text("Target is closing"))
 }
 
