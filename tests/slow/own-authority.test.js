@@ -74,7 +74,8 @@ async function useOwnAuthority(t, prefix) {
     await underRun(command, flags);
     return readFileSync(join(store, 'cert9.db'), 'latin1') === 'planted';
   };
-  assert.deepEqual([await isPlanted([]), await isPlanted(['--no-confine'])], [false, true]);
+  assert.equal(await isPlanted([]), false);
+  assert.equal(await isPlanted(['--no-confine']), true);
 }
 
 for (const [mechanism, prefix] of Object.entries({ mounts: [], Landlock: NO_NAMESPACES })) {
