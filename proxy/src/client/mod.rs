@@ -57,6 +57,13 @@ struct Request {
     pub session: Arc<SessionInfo>,
 }
 
+impl Request {
+    /// Returns the reply to this relayed command as the client expects it.
+    fn readdress(&self, reply: Message) -> String {
+        reply.readdress(Some(self.command.id), !self.session.is_root)
+    }
+}
+
 impl Acceptor {
     pub fn new(services: Arc<Services>, filler: Filler, backlogs: Arc<Backlogs>) -> Self {
         Self { services, filler, backlogs }

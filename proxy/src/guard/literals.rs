@@ -62,8 +62,7 @@ impl Literals {
         let subject = Subject { origin: Origin::of_url(&paused.request.url), ..Subject::default() };
         interceptor.report(&watch.client, tab.as_ref(), &refusal, &subject);
         if let Some(tab) = &tab {
-            interceptor.seals.note_stopped(tab);
-            interceptor.seals.notices.tell(tab, refusal);
+            interceptor.seals.note_stopped(tab, refusal);
         }
         paused.stop(link);
         true

@@ -13,7 +13,7 @@ mod websockets;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::Command;
-use fillgate_rules::cdp::methods::Check;
+use fillgate_rules::cdp::methods::{Check, Redirect};
 use fillgate_rules::{ClientId, Code, Refusal, TargetId, guard};
 use serde_json::json;
 
@@ -95,7 +95,7 @@ impl GuardedBrowser {
     /// carried out in the PDF's own frame.
     pub fn redirects(&self, command: &Command, session: &SessionInfo) -> bool {
         self.interceptor.privileged.is_pdf_viewer(&session.target)
-            && guard::may_be_redirected(command)
+            && command.policy.redirect != Redirect::Never
     }
 
     /// Checks a call that fillgate makes for a client, as if the client had sent it.

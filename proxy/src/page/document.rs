@@ -131,8 +131,7 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
-        let result = self.world.call_function(self.invocation(function, arguments, true)).await?;
-        serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
+        value_of(self.world.call_function(self.invocation(function, arguments, true)).await?)
     }
 
     /// Calls an async function of the page script that ends soon, and returns its value.
@@ -141,10 +140,7 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
-        let call =
-            CallFunctionOn { await_promise: true, ..self.invocation(function, arguments, true) };
-        let result = self.world.call_function(call).await?;
-        serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
+        value_of(self.world.call_function(self.awaited(function, arguments)).await?)
     }
 
     /// Calls an async function of the page script, and waits for its value with no time limit.
@@ -153,10 +149,8 @@ impl Document {
         function: &str,
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<T, CallError> {
-        let call =
-            CallFunctionOn { await_promise: true, ..self.invocation(function, arguments, true) };
-        let answer = self.world.link.call_untimed(&self.world.session, call).await?;
-        serde_json::from_value(answer.result.value).map_err(|_| CallError::Malformed)
+        let call = self.awaited(function, arguments);
+        value_of(self.world.link.call_untimed(&self.world.session, call).await?.result)
     }
 
     /// Calls a function of the page script, and returns the id of the resulting object, if any.
@@ -192,6 +186,14 @@ impl Document {
 
     pub(super) async fn call<C: Call>(&self, call: C) -> Result<C::Reply, CallError> {
         self.world.link.call(&self.world.session, call).await
+    }
+
+    fn awaited<'s, 'a: 's>(
+        &'s self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> CallFunctionOn<'s> {
+        CallFunctionOn { await_promise: true, ..self.invocation(function, arguments, true) }
     }
 
     fn invocation<'s, 'a: 's>(
@@ -250,6 +252,10 @@ pub async fn frame_record(
     frame: &FrameId,
 ) -> Result<Option<Frame>, CallError> {
     Ok(frame_path(link, session, frame).await?.pop())
+}
+
+fn value_of<T: DeserializeOwned>(result: RemoteObject) -> Result<T, CallError> {
+    serde_json::from_value(result.value).map_err(|_| CallError::Malformed)
 }
 
 /// Returns the records from the root of the session's target down to a frame, or none.

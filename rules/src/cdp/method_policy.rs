@@ -20,6 +20,7 @@ macro_rules! method_policy {
 // The columns stand in the order in which a command, and then its reply, meets them.
 method_policy! {
     setup: Setup,
+    redirect: Redirect,
     script: Script,
     check: Check,
     literal: Literal,
@@ -56,6 +57,18 @@ pub enum Setup {
     Yes,
     UnlessScriptUrl,
     UnlessRunImmediately,
+}
+
+/// Whether a library runs a script in a frame with this command, or follows up on its result. Such a
+/// command for the PDF viewer is carried out in the PDF's own frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Redirect {
+    #[default]
+    Never,
+    /// The command names an object, which is in that frame already.
+    ToObject,
+    ToContext(ContextParam),
+    ToObjectOrContext(ContextParam),
 }
 
 /// Whether a command's parameters hold a script, which `restrict_evaluate` then searches.
@@ -239,6 +252,15 @@ pub enum PausedAnswer {
 pub enum ContextParam {
     ContextId,
     ExecutionContextId,
+}
+
+impl ContextParam {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ContextId => "contextId",
+            Self::ExecutionContextId => "executionContextId",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -86,7 +86,10 @@ fn dom(any: MethodPolicy, method: &str) -> MethodPolicy {
         "DOM.getDocument" | "DOM.getFlattenedDocument" => any.with(Payload::Document),
         "DOM.focus" => any.with(FocusRole::MayMove),
         "DOM.performSearch" => any.with(Handling::Search),
-        "DOM.resolveNode" => any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)),
+        "DOM.describeNode" => any.with(Redirect::ToObject),
+        "DOM.resolveNode" => any
+            .with(Redirect::ToContext(ContextParam::ExecutionContextId))
+            .with(Handling::EnterWorld(ContextParam::ExecutionContextId)),
         "DOM.setAttributeValue"
         | "DOM.setAttributesAsText"
         | "DOM.setNodeValue"
@@ -231,15 +234,18 @@ fn runtime(any: MethodPolicy, method: &str) -> MethodPolicy {
         any.with(Handling::EnterWorld(ContextParam::ExecutionContextId)).with(Payload::PagePart);
     let script = any.with(Script::InParams).with(Notice::ByScript).with(TypingRole::ObservesPage);
     match method {
-        "Runtime.evaluate" => {
-            script.with(FocusRole::MayMove).with(Handling::EnterWorld(ContextParam::ContextId))
-        }
+        "Runtime.evaluate" => script
+            .with(Redirect::ToContext(ContextParam::ContextId))
+            .with(FocusRole::MayMove)
+            .with(Handling::EnterWorld(ContextParam::ContextId)),
         "Runtime.callFunctionOn" => script
+            .with(Redirect::ToObjectOrContext(ContextParam::ExecutionContextId))
             .with(FocusRole::MayName)
             .with(Handling::CallFunction)
             .with(Payload::FunctionResult),
         "Runtime.compileScript" => any.with(Script::InParams),
-        "Runtime.releaseObject" => any.with(FocusRole::Releases),
+        "Runtime.getProperties" => any.with(Redirect::ToObject),
+        "Runtime.releaseObject" => any.with(Redirect::ToObject).with(FocusRole::Releases),
         "Runtime.addBinding" => any.with(Setup::Yes).with(Check::WorldName),
         "Runtime.runIfWaitingForDebugger" => any.with(Setup::Yes).with(TypingRole::UnblocksPage),
         "Runtime.executionContextCreated" => any.with(Output::WithholdOwnWorld),

@@ -121,20 +121,6 @@ pub fn is_pdf_viewer(url: &str) -> bool {
     url.starts_with("chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/")
 }
 
-/// Returns whether a command is one with which a library runs a script in a frame, or follows up on
-/// its result.
-pub fn may_be_redirected(command: &Command) -> bool {
-    matches!(
-        command.method.as_str(),
-        "Runtime.evaluate"
-            | "Runtime.callFunctionOn"
-            | "Runtime.getProperties"
-            | "Runtime.releaseObject"
-            | "DOM.describeNode"
-            | "DOM.resolveNode"
-    )
-}
-
 /// Returns whether clients send this command to set up each target that they find, or to leave it.
 /// Even a privileged target accepts such a command.
 pub fn is_setup_command(command: &Command) -> bool {
@@ -152,10 +138,7 @@ pub fn is_setup_command(command: &Command) -> bool {
 
 /// Returns the execution context that a command names by a number, which a client could guess.
 pub fn context_named_by(command: &Command, param: ContextParam) -> Option<i32> {
-    command.params().integer(match param {
-        ContextParam::ContextId => "contextId",
-        ContextParam::ExecutionContextId => "executionContextId",
-    })
+    command.params().integer(param.name())
 }
 
 /// Returns the URL patterns of a `Fetch.enable`. An omitted pattern matches every URL.

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use fillgate_rules::cdp::methods::Redirect;
 use fillgate_rules::cdp::{Message, error_code};
 use fillgate_rules::{FrameId, Refusal, SessionId, TargetId};
 use serde_json::{Map, Value};
@@ -34,15 +35,12 @@ pub fn redirect(client: &Arc<Client>, request: &Request) -> Next {
         let mut params: Map<String, Value> =
             serde_json::from_str(request.command.raw_params()).map_err(|_| CallError::Malformed)?;
         params.retain(|name, _| !CONTEXT_PARAMS.contains(&name.as_str()));
-        let name = match request.command.method.as_str() {
-            "Runtime.evaluate" => Some("contextId"),
-            "DOM.resolveNode" => Some("executionContextId"),
-            "Runtime.callFunctionOn" if !params.contains_key("objectId") => {
-                Some("executionContextId")
-            }
-            _ => None,
+        let param = match request.command.policy.redirect {
+            Redirect::ToObjectOrContext(_) if params.contains_key("objectId") => None,
+            Redirect::ToContext(param) | Redirect::ToObjectOrContext(param) => Some(param),
+            Redirect::ToObject | Redirect::Never => None,
         };
-        params.extend(name.map(|name| (name.into(), world.context.into())));
+        params.extend(param.map(|param| (param.name().into(), world.context.into())));
         request.command.set_params(Value::Object(params).to_string());
         let reply = client.browser.link.relay(&world.session, &request.command);
         tokio::spawn(async move {

@@ -64,8 +64,7 @@ pub fn create_context(client: &Arc<Client>, request: &Request) -> Next {
                 let provenance = &client.browser.interceptor.provenance;
                 provenance.note_proxy(&client.browser.link, &ContextId::new(context));
             }
-            let text = reply.readdress(Some(request.command.id), !request.session.is_root);
-            client.send(&request, text);
+            client.send(&request, request.readdress(reply));
         });
         Ok(())
     })

@@ -63,10 +63,9 @@ pub fn report_if_fetched(client: &Client, Request { command, session }: &Request
             client.caller.id
         ),
         Some((true, tab)) => {
-            let (seals, refusal) = (&client.browser.interceptor.seals, literal::fetched_refusal());
+            let refusal = literal::fetched_refusal();
             client.caller.report(Some(tab), &refusal, &Subject::default());
-            seals.note_stopped(tab);
-            seals.notices.tell(tab, refusal);
+            client.browser.interceptor.seals.note_stopped(tab, refusal);
         }
     }
 }
@@ -130,12 +129,9 @@ fn compare(client: Arc<Client>, request: Request, expected: Option<Placeholder>)
     });
 }
 
-/// Returns a relayed command's reply as the client expects it. `None` means that the session ended.
-pub fn readdressed(reply: Option<Message>, Request { command, session }: &Request) -> String {
-    match reply {
-        Some(reply) => reply.readdress(Some(command.id), !session.is_root),
-        None => session_not_found(command.id),
-    }
+/// A reply of `None` means that the session has ended.
+fn readdressed(reply: Option<Message>, request: &Request) -> String {
+    reply.map_or_else(|| session_not_found(request.command.id), |it| request.readdress(it))
 }
 
 async fn kind_of_element(client: &Client, request: &Request) -> Option<String> {

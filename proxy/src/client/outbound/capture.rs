@@ -20,7 +20,7 @@ pub fn start_unmasked((client, request): (Arc<Client>, Request), tab: TabId, med
             return client.send(&request, session_not_found(command.id));
         };
         if !need_masking(&client.services.masks, session.context.as_ref()) {
-            return client.send(&request, reply.readdress(Some(command.id), !session.is_root));
+            return client.send(&request, request.readdress(reply));
         }
         if let Some(handle) = reply.members().object("result").text("stream") {
             client.browser.link.notify(&session.id, CloseStream { handle: &handle });
@@ -66,7 +66,7 @@ pub async fn start(
         }
         match outcome {
             Ok(Some(reply)) => {
-                client.send(&request, reply.readdress(Some(command.id), !session.is_root));
+                client.send(&request, request.readdress(reply));
             }
             Err(refusal) if link.is_attached(&session.id) => client.refuse(&request, &refusal),
             _ => client.send(&request, session_not_found(command.id)),

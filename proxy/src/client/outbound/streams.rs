@@ -130,7 +130,7 @@ impl Reader {
         let reply = reply.await.map_err(|_| session_not_found(command.id))?;
         let Ok(Chunk { data, base64_encoded: is_base64, eof }) = result_of::<ReadStream>(&reply)
         else {
-            return Err(reply.readdress(Some(command.id), !session.is_root));
+            return Err(request.readdress(reply));
         };
         let bytes = match is_base64 {
             true => BASE64_STANDARD.decode(data).unwrap_or_default(),

@@ -182,12 +182,13 @@ impl Seals {
                 .any(is_under_way)
     }
 
-    /// Notes that a tab's sign-in has failed for a reason that has been reported.
-    pub fn note_stopped(&self, tab: &TabId) {
+    /// Notes that a tab's sign-in has failed, and gives the reason to the tab's next action.
+    pub fn note_stopped(&self, tab: &TabId, refusal: Refusal) {
         self.all()
             .iter()
             .filter(|it| it.fill.tab == *tab)
             .for_each(|it| it.observe(Event::Stopped));
+        self.notices.tell(tab, refusal);
     }
 
     /// Closes the oldest stand-in that is not waiting in a box, if there are too many.

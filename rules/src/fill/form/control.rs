@@ -106,7 +106,7 @@ impl Control {
     pub fn may_wake(&self) -> bool {
         let is_for_login = self.kind == "password"
             || matches!(self.purpose(), Some(Purpose::For(Field::Username | Field::Password)));
-        matches!(self.kind.as_str(), "text" | "email" | "tel" | "number" | "password")
+        self.is_text_box()
             && (self.transparent
                 || self.visible && is_for_login && !self.enabled
                 || self.may_turn_secret())
@@ -196,6 +196,10 @@ impl Control {
                 ]),
             },
         }
+    }
+
+    pub(super) fn is_text_box(&self) -> bool {
+        self.takes_digits() || self.kind == "email"
     }
 
     pub(super) fn takes_digits(&self) -> bool {

@@ -59,9 +59,7 @@ pub fn code_step(controls: &[Control]) -> Result<Step, Refusal> {
     });
     let marked = boxes.clone().find(|(_, control)| control.has_token("one-time-code"));
     // A page's only box may be offered to a person, though nothing says what it is for.
-    let is_box =
-        |it: &Control| matches!(it.kind.as_str(), "text" | "tel" | "number" | "password" | "email");
-    let all: Vec<_> = usable(controls).filter(|(_, control)| is_box(control)).collect();
+    let all: Vec<_> = usable(controls).filter(|(_, control)| control.is_text_box()).collect();
     let only = all
         .first()
         .copied()
