@@ -1,7 +1,7 @@
 // Under `run`, a library's own launch() gives a guarded browser.
 /* global chromium, puppeteer, say, line */
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, before, beforeEach, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
@@ -189,6 +189,43 @@ test('a debug port needs no token from the agent, and serves nobody else', async
   child.process.stdin.write('\n');
   await child.says('stdout', /ended with 0\nChromium \d+/);
   await until(() => readdirSync(home.profiles).length === 0);
+});
+
+test("a launch can't take its profile from fillgate's own folders", async (t) => {
+  const folder = join(home.folder, 'another-agent');
+  t.after(() => rmSync(folder, { recursive: true }));
+  const work = (folder) =>
+    chromium.launchPersistentContext(folder).then(
+      () => 'launched',
+      (it) => it.message,
+    );
+  // Confinement would stop the relay before the proxy is asked.
+  assert.match(await run(work, folder, { flags: ['--no-confine'] }), /closed to the agent/);
+});
+
+test("Puppeteer's own download is guarded, wherever other caches are", async () => {
+  const folder = scratch();
+  const downloaded = join(folder, '.cache/puppeteer/chrome/linux-1/chrome-linux64/chrome');
+  mkdirSync(dirname(downloaded), { recursive: true });
+  // The launch works only if the relay has taken this program's place.
+  writeFileSync(downloaded, '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+  const work = async ({ options, url }) => {
+    const browser = await puppeteer.launch(options);
+    const page = await browser.newPage();
+    const outcome = await page.goto(url).catch((it) => it.message);
+    await browser.close();
+    return String(outcome);
+  };
+  const argument = {
+    options: { ...OWN_LAUNCH, executablePath: downloaded },
+    url: 'chrome://version',
+  };
+  for (const env of [
+    { HOME: folder, XDG_CACHE_HOME: scratch() },
+    { PUPPETEER_CACHE_DIR: join(folder, '.cache/puppeteer') },
+  ]) {
+    assert.match(await run(work, argument, { env }), /fillgate: blocked/);
+  }
 });
 
 test("the agent can't add a certificate authority for its browsers", async () => {

@@ -60,6 +60,13 @@ pub fn playwright_cache() -> PathBuf {
     std::path::absolute(named).unwrap_or_else(|_| cache().join("ms-playwright"))
 }
 
+/// Unlike Playwright, Puppeteer ignores the system's own place for caches.
+fn puppeteer_cache() -> PathBuf {
+    let named = std::env::var_os("PUPPETEER_CACHE_DIR").unwrap_or_default();
+    let usual = || std::env::home_dir().unwrap_or_default().join(".cache/puppeteer");
+    std::path::absolute(named).unwrap_or_else(|_| usual())
+}
+
 fn newest_download() -> Option<PathBuf> {
     downloads().max_by_key(|path| {
         (path.ends_with("chrome"), path.metadata().and_then(|it| it.modified()).ok())
@@ -67,7 +74,7 @@ fn newest_download() -> Option<PathBuf> {
 }
 
 fn downloads() -> impl Iterator<Item = PathBuf> {
-    let caches = [playwright_cache(), cache().join("puppeteer")];
+    let caches = [playwright_cache(), puppeteer_cache()];
     let entries = caches.into_iter().flat_map(|folder| WalkDir::new(folder).max_depth(4)).flatten();
     let programs = entries.filter(|it| {
         it.file_type().is_file() && PROGRAM_NAMES.iter().any(|name| it.file_name() == *name)
