@@ -75,7 +75,7 @@ fn an_entry_is_judged_by_itself_after_a_stray_brace() {
 fn mixed_or_malformed_text_is_a_bad_placeholder() {
     let mut keyboard = Keyboard::default();
     keyboard.send(Stroke::Text(format!("my {PLACEHOLDER}")));
-    keyboard.type_keys("{{vault:github}}");
+    keyboard.type_keys("{{vault:github.}}");
     let codes = keyboard.intents.iter().map(|intent| intent.placeholder.as_ref().unwrap_err().code);
     assert_eq!(codes.collect::<Vec<_>>(), [Code::BadPlaceholder; 2]);
     assert_eq!(keyboard.page_text(), "");

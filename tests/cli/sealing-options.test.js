@@ -128,7 +128,7 @@ test("Vault.list applies the config's default, as the command line does", async 
   );
 });
 
-test('version 1 of both files keeps unset, true and false, also once it is written as 2', () => {
+test('version 1 of both files keeps unset, true and false, also once it is written anew', () => {
   const home = fixtureWith('sealing-v1', ['unset', 'on', 'off']);
   const own = { unset: [true, false], on: [true, true], off: [false, false] };
   const expected = { ...own, 'bw:unset': own.unset, 'bw:on': own.on, 'bw:off': own.off };
@@ -138,7 +138,7 @@ test('version 1 of both files keeps unset, true and false, also once it is writt
   const before = home.items();
   assert.equal(before.filter((item) => item.sealed_path === '/session').length, 2);
   for (const name of ['on', 'bw:on']) home.must(['vault', 'edit', name, '--ask', 'never']);
-  assert.deepEqual(versions(), [2, 2]);
+  assert.deepEqual(versions(), [3, 3]);
   assert.deepEqual(home.items(), before);
   assert.deepEqual(sealedByName(home), expected);
 });

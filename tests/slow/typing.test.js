@@ -166,7 +166,8 @@ describe('refused, with nothing written', () => {
     }));
   for (const [text, code] of [
     ['{{vault:nope.password}}', 'unknown_item'],
-    ['{{vault:shop.pasword}}', 'bad_placeholder'],
+    ['{{vault:shop.pasword}}', 'unknown_field'],
+    ['{{vault:shop.pass word}}', 'bad_placeholder'],
     [`${PLACEHOLDER}!`, 'bad_placeholder'],
     ['{{vault:shop.totp}}', 'bad_placeholder'],
     ['{{vault:shop.cvc}}', 'unknown_field'],

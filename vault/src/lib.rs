@@ -14,7 +14,8 @@ mod store;
 pub use error::{Invalid, VaultError};
 pub use home::Home;
 pub use item::{
-    CodeLife, Draft, Exception, Released, check_name, check_replacement, check_value, is_required,
+    CodeLife, Draft, Exception, Released, check_name, check_replacement, check_value, extra_field,
+    is_required,
 };
 pub use key::{Destination, KeyPlace, check_passphrase, read_secret, read_secret_file};
 pub use store::{

@@ -144,11 +144,11 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
         Question::Box { item, field, .. } => {
             format!(
                 "wants to put the {} of \"{item}\" in a box that is not marked for it",
-                noun(*field)
+                noun(field)
             )
         }
         Question::Direct { item, field, .. } => {
-            format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(*field))
+            format!("wants to fill the {} of \"{item}\" DIRECTLY, from now on", noun(field))
         }
     };
     let mut text = format!("\n{}\n", plain(&format!("{} {request}", who(agent, client))));
@@ -179,14 +179,14 @@ fn details(question: &Question) -> String {
              The real {} would be in the page, where the agent's scripts could read it.\n\
              An agent can make any page look as if it needed this. An approval is saved in the item.\n",
             plain(reason),
-            noun(*field)
+            noun(field)
         ),
         _ => String::new(),
     }
 }
 
-fn noun(field: Field) -> &'static str {
-    if field == Field::Otp { "one-time code" } else { field.name() }
+fn noun(field: &Field) -> &str {
+    if *field == Field::Otp { "one-time code" } else { field.name() }
 }
 
 /// Formats an origin with its registrable domain, since a look-alike can hide behind a long host

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
 use fillgate_vault::managers::{ManagerOverrides, Source};
-use fillgate_vault::{Draft, Home, Vault};
+use fillgate_vault::{Draft, Exception, Home, Vault};
 use zeroize::Zeroizing;
 
 use super::{import, key, print_line, sources, wizard};
@@ -110,7 +110,7 @@ struct EditFlags {
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
     /// Fill this field of a sealed login directly; the agent's scripts can then read it
-    #[arg(long, value_name = "FIELD", value_parser = one_of([Field::Password, Field::Otp], Field::name))]
+    #[arg(long, value_name = "FIELD", value_parser = sealed_field)]
     direct: Vec<Field>,
     /// Let a request to PATH carry the sealed password as MEMBER
     #[arg(long, value_name = "'PATH MEMBER'")]
@@ -270,6 +270,7 @@ fn announce(item: &Item) -> Result<()> {
         Kind::Login => Field::Password,
         Kind::Payment => Field::Number,
         Kind::Address => Field::Line1,
+        Kind::Secret => Field::Value,
     };
     let placeholder = Placeholder::new(&item.name, field);
     let line = format!("Added {} for {}. An agent types {placeholder}", item.name, sites(item));
@@ -295,6 +296,11 @@ fn list(home: &Home, items: &[Item], json: bool) -> Result<()> {
 
 fn sites(item: &Item) -> String {
     item.origins.iter().map(Origin::to_string).collect::<Vec<_>>().join(" ")
+}
+
+fn sealed_field(name: &str) -> Result<Field, &'static str> {
+    let field = Field::from_name(name).filter(|it| Exception::Direct(*it).check().is_ok());
+    field.ok_or("possible values: password, otp, value, or the name of an extra field")
 }
 
 fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(

@@ -96,7 +96,7 @@ fn ask_value(
     may_be_empty: bool,
     check_first: impl Fn(&str) -> Result<(), Invalid>,
 ) -> Result<Secret> {
-    let prompt = format!("{}{hint}", title(field));
+    let prompt = format!("{}{hint}", title(&field));
     let check = |text: &String| match text.is_empty() && may_be_empty {
         true => Ok(()),
         false => check_first(text).and_then(|()| check_value(field, &Secret::new(text))),
@@ -112,7 +112,7 @@ fn ask_value(
     }))
 }
 
-fn title(field: Field) -> &'static str {
+fn title(field: &Field) -> &str {
     match field {
         Field::Username => "Username",
         Field::Password => "Password",
@@ -128,5 +128,7 @@ fn title(field: Field) -> &'static str {
         Field::State => "State or region",
         Field::PostalCode => "Postal code",
         Field::Country => "Country",
+        Field::Value => "Value",
+        Field::Extra(name) => name.as_str(),
     }
 }

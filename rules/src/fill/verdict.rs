@@ -222,7 +222,7 @@ fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
     if is_code || item.fields.contains(&field) {
         return Ok(());
     }
-    let fields: Vec<_> = item.fields.iter().map(|field| field.name()).collect();
+    let fields: Vec<_> = item.fields.iter().map(Field::name).collect();
     Err(Code::UnknownField.because(format!(
         "{:?} has no {field}; it has {}",
         item.name,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::ExtraName;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -10,16 +12,19 @@ pub enum Kind {
     Login,
     Payment,
     Address,
+    /// The item is an API key, or any other secret text.
+    Secret,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Login, Self::Payment, Self::Address];
+    pub const ALL: [Self; 4] = [Self::Login, Self::Payment, Self::Address, Self::Secret];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Login => "login",
             Self::Payment => "payment",
             Self::Address => "address",
+            Self::Secret => "secret",
         }
     }
 
@@ -27,19 +32,28 @@ impl Kind {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 
-    /// The fields that an item of this kind can store, in the order that a person enters them.
+    /// Returns whether an item of this kind has secrets that can stay out of the page.
+    pub fn can_be_sealed(self) -> bool {
+        matches!(self, Self::Login | Self::Secret)
+    }
+
+    pub fn can_store(self, field: Field) -> bool {
+        self.stored_fields().contains(&field) || self == Self::Login && field.is_extra()
+    }
+
+    /// The built-in fields that an item of this kind can store, in the order that a person enters them.
     pub fn stored_fields(self) -> &'static [Field] {
         use Field::*;
         match self {
             Self::Login => &[Username, Password, Totp],
             Self::Payment => &[Number, ExpMonth, ExpYear, Cvc, Holder, PostalCode],
             Self::Address => &[Line1, Line2, City, State, PostalCode, Country],
+            Self::Secret => &[Value],
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Field {
     Username,
     Password,
@@ -60,18 +74,23 @@ pub enum Field {
     State,
     PostalCode,
     Country,
+    /// The value is the text of an item of kind `secret`.
+    Value,
+    /// The value is a further secret of a login, such as a PIN.
+    Extra(ExtraName),
 }
 
 impl Field {
-    pub const ALL: [Self; 16] = {
+    /// These are the built-in fields.
+    pub const ALL: [Self; 17] = {
         use Field::*;
         [
             Username, Password, Totp, Otp, Number, ExpMonth, ExpYear, Expiry, Cvc, Holder, Line1,
-            Line2, City, State, PostalCode, Country,
+            Line2, City, State, PostalCode, Country, Value,
         ]
     };
 
-    pub fn name(self) -> &'static str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Username => "username",
             Self::Password => "password",
@@ -89,11 +108,28 @@ impl Field {
             Self::State => "state",
             Self::PostalCode => "postal_code",
             Self::Country => "country",
+            Self::Value => "value",
+            Self::Extra(name) => name.as_str(),
         }
     }
 
+    /// Returns the built-in field of this name, or else the extra one.
     pub fn from_name(name: &str) -> Option<Self> {
+        Self::built_in(name).or_else(|| ExtraName::parse(name).ok().map(Self::Extra))
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|field| field.name() == name)
+    }
+
+    pub fn is_extra(self) -> bool {
+        matches!(self, Self::Extra(_))
+    }
+
+    /// Returns whether this is a secret's value or an extra field. The web has no kind of box for
+    /// these, and sites show them again once they are saved.
+    pub fn is_custom(self) -> bool {
+        matches!(self, Self::Value | Self::Extra(_))
     }
 
     /// Returns whether the value is kept out of everything that a client sees.
@@ -101,7 +137,7 @@ impl Field {
     pub fn is_secret(self) -> bool {
         use Field::*;
         match self {
-            Password | Totp | Otp | Number | Cvc => true,
+            Password | Totp | Otp | Number | Cvc | Value | Extra(_) => true,
             Username | ExpMonth | ExpYear | Expiry | Holder | Line1 | Line2 | City | State
             | PostalCode | Country => false,
         }
@@ -114,14 +150,28 @@ impl fmt::Display for Field {
     }
 }
 
+impl Serialize for Field {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Field {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::from_name(&name).ok_or_else(|| de::Error::custom("not the name of a field"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn stored_names_are_the_placeholder_names() {
-        for field in Field::ALL {
+        for field in Field::ALL.into_iter().chain(Field::from_name("pin")) {
             assert_eq!(serde_json::to_value(field).unwrap(), field.name());
+            assert_eq!(serde_json::from_value::<Field>(field.name().into()).unwrap(), field);
         }
         for kind in Kind::ALL {
             assert_eq!(serde_json::to_value(kind).unwrap(), kind.name());

@@ -107,7 +107,8 @@ impl Item {
     pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
         use Field::*;
         let can_be_sealed = match field {
-            Password | Otp => self.kind == Kind::Login,
+            Password | Otp | Extra(_) => self.kind == Kind::Login,
+            Value => self.kind == Kind::Secret,
             Username | Totp | Number | ExpMonth | ExpYear | Expiry | Cvc | Holder | PostalCode
             | Line1 | Line2 | City | State | Country => false,
         };
@@ -115,7 +116,7 @@ impl Item {
     }
 
     pub fn listed(&self, sealed_by_default: bool) -> Listed<'_> {
-        let sealed = self.kind == Kind::Login && self.sealed.unwrap_or(sealed_by_default);
+        let sealed = self.kind.can_be_sealed() && self.sealed.unwrap_or(sealed_by_default);
         Listed { item: self, sealed }
     }
 

@@ -1,6 +1,7 @@
 //! The values that every decision is about.
 
 mod document;
+mod extra;
 mod field;
 mod id;
 mod item;
@@ -11,6 +12,7 @@ mod scope;
 mod secret;
 
 pub use document::{Place, VerifiedDocument};
+pub use extra::ExtraName;
 pub use field::{Field, Kind};
 pub use id::{AgentId, ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
 pub use item::{Ask, Item, Listed, StoredItem};

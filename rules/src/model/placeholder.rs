@@ -119,8 +119,8 @@ mod tests {
         for text in [
             "{{vault:}}",
             "{{vault:.password}}",
-            "{{vault:github}}",
-            "{{vault:github.pasword}}",
+            "{{vault:GitHub}}",
+            "{{vault:github.pass word}}",
             "{{vault:a\nb.password}}",
             " {{vault:github.password}}",
             "{{vault:github.password}}\n",

@@ -90,7 +90,8 @@ fn decrypt(folder: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {
 
 impl Item<'_> {
     fn to_external(&self) -> Result<ExternalItem, &'static str> {
-        let kind = Kind::from_name(&self.kind).ok_or("it is not a login, a card or an address")?;
+        let kind = Kind::from_name(&self.kind).filter(|kind| *kind != Kind::Secret);
+        let kind = kind.ok_or("it is not a login, a card or an address")?;
         let mut item = ExternalItem::new(kind, self.label.as_deref().unwrap_or_default());
         item.bind(self.origin.as_deref().unwrap_or_default());
         for (_, key, field) in FIELDS.into_iter().filter(|(owner, ..)| *owner == kind) {

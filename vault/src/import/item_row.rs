@@ -47,6 +47,7 @@ fn item(mut cells: Cells<'_>, is_rewritten: bool) -> Result<ExternalItem, &'stat
     let mut item = match kind {
         Kind::Login => login_row::read(&mut cells, is_rewritten)?,
         Kind::Payment | Kind::Address => wallet::from_row(&mut cells, kind)?,
+        Kind::Secret => return Err("it is not a login"),
     };
     cells.mark_unread_unused(&mut item, fields_start.unwrap_or(usize::MAX));
     Ok(item)

@@ -210,12 +210,13 @@ fn account(entry: &Entry) -> &str {
         Kind::Login => Field::Username,
         Kind::Payment => Field::Number,
         Kind::Address => Field::Line1,
+        Kind::Secret => Field::Value,
     };
     entry.values.get(&field).map_or("", |value| value.expose())
 }
 
 /// Returns the names of the parts of `row` that `entry` does not have.
-fn lacks<'a>(entry: &'a Entry, row: &'a Entry) -> impl Iterator<Item = &'static str> + 'a {
+fn lacks<'a>(entry: &'a Entry, row: &'a Entry) -> impl Iterator<Item = &'a str> {
     let values = row.values.iter().filter(|(field, value)| entry.values.get(field) != Some(value));
     let origins = row.origins.iter().any(|origin| !entry.origins.contains(origin));
     values.map(|(field, _)| field.name()).chain(origins.then_some("origins"))

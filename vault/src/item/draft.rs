@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fillgate_rules::{Ask, Field, Kind, Origin, Secret};
+use fillgate_rules::{Ask, ExtraName, Field, Kind, Origin, Secret};
 use serde_json::{Deserializer, Value};
 use zeroize::Zeroizing;
 
@@ -73,7 +73,8 @@ impl Draft {
             match key.as_str() {
                 "kind" => {
                     let kind = Kind::from_name(&text(value)?.trim().to_lowercase());
-                    draft.kind = Some(kind.ok_or_else(|| must_be("login, payment or address"))?);
+                    draft.kind =
+                        Some(kind.ok_or_else(|| must_be("login, secret, payment or address"))?);
                 }
                 "ask" => {
                     let name = text(value)?.trim().to_lowercase();
@@ -90,7 +91,9 @@ impl Draft {
                     let field = |value: &Value| Field::from_name(value.as_str()?);
                     let fields = as_list(value).iter().map(field).collect::<Option<_>>();
                     draft.direct =
-                        Some(fields.ok_or_else(|| must_be("a list of password and otp"))?);
+                        Some(fields.ok_or_else(|| {
+                            must_be("a list of fields, such as password and otp")
+                        })?);
                 }
                 "sealed_members" => draft.sealed_members = Some(texts(value)?),
                 "boxes" => draft.boxes = Some(texts(value)?),
@@ -100,8 +103,9 @@ impl Draft {
                 "note" => draft.note = Some(text(value)?),
                 "origins" => draft.origins = Some(as_origins(&key, value)?),
                 "frame_origins" => draft.frame_origins = Some(as_origins(&key, value)?),
+                "extra" => draft.values.extend(as_extra(value)?),
                 _ => {
-                    let field = Field::from_name(&key).ok_or_else(|| unknown_key(&key))?;
+                    let field = Field::built_in(&key).ok_or_else(|| unknown_key(&key))?;
                     draft.values.insert(field, Secret::new(text(value)?));
                 }
             }
@@ -134,6 +138,24 @@ fn as_origins(key: &str, value: Value) -> Result<Vec<Origin>, Invalid> {
         text.parse::<Origin>().map_err(|error| Invalid::new(error.to_string()).at(&place))
     };
     as_list(value).iter().enumerate().map(parse).collect()
+}
+
+/// A name could be a value in the wrong place, so a bad one is not quoted.
+fn as_extra(value: Value) -> Result<Vec<(Field, Secret)>, Invalid> {
+    let Value::Object(members) = value else {
+        return Err(Invalid::new(r#"extra must be an object, such as {"pin":"..."}"#));
+    };
+    let parse = |(name, value): (String, Value)| {
+        let field = extra_field(&name)?;
+        let text = as_text(value).ok_or_else(|| Invalid::new(format!("{field} must be a string")));
+        Ok((field, Secret::new(text?)))
+    };
+    members.into_iter().map(parse).collect()
+}
+
+pub fn extra_field(name: &str) -> Result<Field, Invalid> {
+    let name = ExtraName::parse(name);
+    name.map(Field::Extra).map_err(|fault| Invalid::new(format!("an extra field's name {fault}")))
 }
 
 /// A value in a key's place could be a secret, so only what looks like a key is quoted.

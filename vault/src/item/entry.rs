@@ -14,6 +14,7 @@ use super::{Draft, exposed, strength};
 use crate::error::Invalid;
 
 const MAX_ORIGINS: usize = 256;
+pub(crate) const MAX_EXTRA_FIELDS: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -102,7 +103,7 @@ impl Entry {
         self.values.remove(&field);
         self.strengths.remove(&field);
         let Some(value) = normalise(field, value)? else { return Ok(()) };
-        if !self.kind.stored_fields().contains(&field) {
+        if !self.kind.can_store(field) {
             let kind = self.kind.name();
             return Err(Invalid::new(format!("an item of kind {kind} has no {field}")));
         }
@@ -122,6 +123,10 @@ impl Entry {
         }
         if self.origins.len() + self.frame_origins.len() > MAX_ORIGINS {
             return Err(Invalid::new(format!("an item has at most {MAX_ORIGINS} origins")));
+        }
+        if self.values.keys().filter(|field| field.is_extra()).count() > MAX_EXTRA_FIELDS {
+            let fault = format!("a login has at most {MAX_EXTRA_FIELDS} extra fields");
+            return Err(Invalid::new(fault));
         }
         let mut fields = self.kind.stored_fields().iter();
         match fields.find(|field| is_required(**field) && !self.values.contains_key(field)) {

@@ -11,7 +11,7 @@ pub mod strength;
 pub mod totp;
 pub mod values;
 
-pub use draft::Draft;
+pub use draft::{Draft, extra_field};
 pub use entry::Released;
 pub use sealing::Exception;
 pub use source::Source;

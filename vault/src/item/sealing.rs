@@ -40,8 +40,10 @@ impl Exception {
     /// lost.
     pub fn check(&self) -> Result<(), Invalid> {
         match self {
-            Self::Direct(Field::Password | Field::Otp) => Ok(()),
-            Self::Direct(_) => Err(Invalid::new("direct takes only password and otp")),
+            Self::Direct(Field::Password | Field::Otp | Field::Value | Field::Extra(_)) => Ok(()),
+            Self::Direct(_) => {
+                Err(Invalid::new("direct takes only password and otp, an extra field, or value"))
+            }
             Self::Member(entry) => check_member(entry),
             Self::Box(entry) => check_box(entry),
         }
@@ -102,10 +104,10 @@ impl Sealing {
     }
 
     pub fn check_kind(&self, kind: Kind) -> Result<(), Invalid> {
-        let is_for_login =
+        let is_about_sealing =
             self.sealed == Some(true) || !self.direct.is_empty() || !self.sealed_members.is_empty();
-        if is_for_login && kind != Kind::Login {
-            return Err(Invalid::new("only a login can be sealed"));
+        if is_about_sealing && !kind.can_be_sealed() {
+            return Err(Invalid::new("only a login or a secret can be sealed"));
         }
         Ok(())
     }

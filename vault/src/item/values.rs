@@ -1,6 +1,7 @@
 //! What a name or a value must look like, and the form in which it is stored.
 
 use fillgate_rules::{Field, Secret};
+use zeroize::Zeroizing;
 
 use super::Source;
 use super::totp::Totp;
@@ -10,11 +11,12 @@ use crate::error::Invalid;
 /// of typing it.
 const MAX_NAME_LENGTH: usize = 64;
 const MAX_VALUE_BYTES: usize = 1024;
+const MAX_SECRET_BYTES: usize = 16 << 10;
 const MAX_TEXT_BYTES: usize = 4096;
 
 pub fn is_required(field: Field) -> bool {
     use Field::*;
-    matches!(field, Password | Number | ExpMonth | ExpYear | Line1)
+    matches!(field, Password | Number | ExpMonth | ExpYear | Line1 | Value)
 }
 
 pub fn check_name(name: &str) -> Result<(), Invalid> {
@@ -61,7 +63,11 @@ pub fn check_value(field: Field, value: &Secret) -> Result<(), Invalid> {
 
 /// Returns the value in its stored form, or `None` if it is empty.
 pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Secret>, Invalid> {
-    let value = if field == Field::Password { value } else { value.trim() };
+    if field == Field::Value {
+        return normalise_lines(value);
+    }
+    let is_exact = field == Field::Password || field.is_extra() && !value.trim().is_empty();
+    let value = if is_exact { value } else { value.trim() };
     let invalid = |fault: &str| Invalid::new(format!("{field} {fault}"));
     if value.is_empty() {
         return Ok(None);
@@ -100,6 +106,22 @@ pub(crate) fn normalise(field: Field, value: &str) -> Result<Option<Secret>, Inv
         _ => value.to_owned(),
     };
     Ok(Some(Secret::new(normal)))
+}
+
+/// A text area turns each line break into `\n`, so that is the stored form. The line break after a
+/// single line comes from the file or the paste, but a key file of several lines may need its last.
+fn normalise_lines(value: &str) -> Result<Option<Secret>, Invalid> {
+    let unix = Zeroizing::new(value.replace("\r\n", "\n"));
+    let lines = Secret::new(unix.replace('\r', "\n"));
+    let inner = lines.expose().trim_matches('\n');
+    let value = if inner.contains('\n') { lines.clone() } else { Secret::new(inner) };
+    if value.expose().len() > MAX_SECRET_BYTES {
+        return Err(Invalid::new(format!("value is over {} KiB", MAX_SECRET_BYTES >> 10)));
+    }
+    if value.expose().contains('\0') {
+        return Err(Invalid::new("value holds a NUL, which no field can take"));
+    }
+    Ok(Some(value).filter(|value| !value.expose().trim().is_empty()))
 }
 
 fn passes_luhn(digits: &str) -> bool {

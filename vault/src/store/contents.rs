@@ -41,7 +41,7 @@ struct StoredContents {
 
 impl Document for VaultFile {
     const FILE: &'static str = VAULT_FILE;
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 }
 
 impl Contents {

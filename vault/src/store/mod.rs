@@ -159,7 +159,7 @@ mod tests {
         let error = |handle, exception| vault.allow(handle, exception).unwrap_err().to_string();
         let password = || Exception::Direct(Field::Password);
         assert!(error("vault_000000000000", password()).starts_with("no item"));
-        assert_eq!(error(&item.handle, password()), "only a login can be sealed");
+        assert_eq!(error(&item.handle, password()), "only a login or a secret can be sealed");
         assert!(error("op:1", Exception::Direct(Field::Cvc)).contains("password and otp"));
         assert!(error("op:1", Exception::Member("/a b\n".into())).contains("control"));
         assert_eq!(vault.revision(), before);

@@ -97,7 +97,7 @@ struct BrowserRecord {
 
 impl Document for ReleaseLog {
     const FILE: &'static str = "armed.enc";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn place(home: &Home) -> Result<Home, VaultError> {
         home.runtime()

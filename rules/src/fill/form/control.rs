@@ -175,7 +175,7 @@ impl Control {
             }
             Field::Number => takes_digits && is_for(field),
             Field::Cvc => takes_digits && (is_for(field) || is_security_code),
-            Field::Totp => false,
+            Field::Totp | Field::Value | Field::Extra(_) => false,
             Field::Username
             | Field::ExpMonth
             | Field::ExpYear
@@ -191,7 +191,7 @@ impl Control {
                     is_one_of(&["text", "tel", "number", "select", "month"])
                         && (is_for(field) || purpose.is_none())
                 }
-                Kind::Login | Kind::Address => is_one_of(&[
+                Kind::Login | Kind::Address | Kind::Secret => is_one_of(&[
                     "text", "email", "tel", "number", "search", "url", "textarea", "select",
                 ]),
             },

@@ -30,6 +30,7 @@ pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
         Kind::Address => {
             by_purpose(kind, &[Country, Line1, Line2, City, State, PostalCode], controls)
         }
+        Kind::Secret => by_purpose(kind, &[Value], controls),
     };
     if steps.is_empty() || kind == Kind::Payment && steps[0].field == PostalCode {
         return Err(Code::NoField.because(format!(
@@ -47,6 +48,7 @@ pub fn essential_fields(item: &Item) -> Vec<Field> {
         Kind::Login => &[Password],
         Kind::Payment => &[Number, Expiry, Cvc],
         Kind::Address => &[Line1, City, PostalCode, Country],
+        Kind::Secret => &[Value],
     };
     all.iter().copied().filter(|field| item.fields.contains(field)).collect()
 }

@@ -34,10 +34,13 @@ struct Additions {
 
 impl Document for ManagerOverrides {
     const FILE: &'static str = "sources.enc";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
-    fn upgrade(json: &[u8], _version: u32) -> serde_json::Result<Self> {
-        serde_json::from_slice(json).map(v1::ManagerOverrides::upgraded)
+    fn upgrade(json: &[u8], version: u32) -> serde_json::Result<Self> {
+        match version {
+            ..=1 => serde_json::from_slice(json).map(v1::ManagerOverrides::upgraded),
+            _ => serde_json::from_slice(json),
+        }
     }
 }
 

@@ -1,0 +1,59 @@
+//! The name of a login's extra field.
+
+use std::fmt;
+
+use super::Field;
+
+/// A name such as `pin`. It is held inline, so that a [`Field`] stays `Copy`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ExtraName([u8; Self::MAX_LENGTH]);
+
+impl ExtraName {
+    /// The limit keeps a placeholder under 100 characters, as that of an item's name does.
+    pub const MAX_LENGTH: usize = 24;
+
+    /// The error completes a sentence about the name, and does not quote it.
+    pub fn parse(name: &str) -> Result<Self, &'static str> {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+        if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_plain) {
+            return Err("must be lower-case letters, digits and _, starting with a letter");
+        }
+        if name.len() > Self::MAX_LENGTH {
+            return Err("is over 24 characters");
+        }
+        if name == "new_password" || Field::built_in(name).is_some() {
+            return Err("is that of a built-in field");
+        }
+        let mut bytes = [0; Self::MAX_LENGTH];
+        bytes[..name.len()].copy_from_slice(name.as_bytes());
+        Ok(Self(bytes))
+    }
+
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
+    }
+}
+
+impl fmt::Debug for ExtraName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_short_plain_and_not_built_in() {
+        let longest = "a".repeat(ExtraName::MAX_LENGTH);
+        for name in ["pin", "answer_2", &longest] {
+            assert_eq!(ExtraName::parse(name).unwrap().as_str(), name);
+        }
+        let built_in = Field::ALL.iter().map(Field::name);
+        let odd = ["", "PIN", "2nd", "a.b", "a b", "é", "new_password", &format!("{longest}a")];
+        for name in built_in.chain(odd) {
+            assert!(ExtraName::parse(name).is_err(), "{name}");
+        }
+    }
+}
