@@ -1,6 +1,7 @@
 // Takes a screenshot of each state of the console: light, dark and at phone width.
-// Usage: node scripts/console-pictures.js FOLDER. The README shows question-light.png.
+// Usage: node scripts/console-pictures.js FOLDER [PATTERN]. The README shows question-light.png.
 import { once } from 'node:events';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { Cdp } from '../tests/support/cdp.js';
@@ -9,11 +10,12 @@ import { connectPlaywright } from '../tests/support/clients.js';
 import { openConsole } from '../tests/support/console.js';
 import { bwLogin, homeWithManagers } from '../tests/support/managers.js';
 import { startDisplay } from '../tests/support/person.js';
+import { scratch } from '../tests/support/scratch.js';
 import { card, login } from '../tests/support/secrets.js';
 import { certificate } from '../tests/support/tls.js';
 import { sleep } from '../tests/support/wait.js';
 
-const [folder] = process.argv.slice(2);
+const [folder, wanted = ''] = process.argv.slice(2);
 const LOOKS = {
   light: ['light', { width: 1180, height: 830 }],
   dark: ['dark', { width: 1180, height: 830 }],
@@ -43,9 +45,11 @@ const proxy = await home.serve({
   env: display.env,
   browserArgs: [toSite, '--ignore-certificate-errors', '--window-size=1000,760'],
 });
-const page = await openConsole(await connectPlaywright(chromium.endpoint), home);
+const browser = await connectPlaywright(chromium.endpoint);
+let page = await openConsole(browser, home);
 
 async function shoot(name) {
+  if (!name.match(wanted)) return;
   for (const [look, [colorScheme, viewport]] of Object.entries(LOOKS).reverse()) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(viewport);
@@ -115,12 +119,42 @@ await shootAfter(
   'add',
   click('Add an item').then(() => click('Card', 'radio')),
 );
+await click(/^code/);
+await page.getByLabel(/^Sites/).fill('code.example\n\n*.code.example');
+await shootAfter('refused-save', click('Save'));
+bw.set({ hangs: true });
+await page.getByRole('switch', { name: 'Use Bitwarden' }).uncheck();
+await page.getByText('Off', { exact: true }).waitFor();
+home.must(['vault', 'sources', '--enable', 'bw']);
+await shootAfter('listing', page.getByText('Listing its items').waitFor());
+bw.set({ hangs: false });
+home.must(['agent', 'add', 'invoices', '--items', 'shop,visa']);
+await shootAfter('agents', click('Agents', 'link'));
+await shootAfter('agent', click(/^invoices/));
 await shootAfter('recordings', click('Recordings', 'link'));
 await page.locator('a.row').last().click();
 await shootAfter('player', click(/Filled shop.password/));
 await shootAfter('keys', page.keyboard.press('?'));
+const vault = readFileSync(home.path('vault.enc'));
+writeFileSync(home.path('vault.enc'), 'damaged');
+await shootAfter('damaged-vault', click('Items', 'link'));
+writeFileSync(home.path('vault.enc'), vault);
+appendFileSync(home.path('audit.jsonl'), 'damaged\n');
+await shootAfter('damaged-log', click('Activity', 'link'));
+proxy.process.kill('SIGSTOP');
+await shootAfter('suspended', page.getByText('Not answering').waitFor());
+proxy.process.kill('SIGCONT');
 await proxy.stop();
 await shootAfter('stopped', page.getByText('The proxy has stopped').waitFor());
+
+const { faults } = page;
+Object.assign(home.env, { FILLGATE_READ_ONLY: 'true', FILLGATE_RUNTIME_DIR: scratch() });
+const replica = await home.serve();
+page = await openConsole(browser, home);
+await shootAfter('read-only', click('Items', 'link'));
+await shootAfter('read-only-item', click(/^code/));
+faults.push(...page.faults);
+await replica.stop();
 await Promise.all([chromium.stop(), display.stop()]);
-console.log(page.faults.join('\n'));
-process.exit(page.faults.length);
+console.log(faults.join('\n'));
+process.exit(faults.length);

@@ -221,10 +221,8 @@ describe('a request', () => {
     writeFileSync(home.path('vault.enc'), 'damaged', { mode: 0o600 });
     const { status, text } = await person.send('/api/items/list');
     renameSync(home.path('kept'), home.path('vault.enc'));
-    assert.deepEqual(
-      [status, JSON.parse(text).error],
-      [500, "the vault can't be used; fillgate's log says why"],
-    );
+    assert.equal(status, 500);
+    assert.match(JSON.parse(text).error, /^the vault can't be used: vault\.enc [^/]+$/);
   });
 
   test('for a sixth open page is refused', async () => {

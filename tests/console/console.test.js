@@ -290,7 +290,7 @@ describe('the items', () => {
     await box(/^Password/).fill(PASSWORD);
     await box('Authenticator key').fill(SEED);
     await click('Add', dialog());
-    await shows(/entry 1 of origins: wildcards are not allowed/i, dialog());
+    await shows('Sites, line 1: wildcards are not allowed', dialog());
     await box('Sites').fill(site.originOf('mail'));
     await submit('Add');
     await shows('2FA', row('<b>Post</b>'));
@@ -335,7 +335,7 @@ describe('the items', () => {
     await box('Sites').fill('kept.test\nREVOKED.test\n*.new.test');
     await box('Frame origins').fill(urls('kept revoked new').join('\n'));
     await click('Save', dialog());
-    await shows(/entry 3 of origins: wildcards/i, dialog());
+    await shows('Sites, line 3: wildcards', dialog());
     await box('Sites').fill('kept.test\nREVOKED.test\nnew.test');
     await submit('Save');
     const { origins, frame_origins } = itemNamed('lists');

@@ -225,15 +225,15 @@ describe("an item's form", () => {
 
   test('keeps a stored value when its box holds only white space, and says so', async () => {
     const stored = storedItems(home);
-    for (const [item, title, key] of [
-      ['shop', 'Authenticator key', 'totp'],
-      ['shop', /^Password/, 'password'],
-      ['visa', 'Security code', 'cvc'],
+    for (const [item, title] of [
+      ['shop', 'Authenticator key'],
+      ['shop', 'Password'],
+      ['visa', 'Security code'],
     ]) {
       await open(item);
-      await box(title).fill(' ');
+      await box(new RegExp(`^${title}`)).fill(' ');
       await click('Save');
-      await shows(new RegExp(`${key} is only white space`, 'i'));
+      await shows(`${title} is only white space`);
       await click('Cancel');
     }
     assert.deepEqual(storedItems(home), stored);
@@ -243,7 +243,7 @@ describe("an item's form", () => {
     await open('keyless');
     await box('Sites').fill(`${site.origin}\nmy bank.com`);
     await click('Save');
-    await shows(/entry 2 of origins: it holds a space/i);
+    await shows('Sites, line 2: it holds a space');
     await box('Sites').fill(`${site.origin}\n\n https://id.test/in?scope=openid,email,a.test `);
     await click('Save');
     await shows('Saved “keyless”');

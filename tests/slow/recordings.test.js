@@ -127,6 +127,23 @@ describe('with record_sessions', () => {
     await agent.send('Target.closeTarget', { targetId: tab.targetId });
   });
 
+  test("one that has ended says when, and takes none of its tab's later rows", async () => {
+    const tab = await agent.newTab(site.origin);
+    await until(() => framesOf(home, tab).length > 0);
+    await tab.enter('#password', PLACEHOLDER);
+    await tab.close();
+    const end = await until(() => framesOf(home, tab).find((frame) => frame.until));
+    const row = { ...home.audit().at(-1), item: 'later', time: end.until };
+    appendFileSync(home.path('audit.jsonl'), `${JSON.stringify(row)}\n`);
+    const calls = await Calls.enter(home);
+    const { id } = (await calls.call('recordings/list')).find((it) => it.tab === tab.targetId);
+    const { frames, rows } = await calls.call('recordings/show', { id });
+    assert.deepEqual(
+      [frames.length, rows.map(({ item }) => item)],
+      [framesOf(home, tab).length - 1, ['shop']],
+    );
+  });
+
   test('a title that Chrome makes from the address is left out', async () => {
     const pixel =
       'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';

@@ -11,10 +11,12 @@ const { env } = process;
 const read = () => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
 const hasInput = !fstatSync(0).isCharacterDevice();
 const input = hasInput ? readFileSync(0, 'utf8') : null;
-const helper = read().hangs ? spawn('sleep', ['600']) : undefined;
+// `hangs` is true, or the one command that hangs.
+const hangs = () => [true, args[0]].includes(read().hangs);
+const helper = hangs() ? spawn('sleep', ['600']) : undefined;
 const call = { args, env, input, processes: [process.pid, helper?.pid] };
 appendFileSync(join(folder, `${name}.log`), `${JSON.stringify(call)}\n`);
-while (read().hangs) await sleep(30);
+while (hangs()) await sleep(30);
 helper?.kill();
 const state = read();
 

@@ -1,8 +1,8 @@
 //! The folder of recordings, which all proxies of one state folder share.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -34,6 +34,13 @@ pub struct Summary {
     last: Frame,
 }
 
+pub struct Recording {
+    pub header: Header,
+    pub frames: Vec<Frame>,
+    /// It covers the tab up to this time, unless it may still be growing.
+    pub until: Option<String>,
+}
+
 impl RecordingDir {
     pub fn of(home: &Home) -> Self {
         Self { folder: home.runtime().as_ref().unwrap_or(home).path(FOLDER) }
@@ -50,14 +57,14 @@ impl RecordingDir {
         Ok(self.sizes()?.into_iter().rev().filter_map(summary).collect())
     }
 
-    pub fn read(&self, id: &Id) -> io::Result<(Header, Vec<Frame>)> {
-        self.open(id).map(|(header, index)| (header, frames(index).collect()))
-    }
-
-    /// Returns when the same tab's next recording began.
-    pub fn next_start(&self, id: &Id) -> io::Result<Option<String>> {
+    pub fn read(&self, id: &Id) -> io::Result<Recording> {
+        let (header, index) = self.open(id)?;
+        let (frames, ends): (_, Vec<_>) = frames(index).partition(|frame| frame.until.is_none());
+        // A proxy that was killed wrote no end.
         let next = self.sizes()?.into_keys().find(|other| other > id && other.tab() == id.tab());
-        Ok(next.map(|next| stamp(next.started())))
+        let ends = ends.into_iter().filter_map(|end| end.until);
+        let until = ends.chain(next.map(|next| stamp(next.started()))).min();
+        Ok(Recording { header, frames, until })
     }
 
     pub fn picture(&self, id: &Id, Span { offset, length }: Span) -> io::Result<Vec<u8>> {
@@ -67,7 +74,27 @@ impl RecordingDir {
         file.read_exact(&mut picture).map(|()| picture)
     }
 
-    pub fn remove(&self, id: &Id) -> io::Result<()> {
+    /// Deletes a recording. If only its start showed where the tab's previous one ends, that one is
+    /// given an end first.
+    pub fn delete(&self, id: &Id) -> io::Result<()> {
+        let previous =
+            self.sizes()?.into_keys().rfind(|other| other < id && other.tab() == id.tab());
+        if let Some(previous) = previous
+            && let Ok((_, index)) = self.open(&previous)
+            && let Some(last) = frames(index).last().filter(|last| last.until.is_none())
+        {
+            let mut index =
+                OpenOptions::new().read(true).append(true).open(self.path(&previous, INDEX))?;
+            let mut ending = [0];
+            index.seek(SeekFrom::End(-1))?;
+            index.read_exact(&mut ending)?;
+            let start = if ending == [b'\n'] { "" } else { "\n" };
+            index.write_all(format!("{start}{}", last.closing_line(id.started())?).as_bytes())?;
+        }
+        self.remove(id)
+    }
+
+    fn remove(&self, id: &Id) -> io::Result<()> {
         [PICTURES, INDEX].into_iter().try_for_each(|ending| {
             match fs::remove_file(self.path(id, ending)) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -21,19 +21,29 @@ pub struct Header {
     pub started: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Frame {
     pub time: String,
     pub origin: Option<String>,
     pub title: String,
     /// There is no picture where a secret could not be masked. Identical frames share a picture.
     pub picture: Option<Span>,
+    /// A recording that has ended repeats its last frame with the time of the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Span {
     pub offset: u64,
     pub length: u64,
+}
+
+impl Frame {
+    /// Returns the line that ends a recording whose last frame this is.
+    pub fn closing_line(self, end: SystemTime) -> serde_json::Result<String> {
+        Ok(serde_json::to_string(&Self { until: Some(stamp(end)), ..self })? + "\n")
+    }
 }
 
 impl Id {

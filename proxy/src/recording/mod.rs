@@ -20,7 +20,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-pub use dir::{RecordingDir, Summary};
+pub use dir::{Recording, RecordingDir, Summary};
 pub use format::{Id, Span};
 
 use crate::page::Tabs;

@@ -35,6 +35,7 @@ pub struct CapturedFrame {
 struct Part {
     id: Id,
     frames: usize,
+    last: Option<Frame>,
     picture_bytes: u64,
     index_bytes: u64,
     /// The key is the picture's digest, so a blinking caret costs only two pictures.
@@ -48,9 +49,10 @@ impl RecordingWriter {
 
     pub fn add(&mut self, captured: &CapturedFrame) -> io::Result<()> {
         let max_bytes = MAX_PART_BYTES.min(self.store.max_bytes / 4);
-        self.part.take_if(|part| {
+        let full = self.part.take_if(|part| {
             part.picture_bytes + part.index_bytes >= max_bytes || part.frames >= MAX_PART_FRAMES
         });
+        self.end(full, captured.time);
         match self.write(captured) {
             // The part was pruned or deleted, so a new one begins.
             Err(error) if error.kind() == ErrorKind::NotFound => self.write(captured),
@@ -65,11 +67,12 @@ impl RecordingWriter {
         let jpeg = captured.jpeg.as_deref().filter(|jpeg| jpeg.len() as u64 <= max_bytes);
         let picture = jpeg.map(|jpeg| self.keep(&mut part, jpeg)).transpose()?;
         let CapturedFrame { time, origin, title, .. } = captured;
-        let frame =
-            Frame { time: stamp(*time), origin: origin.clone(), title: title.clone(), picture };
+        let (origin, title) = (origin.clone(), title.clone());
+        let frame = Frame { time: stamp(*time), origin, title, picture, until: None };
         let line = serde_json::to_string(&frame)? + "\n";
         part.index_bytes += self.append(&part.id, INDEX, line.as_bytes())?;
         part.frames += 1;
+        part.last = Some(frame);
         self.part = Some(part);
         Ok(())
     }
@@ -95,7 +98,25 @@ impl RecordingWriter {
         unix::append_privately(&dir.path(&id, INDEX))?;
         let line = serde_json::to_string(&header)? + "\n";
         let index_bytes = self.append(&id, INDEX, line.as_bytes())?;
-        Ok(Part { id, frames: 0, picture_bytes: 0, index_bytes, pictures: HashMap::new() })
+        Ok(Part {
+            id,
+            frames: 0,
+            last: None,
+            picture_bytes: 0,
+            index_bytes,
+            pictures: HashMap::new(),
+        })
+    }
+
+    /// Notes when a part ended, so that the tab's later audit rows are not taken for its own.
+    fn end(&self, part: Option<Part>, time: SystemTime) {
+        let Some(Part { id, last: Some(last), .. }) = part else { return };
+        let line = last.closing_line(time).map_err(io::Error::from);
+        if let Err(error) = line.and_then(|line| self.append(&id, INDEX, line.as_bytes()))
+            && error.kind() != ErrorKind::NotFound
+        {
+            tracing::warn!("the end of a recording can't be written: {error}");
+        }
     }
 
     /// Opens the file for each write, to notice if it has been deleted.
@@ -103,5 +124,12 @@ impl RecordingWriter {
         self.store.make_room(bytes.len() as u64)?;
         OpenOptions::new().append(true).open(self.store.dir.path(id, ending))?.write_all(bytes)?;
         Ok(bytes.len() as u64)
+    }
+}
+
+impl Drop for RecordingWriter {
+    fn drop(&mut self) {
+        let part = self.part.take();
+        self.end(part, SystemTime::now());
     }
 }

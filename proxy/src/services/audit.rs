@@ -61,6 +61,13 @@ pub struct Row {
     pub tab: Option<TabId>,
 }
 
+pub struct Latest {
+    /// The newest row comes first.
+    pub rows: Vec<Row>,
+    /// This many lines among them could not be parsed.
+    pub damaged: usize,
+}
+
 /// A row that may be written, since all its text from a client or a page has been scrubbed.
 pub struct ScrubbedRow(Row);
 
@@ -133,16 +140,21 @@ impl Audit {
         for age in (0..=OLDER_FILES).rev() {
             match File::open(self.path(age)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                file => files.push(BufReader::new(file?)),
+                file => {
+                    // A folder in a file's place opens, and must not pass for an empty log.
+                    let mut file = BufReader::new(file?);
+                    file.fill_buf()?;
+                    files.push(file);
+                }
             }
         }
         let lines = files.into_iter().flat_map(|file| file.split(b'\n').map_while(Result::ok));
         Ok(lines.map(|line| serde_json::from_slice(&line).ok()))
     }
 
-    /// Returns up to `limit` rows, newest first.
-    pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Vec<Row>> {
-        let mut rows = Vec::new();
+    /// Returns up to `limit` rows.
+    pub fn latest(&self, limit: usize, is_wanted: impl Fn(&Row) -> bool) -> io::Result<Latest> {
+        let (mut rows, mut damaged) = (Vec::new(), 0);
         for age in 0..=OLDER_FILES {
             if rows.len() == limit {
                 break;
@@ -151,11 +163,12 @@ impl Audit {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 read => read?,
             };
-            let lines = bytes.rsplit(|byte| *byte == b'\n');
-            let found = lines.filter_map(|line| serde_json::from_slice(line).ok());
+            let lines = bytes.rsplit(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+            let found = lines
+                .filter_map(|line| serde_json::from_slice(line).inspect_err(|_| damaged += 1).ok());
             rows.extend(found.filter(&is_wanted).take(limit - rows.len()));
         }
-        Ok(rows)
+        Ok(Latest { rows, damaged })
     }
 
     /// Returns a value that changes whenever a row is added.

@@ -1,5 +1,6 @@
 //! The password managers as a running proxy uses them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,15 @@ use fillgate_vault::managers::{
 use fillgate_vault::{Vault, VaultError, VaultItem};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::task::JoinHandle;
 
 use super::Vaults;
 use super::agents::Agent;
 
 /// How long a request waits for each manager when it does not name a particular one.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
+
+const SWITCH_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The managers and items that exist for one agent.
 pub struct ManagerPool {
@@ -64,6 +68,9 @@ impl ManagerPool {
                 }
             });
         }
+        if !managers.installed().is_empty() {
+            tokio::spawn(follow_switches(vault.clone(), managers.clone()));
+        }
         Ok(())
     }
 
@@ -95,6 +102,27 @@ impl ManagerPool {
             Ok(())
         };
         ManagerOverrides::update(&self.vault, bind).map_err(|error| unusable(&error))
+    }
+}
+
+/// Lists a manager that is turned on, and forgets one that is turned off, whichever process did it.
+async fn follow_switches(vault: Vault, managers: Managers) {
+    let (mut revision, mut overrides) = (None, None);
+    let mut listing = HashMap::<Source, JoinHandle<_>>::new();
+    loop {
+        tokio::time::sleep(SWITCH_POLL_INTERVAL).await;
+        let current = Some(ManagerOverrides::revision(vault.home()));
+        if std::mem::replace(&mut revision, current) != current {
+            // A fill and the console each report settings that can't be read.
+            overrides = ManagerOverrides::load(&vault).ok();
+        }
+        listing.retain(|_, request| !request.is_finished());
+        for manager in overrides.iter().flat_map(|overrides| managers.enabled(overrides)) {
+            if manager.error() == Some(ManagerError::Slow) {
+                let request = listing.entry(manager.source());
+                request.or_insert_with(|| tokio::spawn(async move { drop(manager.list().await) }));
+            }
+        }
     }
 }
 

@@ -89,6 +89,16 @@ impl Manager {
         request.await.unwrap_or(Err(ManagerError::Failed))
     }
 
+    /// Runs the program even if its last answer is fresh, because a person has asked for that.
+    pub async fn refresh(self: &Arc<Self>) -> Result<Arc<Listing>, ManagerError> {
+        let manager = self.clone();
+        let request = tokio::spawn(async move {
+            let _turn = manager.turn.lock().await;
+            manager.list_now().await
+        });
+        request.await.unwrap_or(Err(ManagerError::Failed))
+    }
+
     /// Gives up once the manager has taken `timeout`, counted from when anyone asked it, so that
     /// a hung one costs one wait and not one for each caller.
     pub async fn list_within(

@@ -9,9 +9,10 @@ use fillgate_rules::{Code, Item, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Body, ConsoleState, Outcome, off_thread};
+use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
+use super::search::RowSearch;
 use super::{Console, items};
-use crate::services::audit::{Audit, FILLED, Row, SENT};
+use crate::services::audit::{Audit, FILLED, Latest, Row, SENT};
 
 pub const MAX_ROWS: usize = 2000;
 
@@ -20,9 +21,8 @@ pub struct Wanted {
     limit: usize,
     #[serde(default)]
     only: Option<Only>,
-    /// Each word must be in the row.
     #[serde(default)]
-    search: String,
+    search: RowSearch,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -46,16 +46,17 @@ pub async fn list(
     Body(wanted): Body<Wanted>,
 ) -> Outcome<Json<Value>> {
     off_thread(move || {
-        let (limit, search) = (wanted.limit.min(MAX_ROWS), wanted.search.to_lowercase());
+        let limit = wanted.limit.min(MAX_ROWS);
         let is_wanted = |row: &Row| {
             let is_success = [FILLED, SENT].contains(&row.outcome.as_str());
             wanted.only.is_none_or(|only| (only == Only::Fills) == is_success)
-                && search.split_whitespace().all(|word| mentions(row, word))
+                && wanted.search.finds(row)
         };
-        let mut rows = log(&console).latest(limit + 1, is_wanted)?;
-        let has_more = rows.len() > limit && limit < MAX_ROWS;
+        let Latest { mut rows, damaged } =
+            log(&console).latest(limit + 1, is_wanted).map_err(Failure::of_log)?;
+        let has_more = rows.len() > limit;
         rows.truncate(limit);
-        Ok(json!({ "rows": shown(&console, rows), "has_more": has_more }))
+        Ok(json!({ "rows": shown(&console, rows), "has_more": has_more, "damaged": damaged }))
     })
     .await
 }
@@ -64,7 +65,8 @@ pub async fn list(
 pub async fn uses(State(console): ConsoleState) -> Outcome<Json<Uses>> {
     off_thread(move || {
         let mut uses = Uses::new();
-        for row in log(&console).rows()?.flatten().filter(|row| row.outcome == FILLED) {
+        let rows = log(&console).rows().map_err(Failure::of_log)?;
+        for row in rows.flatten().filter(|row| row.outcome == FILLED) {
             if let Some((handle, origin)) = row.handle.zip(row.origin) {
                 let places = uses.entry(handle).or_default();
                 let fills = places.get(&origin).map_or(0, |earlier| earlier.fills) + 1;
@@ -82,7 +84,7 @@ pub fn log(console: &Console) -> Audit {
 
 /// Returns the rows as JSON. The first row of each near miss gets an offer to add its origin. If
 /// the vault can't be read, only the offers are lost.
-pub fn shown(console: &Console, rows: Vec<Row>) -> Value {
+fn shown(console: &Console, rows: Vec<Row>) -> Value {
     let mismatch = Code::OriginMismatch.to_string();
     let items = match rows.iter().any(|row| row.outcome == mismatch) {
         true => items::all(console).unwrap_or_default(),
@@ -116,10 +118,4 @@ fn near_miss(row: &Row, item: &Item) -> Option<Value> {
             "origin": origin, "is_frame": is_frame,
         })
     })
-}
-
-fn mentions(row: &Row, word: &str) -> bool {
-    let optional = [&row.item, &row.field, &row.origin, &row.frame, &row.rule];
-    let mut texts = optional.into_iter().flatten().chain([&row.agent, &row.client, &row.outcome]);
-    texts.any(|text| text.to_lowercase().contains(word))
 }

@@ -30,7 +30,7 @@ pub async fn list(State(console): ConsoleState) -> Outcome<Json<Value>> {
             })
         };
         let agents: Value = console.parts.vault.agents()?.all().iter().map(shown).collect();
-        Ok(json!({ "agents": agents, "items": items::all(&console)? }))
+        Ok(json!({ "agents": agents, "items": items::shown(&console)? }))
     })
     .await
 }

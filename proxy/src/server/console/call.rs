@@ -1,6 +1,7 @@
 //! The request body and the error type of the console's calls. An error quotes no input or path.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Json;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Console, MAX_BODY_BYTES};
+use crate::services::audit;
 
 pub type ConsoleState = State<Arc<Console>>;
 pub type Outcome<T> = Result<T, Failure>;
@@ -48,10 +50,34 @@ impl Failure {
         Self::new(StatusCode::NOT_FOUND, format!("that {what} is no longer there"))
     }
 
-    fn logged(what: &str, error: impl std::fmt::Display) -> Self {
-        tracing::error!("console: {error}");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{what}; fillgate's log says why"))
+    pub fn of_log(error: io::Error) -> Self {
+        Self::of_file(&format!("the audit log, {}, can't be read", audit::FILE), &error)
     }
+
+    fn of_file(what: &str, error: &io::Error) -> Self {
+        tracing::error!("console: {what}: {error}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{what}: {error}"))
+    }
+}
+
+/// Cuts an error's path down to the file's name. Returns `None` if the error has no path.
+fn without_folders(mut error: VaultError) -> Option<VaultError> {
+    use VaultError::*;
+    let (Io { path, .. }
+    | LoosePermissions { path, .. }
+    | NewerFormat { path, .. }
+    | MissingKey(path)
+    | BadKey(path)
+    | Undecryptable(path)
+    | Damaged(path)) = &mut error
+    else {
+        return None;
+    };
+    *path = match path.is_dir() && path.extension().is_none() {
+        true => "the state folder".into(),
+        false => PathBuf::from(path.file_name()?),
+    };
+    Some(error)
 }
 
 impl From<JsonRejection> for Failure {
@@ -80,14 +106,22 @@ impl From<VaultError> for Failure {
             VaultError::ReadOnly => Self::new(StatusCode::CONFLICT, error.to_string()),
             VaultError::NoSuchItem => Self::missing("item"),
             VaultError::NoSuchAgent => Self::missing("agent"),
-            error => Self::logged("the vault can't be used", error),
+            error => {
+                tracing::error!("console: {error}");
+                let why = without_folders(error).map(|error| error.to_string());
+                let why = why.as_deref().unwrap_or("fillgate's log says why");
+                Self::new(
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    format!("the vault can't be used: {why}"),
+                )
+            }
         }
     }
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self::logged("a file in the state folder can't be used", error)
+        Self::of_file("a file in the state folder can't be used", &error)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The console's calls for items. A value can be set, but no call returns one.
 
+use std::collections::HashSet;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
+use super::search::in_unicode;
 use super::{Console, managers};
 
 #[derive(Deserialize)]
@@ -46,12 +49,10 @@ pub struct NewOrigin {
 
 pub async fn list(State(console): ConsoleState) -> Outcome<Json<Value>> {
     off_thread(move || {
-        let sealed_by_default = console.parts.sealed_by_default;
-        let items = all(&console)?;
         Ok(json!({
-            "items": items.iter().map(|item| item.listed(sealed_by_default)).collect::<Vec<_>>(),
+            "items": shown(&console)?,
             "managers": managers::states(&console)?,
-            "sealed_by_default": sealed_by_default,
+            "sealed_by_default": console.parts.sealed_by_default,
         }))
     })
     .await
@@ -105,6 +106,25 @@ pub async fn remove(State(console): ConsoleState, Body(named): Body<Named>) -> O
         return Err(Failure::new(StatusCode::BAD_REQUEST, reason));
     }
     off_thread(move || Ok(console.parts.vault.update(|all| all.remove(&named.handle))?)).await
+}
+
+/// Returns all items as the page takes them.
+pub fn shown(console: &Console) -> Result<Value, VaultError> {
+    let items = all(console)?;
+    // 1Password's list does not say which fields an item has, so `fields` has all that it may have.
+    let listings = console.parts.managers.installed().iter().filter_map(|it| it.cached());
+    let read = listings.flat_map(|listing| listing.contents.items());
+    let keyless: HashSet<_> =
+        read.filter(|item| !item.fields.contains(&Field::Otp)).map(|item| item.handle).collect();
+    let show = |item: &Item| {
+        let mut shown = json!(item.listed(console.parts.sealed_by_default));
+        let origins = item.origins.iter().chain(&item.frame_origins);
+        shown["unicode_origins"] = origins.filter_map(|it| in_unicode(&it.to_string())).collect();
+        shown["has_key"] =
+            (item.fields.contains(&Field::Otp) && !keyless.contains(&item.handle)).into();
+        shown
+    };
+    Ok(items.iter().map(show).collect())
 }
 
 /// Returns the vault's items, and those that the managers last listed. It runs no manager's

@@ -1,10 +1,11 @@
 //! The stream that an open page reads: a line of JSON with the whole state, each time that it
-//! changes. Sessions are attended while it is read.
+//! changes. Sessions are attended while it is read. A space between two lines shows that the proxy
+//! is still running.
 
 use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -26,6 +27,7 @@ use crate::services::console_tokens::Proof;
 
 /// Other processes write the vault and the audit log too, so their files are polled.
 const FILE_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A reload must not refuse the prompts that are open.
 const RELOAD_GRACE: Duration = Duration::from_secs(2);
 
@@ -75,6 +77,7 @@ pub async fn answer(State(console): ConsoleState, Body(reply): Body<Reply>) -> O
 
 impl Page {
     async fn next_line(&mut self) -> Option<String> {
+        let silent_since = Instant::now();
         while self.console.parts.console_tokens.is_valid(&self.proof) {
             let mut state = self.state();
             if state != self.shown {
@@ -83,6 +86,9 @@ impl Page {
                 state["now"] =
                     humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
                 return Some(format!("{state}\n"));
+            }
+            if silent_since.elapsed() >= HEARTBEAT {
+                return Some(" ".into());
             }
             tokio::select! {
                 Ok(()) = self.prompts.changed() => {}

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Console;
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
-use crate::services::managers::TIMEOUT;
+use crate::services::managers::are_off;
 
 #[derive(Deserialize)]
 pub struct Switch {
@@ -32,14 +32,19 @@ pub struct Unlock {
     password: Secret,
 }
 
+/// Locks a manager again if its unlock is abandoned, which may happen once it has a session.
+struct LockUnlessDone<'a>(Option<&'a Manager>);
+
 pub fn states(console: &Console) -> Result<Value, VaultError> {
     let overrides = ManagerOverrides::load(&console.parts.vault)?;
     let state_of = |source: Source| {
         let (manager, enabled) = (console.parts.managers.get(source), overrides.is_enabled(source));
         let (state, error) = match manager.map(|manager| manager.error()) {
+            None if are_off() => ("unused", None),
             None => ("missing", None),
             Some(_) if !enabled => ("off", None),
             Some(None) => ("unlocked", None),
+            Some(Some(ManagerError::Slow)) => ("listing", None),
             Some(Some(ManagerError::Locked)) => ("locked", None),
             Some(Some(ManagerError::SignedOut)) => ("signed_out", None),
             Some(Some(error)) => ("trouble", Some(format!("{source} {error}"))),
@@ -65,15 +70,31 @@ pub async fn switch(State(console): ConsoleState, Body(switch): Body<Switch>) ->
     Ok(done)
 }
 
-pub async fn refresh(State(console): ConsoleState, Body(named): Body<Named>) -> Outcome<Json<()>> {
-    let listed = in_use(&console, named.source)?.list_within(TIMEOUT).await;
-    listed.map(|_| Json(())).map_err(|error| failure(named.source, error))
+/// Returns how many items the manager has now.
+pub async fn refresh(
+    State(console): ConsoleState,
+    Body(named): Body<Named>,
+) -> Outcome<Json<usize>> {
+    let listed = in_use(&console, named.source)?.refresh().await;
+    listed.map(|listing| Json(listing.items.len())).map_err(|error| failure(named.source, error))
 }
 
+/// The page cancels this by closing its connection, which drops the call and kills the program.
 pub async fn unlock(State(console): ConsoleState, Body(unlock): Body<Unlock>) -> Outcome<Json<()>> {
     let Unlock { source, password } = unlock;
-    let unlocked = in_use(&console, source)?.unlock(password).await;
+    let manager = in_use(&console, source)?;
+    let mut guard = LockUnlessDone(Some(&manager));
+    let unlocked = manager.unlock(password).await;
+    guard.0.take();
     unlocked.map(|_| Json(())).map_err(|error| failure(source, error))
+}
+
+impl Drop for LockUnlessDone<'_> {
+    fn drop(&mut self) {
+        if let Some(manager) = self.0 {
+            manager.lock();
+        }
+    }
 }
 
 fn in_use(console: &Console, source: Source) -> Outcome<Arc<Manager>> {

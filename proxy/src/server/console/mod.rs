@@ -14,6 +14,7 @@ mod items;
 mod live;
 mod managers;
 mod recordings;
+mod search;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
 use super::{Console, activity};
-use crate::recording::{Id, RecordingDir, Span, Summary};
+use crate::recording::{Id, Recording, RecordingDir, Span, Summary};
 use crate::services::audit::Row;
 
 #[derive(Deserialize)]
@@ -35,18 +35,17 @@ pub async fn show(
     Body(Named { id }): Body<Named>,
 ) -> Outcome<Json<Value>> {
     off_thread(move || {
-        let dir = dir(&console);
-        let (header, frames) = dir.read(&id).map_err(failure)?;
-        let until = dir.next_start(&id)?;
+        let Recording { header, frames, until } = dir(&console).read(&id).map_err(failure)?;
         // Times of one format sort as text.
         let is_covered = |row: &Row| {
             row.tab.as_ref() == Some(&header.tab)
                 && row.time >= header.started
                 && until.as_ref().is_none_or(|until| row.time < *until)
         };
-        let mut rows = activity::log(&console).latest(activity::MAX_ROWS, is_covered)?;
-        rows.reverse();
-        Ok(json!({ "frames": frames, "rows": activity::shown(&console, rows) }))
+        // The frames can be played without the rows.
+        let rows = activity::log(&console).latest(activity::MAX_ROWS, is_covered).ok();
+        let rows = rows.map(|latest| latest.rows.into_iter().rev().collect::<Vec<_>>());
+        Ok(json!({ "frames": frames, "rows": rows }))
     })
     .await
 }
@@ -63,7 +62,7 @@ pub async fn remove(
     State(console): ConsoleState,
     Body(Named { id }): Body<Named>,
 ) -> Outcome<Json<()>> {
-    off_thread(move || Ok(dir(&console).remove(&id)?)).await
+    off_thread(move || Ok(dir(&console).delete(&id)?)).await
 }
 
 fn dir(console: &Console) -> RecordingDir {

@@ -1,32 +1,42 @@
 // The activity view, which shows the connected clients, and fills and refusals as they happen.
-import { call, coalesced } from './api.js';
-import { showError } from './dialogs.js';
-import { badge, button, empty, h, redraw, searchBox, segments } from './dom.js';
+import { call } from './api.js';
+import { badge, button, empty, h, searchBox, segments } from './dom.js';
+import { loader } from './faults.js';
 import { icon, tile } from './icons.js';
-import { offer, rowContent } from './rows.js';
-import { clock, day, who } from './words.js';
+import { patch } from './patch.js';
+import { WORDING, offer, rowContent } from './rows.js';
+import { termsOf } from './search.js';
+import { clock, counted, day, who } from './words.js';
 
 const PAGE = 100;
+const MAX_ROWS = 2000;
 
 /** @returns {View} */
 export function activityView() {
-  let [limit, only, revision] = [PAGE, '', ''];
+  let [limit, only] = [PAGE, ''];
   const clients = h('ul', { className: 'clients', ariaLabel: 'Clients' });
   const log = h('div');
 
-  const load = coalesced(async () => {
-    const wanted = { limit, only: only || null, search: search.value };
-    /** @type {{rows: Row[], has_more: boolean}} */
-    const { rows, has_more } = await call('activity/list', wanted);
+  const { load, follow } = loader(log, 'The activity can’t be shown', async () => {
+    const terms = termsOf(search.value);
+    const wanted = { limit, only: only || null, search: { terms, wording: WORDING } };
+    /** @type {{rows: Row[], has_more: boolean, damaged: number}} */
+    const { rows, has_more, damaged } = await call('activity/list', wanted);
     const showMore = () => ((limit += 4 * PAGE), load());
-    redraw(
+    const isFiltered = Boolean(only) || terms.length > 0;
+    const skipped = `The audit log has ${counted(damaged, 'damaged line')}, which can’t be shown.`;
+    patch(
       log,
+      damaged > 0 && h('p', { className: 'notice', key: 'damaged' }, skipped),
       ...byDay(rows),
-      rows.length === 0 && nothing(Boolean(only || search.value)),
-      has_more && button('Show older', showMore, 'more', 'more'),
+      rows.length === 0 && (isFiltered || damaged === 0) && nothing(isFiltered),
+      has_more &&
+        (rows.length < MAX_ROWS
+          ? button('Show older', showMore, 'more', 'more')
+          : h('p', { className: 'none' }, 'Search to find older rows.')),
     );
-  }, showError);
-  const search = searchBox('Search the activity', load);
+  });
+  const search = searchBox('Search the activity', () => ((limit = PAGE), load()));
   const choices = { '': 'All', fills: 'Fills', refusals: 'Refusals' };
   const filter = segments('Outcome', choices, (value) => ((only = value), load()));
 
@@ -40,16 +50,15 @@ export function activityView() {
     ),
     update(state) {
       const none = h('li', { className: 'none' }, `No client is connected to ${state.listen}.`);
-      redraw(clients, ...state.clients.map(clientCard), state.clients.length === 0 && none);
+      search.hidden = filter.hidden = state.read_only;
+      patch(clients, ...state.clients.map(clientCard), state.clients.length === 0 && none);
       if (state.read_only) {
         const why =
           'The state folder is read-only, so fills and refusals go to the proxy’s stderr.';
-        return redraw(log, empty(icon('activity'), 'No log is kept here', why));
+        return patch(log, empty(icon('activity'), 'No log is kept here', why));
       }
       // An edit of an item can end a near miss.
-      const current = Object.values(state.revisions).join();
-      if (current !== revision) load();
-      revision = current;
+      follow(Object.values(state.revisions).join());
     },
   };
 }
@@ -60,7 +69,7 @@ function clientCard({ name, agent, since, unattended, headless_browser, may_ask_
   const cards = may_ask_to_pay ? 'cards ask you' : 'cards are refused';
   return h(
     'li',
-    { className: 'card' },
+    { className: 'card', key: `${agent} ${name}` },
     tile('client'),
     h(
       'span',
@@ -83,12 +92,17 @@ function byDay(rows) {
   /** @type {Map<string, HTMLElement>} */
   const lists = new Map();
   for (const row of rows) {
-    const list = lists.get(day(row.time)) ?? h('ul', { className: 'card list' });
-    lists.set(day(row.time), list);
+    const title = day(row.time);
+    const list = lists.get(title) ?? h('ul', { className: 'card list', key: `list ${title}` });
+    lists.set(title, list);
     const line = h('div', { className: 'row' }, ...rowContent(row));
-    list.append(h('li', {}, line, row.near_miss && offer(row.near_miss)));
+    const key = [row.time, row.client, row.item, row.field, row.outcome].join(' ');
+    list.append(h('li', { key }, line, row.near_miss && offer(row.near_miss)));
   }
-  return [...lists].flatMap(([title, list]) => [h('h2', { className: 'group' }, title), list]);
+  return [...lists].flatMap(([title, list]) => [
+    h('h2', { className: 'group', key: title }, title),
+    list,
+  ]);
 }
 
 /** @param {boolean} isFiltered */

@@ -1,8 +1,11 @@
 // The named agents: their list, and the form for one.
-import { call, coalesced } from './api.js';
-import { openDialog, showError, toast } from './dialogs.js';
+import { call, isReadOnly } from './api.js';
+import { openDialog, readOnlyContent, readOnlyNote, showError, toast } from './dialogs.js';
 import { badge, button, empty, field, h, redraw, searchBox } from './dom.js';
+import { loader, sentAs } from './faults.js';
 import { icon, tile } from './icons.js';
+import { patch } from './patch.js';
+import { findItems } from './search.js';
 import { counted, short } from './words.js';
 
 /** The picker draws this many items. A search finds the others. */
@@ -12,14 +15,13 @@ const NEW_AGENT = { name: '', items: [], sites: [], unattended: false, keep_prof
 
 /** @returns {View} */
 export function agentsView() {
-  let revision = '';
-  const list = h('div');
+  const [note, list] = [readOnlyNote(), h('div')];
   /** @returns {Promise<{agents: Agent[], items: Item[]}>} */
   const fetchAll = () => call('agents/list');
-  const load = coalesced(async () => {
+  const { follow } = loader(list, 'The agents can’t be shown', async () => {
     const { agents, items } = await fetchAll();
     const rows = agents.map((agent) => agentRow(agent, items));
-    redraw(
+    patch(
       list,
       rows.length === 0 &&
         empty(
@@ -30,16 +32,23 @@ export function agentsView() {
       rows.length > 0 && h('h2', { className: 'group' }, counted(rows.length, 'agent')),
       rows.length > 0 && h('ul', { className: 'card list', ariaLabel: 'Agents' }, ...rows),
     );
-  }, showError);
+  });
   const openForm = async (/** @type {Event} */ { isTrusted }) =>
     editAgent(NEW_AGENT, (await fetchAll()).items, !isTrusted);
   const add = button('Add an agent', (click) => openForm(click).catch(showError), 'primary', 'add');
 
   return {
-    element: h('section', {}, h('header', { className: 'bar' }, h('h1', {}, 'Agents'), add), list),
+    element: h(
+      'section',
+      {},
+      h('header', { className: 'bar' }, h('h1', {}, 'Agents'), add),
+      note,
+      list,
+    ),
     update({ revisions }) {
-      if (revisions.agents + revisions.items !== revision) load();
-      revision = revisions.agents + revisions.items;
+      add.hidden = add.disabled = isReadOnly();
+      note.hidden = !isReadOnly();
+      follow(revisions.agents + revisions.items);
     },
   };
 }
@@ -65,7 +74,7 @@ function agentRow(agent, items) {
   const onclick = () => editAgent(agent, items, false);
   return h(
     'li',
-    {},
+    { key: `row ${agent.name}` },
     h('button', { className: 'row', key: agent.name, onclick }, tile('client'), text),
   );
 }
@@ -105,17 +114,22 @@ function editAgent(agent, items, isByShortcut) {
     ...(keeps.checked !== agent.keep_profile && { keep_profile: keeps.checked }),
   });
   const close = () => dialog.close();
+  const sitesHint = 'One a line, such as *.example.com. Leave it empty to allow any site.';
+  const content = [
+    // The dialog gives the focus to the first thing that takes it.
+    h('p', { tabIndex: -1, autofocus: true }, 'Items that you leave out do not exist for it.'),
+    isNew && field('Name', sentAs('name', name), 'Questions and the activity show it'),
+    itemPicker(items, chosen),
+    field('Sites', sentAs('sites', sites), sitesHint),
+    unattendedOption,
+    keepsOption,
+  ];
+  if (isReadOnly())
+    return void openDialog({ title: agent.name, content: readOnlyContent(...content) });
   const dialog = openDialog({
     title: isNew ? 'Add an agent' : agent.name,
-    content: [
-      // The dialog gives the focus to the first thing that takes it.
-      h('p', { tabIndex: -1, autofocus: true }, 'Items that you leave out do not exist for it.'),
-      isNew && field('Name', name, 'Questions and the activity show it'),
-      itemPicker(items, chosen),
-      field('Sites', sites, 'One a line, such as *.example.com. Leave it empty to allow any site.'),
-      unattendedOption,
-      keepsOption,
-    ],
+    content,
+    isKept: true,
     aside:
       !isNew &&
       h(
@@ -142,13 +156,13 @@ function editAgent(agent, items, isByShortcut) {
 function itemPicker(items, chosen) {
   const list = h('ul', { className: 'picker', ariaLabel: 'Its items' });
   const draw = () => {
-    const word = search.value.trim().toLowerCase();
-    const found = items.filter((it) =>
-      [it.name, ...it.origins].join(' ').toLowerCase().includes(word),
+    const chosenFirst = items.toSorted(
+      (one, other) => Number(chosen.has(other.handle)) - Number(chosen.has(one.handle)),
     );
-    found.sort((one, other) => Number(chosen.has(other.handle)) - Number(chosen.has(one.handle)));
+    const found = findItems(chosenFirst, search.value);
     const rows = found.slice(0, PAGE).map(({ handle, name, origins }) => {
       const box = h('input', { type: 'checkbox', checked: chosen.has(handle), ariaLabel: name });
+      box.disabled = isReadOnly();
       box.onchange = () => (box.checked ? chosen.add(handle) : chosen.delete(handle));
       return h(
         'li',
@@ -181,6 +195,7 @@ function showEndpoint(name, { endpoint }) {
     title: `The endpoint of “${name}”`,
     content: [field('Endpoint', box, 'Give it to the agent now. It can’t be shown again.')],
     aside: button('Copy', copy),
+    isKept: true,
   });
 }
 

@@ -17,6 +17,10 @@ export class Failure extends Error {
 /** @returns {{key: string, proof: string} | null} */
 const credentials = () => JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? 'null');
 
+let readOnly = false;
+/** Returns whether the proxy's state folder is read-only, so that no change can be offered. */
+export const isReadOnly = () => readOnly;
+
 export const hasKey = () => credentials() !== null;
 
 /** @param {string} ticket */
@@ -27,9 +31,11 @@ export async function enter(ticket) {
 /**
  * @param {string} name
  * @param {object} [body]
+ * @param {AbortSignal} [signal] closes the call's connection
  * @returns {Promise<any>}
  */
-export const call = async (name, body = {}) => (await post(name, body)).json();
+export const call = async (name, body = {}, signal) =>
+  (await post(name, body, undefined, signal)).json();
 
 /**
  * @param {string} id
@@ -41,24 +47,27 @@ export const fetchPicture = async (id, picture) =>
 /**
  * Calls `take` with each state until the stream ends.
  * @param {(state: State) => void} take
+ * @param {() => void} hear is called for any sign of life
  * @returns {Promise<void>}
  */
-export async function watch(take) {
+export async function watch(take, hear) {
   // A new login link may replace the key while this stream still uses the old one.
   const held = credentials();
   const response = await post('live', {}, held?.key).catch((error) =>
     held?.key === credentials()?.key ? Promise.reject(error) : undefined,
   );
-  if (!response) return watch(take);
+  if (!response) return watch(take, hear);
   const body = /** @type {ReadableStream} */ (response.body);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   try {
     for (let rest = '', piece; !(piece = await reader.read()).done; ) {
-      const lines = (rest + piece.value).split('\n');
+      hear();
+      const lines = (rest + piece.value).trimStart().split('\n');
       rest = lines.pop() ?? '';
       for (const state of lines.map((line) => JSON.parse(line))) {
         // Another program that took the port after the proxy could ask for a master password.
         if (state.proof !== held?.proof) throw new Failure('this is not the same proxy', 401);
+        readOnly = state.read_only;
         take(state);
       }
     }
@@ -90,14 +99,17 @@ export function coalesced(load, fail) {
 /**
  * @param {string} name
  * @param {object} body
+ * @param {string} [credential]
+ * @param {AbortSignal} [signal]
  */
-async function post(name, body, credential = credentials()?.key) {
+async function post(name, body, credential = credentials()?.key, signal) {
   const headers = { authorization: `Bearer ${credential}`, 'content-type': 'application/json' };
-  const request = { method: 'POST', headers, body: JSON.stringify(body) };
+  const request = { method: 'POST', headers, body: JSON.stringify(body), signal };
   const response = await fetch(`api/${name}`, request).catch(() => {
     throw new Failure('the proxy does not answer', 0);
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: 'the call failed' }));
-  throw new Failure(error, response.status);
+  const reason = response.status === 413 ? error.replace('a body is', 'a form holds') : error;
+  throw new Failure(reason, response.status);
 }

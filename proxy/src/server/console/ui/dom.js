@@ -51,7 +51,7 @@ export const plain = (text) =>
   );
 
 /** @param {Child[]} children */
-const nodes = (children) =>
+export const nodes = (children) =>
   children.flatMap((child) => (!child ? [] : [typeof child === 'string' ? plain(child) : child]));
 
 /**

@@ -1,7 +1,8 @@
 // The form for one item. It sends only what was changed, and never holds a stored value.
-import { call } from './api.js';
-import { openDialog, toast } from './dialogs.js';
+import { call, isReadOnly } from './api.js';
+import { openDialog, readOnlyContent, toast } from './dialogs.js';
 import { button, field, h, redraw, secretBox, segments } from './dom.js';
+import { sentAs } from './faults.js';
 import { MANAGERS, counted, noun, short, when } from './words.js';
 
 /**
@@ -64,25 +65,29 @@ export function newItem(sealedByDefault, isByShortcut) {
     const { name } = await call('items/add', { kind: item.kind, ...changesIn(parts) });
     toast(`Added “${name}”.`);
   };
-  openDialog({ title: 'Add an item', content: [kinds, grid], action: 'Add', submit });
+  openDialog({ title: 'Add an item', content: [kinds, grid], action: 'Add', submit, isKept: true });
   if (!isByShortcut) grid.querySelector('input')?.focus();
 }
 
 /**
  * @param {Item} item
- * @param {Uses} uses
+ * @param {Uses | undefined} uses if they are known
  */
 export function editItem(item, uses) {
   const [source, parts] = [sourceOf(item), partsOf(item, commonParts(item))];
   const remove = () => confirmRemoval(item, () => dialog.close());
+  const content = [
+    source && h('p', {}, `Its name, values and own sites are changed in ${MANAGERS[source]}.`),
+    h('div', { className: 'grid' }, ...parts.map((part) => part.element)),
+    uses && h('h3', {}, 'Where it was used'),
+    uses && usesTable(uses),
+  ];
+  if (isReadOnly())
+    return void openDialog({ title: item.name, content: readOnlyContent(...content) });
   const dialog = openDialog({
     title: item.name,
-    content: [
-      source && h('p', {}, `Its name, values and own sites are changed in ${MANAGERS[source]}.`),
-      h('div', { className: 'grid' }, ...parts.map((part) => part.element)),
-      h('h3', {}, 'Where it was used'),
-      usesTable(uses),
-    ],
+    content,
+    isKept: true,
     aside: !source && button('Delete…', remove, 'quiet-danger'),
     action: 'Save',
     submit: async () => {
@@ -179,6 +184,7 @@ function partsOf(item, { name, label, note, origins, frames }) {
  * @returns {Part}
  */
 function part(key, control, element, read = ({ value }) => value) {
+  sentAs(key, control);
   const now = () => JSON.stringify(read(control));
   const before = now();
   return { element, changes: () => now() !== before && { [key]: read(control) } };
@@ -258,7 +264,7 @@ function valuePart(item, key, title, { secret, required, hint } = {}) {
     placeholder: isStored ? 'Stored. Type to replace it' : required ? '' : 'Optional',
     ariaLabel: title,
   };
-  const box = secret ? secretBox(traits) : h('input', traits);
+  const box = sentAs(key, secret ? secretBox(traits) : h('input', traits));
   const clear = h('input', { type: 'checkbox', ariaLabel: `Remove: ${title}` });
   clear.onchange = () => (box.disabled = clear.checked);
   const element = h(

@@ -1,11 +1,14 @@
 // The list of items, from the vault and from the managers.
-import { call, coalesced } from './api.js';
-import { showError, toast } from './dialogs.js';
-import { badge, button, empty, h, redraw, searchBox } from './dom.js';
+import { call, coalesced, isReadOnly } from './api.js';
+import { readOnlyNote, showError, toast } from './dialogs.js';
+import { badge, button, empty, h, searchBox } from './dom.js';
 import { editItem, newItem, sourceOf } from './editor.js';
+import { loader } from './faults.js';
 import { icon, tile } from './icons.js';
-import { managerCard } from './managers.js';
-import { MANAGERS, counted, noun, short, when } from './words.js';
+import { listItems, managerCard } from './managers.js';
+import { patch } from './patch.js';
+import { findItems } from './search.js';
+import { MANAGERS, counted, noun, sentence, short, when } from './words.js';
 
 const PAGE = 100;
 const MAIN_FIELDS = { login: 'password', payment: 'number', address: 'line1' };
@@ -15,37 +18,51 @@ const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 export function itemsView() {
   /** @type {{items: Item[], managers: Manager[], sealed_by_default: boolean} | undefined} */
   let listed;
-  /** @type {Record<string, Uses>} by handle */
-  let uses = {};
-  let [limit, revisions] = [PAGE, { items: '', activity: '' }];
+  /** @type {Record<string, Uses> | undefined} by handle, while the audit log can be read */
+  let uses;
+  let [limit, activity] = [PAGE, ''];
   const [list, managers] = [h('div'), h('ul', { className: 'managers', ariaLabel: 'Managers' })];
+  const [note, noUses] = [readOnlyNote(), h('div')];
 
   const draw = () => {
     if (!listed) return;
     const { items } = listed;
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = items.filter((item) => words.every((word) => searchText(item).includes(word)));
-    const rows = found.slice(0, limit).map((item) => itemRow(item, uses[item.handle] ?? {}));
+    const found = findItems(items, search.value, badgeText);
+    const rows = found.slice(0, limit).map((it) => itemRow(it, uses && (uses[it.handle] ?? {})));
     const showMore = () => ((limit += 4 * PAGE), draw());
-    redraw(
+    patch(
       list,
       found.length === 0 && nothing(items.length > 0),
       found.length > 0 && h('h2', { className: 'group' }, counted(found.length, 'item')),
       found.length > 0 && h('ul', { className: 'card list', ariaLabel: 'Items' }, ...rows),
       found.length > limit && button('Show more', showMore, 'more', 'more'),
     );
-    redraw(managers, ...listed.managers.map((manager) => managerCard(manager, items)));
+    patch(
+      managers,
+      ...listed.managers.map((manager) => managerCard(manager, items, { draw, load })),
+    );
   };
-  const loadItems = coalesced(async () => {
-    listed = await call('items/list');
+  const loadItems = async () => {
+    listed = await listItems();
     listed?.items.sort((one, other) => inOrder(one.name, other.name));
     draw();
-  }, showError);
-  const loadUses = coalesced(async () => {
-    uses = await call('activity/uses');
-    draw();
-  }, showError);
-  const search = searchBox('Search the items', draw);
+  };
+  const forget = () => ((listed = undefined), patch(managers));
+  const { follow, load } = loader(list, 'The items can’t be shown', loadItems, forget);
+  const loadUses = coalesced(
+    async () => {
+      uses = await call('activity/uses');
+      patch(noUses);
+      draw();
+    },
+    ({ message }) => {
+      [uses, activity] = [undefined, ''];
+      const text = `The items’ uses are unknown. ${sentence(message)}`;
+      patch(noUses, h('p', { className: 'notice' }, text));
+      draw();
+    },
+  );
+  const search = searchBox('Search the items', () => ((limit = PAGE), draw()));
   // The form must show the real default, even before the list has loaded.
   const openForm = async (/** @type {Event} */ { isTrusted }) =>
     newItem((listed ?? (await call('items/list'))).sealed_by_default, !isTrusted);
@@ -56,31 +73,31 @@ export function itemsView() {
       'section',
       {},
       h('header', { className: 'bar' }, h('h1', {}, 'Items'), search, add),
+      note,
+      noUses,
       managers,
       list,
     ),
-    update(state) {
-      if (state.revisions.items !== revisions.items) loadItems();
-      if (state.revisions.activity !== revisions.activity) loadUses();
-      revisions = state.revisions;
+    update({ revisions }) {
+      add.hidden = add.disabled = isReadOnly();
+      note.hidden = !isReadOnly();
+      follow(revisions.items);
+      // A read-only proxy's fills are not in the log.
+      if (revisions.activity !== activity && !isReadOnly()) loadUses();
+      activity = revisions.activity;
     },
   };
 }
 
-/** @param {Item} item */
-const searchText = ({ name, kind, username, label, note, origins }) =>
-  [name, kind, username, label, note, ...origins].join(' ').toLowerCase();
-
 /**
  * @param {Item} item
- * @param {Uses} uses
+ * @param {Uses | undefined} uses if they are known
  */
 function itemRow(item, uses) {
-  const { handle, name, kind, origins, username, label, ask } = item;
-  const source = sourceOf(item);
+  const { handle, name, kind, origins, username, label } = item;
   const sites = origins.slice(0, 2).map(short).join(', ') || 'No site yet';
   const more = origins.length > 2 ? ` and ${origins.length - 2} more` : '';
-  const times = Object.values(uses).map((use) => use.last);
+  const times = Object.values(uses ?? {}).map((use) => use.last);
   const last = times.sort().at(-1);
   const open = h(
     'button',
@@ -89,26 +106,14 @@ function itemRow(item, uses) {
     h(
       'span',
       { className: 'text' },
-      h(
-        'span',
-        { className: 'title' },
-        h('strong', {}, name),
-        kind === 'login' &&
-          item.fields.includes('otp') &&
-          badge('2FA', 'good', 'An authenticator key is stored'),
-        kind === 'login' && directBadge(item),
-        kind === 'payment' || ask === 'always'
-          ? badge('Always asks', 'warn')
-          : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
-        source && badge(MANAGERS[source]),
-      ),
+      h('span', { className: 'title' }, h('strong', {}, name), ...badges(item)),
       h(
         'span',
         { className: 'detail' },
         [label, username, sites + more].filter(Boolean).join(' · '),
       ),
     ),
-    h('span', { className: 'aside' }, last ? when(last) : 'Not used yet'),
+    uses && h('span', { className: 'aside' }, last ? when(last) : 'Not used yet'),
   );
   const placeholder = `{{vault:${name}.${MAIN_FIELDS[kind]}}}`;
   const onclick = () =>
@@ -117,8 +122,27 @@ function itemRow(item, uses) {
       .then(() => toast(`Copied ${placeholder}`), showError);
   const title = `Copy ${placeholder}`;
   const copy = h('button', { className: 'icon', title, onclick, key: title }, icon('copy'));
-  return h('li', { className: 'split' }, open, copy);
+  return h('li', { className: 'split', key: `row ${handle}` }, open, copy);
 }
+
+/** @param {Item} item */
+function badges(item) {
+  const [{ kind, ask, has_key }, source] = [item, sourceOf(item)];
+  return [
+    has_key && badge('2FA', 'good', 'An authenticator key is stored'),
+    kind === 'login' && directBadge(item),
+    kind === 'payment' || ask === 'always'
+      ? badge('Always asks', 'warn')
+      : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
+    source && badge(MANAGERS[source]),
+  ];
+}
+
+/** @param {Item} item */
+const badgeText = (item) =>
+  badges(item)
+    .map((it) => (it ? it.textContent : ''))
+    .join(' ');
 
 /** @param {Item} login */
 function directBadge({ sealed, direct = [] }) {
@@ -132,6 +156,7 @@ function directBadge({ sealed, direct = [] }) {
 /** @param {boolean} hasItems */
 function nothing(hasItems) {
   if (hasItems) return empty(icon('login'), 'No item matches', 'Try a name, a site or a username.');
+  if (isReadOnly()) return empty(icon('login'), 'The vault is empty');
   return empty(
     icon('login'),
     'The vault is empty',

@@ -3,12 +3,14 @@ import { activityView } from './activity.js';
 import { agentsView } from './agents.js';
 import { mayAskToNotify } from './alerts.js';
 import { Failure, enter, hasKey, watch } from './api.js';
+import { restoreForms, setFormsAside } from './dialogs.js';
 import { button, byId, h, redraw } from './dom.js';
 import { icon } from './icons.js';
 import { itemsView } from './items.js';
 import { listenForKeys, showKeys } from './keys.js';
 import { showPrompts } from './prompts.js';
 import { recordingsView } from './recordings.js';
+import { heardFromProxy, stopListening } from './status.js';
 import { sentence } from './words.js';
 
 /** A change of network can cut even a loopback stream. */
@@ -39,6 +41,7 @@ async function connect() {
   if (!hasKey()) return showClosed('The console is locked');
   if (isConnecting) return;
   isConnecting = true;
+  heardFromProxy();
   const error = await stayConnected();
   isConnecting = false;
   if (error?.status === 429) showClosed('Too many tabs', error, true);
@@ -50,7 +53,7 @@ async function connect() {
 async function stayConnected() {
   for (let failures = 0; failures < RETRIES; failures += 1) {
     try {
-      await watch((next) => ((failures = 0), show(next)));
+      await watch((next) => ((failures = 0), show(next)), heardFromProxy);
     } catch (error) {
       if (error instanceof Failure && error.status > 0) return error;
     }
@@ -62,13 +65,8 @@ async function stayConnected() {
 function show(next) {
   state = next;
   [byId('app').hidden, byId('closed').hidden] = [false, true];
-  const [title, detail] = state.unattended
-    ? ['Unattended', 'This proxy asks nobody']
-    : ['Attending', 'Questions come to this page'];
-  if (byId('status').firstChild?.textContent !== title) {
-    byId('status').className = state.unattended ? 'warn' : 'good';
-    redraw(byId('status'), h('strong', {}, title), h('small', {}, detail));
-  }
+  heardFromProxy(state);
+  restoreForms();
   showPrompts(state.prompts, Date.parse(state.now));
   route();
 }
@@ -101,6 +99,8 @@ function showClosed(title, error, mayRetry) {
   shown?.leave?.();
   state = shown = undefined;
   showPrompts([], 0);
+  stopListening();
+  const hasForm = setFormsAside();
   document.querySelectorAll('dialog').forEach((dialog) => dialog.close());
   [byId('app').hidden, byId('closed').hidden] = [true, false];
   redraw(
@@ -110,6 +110,7 @@ function showClosed(title, error, mayRetry) {
     error instanceof Error && h('p', {}, sentence(error.message)),
     h('p', {}, 'No questions come to this page. To open the console, run'),
     h('code', {}, 'fillgate console'),
+    hasForm && h('p', {}, 'Your form comes back as you left it when this tab connects again.'),
     mayRetry && button('Try again', connect),
   );
 }

@@ -1,6 +1,6 @@
 // The player for one recording, beside its tab's rows of the audit log.
-import { call, coalesced, fetchPicture } from './api.js';
-import { showError, openDialog } from './dialogs.js';
+import { Failure, call, coalesced, fetchPicture, isReadOnly } from './api.js';
+import { openDialog } from './dialogs.js';
 import { button, empty, h, redraw } from './dom.js';
 import { icon } from './icons.js';
 import { rowContent } from './rows.js';
@@ -23,6 +23,7 @@ export function player(parent, id) {
   redraw(parent, h('header', { className: 'bar tight' }, back, title, remove), content);
   call('recordings/show', { id })
     .then(({ frames, rows }) => {
+      if (frames.length === 0) throw new Error('it has no frame that can be read');
       redraw(title, when(frames[0].time));
       redraw(content, stage(id, frames, rows, stopped.signal));
       content.querySelector('input')?.focus({ preventScroll: true });
@@ -36,13 +37,14 @@ export function player(parent, id) {
 /**
  * @param {string} id
  * @param {Frame[]} frames
- * @param {Row[]} rows
+ * @param {Row[] | null} logged the tab's rows, if the audit log can be read
  * @param {AbortSignal} stopped
  */
-function stage(id, frames, rows, stopped) {
+function stage(id, frames, logged, stopped) {
+  const rows = logged ?? [];
   const last = frames.length - 1;
   const canvas = h('canvas', { role: 'img', ariaLabel: 'The recorded tab' });
-  const withheld = h('p', {}, 'This frame was left out: it could not be masked, or was too big.');
+  const missing = h('p', { hidden: true });
   const [address, time] = [h('figcaption'), h('time')];
   const slider = h('input', { type: 'range', max: `${last}`, value: '0', ariaLabel: 'Frame' });
   const toggle = h('button', { className: 'icon', onclick: () => (timer ? pause() : play()) });
@@ -54,15 +56,28 @@ function stage(id, frames, rows, stopped) {
     return index < 0 ? last : index;
   });
   const lines = rows.map((row, index) => {
-    const onclick = () => (pause(), seek(frameOf[index]));
+    const onclick = () => (pause(), seek(frameOf[index], index));
     return h('button', { className: 'row', onclick }, ...rowContent(row));
   });
 
-  const paint = coalesced(async () => {
+  const list = h(
+    'ul',
+    { className: 'card list', ariaLabel: 'Fills and refusals' },
+    ...lines.map((line) => h('li', {}, line)),
+    lines.length === 0 && h('li', { className: 'none' }, whyNoRows(logged !== null)),
+  );
+
+  /** @param {string} why */
+  const showNoPicture = (why) => {
+    [canvas.hidden, missing.hidden] = [true, false];
+    redraw(missing, why);
+  };
+  const draw = async () => {
     const { picture } = frames[slider.valueAsNumber];
-    const bitmap = picture && (await fetchPicture(id, picture));
-    [canvas.hidden, withheld.hidden] = [!bitmap, Boolean(bitmap)];
-    if (!bitmap) return;
+    if (!picture)
+      return showNoPicture('This frame was left out: it could not be masked, or was too big.');
+    const bitmap = await fetchPicture(id, picture);
+    [canvas.hidden, missing.hidden] = [false, true];
     // The browser's own scaling would lose thin lines.
     const scale = Math.min(1, (canvas.clientWidth * devicePixelRatio) / bitmap.width || 1);
     [canvas.width, canvas.height] = [bitmap.width * scale, bitmap.height * scale];
@@ -70,14 +85,21 @@ function stage(id, frames, rows, stopped) {
     context.imageSmoothingQuality = 'high';
     context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
     bitmap.close();
-  }, showError);
-  /** @param {number} index */
-  const seek = (index) => {
+  };
+  const paint = coalesced(draw, (error) => {
+    const why = error instanceof Failure ? error.message : 'its picture is damaged';
+    showNoPicture(`This frame can’t be shown: ${why}.`);
+  });
+  /**
+   * @param {number} index
+   * @param {number} current the row to mark, since several can share a frame
+   */
+  const seek = (index, current = frameOf.findLastIndex((frame) => frame <= index)) => {
     const { origin, title, time: taken } = frames[index];
     slider.valueAsNumber = index;
     slider.ariaValueText = time.textContent = clock(taken, 'medium');
     redraw(address, h('strong', {}, origin ? short(origin) : 'A local page'), title);
-    const current = frameOf.findLastIndex((frame) => frame <= index);
+    if (!lines[current]?.ariaCurrent) scrollWithin(list, lines[Math.max(current, 0)]);
     lines.forEach((line, at) => (line.ariaCurrent = at === current ? 'true' : null));
     paint();
   };
@@ -105,11 +127,9 @@ function stage(id, frames, rows, stopped) {
     toggle.click();
   };
   stopped.addEventListener('abort', pause);
-  withheld.hidden = true;
   pause();
   seek(0);
 
-  const none = h('li', { className: 'none' }, 'Nothing was filled or refused in this tab.');
   return h(
     'div',
     { className: 'player' },
@@ -117,16 +137,31 @@ function stage(id, frames, rows, stopped) {
       'figure',
       { className: 'card' },
       address,
-      h('div', { className: 'screen' }, canvas, withheld),
+      h('div', { className: 'screen' }, canvas, missing),
       h('div', { className: 'controls' }, toggle, slider, time),
     ),
-    h(
-      'ul',
-      { className: 'card list', ariaLabel: 'Fills and refusals' },
-      ...lines.map((line) => h('li', {}, line)),
-      lines.length === 0 && none,
-    ),
+    list,
   );
+}
+
+/** @param {boolean} isLogReadable */
+function whyNoRows(isLogReadable) {
+  if (isReadOnly()) return 'This proxy keeps no audit log, so its fills are not listed.';
+  if (!isLogReadable) return 'The audit log can’t be read, so no fills are listed.';
+  return 'The audit log has no fill or refusal for this recording.';
+}
+
+/**
+ * Scrolls a list to a row. `scrollIntoView` would scroll the picture out of the window too.
+ * @param {HTMLElement} list
+ * @param {HTMLElement | undefined} row
+ */
+function scrollWithin(list, row) {
+  if (!row) return;
+  const [outer, inner] = [list, row].map((it) => it.getBoundingClientRect());
+  const bottom = Math.max(Math.min(outer.bottom, innerHeight), outer.top + inner.height);
+  if (inner.top < outer.top) list.scrollTop -= Math.ceil(outer.top - inner.top);
+  else if (inner.bottom > bottom) list.scrollTop += Math.ceil(inner.bottom - bottom);
 }
 
 /** @param {string} id */

@@ -1,8 +1,9 @@
 // The list of recordings, or the one that the URL names.
-import { call, coalesced } from './api.js';
-import { showError } from './dialogs.js';
+import { call } from './api.js';
 import { empty, h, redraw } from './dom.js';
+import { loader } from './faults.js';
 import { icon, tile } from './icons.js';
+import { patch } from './patch.js';
 import { player } from './player.js';
 import { minutes, short, when } from './words.js';
 
@@ -15,12 +16,12 @@ export function recordingsView() {
   let shown;
   let isOn = false;
 
-  const load = coalesced(async () => {
+  const { load } = loader(list, 'The recordings can’t be shown', async () => {
     /** @type {Recording[]} */
     const recordings = await call('recordings/list');
     const rows = h('ul', { className: 'card list' }, ...recordings.map(recordingRow));
-    redraw(list, recordings.length > 0 ? rows : nothing(isOn));
-  }, showError);
+    patch(list, recordings.length > 0 ? rows : nothing(isOn));
+  });
   const showList = () => {
     redraw(element, h('header', { className: 'bar' }, h('h1', {}, 'Recordings')), list);
     load();
@@ -62,7 +63,7 @@ function recordingRow({ id, started, bytes, last }) {
     ),
     h('time', { dateTime: started }, when(started)),
   );
-  return h('li', {}, link);
+  return h('li', { key: `row ${id}` }, link);
 }
 
 /** @param {boolean} isOn */

@@ -3,7 +3,7 @@ import { call } from './api.js';
 import { openDialog, toast } from './dialogs.js';
 import { button, h } from './dom.js';
 import { tile } from './icons.js';
-import { clock, explained, short, who } from './words.js';
+import { REFUSALS, clock, explained, short, who } from './words.js';
 
 /**
  * The wording of each successful outcome. Any other outcome is a refusal's code.
@@ -13,6 +13,13 @@ const SUCCESSES = {
   filled: { verb: 'Filled ', to: ' on ', icon: 'filled' },
   sent: { verb: 'Sent ', to: ' to ', icon: 'lock', why: 'Sealed: it went into the request only' },
 };
+
+/** The words that a row shows for each outcome, so that a search finds them. */
+export const WORDING = Object.fromEntries([
+  ['', 'Refused on'],
+  ...Object.entries(REFUSALS).map(([code, why]) => [code, `Refused on ${why}`]),
+  ...Object.entries(SUCCESSES).map(([code, { verb, to, why = '' }]) => [code, verb + to + why]),
+]);
 
 /**
  * @param {Row} row

@@ -65,6 +65,9 @@ interface Item {
   boxes?: string[];
   sealed_path?: string;
   codes: boolean;
+  /** It is known to have an authenticator key. */
+  has_key?: boolean;
+  unicode_origins?: string[];
 }
 
 interface Agent {
@@ -79,7 +82,15 @@ interface Agent {
 interface Manager {
   source: Source;
   enabled: boolean;
-  state: 'missing' | 'off' | 'unlocked' | 'locked' | 'signed_out' | 'trouble';
+  state:
+    | 'missing'
+    | 'unused'
+    | 'off'
+    | 'listing'
+    | 'unlocked'
+    | 'locked'
+    | 'signed_out'
+    | 'trouble';
   trouble: string | null;
 }
 

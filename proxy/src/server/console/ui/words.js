@@ -5,7 +5,7 @@ import { h } from './dom.js';
 export const MANAGERS = { op: '1Password', bw: 'Bitwarden' };
 
 /** @type {Record<string, string>} */
-const REFUSALS = {
+export const REFUSALS = {
   abandoned: 'The agent stopped waiting for an answer',
   ambiguous_item: 'Several items fit the placeholder',
   approval_timeout: 'Nobody answered in time',
@@ -39,7 +39,15 @@ export const explained = (code) => REFUSALS[code] ?? 'Refused';
 export const noun = (field) => (field === 'otp' ? 'one-time code' : field);
 
 /** @param {string} text */
-export const sentence = (text) => `${text.replace(/^[a-z](?!illgate)/, (c) => c.toUpperCase())}.`;
+export const sentence = (text) =>
+  text.replace(/^[a-z](?!illgate)/, (c) => c.toUpperCase()).replace(/(?<![.?])$/, '.');
+
+/**
+ * Sets the commands that a message has between backticks as code.
+ * @param {string} text
+ */
+export const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h('code', {}, piece) : piece));
 
 /**
  * @param {number} count
