@@ -5,7 +5,7 @@ mod granting;
 use std::time::Duration;
 
 use fillgate_rules::fill::form::Control;
-use fillgate_rules::fill::{Consents, Presence, Verdict, choose};
+use fillgate_rules::fill::{Consents, Presence, TextRun, Totals, Verdict, choose};
 use fillgate_rules::{
     Ask, ClientId, Code, Field, Item, Kind, LoaderId, Origin, Place, Placeholder, Refusal,
 };
@@ -168,6 +168,25 @@ fn an_approval_covers_no_frame_that_its_question_did_not_show() {
     assert_eq!(covered(&consents), [true, false, false]);
     consents.approve(&card, &LoaderId::new("page"), vec![page.clone(), frame.clone()], now);
     assert_eq!(covered(&consents), [true, true, false]);
+}
+
+#[test]
+fn an_approval_ends_for_good_when_the_total_changes() {
+    let card = item("visa", Kind::Payment, "https://shop.test");
+    let [first, second] = ["Total $5", "Total $6"].map(|text| {
+        let mut totals = Totals::default();
+        totals.read(&[TextRun { text, left: 0.0, top: 0.0, width: 80.0, height: 20.0 }]);
+        totals
+    });
+    let (mut consents, page, now) = (Consents::default(), LoaderId::new("page"), any_instant());
+    let here = document("page", &place("https://shop.test", "https://shop.test"));
+    consents.approve_order(&card, &page, card.origins.clone(), first.clone(), now);
+    for (totals, earlier, asks) in
+        [(&first, None, false), (&second, Some(&first), true), (&first, None, true)]
+    {
+        assert_eq!(consents.note_totals(&card, &page, totals), earlier);
+        assert_eq!(consents.must_ask(&card, Field::Cvc, &here, now), asks);
+    }
 }
 
 #[test]

@@ -153,7 +153,8 @@ describe('stray typing', () => {
     await page.keyboard.press('F2');
     await typeKeys(page, '\t\t');
     assert.equal(await first.locator('.primary:focus').count(), 1);
-    await page.keyboard.press('Tab');
+    // The button that enlarges the picture comes last.
+    await typeKeys(page, '\t\t');
     await assertOutOfReach('after the last answer of another');
 
     await page.keyboard.press('F2');

@@ -65,7 +65,7 @@ export class Rig {
     socket.on('error', () => {}).write(`"${key}"\n"approve"\n`);
     const lines = createInterface(socket).on('error', () => {});
     lines.on('line', (line) => {
-      for (const { id } of JSON.parse(line)) {
+      for (const { id } of JSON.parse(line).prompts ?? []) {
         socket.write(`${JSON.stringify({ id, answer: { kind: 'yes' } })}\n`);
       }
     });

@@ -1,18 +1,18 @@
 //! `fillgate approve`, which answers the prompts of each proxy that runs on this state folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use fillgate_vault::Home;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::approver;
 use crate::os::unix::{StopSignals, Tty};
-use crate::server::control::{Channel, Hello, Proxies};
-use crate::services::approval::{Prompt, Reply};
+use crate::server::control::{Channel, Hello, Proxies, Update};
+use crate::services::approval::{Prompt, Rejection, Reply};
 
 const PROXY_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -26,9 +26,12 @@ pub struct Approve {
 /// A proxy's name, and its open prompts or `None` when it has gone.
 type PromptUpdate = (String, Option<Vec<Prompt>>);
 
+/// A reply, and where its outcome goes.
+type Sent = (Reply, oneshot::Sender<Result<(), Rejection>>);
+
 struct Attended {
     prompts: Vec<Prompt>,
-    replies: mpsc::UnboundedSender<Reply>,
+    replies: mpsc::UnboundedSender<Sent>,
 }
 
 impl Approve {
@@ -37,9 +40,14 @@ impl Approve {
         let mut signals = StopSignals::catch()?;
         let (all_prompts, shown) = watch::channel(Vec::new());
         let (answer, replies) = mpsc::unbounded_channel();
+        let send = |reply| {
+            let (sender, outcome) = oneshot::channel();
+            let _ = answer.send((reply, sender));
+            async { outcome.await.unwrap_or_else(|_| Err(Rejection::gone())) }
+        };
         tokio::select! {
             outcome = self.attend(&home, &tty, all_prompts, replies) => outcome?,
-            _ = approver::prompt_loop(&tty, shown, |reply| _ = answer.send(reply)) => {}
+            _ = approver::prompt_loop(&tty, shown, send) => {}
             _ = signals.next() => {}
         }
         Ok(ExitCode::SUCCESS)
@@ -50,7 +58,7 @@ impl Approve {
         home: &Home,
         tty: &Tty,
         all_prompts: watch::Sender<Vec<Prompt>>,
-        mut replies: mpsc::UnboundedReceiver<Reply>,
+        mut replies: mpsc::UnboundedReceiver<Sent>,
     ) -> Result<()> {
         let proxies = Proxies::of(home).context("can't look for a running proxy")?;
         let mut attended = HashMap::<String, Attended>::new();
@@ -91,10 +99,10 @@ impl Approve {
                     all.sort_by_key(|prompt| prompt.expires);
                     all_prompts.send_replace(all);
                 }
-                Some(reply) = replies.recv() => {
-                    let asked = |proxy: &&Attended| proxy.prompts.iter().any(|p| p.id == reply.id);
+                Some(sent) = replies.recv() => {
+                    let asked = |proxy: &&Attended| proxy.prompts.iter().any(|p| p.id == sent.0.id);
                     if let Some(proxy) = attended.values().find(asked) {
-                        let _ = proxy.replies.send(reply);
+                        let _ = proxy.replies.send(sent);
                     }
                 }
             }
@@ -105,18 +113,19 @@ impl Approve {
 async fn relay(
     name: String,
     mut channel: Channel,
-    mut replies: mpsc::UnboundedReceiver<Reply>,
+    mut replies: mpsc::UnboundedReceiver<Sent>,
     update_sender: mpsc::UnboundedSender<PromptUpdate>,
 ) {
+    let mut waiting = VecDeque::<oneshot::Sender<_>>::new();
     loop {
         tokio::select! {
-            prompts = channel.receive() => {
-                let has_gone = prompts.is_err();
-                if update_sender.send((name.clone(), prompts.ok())).is_err() || has_gone {
-                    return;
-                }
-            }
-            Some(reply) = replies.recv() => {
+            update = channel.receive() => match update {
+                Ok(Update::Outcome(outcome)) => _ = waiting.pop_front().map(|it| it.send(outcome)),
+                Ok(Update::Prompts(prompts)) => _ = update_sender.send((name.clone(), Some(prompts))),
+                Err(_) => return drop(update_sender.send((name, None))),
+            },
+            Some((reply, outcome)) = replies.recv() => {
+                waiting.push_back(outcome);
                 // If the proxy has gone, the next `receive` says so.
                 let _ = channel.send(&reply).await;
             }

@@ -10,7 +10,9 @@ use tokio::time::sleep;
 
 use crate::os::terminal::plain;
 use crate::os::unix::{self, Tty};
-use crate::services::approval::{Answer, ApprovalQueue, Prompt, Question, Reply};
+use crate::services::approval::{
+    Answer, ApprovalQueue, Order, Prompt, Question, Rejection, Reply, SavedLogin,
+};
 use crate::services::reporter::who;
 
 /// Input is ignored until the person types this word. No answer or part of one looks like it.
@@ -28,17 +30,17 @@ pub async fn attend(approvals: Arc<ApprovalQueue>, tty: Tty) {
         until_foreground_is(true).await;
         let approver = approvals.attend();
         tokio::select! {
-            _ = prompt_loop(&tty, approver.prompts(), |reply| _ = approver.answer(reply)) => return,
+            _ = prompt_loop(&tty, approver.prompts(), |reply| approver.answer(reply)) => return,
             () = until_foreground_is(false) => {}
         }
     }
 }
 
 /// Asks each prompt in turn, until the terminal or the source of prompts closes.
-pub async fn prompt_loop(
+pub async fn prompt_loop<Outcome: Future<Output = Result<(), Rejection>>>(
     tty: &Tty,
     mut prompts: watch::Receiver<Vec<Prompt>>,
-    mut send: impl FnMut(Reply),
+    mut send: impl FnMut(Reply) -> Outcome,
 ) -> io::Result<()> {
     // This is true while input may have been meant for something else. No pause can rule that out.
     let mut is_stray = false;
@@ -46,37 +48,60 @@ pub async fn prompt_loop(
         let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
         let Ok(prompt) = first else { return Ok(()) };
         let is_gone = |open: &Vec<Prompt>| open.iter().all(|other| other.id != prompt.id);
-        let answer = tokio::select! {
-            biased;
-            _ = prompts.wait_for(is_gone) => None,
-            answer = ask(tty, &prompt, &mut is_stray) => Some(answer?),
-        };
-        match answer {
-            Some(answer) => {
-                send(Reply { id: prompt.id, answer });
-                let _ = prompts.wait_for(is_gone).await;
-            }
-            None => {
+        // The last answer is here with its fault, if it did not work.
+        let mut last = None;
+        loop {
+            let answer = tokio::select! {
+                biased;
+                _ = prompts.wait_for(is_gone) => None,
+                answer = ask(tty, &prompt, last.take(), &mut is_stray) => Some(answer?),
+            };
+            let Some(answer) = answer else {
                 is_stray = true;
                 tty.hide_input()?;
                 tty.say(
                     "\nThat question was withdrawn, has expired, or was answered elsewhere. \
                      What you type for it is ignored.\n",
                 )?;
+                break;
+            };
+            let Err(rejection) = send(Reply { id: prompt.id, answer: answer.clone() }).await else {
+                break;
+            };
+            let (Rejection::Invalid(why) | Rejection::Failed(why) | Rejection::Ended(why)) =
+                &rejection;
+            tty.say(&format!("That did not work: {}.\n", plain(why)))?;
+            if matches!(rejection, Rejection::Ended(_)) {
+                break;
             }
+            last = Some((answer, rejection));
         }
+        let _ = prompts.wait_for(is_gone).await;
     }
 }
 
-async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answer> {
+async fn ask(
+    tty: &Tty,
+    prompt: &Prompt,
+    last: Option<(Answer, Rejection)>,
+    is_stray: &mut bool,
+) -> io::Result<Answer> {
     *is_stray |= tty.discard_input()?;
-    tty.say(&describe(prompt))?;
+    if last.is_none() {
+        tty.say(&describe(prompt))?;
+    }
     if *is_stray {
         let how = format!(
             "This is a new question. To answer it, first type \"{RESUME_WORD}\" (hidden): "
         );
         while !tty.ignored_line(&how).await?.expose().trim().eq_ignore_ascii_case(RESUME_WORD) {}
         *is_stray = false;
+    }
+    if let Some((login @ Answer::Login { .. }, Rejection::Failed(_))) = last {
+        return Ok(match is_yes(tty, "Try to save the same login again? [y/n] ").await? {
+            true => login,
+            false => Answer::No,
+        });
     }
     Ok(match &prompt.question {
         Question::Approve { .. }
@@ -110,16 +135,39 @@ async fn ask(tty: &Tty, prompt: &Prompt, is_stray: &mut bool) -> io::Result<Answ
                 text => Answer::Text { text },
             }
         }
-        Question::SaveLogin => {
-            let username = tty.line("Username (n declines): ").await?.expose().trim().to_owned();
-            if username.eq_ignore_ascii_case("n") {
-                return Ok(Answer::No);
+        Question::SaveLogin => ask_for_login(tty).await?,
+        Question::UseLogin { logins } => loop {
+            let how = "Use which? [its number, a = another login, n = no] ";
+            let choice = tty.line(how).await?.expose().trim().to_lowercase();
+            let chosen = (1..).zip(logins).find(|(number, _)| number.to_string() == choice);
+            match (choice.as_str(), chosen) {
+                (_, Some((_, login))) => break Answer::Use { handle: login.handle.clone() },
+                ("a", _) => break ask_for_login(tty).await?,
+                ("n" | "no", _) => break Answer::No,
+                _ => {}
             }
-            match tty.hidden_line("Password (hidden; empty declines): ").await? {
-                password if password.expose().is_empty() => Answer::No,
-                password => Answer::Login { username, password },
-            }
+        },
+    })
+}
+
+async fn is_yes(tty: &Tty, question: &str) -> io::Result<bool> {
+    loop {
+        match tty.line(question).await?.expose().trim().to_lowercase().as_str() {
+            "y" | "yes" => return Ok(true),
+            "n" | "no" => return Ok(false),
+            _ => {}
         }
+    }
+}
+
+async fn ask_for_login(tty: &Tty) -> io::Result<Answer> {
+    let username = tty.line("Username (n declines): ").await?.expose().trim().to_owned();
+    if username.eq_ignore_ascii_case("n") {
+        return Ok(Answer::No);
+    }
+    Ok(match tty.hidden_line("Password (hidden; empty declines): ").await? {
+        password if password.expose().is_empty() => Answer::No,
+        password => Answer::Login { username, password },
     })
 }
 
@@ -129,8 +177,9 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
             format!("wants to PAY with the card \"{item}\"")
         }
         Question::Approve { item, .. } => format!("wants to fill \"{item}\""),
-        Question::Code { item } => format!("needs a one-time code for \"{item}\""),
+        Question::Code { item, .. } => format!("needs a one-time code for \"{item}\""),
         Question::SaveLogin => "needs a login, and none is saved for this page".to_owned(),
+        Question::UseLogin { .. } => "needs a login, and a saved one may fit".to_owned(),
         Question::Unlock { source, was_wrong: false } => format!("needs {source} unlocked"),
         Question::Unlock { source, .. } => {
             format!("needs {source} unlocked, and it did not take that password")
@@ -160,6 +209,11 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
 /// Returns a question's details. A page's text gets its own line, so it can't pass for fillgate's.
 fn details(question: &Question) -> String {
     match question {
+        Question::Approve { order: Some(order), .. } => order_details(order),
+        Question::Code { length: Some(length), .. } => {
+            format!("The page takes {length} characters.\n")
+        }
+        Question::UseLogin { logins } => login_details(logins),
         Question::Member { path, member, .. } => format!(
             "  path:  {}\n  as:    {}\n\
              Allow it only if this is the site's sign-in. If it is a comment, a search or a\n\
@@ -183,6 +237,35 @@ fn details(question: &Question) -> String {
         ),
         _ => String::new(),
     }
+}
+
+fn order_details(Order { total, has_changed, earlier_total }: &Order) -> String {
+    let mut text = String::new();
+    text.extend(total.iter().map(|it| format!("  total: {}   [the page's claim]\n", plain(it))));
+    if *has_changed {
+        let was = earlier_total.as_deref().map_or("no plain total".into(), plain);
+        text += &format!("The total has CHANGED since you allowed this card. It showed {was}.\n");
+    }
+    text + "`fillgate console` shows a picture of the page.\n"
+}
+
+fn login_details(logins: &[SavedLogin]) -> String {
+    let mut text = String::new();
+    for (number, login) in (1..).zip(logins) {
+        let SavedLogin { name, username, origins, .. } = login;
+        let username = username.as_deref().unwrap_or("no username");
+        let origins: Vec<_> = origins.iter().map(Origin::to_string).collect();
+        let effect = match login.joins_scope {
+            true => "this agent gets it from now on".to_owned(),
+            false => format!("saved for {}; this page is added to it", origins.join(", ")),
+        };
+        text += &(plain(&format!("  {number}: \"{name}\" ({username}), {effect}")) + "\n");
+    }
+    if logins.iter().any(|login| !login.joins_scope && !login.is_same_host) {
+        text += "Some sites let strangers publish on their subdomains, so add only an address\n\
+                 where you would enter the password yourself.\n";
+    }
+    text
 }
 
 fn noun(field: &Field) -> &str {

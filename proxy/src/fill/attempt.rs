@@ -104,7 +104,8 @@ impl Fill<'_> {
         }
         if steps.iter().zip(&documents).any(|(step, to)| self.must_ask(item, step, to)) {
             let pending =
-                PendingPrompt::approval(item, &self.request, &lock, &view, &steps).await?;
+                PendingPrompt::approval(self.caller, item, &self.request, &lock, &view, &steps)
+                    .await?;
             return Ok(Next::Ask(pending));
         }
         if let Some(next) = self.read_first(&managed, item, &steps) {
@@ -139,7 +140,8 @@ impl Fill<'_> {
         let [step] = steps else { return Ok(None) };
         let control = view.control(step).as_known_to(item, |field| field == step.field);
         let entry = control.entry_to_confirm(item.kind, step.field);
-        let Some(entry) = entry.filter(|_| self.caller.presence().attended) else {
+        let may_ask = self.caller.presence().attended && !self.caller.vaults.is_read_only();
+        let Some(entry) = entry.filter(|_| may_ask) else {
             return Ok(None);
         };
         self.check(&Item { boxes: vec![entry], ..item.clone() }, lock, view, steps).await?;
@@ -226,7 +228,20 @@ impl Fill<'_> {
         let item = first_login::unsaved(page);
         let steps = view.steps(&self.request, &item)?;
         self.check(&item, lock, view, &steps).await?;
-        PendingPrompt::new(Question::SaveLogin, &item, lock, view, &steps).map(Next::Ask)
+        if self.caller.vaults.is_read_only() {
+            return Err(Code::UnknownItem.because(format!(
+                "no login is saved for {page}, and the vault is read-only here; where it is \
+                 written, {}",
+                first_login::remedy(self.caller, page)
+            )));
+        }
+        match first_login::question(self.caller, page)? {
+            Some(question) => {
+                PendingPrompt::new(question, &item, lock, view, &steps).map(Next::Ask)
+            }
+            // The vault has changed since this attempt read it.
+            None => Ok(Next::After(Duration::ZERO)),
+        }
     }
 
     fn note_missing(&mut self, item: &Item, steps: &[Step]) {

@@ -103,7 +103,9 @@ impl Caller {
     }
 
     pub(super) fn requester(&self, silent_retries: u32) -> Requester<'_> {
-        Requester { client: &self.id, is_attended: self.presence().attended, silent_retries }
+        // Each question about sealing saves its answer.
+        let is_attended = self.presence().attended && !self.vaults.is_read_only();
+        Requester { client: &self.id, is_attended, silent_retries }
     }
 }
 

@@ -1,12 +1,19 @@
-//! The saving of a login that a person enters for a site that has none.
+//! A sign-in page for which the agent has no login. A person chooses one that is saved, or enters a
+//! new one.
 
-use fillgate_rules::{Ask, Code, Field, Item, Kind, Origin, Refusal, Scope, Secret};
-use fillgate_vault::{Draft, Vault};
+use fillgate_rules::fill::is_near_miss;
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Refusal, Scope, Secret};
+use fillgate_vault::managers::{ManagerOverrides, Source};
+use fillgate_vault::{Draft, VaultError};
 
-use crate::services::agents::Agent;
+use super::Caller;
+use crate::services::approval::{Question, Rejection, SavedLogin};
 
 /// This leaves room for a numeric suffix within the limit on a name's length.
 const MAX_STEM_CHARS: usize = 56;
+const MAX_OFFERS: usize = 8;
+/// An item may have hundreds of origins, and a question must fit a line of the control socket.
+const MAX_SHOWN_ORIGINS: usize = 3;
 
 /// Returns the item as it would be saved, so that the page can be judged before anyone is asked.
 pub fn unsaved(page: &Origin) -> Item {
@@ -32,13 +39,61 @@ pub fn unsaved(page: &Origin) -> Item {
     }
 }
 
+/// Returns the question that the vault calls for now, or `None` if the agent has a login for the
+/// page.
+pub fn question(caller: &Caller, page: &Origin) -> Result<Option<Question>, Refusal> {
+    let (own, others) = logins(caller)?;
+    if own.iter().any(|item| item.origins.contains(page)) {
+        return Ok(None);
+    }
+    // One answer never both widens an agent's scope and adds an origin.
+    let near = own.iter().filter(|item| is_near_miss(item, page));
+    let exact = others.iter().filter(|item| item.origins.contains(page));
+    let mut logins: Vec<_> = near.chain(exact).map(|item| offer(item, page)).collect();
+    logins.sort_by_key(|login| (!login.is_same_host, !login.joins_scope));
+    logins.truncate(MAX_OFFERS);
+    Ok(Some(if logins.is_empty() { Question::SaveLogin } else { Question::UseLogin { logins } }))
+}
+
+/// Tells an agent how a person can give it a login. It names none outside the agent's scope.
+pub fn remedy(caller: &Caller, page: &Origin) -> String {
+    let own = logins(caller).map(|(own, _)| own).unwrap_or_default();
+    match own.iter().find(|item| is_near_miss(item, page)) {
+        Some(item) => format!(
+            "{:?} is saved for the same site, so if that is right a person can run `{}`",
+            item.name,
+            item.edit_command("--add-origin", &page.to_string())
+        ),
+        None => "a person can run `fillgate vault add`".into(),
+    }
+}
+
+/// Lets the agent fill a login that the question offered.
+pub fn choose(caller: &Caller, login: &SavedLogin, page: &Origin) -> Result<(), Rejection> {
+    let (vault, handle) = (&caller.vaults.local.vault, &login.handle);
+    let outcome = match Source::of_item(handle) {
+        _ if login.joins_scope => caller.services.agent.add_item(handle),
+        Some(_) => ManagerOverrides::update(vault, |overrides| {
+            overrides.bind(handle, page, &[]);
+            Ok(())
+        }),
+        None => vault.update(|contents| {
+            let origins = Some([contents.find(handle)?.origins, vec![page.clone()]].concat());
+            contents.edit(handle, Draft { origins, ..Draft::default() }).map(drop)
+        }),
+    };
+    Ok(outcome?)
+}
+
+/// Saves a new login. `offered` are the logins that the person has passed over.
 pub fn save(
-    vault: &Vault,
-    agent: &Agent,
+    caller: &Caller,
     item: &Item,
+    offered: &[SavedLogin],
     username: &str,
     password: Secret,
-) -> Result<(), Refusal> {
+) -> Result<(), Rejection> {
+    let agent = &caller.services.agent;
     // A number in the name would tell an agent with a scope that another item has that name.
     let stem = match agent.scope() {
         Scope::All => item.name.clone(),
@@ -47,17 +102,72 @@ pub fn save(
             format!("{}-{}", String::from_iter(host), agent.name)
         }
     };
-    let saved = vault.update(|contents| {
+    // The check is under the vault's lock, since another proxy may be saving for the same site.
+    let saved = caller.vaults.local.vault.update(|contents| {
+        let mut rivals = contents.items();
+        rivals.retain(|it| {
+            it.kind == Kind::Login && it.origins.iter().any(|o| item.origins.contains(o))
+        });
+        if let Some(conflict) = conflict(&rivals, offered, username) {
+            return Ok(Err(conflict));
+        }
         let numbered = (2..).map(|number| format!("{stem}-{number}"));
         let name =
             [stem.clone()].into_iter().chain(numbered).find(|name| contents.find(name).is_err());
         let values = [(Field::Username, Secret::new(username)), (Field::Password, password)];
         let origins = Some(item.origins.clone());
-        Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?)
-    });
-    let saved = saved.and_then(|item| agent.add_item(&item.handle).map(|()| item));
-    saved.map(|item| tracing::info!("saved the login {}", item.name)).map_err(|error| {
+        Ok(Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?))
+    })??;
+    tracing::info!("saved the login {}", saved.name);
+    agent.add_item(&saved.handle).map_err(|error: VaultError| {
         tracing::error!("{error}");
-        Code::VaultUnavailable.because("the login could not be saved; fillgate's log says why")
+        Rejection::Failed(format!(
+            "{:?} was saved, but could not be given to the agent; fillgate's log says why",
+            saved.name
+        ))
     })
+}
+
+/// Returns why a new login would duplicate one of `rivals`, which are saved for the same origin.
+fn conflict(rivals: &[Item], offered: &[SavedLogin], username: &str) -> Option<Rejection> {
+    let is_same = |item: &&Item| Item::same_name(item.username.as_deref().unwrap_or(""), username);
+    let is_unseen = |item: &&Item| offered.iter().all(|login| login.handle != item.handle);
+    if let Some(item) = rivals.iter().find(is_same) {
+        return Some(Rejection::Invalid(format!(
+            "{:?} already has that username for this site, so nothing was saved",
+            item.name
+        )));
+    }
+    let unseen = rivals.iter().find(is_unseen).filter(|_| offered.len() < MAX_OFFERS)?;
+    Some(Rejection::Invalid(format!(
+        "{:?} has just been saved for this site, so this login was not",
+        unseen.name
+    )))
+}
+
+/// Returns the logins in the agent's scope, and the vault's other logins.
+fn logins(caller: &Caller) -> Result<(Vec<Item>, Vec<Item>), Refusal> {
+    let (pool, scope) = (&caller.vaults.managers, caller.services.agent.scope());
+    let (managers, overrides) = pool.enabled()?;
+    let listings = managers.iter().filter_map(|manager| manager.cached());
+    let managed = listings.flat_map(|listing| pool.items(&listing, &overrides));
+    let all = caller.vaults.local.items_for_person()?.into_iter().chain(managed);
+    Ok(all.filter(|item| item.kind == Kind::Login).partition(|item| scope.has(&item.handle)))
+}
+
+fn offer(item: &Item, page: &Origin) -> SavedLogin {
+    let bare = |origin: &Origin| origin.to_string().replacen("://www.", "://", 1);
+    let joins_scope = item.origins.contains(page);
+    let mut origins = item.origins.clone();
+    origins.retain(|origin| origin.site() == page.site());
+    origins.sort_by_key(|origin| bare(origin) != bare(page));
+    origins.truncate(MAX_SHOWN_ORIGINS);
+    SavedLogin {
+        handle: item.handle.clone(),
+        name: item.name.clone(),
+        username: item.username.clone(),
+        is_same_host: !joins_scope && origins.iter().any(|origin| bare(origin) == bare(page)),
+        origins,
+        joins_scope,
+    }
 }

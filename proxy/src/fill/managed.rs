@@ -185,6 +185,13 @@ impl Fill<'_> {
         }
         offered.frame_origins.extend(frames);
         self.check(&offered, lock, view, &steps).await?;
+        if self.caller.vaults.is_read_only() {
+            return Err(Code::OriginMismatch.because(format!(
+                "{:?} is not tied to this page or its frames, and the vault is read-only here; \
+                 a person can add their origins where it is written",
+                item.name
+            )));
+        }
         let question = Question::Bind { item: item.name.clone() };
         PendingPrompt::new(question, item, lock, view, &steps)
             .map(|pending| Some(Next::Ask(pending)))

@@ -10,6 +10,7 @@ mod form_view;
 mod http_auth;
 mod library;
 mod managed;
+mod order;
 mod prompts;
 mod release;
 mod unlock;

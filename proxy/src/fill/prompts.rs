@@ -6,29 +6,38 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::Step;
-use fillgate_rules::fill::{Consents, check_place};
-use fillgate_rules::{Code, Item, Kind, LoaderId, Origin, Refusal, Scope, Secret, TabId};
+use fillgate_rules::fill::{CodeShape, Consents, check_place};
+use fillgate_rules::{Code, Field, Item, Kind, LoaderId, Origin, Refusal, Scope, Secret, TabId};
 use fillgate_vault::managers::Source;
 use fillgate_vault::{Exception, TypedCode};
+use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 
 use super::form_view::FormView;
+use super::order::Checkout;
 use super::{Caller, FillRequest, first_login};
 use crate::browser::CallError;
 use crate::browser::cdp::page::GetFrameTree;
 use crate::page::TabLock;
-use crate::services::approval::{Answer, Prompt, Question, Unanswered};
+use crate::services::approval::{Answer, Order, Prompt, Question, Rejection, Unanswered};
 use crate::services::reporter::RETRY_WINDOW;
 
 const PAGE_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const TYPED_CODE_LIFETIME: Duration = Duration::from_secs(120);
-const CODE_LENGTH: std::ops::RangeInclusive<usize> = 4..=64;
 
 pub struct PendingPrompt {
     question: Question,
     item: Item,
     page: AskingPage,
     frames: Vec<Origin>,
+    details: Details,
+}
+
+/// What only some kinds of question need.
+#[derive(Default)]
+struct Details {
+    checkout: Option<Checkout>,
+    code_shape: CodeShape,
 }
 
 /// The page load that a question is about.
@@ -45,7 +54,7 @@ pub struct Prompts {
     /// These questions are open or were just refused. Each belongs to one page load.
     recent: HashMap<(Question, LoaderId), State>,
     /// A person typed these codes. The key is the item's handle and the page load.
-    codes: HashMap<(String, LoaderId), (TypedCode, Instant)>,
+    codes: HashMap<(String, LoaderId), (Secret, Instant)>,
     not_to_be_saved: HashSet<Origin>,
     /// A placeholder that names no item does not ask to unlock these again.
     pub left_locked: HashSet<Source>,
@@ -60,13 +69,11 @@ enum State {
 pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Refusal> {
     let mut outcome = {
         let mut prompts = caller.prompts.lock();
-        if pending.question == Question::SaveLogin
-            && prompts.not_to_be_saved.contains(&pending.page.origin)
-        {
+        if pending.is_for_first_login() && prompts.not_to_be_saved.contains(&pending.page.origin) {
             return Err(pending.declined());
         }
         if !caller.presence().attended {
-            return Err(pending.nobody_to_ask());
+            return Err(pending.nobody_to_ask(caller));
         }
         prompts.recent.retain(
             |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
@@ -91,11 +98,17 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
 }
 
 impl Prompts {
-    /// Returns the code that a person typed for this item on this page.
-    pub fn code(&mut self, item: &Item, document: &LoaderId) -> Option<TypedCode> {
+    /// Returns the code that a person typed for this item on this page, if it fits the boxes
+    /// that the page has now.
+    pub fn code(
+        &mut self,
+        item: &Item,
+        document: &LoaderId,
+        shape: &CodeShape,
+    ) -> Option<TypedCode> {
         self.codes.retain(|_, (_, given)| given.elapsed() < TYPED_CODE_LIFETIME);
         let (code, _) = self.codes.get(&(item.handle.clone(), document.clone()))?;
-        Some(code.clone())
+        Some(TypedCode::new(item, shape.read(code).ok()?))
     }
 
     pub fn forget_code(&mut self, item: &Item, document: &LoaderId) {
@@ -137,21 +150,41 @@ impl PendingPrompt {
         steps: &[Step],
     ) -> Result<Box<Self>, Refusal> {
         let page = AskingPage::of(lock, view).ok_or_else(|| Refusal::from(CallError::Closed))?;
-        let mut pending = Box::new(Self { question, item: item.clone(), page, frames: Vec::new() });
+        let mut pending = Self::on(page, question, item);
         pending.list_frames(view, steps);
+        Ok(pending)
+    }
+
+    fn on(page: AskingPage, question: Question, item: &Item) -> Box<Self> {
+        let (item, frames, details) = (item.clone(), Vec::new(), Details::default());
+        Box::new(Self { question, item, page, frames, details })
+    }
+
+    pub fn code(
+        item: &Item,
+        shape: CodeShape,
+        lock: &TabLock,
+        view: &FormView,
+        steps: &[Step],
+    ) -> Result<Box<Self>, Refusal> {
+        let question = Question::Code { item: item.name.clone(), length: shape.length() };
+        let mut pending = Self::new(question, item, lock, view, steps)?;
+        pending.details.code_shape = shape;
         Ok(pending)
     }
 
     pub fn approval_on(item: &Item, page: AskingPage) -> Box<Self> {
         let (is_card, may_last) = (item.kind == Kind::Payment, Consents::may_last(item));
-        let question = Question::Approve { item: item.name.clone(), is_card, may_last };
-        Box::new(Self { question, item: item.clone(), page, frames: Vec::new() })
+        let question =
+            Question::Approve { item: item.name.clone(), is_card, may_last, order: None };
+        Self::on(page, question, item)
     }
 
     /// Builds the prompt for an approval. An approval covers the item's other fields too, so the
     /// prompt also lists the frames that hold those. A frame that is missed here, or that loads
     /// later, gets a question of its own.
     pub async fn approval(
+        caller: &Caller,
         item: &Item,
         request: &FillRequest,
         lock: &TabLock,
@@ -173,6 +206,17 @@ impl PendingPrompt {
             });
             pending.list_frames(&form, &steps);
         }
+        if let Question::Approve { is_card: true, order, .. } = &mut pending.question {
+            let checkout = Checkout::read(caller, lock, item).await?;
+            let mut consents = caller.consents.lock();
+            let earlier = consents.note_totals(item, &view.top.loader, &checkout.totals);
+            *order = Some(Order {
+                total: checkout.totals.plain().map(str::to_owned),
+                has_changed: earlier.is_some(),
+                earlier_total: earlier.and_then(|it| it.plain()).map(str::to_owned),
+            });
+            pending.details.checkout = Some(checkout);
+        }
         Ok(pending)
     }
 
@@ -184,8 +228,17 @@ impl PendingPrompt {
         }
     }
 
+    /// The total is left out, so that changing it does not undo a refusal.
     fn key(&self) -> (Question, LoaderId) {
-        (self.question.clone(), self.page.document.clone())
+        let mut question = self.question.clone();
+        if let Question::Approve { order, .. } = &mut question {
+            *order = None;
+        }
+        (question, self.page.document.clone())
+    }
+
+    fn is_for_first_login(&self) -> bool {
+        matches!(self.question, Question::SaveLogin | Question::UseLogin { .. })
     }
 
     async fn settle(self, caller: Arc<Caller>) -> Result<(), Refusal> {
@@ -198,10 +251,13 @@ impl PendingPrompt {
             client: caller.id.clone(),
             expires: SystemTime::now() + caller.services.process.config.approval_timeout(),
         };
-        let is_needed =
-            |scope: &Scope| self.question == Question::SaveLogin || scope.has(&self.item.handle);
+        let is_needed = |scope: &Scope| self.is_for_first_login() || scope.has(&self.item.handle);
+        let checkout = self.details.checkout.as_ref();
+        let total_changed = OptionFuture::from(checkout.map(|it| it.changed(&caller, &self.item)));
         let outcome = tokio::select! {
-            answer = caller.services.process.approvals.ask(prompt) => self.take(&caller, answer),
+            outcome = self.put(&caller, prompt) => outcome,
+            () = caller.vaults.until(|| self.is_outdated(&caller).then_some(())) => Ok(()),
+            Some(()) = total_changed => Ok(()),
             () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
             () = caller.gone.cancelled() => Ok(()),
             () = caller.services.agent.may_no_longer_ask(is_needed) => Ok(()),
@@ -216,90 +272,143 @@ impl PendingPrompt {
         outcome
     }
 
-    fn take(&self, caller: &Caller, answer: Result<Answer, Unanswered>) -> Result<(), Refusal> {
-        let Self { item, page: AskingPage { document, .. }, .. } = self;
-        match answer {
-            Ok(Answer::Yes) if matches!(self.question, Question::Bind { .. }) => {
-                caller.vaults.managers.bind(item, &self.page.origin, &self.frames)?;
+    /// Returns whether the vault has changed so that this is no longer the thing to ask.
+    fn is_outdated(&self, caller: &Caller) -> bool {
+        let (then, page) = (&self.item, &self.page.origin);
+        let changed = |matters: &dyn Fn(&Item) -> bool| {
+            let is_placed_alike = |now: &Item| {
+                let allows = |item: &Item, frame| item.frame_origins.contains(frame);
+                now.origins.contains(page) == then.origins.contains(page)
+                    && self.frames.iter().all(|frame| allows(now, frame) == allows(then, frame))
+            };
+            caller.vaults.current(&then.handle).is_some_and(|now| {
+                now.is_none_or(|now| {
+                    now.name != then.name || !is_placed_alike(&now) || matters(&now)
+                })
+            })
+        };
+        match &self.question {
+            Question::SaveLogin | Question::UseLogin { .. } => first_login::question(caller, page)
+                .is_ok_and(|now| now.as_ref() != Some(&self.question)),
+            Question::Approve { .. } => changed(&|now| now.ask != then.ask),
+            Question::Code { .. } => changed(&|now| !now.codes || now.fields.contains(&Field::Otp)),
+            Question::Box { field, name, .. } => {
+                changed(&|now| now.boxes.contains(&format!("{field} {name}")))
             }
-            Ok(Answer::Yes) if matches!(self.question, Question::Box { .. }) => {
-                self.save_box(caller)?
+            Question::Bind { .. } => {
+                changed(&|now| now.origins.is_empty() != then.origins.is_empty())
             }
-            Ok(Answer::Yes) => {
-                let shown = self.frames.iter().chain([&self.page.origin]).cloned().collect();
-                caller.consents.lock().approve(item, document, shown, Instant::now());
+            _ => false,
+        }
+    }
+
+    /// Shows the prompt until an answer works.
+    async fn put(&self, caller: &Arc<Caller>, prompt: Prompt) -> Result<(), Refusal> {
+        let (mut doubted, mut has_failed) = (None, false);
+        let is_accepted = async {
+            let open = caller.services.process.approvals.open(prompt)?;
+            if let Some(checkout) = &self.details.checkout {
+                open.show_pictures(checkout.camera(caller));
             }
-            Ok(Answer::Session) => caller.consents.lock().approve_for_session(item),
-            Ok(Answer::Login { username, password }) => {
-                first_login::save(
-                    &caller.vaults.local.vault,
-                    &caller.services.agent,
-                    item,
-                    &username,
-                    password,
-                )?;
-            }
-            Ok(Answer::Text { text }) => {
-                let code = Secret::new(text.expose().replace(char::is_whitespace, ""));
-                if !CODE_LENGTH.contains(&code.expose().len()) {
-                    return Err(
-                        Code::Declined.because("what the person gave is no code; try again")
-                    );
-                }
-                let key = (item.handle.clone(), document.clone());
-                caller
-                    .prompts
-                    .lock()
-                    .codes
-                    .insert(key, (TypedCode::new(item, code), Instant::now()));
-            }
-            Ok(Answer::No) => {
-                if self.question == Question::SaveLogin {
+            let take = |answer| match answer {
+                Answer::No => Ok(false),
+                answer => self
+                    .take(caller, answer, &mut doubted)
+                    .map(|()| true)
+                    .inspect_err(|why| has_failed = matches!(why, Rejection::Failed(_))),
+            };
+            open.until_taken(take).await
+        };
+        match is_accepted.await {
+            Ok(true) | Err(Unanswered::Unattended) => Ok(()),
+            // The person agreed, and gave up only because the vault failed.
+            Ok(false) | Err(Unanswered::TimedOut) if has_failed => Err(Code::VaultUnavailable
+                .because("the person's answer could not be saved; fillgate's log says why")),
+            Ok(false) => {
+                if self.is_for_first_login() {
                     caller.prompts.lock().not_to_be_saved.insert(self.page.origin.clone());
                 }
-                return Err(self.declined());
+                Err(self.declined())
             }
-            Err(Unanswered::Unattended) => {}
-            Err(Unanswered::TimedOut) => {
-                return Err(Code::ApprovalTimeout
-                    .because("nobody answered in time; tell the person, then try again"));
-            }
+            Err(Unanswered::TimedOut) => Err(Code::ApprovalTimeout
+                .because("nobody answered in time; tell the person, then try again")),
             Err(Unanswered::TooMany) => {
-                return Err(
-                    Code::LimitExceeded.because("too many questions are waiting for the person")
-                );
+                Err(Code::LimitExceeded.because("too many questions are waiting for the person"))
             }
+        }
+    }
+
+    /// Carries out any answer but a no. `doubted` is the last code that looked mistyped.
+    fn take(
+        &self,
+        caller: &Caller,
+        answer: Answer,
+        doubted: &mut Option<Secret>,
+    ) -> Result<(), Rejection> {
+        let Self { item, page: AskingPage { document, origin, .. }, details, .. } = self;
+        let offered = match &self.question {
+            Question::UseLogin { logins } => &logins[..],
+            _ => &[],
+        };
+        match (&self.question, answer) {
+            (Question::Bind { .. }, Answer::Yes) => {
+                caller.vaults.managers.bind(item, origin, &self.frames)?;
+            }
+            (Question::Box { field, name, .. }, Answer::Yes) => {
+                let exception = Exception::Box(format!("{field} {name}"));
+                caller.vaults.local.vault.allow(&item.handle, exception)?;
+            }
+            (Question::Approve { .. }, Answer::Yes) => {
+                let shown = self.frames.iter().chain([origin]).cloned().collect();
+                let totals = details.checkout.as_ref().map(|it| it.totals.clone());
+                let (totals, now) = (totals.unwrap_or_default(), Instant::now());
+                caller.consents.lock().approve_order(item, document, shown, totals, now);
+            }
+            (_, Answer::Session) => caller.consents.lock().approve_for_session(item),
+            (_, Answer::Login { username, password }) => {
+                first_login::save(caller, item, offered, &username, password)?;
+            }
+            (_, Answer::Use { handle }) => {
+                let login = offered.iter().find(|login| login.handle == handle);
+                first_login::choose(caller, login.ok_or_else(Rejection::gone)?, origin)?;
+            }
+            (Question::Code { .. }, Answer::Text { text }) => {
+                let code = details.code_shape.read(&text).map_err(Rejection::Invalid)?;
+                if let Some(doubt) = details.code_shape.doubt(&code)
+                    && doubted.replace(code.clone()).as_ref() != Some(&code)
+                {
+                    let reason = format!("{doubt}; if it is right, enter it again");
+                    return Err(Rejection::Invalid(reason));
+                }
+                let key = (item.handle.clone(), document.clone());
+                caller.prompts.lock().codes.insert(key, (code, Instant::now()));
+            }
+            _ => return Err(Rejection::gone()),
         }
         Ok(())
     }
 
-    fn save_box(&self, caller: &Caller) -> Result<(), Refusal> {
-        let Question::Box { field, name, .. } = &self.question else { return Ok(()) };
-        let exception = Exception::Box(format!("{field} {name}"));
-        caller.vaults.local.vault.allow(&self.item.handle, exception).map_err(|error| {
-            tracing::error!("{error}");
-            Code::VaultUnavailable.because("the approval can't be saved; fillgate's log says why")
-        })
-    }
-
     fn declined(&self) -> Refusal {
-        match self.question {
-            Question::SaveLogin => Code::SaveDeclined.because(format!(
+        match self.is_for_first_login() {
+            true => Code::SaveDeclined.because(format!(
                 "the person chose not to save a login for {}; do not ask again",
                 self.page.origin
             )),
-            _ => Code::Declined.because("the person declined; do not try again unless they ask"),
+            false => {
+                Code::Declined.because("the person declined; do not try again unless they ask")
+            }
         }
     }
 
-    fn nobody_to_ask(&self) -> Refusal {
-        Code::PromptUnavailable.because(match self.question {
-            Question::SaveLogin => format!(
-                "no login is saved for {}, and nobody can be asked for one; a person can run \
-                 `fillgate vault add` or `fillgate approve`",
-                self.page.origin
+    fn nobody_to_ask(&self, caller: &Caller) -> Refusal {
+        Code::PromptUnavailable.because(match self.is_for_first_login() {
+            true => format!(
+                "no login is saved for {}, and nobody can be asked for one; {}, or answer in \
+                 `fillgate approve`",
+                self.page.origin,
+                first_login::remedy(caller, &self.page.origin)
             ),
-            _ => format!(
+            false => format!(
                 "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve` or `fillgate console`",
                 self.item.name
             ),

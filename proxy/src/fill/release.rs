@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::{Control, Step};
-use fillgate_rules::fill::{Release, Verdict, judge};
+use fillgate_rules::fill::{CodeShape, Release, Verdict, judge};
 use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, VerifiedDocument};
 use fillgate_vault::{CodeLife, ValueSource, VaultItem};
 
@@ -11,9 +11,8 @@ use super::attempt::{Next, item_changed};
 use super::form_view::FormView;
 use super::prompts::PendingPrompt;
 use super::write::{Failure, FieldWrite, Granted};
-use super::{Fill, FillRequest};
+use super::{Fill, FillRequest, order};
 use crate::page::TabLock;
-use crate::services::approval::Question;
 use crate::services::used_codes;
 
 /// This pause lets a page replace the fields that depend on one that was just filled or focused.
@@ -44,21 +43,29 @@ impl Fill<'_> {
                 FillRequest::Typed { placeholder, .. } => placeholder.clone(),
                 _ => Placeholder::new(&item.name, step.field),
             };
+            // Each field may change the total, as a card's number does where it adds a fee.
+            if item.kind == Kind::Payment {
+                let totals = order::totals(self.caller, self.tab, item).await?;
+                self.caller.consents.lock().note_totals(item, &view.top.loader, &totals);
+            }
             // Nothing is awaited between these checks and the write, since the person could leave
             // meanwhile.
             let control = view.control(step);
-            let value = self.grant(stored, step.field, &control, document, view)?;
+            // A box that a code shares with the password says nothing about the code.
+            let shape = match step.field {
+                Field::Otp => CodeShape::of(&control, step.controls.len()),
+                _ => CodeShape::default(),
+            };
+            let value = self.grant(stored, step.field, &control, document, view, &shape)?;
             let shared = Control { confirmed: Some(Field::Otp), ..control };
-            let code = typed.code.map(|_| self.grant(stored, Field::Otp, &shared, document, view));
+            let code =
+                typed.code.map(|_| self.grant(stored, Field::Otp, &shared, document, view, &shape));
             let (value, code) = match (value, code.transpose()?.transpose()) {
                 (Ok(value), Ok(code)) => (value, code),
                 (Err(Pending::Approval), _) | (_, Err(Pending::Approval)) => {
                     return Ok(Next::After(Duration::ZERO));
                 }
-                _ => {
-                    let question = Question::Code { item: item.name.clone() };
-                    return PendingPrompt::new(question, item, lock, view, steps).map(Next::Ask);
-                }
+                _ => return PendingPrompt::code(item, shape, lock, view, steps).map(Next::Ask),
             };
             let by_default = self.caller.services.process.config.sealed_by_default();
             let is_sealed = item.is_sealed(step.field, by_default);
@@ -82,10 +89,14 @@ impl Fill<'_> {
             if outcome.as_ref().err().is_none_or(|failure| failure.reached_page) {
                 for field in [step.field].into_iter().chain(typed.code.map(|_| Field::Otp)) {
                     self.caller.consents.lock().spend(item, field, document);
+                    // The next fill must ask again, also if the page did not keep this code.
+                    if field == Field::Otp {
+                        self.caller.prompts.lock().forget_code(item, &view.top.loader);
+                    }
                 }
             }
             match outcome {
-                Ok(()) => self.note_done(item, typed, view),
+                Ok(()) => self.note_done(typed, view),
                 Err(Failure { has_changed: true, .. })
                     if !matches!(self.request, FillRequest::Typed { .. })
                         && !self.has_restarted =>
@@ -116,6 +127,7 @@ impl Fill<'_> {
         control: &Control,
         document: &VerifiedDocument,
         view: &FormView,
+        shape: &CodeShape,
     ) -> Result<Result<Granted, Pending>, Refusal> {
         let (item, scope) = (stored.item(), self.caller.services.agent.scope());
         let intent = self.intent(&scope, field, control);
@@ -123,9 +135,12 @@ impl Fill<'_> {
         let Verdict::Allow(grant) = verdict else { return Ok(Err(Pending::Approval)) };
         let source = match item.fields.contains(&field) {
             true => Some(ValueSource::Stored(SystemTime::now())),
-            false => {
-                self.caller.prompts.lock().code(item, &view.top.loader).map(ValueSource::Typed)
-            }
+            false => self
+                .caller
+                .prompts
+                .lock()
+                .code(item, &view.top.loader, shape)
+                .map(ValueSource::Typed),
         };
         let Some(source) = source else { return Ok(Err(Pending::Code)) };
         let renewal = grant.renewal();
@@ -133,11 +148,8 @@ impl Fill<'_> {
         Ok(Ok(Granted { value, renewal, source }))
     }
 
-    fn note_done(&mut self, item: &Item, typed: Placeholder, view: &FormView) {
+    fn note_done(&mut self, typed: Placeholder, view: &FormView) {
         let field = typed.field;
-        if field == Field::Otp || typed.code.is_some() {
-            self.caller.prompts.lock().forget_code(item, &view.top.loader);
-        }
         *self.caller.last_typed.lock() = Some((view.identity(), typed));
         self.missing.retain(|missing| *missing != field);
         self.failures.remove(&field);

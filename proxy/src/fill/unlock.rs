@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{AskingPage, Caller};
 use crate::browser::CallError;
-use crate::services::approval::{Answer, Prompt, Question, Unanswered};
+use crate::services::approval::{Answer, Prompt, Question, Rejection, Unanswered};
 use crate::services::managers::refusal;
 use crate::services::reporter::RETRY_WINDOW;
 
@@ -106,17 +106,30 @@ async fn ask(
             expires: SystemTime::now() + caller.services.process.config.approval_timeout(),
         };
         let page_gone = OptionFuture::from(page.as_ref().map(|page| page.gone(caller)));
+        let answer = async {
+            let open = caller.services.process.approvals.open(prompt)?;
+            let (answer, receipt) = open.next_answer().await?;
+            Ok((answer, receipt, open))
+        };
+        // The person may also unlock the manager, or turn it off, in the console's list of items.
+        let is_needless = || match caller.vaults.managers.one(source) {
+            Ok(_) => manager.cached().map(|_| Ended::Unlocked),
+            Err(_) => Some(Ended::Withdrawn),
+        };
         let answer = tokio::select! {
-            answer = caller.services.process.approvals.ask(prompt) => answer,
+            answer = answer => answer,
+            ended = caller.vaults.until(is_needless) => return Ok(ended),
             Some(()) = page_gone => return Ok(Ended::Withdrawn),
             () = caller.services.agent.may_no_longer_ask(|scope| source.is_in(scope)) => {
                 return Ok(Ended::Withdrawn);
             }
             () = caller.gone.cancelled() => return Ok(Ended::Withdrawn),
         };
-        let password = match answer {
-            Ok(Answer::Text { text }) => text,
-            Ok(_) => {
+        // The question stays open until the manager has answered.
+        let (password, receipt, _open) = match answer {
+            Ok((Answer::Text { text }, receipt, open)) => (text, receipt, open),
+            Ok((_, receipt, _)) => {
+                receipt.accept();
                 caller.prompts.lock().left_locked.insert(source);
                 return Err(Code::Declined.because(format!(
                     "the person left {source} locked; do not try again unless they ask"
@@ -134,8 +147,16 @@ async fn ask(
             }
         };
         match manager.unlock(password).await {
-            Err(ManagerError::WrongPassword) => {}
-            ended => return ended.map(|_| Ended::Unlocked).map_err(|why| refusal(source, why)),
+            Ok(_) => {
+                receipt.accept();
+                return Ok(Ended::Unlocked);
+            }
+            // The next question says so.
+            Err(ManagerError::WrongPassword) if tried + 1 < TRIES => receipt.accept(),
+            Err(error) => {
+                receipt.reject(Rejection::Ended(format!("{source} {error}, so it stays locked")));
+                return Err(refusal(source, error));
+            }
         }
     }
     Err(refusal(source, ManagerError::WrongPassword))

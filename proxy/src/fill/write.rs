@@ -295,7 +295,7 @@ impl FieldWrite<'_> {
             source,
             code: code.map(|(code, _)| code),
             client: caller.id.clone(),
-            may_ask: caller.attendance().may_ask(),
+            may_ask: caller.attendance().may_ask() && !caller.vaults.is_read_only(),
             subject: self.subject.clone(),
             tab: lock.id.clone(),
             context: lock.browser_context.clone(),

@@ -8,6 +8,7 @@ pub mod pictures;
 pub mod snapshot;
 pub mod survey;
 mod tab_lock;
+pub mod total;
 mod watched;
 
 use std::sync::Arc;

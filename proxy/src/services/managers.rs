@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fillgate_rules::{Code, Item, Origin, Refusal};
+use fillgate_rules::{Code, Item, Origin, Refusal, Scope};
 use fillgate_vault::managers::{
     Listing, Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
 };
-use fillgate_vault::{Vault, VaultError, VaultItem};
+use fillgate_vault::{Revision, Vault, VaultError, VaultItem};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -96,12 +96,18 @@ impl ManagerPool {
     }
 
     /// Stores a person's approval of a card or an address for a page.
-    pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), Refusal> {
+    pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), VaultError> {
         let bind = |overrides: &mut ManagerOverrides| {
             overrides.bind(&item.handle, page, frames);
             Ok(())
         };
-        ManagerOverrides::update(&self.vault, bind).map_err(|error| unusable(&error))
+        ManagerOverrides::update(&self.vault, bind)
+    }
+
+    /// Returns a value that changes whenever the agent's items from the managers may.
+    pub fn revision(&self) -> (u64, Revision, Scope) {
+        let overrides = ManagerOverrides::revision(self.vault.home());
+        (self.managers.revision(), overrides, self.agent.scope())
     }
 }
 

@@ -16,6 +16,7 @@ pub mod secrets;
 pub mod traffic;
 pub mod used_codes;
 pub mod vault_cache;
+mod vault_changes;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{MaskRule, Scrubber, TabSites};
-use fillgate_rules::{Code, ContextId, Refusal, Scope};
+use fillgate_rules::{Code, ContextId, Item, Refusal, Scope};
 use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
@@ -112,9 +112,12 @@ impl Secrets {
     pub fn snapshot(&self) -> Result<ScopedVault, Refusal> {
         let scoped = self.cache.scoped(self.agent.scope());
         self.state.lock().refresh(self);
-        scoped.ok_or_else(|| {
-            Code::VaultUnavailable.because("the vault can't be read; fillgate's log says why")
-        })
+        scoped.ok_or_else(unreadable)
+    }
+
+    /// Returns the vault's items whatever the agent's scope, so none may be named to a client.
+    pub fn items_for_person(&self) -> Result<Vec<Item>, Refusal> {
+        Ok(self.cache.scoped(Scope::All).ok_or_else(unreadable)?.items().cloned().collect())
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
@@ -226,4 +229,8 @@ impl State {
             Scrubber::of_released_and_stored(&released, self.stored.iter().chain(&managed));
         self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));
     }
+}
+
+fn unreadable() -> Refusal {
+    Code::VaultUnavailable.because("the vault can't be read; fillgate's log says why")
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::Totals;
 use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin, VerifiedDocument};
 
 const APPROVAL_LIFETIME: Duration = Duration::from_secs(120);
@@ -22,6 +23,10 @@ struct PageConsent {
     shown: Vec<Origin>,
     given: Instant,
     used: Vec<Field>,
+    /// The page claimed these when the person was asked. Only a card's approval has any.
+    totals: Totals,
+    /// The page has claimed others since. This is never set back.
+    is_outdated: bool,
 }
 
 impl Consents {
@@ -33,9 +38,42 @@ impl Consents {
     /// Records an approval. It covers each field of the item once, on that page, in frames of the
     /// `shown` origins, for two minutes.
     pub fn approve(&mut self, item: &Item, document: &LoaderId, shown: Vec<Origin>, now: Instant) {
+        self.approve_order(item, document, shown, Totals::default(), now);
+    }
+
+    /// Records an approval that also ends when the page no longer claims `totals`.
+    pub fn approve_order(
+        &mut self,
+        item: &Item,
+        document: &LoaderId,
+        shown: Vec<Origin>,
+        totals: Totals,
+        now: Instant,
+    ) {
         self.for_a_page.retain(|old| old.is_live(now) && !old.is_for(item, document));
-        let (handle, document) = (item.handle.clone(), document.clone());
-        self.for_a_page.push(PageConsent { handle, document, shown, given: now, used: Vec::new() });
+        self.for_a_page.push(PageConsent {
+            handle: item.handle.clone(),
+            document: document.clone(),
+            shown,
+            given: now,
+            used: Vec::new(),
+            totals,
+            is_outdated: false,
+        });
+    }
+
+    /// Takes what the page claims now, which the caller reads before each field of a card. If the
+    /// person approved something else, that approval ends and this returns what they approved.
+    pub fn note_totals(
+        &mut self,
+        item: &Item,
+        document: &LoaderId,
+        totals: &Totals,
+    ) -> Option<&Totals> {
+        let consent = self.for_a_page.iter_mut().find(|it| it.is_for(item, document))?;
+        let has_changed = consent.totals != *totals;
+        consent.is_outdated |= has_changed;
+        has_changed.then_some(&consent.totals)
     }
 
     pub fn approve_for_session(&mut self, item: &Item) {
@@ -55,6 +93,7 @@ impl Consents {
         let for_page = self.for_a_page.iter().any(|consent| {
             consent.is_for(item, &document.page_loader)
                 && consent.is_live(now)
+                && !consent.is_outdated
                 && !consent.used.contains(&field)
                 && document.place.frame.as_ref().is_some_and(|frame| consent.shown.contains(frame))
         });

@@ -7,12 +7,16 @@ pub mod form;
 pub mod literal;
 mod repeats;
 pub mod seal;
+mod total;
+mod typed_code;
 pub mod typing;
 mod verdict;
 
 pub use challenge::Challenge;
 pub use consent::Consents;
 pub use repeats::{Release, Repeats};
+pub use total::{TextRun, Totals};
+pub use typed_code::CodeShape;
 pub use verdict::{
     Grant, Intent, Presence, Renewal, Verdict, check_place, choose, is_near_miss, judge,
     would_allow,

@@ -250,7 +250,7 @@ fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
     }
     if is_card && presence.headless_browser {
         return Err(Code::HeadlessCardRefused
-            .because("the browser is headless, so no person can see what would be paid for"));
+            .because("the browser is headless, where cards are off unless a person has set cards.allow_headless_browser"));
     }
     Ok(())
 }

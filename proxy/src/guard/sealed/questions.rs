@@ -4,7 +4,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::{ClientId, Code, Origin, Refusal};
+use fillgate_rules::{ClientId, Code, Item, Origin, Refusal};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
@@ -89,25 +89,43 @@ async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> 
         client,
         expires,
     };
+    let vaults = &interceptor.vaults;
+    let is_accepted = async {
+        let take = |answer| match answer {
+            Answer::Yes => {
+                Ok(vaults.local.vault.allow(&handle, exception.clone()).map(|()| true)?)
+            }
+            _ => Ok(false),
+        };
+        interceptor.services.process.approvals.open(prompt)?.until_taken(take).await
+    };
+    // Another agent's question or the CLI may store the same exception, or remove the item.
+    let settled_elsewhere = || match vaults.current(&handle)? {
+        Some(item) => has(&item, &exception).then_some(Ok(())),
+        None => Some(Err(Code::UnknownItem.because("the item is no longer there"))),
+    };
     let answer = tokio::select! {
         biased;
         () = agent.may_no_longer_ask(|scope| scope.has(&handle)) => None,
-        answer = withdrawn.run_until_cancelled(interceptor.services.process.approvals.ask(prompt)) => answer,
+        answer = withdrawn.run_until_cancelled(is_accepted) => answer,
+        outcome = vaults.until(settled_elsewhere) => return outcome,
     };
     match answer {
-        Some(Ok(Answer::Yes)) => {
-            interceptor.vaults.local.vault.allow(&handle, exception).map_err(|error| {
-                tracing::error!("{error}");
-                Code::VaultUnavailable
-                    .because("the approval can't be saved; fillgate's log says why")
-            })
-        }
-        Some(Ok(_)) => Err(Code::Declined.because("the person declined")),
+        Some(Ok(true)) => Ok(()),
+        Some(Ok(false)) => Err(Code::Declined.because("the person declined")),
         Some(Err(Unanswered::TimedOut)) => Err(Code::ApprovalTimeout.because("nobody answered")),
         Some(Err(Unanswered::TooMany)) => {
             Err(Code::LimitExceeded.because("too many questions are waiting for the person"))
         }
         Some(Err(Unanswered::Unattended)) | None => Err(nobody_to_ask()),
+    }
+}
+
+fn has(item: &Item, exception: &Exception) -> bool {
+    match exception {
+        Exception::Direct(field) => !item.is_sealed(*field, true),
+        Exception::Member(entry) => item.sealed_members.contains(entry),
+        Exception::Box(entry) => item.boxes.contains(entry),
     }
 }
 

@@ -92,6 +92,9 @@ pub async fn confirm(
     stand_in.observe(Event::Held);
     let outcome = match stand_in.may_ask(interceptor) {
         true => questions::ask(interceptor, ask).await,
+        false if interceptor.vaults.is_read_only() => {
+            Err(Code::PromptUnavailable.because("the vault is read-only here, so nobody is asked"))
+        }
         false => Err(questions::nobody_to_ask()),
     };
     let Err(why) = outcome else { return true };

@@ -51,7 +51,9 @@ function describe(element) {
     numeric: element.matches(
       '[type=number], [type=tel], [inputmode=numeric], [pattern*="0-9"], [pattern*="\\\\d"]',
     ),
+    minLength: input && input.minLength >= 0 ? input.minLength : null,
     maxLength: input && input.maxLength >= 0 ? input.maxLength : null,
+    pattern: text('pattern'),
     narrow: element.getBoundingClientRect().width <= NARROW_PIXELS,
     transparent: Boolean(input) && isTransparent(element),
     appending: Boolean(input?.value) && input?.selectionStart === input?.selectionEnd,

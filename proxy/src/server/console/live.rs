@@ -7,20 +7,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use fillgate_rules::Origin;
 use fillgate_vault::managers::ManagerOverrides;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::sleep;
 
-use super::call::{Body, ConsoleState, Failure, Outcome};
+use super::call::{ConsoleState, Failure, Outcome};
 use super::{Console, MAX_PAGES};
-use crate::services::approval::{Approver, Prompt, Reply};
+use crate::services::approval::{Approver, Prompt};
 use crate::services::audit::Audit;
 use crate::services::clients::Connected;
 use crate::services::console_tokens::Proof;
@@ -63,16 +63,6 @@ pub async fn watch(
         Some((Ok::<_, Infallible>(page.next_line().await?), page))
     });
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines)))
-}
-
-pub async fn answer(State(console): ConsoleState, Body(reply): Body<Reply>) -> Outcome<Json<()>> {
-    match console.parts.approvals.answer(reply) {
-        true => Ok(Json(())),
-        false => Err(Failure::new(
-            StatusCode::CONFLICT,
-            "that question was withdrawn, has expired, or takes no such answer",
-        )),
-    }
 }
 
 impl Page {

@@ -13,6 +13,7 @@ pub mod invitation;
 mod items;
 mod live;
 mod managers;
+mod questions;
 mod recordings;
 mod search;
 
@@ -108,7 +109,8 @@ impl Drop for Running {
 fn routes(console: Arc<Console>) -> Router {
     let calls = Router::new()
         .route("/live", post(live::watch))
-        .route("/answer", post(live::answer))
+        .route("/answer", post(questions::answer))
+        .route("/question/picture", post(questions::picture))
         .route("/items/list", post(items::list))
         .route("/items/add", post(items::add))
         .route("/items/edit", post(items::edit))

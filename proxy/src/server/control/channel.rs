@@ -1,7 +1,7 @@
 //! The control socket's protocol, which is JSON Lines.
 //!
-//! The caller first sends the socket's key. It then sends [`Hello`]. An approver then gets the open prompts each time that they change,
-//! and sends replies.
+//! The caller first sends the socket's key. It then sends [`Hello`]. An approver then gets each
+//! [`Update`], and sends replies.
 
 use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
@@ -10,6 +10,7 @@ use tokio_util::codec::{Framed, LinesCodec};
 use zeroize::Zeroizing;
 
 use crate::os::unix::Pipe;
+use crate::services::approval::{Prompt, Rejection};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -23,6 +24,15 @@ pub enum Hello {
     Locate,
     /// The caller wants to know where named agents connect, if they do.
     LocateForAgents,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Update {
+    /// The open prompts have changed.
+    Prompts(Vec<Prompt>),
+    /// Each reply gets one of these, in order.
+    Outcome(Result<(), Rejection>),
 }
 
 pub struct Channel(Framed<Pipe, LinesCodec>);

@@ -9,7 +9,7 @@ use fillgate_vault::Home;
 use subtle::ConstantTimeEq;
 use tokio::task::{JoinHandle, JoinSet};
 
-use super::channel::{Channel, Disconnected, Hello};
+use super::channel::{Channel, Disconnected, Hello, Update};
 use super::socket_folder;
 use crate::os::unix::SocketFolder;
 use crate::server::console::{Console, invitation};
@@ -86,11 +86,11 @@ impl Handler {
         let mut prompts = approver.prompts();
         loop {
             let open = prompts.borrow_and_update().clone();
-            channel.send(&open).await?;
+            channel.send(&Update::Prompts(open)).await?;
             tokio::select! {
                 changed = prompts.changed() => changed.map_err(|_| Disconnected)?,
                 reply = channel.receive() => {
-                    approver.answer(reply?);
+                    channel.send(&Update::Outcome(approver.answer(reply?).await)).await?;
                 }
             }
         }

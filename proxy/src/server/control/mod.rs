@@ -9,7 +9,7 @@ use std::io;
 
 use fillgate_vault::Home;
 
-pub use channel::{Channel, Disconnected, Hello};
+pub use channel::{Channel, Disconnected, Hello, Update};
 pub use listener::ControlSocket;
 pub use proxies::Proxies;
 

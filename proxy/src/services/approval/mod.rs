@@ -6,10 +6,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep_until};
 
-pub use prompt::{Answer, Prompt, Question, Reply};
+pub use prompt::{Answer, Order, Prompt, Question, Rejection, Reply, SavedLogin};
 
 /// Each agent has this many, so that one can't keep the others from asking.
 const MAX_OPEN_PROMPTS: usize = 100;
@@ -17,9 +19,14 @@ const MAX_OPEN_PROMPTS: usize = 100;
 pub struct ApprovalQueue {
     /// The oldest prompt comes first.
     open: watch::Sender<Vec<Prompt>>,
-    waiting: Mutex<HashMap<u32, oneshot::Sender<Answer>>>,
+    /// An open prompt is missing here while an answer to it is being carried out.
+    waiting: Mutex<HashMap<u32, oneshot::Sender<(Answer, Receipt)>>>,
+    cameras: Mutex<HashMap<u32, Camera>>,
     approvers: watch::Sender<usize>,
 }
+
+/// Takes a masked JPEG of the page that a question is about, or tells the person why it can't.
+pub type Camera = Box<dyn Fn() -> BoxFuture<'static, Result<Vec<u8>, &'static str>> + Send>;
 
 pub enum Unanswered {
     TimedOut,
@@ -31,13 +38,22 @@ pub enum Unanswered {
 /// A registered approver, who counts as present until this is dropped.
 pub struct Approver(Arc<ApprovalQueue>);
 
-struct Withdrawal<'a>(&'a ApprovalQueue, u32);
+/// A prompt that approvers see until this is dropped.
+pub struct OpenPrompt<'a> {
+    queue: &'a ApprovalQueue,
+    id: u32,
+    deadline: Instant,
+}
+
+/// The person who answered waits until this tells them whether the answer worked.
+pub struct Receipt(oneshot::Sender<Result<(), Rejection>>);
 
 impl ApprovalQueue {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             open: watch::Sender::default(),
             waiting: Mutex::default(),
+            cameras: Mutex::default(),
             approvers: watch::Sender::new(0),
         })
     }
@@ -51,36 +67,89 @@ impl ApprovalQueue {
         Approver(self.clone())
     }
 
-    /// Returns false if the prompt is no longer open, or does not accept this kind of answer.
-    pub fn answer(&self, Reply { id, answer }: Reply) -> bool {
-        let fits =
-            self.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer));
-        fits && self
-            .waiting
-            .lock()
-            .remove(&id)
-            .is_some_and(|requester| requester.send(answer).is_ok())
+    /// Returns once the answer has been carried out, or with the reason why it was not.
+    pub async fn answer(&self, Reply { id, answer }: Reply) -> Result<(), Rejection> {
+        if !self.open.borrow().iter().any(|open| open.id == id && open.question.takes(&answer)) {
+            return Err(Rejection::gone());
+        }
+        let Some(requester) = self.waiting.lock().remove(&id) else {
+            return Err(Rejection::Failed("another answer is being checked".into()));
+        };
+        let (receipt, outcome) = oneshot::channel();
+        let _ = requester.send((answer, Receipt(receipt)));
+        outcome.await.unwrap_or_else(|_| Err(Rejection::gone()))
     }
 
-    /// Shows a prompt and waits for its answer. Dropping the future withdraws the prompt.
-    pub async fn ask(&self, prompt: Prompt) -> Result<Answer, Unanswered> {
+    /// Returns a new picture of an open question's page. It ends with `None` as soon as the
+    /// question does, since a fill may follow.
+    pub async fn picture(&self, id: u32) -> Option<Result<Vec<u8>, &'static str>> {
+        let picture = self.cameras.lock().get(&id).map(|camera| camera())?;
+        let mut open = self.open.subscribe();
+        tokio::select! {
+            biased;
+            _ = open.wait_for(|open| open.iter().all(|prompt| prompt.id != id)) => None,
+            picture = picture => Some(picture),
+        }
+    }
+
+    /// Shows a prompt, until the result is dropped.
+    pub fn open(&self, prompt: Prompt) -> Result<OpenPrompt<'_>, Unanswered> {
         if self.open.borrow().iter().filter(|open| open.agent == prompt.agent).count()
             >= MAX_OPEN_PROMPTS
         {
             return Err(Unanswered::TooMany);
         }
         let time_left = prompt.expires.duration_since(SystemTime::now()).unwrap_or_default();
-        let (sender, answer) = oneshot::channel();
-        let _withdrawal = Withdrawal(self, prompt.id);
-        self.waiting.lock().insert(prompt.id, sender);
+        let opened =
+            OpenPrompt { queue: self, id: prompt.id, deadline: Instant::now() + time_left };
         self.open.send_modify(|open| open.push(prompt));
-        let mut approvers = self.approvers.subscribe();
+        Ok(opened)
+    }
+}
+
+impl OpenPrompt<'_> {
+    pub fn show_pictures(&self, camera: Camera) {
+        self.queue.cameras.lock().insert(self.id, camera);
+    }
+
+    /// Waits until `take` accepts an answer. One that it rejects leaves the question open, and the
+    /// person sees why.
+    pub async fn until_taken<T>(
+        self,
+        mut take: impl FnMut(Answer) -> Result<T, Rejection>,
+    ) -> Result<T, Unanswered> {
+        loop {
+            let (answer, receipt) = self.next_answer().await?;
+            match take(answer) {
+                Ok(taken) => {
+                    receipt.accept();
+                    return Ok(taken);
+                }
+                Err(rejection) => receipt.reject(rejection),
+            }
+        }
+    }
+
+    pub async fn next_answer(&self) -> Result<(Answer, Receipt), Unanswered> {
+        let (sender, answer) = oneshot::channel();
+        self.queue.waiting.lock().insert(self.id, sender);
+        let mut approvers = self.queue.approvers.subscribe();
         tokio::select! {
             biased;
             Ok(answer) = answer => Ok(answer),
             _ = approvers.wait_for(|count| *count == 0) => Err(Unanswered::Unattended),
-            () = tokio::time::sleep(time_left) => Err(Unanswered::TimedOut),
+            () = sleep_until(self.deadline) => Err(Unanswered::TimedOut),
         }
+    }
+}
+
+impl Receipt {
+    pub fn accept(self) {
+        let _ = self.0.send(Ok(()));
+    }
+
+    pub fn reject(self, rejection: Rejection) {
+        let _ = self.0.send(Err(rejection));
     }
 }
 
@@ -89,8 +158,8 @@ impl Approver {
         self.0.open.subscribe()
     }
 
-    pub fn answer(&self, reply: Reply) -> bool {
-        self.0.answer(reply)
+    pub async fn answer(&self, reply: Reply) -> Result<(), Rejection> {
+        self.0.answer(reply).await
     }
 }
 
@@ -100,10 +169,11 @@ impl Drop for Approver {
     }
 }
 
-impl Drop for Withdrawal<'_> {
+impl Drop for OpenPrompt<'_> {
     fn drop(&mut self) {
-        let Self(approvals, id) = self;
-        approvals.waiting.lock().remove(id);
-        approvals.open.send_modify(|open| open.retain(|prompt| prompt.id != *id));
+        let Self { queue, id, .. } = self;
+        queue.waiting.lock().remove(id);
+        queue.cameras.lock().remove(id);
+        queue.open.send_modify(|open| open.retain(|prompt| prompt.id != *id));
     }
 }

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use fillgate_rules::{ClientId, Field, Origin, Secret};
+use fillgate_vault::VaultError;
 use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
 
@@ -29,11 +30,19 @@ pub enum Question {
         item: String,
         is_card: bool,
         may_last: bool,
+        /// Only a card's question has this.
+        order: Option<Order>,
     },
     Code {
         item: String,
+        /// The page takes exactly this many characters.
+        length: Option<usize>,
     },
     SaveLogin,
+    /// Offers saved logins that could serve the page. The person may enter a new one instead.
+    UseLogin {
+        logins: Vec<SavedLogin>,
+    },
     /// Asks for a password manager's master password.
     Unlock {
         source: Source,
@@ -67,7 +76,29 @@ pub enum Question {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+/// What a checkout page claims. The totals are the page's text.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Order {
+    pub total: Option<String>,
+    /// The person allowed the card on this page before, when it claimed something else.
+    pub has_changed: bool,
+    pub earlier_total: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SavedLogin {
+    pub handle: String,
+    pub name: String,
+    pub username: Option<String>,
+    /// These are some of its origins on the page's site.
+    pub origins: Vec<Origin>,
+    /// One of them differs from the page's only by `www.`.
+    pub is_same_host: bool,
+    /// Choosing it adds it to the agent's scope. Choosing any other adds the page's origin to it.
+    pub joins_scope: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Answer {
     No,
@@ -83,6 +114,22 @@ pub enum Answer {
         #[serde(serialize_with = "Secret::expose_to")]
         password: Secret,
     },
+    /// The person chose one of the logins that were offered.
+    Use {
+        handle: String,
+    },
+}
+
+/// Why an answer did not work, in words for the person. It never quotes the answer.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rejection {
+    /// The question stays open for another answer.
+    Invalid(String),
+    /// The question stays open, and the same answer may work later.
+    Failed(String),
+    /// The question has ended.
+    Ended(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,12 +142,37 @@ impl Question {
     pub fn takes(&self, answer: &Answer) -> bool {
         match (self, answer) {
             (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
+            (Self::UseLogin { logins }, Answer::Use { handle }) => {
+                logins.iter().any(|login| login.handle == *handle)
+            }
             (_, Answer::No)
             | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
             | (Self::Member { .. } | Self::Box { .. } | Self::Direct { .. }, Answer::Yes)
             | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })
-            | (Self::SaveLogin, Answer::Login { .. }) => true,
+            | (Self::SaveLogin | Self::UseLogin { .. }, Answer::Login { .. }) => true,
             _ => false,
         }
+    }
+}
+
+impl Rejection {
+    pub fn gone() -> Self {
+        Self::Ended("that question was withdrawn, has expired, or takes no such answer".into())
+    }
+}
+
+impl From<VaultError> for Rejection {
+    fn from(error: VaultError) -> Self {
+        if let VaultError::Invalid(invalid) = error {
+            return Self::Invalid(format!("nothing was saved: {invalid}"));
+        }
+        tracing::error!("{error}");
+        // Other errors name a path, which only the log shows.
+        let cause = match &error {
+            VaultError::Io { cause, .. } => cause.kind().to_string(),
+            VaultError::ReadOnly | VaultError::Locked => error.to_string(),
+            _ => "fillgate's log says why".into(),
+        };
+        Self::Failed(format!("nothing was saved, because the vault can't be written: {cause}"))
     }
 }

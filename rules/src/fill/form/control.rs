@@ -23,7 +23,9 @@ pub struct Control {
     pub group: String,
     /// It asks for digits, by its type, input mode or pattern.
     pub numeric: bool,
+    pub min_length: Option<usize>,
     pub max_length: Option<usize>,
+    pub pattern: String,
     /// It has room for a character or two.
     pub narrow: bool,
     /// A click would reach it, though it is drawn with no opacity.

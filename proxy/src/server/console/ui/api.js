@@ -102,7 +102,7 @@ export function coalesced(load, fail) {
  * @param {string} [credential]
  * @param {AbortSignal} [signal]
  */
-async function post(name, body, credential = credentials()?.key, signal) {
+export async function post(name, body, credential = credentials()?.key, signal) {
   const headers = { authorization: `Bearer ${credential}`, 'content-type': 'application/json' };
   const request = { method: 'POST', headers, body: JSON.stringify(body), signal };
   const response = await fetch(`api/${name}`, request).catch(() => {

@@ -4,6 +4,8 @@ import { call } from './api.js';
 import { showError, toast } from './dialogs.js';
 import { button, byId, field, h, secretBox } from './dom.js';
 import { tile } from './icons.js';
+import { interruptPictures, pagePicture, totalFacts } from './order.js';
+import { loginChoice, newLogin } from './saved-logins.js';
 import { guardEntry, swallowKeys } from './stray.js';
 import { MANAGERS, minutes, noun, sentence, highlightSite } from './words.js';
 
@@ -12,6 +14,8 @@ const SETTLE = 700;
 const URGENT = 10_000;
 /** How far the page's countdown may lag behind the proxy's. */
 const CLOCK_SLACK = 1500;
+/** The status of an answer to a question that has ended. */
+const ENDED = 409;
 
 /**
  * @typedef {object} Wording
@@ -20,6 +24,7 @@ const CLOCK_SLACK = 1500;
  * @property {string} detail
  * @property {string} yes
  * @property {boolean} [isRisky]
+ * @property {boolean} [hasPicture]
  * @property {Record<string, Node | string>} [facts] by title
  * @property {HTMLElement[]} [fields]
  * @property {() => object} [answer] builds the answer; the default is a plain approval
@@ -134,13 +139,28 @@ function liftOverDialog() {
  */
 function cardFor(prompt, lasts) {
   const { id, question, page, frames, agent, client } = prompt;
-  const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wordingOf(prompt);
+  const wording = wordingOf(prompt);
+  const { icon, headline, detail, yes, isRisky, facts = {}, fields, answer } = wording;
   const deadline = Date.now() + lasts;
+  const picture = wording.hasPicture ? pagePicture(id, settleAll) : undefined;
+  const fault = h('p', { className: 'fault', role: 'alert' });
+  /** This is true from when an answer is sent, unless the proxy says that it did not work. */
   let isAnswered = false;
   /** @param {object} answer */
-  const send = (answer) => {
-    isAnswered = true;
-    call('answer', { id, answer }).catch((error) => ((isAnswered = false), showError(error)));
+  const send = async (answer) => {
+    if (isAnswered) return;
+    [isAnswered, form.ariaBusy] = [true, 'true'];
+    disable();
+    interruptPictures();
+    try {
+      await call('answer', { id, answer });
+    } catch (caught) {
+      const error = /** @type {import('./api.js').Failure} */ (caught);
+      if (error.status === ENDED || !form.isConnected) return showError(error);
+      [isAnswered, form.ariaBusy] = [false, null];
+      fault.replaceChildren(h('span', {}, sentence(error.message)));
+      settleAll();
+    }
   };
   const allow = h(
     'button',
@@ -181,12 +201,20 @@ function cardFor(prompt, lasts) {
       fact('Asked by', client),
     ),
     fields && h('div', { className: 'fields' }, ...fields),
+    fault,
     h('footer', {}, h('small', {}, h('kbd', {}, 'F2'), ' to answer by keyboard'), ...buttons),
+    // The answers come first for Tab. CSS puts the picture above them.
+    picture?.figure,
     bar,
   );
   form.onsubmit = (event) => {
     event.preventDefault();
     send(answer?.() ?? { kind: 'yes' });
+  };
+  // Choosing an option may show or hide boxes, which moves the questions below.
+  form.onchange = ({ target }) => {
+    if (!(target instanceof HTMLInputElement && target.type === 'radio')) return;
+    cards.forEach((card) => card.form !== form && card.settle());
   };
   // No character answers, since any of them can be part of a text that was meant for elsewhere.
   form.onkeydown = (event) => {
@@ -196,22 +224,23 @@ function cardFor(prompt, lasts) {
   };
 
   let settling = 0;
-  /** @param {boolean} isOff */
-  const disable = (isOff) => {
+  const disable = () => {
+    const isOff = isAnswered || settling !== 0;
     // A disabled button would drop the focus into the page.
     if (isOff && buttons.some((it) => it === document.activeElement)) form.focus();
     buttons.forEach((it) => (it.disabled = isOff));
-    form.classList.toggle('settling', isOff);
+    form.classList.toggle('settling', settling !== 0);
   };
   const settle = () => {
-    disable(true);
     clearTimeout(settling);
-    settling = setTimeout(disable, SETTLE, false);
+    settling = setTimeout(() => ((settling = 0), disable()), SETTLE);
+    disable();
   };
   const tick = () => {
     bar.value = deadline - Date.now();
     timer.textContent = minutes(bar.value);
     form.classList.toggle('urgent', bar.value < URGENT);
+    picture?.tick();
   };
   const leave = () => {
     if (isAnswered) return form.remove();
@@ -241,9 +270,13 @@ function wordingOf({ question, frames }) {
       return question.is_card
         ? {
             icon: 'payment',
-            headline: `Pay with the card “${question.item}”?`,
-            detail: `Check the order in the agent’s browser first. An approval covers ${covered}, once.`,
+            headline: question.order?.has_changed
+              ? `The total has changed. Still pay with the card “${question.item}”?`
+              : `Pay with the card “${question.item}”?`,
+            detail: `Check the order in the picture. An approval covers ${covered}, once.`,
             yes: 'Allow the card',
+            facts: totalFacts(question.order),
+            hasPicture: true,
           }
         : {
             icon: 'login',
@@ -302,7 +335,7 @@ function wordingOf({ question, frames }) {
         headline: `Enter a one-time code for “${question.item}”`,
         detail: 'It goes into the page. The agent gets a placeholder.',
         yes: 'Enter the code',
-        fields: [field('Code', hidden)],
+        fields: [field(question.length ? `Code (${question.length} characters)` : 'Code', hidden)],
         answer: text,
       };
     case 'unlock':
@@ -316,16 +349,21 @@ function wordingOf({ question, frames }) {
         fields: [field('Master password', hidden)],
         answer: text,
       };
-    case 'save_login': {
-      const username = h('input', { spellcheck: false, autocapitalize: 'none' });
+    case 'use_login':
+      return {
+        icon: 'login',
+        headline: 'Use a saved login on this page?',
+        detail: 'The agent has none for exactly this address. Your choice is saved.',
+        yes: 'Use and fill',
+        ...loginChoice(question.logins),
+      };
+    case 'save_login':
       return {
         icon: 'login',
         headline: 'Save a login for this site?',
         detail: 'None is saved for it. This one goes into the vault, and then into the page.',
         yes: 'Save and fill',
-        fields: [field('Username', username), field('Password', hidden)],
-        answer: () => ({ kind: 'login', username: username.value.trim(), password: hidden.value }),
+        ...newLogin(),
       };
-    }
   }
 }

@@ -22,7 +22,8 @@ export function guardEntry(form) {
   // A press that slid off a button would leave the focus there, for the next space to answer.
   form.querySelectorAll('button').forEach((it) => (it.onmousedown = (e) => e.preventDefault()));
   return () => {
-    (form.querySelector('input') ?? form).focus();
+    const box = form.querySelector('input:checked') ?? form.querySelector('input');
+    /** @type {HTMLElement} */ (box ?? form).focus();
     mark(true);
   };
 }
@@ -35,6 +36,24 @@ addEventListener('blur', () => {
   focused.blur();
   focused.closest('form')?.focus({ preventScroll: true });
 });
+
+// The first click of a double click may remove a question. The second must not reach what takes its
+// place.
+let wasInQuestion = false;
+addEventListener(
+  'click',
+  (event) => {
+    if (!event.isTrusted) return;
+    const target = /** @type {Element} */ (event.target);
+    if (event.detail <= 1)
+      wasInQuestion = Boolean(target.closest('.prompt :is(button, canvas), .gone'));
+    else if (wasInQuestion) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  true,
+);
 
 /**
  * While the focus is in `note`, Esc is the only key that does anything in the page.

@@ -9,13 +9,30 @@ interface Place {
 }
 
 type Question =
-  | { kind: 'approve'; item: string; is_card: boolean; may_last: boolean }
-  | { kind: 'code' | 'bind'; item: string }
+  | { kind: 'approve'; item: string; is_card: boolean; may_last: boolean; order: Order | null }
+  | { kind: 'code'; item: string; length: number | null }
+  | { kind: 'bind'; item: string }
+  | { kind: 'use_login'; logins: SavedLogin[] }
   | { kind: 'member'; item: string; path: string; member: string }
   | { kind: 'box'; item: string; field: string; name: string; label: string }
   | { kind: 'direct'; item: string; field: string; reason: string }
   | { kind: 'save_login' }
   | { kind: 'unlock'; source: Source; was_wrong: boolean };
+
+interface Order {
+  total: string | null;
+  has_changed: boolean;
+  earlier_total: string | null;
+}
+
+interface SavedLogin {
+  handle: string;
+  name: string;
+  username: string | null;
+  origins: string[];
+  is_same_host: boolean;
+  joins_scope: boolean;
+}
 
 interface Prompt {
   id: number;
