@@ -236,6 +236,16 @@ describe('a manager', () => {
     await shows('Unlocked · 4 items', cardOf('1Password'));
   });
 
+  test("that is off still counts among an agent's items", async () => {
+    await calls.call('agents/add', { name: 'bob', changes: { add_items: ['op:keyed0id'] } });
+    await calls.call('managers/switch', { source: 'op', enabled: false });
+    await open('Agents');
+    await shows('1 item that no manager lists now', itemRow('bob'));
+    await calls.call('agents/remove', { name: 'bob' });
+    await open('Items');
+    await shows(/^Off$/, cardOf('1Password'));
+  });
+
   for (const step of ['unlock', 'list']) {
     test(`stays locked if its unlock is cancelled during \`bw ${step}\``, async () => {
       await press('Unlock', cardOf('Bitwarden'));
@@ -341,6 +351,19 @@ describe('a recording', () => {
     assert.deepEqual([earlier.frames.length, earlier.rows.length], [2, 4]);
     await calls.call('recordings/remove', { id: second });
     assert.deepEqual(await calls.call('recordings/show', { id: first }), earlier);
+  });
+
+  test('that has ended is read from its fixture, without the rows that came later', async () => {
+    const fixture = new URL('../fixtures/recordings-v1-ended', import.meta.url);
+    fs.cpSync(fixture, home.path('recordings'), { recursive: true });
+    const listed = await calls.call('recordings/list');
+    const { id, tab, started, last } = listed.find((it) => it.last.title === 'Ended');
+    audit({ tab, time: started, item: 'own' }, { tab, time: last.until, item: 'later' });
+    const { rows } = await calls.call('recordings/show', { id });
+    assert.deepEqual(
+      rows.map(({ item }) => item),
+      ['own'],
+    );
   });
 
   test('is followed by its list of rows, and marks the row that was clicked', async () => {

@@ -61,6 +61,13 @@ function agentRow(agent, items) {
   const own = new Set(agent.items);
   const names = items.filter((item) => own.has(item.handle)).map((item) => item.name);
   const more = names.length > 3 ? ` and ${names.length - 3} more` : '';
+  // A manager that is locked or off lists nothing, but the agent keeps its items there.
+  items.forEach((item) => own.delete(item.handle));
+  const unlisted = [...own].filter((handle) => handle.includes(':')).length;
+  const reach = [
+    names.slice(0, 3).join(', ') + more,
+    unlisted > 0 && `${counted(unlisted, 'item')} that no manager lists now`,
+  ];
   const sites = agent.sites.length > 0 ? counted(agent.sites.length, 'site') : 'any site';
   const title = h(
     'span',
@@ -69,7 +76,7 @@ function agentRow(agent, items) {
     agent.unattended && badge('Unattended', 'warn', 'You are asked nothing on its behalf'),
     agent.keep_profile && badge('Stays signed in'),
   );
-  const detail = `${names.slice(0, 3).join(', ') || 'No items'}${more} · ${sites}`;
+  const detail = `${reach.filter(Boolean).join(' · ') || 'No items'} · ${sites}`;
   const text = h('span', { className: 'text' }, title, h('span', { className: 'detail' }, detail));
   const onclick = () => editAgent(agent, items, false);
   return h(

@@ -13,6 +13,8 @@ for (const type of ['pointerup', 'pointercancel', 'contextmenu', 'blur']) {
   // The click comes after these, and before any timer.
   addEventListener(type, () => setTimeout(release));
 }
+// Not every browser reports the release of a scrollbar.
+addEventListener('pointermove', ({ buttons }) => held && buttons === 0 && setTimeout(release));
 
 function release() {
   const updates = held;

@@ -1,7 +1,7 @@
 // The player for one recording, beside its tab's rows of the audit log.
 import { Failure, call, coalesced, fetchPicture, isReadOnly } from './api.js';
 import { openDialog } from './dialogs.js';
-import { button, empty, h, redraw } from './dom.js';
+import { button, byId, empty, h, redraw } from './dom.js';
 import { icon } from './icons.js';
 import { rowContent } from './rows.js';
 import { clock, sentence, short, when } from './words.js';
@@ -126,7 +126,14 @@ function stage(id, frames, logged, stopped) {
     event.preventDefault();
     toggle.click();
   };
-  stopped.addEventListener('abort', pause);
+  const resizing = new ResizeObserver(() =>
+    scrollWithin(
+      list,
+      lines.find((it) => it.ariaCurrent),
+    ),
+  );
+  resizing.observe(list);
+  stopped.addEventListener('abort', () => (pause(), resizing.disconnect()));
   pause();
   seek(0);
 
@@ -159,7 +166,10 @@ function whyNoRows(isLogReadable) {
 function scrollWithin(list, row) {
   if (!row) return;
   const [outer, inner] = [list, row].map((it) => it.getBoundingClientRect());
-  const bottom = Math.max(Math.min(outer.bottom, innerHeight), outer.top + inner.height);
+  // At phone width, the navigation is a bar over the bottom of the window.
+  const bar = byId('views').getBoundingClientRect();
+  const edge = bar.right > outer.left ? bar.top : innerHeight;
+  const bottom = Math.max(Math.min(outer.bottom, edge), outer.top + inner.height);
   if (inner.top < outer.top) list.scrollTop -= Math.ceil(outer.top - inner.top);
   else if (inner.bottom > bottom) list.scrollTop += Math.ceil(inner.bottom - bottom);
 }
