@@ -49,7 +49,8 @@ describe('an item outside the scope', () => {
     await assert.rejects(own.enter('#password', '{{vault:password}}'), /ambiguous_item.*payroll/);
     assert.equal(await own.evaluate(`'${THEIRS}'`), '{{vault:payroll.password}}');
 
-    const calls = bw.calls.length;
+    const reads = () => bw.calls.filter(({ args }) => args[0] !== 'sync').length;
+    const calls = reads();
     assert.deepEqual(await names(ann), ['shop']);
     const tab = await ann.newTab(
       site.page(`<input id=password name=password type=password>${THEIRS}`),
@@ -71,7 +72,7 @@ describe('an item outside the scope', () => {
       Array(2).fill(await why('nothing')),
     );
     assert.equal(await why('bw:work'), await why('bw:nothing'));
-    assert.ok(bw.calls.length <= calls + 1, "only the test's own list may run the manager");
+    assert.ok(reads() <= calls + 1, "only the test's own list may run the manager");
     await Promise.all([tab.close(), all.close()]);
   });
 

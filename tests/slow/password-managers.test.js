@@ -90,7 +90,7 @@ for (const name of ['op', 'bw']) {
       const callsOf = async (work) => {
         const earlier = fake.calls.length;
         await work();
-        return fake.calls.length - earlier;
+        return fake.calls.slice(earlier).filter(({ args }) => args[0] !== 'sync').length;
       };
 
       const browser = await connectPlaywright(proxy.endpoint);
@@ -150,7 +150,7 @@ for (const name of ['op', 'bw']) {
     };
     await tab.goto(site.originOf('www.shop'));
     await assert.rejects(fill(), refusal('origin_mismatch'));
-    assert.ok(fake.calls.every(({ args }) => args.includes('list')));
+    assert.ok(fake.calls.every(({ args }) => !args.includes('get')));
 
     await tab.goto(site.origin);
     change(JSON.stringify(PASSWORD), JSON.stringify(NEW_PASSWORD));

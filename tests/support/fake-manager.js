@@ -1,7 +1,7 @@
 // Plays `op` or `bw`: `node fake-manager.js NAME FOLDER ARGUMENTS...`. FOLDER holds its state and
 // its log. It is strict: an argument or a variable that the real one would trip over is a failure.
 import { spawn } from 'node:child_process';
-import { appendFileSync, fstatSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, fstatSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
@@ -9,6 +9,10 @@ import { parseArgs } from 'node:util';
 const [name, folder, ...args] = process.argv.slice(2);
 const { env } = process;
 const read = () => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
+if (name === 'op' && args.join() === '--version') {
+  console.log(read().version ?? '2.30.0');
+  process.exit(0);
+}
 const hasInput = !fstatSync(0).isCharacterDevice();
 const input = hasInput ? readFileSync(0, 'utf8') : null;
 // `hangs` is true, or the one command that hangs.
@@ -32,9 +36,15 @@ function flags(strings, booleans) {
   return parseArgs({ args, options, allowPositionals: true }).values;
 }
 
+function save(changes) {
+  const draft = join(folder, `${name}.${process.pid}`);
+  writeFileSync(draft, JSON.stringify({ ...state, ...changes }));
+  renameSync(draft, join(folder, `${name}.json`));
+}
+
 function newSession() {
   const session = `Sess${process.pid}Kx93mQv7Lw`;
-  writeFileSync(join(folder, `${name}.json`), JSON.stringify({ ...state, session }));
+  save({ session });
   return session;
 }
 
@@ -53,6 +63,9 @@ function op() {
   if (!service && account && !user) fail(`no account found for filter ${account}`);
   if (command === 'signin') {
     if (!raw) fail('the output of signin is meant to be executed by your terminal');
+    if (state.signInComplains) fail(state.signInComplains);
+    // The desktop app holds the session, so there is no token to print.
+    if (state.appSignsIn) return (save({ desktop: true }), '');
     return input === `${state.password}\n` ? `${newSession()}\n` : fail('(401) Unauthorized');
   }
   const hasSession = state.session && env[`OP_SESSION_${user?.user_uuid}`] === state.session;
@@ -78,6 +91,11 @@ function bw() {
   const { nointeraction, passwordenv, raw } = flags(['passwordenv'], ['nointeraction', 'raw']);
   if (!nointeraction || env.BW_CLEANEXIT) return '';
   if (state.accounts.length === 0) fail('You are not logged in.');
+  if (args[0] === 'sync') {
+    if (state.offline) fail('Syncing failed: FetchError');
+    if (state.onServer) save({ items: state.onServer, onServer: undefined });
+    return 'Syncing complete.';
+  }
   if (args[0] === 'unlock' && raw) {
     return env[passwordenv] === state.password ? newSession() : fail('Invalid master password.');
   }

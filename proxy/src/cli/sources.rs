@@ -10,7 +10,7 @@ use dialoguer::Password;
 use fillgate_rules::scrub::MaskRule;
 use fillgate_rules::{Item, Secret};
 use fillgate_vault::managers::{
-    Listing, Manager, ManagerError, ManagerOverrides, Managers, Source,
+    Listing, Manager, ManagerError, ManagerOverrides, Managers, Purpose, Source,
 };
 use fillgate_vault::{Vault, VaultError};
 use futures_util::future::join_all;
@@ -67,7 +67,8 @@ pub fn items(vault: &Vault, may_unlock: bool) -> Result<Vec<Item>> {
     let overrides = ManagerOverrides::load(vault)?;
     let managers = installed(vault)?.enabled(&overrides);
     block_on(async {
-        let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
+        let lists = managers.iter().map(|manager| manager.list_within(TIMEOUT, Purpose::Use));
+        let answers = join_all(lists).await;
         let mut items = Vec::new();
         for (manager, mut answer) in managers.iter().zip(answers) {
             if may_unlock && matches!(answer, Err(ManagerError::Locked)) {
@@ -130,7 +131,7 @@ async fn unlock(manager: &Arc<Manager>) -> Result<Result<Arc<Listing>, ManagerEr
 }
 
 fn installed(vault: &Vault) -> Result<Managers> {
-    Ok(crate::services::managers::installed(&Config::load(vault.home())?.sources))
+    Ok(crate::services::managers::installed(&Config::load(vault.home())?.sources, vault.home()))
 }
 
 fn source(name: &str) -> Result<Source, &'static str> {

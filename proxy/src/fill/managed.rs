@@ -10,7 +10,7 @@ use fillgate_rules::fill::choose;
 use fillgate_rules::fill::form::Step;
 use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal};
 use fillgate_vault::VaultItem;
-use fillgate_vault::managers::{Listing, Manager, ManagerError, ManagerOverrides, Source};
+use fillgate_vault::managers::{Listing, Manager, ManagerError, ManagerOverrides, Purpose, Source};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
@@ -90,10 +90,11 @@ impl Fill<'_> {
             None if has_match => FIRST_LIST,
             None => TIMEOUT,
         };
+        let purpose = if has_match { Purpose::Ahead } else { Purpose::Use };
         let managers = managed.managers.iter().map(|(manager, _)| manager.clone());
         let mut lists: FuturesUnordered<_> = managers
             .filter(|manager| !has_match || manager.error() == Some(ManagerError::Slow))
-            .map(|manager| async move { manager.list_within(timeout).await })
+            .map(|manager| async move { manager.list_within(timeout, purpose).await })
             .collect();
         if lists.is_empty() {
             return None;

@@ -118,8 +118,11 @@ impl Server {
         let home = vault.home().clone();
         let config = Config::load(&home)?;
         prepare_runtime_folder(&home, &source)?;
-        let managers =
-            if settings.use_managers { installed(&config.sources) } else { Default::default() };
+        let managers = if settings.use_managers {
+            installed(&config.sources, &home)
+        } else {
+            Default::default()
+        };
         let (cache, agents) = (VaultCache::open(vault.clone())?, Agents::open(vault.clone())?);
         agents.list().inspect(|list| browser::remove_unkept_profiles(&home, list));
         ManagerPool::start(&vault, &managers)?;

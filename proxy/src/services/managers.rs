@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use fillgate_rules::{Code, Item, Origin, Refusal, Scope};
 use fillgate_vault::managers::{
-    Listing, Manager, ManagerError, ManagerOverrides, Managers, Settings, Source,
+    Listing, Manager, ManagerError, ManagerOverrides, Managers, Purpose, Settings, Source,
 };
-use fillgate_vault::{Revision, Vault, VaultError, VaultItem};
+use fillgate_vault::{Home, Revision, Vault, VaultError, VaultItem};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -32,8 +32,8 @@ pub fn are_off() -> bool {
     std::env::var_os("FILLGATE_MANAGERS").is_some_and(|value| value == "off")
 }
 
-pub fn installed(settings: &Settings) -> Managers {
-    if are_off() { Managers::default() } else { Managers::find(settings) }
+pub fn installed(settings: &Settings, home: &Home) -> Managers {
+    if are_off() { Managers::default() } else { Managers::find(settings, home) }
 }
 
 impl ManagerPool {
@@ -62,7 +62,7 @@ impl ManagerPool {
     pub fn start(vault: &Vault, managers: &Managers) -> Result<(), VaultError> {
         for manager in managers.enabled(&ManagerOverrides::load(vault)?) {
             tokio::spawn(async move {
-                match (manager.source(), manager.list().await) {
+                match (manager.source(), manager.list_for(Purpose::Ahead).await) {
                     (source, Ok(list)) => tracing::info!("{source} has {} items", list.items.len()),
                     (source, Err(error)) => tracing::info!("{source} {error}"),
                 }
@@ -135,7 +135,8 @@ async fn follow_switches(vault: Vault, managers: Managers) {
 /// Returns the result of `Vault.list`. `unlisted` names each manager whose items are missing.
 pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
     let (managers, overrides) = vaults.managers.enabled()?;
-    let answers = join_all(managers.iter().map(|manager| manager.list_within(TIMEOUT))).await;
+    let lists = managers.iter().map(|manager| manager.list_within(TIMEOUT, Purpose::Browse));
+    let answers = join_all(lists).await;
     let (mut items, mut unlisted) =
         (Vec::from_iter(vaults.local.snapshot()?.items().cloned()), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
@@ -156,12 +157,23 @@ pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Ref
     })
 }
 
+/// Says that a manager's items may be out of date, if its last sync failed.
+pub fn sync_warning(manager: &Manager) -> Option<String> {
+    let (source, error) = (manager.source(), manager.sync_error()?);
+    Some(format!("{source}'s items may be out of date: for a sync, it {error}"))
+}
+
 pub fn refusal(source: Source, error: ManagerError) -> Refusal {
     match error {
         ManagerError::Locked => Code::UnavailableInThisSession.because(format!(
             "{source} is locked, and nobody can be asked to unlock it; a person can run \
              `fillgate approve` or `fillgate console`, or start fillgate with a session of {source}'s"
         )),
+        ManagerError::Dismissed => Code::Declined
+            .because(format!("{source} {error}; do not try again unless the person asks")),
+        ManagerError::Unanswered => {
+            Code::ApprovalTimeout.because(format!("{source} {error}; tell the person"))
+        }
         ManagerError::SignedOut | ManagerError::WrongPassword => {
             Code::UnavailableInThisSession.because(format!("{source} {error}"))
         }

@@ -15,6 +15,8 @@ import { certificate } from '../../support/tls.js';
 
 const ITERATIONS = 600_000;
 const DATE = '2026-01-01T00:00:00.000Z';
+/** An item keeps its id from one sync to the next. */
+const ids = new Map();
 
 const hmac = (key, ...parts) => createHmac('sha256', key).update(Buffer.concat(parts)).digest();
 
@@ -29,6 +31,7 @@ function encrypted(key, plain) {
 
 /** An item as `bw` prints it, into the form in which a server stores it. */
 function stored(key, { name, login, card, identity, ...plain }) {
+  if (!ids.has(name)) ids.set(name, randomUUID());
   const hidden = (part) =>
     JSON.parse(JSON.stringify(part), (_, value) =>
       typeof value === 'string' ? encrypted(key, value) : value,
@@ -45,11 +48,11 @@ function stored(key, { name, login, card, identity, ...plain }) {
     revisionDate: DATE,
     ...plain,
     ...hidden({ name, login: login && { ...login, uris }, card, identity }),
-    id: randomUUID(),
+    id: ids.get(name),
   };
 }
 
-function routesFor(email, password, items) {
+function routesFor(email, password, account) {
   const [id, userKey] = [randomUUID(), randomBytes(64)];
   const master = pbkdf2Sync(password, email, ITERATIONS, 32, 'sha256');
   const stretched = ['enc', 'mac'].map((use) => hmac(master, Buffer.from(`${use}\x01`)));
@@ -89,7 +92,7 @@ function routesFor(email, password, items) {
         MasterPasswordUnlock: masterPasswordUnlock,
       },
     }),
-    '/api/accounts/revision-date': () => Date.parse(DATE),
+    '/api/accounts/revision-date': () => account.changed,
     // Unless the sync echoes this id, `bw` can't unlock offline.
     '/api/accounts/key-management/user-key-id': (body) => {
       userDecryption.userKeyId = JSON.parse(body).userKeyId;
@@ -97,7 +100,7 @@ function routesFor(email, password, items) {
     },
     '/api/sync': () => ({
       profile: { id, email, securityStamp: 'stamp', creationDate: DATE, ...keys, ...memberships },
-      ciphers: items.map((item) => stored(userKey, item)),
+      ciphers: account.items.map((item) => stored(userKey, item)),
       userDecryption,
       ...{ folders: [], collections: [], policies: [], sends: [], domains: null },
     }),
@@ -106,7 +109,11 @@ function routesFor(email, password, items) {
 
 export async function startBitwardenServer(email, password, items) {
   const { authority, key, cert } = certificate();
-  const routes = routesFor(email, password, items);
+  const account = { items, changed: Date.parse(DATE) };
+  const routes = routesFor(email, password, account);
+  /** Changes the items as another device would. */
+  const change = (edit) =>
+    Object.assign(account, { items: edit(account.items), changed: Date.now() });
   const server = createServer({ key, cert }, async (request, response) => {
     const route = routes[request.url.split('?')[0]];
     const answer = route?.(await text(request)) ?? {};
@@ -115,5 +122,5 @@ export async function startBitwardenServer(email, password, items) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const stop = () => server.close().closeAllConnections();
-  return { url: `https://127.0.0.1:${server.address().port}`, authority, stop };
+  return { url: `https://127.0.0.1:${server.address().port}`, authority, change, stop };
 }

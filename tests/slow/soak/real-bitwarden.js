@@ -121,3 +121,26 @@ test('locked, it is unlocked by a person, and then fills', async (t) => {
   }
   assertNoLeak([...client.frames, proxy.stderr]);
 });
+
+test('a change on another device arrives by itself, and the local copy serves offline', async (t) => {
+  home.env.BW_SESSION = await bw('unlock', '--passwordenv', 'MASTER_PASSWORD');
+  home.configure('[sources.bw]\nsync_interval = "0s"');
+  const proxy = await home.serve();
+  t.after(() => proxy.stop());
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab();
+  const sentPassword = async () => {
+    await tab.goto(site.origin);
+    await tab.send('Vault.fill', { item: 'bw:shop' });
+    await tab.evaluate('document.forms[0].submit()');
+    return (await site.takeForm()).password;
+  };
+  assert.equal(await sentPassword(), `${PASSWORD} `);
+  const password = 'Ch4ngedOnTheP!hone';
+  server.change(([shop, ...rest]) => [{ ...shop, login: { ...shop.login, password } }, ...rest]);
+  assert.equal(await sentPassword(), password);
+  assert.doesNotMatch(proxy.stderr, /out of date/);
+
+  server.stop();
+  assert.equal(await sentPassword(), password);
+  await proxy.says('stderr', /may be out of date: for a sync, it can't reach its server/);
+});

@@ -1,15 +1,16 @@
 //! Bitwarden's `bw`.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use fillgate_rules::Secret;
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use super::ManagerError;
 use super::child::{Output, Program};
 use super::listing::Found;
 use super::session::Token;
+use super::{ManagerError, settings};
 use crate::item::external::bitwarden::Cipher;
 
 const SESSION_VARIABLE: &str = "BW_SESSION";
@@ -18,6 +19,12 @@ const PASSWORD_VARIABLE: &str = "BW_PASSWORD";
 /// Without this flag, a locked `bw` prompts, and then exits 0 with no output.
 const NO_PROMPT: &str = "--nointeraction";
 
+const SYNC_INTERVAL: Duration = Duration::from_secs(60);
+/// A server that does not answer must leave a fill time to use the local copy.
+const SYNC_LIMIT: Duration = Duration::from_secs(20);
+/// A failed sync is tried again after this many intervals, so that few fills wait for one.
+const INTERVALS_AFTER_FAILURE: u32 = 5;
+
 const KNOWN_ERRORS: &[(&str, ManagerError)] = &[
     ("You are not logged in", ManagerError::SignedOut),
     ("Vault is locked", ManagerError::Locked),
@@ -25,36 +32,95 @@ const KNOWN_ERRORS: &[(&str, ManagerError)] = &[
     ("The decryption operation failed", ManagerError::WrongPassword),
     ("Master password is required", ManagerError::WrongPassword),
     ("Not found.", ManagerError::NoSuchItem),
+    ("Syncing failed", ManagerError::ServerUnreachable),
 ];
 
-pub struct Bitwarden(Program);
+pub struct Bitwarden {
+    program: Program,
+    /// This is `None` if the config has turned syncing off.
+    sync_interval: Option<Duration>,
+    /// The time is the wall clock's, which also runs while the machine sleeps.
+    last_sync: Mutex<Option<(SystemTime, Result<(), ManagerError>)>>,
+}
 
 impl Bitwarden {
-    pub fn new(path: PathBuf, time_limit: Duration) -> Self {
+    pub fn new(path: PathBuf, time_limit: Duration, settings: &settings::Bitwarden) -> Self {
         let inherits = |name: &str| [SESSION_VARIABLE, "BITWARDENCLI_APPDATA_DIR"].contains(&name);
-        Self(Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS })
+        let interval = settings.sync_interval.unwrap_or(SYNC_INTERVAL);
+        Self {
+            program: Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS },
+            sync_interval: settings.sync.unwrap_or(true).then_some(interval),
+            last_sync: Mutex::default(),
+        }
     }
 
     pub async fn list(&self, token: Option<&Token>) -> Result<Output, ManagerError> {
-        self.ask(&["list", "items", NO_PROMPT], token).await
+        self.ask_synced(&["list", "items", NO_PROMPT], token).await
     }
 
     pub async fn get(&self, id: &str, token: Option<&Token>) -> Result<Output, ManagerError> {
-        self.ask(&["get", "item", id, NO_PROMPT], token).await
+        self.ask_synced(&["get", "item", id, NO_PROMPT], token).await
+    }
+
+    /// Makes the next list or read begin with a sync.
+    pub fn forget_sync(&self) {
+        *self.last_sync.lock() = None;
+    }
+
+    pub fn sync_error(&self) -> Option<ManagerError> {
+        self.last_sync.lock().and_then(|(_, outcome)| outcome.err())
     }
 
     pub async fn unlock(&self, password: Secret) -> Result<Option<Token>, ManagerError> {
-        let mut command =
-            self.0.command(&["unlock", "--passwordenv", PASSWORD_VARIABLE, "--raw", NO_PROMPT]);
+        let mut command = self.program.command(&[
+            "unlock",
+            "--passwordenv",
+            PASSWORD_VARIABLE,
+            "--raw",
+            NO_PROMPT,
+        ]);
         command.env(PASSWORD_VARIABLE, password.expose()).env_remove(SESSION_VARIABLE);
-        Token::printed(SESSION_VARIABLE.into(), &self.0.run(command, b"").await?)
+        Token::printed(SESSION_VARIABLE.into(), &self.program.run(command, b"").await?)
+    }
+
+    /// `bw` reads only its local copy, so that is brought up to date first. If that fails, the copy
+    /// is used as it is.
+    async fn ask_synced(
+        &self,
+        arguments: &[&str],
+        token: Option<&Token>,
+    ) -> Result<Output, ManagerError> {
+        if !self.is_sync_due() {
+            return self.ask(arguments, token).await;
+        }
+        let sync = tokio::time::timeout(SYNC_LIMIT, self.ask(&["sync", NO_PROMPT], token));
+        let synced = sync.await.unwrap_or(Err(ManagerError::TimedOut(SYNC_LIMIT.as_secs())));
+        if let Err(error @ (ManagerError::SignedOut | ManagerError::CannotRun(_))) = synced {
+            return Err(error);
+        }
+        let outcome = synced.map(drop);
+        *self.last_sync.lock() =
+            (outcome != Err(ManagerError::Locked)).then(|| (SystemTime::now(), outcome));
+        let output = self.ask(arguments, token).await?;
+        if let Err(error) = outcome {
+            tracing::warn!("Bitwarden's items may be out of date: for a sync, it {error}");
+        }
+        Ok(output)
+    }
+
+    fn is_sync_due(&self) -> bool {
+        let Some(interval) = self.sync_interval else { return false };
+        self.last_sync.lock().is_none_or(|(time, outcome)| {
+            let intervals = if outcome.is_ok() { 1 } else { INTERVALS_AFTER_FAILURE };
+            !time.elapsed().is_ok_and(|age| age < interval.saturating_mul(intervals))
+        })
     }
 
     async fn ask(&self, arguments: &[&str], token: Option<&Token>) -> Result<Output, ManagerError> {
-        let mut command = self.0.command(arguments);
+        let mut command = self.program.command(arguments);
         token.inspect(|token| token.give_to(&mut command));
         // No password was given, so a failure to decrypt means a stale session.
-        self.0.run(command, b"").await.map_err(|error| match error {
+        self.program.run(command, b"").await.map_err(|error| match error {
             ManagerError::WrongPassword => ManagerError::Locked,
             other => other,
         })

@@ -47,6 +47,7 @@ pub struct Program {
     /// The function says which of fillgate's variables the program gets, besides the common ones.
     pub inherits: fn(&str) -> bool,
     /// Each pair is a text that the program prints on stderr when it fails, and what that means.
+    /// Letter case is ignored, and the first pair that matches wins.
     pub known_errors: &'static [(&'static str, ManagerError)],
 }
 
@@ -82,12 +83,15 @@ impl Program {
             }
             Ok(())
         };
-        let ((), stdout, stderr) =
+        let ((), stdout, mut stderr) =
             tokio::try_join!(feed, drain(child.stdout.take()), drain(child.stderr.take()))?;
         if child.wait().await.map_err(cannot_run)?.success() {
             return Ok(stdout);
         }
-        let is_said = |text: &str| memchr::memmem::find(&stderr, text.as_bytes()).is_some();
+        stderr.make_ascii_lowercase();
+        let is_said = |text: &str| {
+            memchr::memmem::find(&stderr, text.to_ascii_lowercase().as_bytes()).is_some()
+        };
         let known = self.known_errors.iter().find(|(text, _)| is_said(text));
         Err(known.map_or(ManagerError::Failed, |(_, error)| *error))
     }

@@ -6,12 +6,14 @@ use fillgate_rules::Secret;
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
+use super::allowance::Need;
 use super::bitwarden::{self, Bitwarden};
 use super::child::Output;
 use super::listing::{Address, Found};
 use super::one_password::OnePassword;
 use super::session::Token;
 use super::{Listing, ManagerError, Settings, one_password_item};
+use crate::home::Home;
 use crate::item::Source;
 
 /// The default is long enough for a person to answer the desktop app's prompt.
@@ -24,16 +26,17 @@ pub enum Driver {
 
 impl Driver {
     /// A configured path is taken on trust, so that a wrong one shows as an error.
-    pub fn find(source: Source, settings: &Settings) -> Option<Self> {
+    pub fn find(source: Source, settings: &Settings, home: &Home) -> Option<Self> {
         let limit = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let or_on_path = |path: Option<_>| path.or_else(|| which::which(source.name()).ok());
         Some(match source {
             Source::OnePassword => {
                 let path = or_on_path(settings.op.path.clone())?;
-                Self::OnePassword(OnePassword::new(path, limit, &settings.op))
+                Self::OnePassword(OnePassword::new(path, limit, &settings.op, home))
             }
             Source::Bitwarden => {
-                Self::Bitwarden(Bitwarden::new(or_on_path(settings.bw.path.clone())?, limit))
+                let path = or_on_path(settings.bw.path.clone())?;
+                Self::Bitwarden(Bitwarden::new(path, limit, &settings.bw))
             }
         })
     }
@@ -45,9 +48,9 @@ impl Driver {
         }
     }
 
-    pub async fn list(&self, token: Option<&Token>) -> Result<Listing, ManagerError> {
+    pub async fn list(&self, need: Need, token: Option<&Token>) -> Result<Listing, ManagerError> {
         let output = match self {
-            Self::OnePassword(op) => op.list(token).await,
+            Self::OnePassword(op) => op.list(need, token).await,
             Self::Bitwarden(bw) => bw.list(token).await,
         };
         self.listing_of(output?).await
@@ -55,10 +58,11 @@ impl Driver {
 
     /// Returns the list with each item's values, which for 1Password costs a read of each item.
     pub async fn list_whole(&self, token: Option<&Token>) -> Result<Listing, ManagerError> {
-        let Self::OnePassword(op) = self else { return self.list(token).await };
-        let list = op.list(token).await?;
-        let is_empty = split(&list)?.is_empty();
-        self.listing_of(if is_empty { list } else { op.get_each(&list, token).await? }).await
+        let Self::OnePassword(op) = self else { return self.list(Need::Required, token).await };
+        let list = op.list(Need::Required, token).await?;
+        let count = split(&list)?.len();
+        self.listing_of(if count == 0 { list } else { op.get_each(&list, count, token).await? })
+            .await
     }
 
     /// Returns `None` if the item is gone, or was trashed or archived.

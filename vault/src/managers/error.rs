@@ -15,8 +15,26 @@ pub enum ManagerError {
     UnknownAccount,
     #[error("refused the service account's token")]
     BadToken,
-    #[error("has reached its limit of requests; try again later")]
-    Throttled,
+    #[error("has reached its limit of requests, and fillgate asks it nothing for {0} min")]
+    Throttled(u64),
+    #[error(
+        "has been listed too often for its daily requests; try again in {0} min, or raise \
+         `daily_requests` under [sources.op] in config.toml"
+    )]
+    ListedTooOften(u64),
+    #[error("showed a prompt in its app, and that was dismissed")]
+    Dismissed,
+    #[error("showed a prompt in its app, and nobody answered in time")]
+    Unanswered,
+    #[error(
+        "can't reach its desktop app; a person can start that, and turn on its integration with \
+         the CLI"
+    )]
+    AppUnreachable,
+    #[error("can't reach its server")]
+    ServerUnreachable,
+    #[error("needs `op` 2.30 or later, and this one is {0}.{1}")]
+    TooOld(u32, u32),
     #[error("no longer has that item")]
     NoSuchItem,
     #[error("has not answered yet")]
@@ -36,6 +54,13 @@ pub enum ManagerError {
 impl ManagerError {
     /// Returns whether fillgate must stop using the items that were listed before.
     pub(super) fn ends_access(self) -> bool {
-        matches!(self, Self::Locked | Self::SignedOut | Self::BadToken | Self::UnknownAccount)
+        use ManagerError::*;
+        matches!(self, Locked | SignedOut | BadToken | UnknownAccount)
+            || matches!(self, Dismissed | Unanswered | AppUnreachable)
+    }
+
+    /// Returns whether the program failed before it could spend any of the account's requests.
+    pub(super) fn is_before_request(self) -> bool {
+        self.ends_access() || matches!(self, Self::CannotRun(_) | Self::ServerUnreachable)
     }
 }

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant, SystemTime};
 use fillgate_rules::Secret;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::allowance::Need;
 use super::driver::Driver;
 use super::session::{Idleness, Token};
 use super::{Listing, ManagerError, Settings};
+use crate::home::Home;
 use crate::item::Source;
 
 /// How long the result of a request for the list is cached, even if it is an error. This keeps a
@@ -24,6 +26,17 @@ pub struct Manager {
     state: Mutex<State>,
 }
 
+/// What a list is for, which decides whether it is worth some of 1Password's daily requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Nothing depends on it yet.
+    Ahead,
+    /// An agent wants to see the items.
+    Browse,
+    /// A fill or a person needs an item.
+    Use,
+}
+
 #[derive(Default)]
 struct State {
     /// Only an unlock by fillgate sets this. A session from the environment is the person's to end.
@@ -36,8 +49,8 @@ struct State {
 }
 
 impl Manager {
-    pub(super) fn find(source: Source, settings: &Settings) -> Option<Self> {
-        let driver = Driver::find(source, settings)?;
+    pub(super) fn find(source: Source, settings: &Settings, home: &Home) -> Option<Self> {
+        let driver = Driver::find(source, settings, home)?;
         Some(Self { driver, turn: Default::default(), state: Default::default() })
     }
 
@@ -69,8 +82,27 @@ impl Manager {
         }
     }
 
-    /// Returns a fresh list. The request runs to its end even if the caller stops waiting.
+    /// Returns why the last sync failed, if it did. The items may then be out of date.
+    pub fn sync_error(&self) -> Option<ManagerError> {
+        let Driver::Bitwarden(bw) = &self.driver else { return None };
+        bw.sync_error()
+    }
+
+    /// Returns the requests that fillgate has made in the last day, and how many the plan has.
+    pub fn usage(&self) -> Option<(u32, u32)> {
+        let Driver::OnePassword(op) = &self.driver else { return None };
+        Some(op.ledger.usage())
+    }
+
     pub async fn list(self: &Arc<Self>) -> Result<Arc<Listing>, ManagerError> {
+        self.list_for(Purpose::Use).await
+    }
+
+    /// Returns a fresh list. The request runs to its end even if the caller stops waiting.
+    pub async fn list_for(
+        self: &Arc<Self>,
+        purpose: Purpose,
+    ) -> Result<Arc<Listing>, ManagerError> {
         if let Some(answer) = self.state_now().fresh_answer() {
             return answer;
         }
@@ -81,7 +113,7 @@ impl Manager {
             let fresh = manager.state.lock().fresh_answer();
             let answer = match fresh {
                 Some(answer) => answer,
-                None => manager.list_now().await,
+                None => manager.list_if_worth_it(purpose).await,
             };
             manager.state.lock().asking_since = None;
             answer
@@ -104,10 +136,11 @@ impl Manager {
     pub async fn list_within(
         self: &Arc<Self>,
         timeout: Duration,
+        purpose: Purpose,
     ) -> Result<Arc<Listing>, ManagerError> {
         let waited = self.state.lock().asking_since.map(|since| since.elapsed());
         let rest = timeout.saturating_sub(waited.unwrap_or_default());
-        tokio::time::timeout(rest, self.list()).await.unwrap_or(Err(ManagerError::Slow))
+        tokio::time::timeout(rest, self.list_for(purpose)).await.unwrap_or(Err(ManagerError::Slow))
     }
 
     /// Returns the list with all its secrets, and does not cache it.
@@ -116,8 +149,15 @@ impl Manager {
         self.driver.list_whole(self.token().as_deref()).await
     }
 
-    /// Reads one item of the cached list again, with one call.
-    pub async fn read(&self, handle: &str) -> Result<(), ManagerError> {
+    /// Reads one item of the cached list again. That runs to its end even if the caller stops
+    /// waiting, because a sync that is killed could damage `bw`'s data file.
+    pub async fn read(self: &Arc<Self>, handle: &str) -> Result<(), ManagerError> {
+        let (manager, handle) = (self.clone(), handle.to_owned());
+        let request = tokio::spawn(async move { manager.read_now(&handle).await });
+        request.await.unwrap_or(Err(ManagerError::Failed))
+    }
+
+    async fn read_now(&self, handle: &str) -> Result<(), ManagerError> {
         let _turn = self.turn.lock().await;
         let token = self.token();
         let listing = self.cached().ok_or(ManagerError::Locked)?;
@@ -136,7 +176,7 @@ impl Manager {
             tokio::spawn(expire_when_idle(Arc::downgrade(self), Arc::downgrade(&token)));
             self.state.lock().session = Some((token, Idleness::since(SystemTime::now())));
         }
-        self.list_now().await
+        self.list_with(Need::Required).await
     }
 
     /// Forgets the session and the items.
@@ -144,8 +184,28 @@ impl Manager {
         self.state.lock().forget();
     }
 
+    async fn list_if_worth_it(&self, purpose: Purpose) -> Result<Arc<Listing>, ManagerError> {
+        let need = match (purpose, self.cached()) {
+            (Purpose::Ahead, _) | (Purpose::Browse, Some(_)) => Need::Spare,
+            (Purpose::Use, Some(_)) => Need::Missing,
+            (Purpose::Browse, None) => Need::First,
+            (Purpose::Use, None) => Need::Required,
+        };
+        match self.list_with(need).await {
+            Err(error @ ManagerError::ListedTooOften(_)) => self.cached().ok_or(error),
+            listed => listed,
+        }
+    }
+
     async fn list_now(&self) -> Result<Arc<Listing>, ManagerError> {
-        let listed = self.driver.list(self.token().as_deref()).await.map(Arc::new);
+        if let Driver::Bitwarden(bw) = &self.driver {
+            bw.forget_sync();
+        }
+        self.list_with(Need::Required).await
+    }
+
+    async fn list_with(&self, need: Need) -> Result<Arc<Listing>, ManagerError> {
+        let listed = self.driver.list(need, self.token().as_deref()).await.map(Arc::new);
         let mut state = self.state.lock();
         match &listed {
             Ok(listing) => state.keep(Some(listing.clone())),
@@ -178,6 +238,8 @@ impl State {
     fn fresh_answer(&self) -> Option<Result<Arc<Listing>, ManagerError>> {
         match self.answer.filter(|(time, _)| time.elapsed() < LIST_TTL)? {
             (_, Ok(())) => self.listing.clone().map(Ok),
+            // That cost no run, and a greater need may get another answer.
+            (_, Err(ManagerError::ListedTooOften(_))) => None,
             (_, Err(error)) => Some(Err(error)),
         }
     }

@@ -1,9 +1,11 @@
 //! 1Password and Bitwarden, through their command-line programs.
 
+mod allowance;
 mod bitwarden;
 mod child;
 mod driver;
 mod error;
+mod ledger;
 mod listing;
 mod manager;
 mod one_password;
@@ -17,10 +19,12 @@ use fillgate_rules::Scope;
 use fillgate_rules::scrub::MaskRule;
 
 pub use error::ManagerError;
+pub use ledger::FILE as REQUESTS_FILE;
 pub use listing::Listing;
-pub use manager::Manager;
+pub use manager::{Manager, Purpose};
 pub use settings::Settings;
 
+use crate::home::Home;
 pub use crate::item::source::Source;
 pub use crate::store::overrides::ManagerOverrides;
 
@@ -30,8 +34,9 @@ pub struct Managers(Vec<Arc<Manager>>);
 
 impl Managers {
     /// Looks for the programs, and starts none.
-    pub fn find(settings: &Settings) -> Self {
-        let found = Source::ALL.into_iter().filter_map(|source| Manager::find(source, settings));
+    pub fn find(settings: &Settings, home: &Home) -> Self {
+        let found =
+            Source::ALL.into_iter().filter_map(|source| Manager::find(source, settings, home));
         Self(found.map(Arc::new).collect())
     }
 

@@ -1,7 +1,7 @@
 //! The checks of 1Password and Bitwarden. A manager that is off is not run, and none is unlocked.
 
 use fillgate_vault::Vault;
-use fillgate_vault::managers::{ManagerError, ManagerOverrides, Managers, Source};
+use fillgate_vault::managers::{Manager, ManagerError, ManagerOverrides, Managers, Source};
 use futures_util::future::join_all;
 
 use super::{Finding, count, state};
@@ -16,7 +16,7 @@ pub async fn check(vault: &Vault, config: &Config) -> Vec<Finding> {
     if managers::are_off() {
         return vec![Finding::fine("all are off, by FILLGATE_MANAGERS")];
     }
-    let managers = managers::installed(&config.sources);
+    let managers = managers::installed(&config.sources, vault.home());
     join_all(Source::ALL.map(|source| check_one(source, &managers, &overrides))).await
 }
 
@@ -26,7 +26,7 @@ async fn check_one(source: Source, managers: &Managers, overrides: &ManagerOverr
         _ if !overrides.is_enabled(source) => return fine("is off"),
         None => return fine("is not installed"),
         Some(manager) => match manager.list().await {
-            Ok(list) => return fine(&format!("lists {}", count(list.items.len(), "item"))),
+            Ok(list) => return listed(manager, list.items.len()),
             Err(error) => error,
         },
     };
@@ -37,7 +37,10 @@ async fn check_one(source: Source, managers: &Managers, overrides: &ManagerOverr
         ManagerError::SignedOut => "run `op account add`".into(),
         ManagerError::UnknownAccount => "take the account's name from `op account list`".into(),
         ManagerError::BadToken => "give it a valid token".into(),
-        ManagerError::Throttled => "wait".into(),
+        ManagerError::Throttled(_) | ManagerError::ListedTooOften(_) => "wait".into(),
+        ManagerError::Dismissed | ManagerError::Unanswered => "allow it in the app".into(),
+        ManagerError::AppUnreachable => "see Settings > Developer in the app".into(),
+        ManagerError::ServerUnreachable => "check the network".into(),
         ManagerError::CannotRun(_) => {
             format!("correct `path` under [sources.{name}] in config.toml")
         }
@@ -48,5 +51,17 @@ async fn check_one(source: Source, managers: &Managers, overrides: &ManagerOverr
     match error {
         ManagerError::SignedOut => Finding::warning(format_args!("{source} is not signed in"), fix),
         _ => Finding::failure(format_args!("{source} {error}"), fix),
+    }
+}
+
+fn listed(manager: &Manager, items: usize) -> Finding {
+    let lists = format!("{} lists {}", manager.source(), count(items, "item"));
+    match (managers::sync_warning(manager), manager.usage()) {
+        (Some(warning), _) => Finding::warning(warning, "run `bw sync` to see why"),
+        (None, Some((spent, daily))) => Finding::fine(format_args!(
+            "{lists}, and has had {spent} of {daily} requests from fillgate in the last day; `op` \
+             does not show \"never fill\", so a login fills on all its URLs"
+        )),
+        (None, None) => Finding::fine(lists),
     }
 }

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use fillgate_vault::managers::REQUESTS_FILE;
 use fillgate_vault::{Home, KeyPlace, Vault, VaultError};
 
 use super::{Finding, count};
@@ -13,8 +14,16 @@ use crate::services::audit;
 use crate::services::config::{self, Config};
 
 const WRONG_USER: &str = "run fillgate as the folder's owner, or set FILLGATE_HOME to your own";
-const OWN_FILES: [&str; 7] =
-    ["vault.key", "vault.keyref", "vault.enc", "sources.enc", "armed.enc", "token", audit::FILE];
+const OWN_FILES: [&str; 8] = [
+    "vault.key",
+    "vault.keyref",
+    "vault.enc",
+    "sources.enc",
+    "armed.enc",
+    "token",
+    audit::FILE,
+    REQUESTS_FILE,
+];
 
 pub fn folder(home: &Home) -> Finding {
     let folder = home.folder();

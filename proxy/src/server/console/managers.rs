@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Console;
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
-use crate::services::managers::are_off;
+use crate::services::managers::{are_off, sync_warning};
 
 #[derive(Deserialize)]
 pub struct Switch {
@@ -43,7 +43,7 @@ pub fn states(console: &Console) -> Result<Value, VaultError> {
             None if are_off() => ("unused", None),
             None => ("missing", None),
             Some(_) if !enabled => ("off", None),
-            Some(None) => ("unlocked", None),
+            Some(None) => ("unlocked", manager.and_then(|manager| sync_warning(manager))),
             Some(Some(ManagerError::Slow)) => ("listing", None),
             Some(Some(ManagerError::Locked)) => ("locked", None),
             Some(Some(ManagerError::SignedOut)) => ("signed_out", None),
