@@ -227,6 +227,8 @@ describe('a manager', () => {
     await press('Refresh', cardOf('1Password'));
     await shows('1Password has reached its limit of requests');
     op.set({ complains: null });
+    // This ends the pause that follows a rate limit.
+    fs.rmSync(home.path('op-requests.json'));
   });
 
   test('follows a switch on the command line', async () => {

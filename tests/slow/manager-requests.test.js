@@ -148,6 +148,8 @@ test('processes that list at once lose no count, and a list costs a request for 
   op.set({ items: ['a', 'b', 'c'].map((id) => ({ ...item, id, vault: { id } })) });
   await Promise.all([1, 2, 3].map(() => home.spawn(['vault', 'list']).ended));
   assert.equal(spent(home), 12);
+  const doctor = ['doctor', '--listen', '0', '--upstream', chromium.http];
+  assert.match(home.run(doctor).stdout, /had 16 of 1000 requests .* "never fill"/);
   op.set({ desktop: false });
   assert.match(states(home), /is locked/);
   assert.equal(spent(home), 12);

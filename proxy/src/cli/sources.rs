@@ -24,7 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Sources {
-    /// Use this manager again: op or bw
+    /// Use this manager again: op, bw or cmd
     #[arg(long, value_name = "NAME", value_parser = source, conflicts_with = "disable")]
     enable: Option<Source>,
     /// Never run this manager's program
@@ -43,9 +43,10 @@ impl Sources {
             return Ok(print_line(format_args!("{source} is {state}."))?);
         }
         let (managers, overrides) = (installed(vault)?, ManagerOverrides::load(vault)?);
-        let states = Source::ALL.map(|source| state_of(source, &managers, &overrides));
+        let states =
+            managers.shown().into_iter().map(|source| state_of(source, &managers, &overrides));
         let states = block_on(async { Ok(join_all(states).await) })?;
-        let rows = Source::ALL.into_iter().zip(states);
+        let rows = managers.shown().into_iter().zip(states);
         let rows = rows.map(|(source, state)| [source.name().into(), source.to_string(), state]);
         Ok(print_line(terminal::table(["NAME", "MANAGER", "STATE"], rows))?)
     }
@@ -56,6 +57,7 @@ async fn state_of(source: Source, managers: &Managers, overrides: &ManagerOverri
         _ if !overrides.is_enabled(source) => "is off".into(),
         None => "is not installed".into(),
         Some(manager) => match manager.list().await {
+            Ok(_) if source == Source::Command => "is on, with the items in config.toml".into(),
             Ok(listing) => format!("is unlocked, with {} items", listing.items.len()),
             Err(error) => error.to_string(),
         },
@@ -91,7 +93,10 @@ pub fn items(vault: &Vault, may_unlock: bool) -> Result<Vec<Item>> {
 /// Returns one item as its manager lists it, without fillgate's overrides.
 pub fn find(vault: &Vault, source: Source, name_or_handle: &str) -> Result<Item> {
     let managers = installed(vault)?;
-    let manager = managers.get(source).with_context(|| format!("{source} is not installed"))?;
+    let manager = managers.get(source).with_context(|| match source {
+        Source::Command => "config.toml has no item under [sources.cmd]".into(),
+        _ => format!("{source} is not installed"),
+    })?;
     ensure!(
         ManagerOverrides::load(vault)?.is_enabled(source),
         "{source} is off; see `fillgate vault sources`"
@@ -114,6 +119,9 @@ pub fn masks_for_logs(vault: &Vault) -> Result<Vec<MaskRule>> {
     let answers = managers.installed().iter().map(async |manager| {
         let source = manager.source();
         let answer = match overrides.is_enabled(source) {
+            true if source == Source::Command => {
+                Err("runs its commands only for a fill".to_owned())
+            }
             true => manager.list_whole().await.map_err(|error| error.to_string()),
             false => Err("is off".to_owned()),
         };
@@ -135,5 +143,5 @@ fn installed(vault: &Vault) -> Result<Managers> {
 }
 
 fn source(name: &str) -> Result<Source, &'static str> {
-    Source::from_name(name).ok_or("expected op or bw")
+    Source::from_name(name).ok_or("expected op, bw or cmd")
 }

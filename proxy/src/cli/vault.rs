@@ -64,7 +64,7 @@ pub enum Command {
     /// Add the items that another program exported
     #[command(after_help = import::HELP)]
     Import(import::Import),
-    /// Show the state of 1Password and Bitwarden, or turn one on or off
+    /// Show the state of 1Password, Bitwarden and the commands, or turn one on or off
     #[command(after_help = "Example:\n  fillgate vault sources --disable bw")]
     Sources(sources::Sources),
     /// Move the vault's key to a file or the OS keychain, or put it under a passphrase
@@ -150,7 +150,7 @@ impl Command {
             Self::History(history) => history.run(&open()?),
             Self::Rm { item } => {
                 if let Some(source) = Source::of_item(&item) {
-                    bail!("fillgate changes nothing in {source}; remove the item there");
+                    bail!("fillgate changes nothing in {}; remove the item there", source.place());
                 }
                 let removed = open()?.update(|contents| contents.remove(&item))?;
                 Ok(print_line(format_args!("Removed {}.", plain(&removed.name)))?)
@@ -166,7 +166,10 @@ impl Edit {
     fn run(self, vault: &Vault) -> Result<()> {
         if let Some(source) = Source::of_item(&self.item) {
             let Some(flags) = self.flags else {
-                bail!("this item is changed in {source}; flags add origins and rules to it");
+                bail!(
+                    "this item is changed in {}; flags add origins and rules to it",
+                    source.place()
+                );
             };
             let listed = sources::find(vault, source, &self.item)?;
             flags.check_removals(&ManagerOverrides::load(vault)?.applied_to(&listed))?;

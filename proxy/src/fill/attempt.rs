@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 
 use super::form_view::FormView;
 use super::prompts::{self, PendingPrompt};
-use super::{Caller, Fill, FillRequest, first_login};
+use super::{Caller, Fill, FillRequest, commands, first_login};
 use crate::guard::sealed;
 use crate::page::TabLock;
 use crate::services::approval::Question;
@@ -63,6 +63,8 @@ impl Fill<'_> {
                 };
             }
         };
+        let code_item = commands::code_item(item, &managed.items, view.page());
+        let item = code_item.filter(|_| wanted.field == Field::Otp).unwrap_or(item);
         self.subject.item = Some(item.name.clone());
         self.subject.handle = Some(item.handle.clone());
         if let Some(next) = self.offer_origins(item, &lock, &view).await? {
@@ -113,7 +115,11 @@ impl Fill<'_> {
         }
         let stored =
             managed.get(&self.caller.vaults.managers, item).or_else(|| vault.get(&item.handle));
-        self.write_all(&stored.ok_or_else(item_changed)?, &lock, &view, &steps, &documents).await
+        let stored = stored.ok_or_else(item_changed)?;
+        if let Some(next) = self.run_commands_first(&stored, &view, &steps, &documents)? {
+            return Ok(next);
+        }
+        self.write_all(&stored, &lock, &view, &steps, &documents).await
     }
 
     /// Turns a code that is typed behind its item's password into one fill of both.

@@ -94,6 +94,9 @@ impl Fill<'_> {
         if let Some(next) = self.read_first(&managed, item, &[Step { field, controls: 0..0 }]) {
             return Ok(Err(next));
         }
+        if self.needs_command(item, field) {
+            return self.run_commands(vec![grant]).map(Err);
+        }
         let bound = stored.release(grant, &ValueSource::Stored(SystemTime::now()));
         let value = match bound.ok_or_else(item_changed)?.open(&caller.id, &loader)? {
             Released::Public(text) => Secret::new(text),

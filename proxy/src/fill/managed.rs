@@ -1,4 +1,4 @@
-//! A fill's calls to 1Password and Bitwarden.
+//! A fill's calls to 1Password and Bitwarden, and the items that it sees of any manager.
 //!
 //! An attempt uses only the lists that are in memory. Calls to a manager are slow, so they run
 //! between attempts, while the tab is unlocked.
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fillgate_rules::fill::choose;
 use fillgate_rules::fill::form::Step;
-use fillgate_rules::{Code, Item, Kind, Origin, Placeholder, Refusal};
+use fillgate_rules::{Code, Field, Item, Kind, Origin, Placeholder, Refusal};
 use fillgate_vault::VaultItem;
 use fillgate_vault::managers::{Listing, Manager, ManagerError, ManagerOverrides, Purpose, Source};
 use futures_util::stream::FuturesUnordered;
@@ -57,13 +57,22 @@ impl ManagerItems {
 impl Fill<'_> {
     pub(super) fn manager_items(&self, wanted: &Placeholder) -> Result<ManagerItems, Refusal> {
         let pool = &self.caller.vaults.managers;
-        let (managers, overrides) = match wanted.item.as_deref().map(Source::of_item) {
+        let named = wanted.item.as_deref().map(Source::of_item);
+        let (mut managers, mut overrides) = match named {
             None => pool.enabled()?,
             Some(None) => Default::default(),
             Some(Some(source)) => {
                 pool.one(source).map(|(one, overrides)| (vec![one], overrides))?
             }
         };
+        // A command may give the code of a login that is kept elsewhere.
+        if wanted.field == Field::Otp
+            && named.is_some_and(|source| source != Some(Source::Command))
+            && let Ok((commands, all)) = pool.one(Source::Command)
+        {
+            managers.push(commands);
+            overrides = all;
+        }
         let managers: Vec<_> = managers.into_iter().map(|m| (m.clone(), m.cached())).collect();
         let listed = managers.iter().flat_map(|(_, listing)| listing);
         Ok(ManagerItems {
@@ -206,7 +215,8 @@ impl Fill<'_> {
         item: &Item,
         steps: &[Step],
     ) -> Option<Next> {
-        let (manager, listing) = managed.owner_of(item)?;
+        let (manager, listing) =
+            managed.owner_of(item).filter(|(it, _)| it.commands().is_none())?;
         manager.touch();
         let is_served = steps.iter().all(|step| listing.serves(&item.handle, step.field));
         if is_served || self.manager_calls.read_handle.as_ref() == Some(&item.handle) {

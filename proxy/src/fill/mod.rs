@@ -5,6 +5,7 @@
 
 mod attempt;
 mod caller;
+mod commands;
 mod first_login;
 mod form_view;
 mod http_auth;
@@ -73,6 +74,7 @@ struct Fill<'a> {
     /// Later attempts must see the same document and focused field as the first one.
     identity: Option<form_view::Identity>,
     manager_calls: managed::ManagerCalls,
+    command_runs: commands::CommandRuns,
     done: Vec<Field>,
     /// The page was given these fields and did not keep them.
     rejected: Vec<Field>,
@@ -113,6 +115,7 @@ impl<'a> Fill<'a> {
             subject: Subject { item, field, ..Subject::default() },
             identity: None,
             manager_calls: Default::default(),
+            command_runs: Default::default(),
             done: Vec::new(),
             rejected: Vec::new(),
             failures: BTreeMap::new(),

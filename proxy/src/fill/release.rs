@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use fillgate_rules::fill::form::{Control, Step};
 use fillgate_rules::fill::{CodeShape, Release, Verdict, judge};
 use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, VerifiedDocument};
+use fillgate_vault::managers::Source;
 use fillgate_vault::{CodeLife, ValueSource, VaultItem};
 
 use super::attempt::{Next, item_changed};
@@ -93,6 +94,9 @@ impl Fill<'_> {
                     if field == Field::Otp {
                         self.caller.prompts.lock().forget_code(item, &view.top.loader);
                     }
+                    if field == Field::Otp && !is_sealed && self.command_runs.code().is_some() {
+                        used_codes::spend_printed(&item.handle, self.tab);
+                    }
                 }
             }
             match outcome {
@@ -133,7 +137,10 @@ impl Fill<'_> {
         let intent = self.intent(&scope, field, control);
         let verdict = judge(item, intent, document, &self.caller.consents.lock(), Instant::now())?;
         let Verdict::Allow(grant) = verdict else { return Ok(Err(Pending::Approval)) };
+        let is_printed =
+            field == Field::Otp && Source::of_item(&item.handle) == Some(Source::Command);
         let source = match item.fields.contains(&field) {
+            true if is_printed => self.command_runs.code().map(ValueSource::Typed),
             true => Some(ValueSource::Stored(SystemTime::now())),
             false => self
                 .caller

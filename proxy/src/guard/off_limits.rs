@@ -10,6 +10,7 @@ use super::Downloads;
 use crate::browser::BrowserInfo;
 use crate::os::disk::{self, Disk};
 use crate::os::unix;
+use crate::services::command_files::CommandFiles;
 use crate::services::config::Config;
 
 /// Each of these variables names a file with a credential in it.
@@ -20,6 +21,8 @@ const SECRET_FILES: [&str; 2] = ["FILLGATE_KEY_FILE", "FILLGATE_PASSPHRASE_FILE"
 pub struct OffLimits {
     /// These hold the state of each profile, the credentials, and the browsers' profiles.
     pub secret_paths: Vec<PathBuf>,
+    /// Whoever could replace one of these could have fillgate run a program of their own.
+    pub read_only_files: Vec<PathBuf>,
     ports: Vec<u16>,
     upstream_host: Option<String>,
     pub(super) downloads: Arc<Downloads>,
@@ -36,10 +39,17 @@ impl OffLimits {
             .chain(named.filter(|path| !path.is_empty()).map(PathBuf::from));
         Self {
             secret_paths: paths.collect(),
+            read_only_files: Vec::new(),
             ports: own_ports,
             upstream_host: None,
             downloads: Arc::default(),
         }
+    }
+
+    pub fn and_commands(mut self, files: &CommandFiles) -> Self {
+        self.secret_paths.extend_from_slice(&files.hidden);
+        self.read_only_files.extend_from_slice(&files.read_only);
+        self
     }
 
     pub fn and_port(mut self, port: u16) -> Self {
@@ -56,8 +66,10 @@ impl OffLimits {
     }
 
     pub(super) fn guard(&self, config: &Config, browser: &BrowserInfo) -> Guard {
-        let Self { secret_paths, ports, upstream_host, .. } = self.clone().and(browser);
+        let Self { secret_paths, read_only_files, ports, upstream_host, .. } =
+            self.clone().and(browser);
         let paths = (secret_paths.into_iter().chain(browser.profile()))
+            .chain(read_only_files)
             .chain(unix::trust_folders())
             .chain([disk::PROCESSES.into()]);
         let mut policy = config.policy(browser.is_remote());

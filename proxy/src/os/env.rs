@@ -22,8 +22,8 @@ const CREDENTIALS: [&str; 7] = [
 /// The environment of a browser or an agent, which is this process's without any credential.
 #[derive(Clone, Default)]
 pub struct ChildEnv {
-    /// The config names this variable as holding a password manager's token.
-    pub token_variable: Option<String>,
+    /// The config names these variables as being for a password manager or a command.
+    pub withheld: Vec<String>,
     pub confinement: Option<Arc<Confinement>>,
     /// The confinement also hides these, which are known only once the first browser has started.
     pub also_hidden: Vec<PathBuf>,
@@ -49,7 +49,7 @@ impl ChildEnv {
             ),
             None => Command::new(program),
         };
-        if let Some(name) = &self.token_variable {
+        for name in &self.withheld {
             command.env_remove(name);
         }
         for (name, _) in std::env::vars_os() {

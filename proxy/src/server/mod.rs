@@ -38,6 +38,7 @@ use crate::recording;
 use crate::services::ProcessServices;
 use crate::services::agents::{Agent, Agents};
 use crate::services::approval::ApprovalQueue;
+use crate::services::command_files::CommandFiles;
 use crate::services::config::Config;
 use crate::services::managers::{ManagerPool, installed};
 use crate::services::traffic::TrafficLog;
@@ -180,9 +181,13 @@ impl Server {
             fleet.credential_files,
             own_ports.into_iter().flatten().collect(),
         );
+        let command_files = CommandFiles::of(&config.sources, &home);
+        let off_limits = off_limits.and_commands(&command_files);
         let confinement = settings.confinement.map(|it| confine(it, &home, &off_limits, &launch));
         let child_env = ChildEnv {
-            token_variable: config.sources.op.token_variable.clone(),
+            withheld: (command_files.variables.into_iter())
+                .chain(config.sources.op.token_variable.clone())
+                .collect(),
             confinement: confinement.transpose()?,
             ..ChildEnv::default()
         };
@@ -293,7 +298,8 @@ fn confine(
     // With a certificate authority of its own, or its own browser, an agent could read a request.
     let mut read_only = unix::trust_folders();
     read_only.extend(launch.executable.as_deref().and_then(browser::find::downloaded_folder));
-    Confinement::new(mechanism, &closed.secret_paths, read_only).map(Arc::new)
+    Confinement::new(mechanism, &closed.secret_paths, read_only, closed.read_only_files.clone())
+        .map(Arc::new)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {

@@ -89,6 +89,9 @@ impl ManagerPool {
         let (managers, overrides) = self.enabled()?;
         match managers.into_iter().find(|manager| manager.source() == source) {
             Some(manager) => Ok((manager, overrides)),
+            None if source == Source::Command => Err(Code::UnavailableInThisSession.because(format!(
+                "{source} is off, or has no item for this agent; see `fillgate vault sources`"
+            ))),
             None => Err(Code::UnavailableInThisSession.because(format!(
                 "{source} is not installed, is off, or has no item for this agent; see `fillgate vault sources`"
             ))),
@@ -126,7 +129,9 @@ async fn follow_switches(vault: Vault, managers: Managers) {
         for manager in overrides.iter().flat_map(|overrides| managers.enabled(overrides)) {
             if manager.error() == Some(ManagerError::Slow) {
                 let request = listing.entry(manager.source());
-                request.or_insert_with(|| tokio::spawn(async move { drop(manager.list().await) }));
+                request.or_insert_with(|| {
+                    tokio::spawn(async move { drop(manager.list_for(Purpose::Ahead).await) })
+                });
             }
         }
     }

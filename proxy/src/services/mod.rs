@@ -4,6 +4,7 @@ pub mod agents;
 pub mod approval;
 pub mod audit;
 pub mod clients;
+pub mod command_files;
 pub mod config;
 pub mod console_tokens;
 pub mod managers;

@@ -13,7 +13,7 @@ use super::values::{check_name, check_replacement, check_text, is_required, norm
 use super::{Draft, exposed, strength};
 use crate::error::Invalid;
 
-const MAX_ORIGINS: usize = 256;
+pub(crate) const MAX_ORIGINS: usize = 256;
 pub(crate) const MAX_EXTRA_FIELDS: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -11,17 +11,28 @@ pub enum Source {
     OnePassword,
     #[serde(rename = "bw", alias = "bitwarden")]
     Bitwarden,
+    /// The items are in the config, each with programs that print its secrets.
+    #[serde(rename = "cmd")]
+    Command,
 }
 
 impl Source {
-    pub const ALL: [Self; 2] = [Self::OnePassword, Self::Bitwarden];
+    pub const ALL: [Self; 3] = [Self::OnePassword, Self::Bitwarden, Self::Command];
+    /// These are programs that fillgate looks for, and that a master password unlocks.
+    pub const PROGRAMS: [Self; 2] = [Self::OnePassword, Self::Bitwarden];
 
-    /// Returns the name of the manager's program, which also prefixes its items' names and handles.
+    /// Returns the prefix of its items' names and handles, which is also its program's name.
     pub fn name(self) -> &'static str {
         match self {
             Self::OnePassword => "op",
             Self::Bitwarden => "bw",
+            Self::Command => "cmd",
         }
+    }
+
+    /// Returns where a person changes its items.
+    pub fn place(self) -> String {
+        if self == Self::Command { "config.toml".into() } else { self.to_string() }
     }
 
     /// Accepts the program's name or the product's.
@@ -40,7 +51,12 @@ impl Source {
         scope.has_any(|handle| Self::of_item(handle) == Some(self))
     }
 
-    pub(crate) fn prefixed(self, text: &str) -> String {
+    /// Returns an item's name without its manager's prefix, if it has one.
+    pub fn unprefixed(name: &str) -> &str {
+        Self::of_item(name).and(name.split_once(':')).map_or(name, |(_, rest)| rest)
+    }
+
+    pub fn prefixed(self, text: &str) -> String {
         format!("{}:{text}", self.name())
     }
 }
@@ -50,6 +66,7 @@ impl fmt::Display for Source {
         formatter.write_str(match self {
             Self::OnePassword => "1Password",
             Self::Bitwarden => "Bitwarden",
+            Self::Command => "the command source",
         })
     }
 }

@@ -1,7 +1,7 @@
 //! One run of a manager's program: a bare environment, a time limit, and output that stays private.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
@@ -53,12 +53,8 @@ pub struct Program {
 
 impl Program {
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let is_allowed = |(name, _): &(OsString, OsString)| {
-            name.to_str()
-                .is_some_and(|name| COMMON_VARIABLES.contains(&name) || (self.inherits)(name))
-        };
-        let mut command = Command::new(&self.path);
-        command.args(arguments).env_clear().envs(env::vars_os().filter(is_allowed));
+        let mut command = bare_command(&self.path, self.inherits);
+        command.args(arguments);
         command
     }
 
@@ -67,9 +63,7 @@ impl Program {
         // `op` reads item names from a pipe, even an empty one.
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        unix::lead_group(&mut command);
-        let mut group = Group(command.spawn().map_err(cannot_run)?);
-        drop(command);
+        let mut group = Group::spawn(command).map_err(cannot_run)?;
         let ended = tokio::time::timeout(self.time_limit, self.communicate(&mut group.0, input));
         ended.await.map_err(|_| ManagerError::TimedOut(self.time_limit.as_secs()))?
     }
@@ -97,8 +91,25 @@ impl Program {
     }
 }
 
+/// Returns a command that gets the common variables, those that it `inherits`, and no others.
+pub fn bare_command(program: &Path, inherits: impl Fn(&str) -> bool) -> Command {
+    let is_allowed = |(name, _): &(OsString, OsString)| {
+        name.to_str().is_some_and(|name| COMMON_VARIABLES.contains(&name) || inherits(name))
+    };
+    let mut command = Command::new(program);
+    command.env_clear().envs(env::vars_os().filter(is_allowed));
+    command
+}
+
 /// Kills an abandoned program with its whole process group, since `bw` is often a wrapper script.
-struct Group(Child);
+pub struct Group(pub Child);
+
+impl Group {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        unix::lead_group(&mut command);
+        command.spawn().map(Self)
+    }
+}
 
 impl Drop for Group {
     fn drop(&mut self) {

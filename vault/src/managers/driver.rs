@@ -1,7 +1,5 @@
 //! The few things that fillgate asks of a manager, whichever it is.
 
-use std::time::Duration;
-
 use fillgate_rules::Secret;
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
@@ -12,22 +10,20 @@ use super::child::Output;
 use super::listing::{Address, Found};
 use super::one_password::OnePassword;
 use super::session::Token;
-use super::{Listing, ManagerError, Settings, one_password_item};
+use super::{Commands, Listing, ManagerError, Settings, one_password_item};
 use crate::home::Home;
 use crate::item::Source;
-
-/// The default is long enough for a person to answer the desktop app's prompt.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Driver {
     OnePassword(OnePassword),
     Bitwarden(Bitwarden),
+    Commands(Commands),
 }
 
 impl Driver {
     /// A configured path is taken on trust, so that a wrong one shows as an error.
     pub fn find(source: Source, settings: &Settings, home: &Home) -> Option<Self> {
-        let limit = settings.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let limit = settings.time_limit();
         let or_on_path = |path: Option<_>| path.or_else(|| which::which(source.name()).ok());
         Some(match source {
             Source::OnePassword => {
@@ -38,6 +34,9 @@ impl Driver {
                 let path = or_on_path(settings.bw.path.clone())?;
                 Self::Bitwarden(Bitwarden::new(path, limit, &settings.bw))
             }
+            Source::Command => {
+                Self::Commands(settings.has_commands().then(|| settings.commands(home))?)
+            }
         })
     }
 
@@ -45,6 +44,7 @@ impl Driver {
         match self {
             Self::OnePassword(_) => Source::OnePassword,
             Self::Bitwarden(_) => Source::Bitwarden,
+            Self::Commands(_) => Source::Command,
         }
     }
 
@@ -52,6 +52,7 @@ impl Driver {
         let output = match self {
             Self::OnePassword(op) => op.list(need, token).await,
             Self::Bitwarden(bw) => bw.list(token).await,
+            Self::Commands(commands) => return Ok(commands.listing()),
         };
         self.listing_of(output?).await
     }
@@ -74,6 +75,7 @@ impl Driver {
         let output = match self {
             Self::OnePassword(op) => op.get(&at.id, &at.vault, token).await,
             Self::Bitwarden(bw) => bw.get(&at.id, token).await,
+            Self::Commands(_) => Err(ManagerError::NoSuchItem),
         };
         match output {
             Err(ManagerError::NoSuchItem) => Ok(None),
@@ -86,6 +88,7 @@ impl Driver {
         match self {
             Self::OnePassword(op) => op.unlock(password).await,
             Self::Bitwarden(bw) => bw.unlock(password).await,
+            Self::Commands(_) => Ok(None),
         }
     }
 
@@ -100,6 +103,7 @@ fn parse(source: Source, output: &[u8]) -> Result<Vec<Found>, ManagerError> {
     let parse_item = match source {
         Source::OnePassword => one_password_item::parse_item,
         Source::Bitwarden => bitwarden::parse_item,
+        Source::Command => return Err(ManagerError::Unreadable),
     };
     Ok(split(output)?.into_iter().filter_map(parse_item).collect())
 }

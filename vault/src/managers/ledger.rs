@@ -16,8 +16,9 @@ const VERSION: u32 = 1;
 
 #[derive(Clone)]
 pub struct Ledger {
-    home: Home,
+    folder: Home,
     plan: Plan,
+    may_write: bool,
     own: Arc<Mutex<Own>>,
 }
 
@@ -29,8 +30,9 @@ struct Own {
 }
 
 impl Ledger {
-    pub fn new(home: Home, plan: Plan) -> Self {
-        Self { home, plan, own: Arc::default() }
+    pub fn new(home: &Home, plan: Plan, may_write: bool) -> Self {
+        let folder = home.runtime().unwrap_or_else(|_| home.clone());
+        Self { folder, plan, may_write, own: Arc::default() }
     }
 
     /// Runs `work` if the allowance has room for it. `cost` tells what an answer took, if that
@@ -82,22 +84,22 @@ impl Ledger {
     }
 
     fn change_file<R>(&self, own: &mut Own, change: impl FnOnce(&mut Allowance, u64) -> R) -> R {
-        let folder = self.home.runtime().unwrap_or_else(|_| self.home.clone());
-        let lock = folder.lock().and_then(|lock| {
-            if let Some(stored) = read(&folder)?.filter(|_| !own.is_unsaved) {
-                own.allowance = stored;
-            }
-            Ok(lock)
-        });
+        let lock = self.may_write.then(|| self.folder.lock()).transpose();
+        let stored = read(&self.folder);
+        if let Ok(stored) = &stored
+            && !own.is_unsaved
+        {
+            own.allowance = stored.clone().unwrap_or_default();
+        }
         let outcome = change(&mut own.allowance, now());
-        let saved =
-            lock.and_then(|lock| lock.write(FILE, &cipher::to_json(&own.allowance, VERSION)));
+        let json = cipher::to_json(&own.allowance, VERSION);
+        let saved = stored.and(lock).and_then(|it| it.map(|it| it.write(FILE, &json)).transpose());
         if let Err(error) = &saved
             && !own.is_unsaved
         {
             tracing::warn!("requests to 1Password are counted for this process only: {error}");
         }
-        own.is_unsaved = saved.is_err();
+        own.is_unsaved = !matches!(saved, Ok(Some(())));
         outcome
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use fillgate_rules::{Field, Item};
+use fillgate_rules::{Field, Item, Secret, Strength};
 
 use crate::item::Source;
 use crate::item::entry::Entry;
@@ -56,6 +56,34 @@ impl Listing {
             items.push(item);
         }
         Self { contents: Contents::of(entries), items, addresses, taken: Instant::now() }
+    }
+
+    /// Returns a list of items that no manager's program can read again.
+    pub(super) fn of(listed: Vec<(Entry, Item)>) -> Self {
+        let (entries, items) = listed.into_iter().unzip();
+        Self {
+            contents: Contents::of(entries),
+            items,
+            addresses: HashMap::new(),
+            taken: Instant::now(),
+        }
+    }
+
+    /// Returns this listing with a value that a command printed, or `None` if it has that already.
+    pub(super) fn with_value(
+        &self,
+        (handle, field): (&str, Field),
+        value: Secret,
+        strength: Strength,
+    ) -> Option<Self> {
+        let mut entries = self.contents.entries().to_vec();
+        let entry = entries.iter_mut().find(|entry| entry.handle == handle)?;
+        if entry.values.get(&field) == Some(&value) {
+            return None;
+        }
+        entry.values.insert(field, value);
+        entry.strengths.insert(field, strength);
+        Some(Self::of(entries.into_iter().zip(self.items.clone()).collect()))
     }
 
     /// Returns an item as it was listed, with what a person has added to it.

@@ -3,15 +3,17 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::Secret;
+use fillgate_rules::fill::Grant;
+use fillgate_rules::{Field, Secret};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::allowance::Need;
 use super::driver::Driver;
 use super::session::{Idleness, Token};
-use super::{Listing, ManagerError, Settings};
+use super::{CommandError, Commands, Listing, ManagerError, Settings};
 use crate::home::Home;
-use crate::item::Source;
+use crate::item::{Source, strength};
+use crate::store::TypedCode;
 
 /// How long the result of a request for the list is cached, even if it is an error. This keeps a
 /// client's retries from starting the program again and again.
@@ -51,11 +53,41 @@ struct State {
 impl Manager {
     pub(super) fn find(source: Source, settings: &Settings, home: &Home) -> Option<Self> {
         let driver = Driver::find(source, settings, home)?;
-        Some(Self { driver, turn: Default::default(), state: Default::default() })
+        let manager = Self { driver, turn: Default::default(), state: Default::default() };
+        manager.state.lock().listing = manager.commands().map(|it| Arc::new(it.listing()));
+        Some(manager)
     }
 
     pub fn source(&self) -> Source {
         self.driver.source()
+    }
+
+    pub fn commands(&self) -> Option<&Commands> {
+        let Driver::Commands(commands) = &self.driver else { return None };
+        Some(commands)
+    }
+
+    /// Runs the command that `grant` is for. A code that `take_code` accepts is returned. Any other
+    /// value goes into the list, where it is masked and released like a manager's.
+    pub async fn run_command(
+        &self,
+        grant: Grant,
+        take_code: impl Fn(&Secret) -> bool,
+    ) -> Result<Option<TypedCode>, CommandError> {
+        let (item, field) = (grant.item().clone(), grant.field());
+        let value = self.commands().ok_or(CommandError::NoCommand)?.run(grant, take_code).await?;
+        if field == Field::Otp {
+            return Ok(Some(TypedCode::new(&item, value)));
+        }
+        let judge = move || (strength::judge(field, value.expose()), value);
+        let judged = tokio::task::spawn_blocking(judge).await;
+        let (strength, value) = judged.map_err(|_| CommandError::Killed)?;
+        let mut state = self.state.lock();
+        let listing = state.listing.as_ref().ok_or(CommandError::NoCommand)?;
+        if let Some(updated) = listing.with_value((&item.handle, field), value, strength) {
+            state.keep(Some(Arc::new(updated)));
+        }
+        Ok(None)
     }
 
     /// Returns a number that changes whenever [`Self::cached`] does.
@@ -179,9 +211,12 @@ impl Manager {
         self.list_with(Need::Required).await
     }
 
-    /// Forgets the session and the items.
+    /// Forgets the session and the items. Commands have no session, and their items are the
+    /// config's.
     pub fn lock(&self) {
-        self.state.lock().forget();
+        if self.commands().is_none() {
+            self.state.lock().forget();
+        }
     }
 
     async fn list_if_worth_it(&self, purpose: Purpose) -> Result<Arc<Listing>, ManagerError> {
@@ -205,6 +240,10 @@ impl Manager {
     }
 
     async fn list_with(&self, need: Need) -> Result<Arc<Listing>, ManagerError> {
+        // A new list would lack the values that stand-ins wait for.
+        if let Some(listing) = self.commands().and(self.cached()) {
+            return Ok(listing);
+        }
         let listed = self.driver.list(need, self.token().as_deref()).await.map(Arc::new);
         let mut state = self.state.lock();
         match &listed {

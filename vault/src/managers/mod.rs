@@ -1,8 +1,9 @@
-//! 1Password and Bitwarden, through their command-line programs.
+//! 1Password and Bitwarden, through their command-line programs, and any other by a command.
 
 mod allowance;
 mod bitwarden;
 mod child;
+mod commands;
 mod driver;
 mod error;
 mod ledger;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use fillgate_rules::Scope;
 use fillgate_rules::scrub::MaskRule;
 
+pub use commands::{CommandError, Commands};
 pub use error::ManagerError;
 pub use ledger::FILE as REQUESTS_FILE;
 pub use listing::Listing;
@@ -42,6 +44,14 @@ impl Managers {
 
     pub fn get(&self, source: Source) -> Option<&Arc<Manager>> {
         self.0.iter().find(|manager| manager.source() == source)
+    }
+
+    /// Returns the sources whose state a person is shown. Most people have no commands.
+    pub fn shown(&self) -> Vec<Source> {
+        Source::PROGRAMS
+            .into_iter()
+            .chain(self.get(Source::Command).map(|it| it.source()))
+            .collect()
     }
 
     pub fn installed(&self) -> &[Arc<Manager>] {

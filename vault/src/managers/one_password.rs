@@ -96,7 +96,7 @@ impl OnePassword {
             program: Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS },
             account: settings.account.clone(),
             service_token,
-            ledger: Ledger::new(home.clone(), plan),
+            ledger: Ledger::new(home, plan, !settings.leaves_no_record),
             version_check: OnceCell::new(),
         }
     }

@@ -1,19 +1,42 @@
 //! The `[sources]` tables of `config.toml`.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::commands::{Commands, ItemName, ItemSettings};
+use crate::home::Home;
+
+/// The default is long enough for a person to answer the desktop app's prompt.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub op: OnePassword,
     pub bw: Bitwarden,
+    cmd: BTreeMap<ItemName, ItemSettings>,
     /// One run of a manager's program may take this long.
     #[serde(with = "humantime_serde")]
-    pub timeout: Option<Duration>,
+    timeout: Option<Duration>,
+}
+
+impl Settings {
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// Looks for the commands' programs, and starts none.
+    pub fn commands(&self, home: &Home) -> Commands {
+        Commands::new(&self.cmd, self.time_limit(), home)
+    }
+
+    pub(super) fn has_commands(&self) -> bool {
+        !self.cmd.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,6 +49,9 @@ pub struct OnePassword {
     pub token_variable: Option<String>,
     /// The account's plan allows this many requests in a day.
     pub daily_requests: Option<NonZeroU32>,
+    /// `doctor` heeds the shared count of requests, but changes no file.
+    #[serde(skip)]
+    pub leaves_no_record: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

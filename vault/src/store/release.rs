@@ -25,7 +25,7 @@ pub struct BoundValue {
     life: Option<CodeLife>,
 }
 
-/// A one-time code that a person typed. Like a stored value, it comes out only against a grant.
+/// A one-time code that a person typed or a command printed. Like a stored value, it comes out only against a grant.
 #[derive(Clone, Debug)]
 pub struct TypedCode {
     handle: String,

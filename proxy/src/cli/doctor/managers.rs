@@ -1,7 +1,11 @@
-//! The checks of 1Password and Bitwarden. A manager that is off is not run, and none is unlocked.
+//! The checks of the managers. One that is off is not run, none is unlocked, and no command is run.
+
+use std::collections::BTreeSet;
 
 use fillgate_vault::Vault;
-use fillgate_vault::managers::{Manager, ManagerError, ManagerOverrides, Managers, Source};
+use fillgate_vault::managers::{
+    Commands, Manager, ManagerError, ManagerOverrides, Managers, Source,
+};
 use futures_util::future::join_all;
 
 use super::{Finding, count, state};
@@ -16,8 +20,40 @@ pub async fn check(vault: &Vault, config: &Config) -> Vec<Finding> {
     if managers::are_off() {
         return vec![Finding::fine("all are off, by FILLGATE_MANAGERS")];
     }
-    let managers = managers::installed(&config.sources, vault.home());
-    join_all(Source::ALL.map(|source| check_one(source, &managers, &overrides))).await
+    let mut settings = config.sources.clone();
+    settings.op.leaves_no_record = true;
+    let managers = managers::installed(&settings, vault.home());
+    let checks = managers.shown().into_iter().map(|it| check_one(it, &managers, &overrides));
+    let mut findings = join_all(checks).await;
+    let commands = managers.get(Source::Command).filter(|it| overrides.is_enabled(it.source()));
+    findings.extend(commands.and_then(|it| it.commands()).map(faults).unwrap_or_default());
+    findings
+}
+
+/// An item's commands share their settings, so a set keeps each fault to one line.
+fn faults(commands: &Commands) -> Vec<Finding> {
+    let programs =
+        BTreeSet::from_iter(commands.missing_programs()).into_iter().map(|(item, name)| {
+            Finding::failure(
+                format_args!("{item} has no program {name:?}"),
+                "install it, or give its whole path; only the system's folders are searched",
+            )
+        });
+    let paths = BTreeSet::from_iter(commands.private_paths().filter(|(_, path)| !path.exists()));
+    let paths = paths.into_iter().map(|(item, path)| {
+        Finding::failure(
+            format_args!("{item} names {}, which is not there", path.display()),
+            "correct `stdin` or `private` in config.toml",
+        )
+    });
+    let unset = commands.variables().filter(|(_, name)| std::env::var_os(name).is_none());
+    let unset = BTreeSet::from_iter(unset).into_iter().map(|(item, name)| {
+        Finding::warning(
+            format_args!("{item} gets {name}, which is not set"),
+            "set it for the proxy",
+        )
+    });
+    programs.chain(paths).chain(unset).collect()
 }
 
 async fn check_one(source: Source, managers: &Managers, overrides: &ManagerOverrides) -> Finding {

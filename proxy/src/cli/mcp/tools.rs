@@ -64,8 +64,8 @@ audit_unavailable, proxy_unavailable: tell the person what it says; retry once t
 
 const ENTER_CODE: &str = "\
 Enter a login's one-time code (2FA) into the open page's code box or row of boxes, then submit it \
-yourself. With a stored authenticator key the code is computed; otherwise the person is asked for \
-the one that they were sent. You never see it; never ask for it in chat. Typing \
+yourself. The code is computed, or fetched by the person's own command, which may take minutes; \
+otherwise the person is asked for the one that they were sent. You never see it; never ask for it in chat. Typing \
 {{vault:ITEM.otp}} does the same.
 On no_field, go on to the step that asks for the code. On unavailable_in_this_session or \
 prompt_unavailable, ask the person to finish the sign-in. For other codes see browser_vault_fill.";
@@ -126,7 +126,7 @@ pub struct SaveLoginArguments {
 #[serde(deny_unknown_fields)]
 struct UnlockArguments {
     /// op for 1Password, bw for Bitwarden
-    #[schemars(with = "String", extend("enum" = Source::ALL))]
+    #[schemars(with = "String", extend("enum" = Source::PROGRAMS))]
     source: Option<String>,
 }
 

@@ -4,7 +4,9 @@ use std::time::{Instant, SystemTime};
 
 use fillgate_rules::fill::Grant;
 use fillgate_rules::fill::seal::{Event, Placement, Request, SEALED};
-use fillgate_rules::{Code, Item, Origin, Placeholder, Refusal, Secret, StoredItem, Strength};
+use fillgate_rules::{
+    Code, Field, Item, Origin, Placeholder, Refusal, Secret, StoredItem, Strength,
+};
 use fillgate_vault::managers::{ManagerError, Source};
 use fillgate_vault::{CodeLife, Released, Releases, ValueSource, VaultItem};
 
@@ -68,6 +70,10 @@ pub fn record(
     request: &Request<'_>,
 ) -> Result<(), Refusal> {
     let SealedFill { client, subject, tab, context, item, .. } = &stand_in.fill;
+    let has_code = stand_in.field() == Field::Otp || stand_in.fill.code.is_some();
+    if has_code && Source::of_item(&item.handle) == Some(Source::Command) {
+        used_codes::spend_printed(&item.handle, tab);
+    }
     if placement.has_basic(request) {
         interceptor.seals.raw.note_basic(context);
     }

@@ -44,6 +44,8 @@ pub struct Confinement {
     binary: PathBuf,
     /// The child may not change these folders either.
     read_only: Vec<PathBuf>,
+    /// The child may not change these files, under either mechanism.
+    read_only_files: Vec<PathBuf>,
     /// The child gets this in place of a temporary folder that Landlock closes to new files.
     spare_temp: Option<PathBuf>,
 }
@@ -89,11 +91,14 @@ impl Confinement {
         mechanism: Mechanism,
         closed: &[PathBuf],
         mut read_only: Vec<PathBuf>,
+        read_only_files: Vec<PathBuf>,
     ) -> Result<Self> {
         let binary = std::env::current_exe().context("can't find fillgate's own binary")?;
         let hidden: Vec<_> = closed.iter().map(|path| whole_volume(path)).collect();
         let here = std::env::current_dir().unwrap_or_default();
-        let real: Vec<_> = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let real =
+            hidden.iter().chain(&read_only_files).filter_map(|path| path.canonicalize().ok());
+        let real: Vec<_> = real.collect();
         ensure!(
             !real.iter().any(|folder| here.starts_with(folder)),
             "the current folder is closed to the agent; start it from another one"
@@ -129,7 +134,7 @@ impl Confinement {
         }
         // Only what exists can be protected.
         read_only.retain(|folder| super::unix::make_private_folder(folder).is_ok());
-        Ok(Self { mechanism, hidden, binary, read_only, spare_temp })
+        Ok(Self { mechanism, hidden, binary, read_only, read_only_files, spare_temp })
     }
 
     /// Returns a command that runs `program` confined. `opened` is a folder that it may use although
@@ -155,7 +160,7 @@ impl Confinement {
         for Substitute { program, script, view } in substitutes {
             command.arg("--substitute").args([program, script, view]);
         }
-        for path in self.read_only.iter().chain([&self.binary]) {
+        for path in self.read_only.iter().chain(&self.read_only_files).chain([&self.binary]) {
             command.arg("--read-only").arg(path);
         }
         command.arg("--").arg(program);
@@ -167,7 +172,7 @@ impl Confinement {
         self.mechanism == Mechanism::Namespace
     }
 
-    /// Waits until a hidden path has been replaced from outside. A mount covers only the old file.
+    /// Waits until a closed path has been replaced from outside. A mount covers only the old file.
     pub async fn replaced(&self) -> &Path {
         let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
         let is_covered = |path: &&PathBuf| {
@@ -175,7 +180,7 @@ impl Confinement {
             let mut folders = self.hidden.iter().filter_map(|folder| folder.canonicalize().ok());
             !path.starts_with("/dev") && !folders.any(|it| real != it && real.starts_with(it))
         };
-        let covered = self.hidden.iter().filter(is_covered);
+        let covered = self.hidden.iter().chain(&self.read_only_files).filter(is_covered);
         let covered: Vec<_> = covered.filter_map(|path| Some((path, identity(path)?))).collect();
         if self.mechanism == Mechanism::Landlock {
             return std::future::pending().await;

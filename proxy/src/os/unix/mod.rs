@@ -149,6 +149,11 @@ pub fn may_write(path: &Path) -> bool {
     rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
+/// Returns whether any user can read a file.
+pub fn is_public(path: &Path) -> bool {
+    rustix::fs::stat(path).is_ok_and(|found| found.st_mode & 0o004 != 0)
+}
+
 /// Returns whether a browser could open a window.
 pub fn has_display() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());

@@ -102,7 +102,8 @@ pub async fn add_origin(
 
 pub async fn remove(State(console): ConsoleState, Body(named): Body<Named>) -> Outcome<Json<Item>> {
     if let Some(source) = Source::of_item(&named.handle) {
-        let reason = format!("fillgate changes nothing in {source}; remove the item there");
+        let reason =
+            format!("fillgate changes nothing in {}; remove the item there", source.place());
         return Err(Failure::new(StatusCode::BAD_REQUEST, reason));
     }
     off_thread(move || Ok(console.parts.vault.update(|all| all.remove(&named.handle))?)).await

@@ -51,7 +51,7 @@ pub fn states(console: &Console) -> Result<Value, VaultError> {
         };
         json!({ "source": source, "enabled": enabled, "state": state, "trouble": error })
     };
-    Ok(Source::ALL.into_iter().map(state_of).collect())
+    Ok(console.parts.managers.shown().into_iter().map(state_of).collect())
 }
 
 pub async fn switch(State(console): ConsoleState, Body(switch): Body<Switch>) -> Outcome<Json<()>> {

@@ -3,7 +3,7 @@ import { call, isReadOnly } from './api.js';
 import { openDialog, readOnlyContent, toast } from './dialogs.js';
 import { button, field, h, redraw, secretBox, segments } from './dom.js';
 import { sentAs } from './faults.js';
-import { MANAGERS, counted, noun, short, when } from './words.js';
+import { counted, noun, placeOf, short, when } from './words.js';
 
 /**
  * Each value's key, title and traits.
@@ -40,7 +40,7 @@ const ASK_RULES = { never: 'Never', session: 'Once a session', always: 'Before e
  */
 
 /** @param {Item} item */
-export const sourceOf = ({ handle }) => handle.match(/^(op|bw):/)?.[1];
+export const sourceOf = ({ handle }) => handle.match(/^(op|bw|cmd):/)?.[1];
 
 /**
  * @param {boolean} sealedByDefault
@@ -77,7 +77,7 @@ export function editItem(item, uses) {
   const [source, parts] = [sourceOf(item), partsOf(item, commonParts(item))];
   const remove = () => confirmRemoval(item, () => dialog.close());
   const content = [
-    source && h('p', {}, `Its name, values and own sites are changed in ${MANAGERS[source]}.`),
+    source && h('p', {}, `Its name, values and own sites are changed in ${placeOf(source)}.`),
     h('div', { className: 'grid' }, ...parts.map((part) => part.element)),
     uses && h('h3', {}, 'Where it was used'),
     uses && usesTable(uses),

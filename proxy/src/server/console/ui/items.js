@@ -134,7 +134,7 @@ function badges(item) {
     kind === 'payment' || ask === 'always'
       ? badge('Always asks', 'warn')
       : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
-    source && badge(MANAGERS[source]),
+    source && badge(source === 'cmd' ? 'Command' : MANAGERS[source]),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The types that the console's calls return.
 
 type Kind = 'login' | 'payment' | 'address';
-type Source = 'op' | 'bw';
+type Source = 'op' | 'bw' | 'cmd';
 
 interface Place {
   origin: string;

@@ -2,7 +2,13 @@
 import { h } from './dom.js';
 
 /** @type {Record<string, string>} */
-export const MANAGERS = { op: '1Password', bw: 'Bitwarden' };
+export const MANAGERS = { op: '1Password', bw: 'Bitwarden', cmd: 'Commands' };
+
+/**
+ * Where a person changes a manager's items.
+ * @param {string} source
+ */
+export const placeOf = (source) => (source === 'cmd' ? 'config.toml' : MANAGERS[source]);
 
 /** @type {Record<string, string>} */
 export const REFUSALS = {
