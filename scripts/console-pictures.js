@@ -28,8 +28,17 @@ const FORM = `<!doctype html><title>Sign in</title>
   Password <input id=password type=password> Code <input id=code autocomplete=one-time-code>
   Card <input id=number autocomplete=cc-number></form>`;
 
-const site = createServer(certificate(), (_, response) => {
-  response.setHeader('content-type', 'text/html').end(FORM);
+const CHECKOUT = `<!doctype html><meta charset=utf-8><title>Checkout</title>
+  <style>body { font: 26px sans-serif; margin: 40px auto; width: 620px } table { width: 100% }
+    td { padding: 10px 0; border-bottom: 1px solid #ccc } td + td { text-align: right }
+    input { font: inherit; margin: 24px 12px 0; padding: 8px; width: 110px }</style>
+  <h1>Your order</h1><table><tr><td>Wool socks × 2<td>$36.00<tr><td>Shipping<td>$6.00
+  <tr><td><b>Total</b><td><b id=total>$42.00</b></table>
+  Card <input id=number autocomplete=cc-number style="width: 280px">
+  CVC <input id=cvc autocomplete=cc-csc>`;
+
+const site = createServer(certificate(), ({ url }, response) => {
+  response.setHeader('content-type', 'text/html').end(url === '/checkout' ? CHECKOUT : FORM);
 });
 await once(site.listen(0, '127.0.0.1'), 'listening');
 const { home, bw } = homeWithManagers({ bw: [bwLogin('wiki', 'https://wiki.example', {})] });
@@ -98,11 +107,51 @@ for (const [host, selector, name] of [
   await sleep(900);
 }
 await shoot('activity');
+await tab.goto('https://shop.example/checkout');
 const paying = enter('#number', 'visa.number');
 await sleep(9000);
 await shoot('question');
+await shootAfter('question-enlarged', click('Enlarge'));
 await click('Allow the card');
 await paying;
+await tab.evaluate("total.textContent = '$420.00'");
+// The page is now in a tab that its window does not show.
+const front = await tab.client.newTab('https://new.example/');
+enter('#cvc', 'visa.cvc');
+await shootAfter('question-changed', page.getByText('The page now').waitFor());
+await page.route('**/picture', (route) =>
+  route.fulfill({ status: 503, json: { error: 'the browser gave no picture of the page' } }),
+);
+await shootAfter('question-no-picture', page.getByText('No picture.').waitFor());
+await page.unroute('**/picture');
+await click('Decline');
+
+// An unnamed placeholder asks for the locked manager first.
+const locked = front.send('Vault.saveLogin').catch(() => {});
+await page.getByLabel('Master password').waitFor();
+await click('Decline');
+await locked;
+front.send('Vault.saveLogin').catch(() => {});
+await page.getByLabel('Password', { exact: true }).fill('x'.repeat(2000));
+await shootAfter('question-failed-save', click('Save and fill'));
+await click('Decline');
+for (const host of ['www', 'id']) {
+  await front.goto(`https://${host}.shop.example/`);
+  front.send('Vault.saveLogin').catch(() => {});
+  await page
+    .locator('.origin', { hasText: `${host}.shop` })
+    .first()
+    .waitFor();
+  await shootAfter(`question-${host}`, host === 'id' && click('Another login', 'radio'));
+  await click('Decline');
+}
+await front.close();
+await tab.goto('https://shop.example/');
+enter('#code', 'shop.otp');
+await page.locator('.prompt').getByLabel('Code').fill('49381');
+await shootAfter('question-code', click('Enter the code'));
+await click('Decline');
+await tab.goto('https://shop.example/');
 await shootAfter('near-miss', click('Add www.shop.example'));
 
 const other = await (await connect('browser-use')).newTab('https://bank.example/');

@@ -70,6 +70,7 @@ describe('a total', () => {
       ['<style>b::before { content: "$" }</style><p>Total <b>3.10</b>', '$3.10'],
       ['<div><template shadowrootmode=closed>Total $8.00</template></div>', '$8.00'],
       ['<button>Pay $9.00</button>', '$9.00'],
+      ["<p>Total $2.50</p><script>document.body.append('\\ud800')</script>", '$2.50'],
       [
         `<p hidden>Total $1<p style="opacity: 0"><b>Total $2</b><p style="visibility: hidden">Total $3
         <div style="height: 0; overflow: hidden"><p>Total $4</div>
@@ -108,6 +109,17 @@ describe('a total', () => {
     assert.equal(await tab.spell('#cvc'), '');
     await answering(person, 'y', filling);
     assert.equal(await tab.spell('#cvc'), '123');
+  });
+
+  test('that disappears after the yes asks again', async () => {
+    const { tab, person } = all;
+    await tab.goto(site.page(`<p id=total>Total $5.00</p>${FIELDS}`));
+    await answering(person, 'y', tab.enter('#number', NUMBER));
+    await tab.evaluate('total.hidden = true');
+    const refused = assert.rejects(tab.enter('#cvc', '{{vault:visa.cvc}}'), refusal('declined'));
+    assert.match(await question(), /CHANGED.* It showed \$5\.00/);
+    await answering(person, 'n', refused);
+    assert.equal(await tab.spell('#cvc'), '');
   });
 
   test('that changes while the question is open replaces it', async () => {

@@ -49,6 +49,7 @@ export function pagePicture(id, moved) {
   const toggle = button('Enlarge', () => {
     const isLarge = figure.classList.toggle('large');
     toggle.textContent = isLarge ? 'Shrink' : 'Enlarge';
+    frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
     moved();
   });
   const figure = h('figure', { className: 'page' }, frame, h('figcaption', {}, caption, toggle));
@@ -89,7 +90,9 @@ export function pagePicture(id, moved) {
     const isStale = taken > 0 && Date.now() - taken > STALE_AFTER;
     figure.classList.toggle('stale', isStale);
     const time = () => clock(new Date(taken).toISOString(), 'medium');
-    const text = isStale ? `Not current: from ${time()}` : taken ? 'The page now' : '';
+    const isCut = frame.scrollWidth > frame.clientWidth || frame.scrollHeight > frame.clientHeight;
+    const current = isCut ? 'The page now. Scroll for the rest' : 'The page now';
+    const text = isStale ? `Not current: from ${time()}` : taken ? current : '';
     if (caption.textContent !== text) caption.textContent = text;
   };
   setTimeout(keepCurrent);
