@@ -70,7 +70,10 @@ describe("a card's question", () => {
     await button('Allow the card').dblclick();
     await filling;
     await prompt().waitFor({ state: 'detached' });
-    assert.deepEqual([answers.length, await page.locator('.toast').count()], [1, 0]);
+    assert.deepEqual(
+      [answers.length, await page.locator('#toasts :visible').allTextContents()],
+      [1, []],
+    );
     assert.equal((await submitted()).number, CARD_NUMBER);
   });
 
