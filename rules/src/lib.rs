@@ -8,6 +8,6 @@ pub mod scrub;
 
 pub use model::{
     AgentId, Ask, ClientId, Code, CodePlace, ContextId, ExtraName, Field, FrameId, Item, Kind,
-    Listed, LoaderId, Origin, OriginError, Place, Placeholder, Refusal, Rule, Scope, Secret,
-    SessionId, StoredItem, Strength, TabId, TargetId, VerifiedDocument,
+    Listed, LoaderId, Origin, OriginError, PendingPassword, Place, Placeholder, Refusal, Rule,
+    Scope, Secret, SessionId, StoredItem, Strength, TabId, TargetId, VerifiedDocument,
 };

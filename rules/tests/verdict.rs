@@ -30,6 +30,7 @@ fn item(name: &str, kind: Kind, origin: &str) -> Item {
         boxes: Vec::new(),
         sealed_path: None,
         codes: true,
+        pending: None,
     }
 }
 
@@ -318,5 +319,60 @@ proptest! {
             prop_assert_eq!(Origin::try_from(origin.to_string()), Ok(origin.clone()));
             prop_assert_eq!(origin.to_string().parse(), Ok(origin));
         }
+    }
+}
+
+fn pending(since: &str, item: Item) -> Item {
+    let (since, agent) = (since.into(), "default".into());
+    Item { pending: Some(fillgate_rules::PendingPassword { since, agent, sent: false }), ..item }
+}
+
+#[test]
+fn an_approval_covers_one_change_for_ten_minutes() {
+    let (mut consents, now) = (Consents::default(), any_instant());
+    let own = place("https://github.com", "https://github.com");
+    let judged =
+        verdict(&login(), Field::NewPassword, &own, &control("password"), NOBODY, &consents);
+    assert!(matches!(judged, Ok(Verdict::Ask)));
+
+    let (first, second) = (pending("first", login()), pending("second", login()));
+    consents.approve_change(&login(), now);
+    consents.begin_change(&first);
+    consents.begin_change(&second);
+    let asks = |item, seconds| {
+        consents.must_ask_to_change(item, false, now + Duration::from_secs(seconds))
+    };
+    let (committed, other) = (login(), Item { handle: "other".into(), ..first.clone() });
+    assert!(!asks(&first, 599));
+    assert!(asks(&first, 600) && asks(&second, 0) && asks(&committed, 0) && asks(&other, 0));
+}
+
+#[test]
+fn a_sign_up_or_a_permission_needs_no_approval_unless_the_item_asks() {
+    let sign_up = pending("first", Item { fields: Vec::new(), ..login() });
+    for (item, is_allowed) in [(sign_up, false), (login(), true)] {
+        let asks = |item| Consents::default().must_ask_to_change(&item, is_allowed, any_instant());
+        assert!(!asks(item.clone()) && asks(Item { ask: Ask::Session, ..item }));
+    }
+}
+
+#[test]
+fn a_new_password_goes_into_no_box_for_the_current_one() {
+    for (name, label, autocomplete, is_taken) in [
+        ("password", "Password", "", true),
+        ("retype", "Again", "new-password", true),
+        ("p1", "New password, not your current one", "current-password", true),
+        ("oldPassword", "", "new-password", false),
+        ("p0", "Current password", "", false),
+        ("password", "Password", "current-password", false),
+        ("otp", "One-time code", "", false),
+    ] {
+        let (name, label, autocomplete) = (name.into(), label.into(), autocomplete.into());
+        let control = Control { name, label, autocomplete, ..control("password") };
+        assert_eq!(
+            control.admits(Kind::Login, Field::NewPassword).is_ok(),
+            is_taken,
+            "{control:?}"
+        );
     }
 }

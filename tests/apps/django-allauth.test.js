@@ -56,3 +56,17 @@ test('a sign-up sends the password in both boxes', async (t) => {
   await agent.page.locator('#id_username').fill('newcomer');
   await setNewPassword(agent, 'newcomer', app.signedIn);
 });
+
+test('it signs up with a generated password', async (t) => {
+  const agent = await Agent.start(t, app, { origins: ['elsewhere.example'] });
+  await agent.open('/accounts/signup/');
+  await agent.page.locator('#id_username').fill('generated');
+  const boxes = {
+    '#id_password1': '{{vault:new_password}}',
+    '#id_password2': '{{vault:new_password}}',
+  };
+  const { username, password } = await agent.setNewPassword(boxes, app.button, app.signedIn);
+  assert.equal(username, 'generated');
+  assert.equal(manage(app.server, 'has-password', 'generated', password), 'True');
+  await agent.assertSignsInAgain();
+});

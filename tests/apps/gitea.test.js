@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import { request } from 'playwright-core';
+import { assertNotShown } from '../support/new-passwords.js';
+import { answering } from '../support/person.js';
 import { PASSWORD } from '../support/secrets.js';
 import { Agent, assertStandIn } from './support/agent.js';
 import { codesOf, testCodes } from './support/codes.js';
@@ -55,6 +57,49 @@ test('it signs in to a site behind oauth2-proxy', async (t) => {
   assert.equal(agent.page.url(), `${site}/oauth2/userinfo`);
   assertStandIn(spelled);
   await agent.assertSent('app.password');
+});
+
+const hasPassword = async (username, password) => {
+  const authorization = `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+  return (await fetch(`${app.server.origin}/api/v1/user`, { headers: { authorization } })).ok;
+};
+
+test('it signs up with a generated password, after a name that is taken', async (t) => {
+  const agent = await Agent.start(t, app, { origins: ['elsewhere.example'] });
+  const boxes = { '#password': '{{vault:new_password}}', '#retype': '{{vault:new_password}}' };
+  await agent.open('/user/sign_up');
+  await agent.page.locator('#user_name').fill('octo');
+  await agent.page.locator('#email').fill('newcomer@example.com');
+  for (const [box, placeholder] of Object.entries(boxes)) await agent.fill(box, placeholder);
+  await agent.submit();
+  await agent.sees('text=already taken');
+  const returned = await agent.spellPage();
+
+  await agent.page.locator('#user_name').fill('newcomer');
+  const { username, password } = await agent.setNewPassword(boxes, app.button, app.signedIn);
+  assertNotShown(returned, password);
+  assert.equal(username, 'newcomer');
+  assert.ok(await hasPassword('newcomer', password));
+  await agent.assertSignsInAgain();
+});
+
+test('it changes a password to a generated one, after one yes', async (t) => {
+  addUser('changer');
+  const agent = await Agent.start(t, app, { username: 'changer' });
+  await agent.signIn();
+  await agent.sees(app.signedIn);
+  await agent.open('/user/settings/account');
+  const boxes = {
+    '#old_password': '{{vault:app.password}}',
+    '#password': '{{vault:app.new_password}}',
+    '#retype': '{{vault:app.new_password}}',
+  };
+  const change = () =>
+    agent.setNewPassword(boxes, 'button:text("Update Password")', 'text=has been updated');
+  const { password } = await answering(await agent.attend(), 'y', change());
+  assert.ok(await hasPassword('changer', password));
+  assert.ok(!(await hasPassword('changer', PASSWORD)));
+  await agent.assertSignsInAgain();
 });
 
 function addUser(name) {

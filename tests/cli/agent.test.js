@@ -94,7 +94,7 @@ test('version 1 opens whole, and a newer version is left alone', () => {
     keep_profile: true,
   };
   assert.deepEqual(list(home), [ANN, bob]);
-  const newer = encrypt(read(home, 'vault.key'), '{"version":2}');
+  const newer = encrypt(read(home, 'vault.key'), '{"version":3}');
   writeFileSync(home.path('agents.enc'), newer);
   assert.match(home.run(['agent', 'add', 'cat']).stderr, /needs a newer fillgate/);
   assert.equal(read(home, 'agents.enc'), newer);

@@ -15,6 +15,7 @@ import { startChromium } from '../support/chromium.js';
 import { Calls } from '../support/console.js';
 import { BINARY, Home } from '../support/fillgate.js';
 import { MASTER_PASSWORD, bwLogin, homeWithManagers } from '../support/managers.js';
+import { SIGN_UP, fillBoth, signUpForm, storedPasswords } from '../support/new-passwords.js';
 import { ALLOW, answering, attend } from '../support/person.js';
 import { scratch } from '../support/scratch.js';
 import {
@@ -62,7 +63,7 @@ async function startMcp(t, command, args, env) {
 
 async function startVault(t, env = { FILLGATE_HOME: home.folder }, args = []) {
   const client = await startMcp(t, BINARY, ['mcp', ...args], env);
-  for (const name of ['list', 'fill', 'enter_code', 'save_login', 'unlock']) {
+  for (const name of ['list', 'fill', 'enter_code', 'save_login', 'unlock', 'commit']) {
     client[name] = (input, options) => client.tool(`browser_vault_${name}`, input, options);
   }
   return client;
@@ -122,6 +123,7 @@ test('the tools exist with no proxy and no vault, and teach the placeholders and
     browser_vault_enter_code: ['item', 'tab'],
     browser_vault_save_login: ['tab'],
     browser_vault_unlock: ['source'],
+    browser_vault_commit: ['item', 'username'],
   });
   for (const { name, inputSchema } of tools) {
     assert.equal(inputSchema.additionalProperties, false, name);
@@ -311,6 +313,18 @@ test('a yes for the session lasts from one call to the next', async (t) => {
   await tab.goto(tab.url);
   await vault.fill({ item: 'bank' });
   assert.deepEqual([(await submitted(tab)).password, person.prompts()], [PASSWORD, 1]);
+});
+
+test('a model commits the sign-up that another client has sent', async (t) => {
+  const [vault, tab] = await Promise.all([startVault(t), open(t, 'club', signUpForm())]);
+  t.after(() => home.run(['vault', 'rm', 'club.localhost']));
+  await assert.rejects(vault.commit(), refusal('nothing_to_commit'));
+  await fillBoth(tab, SIGN_UP);
+  const { password } = await submitted(tab);
+  assert.equal((await vault.list({ search: 'club' })).items[0].pending.sent, true);
+  await assert.rejects(vault.commit({ username: PLACEHOLDER }), refusal('bad_arguments'));
+  assert.equal((await vault.commit({ username: 'new@example.com' })).username, 'new@example.com');
+  assert.equal(storedPasswords(home, 'club.localhost').inUse, password);
 });
 
 test('a person saves a login and unlocks a manager, out of the sight of the model', async (t) => {

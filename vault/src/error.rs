@@ -43,6 +43,9 @@ pub enum VaultError {
     NoSuchItem,
     #[error("no agent has that name; `fillgate agent list` shows them")]
     NoSuchAgent,
+    /// An agent's step was refused.
+    #[error(transparent)]
+    Refused(fillgate_rules::Refusal),
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }

@@ -13,6 +13,7 @@ mod store;
 
 pub use error::{Invalid, VaultError};
 pub use home::Home;
+pub use item::passwords::{EarlierPassword, Fate, PasswordBox, PasswordHistory, Revealed};
 pub use item::{
     CodeLife, Draft, Exception, Released, check_name, check_replacement, check_value, extra_field,
     is_required,

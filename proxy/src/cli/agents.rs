@@ -82,6 +82,10 @@ struct Settings {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true")]
     keep_profile: Option<bool>,
+    /// Let it change the passwords of its items without asking
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    change_passwords: Option<bool>,
 }
 
 impl Command {
@@ -112,8 +116,10 @@ impl Command {
 impl Edit {
     fn run(self, vault: &Vault) -> Result<()> {
         let Self { name, settings, add_items, remove_items, any_site, new_token } = self;
-        let Settings { items, sites, unattended, keep_profile } = &settings;
-        let sets = items.is_some() || sites.is_some() || unattended.or(*keep_profile).is_some();
+        let Settings { items, sites, unattended, keep_profile, change_passwords } = &settings;
+        let sets = items.is_some()
+            || sites.is_some()
+            || unattended.or(*keep_profile).or(*change_passwords).is_some();
         if !(sets || any_site || new_token || add_items.len() + remove_items.len() > 0) {
             misuse("say what to change, such as --items A,B");
         }
@@ -159,8 +165,12 @@ impl List {
             let shown = agents.map(|agent| {
                 let StoredAgent { name, sites, unattended, keep_profile, .. } = agent;
                 let (items, sites) = (items_of(agent), Some(sites).filter(|it| !it.is_empty()));
-                json!({ "name": name, "items": items, "sites": sites,
-                        "unattended": unattended, "keep_profile": keep_profile })
+                let mut shown = json!({ "name": name, "items": items, "sites": sites,
+                                        "unattended": unattended, "keep_profile": keep_profile });
+                if agent.change_passwords {
+                    shown["change_passwords"] = true.into();
+                }
+                shown
             });
             return Ok(print_line(terminal::json(&json!({ "agents": Vec::from_iter(shown) })))?);
         }
@@ -173,9 +183,11 @@ impl List {
         let flag = |is_set| String::from(if is_set { "yes" } else { "no" });
         let rows = agents.map(|agent| {
             let (items, sites) = (list(&items_of(agent), "none"), list(&agent.sites, "any"));
-            [agent.name.clone(), items, sites, flag(agent.unattended), flag(agent.keep_profile)]
+            let [unattended, keeps, changes] =
+                [agent.unattended, agent.keep_profile, agent.change_passwords].map(flag);
+            [agent.name.clone(), items, sites, unattended, keeps, changes]
         });
-        let header = ["NAME", "ITEMS", "SITES", "UNATTENDED", "KEEPS PROFILE"];
+        let header = ["NAME", "ITEMS", "SITES", "UNATTENDED", "KEEPS PROFILE", "CHANGES PASSWORDS"];
         Ok(print_line(terminal::table(header, rows))?)
     }
 }
@@ -189,6 +201,7 @@ impl Settings {
             sites: self.sites,
             unattended: self.unattended,
             keep_profile: self.keep_profile,
+            change_passwords: self.change_passwords,
         })
     }
 }

@@ -106,6 +106,7 @@ async fn ask(
     Ok(match &prompt.question {
         Question::Approve { .. }
         | Question::Bind { .. }
+        | Question::ChangePassword { .. }
         | Question::Member { .. }
         | Question::Box { .. }
         | Question::Direct { .. } => loop {
@@ -178,6 +179,7 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
         }
         Question::Approve { item, .. } => format!("wants to fill \"{item}\""),
         Question::Code { item, .. } => format!("needs a one-time code for \"{item}\""),
+        Question::ChangePassword { item } => format!("wants to CHANGE the password of \"{item}\""),
         Question::SaveLogin => "needs a login, and none is saved for this page".to_owned(),
         Question::UseLogin { .. } => "needs a login, and a saved one may fit".to_owned(),
         Question::Unlock { source, was_wrong: false } => format!("needs {source} unlocked"),
@@ -235,6 +237,11 @@ fn details(question: &Question) -> String {
             plain(reason),
             noun(field)
         ),
+        Question::ChangePassword { .. } => {
+            "fillgate makes the new password and keeps the old one. Wherever else you have saved the\n\
+             old one, it will stop working.\n"
+                .to_owned()
+        }
         _ => String::new(),
     }
 }

@@ -14,6 +14,7 @@ mod import;
 pub mod key;
 pub mod logs;
 pub mod mcp;
+mod passwords;
 mod relay;
 mod run;
 mod scrub;

@@ -1,4 +1,4 @@
-//! `fillgate vault`. It prints metadata only, and no secret is ever an argument.
+//! `fillgate vault`. Only `reveal` prints more than metadata, and no secret is ever an argument.
 
 use std::io::{self, Read};
 
@@ -10,7 +10,7 @@ use fillgate_vault::managers::{ManagerOverrides, Source};
 use fillgate_vault::{Draft, Exception, Home, Vault};
 use zeroize::Zeroizing;
 
-use super::{import, key, print_line, sources, wizard};
+use super::{import, key, passwords, print_line, sources, wizard};
 use crate::os::terminal::{self, plain};
 use crate::services::config::Config;
 
@@ -55,6 +55,18 @@ pub enum Command {
     /// List an item's uses
     #[command(after_help = "Example:\n  fillgate vault history github")]
     History(super::audit::History),
+    /// List the pending passwords, or a login's earlier ones, without their text
+    #[command(after_help = "Example:\n  fillgate vault passwords github")]
+    Passwords(passwords::List),
+    /// Put a login's pending password in use, once the site has taken it
+    #[command(after_help = "Example:\n  fillgate vault commit github")]
+    Commit(passwords::Commit),
+    /// Set a login's pending password aside, or else go back to its last password
+    #[command(after_help = "Example:\n  fillgate vault rollback github")]
+    Rollback(passwords::Rollback),
+    /// Show a password that fillgate generated, on your own terminal only
+    #[command(after_help = "Example:\n  fillgate vault reveal github")]
+    Reveal(passwords::Reveal),
     /// Remove an item
     #[command(after_help = "Example:\n  fillgate vault rm github")]
     Rm {
@@ -148,6 +160,10 @@ impl Command {
             }
             Self::Edit(edit) => edit.run(&open()?),
             Self::History(history) => history.run(&open()?),
+            Self::Passwords(list) => list.run(&open()?),
+            Self::Commit(commit) => commit.run(&open()?),
+            Self::Rollback(rollback) => rollback.run(&open()?),
+            Self::Reveal(reveal) => reveal.check_place().and_then(|()| reveal.run(&open()?)),
             Self::Rm { item } => {
                 if let Some(source) = Source::of_item(&item) {
                     bail!("fillgate changes nothing in {}; remove the item there", source.place());
@@ -290,6 +306,7 @@ fn list(home: &Home, items: &[Item], json: bool) -> Result<()> {
         eprintln!("The vault is empty. Add a login with `fillgate vault add`.");
         return Ok(());
     }
+    passwords::note_pending(items);
     let rows = items.iter().map(|item| {
         let username = item.username.clone().unwrap_or_default();
         [item.name.clone(), item.kind.name().into(), username, sites(item), item.handle.clone()]

@@ -115,7 +115,7 @@ fn ask_value(
 fn title(field: &Field) -> &str {
     match field {
         Field::Username => "Username",
-        Field::Password => "Password",
+        Field::Password | Field::NewPassword => "Password",
         Field::Totp | Field::Otp => "Authenticator key or otpauth:// URI",
         Field::Number => "Card number",
         Field::ExpMonth | Field::Expiry => "Expiry month",

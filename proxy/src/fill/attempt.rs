@@ -44,7 +44,12 @@ impl Fill<'_> {
         self.require_same(&view)?;
         self.join_with_last(&view);
         let vault = self.caller.vaults.local.snapshot()?;
-        let wanted = self.wanted();
+        let mut wanted = self.wanted();
+        if wanted.field == Field::NewPassword
+            && let Some(next) = self.find_sign_up(&mut wanted, &vault, &lock, &view).await?
+        {
+            return Ok(next);
+        }
         let managed = self.manager_items(&wanted)?;
         if let Some(next) = self.list_first(&managed, &vault, &wanted, view.page()) {
             return Ok(next);
@@ -75,7 +80,9 @@ impl Fill<'_> {
         steps.retain(|step| !self.done.contains(&step.field));
         if matches!(self.request, FillRequest::Form { .. }) {
             self.note_missing(item, &steps);
-            steps.retain(|step| item.fields.contains(&step.field));
+            // A sign-up's password is refused with its reason, and not left out in silence.
+            let is_pending = |step: &Step| step.field == Field::Password && item.is_sign_up();
+            steps.retain(|step| item.fields.contains(&step.field) || is_pending(step));
         }
         if let Some(next) = self.offer_box(item, &lock, &view, &steps).await? {
             return Ok(next);
@@ -103,6 +110,9 @@ impl Fill<'_> {
             )? {
                 return Ok(Next::Await(wait));
             }
+        }
+        if let Some(next) = self.prepare_password(item, &lock, &view, &steps).await? {
+            return Ok(next);
         }
         if steps.iter().zip(&documents).any(|(step, to)| self.must_ask(item, step, to)) {
             let pending =
@@ -186,11 +196,14 @@ impl Fill<'_> {
         control: &'a Control,
     ) -> Intent<'a> {
         let (client, presence) = (&self.caller.id, self.caller.presence());
-        Intent { client, scope, presence, field, control }
+        let may_change_passwords = self.caller.services.agent.permissions().change_passwords;
+        Intent { client, scope, presence, may_change_passwords, field, control }
     }
 
     fn must_ask(&self, item: &Item, step: &Step, document: &VerifiedDocument) -> bool {
-        self.caller.consents.lock().must_ask(item, step.field, document, Instant::now())
+        // A new password has a question of its own.
+        step.field != Field::NewPassword
+            && self.caller.consents.lock().must_ask(item, step.field, document, Instant::now())
     }
 
     fn require_same(&mut self, view: &FormView) -> Result<(), Refusal> {

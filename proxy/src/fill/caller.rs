@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use fillgate_rules::fill::attendance::Attendance;
 use fillgate_rules::fill::{Consents, Presence, Repeats};
-use fillgate_rules::{ClientId, Placeholder, Refusal, TabId};
+use fillgate_rules::{ClientId, Field, Placeholder, Refusal, TabId};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::Library;
@@ -17,7 +17,7 @@ use super::unlock::Unlocks;
 use crate::guard::GuardedBrowser;
 use crate::guard::sealed::Requester;
 use crate::services::audit::Subject;
-use crate::services::{ProcessServices, Services, Vaults, managers};
+use crate::services::{ProcessServices, Services, Vaults, managers, passwords};
 
 /// What the fills in one browser share. It keeps the vaults from the layers that hold it.
 pub struct Filler {
@@ -100,6 +100,20 @@ impl Caller {
     /// Returns the result of `Vault.list`.
     pub async fn list_items(&self) -> Result<Value, Refusal> {
         managers::list(&self.vaults, self.services.process.config.sealed_by_default()).await
+    }
+
+    /// Carries out `Vault.commit`, and reports a refusal.
+    pub fn commit(
+        &self,
+        tab: Option<&TabId>,
+        item: Option<String>,
+        username: Option<String>,
+    ) -> Result<Value, Refusal> {
+        let vault = &self.vaults.local.vault;
+        let outcome = passwords::commit(vault, &self.services, &self.id, item.as_deref(), username);
+        let subject = Subject { item, field: Some(Field::NewPassword), ..Subject::default() };
+        let item = outcome.inspect_err(|refusal| self.report(tab, refusal, &subject))?;
+        Ok(json!({ "item": item.name, "handle": item.handle, "username": item.username }))
     }
 
     pub(super) fn requester(&self, silent_retries: u32) -> Requester<'_> {

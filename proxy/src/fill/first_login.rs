@@ -4,9 +4,10 @@
 use fillgate_rules::fill::is_near_miss;
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Refusal, Scope, Secret};
 use fillgate_vault::managers::{ManagerOverrides, Source};
-use fillgate_vault::{Draft, VaultError};
+use fillgate_vault::{Contents, Draft, VaultError};
 
 use super::Caller;
+use crate::services::agents::Agent;
 use crate::services::approval::{Question, Rejection, SavedLogin};
 
 /// This leaves room for a numeric suffix within the limit on a name's length.
@@ -36,6 +37,7 @@ pub fn unsaved(page: &Origin) -> Item {
         boxes: Vec::new(),
         sealed_path: None,
         codes: true,
+        pending: None,
     }
 }
 
@@ -94,14 +96,6 @@ pub fn save(
     password: Secret,
 ) -> Result<(), Rejection> {
     let agent = &caller.services.agent;
-    // A number in the name would tell an agent with a scope that another item has that name.
-    let stem = match agent.scope() {
-        Scope::All => item.name.clone(),
-        Scope::Only(_) => {
-            let host = item.name.chars().take(MAX_STEM_CHARS - agent.name.len() - 1);
-            format!("{}-{}", String::from_iter(host), agent.name)
-        }
-    };
     // The check is under the vault's lock, since another proxy may be saving for the same site.
     let saved = caller.vaults.local.vault.update(|contents| {
         let mut rivals = contents.items();
@@ -111,9 +105,7 @@ pub fn save(
         if let Some(conflict) = conflict(&rivals, offered, username) {
             return Ok(Err(conflict));
         }
-        let numbered = (2..).map(|number| format!("{stem}-{number}"));
-        let name =
-            [stem.clone()].into_iter().chain(numbered).find(|name| contents.find(name).is_err());
+        let name = Some(free_name(contents, agent, item));
         let values = [(Field::Username, Secret::new(username)), (Field::Password, password)];
         let origins = Some(item.origins.clone());
         Ok(Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?))
@@ -170,4 +162,19 @@ fn offer(item: &Item, page: &Origin) -> SavedLogin {
         origins,
         joins_scope,
     }
+}
+
+/// Returns a name that no item has, for the login that [`unsaved`] proposed.
+pub fn free_name(contents: &Contents, agent: &Agent, item: &Item) -> String {
+    // A number in the name would tell an agent with a scope that another item has that name.
+    let stem = match agent.scope() {
+        Scope::All => item.name.clone(),
+        Scope::Only(_) => {
+            let host = item.name.chars().take(MAX_STEM_CHARS - agent.name.len() - 1);
+            format!("{}-{}", String::from_iter(host), agent.name)
+        }
+    };
+    let numbered = (2..).map(|number| format!("{stem}-{number}"));
+    let mut names = [stem.clone()].into_iter().chain(numbered);
+    names.find(|name| contents.find(name).is_err()).unwrap_or_default()
 }

@@ -28,7 +28,7 @@ impl FormView {
             return Self::of_form(lock, true).await;
         };
         let (top, mut handle) = focus::find(lock, hint.as_ref()).await?;
-        if placeholder.field == Field::Password && handle.control.may_turn_secret() {
+        if placeholder.field.base() == Field::Password && handle.control.may_turn_secret() {
             handle.probe().await?;
         }
         let is_short = handle.control.max_length.is_some_and(|length| length < MIN_CARD_DIGITS);

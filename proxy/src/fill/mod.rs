@@ -11,6 +11,7 @@ mod form_view;
 mod http_auth;
 mod library;
 mod managed;
+mod new_password;
 mod order;
 mod prompts;
 mod release;
@@ -20,7 +21,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, TabId};
+use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, Secret, TabId};
 use serde::Serialize;
 use tokio::sync::watch;
 
@@ -85,6 +86,8 @@ struct Fill<'a> {
     has_restarted: bool,
     /// This fill adds a code to the last one, so both are one round of the client's.
     is_continued: bool,
+    /// A new password has been saved as pending, with this as its stand-in.
+    stand_in: Option<Secret>,
 }
 
 /// Carries out a request, and reports a refusal. `cancelled` turns true if the client gives up.
@@ -122,6 +125,7 @@ impl<'a> Fill<'a> {
             missing: Vec::new(),
             has_restarted: false,
             is_continued: false,
+            stand_in: None,
         }
     }
 

@@ -290,7 +290,9 @@ impl PendingPrompt {
         match &self.question {
             Question::SaveLogin | Question::UseLogin { .. } => first_login::question(caller, page)
                 .is_ok_and(|now| now.as_ref() != Some(&self.question)),
-            Question::Approve { .. } => changed(&|now| now.ask != then.ask),
+            Question::Approve { .. } | Question::ChangePassword { .. } => {
+                changed(&|now| now.ask != then.ask)
+            }
             Question::Code { .. } => changed(&|now| !now.codes || now.fields.contains(&Field::Otp)),
             Question::Box { field, name, .. } => {
                 changed(&|now| now.boxes.contains(&format!("{field} {name}")))
@@ -364,6 +366,9 @@ impl PendingPrompt {
                 let (totals, now) = (totals.unwrap_or_default(), Instant::now());
                 caller.consents.lock().approve_order(item, document, shown, totals, now);
             }
+            (Question::ChangePassword { .. }, Answer::Yes) => {
+                caller.consents.lock().approve_change(item, Instant::now());
+            }
             (_, Answer::Session) => caller.consents.lock().approve_for_session(item),
             (_, Answer::Login { username, password }) => {
                 first_login::save(caller, item, offered, &username, password)?;
@@ -407,6 +412,11 @@ impl PendingPrompt {
                  `fillgate approve`",
                 self.page.origin,
                 first_login::remedy(caller, &self.page.origin)
+            ),
+            false if matches!(self.question, Question::ChangePassword { .. }) => format!(
+                "changing the password of {:?} needs a person's approval, and nobody can be asked; \
+                 they can run `fillgate approve`, or give a named agent --change-passwords",
+                self.item.name
             ),
             false => format!(
                 "{:?} needs an answer from a person, and nobody can be asked; they can run `fillgate approve` or `fillgate console`",

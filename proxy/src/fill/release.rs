@@ -83,9 +83,18 @@ impl Fill<'_> {
                 self.caller.repeats.lock().admit(release, Instant::now())?;
             }
             let by_keys = !matches!(self.request, FillRequest::Typed { by_keys: false, .. });
-            let (caller, subject) = (self.caller, &self.subject);
-            let job =
-                FieldWrite { caller, lock, view, step, item, typed: &typed, subject, by_keys };
+            let (caller, subject, stand_in) = (self.caller, &self.subject, self.stand_in.as_ref());
+            let job = FieldWrite {
+                caller,
+                lock,
+                view,
+                step,
+                item,
+                typed: &typed,
+                subject,
+                by_keys,
+                stand_in,
+            };
             let outcome = job.write(value, code, is_sealed).await;
             if outcome.as_ref().err().is_none_or(|failure| failure.reached_page) {
                 for field in [step.field].into_iter().chain(typed.code.map(|_| Field::Otp)) {
@@ -139,7 +148,7 @@ impl Fill<'_> {
         let Verdict::Allow(grant) = verdict else { return Ok(Err(Pending::Approval)) };
         let is_printed =
             field == Field::Otp && Source::of_item(&item.handle) == Some(Source::Command);
-        let source = match item.fields.contains(&field) {
+        let source = match item.fields.contains(&field) || field == Field::NewPassword {
             true if is_printed => self.command_runs.code().map(ValueSource::Typed),
             true => Some(ValueSource::Stored(SystemTime::now())),
             false => self

@@ -19,6 +19,7 @@ use crate::browser::cdp::page::DispatchKeyEvent;
 use crate::guard::sealed::{self, JoinedCode, OpenSeal, SealedFill, Seals};
 use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
+use crate::services::passwords;
 
 /// A page that knew this event's name could switch a field's mask off.
 static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
@@ -37,6 +38,8 @@ pub struct FieldWrite<'a> {
     pub subject: &'a Subject,
     /// The page gets key events, as it would from typing.
     pub by_keys: bool,
+    /// A new password's stand-in is drawn like the password, so that it fits the same rules.
+    pub stand_in: Option<&'a Secret>,
 }
 
 /// A value, with what is needed to release it again when a sealed request is sent.
@@ -88,6 +91,12 @@ impl FieldWrite<'_> {
             Released::Public(text) => return self.put(&Secret::new(text), None, false).await,
             Released::Secret { value, strength } => (value, strength),
         };
+        if self.step.field == Field::NewPassword && !is_sealed {
+            passwords::update(&self.caller.vaults.local.vault, |contents| {
+                contents.note_password_sent(&self.item.handle, &value, None)
+            })
+            .map_err(unwritten)?;
+        }
         let mut joined = None;
         if let Some((place, Granted { value, renewal, source })) = self.typed.code.zip(code)
             && let Released::Secret { value, .. } = open(value)?
@@ -167,7 +176,7 @@ impl FieldWrite<'_> {
             let request = |keys: bool| {
                 json!({
                     "value": piece,
-                    "field": step.field,
+                    "field": step.field.base(),
                     "spellings": if is_list { form::spellings(step.field, value.expose()) } else { Vec::new() },
                     "page": self.view.page(),
                     "frame": handle.document.origin,
@@ -271,7 +280,7 @@ impl FieldWrite<'_> {
         let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
         let like = |value| stand_ins_for(value, |below| rand::random_range(..below));
-        let mut stand_ins = like(&value);
+        let mut stand_ins = self.stand_in.map_or_else(|| like(&value), |own| vec![own.clone()]);
         if let Some((JoinedCode { place, .. }, code)) = &code {
             let pairs = stand_ins.iter().zip(like(code));
             stand_ins = pairs.map(|(password, code)| place.join(password, &code)).collect();

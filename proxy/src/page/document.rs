@@ -22,6 +22,7 @@ const PAGE_SCRIPT: &str = concat!(
     "function (mark) {'use strict';\n",
     include_str!("scripts/changes.js"),
     include_str!("scripts/conceal.js"),
+    include_str!("scripts/demands.js"),
     include_str!("scripts/drawn.js"),
     include_str!("scripts/edits.js"),
     include_str!("scripts/inspect.js"),
@@ -33,7 +34,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/write.js"),
     "return self[mark] = {
         ownOrigin, focusedIn, describe, describeAll, write, erase,
-        wakeBox, probe, focusedBeside, comesToHold,
+        wakeBox, probe, focusedBeside, comesToHold, passwordBoxes,
         readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
         painted, formOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
 );

@@ -46,6 +46,7 @@ pub struct Permissions {
     pub sites: Option<Vec<SitePattern>>,
     pub unattended: bool,
     pub keep_profile: bool,
+    pub change_passwords: bool,
     /// The agent's clients and its browser must end. It is never set back.
     pub is_revoked: bool,
 }
@@ -133,6 +134,7 @@ impl Agent {
             sites: None,
             unattended: false,
             keep_profile: false,
+            change_passwords: false,
             is_revoked: false,
         }));
         Arc::new(Self { name: DEFAULT_AGENT.into(), stored: None, permissions })
@@ -195,6 +197,7 @@ impl Permissions {
             sites: stored.site_patterns(),
             unattended: stored.unattended,
             keep_profile: stored.keep_profile,
+            change_passwords: stored.change_passwords,
             is_revoked: false,
         })
     }
@@ -205,6 +208,7 @@ impl Permissions {
             sites: Some(Vec::new()),
             unattended: true,
             keep_profile: false,
+            change_passwords: false,
             is_revoked: true,
         })
     }

@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use fillgate_rules::scrub::{MaskRule, Scrubber};
 use fillgate_rules::{ClientId, Field, LoaderId, Origin, Refusal, TabId};
 use fillgate_vault::{DEFAULT_AGENT, Home, Revision};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,14 @@ pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
 /// The outcome for a sealed value that was sent. Its row follows the stand-in's `filled` row.
 pub const SENT: &str = "sent";
+pub const COMMITTED: &str = "committed";
+pub const ROLLED_BACK: &str = "rolled_back";
+pub const REVEALED: &str = "revealed";
+pub const FORGOTTEN: &str = "forgotten";
+/// These outcomes are neither fills nor refusals.
+pub const PASSWORD_STEPS: [&str; 4] = [COMMITTED, ROLLED_BACK, REVEALED, FORGOTTEN];
+/// This stands in a row for a person's own step. No agent can have the name.
+const PERSON: &str = "(person)";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 const OLDER_FILES: usize = 4;
@@ -85,7 +94,28 @@ impl ScrubbedRow {
         refusal: Option<&Refusal>,
         scrubber: &LiveScrubber,
     ) -> Self {
-        let clean = |text: String| scrubber.text(text).into_string();
+        Self::cleaned(agent, client, tab, subject, refusal, |text| {
+            scrubber.text(text).into_string()
+        })
+    }
+
+    /// Returns the row of a step that a person took at `place`, where no agent's scrubber applies.
+    pub fn of_person(place: &str, subject: &Subject, outcome: &str, masks: &[MaskRule]) -> Self {
+        #[expect(clippy::disallowed_methods, reason = "the row has only the vault's own text")]
+        let scrubber = Scrubber::new(masks);
+        let clean = |text| scrubber.text(text).into_string();
+        Self::cleaned(PERSON, &ClientId::new(place), None, subject, None, clean)
+            .with_outcome(outcome)
+    }
+
+    fn cleaned(
+        agent: &str,
+        client: &ClientId,
+        tab: Option<&TabId>,
+        subject: &Subject,
+        refusal: Option<&Refusal>,
+        clean: impl Fn(String) -> String + Copy,
+    ) -> Self {
         let Subject { item, handle, field, origin, frame, .. } = subject.clone();
         Self(Row {
             version: VERSION,
@@ -105,7 +135,11 @@ impl ScrubbedRow {
 
     /// Marks the row as that of a sealed value that was sent in a request.
     pub fn sent(self) -> Self {
-        Self(Row { outcome: SENT.into(), ..self.0 })
+        self.with_outcome(SENT)
+    }
+
+    pub fn with_outcome(self, outcome: &str) -> Self {
+        Self(Row { outcome: outcome.into(), ..self.0 })
     }
 
     pub fn into_row(self) -> Row {

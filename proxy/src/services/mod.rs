@@ -9,6 +9,7 @@ pub mod config;
 pub mod console_tokens;
 pub mod managers;
 pub mod metrics;
+pub mod passwords;
 mod rate_limiter;
 mod recent_refusals;
 pub mod reporter;

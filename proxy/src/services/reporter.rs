@@ -73,6 +73,17 @@ impl Reporter {
         self.record_release(&row.sent())
     }
 
+    /// Records an agent's step on a password. It is called before the step is saved.
+    pub fn record_step(
+        &self,
+        client: &ClientId,
+        subject: &Subject,
+        outcome: &str,
+    ) -> Result<(), Refusal> {
+        let row = ScrubbedRow::new(&self.agent, client, None, subject, None, &self.masks.live());
+        self.record_release(&row.with_outcome(outcome))
+    }
+
     fn record_release(&self, row: &ScrubbedRow) -> Result<(), Refusal> {
         self.audit.record(row).map_err(|error| {
             tracing::error!("can't write the audit log: {error}");

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Totals;
+use super::new_password::ChangeConsents;
 use crate::model::{Ask, Field, Item, Kind, LoaderId, Origin, VerifiedDocument};
 
 const APPROVAL_LIFETIME: Duration = Duration::from_secs(120);
@@ -12,6 +13,7 @@ pub struct Consents {
     for_a_page: Vec<PageConsent>,
     /// The items with these handles need no further approval.
     for_the_session: Vec<String>,
+    changes: ChangeConsents,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,24 @@ impl Consents {
 
     pub fn approve_for_session(&mut self, item: &Item) {
         self.for_the_session.push(item.handle.clone());
+    }
+
+    /// Records an approval to change an item's password. It covers one change, on any of the item's
+    /// pages.
+    pub fn approve_change(&mut self, item: &Item, now: Instant) {
+        self.changes.approve(item, now);
+    }
+
+    /// Ties an approval to the change that the item now has pending.
+    pub fn begin_change(&mut self, item: &Item) {
+        self.changes.spend(item);
+    }
+
+    /// Returns whether a new password needs an approval that the person has not given. `is_allowed`
+    /// says that the agent may change passwords by itself.
+    pub fn must_ask_to_change(&self, item: &Item, is_allowed: bool, now: Instant) -> bool {
+        let asks = item.ask != Ask::Never || !(is_allowed || item.is_sign_up());
+        asks && !self.changes.cover(item, now)
     }
 
     /// Returns whether this fill needs an approval that the person has not given.

@@ -22,6 +22,8 @@ pub struct Intent<'a> {
     pub client: &'a ClientId,
     pub scope: &'a Scope,
     pub presence: Presence,
+    /// The agent needs no approval to change the passwords in its scope.
+    pub may_change_passwords: bool,
     pub field: Field,
     pub control: &'a Control,
 }
@@ -83,6 +85,8 @@ struct Terms {
     item: StoredItem,
     field: Field,
     document: VerifiedDocument,
+    /// No person approved this change of password, since the agent was allowed to make it.
+    is_by_permission: bool,
 }
 
 impl Grant {
@@ -112,6 +116,11 @@ impl Renewal {
 
     pub fn place(&self) -> &Place {
         &self.0.document.place
+    }
+
+    /// Returns whether the grant holds only while the agent may change passwords.
+    pub fn is_by_permission(&self) -> bool {
+        self.0.is_by_permission
     }
 
     /// Returns the same grant again, if `item` as it stands now would still get it.
@@ -146,7 +155,8 @@ pub fn choose<'a>(
         });
     }
     let page = page.ok_or_else(|| no_origin("page"))?;
-    let mut candidates: Vec<_> = items.filter(|item| item.origins.contains(page)).collect();
+    let (sign_ups, mut candidates): (Vec<_>, Vec<_>) =
+        items.filter(|item| item.origins.contains(page)).partition(|item| item.is_sign_up());
     // With no stored key, a login's code comes from the person.
     let is_stored =
         field != Field::Otp || candidates.iter().any(|item| item.fields.contains(&field));
@@ -155,6 +165,7 @@ pub fn choose<'a>(
     });
     match candidates[..] {
         [item] => Ok(item),
+        [] if !sign_ups.is_empty() => Err(uncommitted(sign_ups[0])),
         [] => Err(Code::UnknownItem.because(format!(
             "no item has a {field} for {page}; a person can add one with `fillgate vault add`"
         ))),
@@ -184,11 +195,17 @@ pub fn judge(
         return Err(Code::UnknownItem.because("the item is no longer there"));
     }
     would_allow(item, intent, &document.place)?;
-    if consents.must_ask(item, field, document, now) {
+    let is_new = field == Field::NewPassword;
+    let must_ask = match is_new {
+        true => consents.must_ask_to_change(item, intent.may_change_passwords, now),
+        false => consents.must_ask(item, field, document, now),
+    };
+    let is_by_permission = is_new && consents.must_ask_to_change(item, false, now);
+    if must_ask {
         return Ok(Verdict::Ask);
     }
     let (client, item, document) = (client.clone(), item.clone(), document.clone());
-    Ok(Verdict::Allow(Grant(Box::new(Terms { client, item, field, document }))))
+    Ok(Verdict::Allow(Grant(Box::new(Terms { client, item, field, document, is_by_permission }))))
 }
 
 /// Checks all that [`judge`] does except provenance and approval. It grants nothing, so it also
@@ -219,8 +236,12 @@ fn check_field(item: &Item, field: Field) -> Result<(), Refusal> {
             item.name
         )));
     }
-    if is_code || item.fields.contains(&field) {
+    let is_new = field == Field::NewPassword && item.kind == Kind::Login;
+    if is_code || is_new || item.fields.contains(&field) {
         return Ok(());
+    }
+    if field == Field::Password && item.is_sign_up() {
+        return Err(uncommitted(item));
     }
     let fields: Vec<_> = item.fields.iter().map(Field::name).collect();
     Err(Code::UnknownField.because(format!(
@@ -253,6 +274,14 @@ fn check_presence(item: &Item, presence: Presence) -> Result<(), Refusal> {
             .because("the browser is headless, where cards are off unless a person has set cards.allow_headless_browser"));
     }
     Ok(())
+}
+
+fn uncommitted(item: &Item) -> Refusal {
+    Code::UnknownField.because(format!(
+        "the sign-up of {:?} is pending; if the site took it, call Vault.commit first. If not, \
+         send it again, or a person can roll it back",
+        item.name
+    ))
 }
 
 fn no_origin(what: &str) -> Refusal {

@@ -57,6 +57,8 @@ impl Kind {
 pub enum Field {
     Username,
     Password,
+    /// The value is generated, and is pending until it is committed as the password.
+    NewPassword,
     /// The authenticator key is stored and masked, and never filled.
     Totp,
     /// The value is the current one-time code.
@@ -82,11 +84,27 @@ pub enum Field {
 
 impl Field {
     /// These are the built-in fields.
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 18] = {
         use Field::*;
         [
-            Username, Password, Totp, Otp, Number, ExpMonth, ExpYear, Expiry, Cvc, Holder, Line1,
-            Line2, City, State, PostalCode, Country, Value,
+            Username,
+            Password,
+            NewPassword,
+            Totp,
+            Otp,
+            Number,
+            ExpMonth,
+            ExpYear,
+            Expiry,
+            Cvc,
+            Holder,
+            Line1,
+            Line2,
+            City,
+            State,
+            PostalCode,
+            Country,
+            Value,
         ]
     };
 
@@ -94,6 +112,7 @@ impl Field {
         match self {
             Self::Username => "username",
             Self::Password => "password",
+            Self::NewPassword => "new_password",
             Self::Totp => "totp",
             Self::Otp => "otp",
             Self::Number => "number",
@@ -122,6 +141,11 @@ impl Field {
         Self::ALL.into_iter().find(|field| field.name() == name)
     }
 
+    /// Returns the field whose settings and masking this one follows.
+    pub fn base(self) -> Self {
+        if self == Self::NewPassword { Self::Password } else { self }
+    }
+
     pub fn is_extra(self) -> bool {
         matches!(self, Self::Extra(_))
     }
@@ -137,7 +161,7 @@ impl Field {
     pub fn is_secret(self) -> bool {
         use Field::*;
         match self {
-            Password | Totp | Otp | Number | Cvc | Value | Extra(_) => true,
+            Password | NewPassword | Totp | Otp | Number | Cvc | Value | Extra(_) => true,
             Username | ExpMonth | ExpYear | Expiry | Holder | Line1 | Line2 | City | State
             | PostalCode | Country => false,
         }

@@ -43,6 +43,20 @@ pub struct Item {
     pub sealed_path: Option<String>,
     /// One-time codes may be entered for this login.
     pub codes: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<PendingPassword>,
+}
+
+/// What may be known about a generated password that has not been committed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PendingPassword {
+    /// The sign-up or the change began at this time.
+    pub since: String,
+    /// The agent that last filled it is not shown, since other agents may list the item.
+    #[serde(skip)]
+    pub agent: String,
+    /// The site may have it.
+    pub sent: bool,
 }
 
 /// An item just as the vault or a manager holds it. Anyone can make up an [`Item`], so only this
@@ -107,12 +121,21 @@ impl Item {
     pub fn is_sealed(&self, field: Field, by_default: bool) -> bool {
         use Field::*;
         let can_be_sealed = match field {
-            Password | Otp | Extra(_) => self.kind == Kind::Login,
+            Password | NewPassword | Otp | Extra(_) => self.kind == Kind::Login,
             Value => self.kind == Kind::Secret,
             Username | Totp | Number | ExpMonth | ExpYear | Expiry | Cvc | Holder | PostalCode
             | Line1 | Line2 | City | State | Country => false,
         };
-        can_be_sealed && self.sealed.unwrap_or(by_default) && !self.direct.contains(&field)
+        can_be_sealed && self.sealed.unwrap_or(by_default) && !self.direct.contains(&field.base())
+    }
+
+    /// Returns whether this login has only a pending password.
+    pub fn is_sign_up(&self) -> bool {
+        self.pending.is_some() && !self.fields.contains(&Field::Password)
+    }
+
+    pub fn is_sign_up_of(&self, agent: &str) -> bool {
+        self.is_sign_up() && self.pending.as_ref().is_some_and(|pending| pending.agent == agent)
     }
 
     pub fn listed(&self, sealed_by_default: bool) -> Listed<'_> {

@@ -15,7 +15,7 @@ pub use document::{Place, VerifiedDocument};
 pub use extra::ExtraName;
 pub use field::{Field, Kind};
 pub use id::{AgentId, ClientId, ContextId, FrameId, LoaderId, SessionId, TabId, TargetId};
-pub use item::{Ask, Item, Listed, StoredItem};
+pub use item::{Ask, Item, Listed, PendingPassword, StoredItem};
 pub use origin::{Origin, OriginError};
 pub(crate) use origin::{public_suffixes_below, registrable_domain};
 pub use placeholder::{CodePlace, Placeholder};

@@ -28,6 +28,8 @@ pub enum Code {
     PageUnavailable,
     UntrustedDocument,
     StandInNotFound,
+    NoStrongPassword,
+    NothingToCommit,
     Blocked,
     LimitExceeded,
     Unscrubbable,

@@ -71,7 +71,7 @@ impl<'a> Judge<'a> {
     }
 
     fn filled_in(&self, line: &Line) -> Vec<Range<usize>> {
-        let spans = self.filled.iter().flat_map(|rule| match rule.placeholder.field {
+        let spans = self.filled.iter().flat_map(|rule| match rule.placeholder.field.base() {
             Field::Number => line.card(rule.secret.expose()),
             Field::Password => self.occurrences(line, rule),
             _ => [self.occurrences(line, rule), line.decorated(rule.secret.expose())].concat(),

@@ -84,7 +84,7 @@ impl Index {
             let is_public = rule.harmless.contains(&rule.secret);
             if let MatchScope::WholeValue { sites: own, .. } = &rule.scope {
                 sites.extend(own.iter().cloned());
-                let may_spread = match rule.placeholder.field {
+                let may_spread = match rule.placeholder.field.base() {
                     Field::Password => secret.len() >= spread::MIN_CHARACTERS && !is_public,
                     _ => secret.len() > 1 && secret.bytes().all(|byte| byte.is_ascii_digit()),
                 };
@@ -95,7 +95,7 @@ impl Index {
                 placeholder: rule.placeholder.to_string(),
                 scope: rule.scope.clone(),
                 everyday: secret.len() < PREFIX || vocabulary::is_everyday(secret.as_bytes()),
-                field: rule.placeholder.field,
+                field: rule.placeholder.field.base(),
                 harmless: rule.harmless.clone(),
                 is_public,
                 needle,

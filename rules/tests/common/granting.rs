@@ -49,6 +49,7 @@ pub fn verdict(
         client: &ClientId::new("client 1"),
         scope: &fillgate_rules::Scope::All,
         presence,
+        may_change_passwords: false,
         field,
         control,
     };

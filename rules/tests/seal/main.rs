@@ -45,6 +45,7 @@ fn item() -> Item {
         boxes: Vec::new(),
         sealed_path: None,
         codes: true,
+        pending: None,
     }
 }
 

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { connectPlaywright } from '../../support/clients.js';
+import { storedItems } from '../../support/fernet.js';
 import { BINARY, Home } from '../../support/fillgate.js';
+import { assertNotShown } from '../../support/new-passwords.js';
 import { attend } from '../../support/person.js';
 import { PASSWORD, assertNoLeak, login } from '../../support/secrets.js';
 import { until } from '../../support/wait.js';
@@ -115,6 +117,37 @@ export class Agent {
     await this.sees(this.app.signedIn);
     assertNoLeak(await this.spellPage());
     await this.assertSent('app.password');
+  }
+
+  /**
+   * Signs up or changes a password: fills `boxes`, by selector, submits with `button`, waits for
+   * `done`, and commits. It asserts that no script had the new password, and gives that and the item.
+   */
+  async setNewPassword(boxes, button, done) {
+    const spelled = [];
+    for (const [box, placeholder] of Object.entries(boxes)) {
+      spelled.push(await this.fill(box, placeholder));
+    }
+    await this.page.locator(button).click();
+    await this.sees(done);
+    const page = await this.spellPage();
+    const { item, username } = await this.session.send('Vault.commit');
+    const { password } = storedItems(this.home).find(({ name }) => name === item).values;
+    assertNotShown([...spelled, ...page], password);
+    await this.assertSent(`${item}.new_password`);
+    return { item, username, password };
+  }
+
+  /** Signs in afresh with the page's only login. */
+  async assertSignsInAgain() {
+    const { usernameBox, passwordBox, signedIn } = this.app;
+    await this.context.clearCookies();
+    await this.newTab();
+    await this.open();
+    await this.fill(usernameBox, '{{vault:username}}');
+    await this.fill(passwordBox, '{{vault:password}}');
+    await this.submit();
+    await this.sees(signedIn);
   }
 
   /** Runs a `fillgate` command as a person who pastes it into a shell would. */

@@ -180,10 +180,12 @@ impl<'a> Merge<'a> {
         // Nothing says which of the two is newer, and keeping both would make the site ambiguous.
         if let Some(known) = same_account().find(|known| !known.is_from_export) {
             let parts = lacks(known.entry, entry).collect::<Vec<_>>().join(", ");
-            let reason = format!(
-                "{:?} is that account, and differs in: {parts}; edit it, or remove it and import again",
-                known.name
-            );
+            let advice = match known.entry.passwords.is_empty() {
+                true => "edit it, or remove it and import again",
+                false => "fillgate has made a password for it, which may be the newer, so keep it",
+            };
+            let reason =
+                format!("{:?} is that account, and differs in: {parts}; {advice}", known.name);
             return Verdict::Skipped { reason };
         }
         let password = Field::Password;

@@ -7,6 +7,7 @@ use fillgate_rules::{Ask, Field, Item, Kind, Origin, Secret, Strength};
 use serde::{Deserialize, Serialize};
 
 use super::ordinary::Likeness;
+use super::passwords::Passwords;
 use super::sealing::Sealing;
 use super::totp::{CodeLife, Totp};
 use super::values::{check_name, check_replacement, check_text, is_required, normalise};
@@ -35,6 +36,8 @@ pub(crate) struct Entry {
     /// Strengths are judged once, on saving, because zxcvbn is too slow to run on a whole vault at
     /// each start.
     pub strengths: BTreeMap<Field, Strength>,
+    #[serde(default, skip_serializing_if = "Passwords::is_empty")]
+    pub passwords: Passwords,
 }
 
 /// A value on its way to a page. Its field alone decides whether it is public or secret.
@@ -46,8 +49,11 @@ pub enum Released {
 
 impl Entry {
     pub fn new(draft: Draft) -> Result<Self, Invalid> {
-        let handle = format!("vault_{}", hex::encode(rand::random::<[u8; 6]>()));
-        Self::blank(handle, draft.kind.unwrap_or(Kind::Login)).with(draft)
+        Self::with_new_handle(draft.kind.unwrap_or(Kind::Login)).with(draft)
+    }
+
+    pub fn with_new_handle(kind: Kind) -> Self {
+        Self::blank(format!("vault_{}", hex::encode(rand::random::<[u8; 6]>())), kind)
     }
 
     pub fn blank(handle: String, kind: Kind) -> Self {
@@ -64,6 +70,7 @@ impl Entry {
             no_codes: false,
             values: BTreeMap::new(),
             strengths: BTreeMap::new(),
+            passwords: Passwords::default(),
         }
     }
 
@@ -81,10 +88,15 @@ impl Entry {
         self.note = draft.note.or(self.note).filter(|text| !text.is_empty());
         self.ask = draft.ask.unwrap_or(self.ask);
         self.no_codes = draft.codes.map_or(self.no_codes, |codes| !codes);
+        // A sign-up has no password in use until it is committed.
+        let is_sign_up = !self.values.contains_key(&Field::Password) && !self.passwords.is_empty();
+        if let Some(password) = draft.values.get(&Field::Password) {
+            self.keep_if_generated(password);
+        }
         for (field, value) in draft.values {
             self.set(field, value.expose())?;
         }
-        self.check()?;
+        self.check(is_sign_up)?;
         Ok(self)
     }
 
@@ -114,7 +126,7 @@ impl Entry {
         Ok(())
     }
 
-    fn check(&self) -> Result<(), Invalid> {
+    fn check(&self, is_sign_up: bool) -> Result<(), Invalid> {
         check_name(&self.name)?;
         check_text("label", self.label.as_deref())?;
         check_text("note", self.note.as_deref())?;
@@ -128,7 +140,8 @@ impl Entry {
             let fault = format!("a login has at most {MAX_EXTRA_FIELDS} extra fields");
             return Err(Invalid::new(fault));
         }
-        let mut fields = self.kind.stored_fields().iter();
+        let mut fields =
+            self.kind.stored_fields().iter().filter(|it| !is_sign_up || **it != Field::Password);
         match fields.find(|field| is_required(**field) && !self.values.contains_key(field)) {
             Some(field) => Err(Invalid::new(format!("{field} is missing"))),
             None => Ok(()),
@@ -141,6 +154,10 @@ impl Entry {
         let stored = |field| self.values.get(&field).map(Secret::expose);
         let (value, life) = match field {
             Field::Otp => self.totp().map(|totp| (totp.code(now), Some(totp.life(now))))?,
+            Field::NewPassword => {
+                let value = self.passwords.pending_value()?.clone();
+                return Some((Released::Secret { value, strength: Strength::Strong }, None));
+            }
             Field::Expiry => {
                 (Secret::new([stored(Field::ExpYear)?, stored(Field::ExpMonth)?].join("-")), None)
             }
@@ -195,6 +212,7 @@ impl Entry {
             boxes,
             sealed_path,
             codes: !self.no_codes,
+            pending: self.passwords.pending(),
         }
     }
 }

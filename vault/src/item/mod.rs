@@ -5,6 +5,7 @@ pub mod entry;
 pub mod exposed;
 pub mod external;
 pub mod ordinary;
+pub mod passwords;
 pub mod sealing;
 pub mod source;
 pub mod strength;

@@ -28,6 +28,9 @@ pub struct StoredAgent {
     pub sites: Vec<String>,
     pub unattended: bool,
     pub keep_profile: bool,
+    /// It may change the passwords of its items without asking.
+    #[serde(default)]
+    pub change_passwords: bool,
 }
 
 /// What a person sets or changes. Items are added and removed, so that two edits at once both count.
@@ -41,6 +44,7 @@ pub struct AgentChanges {
     pub sites: Option<Vec<String>>,
     pub unattended: Option<bool>,
     pub keep_profile: Option<bool>,
+    pub change_passwords: Option<bool>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -52,7 +56,7 @@ pub struct AgentList {
 
 impl Document for AgentList {
     const FILE: &'static str = "agents.enc";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 impl Vault {
@@ -114,6 +118,7 @@ impl AgentList {
             sites: Vec::new(),
             unattended: false,
             keep_profile: false,
+            change_passwords: false,
         });
         self.edit(name, changes).map(|()| token)
     }
@@ -128,6 +133,7 @@ impl AgentList {
         agent.items.extend(changes.add_items);
         agent.unattended = changes.unattended.unwrap_or(agent.unattended);
         agent.keep_profile = changes.keep_profile.unwrap_or(agent.keep_profile);
+        agent.change_passwords = changes.change_passwords.unwrap_or(agent.change_passwords);
         Ok(())
     }
 

@@ -54,8 +54,11 @@ impl Contents {
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<Item, Invalid> {
+        self.insert(Entry::new(draft)?)
+    }
+
+    pub(super) fn insert(&mut self, entry: Entry) -> Result<Item, Invalid> {
         self.check_room(1)?;
-        let entry = Entry::new(draft)?;
         self.check_unique(&entry)?;
         let item = entry.item();
         self.entries.push(entry);
@@ -86,14 +89,23 @@ impl Contents {
     }
 
     pub(crate) fn allow(&mut self, handle: &str, exception: Exception) -> Result<(), VaultError> {
-        let entry = self.entries.iter_mut().find(|entry| entry.handle == handle);
-        let entry = entry.ok_or(VaultError::NoSuchItem)?;
+        let entry = self.entry_mut(handle)?;
         entry.sealing.allow(exception)?;
         Ok(entry.sealing.check_kind(entry.kind)?)
     }
 
     pub fn remove(&mut self, name_or_handle: &str) -> Result<Item, VaultError> {
-        Ok(self.entries.remove(self.position(name_or_handle)?).item())
+        let index = self.position(name_or_handle)?;
+        let item = self.entries[index].item();
+        if item.pending.as_ref().is_some_and(|pending| pending.sent) {
+            return Err(VaultError::Invalid(Invalid::new(format!(
+                "{:?} has a pending password that the site may have taken, and that is kept nowhere \
+                 else; commit it or roll it back first",
+                item.name
+            ))));
+        }
+        self.entries.remove(index);
+        Ok(item)
     }
 
     pub fn get(&self, handle: &str) -> Option<VaultItem> {
@@ -102,6 +114,10 @@ impl Contents {
 
     pub(crate) fn entry(&self, handle: &str) -> Option<&Entry> {
         self.entries.iter().find(|entry| entry.handle == handle)
+    }
+
+    pub(super) fn entry_mut(&mut self, handle: &str) -> Result<&mut Entry, VaultError> {
+        self.entries.iter_mut().find(|entry| entry.handle == handle).ok_or(VaultError::NoSuchItem)
     }
 
     fn position(&self, name_or_handle: &str) -> Result<usize, VaultError> {

@@ -40,8 +40,11 @@ impl Contents {
         let mut entries: Vec<_> = self.entries().iter().zip(&items).collect();
         entries.sort_by_key(|(entry, _)| !named.has(&entry.handle));
         for (entry, item) in entries {
-            for (&field, stored) in entry.values.iter().filter(|(field, _)| field.is_secret()) {
-                let (value, strength) = (stored.expose(), entry.strength(field, stored));
+            let secrets = entry.values.iter().filter(|(field, _)| field.is_secret());
+            let secrets =
+                secrets.map(|(&field, value)| (field, value, entry.strength(field, value)));
+            for (field, stored, strength) in secrets.chain(entry.passwords.to_mask()) {
+                let value = stored.expose();
                 let likeness = match field {
                     Field::Password if names.contains(value) => Likeness::Public,
                     Field::Password => Likeness::of(value, item),

@@ -4,6 +4,7 @@ mod agents;
 pub mod contents;
 mod masking;
 pub mod overrides;
+mod passwords;
 mod release;
 pub mod release_log;
 
@@ -145,7 +146,7 @@ mod tests {
             assert_eq!((item.sealed, &item.direct[..]), (None, &[Field::Otp][..]));
             assert_eq!(item.sealed_members, ["/json params[0] of login"]);
             let sealed = Field::ALL.into_iter().filter(|field| item.is_sealed(*field, true));
-            assert_eq!(sealed.collect::<Vec<_>>(), [Field::Password]);
+            assert_eq!(sealed.collect::<Vec<_>>(), [Field::Password, Field::NewPassword]);
             assert!(!item.is_sealed(Field::Password, false));
         }
     }

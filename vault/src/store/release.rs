@@ -140,6 +140,7 @@ mod tests {
             client: &ClientId::new("one"),
             scope: &Scope::All,
             presence,
+            may_change_passwords: false,
             field,
             control: &control,
         };

@@ -12,6 +12,7 @@ calls! {
     "Runtime.evaluate": Evaluate<'a> { expression: &'a str, await_promise: bool } -> Evaluated;
 
     // These results go to the model as they came, so they stay JSON.
+    "Vault.commit": Commit<'a> {} maybe { item: &'a str, username: &'a str } -> Value;
     "Vault.enterCode": EnterCode<'a> {} maybe { item: &'a str } -> Value;
     "Vault.fill": Fill<'a> {} maybe { item: &'a str } -> Value;
     "Vault.list": List {} -> Value;

@@ -35,7 +35,7 @@ use tools::{FillArguments, ToolCall};
 
 use super::cdp_client::{CallError, CdpClient, Rejection};
 use crate::browser::cdp::Call;
-use crate::browser::cdp::agent::{EnterCode, Fill, List, SaveLogin, Unlock};
+use crate::browser::cdp::agent::{Commit, EnterCode, Fill, List, SaveLogin, Unlock};
 use crate::browser::cdp::target::{AttachToTarget, DetachFromTarget, GetTargets};
 
 /// Prompts and the audit log call this client by this name.
@@ -149,6 +149,10 @@ impl Server {
             ToolCall::EnterCode(FillArguments { item, tab }) => {
                 let tab = choose_tab(client, tab.get(), Wanted::saved(item.get())).await?;
                 call_in_tab(client, &tab, EnterCode { item: item.get() }, cancelled).await
+            }
+            ToolCall::Commit(arguments) => {
+                let (item, username) = (arguments.item.get(), arguments.username.get());
+                Ok(client.call(Commit { item, username }).await?)
             }
             ToolCall::SaveLogin(arguments) => {
                 let tab = choose_tab(client, arguments.tab.get(), Wanted::NewLogin).await?;

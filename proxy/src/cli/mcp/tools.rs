@@ -3,6 +3,7 @@
 //! Some hosts drop a server's instructions, and some cut a description at 1,024 characters. So the
 //! descriptions say all that a model needs, each within that length.
 
+use fillgate_rules::Placeholder;
 use fillgate_vault::managers::Source;
 use rmcp::handler::server::common::schema_for_type;
 use rmcp::handler::server::tool::parse_json_object;
@@ -22,6 +23,7 @@ mod name {
     pub const ENTER_CODE: &str = "browser_vault_enter_code";
     pub const SAVE_LOGIN: &str = "browser_vault_save_login";
     pub const UNLOCK: &str = "browser_vault_unlock";
+    pub const COMMIT: &str = "browser_vault_commit";
 }
 
 pub const INSTRUCTIONS: &str = "\
@@ -84,6 +86,19 @@ unlocked already.
 On declined, do not ask again. On approval_timeout, unavailable_in_this_session or \
 vault_unavailable, tell the person what it says.";
 
+const COMMIT: &str = "\
+Finish a sign-up or a password change. Never invent a password. For a sign-up, type \
+{{vault:new_password}} into the password box and its confirmation with any browser tool: fillgate \
+generates one and saves a login for the site. For a change, type {{vault:ITEM.password}} as the old \
+password and {{vault:ITEM.new_password}} into both new boxes; that may wait for approval. Submit \
+the form yourself. If the site shows an error, fill the boxes again. Call this tool only once the \
+page says that it worked: until then the old password stays in use. If you can't tell, leave it \
+`pending` and tell the person. It returns the login's name.
+- nothing_to_commit: the form was not sent, or this was done already.
+- no_strong_password: the site's rules allow only weak passwords; tell the person.
+- unavailable_in_this_session: this item or vault can't be changed; tell the person.
+For other codes see browser_vault_fill.";
+
 /// A tool with its arguments.
 pub enum ToolCall {
     List(ListArguments),
@@ -91,6 +106,7 @@ pub enum ToolCall {
     EnterCode(FillArguments),
     SaveLogin(SaveLoginArguments),
     Unlock(Source),
+    Commit(CommitArguments),
 }
 
 // A model reads the doc comments of these arguments.
@@ -124,6 +140,17 @@ pub struct SaveLoginArguments {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct CommitArguments {
+    /// A name or handle from browser_vault_list. Default: your only pending password
+    #[serde(default)]
+    pub item: OptionalText,
+    /// For a sign-up, the name to sign in with. Default: the one that the form sent
+    #[serde(default)]
+    pub username: OptionalText,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct UnlockArguments {
     /// op for 1Password, bw for Bitwarden
     #[schemars(with = "String", extend("enum" = Source::PROGRAMS))]
@@ -144,6 +171,7 @@ pub fn all() -> Vec<Tool> {
         tool::<FillArguments>(name::ENTER_CODE, "Enter a one-time code", ENTER_CODE, in_page()),
         tool::<SaveLoginArguments>(name::SAVE_LOGIN, "Save a login", SAVE_LOGIN, in_page()),
         tool::<UnlockArguments>(name::UNLOCK, "Unlock a password manager", UNLOCK, local()),
+        tool::<CommitArguments>(name::COMMIT, "Commit a new password", COMMIT, local()),
     ]
 }
 
@@ -166,6 +194,7 @@ impl ToolCall {
             name::ENTER_CODE => parse(given).and_then(FillArguments::checked).map(Self::EnterCode),
             name::SAVE_LOGIN => parse(given).map(Self::SaveLogin),
             name::UNLOCK => parse(given).and_then(UnlockArguments::source).map(Self::Unlock),
+            name::COMMIT => parse(given).and_then(CommitArguments::checked).map(Self::Commit),
             _ => return None,
         })
     }
@@ -191,6 +220,23 @@ impl FillArguments {
     fn checked(self) -> Result<Self, Failure> {
         if self.item.get().is_some_and(|item| item.len() > MAX_ITEM_BYTES) {
             return Err(bad_arguments("`item` must be a name or a handle"));
+        }
+        Ok(self)
+    }
+}
+
+impl CommitArguments {
+    fn checked(self) -> Result<Self, Failure> {
+        let is_bad = |text: &str| {
+            text.len() > MAX_ITEM_BYTES
+                || text.trim().is_empty()
+                || text.contains(char::is_control)
+                || Placeholder::is_attempted_in(text)
+        };
+        if [&self.item, &self.username].into_iter().filter_map(OptionalText::get).any(is_bad) {
+            return Err(bad_arguments(
+                "`item` and `username` must each be a name, and no placeholder",
+            ));
         }
         Ok(self)
     }

@@ -32,7 +32,7 @@ pub async fn forward(client: Arc<Client>, mut request: Request) {
         return compare(client, request, placeholder);
     }
     // A library's script can't type into a list or a month picker, and rejects text for a number.
-    if let Some(placeholder) = placeholder.filter(|it| it.field != Field::Password) {
+    if let Some(placeholder) = placeholder.filter(|it| it.field.base() != Field::Password) {
         match kind_of_element(&client, &request).await.as_deref() {
             Some(kind) if Control::is_picker(kind) => {
                 let (refusal, field) = (Control::picker_refusal(), Some(placeholder.field));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::error_code;
-use fillgate_rules::{Code, Refusal, SessionId};
+use fillgate_rules::{Code, Placeholder, Refusal, SessionId};
 use fillgate_vault::managers::Source;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -48,6 +48,19 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
         "Vault.enterCode" => FillRequest::Code { item },
         "Vault.saveLogin" => FillRequest::Form { item: None },
         "Vault.list" => return client.conclude(&request, client.caller.list_items().await),
+        "Vault.commit" => {
+            let username = params.text("username").filter(|name| is_username(name));
+            if username.is_none() && params.raw("username").is_some_and(|raw| raw != "null") {
+                let message = "username must be one line of text, and no placeholder";
+                return client.fail(&request, error_code::INVALID_PARAMS, message);
+            }
+            return match client.caller.commit(request.session.tab.as_ref(), item, username) {
+                Ok(result) => client.reply(&request, &result.to_string()),
+                Err(refusal) => {
+                    client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string())
+                }
+            };
+        }
         "Vault.unlock" => {
             let Some(source) = params.text("source").as_deref().and_then(Source::from_name) else {
                 return client.fail(
@@ -76,6 +89,12 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
         Err(refusal) => client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string()),
     }
+}
+
+fn is_username(text: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&text.trim().len())
+        && !text.contains(char::is_control)
+        && !Placeholder::is_attempted_in(text)
 }
 
 impl Client {

@@ -49,7 +49,8 @@ pub async fn form_of(
 ) -> Result<(Form, Option<Secret>), CallError> {
     let FieldHandle { document, element, control, .. } = handle;
     // The pattern of a code's box may be for one digit, or for the page's own grouping.
-    let tried = stand_ins.iter().map(Secret::expose).filter(|_| field == Field::Password).collect();
+    let tried =
+        stand_ins.iter().map(Secret::expose).filter(|_| field.base() == Field::Password).collect();
     let Described { mut form, is_served, url, choice } =
         document.value("formOf", [Argument::Object(element), Argument::Value(tried)]).await?;
     if Seal::needs_markup(field, control) {

@@ -144,6 +144,10 @@ impl Seals {
         patterns.extend(self.sent_requests.redirect_urls().iter().map(|url| exact_pattern(url)));
         for stand_in in self.stand_ins.lock().iter() {
             let scope = stand_in.life.lock().scope(Instant::now());
+            // Any origin that got a new password's stand-in could make that the account's password.
+            if scope == Scope::Origins && stand_in.is_new_password() {
+                patterns.insert("*".into());
+            }
             if scope == Scope::Origins || self.sent_requests.is_carrying(stand_in) {
                 patterns.extend(stand_in.fill.seal.origins().iter().map(|it| format!("{it}/*")));
             } else if scope == Scope::UsedPaths {
@@ -269,10 +273,15 @@ impl StandIn {
         self.fill.seal.renewal().field()
     }
 
+    fn is_new_password(&self) -> bool {
+        self.field() == Field::NewPassword
+    }
+
     /// Returns whether a fill puts the same password into one more box of the same page.
     fn is_repeated_by(&self, new: &SealedFill) -> bool {
         let own = &self.fill;
-        [self.field(), new.seal.renewal().field()] == [Field::Password; 2]
+        self.field().base() == Field::Password
+            && self.field() == new.seal.renewal().field()
             && own.document.loader == new.document.loader
             && (own.node != new.node || own.seal.is_joined())
             && own.item.handle == new.item.handle

@@ -13,7 +13,7 @@ use fillgate_vault::{CodeLife, Released, Releases, ValueSource, VaultItem};
 use super::{JoinedCode, SealedFill, StandIn};
 use crate::guard::Interceptor;
 use crate::services::audit::Subject;
-use crate::services::{managers, used_codes};
+use crate::services::{managers, passwords, used_codes};
 
 pub fn current_item(interceptor: &Interceptor, stand_in: &StandIn) -> Result<StoredItem, Refusal> {
     stored(interceptor, stand_in).map(|stored| stored.item().clone())
@@ -30,6 +30,11 @@ pub fn value(
         let mut refusal = SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
         return Err(refusal);
+    }
+    if stand_in.fill.seal.renewal().is_by_permission()
+        && !interceptor.services.agent.permissions().change_passwords
+    {
+        return Err(Code::Declined.because("this agent may no longer change passwords"));
     }
     let (value, _) = release(interceptor, stand_in, url)?;
     Origin::of_url(url).map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
@@ -73,6 +78,14 @@ pub fn record(
     let has_code = stand_in.field() == Field::Otp || stand_in.fill.code.is_some();
     if has_code && Source::of_item(&item.handle) == Some(Source::Command) {
         used_codes::spend_printed(&item.handle, tab);
+    }
+    // Credentials that a page repeats were noted when they first went.
+    if stand_in.is_new_password()
+        && stand_in.life.lock().needs_audit_row(placement.is_basic(request))
+    {
+        passwords::update(&interceptor.vaults.local.vault, |contents| {
+            contents.note_password_sent(&item.handle, value, request.username())
+        })?;
     }
     if placement.has_basic(request) {
         interceptor.seals.raw.note_basic(context);

@@ -54,8 +54,16 @@ pub fn unsealable(
     let is_unsolicited =
         matches!(obstacle, Obstacle::OtherOrigin(_)) && !stand_in.life.lock().was_submitted();
     if is_unsolicited {
-        refusal = SEALED.refusal("the stand-in in a request to another origin");
+        // A sign-up's button has no usual words, so its API on the same site still gets the advice.
+        let is_near = matches!(obstacle, Obstacle::OtherOrigin(to) if is_near_miss(item, to));
+        if !(is_near && stand_in.is_new_password()) {
+            refusal = SEALED.refusal("the stand-in in a request to another origin");
+        }
         return notify_agent(interceptor, stand_in, &refusal);
+    }
+    if stand_in.is_new_password() && outcome.is_empty() {
+        refusal.detail += ". The site may have made the stand-in the account's password, so tell the \
+                           person, who can see it with `fillgate vault reveal ITEM --stand-ins`";
     }
     if stand_in.may_ask(interceptor) {
         let withdrawn =
@@ -63,7 +71,7 @@ pub fn unsealable(
         let asked = ask_for_direct(interceptor, item, field, obstacle, client, subject, withdrawn);
         refusal.detail += state_of(&asked);
     }
-    notify_agent_with(interceptor, stand_in, &refusal, Some(Exception::Direct(field)));
+    notify_agent_with(interceptor, stand_in, &refusal, Some(Exception::Direct(field.base())));
 }
 
 /// Returns whether a person approves `member`, which is `PATH MEMBER`. Any other outcome is
@@ -120,7 +128,7 @@ pub fn before_fill(
     field: Field,
     place: (&LoaderId, i64),
 ) -> Result<Option<BoxFuture<'static, Result<(), Refusal>>>, Refusal> {
-    let direct = Exception::Direct(field);
+    let direct = Exception::Direct(field.base());
     let is_sealed =
         |field| item.is_sealed(field, interceptor.services.process.config.sealed_by_default());
     let open = |exception: &Exception| {
@@ -158,6 +166,8 @@ pub fn before_fill(
     let is_same_box = (&last.place.0, last.place.1) == place;
     match last.life.lock().advice(is_same_box, Instant::now()) {
         None => Ok(None),
+        // A site turns down a sign-up or a change for many reasons of its own.
+        Some(Advice::Note(Obstacle::Rejected)) if field == Field::NewPassword => Ok(None),
         Some(Advice::Note(obstacle)) => {
             let refusal = explain(item, field, &obstacle, "this fill is sealed too");
             interceptor.report(requester.client, Some(tab), &refusal, subject);
@@ -237,7 +247,7 @@ fn explain(item: &Item, field: Field, obstacle: &Obstacle, outcome: &str) -> Ref
 fn direct_remedy(item: &Item, field: Field) -> String {
     format!(
         "A person can allow a direct fill, which scripts can read, with `{}`",
-        item.edit_command("--direct", field.name())
+        item.edit_command("--direct", field.base().name())
     )
 }
 
@@ -250,6 +260,7 @@ fn ask_for_direct(
     subject: &Subject,
     withdrawn: CancellationToken,
 ) -> Outcome {
+    let field = field.base();
     let question =
         Question::Direct { item: item.name.clone(), field, reason: obstacle.to_string() };
     let ask = Ask {

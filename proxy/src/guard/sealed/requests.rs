@@ -4,10 +4,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use fillgate_rules::fill::new_password::change_as_sign_up;
 use fillgate_rules::fill::seal::{
     Echo, Event, Finding, Obstacle, Placement, Request, SEALED, Scope,
 };
-use fillgate_rules::{Origin, Refusal};
+use fillgate_rules::{Field, Origin, Refusal};
 
 use super::{StandIn, answers, release, report};
 use crate::browser::cdp::target::GetTargetInfo;
@@ -47,7 +48,8 @@ async fn placements(
     let origin = Origin::of_url(&paused.request.url);
     let mut seals = interceptor.seals.all();
     seals.retain(|stand_in| {
-        origin.as_ref().is_some_and(|it| stand_in.fill.seal.origins().contains(it))
+        stand_in.is_new_password()
+            || origin.as_ref().is_some_and(|it| stand_in.fill.seal.origins().contains(it))
     });
     // An ended stand-in is kept only to stop a request, unless an open one has the same text.
     let open: Vec<_> = seals.iter().filter(|stand_in| stand_in.is_open()).cloned().collect();
@@ -58,7 +60,7 @@ async fn placements(
     let (mut placements, mut unsealable) = (Vec::new(), None);
     for stand_in in &seals {
         let find = |confirmed: &[String]| stand_in.fill.seal.find(request, confirmed, &stand_ins);
-        let mut finding = find(&[]);
+        let (mut finding, mut confirmed) = (find(&[]), Vec::new());
         if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
             if !stand_in.is_own(interceptor, paused).await {
                 let refusal = SEALED.refusal("the stand-in in a request from another page");
@@ -67,16 +69,27 @@ async fn placements(
             }
             let item = release::current_item(interceptor, stand_in)
                 .map_err(|it| refuse(interceptor, stand_in, &it))?;
-            finding = find(&item.sealed_members);
+            confirmed.clone_from(&item.sealed_members);
+            finding = find(&confirmed);
         }
-        if let Finding::Unconfirmed(member) = finding {
+        while let Finding::Unconfirmed(member) = finding {
             if !report::confirm(interceptor, stand_in, origin.clone(), &member).await {
                 return Err(Stopped);
             }
-            finding = find(&[member]);
+            confirmed.push(member);
+            finding = find(&confirmed);
         }
         match finding {
             Finding::Fits(placement) => placements.push((stand_in.clone(), placement)),
+            // The site would make the stand-in the account's password.
+            Finding::Elsewhere { .. } if stand_in.is_new_password() => {
+                let is_other = |it: &&Origin| !stand_in.fill.seal.origins().contains(it);
+                let Some(other) = origin.as_ref().filter(is_other) else {
+                    let refusal = SEALED.refusal("a new password outside the item's sealed_path");
+                    return Err(refuse(interceptor, stand_in, &refusal));
+                };
+                unsealable = Some((stand_in, Obstacle::OtherOrigin(other.clone())));
+            }
             Finding::Elsewhere { .. } => {
                 let refusal = SEALED.refusal("the stand-in in a request to another path");
                 report::notify_agent(interceptor, stand_in, &refusal);
@@ -91,11 +104,12 @@ async fn placements(
             {
                 unsealable = Some((stand_in, obstacle));
             }
-            // The page sends back what a response gave it, inside text that can't be rewritten.
+            // The page sends a new password, or what a response gave it, inside text that can't be
+            // rewritten.
             Finding::Suspect(Obstacle::Embedded)
                 if stand_in.is_from_page(paused)
                     && paused.request.method != "GET"
-                    && stand_in.life.lock().is_handed_back() =>
+                    && (stand_in.is_new_password() || stand_in.life.lock().is_handed_back()) =>
             {
                 unsealable = Some((stand_in, Obstacle::Embedded));
             }
@@ -121,6 +135,13 @@ async fn send(
     placements: Vec<(Arc<StandIn>, Placement)>,
 ) -> Result<(), Stopped> {
     let url = &paused.request.url;
+    // A sign-up needs no approval, so it must not serve to change an account's password.
+    let fills = || placements.iter().map(|(stand_in, _)| stand_in);
+    if let Some(new) = fills().find(|it| it.is_new_password() && it.fill.item.is_sign_up())
+        && fills().any(|it| it.field() == Field::Password)
+    {
+        return Err(refuse(interceptor, new, &change_as_sign_up()));
+    }
     for (stand_in, _) in &placements {
         release::prepare(interceptor, stand_in, url).await;
     }
@@ -170,7 +191,8 @@ async fn send(
 }
 
 fn refuse(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) -> Stopped {
-    let detail = format!("the sign-in was stopped: {}", refusal.detail);
+    let what = if stand_in.is_new_password() { "request" } else { "sign-in" };
+    let detail = format!("the {what} was stopped: {}", refusal.detail);
     stand_in.observe(Event::Stopped);
     report::notify_agent(interceptor, stand_in, &Refusal { detail, ..refusal.clone() });
     Stopped

@@ -20,15 +20,19 @@ pub struct Edit {
 
 pub async fn list(State(console): ConsoleState) -> Outcome<Json<Value>> {
     off_thread(move || {
-        let shown = |StoredAgent { name, items, sites, unattended, keep_profile, .. }: &_| {
-            json!({
-                "name": name,
-                "items": items,
-                "sites": sites,
-                "unattended": unattended,
-                "keep_profile": keep_profile,
-            })
-        };
+        let shown =
+            |StoredAgent {
+                 name, items, sites, unattended, keep_profile, change_passwords, ..
+             }: &_| {
+                json!({
+                    "name": name,
+                    "items": items,
+                    "sites": sites,
+                    "unattended": unattended,
+                    "keep_profile": keep_profile,
+                    "change_passwords": change_passwords,
+                })
+            };
         let agents: Value = console.parts.vault.agents()?.all().iter().map(shown).collect();
         Ok(json!({ "agents": agents, "items": items::shown(&console)? }))
     })

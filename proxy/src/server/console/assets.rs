@@ -28,6 +28,7 @@ const FILES: &[(&str, &str)] = &files![
     "main.js",
     "managers.js",
     "order.js",
+    "passwords.js",
     "patch.js",
     "player.js",
     "prompts.js",

@@ -13,6 +13,7 @@ pub mod invitation;
 mod items;
 mod live;
 mod managers;
+mod passwords;
 mod questions;
 mod recordings;
 mod search;
@@ -116,6 +117,10 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/items/edit", post(items::edit))
         .route("/items/add-origin", post(items::add_origin))
         .route("/items/remove", post(items::remove))
+        .route("/passwords/list", post(passwords::list))
+        .route("/passwords/commit", post(passwords::commit))
+        .route("/passwords/roll-back", post(passwords::roll_back))
+        .route("/passwords/forget", post(passwords::forget))
         .route("/agents/list", post(agents::list))
         .route("/agents/add", post(agents::add))
         .route("/agents/edit", post(agents::edit))

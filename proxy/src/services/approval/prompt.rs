@@ -43,6 +43,10 @@ pub enum Question {
     UseLogin {
         logins: Vec<SavedLogin>,
     },
+    /// Asks whether the agent may give the item's account a new password.
+    ChangePassword {
+        item: String,
+    },
     /// Asks for a password manager's master password.
     Unlock {
         source: Source,
@@ -149,6 +153,7 @@ impl Question {
             | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
             | (Self::Member { .. } | Self::Box { .. } | Self::Direct { .. }, Answer::Yes)
             | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })
+            | (Self::ChangePassword { .. }, Answer::Yes)
             | (Self::SaveLogin | Self::UseLogin { .. }, Answer::Login { .. }) => true,
             _ => false,
         }

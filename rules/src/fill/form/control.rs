@@ -90,6 +90,9 @@ impl Control {
         let is_open = match (field, self.purpose()) {
             (Field::Password, Some(Purpose::For(Field::Password) | Purpose::Passcode)) => true,
             (Field::Password, None) => self.numeric,
+            (Field::NewPassword, None | Some(Purpose::For(Field::Password))) => {
+                self.kind == "password" || self.may_turn_secret()
+            }
             (Field::Password, Some(Purpose::For(Field::Otp) | Purpose::SecurityCode)) => {
                 self.kind == "password"
             }
@@ -135,6 +138,7 @@ impl Control {
         if !self.suits(kind, field) {
             let place = match field {
                 Field::Password => "a password box, and not one for a code".to_owned(),
+                Field::NewPassword => "a password box, and not the current password's".to_owned(),
                 Field::Otp => "a box that is plainly for a one-time code".to_owned(),
                 _ if kind == Kind::Payment => format!("a field for a card's {field}"),
                 _ => "a text box".to_owned(),
@@ -169,6 +173,7 @@ impl Control {
                 let is_for_digits = [Field::Otp, Field::Cvc, Field::Number].into_iter().any(is_for);
                 self.kind == "password" && !is_for_digits && !is_security_code
             }
+            Field::NewPassword => self.suits(kind, Field::Password) && !self.is_for_old_password(),
             Field::Otp | Field::Number if self.in_series => takes_digits,
             Field::Otp => {
                 let is_long = self.max_length.is_none_or(|length| length > 4);

@@ -49,6 +49,10 @@ const OTHER: &str = "*promo *coupon *voucher *discount *gift *referr *invit *cap
     *descuento *regalo *nacimiento *sconto *nascita *cupom *desconto *korting *rabat";
 const RECOVERY: &str = "*recovery *backup *wiederherstell *recuperation *recuperacion *recupero";
 const EITHER: &str = "or oder ou o lub eller";
+const OLD: &str = "old current existing *oldpass *oldpw *currentpass *currentpw altes aktuelles \
+    bisheriges ancien actuel actual antigua attuale vecchia atual antiga huidig oud obecne stare \
+    nuvarande gammalt";
+const NEW: &str = "new *newpass *newpw neues nouveau nueva nuova nova nieuw nowe nytt";
 const PASSCODE: &str = "*passcode *pincode";
 const POSTAL_CODE: &str = "zip *zipcode *postal *postcode plz *postleitzahl cap cep cp \
     *pocztowy *postnummer";
@@ -168,6 +172,22 @@ impl Control {
             Purpose::For(Expiry) if self.kind == "select" => Purpose::For(self.half_of_expiry()),
             purpose => purpose,
         })
+    }
+
+    /// Returns whether a password box is marked for the password that the account has now.
+    pub fn is_for_old_password(&self) -> bool {
+        self.is_named_for_old_password()
+            || self.has_token("current-password") && !self.own_words().has(NEW)
+    }
+
+    /// Returns whether its words say so, as they do in a form that changes a password.
+    pub fn is_named_for_old_password(&self) -> bool {
+        let (names, words) = (Words::of(&[&self.name, &self.id]), self.own_words());
+        !names.has(NEW) && (names.has(OLD) || words.has(OLD) && !words.has(NEW))
+    }
+
+    fn own_words(&self) -> Words {
+        Words::of(&[&self.name, &self.id, &self.label, &self.hint])
     }
 
     pub(super) fn is_in_other_group(&self) -> bool {

@@ -100,7 +100,7 @@ impl Seal {
             origins: destinations(item, &renewal),
             path: path_for(item, &renewal).map(str::to_owned),
             username: item.username.clone(),
-            names: Names::of(control, form.is_name_served),
+            names: Names::of(control, form.is_name_served).for_field(renewal.field()),
             digests: Digests::of(stand_in.expose()),
             charset: charset.output_encoding(),
             action: form.action,
@@ -126,9 +126,9 @@ impl Seal {
 
     /// Returns whether only the served markup could show that a box's name is a password's.
     pub fn needs_markup(field: Field, control: &Control) -> bool {
-        field == Field::Password
+        field.base() == Field::Password
             && !control.name.is_empty()
-            && !Names::of(control, false).fits(&control.name)
+            && !Names::of(control, false).for_field(field).fits(&control.name)
     }
 
     pub fn stand_in(&self) -> &Secret {
@@ -182,7 +182,9 @@ impl Seal {
         if request.sent.is_partial && is_shown {
             return Finding::Unsealable(Obstacle::HiddenBody);
         }
-        if !fitting.is_empty() {
+        // A site would compare a new password with its confirmation's stand-in, or keep that.
+        let is_split = self.renewal.field() == Field::NewPassword && !unfitting.is_empty();
+        if !fitting.is_empty() && !is_split {
             let charset = if request.sent.is_navigation { self.charset } else { UTF_8 };
             let is_whole = unfitting.is_empty();
             return Finding::Fits(Placement { slots: fitting, charset, is_whole });
@@ -305,5 +307,5 @@ fn destinations(item: &Item, renewal: &Renewal) -> Vec<Origin> {
 
 /// Returns the one path that a password may go to. A code goes to another, so it has no limit.
 fn path_for<'a>(item: &'a Item, renewal: &Renewal) -> Option<&'a str> {
-    item.sealed_path.as_deref().filter(|_| renewal.field() == Field::Password)
+    item.sealed_path.as_deref().filter(|_| renewal.field().base() == Field::Password)
 }

@@ -4,6 +4,7 @@
 //! in the server's own markup.
 
 use crate::fill::form::{Control, Words};
+use crate::model::Field;
 
 /// The names that fit any password box, since scripts often send one under a name of their own.
 const PLAIN: [&str; 5] = ["password", "passwd", "pwd", "pass", "pw"];
@@ -14,6 +15,9 @@ const AFTER: &str = "field input text value confirm confirmation repeat again";
 const PASSWORD: &str = "*password *passwd *pwd pass pw psw *passphrase *passcode pin secret credential \
     credentials *passwort *kennwort *motdepasse mdp *contrasena clave senha *wachtwoord haslo *losenord";
 const NEW: &str = "new *newpass *newpw";
+/// The names that scripts give to a new password's confirmation.
+const CONFIRMATION: &str = "confirm confirmation repeat retype again verify";
+const USERNAME: &str = "username user userid login loginname accountname";
 /// The words that mark a value which a site shows again.
 const READABLE: &str = "*hint *reminder *question *comment note";
 
@@ -22,6 +26,7 @@ pub(super) struct Names {
     own: Vec<String>,
     served: Vec<String>,
     is_for_new_password: bool,
+    is_generated: bool,
 }
 
 impl Names {
@@ -31,7 +36,15 @@ impl Names {
             own: [name, id].into_iter().filter(|name| !name.is_empty()).cloned().collect(),
             served: is_name_served.then(|| name.clone()).into_iter().collect(),
             is_for_new_password: Words::of(&[name, id, label, hint, autocomplete]).has(NEW),
+            is_generated: false,
         }
+    }
+
+    /// Returns the names for a box that gets `field`. A generated password is new in any box.
+    pub fn for_field(mut self, field: Field) -> Self {
+        self.is_generated = field == Field::NewPassword;
+        self.is_for_new_password |= self.is_generated;
+        self
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -53,7 +66,9 @@ impl Names {
         }
         let (words, last) = (Words::of(&[name]), Words::of(&[leaf(name)]));
         let may_be_own = self.own.is_empty() || self.is_own(name);
-        (is_plain(last.joined()) || may_be_own && last.has(PASSWORD))
+        let is_confirmation =
+            self.is_generated && CONFIRMATION.split(' ').any(|it| it == last.joined());
+        (is_confirmation || is_plain(last.joined()) || may_be_own && last.has(PASSWORD))
             && !words.has(READABLE)
             && (self.is_for_new_password || !words.has(NEW))
     }
@@ -71,6 +86,16 @@ pub(super) fn is_plain(joined: &str) -> bool {
     let is_among = |list: &str, part: &str| part.is_empty() || list.split(' ').any(|it| it == part);
     let mut splits = PLAIN.iter().filter_map(|word| name.split_once(word));
     splits.any(|(before, after)| is_among(BEFORE, before) && is_among(AFTER, after))
+}
+
+/// Returns how well a member serves as an account's name. The lowest rank is the best.
+pub(super) fn username_rank(name: &str, value: &str) -> Option<u8> {
+    let words = Words::of(&[leaf(name)]);
+    match () {
+        () if value.is_empty() => None,
+        () if USERNAME.split(' ').any(|it| it == words.joined()) => Some(0),
+        () => (words.has("*mail") && value.contains('@')).then_some(1),
+    }
 }
 
 /// Returns the last part of a name such as `user[password]` or `login.password`.

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode;
 use url::{Url, form_urlencoded};
 
-use super::{body, derived};
+use super::{body, derived, names};
 
 /// A request as the browser shows it.
 #[derive(Clone, Copy, Default)]
@@ -70,6 +70,16 @@ impl<'a> Request<'a> {
     /// Returns whether the page has added a signature, which may be made from the stand-in.
     pub fn is_signed(&self) -> bool {
         self.members.iter().any(derived::is_signature)
+    }
+
+    /// Returns the username that a sign-up sends, or else its e-mail address.
+    pub fn username(&self) -> Option<&str> {
+        let in_body = self.members.iter().filter(|member| member.part == Part::Body);
+        let ranked = in_body.filter_map(|member| {
+            let value = str::from_utf8(&member.value).ok()?;
+            Some((names::username_rank(member.names.first()?, value)?, value))
+        });
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, value)| value)
     }
 
     /// Returns `PATH MEMBER`, the form in which an item stores a confirmed member.

@@ -75,6 +75,7 @@ function agentRow(agent, items) {
     h('strong', {}, agent.name),
     agent.unattended && badge('Unattended', 'warn', 'You are asked nothing on its behalf'),
     agent.keep_profile && badge('Stays signed in'),
+    agent.change_passwords && badge('Changes passwords', 'warn', 'It does not ask you first'),
   );
   const detail = `${reach.filter(Boolean).join(' · ') || 'No items'} · ${sites}`;
   const text = h('span', { className: 'text' }, title, h('span', { className: 'detail' }, detail));
@@ -110,6 +111,12 @@ function editAgent(agent, items, isByShortcut) {
     agent.keep_profile,
     'It stays signed in between runs. Turning this off deletes the profile.',
   );
+  const mayChange = Boolean(agent.change_passwords);
+  const [changer, changerOption] = option(
+    'Change passwords',
+    mayChange,
+    'It may change the passwords of its items without asking you.',
+  );
   // Only what the person changed is sent, so that an edit from elsewhere is kept.
   const changes = () => ({
     add_items: [...chosen].filter((handle) => !agent.items.includes(handle)),
@@ -119,6 +126,7 @@ function editAgent(agent, items, isByShortcut) {
     }),
     ...(unattended.checked !== agent.unattended && { unattended: unattended.checked }),
     ...(keeps.checked !== agent.keep_profile && { keep_profile: keeps.checked }),
+    ...(changer.checked !== mayChange && { change_passwords: changer.checked }),
   });
   const close = () => dialog.close();
   const sitesHint = 'One a line, such as *.example.com. Leave it empty to allow any site.';
@@ -130,6 +138,7 @@ function editAgent(agent, items, isByShortcut) {
     field('Sites', sentAs('sites', sites), sitesHint),
     unattendedOption,
     keepsOption,
+    changerOption,
   ];
   if (isReadOnly())
     return void openDialog({ title: agent.name, content: readOnlyContent(...content) });

@@ -3,6 +3,7 @@ import { call, isReadOnly } from './api.js';
 import { openDialog, readOnlyContent, toast } from './dialogs.js';
 import { button, field, h, redraw, secretBox, segments } from './dom.js';
 import { sentAs } from './faults.js';
+import { passwordsSection } from './passwords.js';
 import { counted, noun, placeOf, short, when } from './words.js';
 
 /**
@@ -78,6 +79,7 @@ export function editItem(item, uses) {
   const remove = () => confirmRemoval(item, () => dialog.close());
   const content = [
     source && h('p', {}, `Its name, values and own sites are changed in ${placeOf(source)}.`),
+    !source && item.kind === 'login' && passwordsSection(item),
     h('div', { className: 'grid' }, ...parts.map((part) => part.element)),
     uses && h('h3', {}, 'Where it was used'),
     uses && usesTable(uses),
@@ -260,7 +262,8 @@ function valuePart(item, key, title, { secret, required, hint } = {}) {
   if (key === 'username') return textPart(key, title, item.username);
   const isStored = item.fields.includes(key === 'totp' ? 'otp' : key);
   const traits = {
-    required: Boolean(required) && !isStored,
+    // A sign-up has no password until it is committed, and can be edited all the same.
+    required: Boolean(required) && !item.handle,
     placeholder: isStored ? 'Stored. Type to replace it' : required ? '' : 'Optional',
     ariaLabel: title,
   };

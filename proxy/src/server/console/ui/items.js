@@ -134,6 +134,7 @@ function badges(item) {
     kind === 'payment' || ask === 'always'
       ? badge('Always asks', 'warn')
       : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
+    item.pending && badge('New password pending', 'warn', 'Open it to commit or roll back'),
     source && badge(source === 'cmd' ? 'Command' : MANAGERS[source]),
   ];
 }

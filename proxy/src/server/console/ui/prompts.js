@@ -284,6 +284,16 @@ function wordingOf({ question, frames }) {
             detail: 'This item is set to ask you first.',
             yes: 'Allow once',
           };
+    case 'change_password':
+      return {
+        icon: 'lock',
+        headline: `Change the password of “${question.item}”?`,
+        detail:
+          'fillgate makes the new password and keeps the old one. Wherever else you have saved ' +
+          'the old one, it will stop working.',
+        yes: 'Allow the change',
+        isRisky: true,
+      };
     case 'bind':
       return {
         icon: 'ask',

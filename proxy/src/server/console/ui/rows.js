@@ -12,6 +12,10 @@ import { REFUSALS, clock, explained, short, who } from './words.js';
 const SUCCESSES = {
   filled: { verb: 'Filled ', to: ' on ', icon: 'filled' },
   sent: { verb: 'Sent ', to: ' to ', icon: 'lock', why: 'Sealed: it went into the request only' },
+  committed: { verb: 'Committed ', to: ' on ', icon: 'lock', why: 'The new password is in use' },
+  rolled_back: { verb: 'Rolled back ', to: ' on ', icon: 'lock' },
+  revealed: { verb: 'Showed ', to: ' on ', icon: 'lock' },
+  forgotten: { verb: 'Removed an earlier ', to: ' on ', icon: 'lock' },
 };
 
 /** The words that a row shows for each outcome, so that a search finds them. */

@@ -13,6 +13,7 @@ type Question =
   | { kind: 'code'; item: string; length: number | null }
   | { kind: 'bind'; item: string }
   | { kind: 'use_login'; logins: SavedLogin[] }
+  | { kind: 'change_password'; item: string }
   | { kind: 'member'; item: string; path: string; member: string }
   | { kind: 'box'; item: string; field: string; name: string; label: string }
   | { kind: 'direct'; item: string; field: string; reason: string }
@@ -85,6 +86,27 @@ interface Item {
   /** It is known to have an authenticator key. */
   has_key?: boolean;
   unicode_origins?: string[];
+  pending?: PendingPassword;
+}
+
+interface PendingPassword {
+  since: string;
+  sent: boolean;
+}
+
+interface EarlierPassword {
+  number: number;
+  until: string;
+  fate: 'replaced' | 'retried' | 'rolled_back';
+  generated: boolean;
+  username: string | null;
+}
+
+interface PasswordHistory {
+  pending: PendingPassword | null;
+  /** It is null if no password is in use. */
+  generated: boolean | null;
+  earlier: EarlierPassword[];
 }
 
 interface Agent {
@@ -94,6 +116,7 @@ interface Agent {
   sites: string[];
   unattended: boolean;
   keep_profile: boolean;
+  change_passwords?: boolean;
 }
 
 interface Manager {

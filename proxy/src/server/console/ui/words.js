@@ -23,6 +23,8 @@ export const REFUSALS = {
   headless_card_refused: 'A card, in an unattended session or a headless browser',
   limit_exceeded: 'Over a limit',
   no_field: 'There was no field to fill',
+  no_strong_password: 'The box allows no strong password',
+  nothing_to_commit: 'There was no new password to commit',
   origin_changed: 'The page changed during the fill',
   origin_mismatch: 'The item is not saved for this site',
   page_unavailable: 'The page did not answer',
