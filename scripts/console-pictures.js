@@ -162,6 +162,22 @@ await shootAfter('questions', sleep(1500));
 await other.client.close();
 while (await page.locator('.prompt').count()) await click('Decline').then(() => sleep(500));
 
+await shootAfter('tabs', click('Tabs', 'link'));
+const handedOver = tab.send('Vault.handOver', { reason: 'Please sign in: it wants a passkey.' });
+await shootAfter('question-hand-over', page.locator('.prompt').waitFor());
+await click('Take the tab');
+await page.locator('.live-screen:not([aria-busy]) canvas').click({ position: { x: 9, y: 9 } });
+await page.keyboard.press('Tab');
+await page.keyboard.type('octo');
+await page.keyboard.press('Tab');
+await page.keyboard.type('typed by the person');
+await shootAfter('live', sleep(500));
+await shootAfter('afresh', click('Load it afresh'));
+await click('Give it back');
+await handedOver;
+await shootAfter('question-keep', page.locator('.prompt').waitFor());
+await click('Decline');
+
 await shootAfter('items', click('Items', 'link'));
 await shootAfter('edit', click(/^code/));
 await shootAfter(

@@ -7,6 +7,7 @@ mod cli;
 mod client;
 mod fill;
 mod guard;
+mod hand_over;
 mod os;
 mod page;
 mod recording;

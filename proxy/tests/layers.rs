@@ -16,6 +16,7 @@ const PROXY: Layers = &[
     &["page"],
     &["guard"],
     &["fill", "recording"],
+    &["hand_over"],
     &["client"],
     &["server"],
     &["cli"],

@@ -7,7 +7,8 @@ mod model;
 pub mod scrub;
 
 pub use model::{
-    AgentId, Ask, ClientId, Code, CodePlace, ContextId, ExtraName, Field, FrameId, Item, Kind,
-    Listed, LoaderId, Origin, OriginError, PendingPassword, Place, Placeholder, Refusal, Rule,
-    Scope, Secret, SessionId, StoredItem, Strength, TabId, TargetId, VerifiedDocument,
+    AgentId, Ask, ClientId, Code, CodePlace, ContextId, ExtraName, Field, FrameId, HAND_OVER_HINT,
+    Item, Kind, Listed, LoaderId, Origin, OriginError, PendingPassword, Place, Placeholder,
+    Refusal, Rule, Scope, Secret, SessionId, StoredItem, Strength, TabId, TargetId,
+    VerifiedDocument,
 };

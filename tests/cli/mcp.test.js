@@ -14,6 +14,7 @@ import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
 import { Calls } from '../support/console.js';
 import { BINARY, Home } from '../support/fillgate.js';
+import { Person } from '../support/hand-over.js';
 import { MASTER_PASSWORD, bwLogin, homeWithManagers } from '../support/managers.js';
 import { SIGN_UP, fillBoth, signUpForm, storedPasswords } from '../support/new-passwords.js';
 import { ALLOW, answering, attend } from '../support/person.js';
@@ -63,7 +64,15 @@ async function startMcp(t, command, args, env) {
 
 async function startVault(t, env = { FILLGATE_HOME: home.folder }, args = []) {
   const client = await startMcp(t, BINARY, ['mcp', ...args], env);
-  for (const name of ['list', 'fill', 'enter_code', 'save_login', 'unlock', 'commit']) {
+  for (const name of [
+    'list',
+    'fill',
+    'enter_code',
+    'save_login',
+    'unlock',
+    'commit',
+    'hand_over',
+  ]) {
     client[name] = (input, options) => client.tool(`browser_vault_${name}`, input, options);
   }
   return client;
@@ -124,13 +133,15 @@ test('the tools exist with no proxy and no vault, and teach the placeholders and
     browser_vault_save_login: ['tab'],
     browser_vault_unlock: ['source'],
     browser_vault_commit: ['item', 'username'],
+    browser_vault_hand_over: ['reason', 'tab'],
   });
+  const required = { browser_vault_unlock: ['source'], browser_vault_hand_over: ['reason'] };
   for (const { name, inputSchema } of tools) {
     assert.equal(inputSchema.additionalProperties, false, name);
-    assert.deepEqual(inputSchema.required, name.endsWith('unlock') ? ['source'] : undefined);
+    assert.deepEqual(inputSchema.required, required[name]);
     for (const { type, description, ...rest } of Object.values(inputSchema.properties)) {
       assert.deepEqual([type, typeof description], ['string', 'string'], name);
-      assert.deepEqual(rest, inputSchema.required ? { enum: ['op', 'bw'] } : {}, name);
+      assert.deepEqual(rest, name.endsWith('unlock') ? { enum: ['op', 'bw'] } : {}, name);
     }
   }
   for (const { name, description } of tools) assert.ok(description.length <= 1024, name);
@@ -415,4 +426,29 @@ test('bad input is named, and never quoted', async (t) => {
   assert.match(misused.stderr, /FILLGATE_ENDPOINT must be a URL/);
   assert.match(home.run(['mcp', '--profile', 'a/b']).stderr, /a profile's name is/);
   assert.equal(home.must(['mcp'], { input: '' }), '');
+});
+
+test('a hand-over returns when the tab is given back, and outlives a call that the host gives up', async (t) => {
+  const [vault, tab] = [await startVault(t), await open(t, 'captcha')];
+  await assert.rejects(vault.hand_over({ reason: ' ' }), /bad_arguments: `reason` must be/);
+  const person = await Person.at(home);
+  t.after(() => person.leave());
+  const [input, timeout] = [{ reason: 'Solve it.', tab: tab.url }, new AbortController()];
+  const first = assert.rejects(vault.hand_over(input, { signal: timeout.signal }));
+  const held = await person.accept();
+  timeout.abort();
+  await first;
+  await until(() => proxy.stderr.includes('abandoned: the client stopped waiting for the person'));
+
+  // The server lists the tabs first, so nothing shows when this call has begun to wait.
+  const second = vault.hand_over(input);
+  let result;
+  second.then((it) => (result = it));
+  await held.giveBack();
+  await until(async () => {
+    const isAsked = person.state.prompts.some(({ question }) => question.kind === 'hand_over');
+    if (isAsked) await (await person.accept()).giveBack();
+    return result;
+  });
+  assert.deepEqual(result, { origin: site.originOf('captcha') });
 });

@@ -6,7 +6,9 @@ mod closing;
 mod debugger;
 pub mod find;
 mod flags;
+mod gate;
 mod heartbeat;
+mod init_scripts;
 mod launch;
 mod lease;
 mod link;
@@ -33,11 +35,13 @@ use cdp::browser::{Close, GetSystemInfo, GetVersion, Version};
 use cdp::target::{GetBrowserContexts, GetOwnTargetInfo};
 pub use closing::repeat_close;
 pub use debugger::Debugger;
+pub use gate::Passage;
 pub use heartbeat::keep_alive;
+pub use init_scripts::MAX_SCRIPT_BYTES;
 use launch::Process;
 pub use launch::{ClientLaunch, Launch};
 pub use lease::Lease;
-pub use link::{CallError, Link, result_of};
+pub use link::{CALL_TIMEOUT, CallError, Link, result_of};
 pub use profile::{
     is_in_use, kept_profile, remove_leftovers, remove_unkept_profiles, without_password_saving,
 };

@@ -3,13 +3,16 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use fillgate_rules::cdp::methods::{self, MethodPolicy, Routing, Setting};
+use fillgate_rules::cdp::methods::{self, MethodPolicy, Recording, Routing, Setting};
+use fillgate_rules::cdp::taken;
 use fillgate_rules::cdp::{Command, Message, RawObject, error_code};
 use fillgate_rules::scrub::TabSites;
 use fillgate_rules::{ContextId, SessionId, TabId, TargetId, guard};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Debugger;
+use super::gate::{Gate, Reach};
+use super::init_scripts::InitScripts;
 
 /// A frame's tab is needed only from its look-up until the attach that follows, so few are kept.
 const MAX_TRACED: usize = 1024;
@@ -68,13 +71,24 @@ pub(super) struct Session {
     pub is_shared: bool,
     /// The owner has `Log` on.
     pub reads_log: bool,
+    pub scripts: InitScripts,
+    /// The owner has started these, and may have ended them since.
+    pub recordings: Vec<Recording>,
+    pub reach: Reach,
     /// The listener receives the events of one of fillgate's own sessions.
     pub listener: Option<mpsc::UnboundedSender<Message>>,
 }
 
 pub(super) enum Waiter {
     Fillgate(oneshot::Sender<Message>),
-    Client { id: i32, policy: MethodPolicy },
+    Client {
+        id: i32,
+        policy: MethodPolicy,
+        /// The command was let into a taken tab, so its reply does not wait either.
+        passes: bool,
+    },
+    /// The script that a client once added with this command is being added again.
+    Script(i32),
     Nobody,
 }
 
@@ -90,6 +104,7 @@ pub(super) struct Routes {
     /// The router updates this itself, so that a page's site is known before any of its messages is
     /// scrubbed.
     pub tab_sites: Arc<TabSites>,
+    pub gate: Gate,
 }
 
 impl Routes {
@@ -130,9 +145,22 @@ impl Routes {
     }
 
     /// Tracks the setting that a client's command changes, before the browser gets the command.
-    pub fn note_setting(&mut self, session: &SessionId, command: &Command) {
+    /// Returns the parameters to send, if they are not the command's own.
+    pub fn note_setting(&mut self, session: &SessionId, command: &Command) -> Option<String> {
+        if command.policy.routing == Routing::AttachReply {
+            self.gate.note_attach(session, command);
+        }
         let change: &dyn Fn(&mut Session) = match command.policy.setting {
-            Setting::None => return,
+            Setting::None => return None,
+            Setting::AddScript if taken::adds_no_code(command) => return None,
+            Setting::AddScript => &|it| it.scripts.add(command),
+            Setting::RemoveScript => {
+                return self.sessions.get_mut(session)?.scripts.remove(command);
+            }
+            Setting::Record(kind) => &move |it| {
+                it.recordings.retain(|known| *known != kind);
+                it.recordings.push(kind);
+            },
             Setting::Debugger(setting) => {
                 &move |it| it.debugger = Debugger::after(it.debugger, setting, command)
             }
@@ -143,6 +171,7 @@ impl Routes {
             Setting::LogOff => &|it| it.reads_log = false,
         };
         self.sessions.get_mut(session).into_iter().for_each(change);
+        None
     }
 
     pub fn route(&mut self, message: Message) {
@@ -151,7 +180,9 @@ impl Routes {
         }
         let policy = methods::lookup(message.method().unwrap_or_default());
         match policy.routing {
-            Routing::None | Routing::AttachReply => self.announce(message, policy),
+            Routing::None | Routing::AttachReply | Routing::ListsTargets => {
+                self.announce(message, policy)
+            }
             Routing::Attached => {
                 self.attached(message.session(), &message.members().object("params"));
                 self.announce(message, policy);
@@ -169,6 +200,7 @@ impl Routes {
                     _ => None,
                 };
                 self.note_site(tab.as_ref(), &target);
+                self.gate.note_target(&target);
                 self.announce(message, policy);
             }
             Routing::TargetClosed => {
@@ -188,7 +220,7 @@ impl Routes {
         let Some(session) = self.sessions.remove(id) else { return };
         let orphans = self.pending.extract_if(|_, (session, _)| session.as_ref() == Some(id));
         for (_, (_, waiter)) in orphans {
-            if let (Waiter::Client { id, policy }, Some(owner)) = (waiter, &session.owner) {
+            if let (Waiter::Client { id, policy, .. }, Some(owner)) = (waiter, &session.owner) {
                 owner.deliver(Delivery { text: session_not_found(id), policy, session: None });
             }
         }
@@ -198,6 +230,7 @@ impl Routes {
     }
 
     pub fn register(&mut self, id: &SessionId, parent: Option<&str>, target: &RawObject<'_>) {
+        self.gate.note_target(target);
         let parent = parent.and_then(|parent| self.sessions.get(parent));
         let target_id = TargetId::new(target.text("targetId").unwrap_or_default());
         let tab = match target.text("type").as_deref() {
@@ -219,6 +252,9 @@ impl Routes {
             intercepts: HashSet::new(),
             is_shared: false,
             reads_log: false,
+            scripts: InitScripts::default(),
+            recordings: Vec::new(),
+            reach: Reach::of(target),
             listener: None,
             owner: parent.and_then(|parent| parent.owner.clone()),
             parent: parent.map(|parent| parent.info.id.clone()),
@@ -239,8 +275,13 @@ impl Routes {
         self.tab_sites.note_url(tab, &target.text("url").unwrap_or_default());
     }
 
+    /// Returns the tab of a target that some session is attached to.
+    pub fn tab_of(&self, target: &TargetId) -> Option<TabId> {
+        self.sessions.values().find(|session| session.info.target == *target)?.info.tab.clone()
+    }
+
     /// Finds the tab of a frame or worker that a client attached to from the browser level.
-    fn tab_above(&self, target: &RawObject<'_>) -> Option<TabId> {
+    pub fn tab_above(&self, target: &RawObject<'_>) -> Option<TabId> {
         let id = TargetId::new(target.text("targetId")?);
         if let Some((_, tab)) = self.traced.iter().find(|(frame, _)| *frame == id) {
             return Some(tab.clone());
@@ -259,12 +300,24 @@ impl Routes {
         }
     }
 
-    fn answer(&mut self, id: i32, message: Message) {
+    pub fn answer(&mut self, id: i32, mut message: Message) {
+        if self.gate.has_tabs()
+            && let Some((Some(session), Waiter::Client { policy, passes, .. })) =
+                self.pending.get(&id)
+        {
+            let (session, policy, passes) = (session.clone(), *policy, *passes);
+            let Some(shown) = self.screen_reply(&session, policy, passes, message) else { return };
+            message = shown;
+        }
         let Some((session, waiter)) = self.pending.remove(&id) else { return };
         match waiter {
             Waiter::Fillgate(sender) => drop(sender.send(message)),
             Waiter::Nobody => {}
-            Waiter::Client { id, policy } => {
+            Waiter::Script(command) => self.note_script(session.as_ref(), command, &message),
+            Waiter::Client { id, policy, .. } => {
+                if policy.setting == Setting::AddScript {
+                    self.note_script(session.as_ref(), id, &message);
+                }
                 if policy.routing == Routing::AttachReply {
                     self.attached(
                         session.as_ref().map(SessionId::as_str),
@@ -273,6 +326,12 @@ impl Routes {
                 }
                 self.deliver(session.as_ref().map(SessionId::as_str), message, Some(id), policy);
             }
+        }
+    }
+
+    fn note_script(&mut self, session: Option<&SessionId>, command: i32, reply: &Message) {
+        if let Some(session) = session.and_then(|id| self.sessions.get_mut(id)) {
+            session.scripts.note_reply(command, reply);
         }
     }
 
@@ -294,7 +353,15 @@ impl Routes {
         }
     }
 
-    fn announce(&self, event: Message, policy: MethodPolicy) {
+    /// Delivers an event that the gate has held. What it says of sessions is known already.
+    pub fn announce_again(&mut self, event: Message) {
+        let policy = methods::lookup(event.method().unwrap_or_default());
+        self.announce(event, policy);
+    }
+
+    fn announce(&mut self, event: Message, policy: MethodPolicy) {
+        let event = if self.gate.is_idle() { Some(event) } else { self.screen_event(event) };
+        let Some(event) = event else { return };
         let session = event.session().and_then(|id| self.sessions.get(id));
         if let Some(listener) = session.and_then(|session| session.listener.as_ref()) {
             return drop(listener.send(event));

@@ -79,7 +79,7 @@ impl FakeBrowser {
     async fn connect(&mut self, root: &str) -> Arc<FakeClient> {
         let (link, client) = (self.link.clone(), Arc::new(FakeClient::default()));
         let (session, ()) = tokio::join!(link.attach_to_browser(), self.grant_session(root));
-        link.hand_over(&session.unwrap(), client.clone());
+        link.set_owner(&session.unwrap(), client.clone());
         client
     }
 

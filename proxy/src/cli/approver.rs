@@ -45,9 +45,15 @@ pub async fn prompt_loop<Outcome: Future<Output = Result<(), Rejection>>>(
     // This is true while input may have been meant for something else. No pause can rule that out.
     let mut is_stray = false;
     loop {
-        let first = prompts.wait_for(|open| !open.is_empty()).await.map(|open| open[0].clone());
-        let Ok(prompt) = first else { return Ok(()) };
-        let is_gone = |open: &Vec<Prompt>| open.iter().all(|other| other.id != prompt.id);
+        let first =
+            |open: &[Prompt]| open.iter().min_by_key(|it| it.question.is_standing()).cloned();
+        let open = prompts.wait_for(|open| !open.is_empty()).await;
+        let Some(prompt) = open.ok().and_then(|open| first(&open)) else { return Ok(()) };
+        // A standing question gives way to any other, and then comes back.
+        let is_gone = |open: &Vec<Prompt>| match prompt.question.is_standing() {
+            true => first(open).is_none_or(|first| first.id != prompt.id),
+            false => open.iter().all(|other| other.id != prompt.id),
+        };
         // The last answer is here with its fault, if it did not work.
         let mut last = None;
         loop {
@@ -59,10 +65,11 @@ pub async fn prompt_loop<Outcome: Future<Output = Result<(), Rejection>>>(
             let Some(answer) = answer else {
                 is_stray = true;
                 tty.hide_input()?;
-                tty.say(
-                    "\nThat question was withdrawn, has expired, or was answered elsewhere. \
-                     What you type for it is ignored.\n",
-                )?;
+                let what = match prompts.borrow().iter().any(|open| open.id == prompt.id) {
+                    true => "will come back after another",
+                    false => "was withdrawn, has expired, or was answered elsewhere",
+                };
+                tty.say(&format!("\nThat question {what}. What you type for it is ignored.\n"))?;
                 break;
             };
             let Err(rejection) = send(Reply { id: prompt.id, answer: answer.clone() }).await else {
@@ -136,6 +143,18 @@ async fn ask(
                 text => Answer::Text { text },
             }
         }
+        Question::HandOver { has_window, .. } => ask_to_take(tty, *has_window).await?,
+        Question::GiveBack { .. } => {
+            let how = "Is it done? [y = give it back, n = give it back undone] ";
+            if is_yes(tty, how).await? { Answer::Yes } else { Answer::No }
+        }
+        Question::KeepLogin { .. } => {
+            if is_yes(tty, "Save it? [y/n] ").await? {
+                Answer::Yes
+            } else {
+                Answer::No
+            }
+        }
         Question::SaveLogin => ask_for_login(tty).await?,
         Question::UseLogin { logins } => loop {
             let how = "Use which? [its number, a = another login, n = no] ";
@@ -156,6 +175,23 @@ async fn is_yes(tty: &Tty, question: &str) -> io::Result<bool> {
         match tty.line(question).await?.expose().trim().to_lowercase().as_str() {
             "y" | "yes" => return Ok(true),
             "n" | "no" => return Ok(false),
+            _ => {}
+        }
+    }
+}
+
+async fn ask_to_take(tty: &Tty, has_window: bool) -> io::Result<Answer> {
+    let how = match has_window {
+        true => "Take it? [y = in the browser's window, f = the same after a fresh load, n = no] ",
+        false => {
+            "This browser has no window here. Take the tab in `fillgate console`. [n declines] "
+        }
+    };
+    loop {
+        match tty.line(how).await?.expose().trim().to_lowercase().as_str() {
+            "y" | "yes" if has_window => return Ok(Answer::InWindow { afresh: false }),
+            "f" | "fresh" if has_window => return Ok(Answer::InWindow { afresh: true }),
+            "n" | "no" => return Ok(Answer::No),
             _ => {}
         }
     }
@@ -186,6 +222,9 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
         Question::Unlock { source, .. } => {
             format!("needs {source} unlocked, and it did not take that password")
         }
+        Question::HandOver { .. } => "asks you to take its tab".to_owned(),
+        Question::GiveBack { .. } => "waits while you have its tab".to_owned(),
+        Question::KeepLogin { .. } => "has its tab back. You typed a password in it".to_owned(),
         Question::Bind { item } => format!("wants to tie \"{item}\" to this site, from now on"),
         Question::Member { item, .. } => {
             format!(
@@ -216,6 +255,22 @@ fn details(question: &Question) -> String {
             format!("The page takes {length} characters.\n")
         }
         Question::UseLogin { logins } => login_details(logins),
+        Question::HandOver { reason, .. } => format!(
+            "  it says: {}\n\
+             A script that the agent left in the page could record your keys. A fresh load has none.\n",
+            plain(reason)
+        ),
+        Question::GiveBack { is_ready: false } => {
+            "The page did NOT answer, and was not loaded afresh. Type nothing secret in it.\n"
+                .into()
+        }
+        Question::KeepLogin { username, replaces } => format!(
+            "  user:  {}\n{}\n",
+            plain(username.as_deref().unwrap_or("(none)")),
+            replaces.as_ref().map_or("The agent could then sign in with it.".into(), |item| {
+                plain(&format!("It would replace the password of \"{item}\"."))
+            })
+        ),
         Question::Member { path, member, .. } => format!(
             "  path:  {}\n  as:    {}\n\
              Allow it only if this is the site's sign-in. If it is a comment, a search or a\n\

@@ -21,6 +21,7 @@ pub use outbound::backlog::Backlogs;
 use crate::browser::{CallError, Delivery, Lease, Recipient, SessionInfo, session_not_found};
 use crate::fill::{Caller, Filler};
 use crate::guard::GuardedBrowser;
+use crate::hand_over::HandOvers;
 use crate::services::Services;
 use crate::services::audit::Subject;
 use crate::services::clients::ClientInfo;
@@ -29,6 +30,7 @@ use crate::services::clients::ClientInfo;
 pub struct Acceptor {
     services: Arc<Services>,
     filler: Filler,
+    hand_overs: Arc<HandOvers>,
     backlogs: Arc<Backlogs>,
 }
 
@@ -36,6 +38,7 @@ struct Client {
     caller: Arc<Caller>,
     browser: Arc<GuardedBrowser>,
     services: Arc<Services>,
+    hand_overs: Arc<HandOvers>,
     backlogs: Arc<Backlogs>,
     /// The client's commands with no `sessionId` go to this session.
     root: SessionId,
@@ -65,8 +68,13 @@ impl Request {
 }
 
 impl Acceptor {
-    pub fn new(services: Arc<Services>, filler: Filler, backlogs: Arc<Backlogs>) -> Self {
-        Self { services, filler, backlogs }
+    pub fn new(
+        services: Arc<Services>,
+        filler: Filler,
+        hand_overs: Arc<HandOvers>,
+        backlogs: Arc<Backlogs>,
+    ) -> Self {
+        Self { services, filler, hand_overs, backlogs }
     }
 
     /// Gives a new client its own browser session, or with `page` one on that target alone.
@@ -90,6 +98,7 @@ impl Acceptor {
             caller: self.filler.caller(browser.clone(), user_agent, unattended),
             browser,
             services: self.services.clone(),
+            hand_overs: self.hand_overs.clone(),
             backlogs: self.backlogs.clone(),
             root,
             outbox,
@@ -103,7 +112,7 @@ impl Acceptor {
             screencasts: Mutex::default(),
         });
         client.backlogs.add(&client);
-        client.browser.link.hand_over(&client.root, client.clone());
+        client.browser.link.set_owner(&client.root, client.clone());
         Ok(Connection { client, deliveries, _lease: lease })
     }
 }

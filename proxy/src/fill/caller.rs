@@ -85,6 +85,10 @@ impl Caller {
         }
     }
 
+    pub fn browser(&self) -> &Arc<GuardedBrowser> {
+        &self.browser
+    }
+
     pub fn presence(&self) -> Presence {
         self.attendance().presence()
     }

@@ -95,6 +95,17 @@ pub fn save(
     username: &str,
     password: Secret,
 ) -> Result<(), Rejection> {
+    add(caller, item, username, password, |rivals| conflict(rivals, offered, username))
+}
+
+/// Saves a new login for the agent, unless `conflict` objects to the origin's other logins.
+pub fn add(
+    caller: &Caller,
+    item: &Item,
+    username: &str,
+    password: Secret,
+    conflict: impl Fn(&[Item]) -> Option<Rejection>,
+) -> Result<(), Rejection> {
     let agent = &caller.services.agent;
     // The check is under the vault's lock, since another proxy may be saving for the same site.
     let saved = caller.vaults.local.vault.update(|contents| {
@@ -102,13 +113,16 @@ pub fn save(
         rivals.retain(|it| {
             it.kind == Kind::Login && it.origins.iter().any(|o| item.origins.contains(o))
         });
-        if let Some(conflict) = conflict(&rivals, offered, username) {
+        if let Some(conflict) = conflict(&rivals) {
             return Ok(Err(conflict));
         }
         let name = Some(free_name(contents, agent, item));
         let values = [(Field::Username, Secret::new(username)), (Field::Password, password)];
-        let origins = Some(item.origins.clone());
-        Ok(Ok(contents.add(Draft { name, origins, values: values.into(), ..Draft::default() })?))
+        let (origins, frame_origins) =
+            (Some(item.origins.clone()), Some(item.frame_origins.clone()));
+        let draft =
+            Draft { name, origins, frame_origins, values: values.into(), ..Draft::default() };
+        Ok(Ok(contents.add(draft)?))
     })??;
     tracing::info!("saved the login {}", saved.name);
     agent.add_item(&saved.handle).map_err(|error: VaultError| {
@@ -122,13 +136,9 @@ pub fn save(
 
 /// Returns why a new login would duplicate one of `rivals`, which are saved for the same origin.
 fn conflict(rivals: &[Item], offered: &[SavedLogin], username: &str) -> Option<Rejection> {
-    let is_same = |item: &&Item| Item::same_name(item.username.as_deref().unwrap_or(""), username);
     let is_unseen = |item: &&Item| offered.iter().all(|login| login.handle != item.handle);
-    if let Some(item) = rivals.iter().find(is_same) {
-        return Some(Rejection::Invalid(format!(
-            "{:?} already has that username for this site, so nothing was saved",
-            item.name
-        )));
+    if let Some(duplicate) = duplicate(rivals, username) {
+        return Some(duplicate);
     }
     let unseen = rivals.iter().find(is_unseen).filter(|_| offered.len() < MAX_OFFERS)?;
     Some(Rejection::Invalid(format!(
@@ -137,8 +147,18 @@ fn conflict(rivals: &[Item], offered: &[SavedLogin], username: &str) -> Option<R
     )))
 }
 
+pub fn duplicate(rivals: &[Item], username: &str) -> Option<Rejection> {
+    let name = &with_username(rivals, username)?.name;
+    let why = format!("{name:?} already has that username for this site, so nothing was saved");
+    Some(Rejection::Invalid(why))
+}
+
+pub fn with_username<'a>(logins: &'a [Item], username: &str) -> Option<&'a Item> {
+    logins.iter().find(|item| Item::same_name(item.username.as_deref().unwrap_or(""), username))
+}
+
 /// Returns the logins in the agent's scope, and the vault's other logins.
-fn logins(caller: &Caller) -> Result<(Vec<Item>, Vec<Item>), Refusal> {
+pub fn logins(caller: &Caller) -> Result<(Vec<Item>, Vec<Item>), Refusal> {
     let (pool, scope) = (&caller.vaults.managers, caller.services.agent.scope());
     let (managers, overrides) = pool.enabled()?;
     let listings = managers.iter().filter_map(|manager| manager.cached());

@@ -15,13 +15,14 @@ mod new_password;
 mod order;
 mod prompts;
 mod release;
+mod typed_login;
 mod unlock;
 mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fillgate_rules::{Code, Field, Origin, Placeholder, Refusal, Secret, TabId};
+use fillgate_rules::{Code, Field, HAND_OVER_HINT, Origin, Placeholder, Refusal, Secret, TabId};
 use serde::Serialize;
 use tokio::sync::watch;
 
@@ -29,6 +30,7 @@ pub use caller::{Caller, Filler};
 pub use http_auth::credential;
 pub use library::Library;
 use prompts::AskingPage;
+pub use typed_login::TypedLogin;
 pub use unlock::{Unlocks, unlock};
 
 use crate::page::focus::FocusHint;
@@ -148,6 +150,9 @@ impl<'a> Fill<'a> {
                 let done: Vec<_> = self.done.iter().map(Field::to_string).collect();
                 refusal.detail += &format!(" (already filled: {})", done.join(", "));
             }
+            if needs_a_person(refusal.code) && self.caller.presence().attended {
+                refusal.detail += HAND_OVER_HINT;
+            }
             report(&refusal, &subject);
             return Err(refusal);
         }
@@ -181,6 +186,14 @@ impl<'a> Fill<'a> {
         }
         Err(kept_changing())
     }
+}
+
+/// Returns whether a person could do in the page what a fill was refused for.
+fn needs_a_person(code: Code) -> bool {
+    matches!(
+        code,
+        Code::NoField | Code::WrongField | Code::FillRejected | Code::HeadlessCardRefused
+    )
 }
 
 fn kept_changing() -> Refusal {

@@ -1,6 +1,6 @@
 //! The last step of a fill, which registers the secret, records the fill and writes the value.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fillgate_rules::fill::Renewal;
@@ -17,12 +17,10 @@ use super::form_view::FormView;
 use crate::browser::CallError;
 use crate::browser::cdp::page::DispatchKeyEvent;
 use crate::guard::sealed::{self, JoinedCode, OpenSeal, SealedFill, Seals};
+use crate::page::typing::MASK_SIGNAL;
 use crate::page::{Argument, FieldHandle, TabLock};
 use crate::services::audit::Subject;
 use crate::services::passwords;
-
-/// A page that knew this event's name could switch a field's mask off.
-static MASK_SIGNAL: LazyLock<String> = LazyLock::new(|| format!("{:032x}", rand::random::<u128>()));
 
 /// A page that submits on the last character may never acknowledge the key.
 const REAL_KEY_WAIT: Duration = Duration::from_millis(500);

@@ -9,6 +9,7 @@ pub mod snapshot;
 pub mod survey;
 mod tab_lock;
 pub mod total;
+pub mod typing;
 mod watched;
 
 use std::sync::Arc;

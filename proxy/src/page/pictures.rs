@@ -102,6 +102,7 @@ impl Hold {
 
     async fn run_inspection(&self, seeks_roots: bool) -> Result<Inspection, Refusal> {
         let mut watch = self.tab.pictures.watch.lock().await;
+        self.tabs.check_free(&self.page)?;
         let mut tries = 1..MAX_ATTEMPTS;
         let finding = loop {
             match watch.inspect(self, seeks_roots, tries.start == 1).await {
@@ -116,6 +117,7 @@ impl Hold {
                 Err(error) => return Err(Refusal::from(error)),
             }
         };
+        self.tabs.check_free(&self.page)?;
         if self.mode.is_print && finding.is_unprintable {
             return Err(Code::Unscrubbable.because(
                 "the page's title, address or links hold a secret, which a PDF would keep",

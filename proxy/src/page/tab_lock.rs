@@ -65,12 +65,18 @@ impl Tabs {
     ) -> Result<(TabId, ContextId, Arc<Tab>), CallError> {
         let link = &self.link;
         let (id, browser_context) = page_above(link, target).await?;
+        self.check_free(&id)?;
         let tab = self.find(&id).unwrap_or_else(|| {
             let mut tabs = self.known.lock();
             tabs.retain(|id, _| link.knows(id));
             tabs.entry(id.clone()).or_default().clone()
         });
         Ok((id, browser_context, tab))
+    }
+
+    /// Fails while a person has the tab, since fillgate's work in it is done for clients.
+    pub(super) fn check_free(&self, tab: &TabId) -> Result<(), CallError> {
+        if self.link.is_taken(tab) { Err(CallError::Taken) } else { Ok(()) }
     }
 
     /// Locks the tab that `target` is, or is a frame of.
@@ -87,6 +93,7 @@ impl Tabs {
         let link = &self.link;
         let (id, browser_context, tab) = self.holding(target).await?;
         let turn = tab.turn().await;
+        self.check_free(&id)?;
         let muted = link.debuggers_in(&id, is_entered);
         let lock = TabLock { link: link.clone(), id, browser_context, tab, muted, _turn: turn };
         // Skipping pauses is not enough: a breakpoint's condition would still run.
@@ -150,7 +157,8 @@ impl TabLock {
 
 impl Drop for TabLock {
     fn drop(&mut self) {
-        for (session, debugger) in &self.muted {
+        // They stay muted while a person has the tab.
+        for (session, debugger) in self.muted.iter().filter(|_| !self.link.is_taken(&self.id)) {
             drop(debugger.apply(&self.link, session));
         }
     }

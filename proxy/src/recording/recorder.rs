@@ -72,10 +72,15 @@ async fn follow(context: &Context, tab: &TabId, left: &CancellationToken) -> any
         };
         seen = Some(digest(&frame));
         let time = SystemTime::now();
-        let TargetInfo { url, title, browser_context_id, .. } = target().await?.target_info;
+        let TargetInfo { url, mut title, browser_context_id, .. } = target().await?.target_info;
         let is_empty = url == "about:blank" && ["", "about:blank"].contains(&title.as_str());
         let scrubber = context.masks.scrubber();
         let result = match need_masking(&context.masks, browser_context_id.as_ref()) {
+            _ if link.is_taken(tab) => {
+                title.clear();
+                seen = None;
+                CaptureResult::Withheld
+            }
             _ if is_empty && kept.is_none() || guard::is_privileged(&url) => CaptureResult::Nothing,
             // The frame was drawn before the browser received any secret.
             false => CaptureResult::Picture(frame),

@@ -156,6 +156,7 @@ impl Server {
             managers: managers.clone(),
             approvals: ApprovalQueue::new(),
             clients: Arc::default(),
+            hand_overs: Arc::default(),
             console_tokens: Arc::default(),
             listen: address,
             agents_endpoint: auth.agents_endpoint(),
@@ -165,6 +166,7 @@ impl Server {
         };
         let (approvals, clients, console_tokens) =
             (parts.approvals.clone(), parts.clients.clone(), parts.console_tokens.clone());
+        let hand_overs = parts.hand_overs.clone();
         let running = Console::start(&config.console, parts).await;
         let console = running.as_ref().map(|running| running.console.clone());
         // A fixed port that is taken may be the console of another proxy.
@@ -213,6 +215,7 @@ impl Server {
             child_env,
             recordings,
             backlogs,
+            hand_overs,
             unlocks,
         };
         let source = match source {

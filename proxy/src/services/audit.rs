@@ -21,8 +21,12 @@ pub const COMMITTED: &str = "committed";
 pub const ROLLED_BACK: &str = "rolled_back";
 pub const REVEALED: &str = "revealed";
 pub const FORGOTTEN: &str = "forgotten";
+pub const HANDED_OVER: &str = "handed_over";
+pub const GIVEN_BACK: &str = "given_back";
+pub const LAPSED: &str = "lapsed";
 /// These outcomes are neither fills nor refusals.
-pub const PASSWORD_STEPS: [&str; 4] = [COMMITTED, ROLLED_BACK, REVEALED, FORGOTTEN];
+pub const STEPS: [&str; 7] =
+    [COMMITTED, ROLLED_BACK, REVEALED, FORGOTTEN, HANDED_OVER, GIVEN_BACK, LAPSED];
 /// This stands in a row for a person's own step. No agent can have the name.
 const PERSON: &str = "(person)";
 const VERSION: u32 = 1;

@@ -14,6 +14,7 @@ use crate::os::disk::Disk;
 
 pub const FILE: &str = "config.toml";
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
+const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_UNREAD_MIB: usize = 512;
 const RECORDINGS_MIB: u32 = 512;
@@ -27,6 +28,8 @@ const PING_INTERVAL: Duration = Duration::from_secs(20);
 pub struct Config {
     #[serde(with = "humantime_serde")]
     approval_timeout: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    hand_over_timeout: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub idle_timeout: Option<Duration>,
     #[serde(with = "humantime_serde")]
@@ -178,6 +181,11 @@ impl Config {
 
     pub fn approval_timeout(&self) -> Duration {
         self.approval_timeout.unwrap_or(APPROVAL_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
+    }
+
+    /// Returns how long a person may keep a tab without using it.
+    pub fn hand_over_timeout(&self) -> Duration {
+        self.hand_over_timeout.unwrap_or(HAND_OVER_TIMEOUT).min(MAX_APPROVAL_TIMEOUT)
     }
 
     pub fn ping_interval(&self) -> Duration {

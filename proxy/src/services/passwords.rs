@@ -58,7 +58,7 @@ pub fn commit(
             contents.edit(&item.handle, Draft { values, ..Draft::default() })?;
         }
         contents.commit_password(&item.handle)?;
-        services.reporter.record_step(client, &subject(item), COMMITTED)?;
+        services.reporter.record_step(client, None, &subject(item), COMMITTED)?;
         contents.find(&item.handle)
     })
 }

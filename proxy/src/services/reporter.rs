@@ -73,14 +73,15 @@ impl Reporter {
         self.record_release(&row.sent())
     }
 
-    /// Records an agent's step on a password. It is called before the step is saved.
+    /// Records an agent's step on a password, before it is saved, or a step of a hand-over.
     pub fn record_step(
         &self,
         client: &ClientId,
+        tab: Option<&TabId>,
         subject: &Subject,
         outcome: &str,
     ) -> Result<(), Refusal> {
-        let row = ScrubbedRow::new(&self.agent, client, None, subject, None, &self.masks.live());
+        let row = ScrubbedRow::new(&self.agent, client, tab, subject, None, &self.masks.live());
         self.record_release(&row.with_outcome(outcome))
     }
 

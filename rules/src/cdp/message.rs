@@ -69,6 +69,11 @@ impl Message {
         self.session.clone().map(|range| &self.text[range])
     }
 
+    /// Returns the length of the message's text, in bytes.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
     /// Parses the whole message, so it is not for the fast path.
     pub fn members(&self) -> RawObject<'_> {
         RawObject::parse(&self.text).unwrap_or_default()

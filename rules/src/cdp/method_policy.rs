@@ -279,6 +279,17 @@ pub enum Setting {
     FetchOff,
     LogOn,
     LogOff,
+    AddScript,
+    RemoveScript,
+    Record(Recording),
+}
+
+/// A recording that Chrome makes by itself, of which no part can be withheld.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recording {
+    /// A trace covers the whole browser, and can hold screenshots.
+    Trace,
+    Video,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -296,6 +307,8 @@ pub enum Routing {
     None,
     /// The reply names a new session.
     AttachReply,
+    /// The reply describes targets, which a person may have taken.
+    ListsTargets,
     Attached,
     Detached,
     /// The event reports a target's URL.

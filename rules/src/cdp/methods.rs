@@ -200,7 +200,10 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Page.stopScreencast" => any.with(Handling::StopScreencast),
         "Page.screencastFrame" => any.with(Output::ScreencastFrame).with(Payload::Picture),
         // Chrome makes the video by itself, so no frame of it can be held back.
-        "Page.startScreenRecording" => any.with(AfterFill::RefusedVideo).with(Output::VideoStream),
+        "Page.startScreenRecording" => any
+            .with(AfterFill::RefusedVideo)
+            .with(Setting::Record(Recording::Video))
+            .with(Output::VideoStream),
         "Page.stopScreenRecording" => any.with(AfterFill::RefusedVideo),
 
         "Page.createIsolatedWorld" => any.with(Setup::Yes).with(Check::WorldName),
@@ -208,8 +211,14 @@ fn page(any: MethodPolicy, method: &str) -> MethodPolicy {
             .with(Setup::UnlessRunImmediately)
             .with(Script::InParams)
             .with(Check::WorldName)
-            .with(Handling::AddScript),
-        "Page.addScriptToEvaluateOnLoad" => any.with(Script::InParams).with(Handling::AddScript),
+            .with(Handling::AddScript)
+            .with(Setting::AddScript),
+        "Page.addScriptToEvaluateOnLoad" => {
+            any.with(Script::InParams).with(Handling::AddScript).with(Setting::AddScript)
+        }
+        "Page.removeScriptToEvaluateOnLoad" | "Page.removeScriptToEvaluateOnNewDocument" => {
+            any.with(Setting::RemoveScript)
+        }
         "Page.addCompilationCache" => any.with(Check::Refuse(Danger::Privileged)),
         // The cache has a format of its own.
         "Page.produceCompilationCache" => any.with(AfterFill::Refused),
@@ -261,7 +270,8 @@ fn target(any: MethodPolicy, method: &str) -> MethodPolicy {
         | "Target.openDevTools"
         | "Target.setRemoteLocations" => any.with(Check::Refuse(Danger::RawChannel)),
         "Target.createTarget" => any.with(Check::Url).with(Literal::InUrl),
-        "Target.getTargets" => any.with(Output::Targets),
+        "Target.getTargets" => any.with(Routing::ListsTargets).with(Output::Targets),
+        "Target.getTargetInfo" => any.with(Routing::ListsTargets),
         "Target.createBrowserContext" => any.with(Check::Proxies).with(Handling::CreateContext),
         "Target.attachToTarget" => any.with(Handling::Attach).with(Routing::AttachReply),
         "Target.attachToBrowserTarget" => any.with(Routing::AttachReply),
@@ -305,7 +315,9 @@ fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
             any.with(Handling::SetTlsException(TlsSwitch::Override))
         }
         "Tethering.bind" => any.with(Check::Refuse(Danger::RawChannel)),
-        "Tracing.start" => any.with(AfterFill::RefusedIfBinary),
+        "Tracing.start" => {
+            any.with(AfterFill::RefusedIfBinary).with(Setting::Record(Recording::Trace))
+        }
         "Tracing.tracingComplete" => any.with(Output::TraceStream),
         _ => any,
     }

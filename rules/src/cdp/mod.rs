@@ -10,6 +10,7 @@ mod method_policy;
 pub mod methods;
 mod raw_object;
 mod surrogates;
+pub mod taken;
 
 pub use abridge::abridged;
 pub use command::{BadCommand, Command, MAX_COMMAND_BYTES, MAX_COMMAND_DEPTH};

@@ -19,6 +19,6 @@ pub use item::{Ask, Item, Listed, PendingPassword, StoredItem};
 pub use origin::{Origin, OriginError};
 pub(crate) use origin::{public_suffixes_below, registrable_domain};
 pub use placeholder::{CodePlace, Placeholder};
-pub use refusal::{Code, Refusal, Rule, SEALED};
+pub use refusal::{Code, HAND_OVER_HINT, Refusal, Rule, SEALED};
 pub use scope::Scope;
 pub use secret::{Secret, Strength};

@@ -57,6 +57,10 @@ impl Code {
     }
 }
 
+/// This ends the detail of a refusal that a person could get past in the page.
+pub const HAND_OVER_HINT: &str =
+    "; if nothing else works, Vault.handOver gives the tab to the person";
+
 /// One of the rules behind [`Code::Blocked`]: its name, and its reason.
 #[derive(Clone, Copy)]
 pub struct Rule(pub(crate) &'static str, pub(crate) &'static str);

@@ -1,6 +1,6 @@
 //! The opened vault.
 
-use fillgate_rules::Item;
+use fillgate_rules::{Field, Item, Secret};
 use serde::{Deserialize, Serialize};
 
 use super::VaultItem;
@@ -106,6 +106,11 @@ impl Contents {
         }
         self.entries.remove(index);
         Ok(item)
+    }
+
+    /// Only what a person typed may be compared, since the answer would confirm a guess.
+    pub fn has_password(&self, handle: &str, password: &Secret) -> bool {
+        self.entry(handle).is_some_and(|it| it.values.get(&Field::Password) == Some(password))
     }
 
     pub fn get(&self, handle: &str) -> Option<VaultItem> {

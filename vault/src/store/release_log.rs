@@ -7,14 +7,17 @@ use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::interception::{self, InterceptionRisk};
 use fillgate_rules::scrub::{MaskRule, MatchScope};
-use fillgate_rules::{ContextId, Field, Item, Origin, Placeholder, Scope, Secret, Strength, TabId};
+use fillgate_rules::{
+    ContextId, Field, Item, Kind, Origin, Placeholder, Scope, Secret, Strength, TabId,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Revision, Vault};
 use crate::error::VaultError;
 use crate::home::Home;
-use crate::item::exposed;
+use crate::item::entry::Entry;
 use crate::item::ordinary::{self, Likeness};
+use crate::item::{exposed, strength};
 use crate::key::cipher::{self, Document};
 
 /// A browser that no fillgate has seen for this long is taken to have ended.
@@ -141,6 +144,28 @@ impl Releases {
             mask,
         };
         Self { secrets: vec![release], contexts: [context.clone()].into() }
+    }
+
+    /// Returns the masks for text that a person typed into a page of these origins.
+    pub fn typed(
+        value: &Secret,
+        field: Field,
+        origins: &[Origin],
+        tab: &TabId,
+        context: &ContextId,
+    ) -> Self {
+        let site = Entry { origins: origins.to_vec(), ..Entry::blank(String::new(), Kind::Login) };
+        let (site, text) = (site.item(), value.expose());
+        let likeness = Likeness::of(text, &site);
+        let strength = likeness.limit(strength::judge(field, text));
+        let mask = Placeholder::of(None, field);
+        let mut typed = Self::of(value, strength, mask, tab, context).in_page(tab, origins);
+        for release in typed.secrets.iter_mut().filter(|_| field.is_custom()) {
+            // The parts of an address or a sentence are also in much that nobody typed.
+            release.sealed = likeness != Likeness::None || text.contains(char::is_whitespace);
+            release.harmless = ordinary::words_in(value);
+        }
+        if field == Field::Password { typed.of_item(&site) } else { typed }
     }
 
     /// Notes that the value itself went into a tab's page, on the sites of these origins.

@@ -47,6 +47,7 @@ macro_rules! calls {
 pub mod agent;
 pub mod browser;
 pub mod dom;
+pub mod input;
 pub mod network;
 pub mod page;
 pub mod runtime;

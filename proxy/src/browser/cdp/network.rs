@@ -44,6 +44,7 @@ calls! {
         max_resource_buffer_size: usize,
     } -> Done;
     "Network.getResponseBody": GetResponseBody<'a> { request_id: &'a str } -> Body;
+    "Network.setBypassServiceWorker": BypassServiceWorker { bypass: bool } -> Done;
     "Security.disable": DisableSecurity {} -> Done;
     "Security.enable": EnableSecurity {} -> Done;
 }

@@ -6,11 +6,16 @@ use serde::Deserialize;
 use super::Done;
 
 calls! {
+    "Emulation.setFocusEmulationEnabled": EmulateFocus { enabled: bool } -> Done;
     "Input.dispatchKeyEvent": DispatchKeyEvent {
         r#type: &'static str,
         key: &'static str,
         code: &'static str,
         windows_virtual_key_code: u8,
+    } -> Done;
+    "Page.addScriptToEvaluateOnNewDocument": AddScript<'a> { source: &'a str } maybe {
+        world_name: &'a str,
+        run_immediately: bool,
     } -> Done;
     "Page.captureScreenshot": CaptureScreenshot { format: &'static str, quality: u8 } maybe {
         optimize_for_speed: bool,
@@ -19,8 +24,15 @@ calls! {
         frame_id: &'a FrameId,
         world_name: &'a str,
     } -> World;
+    "Page.enable": EnablePage {} -> Done;
     "Page.getFrameTree": GetFrameTree {} -> FrameTrees;
-    "Page.handleJavaScriptDialog": HandleDialog { accept: bool } -> Done;
+    "Page.getNavigationHistory": GetHistory {} -> History;
+    "Page.handleJavaScriptDialog": HandleDialog<'a> { accept: bool } maybe {
+        prompt_text: &'a str,
+    } -> Done;
+    "Page.navigate": Navigate<'a> { url: &'a str } -> Done;
+    "Page.navigateToHistoryEntry": GoToEntry { entry_id: i32 } -> Done;
+    "Page.removeScriptToEvaluateOnNewDocument": RemoveScript<'a> { identifier: &'a str } -> Done;
     "Page.screencastFrameAck": ScreencastFrameAck { session_id: i32 } -> Done;
     "Page.startScreencast": StartScreencast {
         format: &'static str,
@@ -69,6 +81,19 @@ pub struct Frame {
     pub security_origin: String,
     #[serde(default)]
     pub mime_type: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub current_index: usize,
+    pub entries: Vec<HistoryEntry>,
+}
+
+#[derive(Deserialize)]
+pub struct HistoryEntry {
+    pub id: i32,
+    pub url: String,
 }
 
 #[derive(Deserialize)]

@@ -8,6 +8,10 @@ use super::Done;
 calls! {
     "Debugger.setBreakpointsActive": SetBreakpointsActive { active: bool } -> Done;
     "Debugger.setSkipAllPauses": SetSkipAllPauses { skip: bool } -> Done;
+    "Log.clear": ClearLog {} -> Done;
+    "Runtime.addBinding": AddBinding<'a> { name: &'a str, execution_context_name: &'a str } -> Done;
+    "Runtime.discardConsoleEntries": DiscardConsole {} -> Done;
+    "Runtime.enable": EnableRuntime {} -> Done;
     "Runtime.callFunctionOn": CallFunctionOn<'a> {
         #[serde(flatten)]
         receiver: Receiver<'a>,

@@ -1,6 +1,6 @@
 //! Targets, sessions and browser contexts.
 
-use fillgate_rules::{ContextId, FrameId, SessionId, TargetId};
+use fillgate_rules::{ContextId, FrameId, SessionId, TabId, TargetId};
 use serde::{Deserialize, Serialize};
 
 use super::Done;
@@ -86,6 +86,7 @@ pub struct TargetInfo {
     /// A frame or a worker names its parent target. Older browsers name only the parent frame.
     pub parent_id: Option<TargetId>,
     pub parent_frame_id: Option<FrameId>,
+    pub opener_id: Option<TabId>,
 }
 
 impl TargetInfo {

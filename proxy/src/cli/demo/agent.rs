@@ -7,7 +7,9 @@ use fillgate_rules::SessionId;
 use parking_lot::Mutex;
 
 use crate::browser::cdp::Call;
-use crate::browser::cdp::agent::{EnableNetwork, Evaluate, InsertText, Navigate};
+use crate::browser::cdp::agent::{EnableNetwork, Evaluate};
+use crate::browser::cdp::input::InsertText;
+use crate::browser::cdp::page::Navigate;
 use crate::browser::cdp::target::{AttachToTarget, CreateTarget};
 use crate::cli::cdp_client::CdpClient;
 

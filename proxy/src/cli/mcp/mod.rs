@@ -31,11 +31,11 @@ use tokio_util::sync::CancellationToken;
 
 use endpoint::Finder;
 use tabs::{Listed, Tabs, Wanted};
-use tools::{FillArguments, ToolCall};
+use tools::{FillArguments, HandOverArguments, ToolCall};
 
 use super::cdp_client::{CallError, CdpClient, Rejection};
 use crate::browser::cdp::Call;
-use crate::browser::cdp::agent::{Commit, EnterCode, Fill, List, SaveLogin, Unlock};
+use crate::browser::cdp::agent::{Commit, EnterCode, Fill, HandOver, List, SaveLogin, Unlock};
 use crate::browser::cdp::target::{AttachToTarget, DetachFromTarget, GetTargets};
 
 /// Prompts and the audit log call this client by this name.
@@ -153,6 +153,11 @@ impl Server {
             ToolCall::Commit(arguments) => {
                 let (item, username) = (arguments.item.get(), arguments.username.get());
                 Ok(client.call(Commit { item, username }).await?)
+            }
+            ToolCall::HandOver(HandOverArguments { reason, tab }) => {
+                let tab = choose_tab(client, tab.get(), Wanted::Any).await?;
+                let reason = reason.get().unwrap_or_default();
+                call_in_tab(client, &tab, HandOver { reason }, cancelled).await
             }
             ToolCall::SaveLogin(arguments) => {
                 let tab = choose_tab(client, arguments.tab.get(), Wanted::NewLogin).await?;

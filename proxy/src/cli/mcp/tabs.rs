@@ -1,5 +1,6 @@
 //! The choice of the tab that a tool call applies to. The proxy still judges the fill.
 
+use fillgate_rules::cdp::taken;
 use fillgate_rules::{Item, Kind, Origin, TargetId};
 use fillgate_vault::managers::Source;
 use serde::Deserialize;
@@ -18,6 +19,7 @@ pub enum Wanted<'a> {
     Item(&'a str),
     SavedLogin,
     NewLogin,
+    Any,
 }
 
 /// An entry of `Vault.list`.
@@ -58,7 +60,12 @@ impl Tabs {
     /// tab.
     pub fn named(&self, name: &str) -> Result<TargetId, Failure> {
         let url = Url::parse(name).map(String::from);
-        let found = self.such_that(|tab| tab.id.as_str() == name || url.as_ref() == Ok(&tab.url));
+        let mut found =
+            self.such_that(|tab| tab.id.as_str() == name || url.as_ref() == Ok(&tab.url));
+        if found.is_empty() {
+            // A tab that a person has shows only its origin.
+            found = self.such_that(|tab| tab.title.is_empty() && tab.url == taken::cut_url(name));
+        }
         self.only(&found, "no tab has that id or URL")
     }
 
@@ -69,6 +76,7 @@ impl Tabs {
         let mut found = match wanted {
             Wanted::SavedLogin => self.such_that(has_login),
             Wanted::NewLogin => self.such_that(|tab| !has_login(tab)),
+            Wanted::Any => Vec::new(),
             Wanted::Item(name) => {
                 let is_it =
                     |item: &&Listed| item.handle == name || Item::same_name(&item.name, name);

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Failure;
+use crate::hand_over::MAX_REASON_CHARS;
 
 const MAX_ITEM_BYTES: usize = 512;
 
@@ -24,6 +25,7 @@ mod name {
     pub const SAVE_LOGIN: &str = "browser_vault_save_login";
     pub const UNLOCK: &str = "browser_vault_unlock";
     pub const COMMIT: &str = "browser_vault_commit";
+    pub const HAND_OVER: &str = "browser_vault_hand_over";
 }
 
 pub const INSTRUCTIONS: &str = "\
@@ -70,7 +72,7 @@ yourself. The code is computed, or fetched by the person's own command, which ma
 otherwise the person is asked for the one that they were sent. You never see it; never ask for it in chat. Typing \
 {{vault:ITEM.otp}} does the same.
 On no_field, go on to the step that asks for the code. On unavailable_in_this_session or \
-prompt_unavailable, ask the person to finish the sign-in. For other codes see browser_vault_fill.";
+prompt_unavailable, ask the person to finish the sign-in (browser_vault_hand_over). For other codes see browser_vault_fill.";
 
 const SAVE_LOGIN: &str = "\
 For a sign-in form on a site with no saved login: asks the person for a username and password, \
@@ -99,6 +101,15 @@ page says that it worked: until then the old password stays in use. If you can't
 - unavailable_in_this_session: this item or vault can't be changed; tell the person.
 For other codes see browser_vault_fill.";
 
+const HAND_OVER: &str = "\
+Give the tab to the person, for a step that only they can do: a CAPTCHA, a passkey, an approval in \
+an app, or a form that can't be filled. `reason` is shown to them. It returns when they give the \
+tab back, which can take minutes. Until then you can't read or use that tab, and you never see what \
+they type. Afterwards look at the page again: it has changed.
+If the call times out and a browser tool says that a person has the tab, call again to go on \
+waiting. On declined, do not ask again. On prompt_unavailable or approval_timeout, tell the person \
+what you need and that `fillgate console` shows it. ambiguous_tab: call again with `tab`.";
+
 /// A tool with its arguments.
 pub enum ToolCall {
     List(ListArguments),
@@ -107,6 +118,7 @@ pub enum ToolCall {
     SaveLogin(SaveLoginArguments),
     Unlock(Source),
     Commit(CommitArguments),
+    HandOver(HandOverArguments),
 }
 
 // A model reads the doc comments of these arguments.
@@ -151,6 +163,16 @@ pub struct CommitArguments {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct HandOverArguments {
+    /// What the person should do, in a sentence or two
+    pub reason: OptionalText,
+    /// The tab's URL or id. Needed only if several tabs are open
+    #[serde(default)]
+    pub tab: OptionalText,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct UnlockArguments {
     /// op for 1Password, bw for Bitwarden
     #[schemars(with = "String", extend("enum" = Source::PROGRAMS))]
@@ -172,6 +194,7 @@ pub fn all() -> Vec<Tool> {
         tool::<SaveLoginArguments>(name::SAVE_LOGIN, "Save a login", SAVE_LOGIN, in_page()),
         tool::<UnlockArguments>(name::UNLOCK, "Unlock a password manager", UNLOCK, local()),
         tool::<CommitArguments>(name::COMMIT, "Commit a new password", COMMIT, local()),
+        tool::<HandOverArguments>(name::HAND_OVER, "Hand the tab over", HAND_OVER, in_page()),
     ]
 }
 
@@ -195,6 +218,9 @@ impl ToolCall {
             name::SAVE_LOGIN => parse(given).map(Self::SaveLogin),
             name::UNLOCK => parse(given).and_then(UnlockArguments::source).map(Self::Unlock),
             name::COMMIT => parse(given).and_then(CommitArguments::checked).map(Self::Commit),
+            name::HAND_OVER => {
+                parse(given).and_then(HandOverArguments::checked).map(Self::HandOver)
+            }
             _ => return None,
         })
     }
@@ -237,6 +263,17 @@ impl CommitArguments {
             return Err(bad_arguments(
                 "`item` and `username` must each be a name, and no placeholder",
             ));
+        }
+        Ok(self)
+    }
+}
+
+impl HandOverArguments {
+    fn checked(self) -> Result<Self, Failure> {
+        let reason = self.reason.get().unwrap_or_default();
+        if reason.trim().is_empty() || reason.chars().count() > MAX_REASON_CHARS {
+            let detail = format!("`reason` must be 1 to {MAX_REASON_CHARS} characters");
+            return Err(bad_arguments(&detail));
         }
         Ok(self)
     }

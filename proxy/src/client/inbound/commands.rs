@@ -13,9 +13,10 @@ use serde_json::json;
 use super::keyboard::Keyboards;
 use super::prepare::{self, Next};
 use super::queues::{Admission, SessionQueues};
+use super::taken::Waiting;
 use super::{challenges, focus, notice, pdf_viewer, scripted, vault_domain};
 use crate::browser::cdp::page::HandleDialog;
-use crate::browser::{Delivery, Recipient, repeat_close, session_not_found};
+use crate::browser::{Delivery, MAX_SCRIPT_BYTES, Recipient, repeat_close, session_not_found};
 use crate::client::connection::Ending;
 use crate::client::outbound::streams::Streams;
 use crate::client::{Client, Request};
@@ -26,6 +27,7 @@ pub struct Commands {
     client: Arc<Client>,
     keyboards: Keyboards,
     queues: SessionQueues,
+    waiting: Waiting,
     streams: Streams,
     active: vault_domain::ActiveCommands,
 }
@@ -34,6 +36,7 @@ impl Commands {
     pub fn new(client: Arc<Client>) -> Self {
         let keyboards = Keyboards::new(client.clone());
         Self {
+            waiting: Waiting::new(client.clone()),
             client,
             keyboards,
             queues: SessionQueues::default(),
@@ -72,6 +75,9 @@ impl Commands {
                 Ok(freed) => freed.into_iter().for_each(|request| self.advance(request)),
                 Err(_) => self.client.end(Ending::Failed),
             },
+            freed = self.waiting.next_freed() => {
+                freed.into_iter().for_each(|request| self.advance(request));
+            }
             freed = self.keyboards.next_freed() => {
                 for request in freed {
                     // Keys that waited are older than any that a session's queue holds.
@@ -101,7 +107,10 @@ impl Commands {
         }
         // An open dialog would stall the page.
         if command.policy.literal == Literal::InDialog && refusal.code == Code::BadPlaceholder {
-            client.browser.link.notify(&session.id, HandleDialog { accept: false });
+            client
+                .browser
+                .link
+                .notify(&session.id, HandleDialog { accept: false, prompt_text: None });
         }
     }
 
@@ -114,7 +123,8 @@ impl Commands {
     }
 
     fn type_or_execute(&mut self, request: Request) {
-        if let Some(request) = self.keyboards.intercept(request) {
+        let request = self.waiting.intercept(request);
+        if let Some(request) = request.and_then(|request| self.keyboards.intercept(request)) {
             self.execute(request);
         }
     }
@@ -236,6 +246,13 @@ impl Commands {
                     challenge,
                 ))?;
                 Next::Done
+            }
+            Handling::AddScript
+                if !client.browser.link.has_room_for_script(&session.id, command) =>
+            {
+                let mib = MAX_SCRIPT_BYTES >> 20;
+                let detail = format!("a page's scripts for new documents are at most {mib} MiB");
+                return Err(Code::LimitExceeded.because(detail));
             }
             Handling::AddScript => pdf_viewer::add_script(client, request),
             Handling::Navigate if !guard::has_script_url(command) => Next::Forward,

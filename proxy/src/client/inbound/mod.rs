@@ -9,6 +9,7 @@ pub mod pdf_viewer;
 pub mod prepare;
 pub mod queues;
 pub mod scripted;
+pub mod taken;
 #[cfg(test)]
 mod testing;
 pub mod vault_domain;

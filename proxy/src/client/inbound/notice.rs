@@ -60,7 +60,7 @@ pub fn throw(client: &Client, request: &Request, refusal: &Refusal) {
     }
 }
 
-fn passes_on_error_of(library: Library, request: &Request) -> bool {
+pub fn passes_on_error_of(library: Library, request: &Request) -> bool {
     let command = &request.command;
     match command.policy.notice {
         Notice::Never => false,

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use fillgate_rules::cdp::methods::Redirect;
-use fillgate_rules::cdp::{Message, error_code};
+use fillgate_rules::cdp::{Message, error_code, taken};
 use fillgate_rules::{FrameId, Refusal, SessionId, TargetId};
 use serde_json::{Map, Value};
 
@@ -62,10 +62,7 @@ pub fn redirect(client: &Arc<Client>, request: &Request) -> Next {
 /// has yet to load. Libraries send theirs to each target, so it is acknowledged all the same.
 pub fn add_script(client: &Arc<Client>, request: &Request) -> Next {
     let session = &request.session;
-    let source = request.command.params().text("source");
-    let is_empty = source.is_some_and(|it| {
-        it.is_empty() || it.starts_with("//") && it.is_ascii() && !it.contains(['\n', '\r'])
-    });
+    let is_empty = taken::adds_no_code(&request.command);
     let is_frame = session.tab.is_some() && session.own_tab().is_none();
     if is_empty || !is_frame && !client.browser.is_privileged(&session.target) {
         return Next::Forward;

@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use crate::client::{Client, Request};
 use crate::fill::{self, FillRequest};
+use crate::hand_over::{self, MAX_REASON_CHARS};
 
 const MAX_NAME_BYTES: usize = 512;
 
@@ -72,6 +73,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
             let unlocked = fill::unlock(client.caller.clone(), source, None).await;
             return client.conclude(&request, unlocked.map(|()| json!({})));
         }
+        "Vault.handOver" => return hand_over(&client, &request, cancelled).await,
         "Vault.lastRefusal" => {
             let last =
                 client.services.reporter.last(&client.caller.id, request.session.tab.as_ref());
@@ -83,7 +85,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
         }
     };
     let Some(tab) = &request.session.tab else {
-        return client.refuse(&request, &Code::NoField.because("send this on a page's session"));
+        return client.refuse(&request, &needs_page());
     };
     match fill::run(&client.caller, tab, fill_request, cancelled).await {
         Ok(filled) => client.reply(&request, &json!(filled).to_string()),
@@ -95,6 +97,28 @@ fn is_username(text: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&text.trim().len())
         && !text.contains(char::is_control)
         && !Placeholder::is_attempted_in(text)
+}
+
+async fn hand_over(client: &Client, request: &Request, mut cancelled: watch::Receiver<bool>) {
+    let fits = |it: &String| !it.trim().is_empty() && it.chars().count() <= MAX_REASON_CHARS;
+    let Some(reason) = request.command.params().text("reason").filter(fits) else {
+        let message = format!(
+            "reason must tell the person what to do, in at most {MAX_REASON_CHARS} characters"
+        );
+        return client.fail(request, error_code::INVALID_PARAMS, &message);
+    };
+    let Some(tab) = &request.session.tab else { return client.refuse(request, &needs_page()) };
+    let outcome = tokio::select! {
+        outcome = hand_over::request(&client.hand_overs, &client.caller, tab, &reason) => outcome,
+        Ok(_) = cancelled.wait_for(|cancelled| *cancelled) => {
+            Err(Code::Abandoned.because("the client stopped waiting for the person"))
+        }
+    };
+    client.conclude(request, outcome);
+}
+
+fn needs_page() -> Refusal {
+    Code::NoField.because("send this on a page's session")
 }
 
 impl Client {

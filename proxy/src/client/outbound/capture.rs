@@ -19,7 +19,9 @@ pub fn start_unmasked((client, request): (Arc<Client>, Request), tab: TabId, med
         let Ok(reply) = reply.await else {
             return client.send(&request, session_not_found(command.id));
         };
-        if !need_masking(&client.services.masks, session.context.as_ref()) {
+        if !need_masking(&client.services.masks, session.context.as_ref())
+            && !client.browser.link.is_taken(&tab)
+        {
             return client.send(&request, request.readdress(reply));
         }
         if let Some(handle) = reply.members().object("result").text("stream") {

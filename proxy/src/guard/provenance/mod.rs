@@ -8,7 +8,7 @@ use fillgate_rules::guard::interception::{Certificate, InterceptionRisks};
 use fillgate_rules::guard::provenance::{
     Authored, AuthoredDocuments, Loaded, Page, verify, verify_challenge,
 };
-use fillgate_rules::{ContextId, LoaderId, Origin, Refusal, VerifiedDocument};
+use fillgate_rules::{ContextId, FrameId, LoaderId, Origin, Refusal, VerifiedDocument};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
 use parking_lot::Mutex;
 
@@ -46,6 +46,10 @@ impl Provenance {
 
     pub fn note_authored(&self, document: Authored) {
         self.authored.lock().add(document);
+    }
+
+    pub fn is_authored(&self, frame: &FrameId, loader: &LoaderId) -> bool {
+        self.authored.lock().check(frame, loader).is_err()
     }
 
     pub fn note_proxy(&self, link: &Link, context: &ContextId) {

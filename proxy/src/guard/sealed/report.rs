@@ -212,7 +212,9 @@ pub fn pattern_refusal(
 fn state_of(question: &Outcome) -> &'static str {
     match question.peek() {
         None => ". The person is being asked; fill the field again, which waits for their answer",
-        Some(_) => ". The person has declined that",
+        Some(_) => {
+            ". The person has declined that, but could sign in themselves after Vault.handOver"
+        }
     }
 }
 

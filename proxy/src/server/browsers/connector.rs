@@ -14,6 +14,7 @@ use crate::browser::{
 use crate::client::{Acceptor, Backlogs};
 use crate::fill::{Filler, Unlocks};
 use crate::guard::{Downloads, GuardedBrowser, OffLimits, Provenance};
+use crate::hand_over::HandOvers;
 use crate::os::env::ChildEnv;
 use crate::recording;
 use crate::services::agents::Agent;
@@ -34,6 +35,7 @@ pub struct Common {
     pub child_env: ChildEnv,
     pub recordings: Arc<recording::Store>,
     pub backlogs: Arc<Backlogs>,
+    pub hand_overs: Arc<HandOvers>,
     pub unlocks: Unlocks,
 }
 
@@ -75,7 +77,7 @@ impl Common {
 
 impl Connector {
     pub fn new(common: Common, agent: Arc<Agent>) -> Self {
-        let Common { process, cache, managers, backlogs, unlocks, .. } = common.clone();
+        let Common { process, cache, managers, backlogs, hand_overs, unlocks, .. } = common.clone();
         let pool = ManagerPool::new(cache.vault.clone(), managers.clone(), agent.clone());
         let secrets = Arc::new(Secrets::new(cache, managers, agent.clone()));
         let (audit, metrics) = (Audit::new(common.home().clone()), process.metrics.clone());
@@ -83,7 +85,7 @@ impl Connector {
         let services = Arc::new(Services { agent, masks: secrets.masks(), reporter, process });
         let vaults = Arc::new(Vaults { local: secrets, managers: pool });
         let filler = Filler::new(services.clone(), vaults.clone(), unlocks);
-        let acceptor = Arc::new(Acceptor::new(services.clone(), filler, backlogs));
+        let acceptor = Arc::new(Acceptor::new(services.clone(), filler, hand_overs, backlogs));
         Self { common, services, acceptor, vaults, earlier: Mutex::default() }
     }
 
@@ -142,6 +144,8 @@ impl Connector {
         if guarded.about.upstream.is_some() {
             tokio::spawn(keep_alive(guarded.link.clone(), config.ping_interval()));
         }
-        Ok((browser, Arc::new(guarded)))
+        let guarded = Arc::new(guarded);
+        common.hand_overs.add_browser(&guarded, services, vaults);
+        Ok((browser, guarded))
     }
 }

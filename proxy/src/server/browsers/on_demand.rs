@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reconnect::RETRY_AFTER;
 use super::{Connector, Ready};
-use crate::browser::{Launch, Source, keep_alive};
+use crate::browser::{Launch, Link, Source, keep_alive};
 use crate::os::terminal::plain;
 use crate::services::agents::Agent;
 
@@ -79,7 +79,7 @@ impl OnDemand {
         let why = tokio::select! {
             () = browser.link.closed() => "has gone",
             () = self.agent.revoked() => "ends, since the agent was removed or changed",
-            () = self.idle(connector) => "ends, since it is idle",
+            () = self.idle(connector, &browser.link) => "ends, since it is idle",
             () = self.ending.cancelled() => "ends",
         };
         tracing::info!("agent {}: its browser {why}", self.agent.name);
@@ -90,12 +90,12 @@ impl OnDemand {
         Ok(())
     }
 
-    async fn idle(&self, connector: &Connector) {
+    async fn idle(&self, connector: &Connector, link: &Link) {
         let limit = connector.common.process.config.browsers.idle_timeout();
         let mut usage = self.usage.subscribe();
         loop {
             let _ = usage.wait_for(|usage| usage.users == 0).await;
-            if timeout(limit, usage.changed()).await.is_err() {
+            if timeout(limit, usage.changed()).await.is_err() && !link.has_taken_tabs() {
                 return;
             }
         }
@@ -107,7 +107,9 @@ impl OnDemand {
 
     pub fn idle_since(&self) -> Option<Instant> {
         let usage = self.usage.borrow();
-        (usage.users == 0).then_some(usage.changed)
+        let is_taken =
+            matches!(&*self.state.borrow(), State::Ready((it, _)) if it.link.has_taken_tabs());
+        (usage.users == 0 && !is_taken).then_some(usage.changed)
     }
 
     /// Returns whether a new client should wait for this browser, and not for its successor.

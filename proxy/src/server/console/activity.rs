@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::call::{Body, ConsoleState, Failure, Outcome, off_thread};
 use super::search::RowSearch;
 use super::{Console, items};
-use crate::services::audit::{Audit, FILLED, Latest, PASSWORD_STEPS, Row, SENT};
+use crate::services::audit::{Audit, FILLED, Latest, Row, SENT, STEPS};
 
 pub const MAX_ROWS: usize = 2000;
 
@@ -49,7 +49,7 @@ pub async fn list(
         let limit = wanted.limit.min(MAX_ROWS);
         let is_wanted = |row: &Row| {
             let is_success = [FILLED, SENT].contains(&row.outcome.as_str());
-            let is_step = PASSWORD_STEPS.contains(&row.outcome.as_str());
+            let is_step = STEPS.contains(&row.outcome.as_str());
             wanted.only.is_none_or(|only| !is_step && (only == Only::Fills) == is_success)
                 && wanted.search.finds(row)
         };

@@ -12,6 +12,7 @@ const FILES: &[(&str, &str)] = &files![
     "index.html",
     "theme.css",
     "views.css",
+    "tabs.css",
     "favicon.svg",
     "favicon-asking.svg",
     "activity.js",
@@ -25,6 +26,8 @@ const FILES: &[(&str, &str)] = &files![
     "icons.js",
     "items.js",
     "keys.js",
+    "live-input.js",
+    "live-view.js",
     "main.js",
     "managers.js",
     "order.js",
@@ -38,6 +41,7 @@ const FILES: &[(&str, &str)] = &files![
     "search.js",
     "status.js",
     "stray.js",
+    "tabs.js",
     "words.js",
 ];
 

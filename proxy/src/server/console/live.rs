@@ -19,7 +19,8 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::sleep;
 
 use super::call::{ConsoleState, Failure, Outcome};
-use super::{Console, MAX_PAGES};
+use super::{Console, MAX_PAGES, tabs};
+use crate::hand_over::HandOver;
 use crate::services::approval::{Approver, Prompt};
 use crate::services::audit::Audit;
 use crate::services::clients::Connected;
@@ -37,6 +38,7 @@ struct Page {
     approver: Option<Approver>,
     prompts: watch::Receiver<Vec<Prompt>>,
     clients: watch::Receiver<Connected>,
+    hand_overs: watch::Receiver<Vec<Arc<HandOver>>>,
     shown: Value,
     _permit: OwnedSemaphorePermit,
 }
@@ -55,6 +57,7 @@ pub async fn watch(
         prompts: approver.prompts(),
         approver: Some(approver),
         clients: console.parts.clients.watch(),
+        hand_overs: console.parts.hand_overs.watch(),
         console,
         shown: Value::Null,
         _permit: permit,
@@ -83,6 +86,7 @@ impl Page {
             tokio::select! {
                 Ok(()) = self.prompts.changed() => {}
                 Ok(()) = self.clients.changed() => {}
+                Ok(()) = self.hand_overs.changed() => {}
                 () = sleep(FILE_POLL_INTERVAL) => {}
             }
         }
@@ -100,13 +104,17 @@ impl Page {
             parts.managers.revision(),
             errors,
         );
+        let prompts = self.prompts.borrow_and_update();
+        // The list of hand-overs stands for the terminal's question about each.
+        let is_shown = |prompt: &&Prompt| !prompt.question.is_standing();
         json!({
             "proof": self.proof,
             "listen": parts.listen,
             "unattended": parts.unattended,
             "read_only": home.is_read_only(),
             "recording": parts.record_sessions,
-            "prompts": self.prompts.borrow_and_update().iter().map(shown).collect::<Value>(),
+            "prompts": prompts.iter().filter(is_shown).map(shown).collect::<Value>(),
+            "hand_overs": self.hand_overs.borrow_and_update().iter().map(tabs::shown).collect::<Value>(),
             "clients": self.clients.borrow_and_update().values().collect::<Vec<_>>(),
             "revisions": {
                 "items": digest(items),
@@ -127,10 +135,13 @@ impl Drop for Page {
     }
 }
 
-/// Returns the prompt as JSON, with each origin's registrable domain, since a look-alike can hide
-/// behind a long host name.
+/// Returns an origin with its registrable domain, since a look-alike can hide behind a long host
+/// name.
+pub fn place(origin: &Origin) -> Value {
+    json!({ "origin": origin, "site": origin.site() })
+}
+
 fn shown(prompt: &Prompt) -> Value {
-    let place = |origin: &Origin| json!({ "origin": origin, "site": origin.site() });
     let mut shown = json!(prompt);
     shown["page"] = prompt.page.as_ref().map(place).into();
     shown["frames"] = prompt.frames.iter().map(place).collect();

@@ -17,6 +17,7 @@ mod passwords;
 mod questions;
 mod recordings;
 mod search;
+mod tabs;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -34,6 +35,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::http::{self, Limit};
+use crate::hand_over::HandOvers;
 use crate::services::approval::ApprovalQueue;
 use crate::services::clients::ClientRegistry;
 use crate::services::config::ConsoleSettings;
@@ -51,6 +53,7 @@ pub struct Parts {
     pub managers: Managers,
     pub approvals: Arc<ApprovalQueue>,
     pub clients: Arc<ClientRegistry>,
+    pub hand_overs: Arc<HandOvers>,
     pub console_tokens: Arc<ConsoleTokens>,
     /// Clients connect to this address.
     pub listen: SocketAddr,
@@ -135,6 +138,11 @@ fn routes(console: Arc<Console>) -> Router {
         .route("/recordings/show", post(recordings::show))
         .route("/recordings/frame", post(recordings::frame))
         .route("/recordings/remove", post(recordings::remove))
+        .route("/tabs/list", post(tabs::list))
+        .route("/tabs/take", post(tabs::take))
+        .route("/tabs/view", post(tabs::view))
+        .route("/tabs/input", post(tabs::input))
+        .route("/tabs/order", post(tabs::order))
         .route_layer(middleware::from_fn_with_state(console.clone(), auth::require_key))
         .route("/enter", post(auth::enter))
         .route_layer(middleware::from_fn(auth::require_own_page))

@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use axum::routing::{any, put};
 use axum::{Extension, Router};
 use fillgate_rules::TargetId;
+use fillgate_rules::cdp::taken;
 use fillgate_rules::guard::admission::Admitted;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
@@ -36,6 +37,9 @@ pub fn routes() -> Router {
 
 async fn list(browser: Browser, admitted: Extension<Admitted>) -> Result<Answer, Failure> {
     let mut targets = call_guarded(&browser, GetTargets::ALL).await?.target_infos;
+    for target in targets.iter_mut().filter(|target| browser.link.is_taken_target(target)) {
+        (target.url, target.title) = (taken::cut_url(&target.url), String::new());
+    }
     // Simple clients take the first entry for the page to drive.
     targets.sort_by_key(|target| !target.is_page());
     Ok(pretty(targets.iter().map(|target| describe(target, &admitted)).collect()))

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use fillgate_rules::{ClientId, Field, Origin, Secret};
+use fillgate_rules::{ClientId, Field, Origin, Secret, TabId};
 use fillgate_vault::VaultError;
 use fillgate_vault::managers::Source;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ pub struct Prompt {
     /// The id is random, so that an answer can't match a later prompt or another proxy's.
     pub id: u32,
     pub question: Question,
-    /// Only an unlock prompt may have no page.
+    /// An unlock, and a tab that shows no site, have no page.
     pub page: Option<Origin>,
     /// The origins of the fields' frames are listed where they differ from the page's.
     pub frames: Vec<Origin>,
@@ -78,6 +78,23 @@ pub enum Question {
         /// The reason is one clause, such as "the page sends it over a WebSocket".
         reason: String,
     },
+    /// Asks the person to take a tab. The reason is the agent's words.
+    HandOver {
+        reason: String,
+        tab: TabId,
+        /// The browser has a window on this machine.
+        has_window: bool,
+    },
+    /// Asks at the terminal whether a person who works in the browser's window is done.
+    GiveBack {
+        /// The page has answered, and a fresh load that was asked for has begun.
+        is_ready: bool,
+    },
+    /// Offers to save a password that the person typed, as a new login or in the named one.
+    KeepLogin {
+        username: Option<String>,
+        replaces: Option<String>,
+    },
 }
 
 /// What a checkout page claims. The totals are the page's text.
@@ -122,6 +139,10 @@ pub enum Answer {
     Use {
         handle: String,
     },
+    /// The person takes the tab in the browser's own window.
+    InWindow {
+        afresh: bool,
+    },
 }
 
 /// Why an answer did not work, in words for the person. It never quotes the answer.
@@ -143,13 +164,23 @@ pub struct Reply {
 }
 
 impl Question {
+    /// Returns whether the question stays open for as long as the person works in the browser.
+    pub fn is_standing(&self) -> bool {
+        matches!(self, Self::GiveBack { .. })
+    }
+
     pub fn takes(&self, answer: &Answer) -> bool {
         match (self, answer) {
             (Self::Approve { may_last, .. }, Answer::Session) => *may_last,
             (Self::UseLogin { logins }, Answer::Use { handle }) => {
                 logins.iter().any(|login| login.handle == *handle)
             }
+            (Self::HandOver { has_window, .. }, Answer::InWindow { .. }) => *has_window,
             (_, Answer::No)
+            | (
+                Self::HandOver { .. } | Self::GiveBack { .. } | Self::KeepLogin { .. },
+                Answer::Yes,
+            )
             | (Self::Approve { .. } | Self::Bind { .. }, Answer::Yes)
             | (Self::Member { .. } | Self::Box { .. } | Self::Direct { .. }, Answer::Yes)
             | (Self::Code { .. } | Self::Unlock { .. }, Answer::Text { .. })

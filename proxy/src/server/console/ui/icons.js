@@ -20,7 +20,9 @@ const PATHS = {
   play: 'M7 5l12 7l-12 7z',
   recordings: 'M3 6.5h13v11h-13zM16 10.5l5-3v9l-5-3',
   refused: `${RING}M5.7 5.7l12.6 12.6`,
+  tabs: 'M3 5h18v14h-18zM3 9.5h18M9 5v4.5',
   theme: `${RING}M12 3v18M12 8h8M12 12h9M12 16h8`,
+  zoom: 'M10.5 4a6.5 6.5 0 1 0 0 13a6.5 6.5 0 0 0 0-13M15.3 15.3l4.7 4.7M8 10.5h5M10.5 8v5',
 };
 
 /** @typedef {keyof typeof PATHS} IconName */

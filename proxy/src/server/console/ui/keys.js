@@ -8,7 +8,7 @@ import { catchTyping } from './stray.js';
 const HELP = [
   ['F2', 'Go into the next question'],
   ['Ctrl Enter', 'In a question: approve. Tab leads to its boxes and its other answers'],
-  ['1 2 3 4', 'Activity, items, recordings, agents'],
+  ['1 2 3 4 5', 'Activity, items, recordings, agents, tabs'],
   ['/', 'Search'],
   ['j k', 'Next and previous in a list'],
   ['a', 'Among the items or the agents: add one'],

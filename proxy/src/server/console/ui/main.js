@@ -11,6 +11,7 @@ import { listenForKeys, showKeys } from './keys.js';
 import { showPrompts } from './prompts.js';
 import { recordingsView } from './recordings.js';
 import { heardFromProxy, stopListening } from './status.js';
+import { showTaken, tabsView } from './tabs.js';
 import { sentence } from './words.js';
 
 /** A change of network can cut even a loopback stream. */
@@ -22,6 +23,7 @@ const VIEWS = /** @type {const} */ ([
   { name: 'items', title: 'Items', picture: 'login', view: itemsView() },
   { name: 'recordings', title: 'Recordings', picture: 'recordings', view: recordingsView() },
   { name: 'agents', title: 'Agents', picture: 'client', view: agentsView() },
+  { name: 'tabs', title: 'Tabs', picture: 'tabs', view: tabsView() },
 ]);
 
 /** @type {State | undefined} */
@@ -88,6 +90,7 @@ function route() {
     redraw(byId('views'), ...links);
   }
   shown.update(state, detail);
+  showTaken(state.hand_overs);
 }
 
 /**

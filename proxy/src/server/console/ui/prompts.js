@@ -7,6 +7,7 @@ import { tile } from './icons.js';
 import { interruptPictures, pagePicture, totalFacts } from './order.js';
 import { loginChoice, newLogin } from './saved-logins.js';
 import { guardEntry, swallowKeys } from './stray.js';
+import { openTab } from './tabs.js';
 import { MANAGERS, minutes, noun, sentence, highlightSite } from './words.js';
 
 /** A click or a key that was meant for something else must not land on a prompt that just came. */
@@ -358,6 +359,25 @@ function wordingOf({ question, frames }) {
         yes: 'Unlock',
         fields: [field('Master password', hidden)],
         answer: text,
+      };
+    case 'hand_over':
+      return {
+        icon: 'tabs',
+        headline: 'Take this tab?',
+        detail: 'The agent can’t see it or act in it until you give it back.',
+        yes: 'Take the tab',
+        facts: { 'It says': h('q', {}, question.reason) },
+        answer: () => (openTab(question.tab), { kind: 'yes' }),
+      };
+    case 'keep_login':
+      return {
+        icon: 'login',
+        headline: question.replaces
+          ? `Replace the password of “${question.replaces}” with the one that you typed?`
+          : 'Save the password that you typed?',
+        detail: 'An agent could then sign in with it here, and would not see it.',
+        yes: question.replaces ? 'Replace it' : 'Save it',
+        facts: { Username: question.username || 'None' },
       };
     case 'use_login':
       return {

@@ -7,7 +7,7 @@ import { REFUSALS, clock, explained, short, who } from './words.js';
 
 /**
  * The wording of each successful outcome. Any other outcome is a refusal's code.
- * @type {Record<string, {verb: string, to: string, icon: 'filled' | 'lock', why?: string}>}
+ * @type {Record<string, {verb: string, to: string, icon: import('./icons.js').IconName, why?: string, what?: string}>}
  */
 const SUCCESSES = {
   filled: { verb: 'Filled ', to: ' on ', icon: 'filled' },
@@ -16,13 +16,19 @@ const SUCCESSES = {
   rolled_back: { verb: 'Rolled back ', to: ' on ', icon: 'lock' },
   revealed: { verb: 'Showed ', to: ' on ', icon: 'lock' },
   forgotten: { verb: 'Removed an earlier ', to: ' on ', icon: 'lock' },
+  handed_over: { verb: 'You took ', what: 'a tab', to: ' on ', icon: 'tabs' },
+  given_back: { verb: 'You gave ', what: 'a tab back', to: ' on ', icon: 'tabs' },
+  lapsed: { verb: 'You left ', what: 'a tab unused', to: ' on ', icon: 'tabs' },
 };
 
 /** The words that a row shows for each outcome, so that a search finds them. */
 export const WORDING = Object.fromEntries([
   ['', 'Refused on'],
   ...Object.entries(REFUSALS).map(([code, why]) => [code, `Refused on ${why}`]),
-  ...Object.entries(SUCCESSES).map(([code, { verb, to, why = '' }]) => [code, verb + to + why]),
+  ...Object.entries(SUCCESSES).map(([code, { verb, what = '', to, why = '' }]) => [
+    code,
+    verb + what + to + why,
+  ]),
 ]);
 
 /**
@@ -36,8 +42,8 @@ export function rowContent({ time, item, field, origin, frame, agent, client, ou
     'span',
     { className: 'title' },
     success?.verb ?? 'Refused ',
-    what ? h('code', {}, what) : 'a request',
-    origin && (what ? (success?.to ?? ' on ') : ' for '),
+    what ? h('code', {}, what) : (success?.what ?? 'a request'),
+    origin && (success?.to ?? (what ? ' on ' : ' for ')),
     origin && h('strong', {}, short(origin)),
     frame && `, in a frame of ${short(frame)}`,
   );

@@ -18,6 +18,8 @@ type Question =
   | { kind: 'box'; item: string; field: string; name: string; label: string }
   | { kind: 'direct'; item: string; field: string; reason: string }
   | { kind: 'save_login' }
+  | { kind: 'hand_over'; reason: string; tab: string }
+  | { kind: 'keep_login'; username: string | null; replaces: string | null }
   | { kind: 'unlock'; source: Source; was_wrong: boolean };
 
 interface Order {
@@ -63,6 +65,7 @@ interface State {
   recording: boolean;
   prompts: Prompt[];
   clients: ClientInfo[];
+  hand_overs: HandOver[];
   revisions: { items: string; agents: string; activity: string };
 }
 
@@ -171,6 +174,63 @@ interface Recording {
   bytes: number;
   last: Frame;
 }
+
+interface OpenTab {
+  tab: string;
+  agent: string;
+  title: string;
+  page: Place | null;
+}
+
+interface HandOver {
+  id: number;
+  tab: string;
+  agent: string;
+  client: string;
+  /** The agent's words, if it asked. */
+  reason: string | null;
+}
+
+interface LivePage {
+  tab: string;
+  page: Place | null;
+  /** Keys go to a frame of this other origin. */
+  focus: Place | null;
+  warning: string | null;
+  dialog: { kind: string; message: string } | null;
+}
+
+interface LiveView {
+  serial: number;
+  pages: LivePage[];
+  shown: string;
+  frame: { data: string; width: number; height: number } | null;
+}
+
+/** A place is a share of the picture's width and height. */
+type LiveInput =
+  | {
+      kind: 'mouse';
+      action: 'down' | 'up' | 'move';
+      x: number;
+      y: number;
+      button: number;
+      buttons: number;
+      count: number;
+      modifiers: number;
+    }
+  | { kind: 'wheel'; x: number; y: number; across: number; down: number }
+  | {
+      kind: 'key';
+      is_down: boolean;
+      key: string;
+      code: string;
+      number: number;
+      modifiers: number;
+      types: boolean;
+    }
+  | { kind: 'text'; text: string }
+  | { kind: 'dialog'; accept: boolean; text: string | null };
 
 /** A part of the page that the navigation leads to. */
 interface View {

@@ -1,11 +1,14 @@
 //! The one connection to the browser, shared by all clients and by fillgate itself.
 
+mod taking;
+
 use std::collections::HashSet;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
+use fillgate_rules::cdp::taken::CommandRule;
 use fillgate_rules::cdp::{Command, Message, RawObject};
 use fillgate_rules::scrub::TabSites;
 use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId};
@@ -20,10 +23,10 @@ use tokio::task::JoinSet;
 use super::cdp::Call;
 use super::cdp::target::{AttachToBrowserTarget, AttachToTarget, DetachFromTarget};
 use super::routes::{Recipient, Routes, SessionInfo, Waiter};
-use super::{Debugger, Transport};
+use super::{Debugger, Passage, Transport};
 
 /// How long fillgate waits for its own calls. A page with a dialog open answers none.
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Clients are not read from while this much waits to be written to the browser.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_UNANSWERED: usize = 1_000_000;
@@ -51,6 +54,8 @@ pub enum CallError {
     /// Chrome's message is dropped, since it can quote the call's arguments.
     #[error("the browser refused a call")]
     Refused,
+    #[error("a person has the tab")]
+    Taken,
 }
 
 /// Calls on a document fail once it has been replaced, so most errors mean a navigation.
@@ -59,6 +64,10 @@ impl From<CallError> for Refusal {
         match error {
             CallError::Timeout => Code::PageUnavailable
                 .because("the page did not answer; close its dialog or let it load, and try again"),
+            CallError::Taken => Code::PageUnavailable.because(
+                "a person has this tab; Vault.handOver (browser_vault_hand_over) returns when they \
+                 give it back; then look at the page again",
+            ),
             _ => Code::OriginChanged
                 .because("the page navigated or closed in the meantime; check it and try again"),
         }
@@ -148,7 +157,7 @@ impl Link {
     }
 
     /// Makes a client the owner of a session, and of all that are later attached through it.
-    pub fn hand_over(&self, session: &SessionId, owner: Arc<dyn Recipient>) {
+    pub fn set_owner(&self, session: &SessionId, owner: Arc<dyn Recipient>) {
         match self.routes.lock().sessions.get_mut(session) {
             Some(session) => {
                 session.owner = Some(owner);
@@ -197,14 +206,7 @@ impl Link {
 
     /// Returns the tab of a frame that is a target of its own.
     pub fn tab_of(&self, frame: &TargetId) -> Option<TabId> {
-        self.routes
-            .lock()
-            .sessions
-            .values()
-            .find(|session| session.info.target == *frame)?
-            .info
-            .tab
-            .clone()
+        self.routes.lock().tab_of(frame)
     }
 
     pub fn tab_sites(&self) -> Arc<TabSites> {
@@ -258,10 +260,12 @@ impl Link {
         if routes.unanswered() >= MAX_UNANSWERED {
             routes.drop_largest_backlog();
         }
-        routes.note_setting(session, command);
+        let params = routes.note_setting(session, command);
+        let passes = routes.passage(session, command) == Passage::Taken(CommandRule::Pass);
         drop(routes);
-        let waiter = Waiter::Client { id: command.id, policy: command.policy };
-        self.send(Some(session), &command.method, command.raw_params(), waiter)
+        let waiter = Waiter::Client { id: command.id, policy: command.policy, passes };
+        let params = params.as_deref().unwrap_or(command.raw_params());
+        self.send(Some(session), &command.method, params, waiter)
     }
 
     /// Makes a call of fillgate's own whose answer does not matter.
@@ -342,9 +346,14 @@ impl Link {
         let link = self.clone();
         tasks.spawn(async move {
             while let Some(text) = incoming.next().await {
+                let mut routes = link.routes.lock();
                 match Message::parse(text) {
-                    Ok(message) => link.routes.lock().route(message),
+                    Ok(message) => routes.route(message),
                     Err(error) => tracing::debug!("{error}"),
+                }
+                if !routes.gate.calls.is_empty() {
+                    drop(routes);
+                    link.make_own_calls();
                 }
             }
         });
