@@ -377,7 +377,7 @@ function wordingOf({ question, frames }) {
           : 'Save the password that you typed?',
         detail: 'An agent could then sign in with it here, and would not see it.',
         yes: question.replaces ? 'Replace it' : 'Save it',
-        facts: { Username: question.username || 'None' },
+        facts: { User: question.username || 'None' },
       };
     case 'use_login':
       return {
