@@ -88,6 +88,8 @@ struct StandIn {
     /// The first send cancels this token, which withdraws a question that it has proved needless.
     sent: CancellationToken,
     tab_closed: CancellationToken,
+    /// Each request that waits for the value holds this for reading.
+    sending: tokio::sync::RwLock<()>,
 }
 
 struct Attempt {
@@ -118,8 +120,9 @@ impl Seals {
         }
         let own_origin = fill.document.origin.clone();
         let life = Arc::new(Mutex::new(Lifecycle::new(Instant::now())));
-        let (used, sent, tab_closed) = Default::default();
-        let stand_in = Arc::new(StandIn { id: rand::random(), fill, life, used, sent, tab_closed });
+        let (used, sent, tab_closed, sending) = Default::default();
+        let stand_in =
+            Arc::new(StandIn { id: rand::random(), fill, life, used, sent, tab_closed, sending });
         own_origin.map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
         interceptor.seals.make_room()?;
         interceptor.seals.stand_ins.lock().push(stand_in.clone());
@@ -223,6 +226,8 @@ impl OpenSeal {
         self.stand_in.observe(Event::Edited);
         tokio::spawn(async move {
             tokio::time::sleep(CODE_GRACE_PERIOD).await;
+            // A request that came in time may still be waiting for the next code.
+            drop(self.stand_in.sending.write().await);
             drop(self);
         });
     }

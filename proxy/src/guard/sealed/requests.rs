@@ -142,6 +142,7 @@ async fn send(
     {
         return Err(refuse(interceptor, new, &change_as_sign_up()));
     }
+    let _sending: Vec<_> = fills().map(|stand_in| stand_in.sending.try_read()).collect();
     for (stand_in, _) in &placements {
         release::prepare(interceptor, stand_in, url).await;
     }
