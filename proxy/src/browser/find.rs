@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 /// Names are looked up on PATH.
-const CANDIDATES: [&str; 11] = [
+const CANDIDATES: [&str; 9] = [
     "google-chrome-stable",
     "google-chrome",
     "chromium",
@@ -17,9 +17,17 @@ const CANDIDATES: [&str; 11] = [
     "/usr/bin/chromium",
     "/usr/bin/chromium-browser",
     "/snap/bin/chromium",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
 ];
+/// On macOS, an app's program has the app's own name.
+const APPS: [&str; 6] = [
+    "Google Chrome",
+    "Chromium",
+    TESTING_APP,
+    "Google Chrome Beta",
+    "Google Chrome Dev",
+    "Google Chrome Canary",
+];
+pub const TESTING_APP: &str = "Google Chrome for Testing";
 
 /// A browser that a library downloads has one of these names.
 pub const PROGRAM_NAMES: [&str; 3] = ["chrome", "chrome-headless-shell", "headless_shell"];
@@ -29,27 +37,39 @@ pub fn executable(chosen: Option<&Path>) -> Result<PathBuf> {
         Some(path) => which::which(path)
             .ok()
             .with_context(|| format!("the browser {} is not an executable file", path.display())),
-        None => CANDIDATES
-            .iter()
-            .find_map(|name| which::which(name).ok())
-            .or_else(newest_download)
-            .context(
-                "no Chrome or Chromium was found; install one, or give its path with --browser",
-            ),
+        None => usual().next().or_else(newest_download).context(
+            "no Chrome or Chromium was found; install one, or give its path with --browser",
+        ),
     }
 }
 
 /// Returns each installed browser that a library could launch by its path.
 pub fn installed(chosen: PathBuf) -> BTreeSet<PathBuf> {
-    let usual = CANDIDATES.iter().filter_map(|name| which::which(name).ok());
-    let real = usual.chain([chosen]).chain(downloads()).filter_map(|path| path.canonicalize().ok());
+    let real =
+        usual().chain([chosen]).chain(downloads()).filter_map(|path| path.canonicalize().ok());
     // A snap's command is a link to the program that starts every snap.
     real.filter(|path| path.is_file() && !path.ends_with("snap")).collect()
 }
 
 /// Returns the folder of a browser that a library has downloaded, which the agent could change.
 pub fn downloaded_folder(executable: &Path) -> Option<PathBuf> {
-    downloads().find(|it| it == executable)?.parent().map(PathBuf::from)
+    let program = downloads().find(|it| it == executable)?;
+    app_of(&program).or(program.parent()).map(PathBuf::from)
+}
+
+fn usual() -> impl Iterator<Item = PathBuf> {
+    let folders = [Some("/".into()), std::env::home_dir()].into_iter().flatten();
+    let apps = folders
+        .flat_map(|above: PathBuf| APPS.map(|it| program_in(&above.join("Applications"), it)));
+    CANDIDATES.map(PathBuf::from).into_iter().chain(apps).filter_map(|it| which::which(it).ok())
+}
+
+pub fn program_in(folder: &Path, app: &str) -> PathBuf {
+    folder.join(format!("{app}.app/Contents/MacOS/{app}"))
+}
+
+fn app_of(program: &Path) -> Option<&Path> {
+    program.ancestors().nth(3).filter(|it| it.extension().is_some_and(|end| end == "app"))
 }
 
 pub fn playwright_cache() -> PathBuf {
@@ -69,17 +89,27 @@ fn puppeteer_cache() -> PathBuf {
 
 fn newest_download() -> Option<PathBuf> {
     downloads().max_by_key(|path| {
-        (path.ends_with("chrome"), path.metadata().and_then(|it| it.modified()).ok())
+        (
+            path.ends_with("chrome") || app_of(path).is_some(),
+            path.metadata().and_then(|it| it.modified()).ok(),
+        )
     })
 }
 
 fn downloads() -> impl Iterator<Item = PathBuf> {
     let caches = [playwright_cache(), puppeteer_cache()];
-    let entries = caches.into_iter().flat_map(|folder| WalkDir::new(folder).max_depth(4)).flatten();
-    let programs = entries.filter(|it| {
-        it.file_type().is_file() && PROGRAM_NAMES.iter().any(|name| it.file_name() == *name)
-    });
-    programs.map(|entry| entry.into_path())
+    caches.into_iter().flat_map(downloads_in)
+}
+
+fn downloads_in(cache: PathBuf) -> impl Iterator<Item = PathBuf> {
+    WalkDir::new(cache).max_depth(4).into_iter().flatten().filter_map(|entry| {
+        let name = entry.file_name().to_str()?;
+        match name.strip_suffix(".app").filter(|app| APPS.contains(app)) {
+            Some(app) => Some(program_in(entry.path().parent()?, app)).filter(|it| it.is_file()),
+            None => (entry.file_type().is_file() && PROGRAM_NAMES.contains(&name))
+                .then(|| entry.into_path()),
+        }
+    })
 }
 
 fn cache() -> PathBuf {
@@ -101,4 +131,27 @@ pub fn usual_profiles() -> Vec<PathBuf> {
 pub fn is_snap(executable: &Path) -> bool {
     let may_be_it = executable.starts_with("/snap") || executable.ends_with("bin/chromium-browser");
     may_be_it && Path::new(crate::os::unix::SNAP_BROWSER).exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_is_found_as_linux_and_macos_lay_it_out() {
+        let cache = tempfile::tempdir().unwrap();
+        let at = |path| cache.path().join(path);
+        let programs = BTreeSet::from([
+            at("chromium-1200/chrome-linux64/chrome"),
+            program_in(&at("chromium-1100/chrome-mac"), "Chromium"),
+            program_in(&at("chrome/mac_arm-131.0/chrome-mac-arm64"), TESTING_APP),
+        ]);
+        for file in programs.iter().chain([&program_in(&at("firefox-1/firefox"), "Nightly")]) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        assert_eq!(BTreeSet::from_iter(downloads_in(cache.path().into())), programs);
+        let apps: Vec<_> = programs.iter().filter_map(|it| app_of(it)?.file_name()).collect();
+        assert_eq!(apps, ["Google Chrome for Testing.app", "Chromium.app"]);
+    }
 }

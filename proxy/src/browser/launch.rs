@@ -68,12 +68,14 @@ impl Launch {
             data.copy_in(profile.path()).await?;
         }
         // The browser is confined like the agent, which could otherwise have it upload a link, and
-        // point that at the key once the guard has looked. A snap can't start confined.
-        let is_snap = find::is_snap(&executable);
-        if let Some(flag) = self.unsafe_flag().filter(|_| is_snap) {
-            bail!("{flag} is refused, because a snap's browser can't be confined");
+        // point that at the key once the guard has looked. A snap can't start confined, and on macOS
+        // Chrome would lose its own sandbox.
+        let is_loose = find::is_snap(&executable)
+            || env.confinement.as_ref().is_some_and(|it| !it.can_hold_browser());
+        if let Some(flag) = self.unsafe_flag().filter(|_| is_loose) {
+            bail!("{flag} is refused, because a browser can't be confined as a snap or on macOS");
         }
-        let confinement = env.confinement.clone().filter(|_| !is_snap);
+        let confinement = env.confinement.clone().filter(|_| !is_loose);
         // An unknown flag could have the browser write to any file.
         let writable = self.unsafe_flag().is_none().then(unix::trust_databases).unwrap_or_default();
         let mut command = ChildEnv { confinement, writable, ..env.clone() }

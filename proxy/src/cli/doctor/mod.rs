@@ -100,6 +100,7 @@ async fn examine(settings: Settings, report: &mut Report) -> Result<()> {
 async fn confinement() -> Finding {
     match Mechanism::detect().await {
         Ok(Mechanism::Namespace) => Finding::fine("`run` confines its agent in a mount namespace"),
+        Ok(Mechanism::Seatbelt) => Finding::fine("`run` confines its agent with sandbox-exec"),
         Ok(Mechanism::Landlock) => Finding::warning(
             "`run` confines its agent with Landlock, so the agent can make no new file directly in \
              a folder above the state folder or fillgate's binary",

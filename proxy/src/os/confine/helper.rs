@@ -2,33 +2,15 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use procfs::process::{FDTarget, Process};
-use rustix::thread::{self, CapabilitySet};
 
 use super::paths::Plan;
-use super::{HELPER, Mechanism, landlock, mounts};
+use super::{HELPER, Mechanism, platform};
 use crate::os::terminal;
-
-/// Root keeps its power over files, users and ports. Each other capability could undo the
-/// confinement or go round it, by a mount, a device, a file handle or another process's memory.
-const KEPT: CapabilitySet = CapabilitySet::CHOWN
-    .union(CapabilitySet::DAC_OVERRIDE)
-    .union(CapabilitySet::FOWNER)
-    .union(CapabilitySet::FSETID)
-    .union(CapabilitySet::KILL)
-    .union(CapabilitySet::SETGID)
-    .union(CapabilitySet::SETUID)
-    .union(CapabilitySet::SETPCAP)
-    .union(CapabilitySet::SETFCAP)
-    .union(CapabilitySet::NET_BIND_SERVICE)
-    .union(CapabilitySet::NET_RAW)
-    .union(CapabilitySet::SYS_CHROOT)
-    .union(CapabilitySet::AUDIT_WRITE);
 
 #[derive(Parser)]
 struct Request {
@@ -68,46 +50,23 @@ fn run(request: &Request) -> Result<()> {
     let plan = Plan { writable: writable.filter(|file| !plan.hides(file)).collect(), ..plan };
     let Some((program, arguments)) = request.command.split_first() else {
         // The trial covers a folder that each system has.
-        return confine(request.mechanism, &Plan { hidden: vec!["/etc".into()], ..plan }, &[]);
+        let hidden = vec![Path::new("/etc").canonicalize()?];
+        return platform::try_out(request.mechanism, &Plan { hidden, ..plan });
     };
     close_inherited(&plan)?;
-    confine(request.mechanism, &plan, request.substitute.as_chunks().0)
-        .context("can't confine the child")?;
-    let error = Command::new(program).args(arguments).exec();
+    let command =
+        platform::enter(request.mechanism, &plan, request.substitute.as_chunks().0, program);
+    let error = command.context("can't confine the child")?.args(arguments).exec();
     Err(error).with_context(|| format!("can't start {}", program.display()))
-}
-
-fn confine(mechanism: Mechanism, plan: &Plan, substitutes: &[[PathBuf; 3]]) -> Result<()> {
-    let is_root = crate::os::unix::is_root();
-    match mechanism {
-        Mechanism::Namespace => {
-            mounts::hide(plan, is_root).context("no mount namespace")?;
-            mounts::substitute(substitutes)?;
-        }
-        Mechanism::Landlock => landlock::hide(plan).context("no Landlock")?,
-    }
-    // A user namespace keeps its members out of `/proc/PID/root` of those outside. Root has none.
-    if mechanism == Mechanism::Namespace && is_root {
-        landlock::separate_processes()?;
-    }
-    let mut sets = thread::capabilities(None)?;
-    for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
-        *set &= KEPT;
-    }
-    thread::set_capabilities(None, sets)?;
-    // Without this, root would get each capability back with the next program.
-    Ok(thread::set_no_new_privs(true)?)
 }
 
 /// Closes descriptors that lead to a hidden file, such as the key in `3<vault.key`.
 fn close_inherited(plan: &Plan) -> Result<()> {
-    let open: Vec<_> = Process::myself()?.fd()?.flatten().collect();
-    for descriptor in open.iter().filter(|it| it.fd == 0 || it.fd > 2) {
-        if matches!(&descriptor.target, FDTarget::Path(path) if plan.hides(path)) {
-            match descriptor.fd {
-                0 => rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?,
-                number => nix::unistd::close(number)?,
-            }
+    for (descriptor, _) in platform::open_files()?.into_iter().filter(|it| plan.hides(&it.1)) {
+        match descriptor {
+            0 => rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?,
+            1 | 2 => {}
+            number => nix::unistd::close(number)?,
         }
     }
     Ok(())

@@ -4,13 +4,18 @@
 //! which confines itself and then executes the real program.
 
 #[cfg(target_os = "linux")]
+mod aliases;
 mod helper;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mounts;
-#[cfg(target_os = "linux")]
 mod paths;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod platform;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
 
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +24,6 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-#[cfg(target_os = "linux")]
 pub use helper::run_if_asked;
 use tokio::process::Command;
 
@@ -35,6 +39,8 @@ pub enum Mechanism {
     Namespace,
     /// It can only allow, so nothing new can be made directly in a folder above a closed file.
     Landlock,
+    /// This is the sandbox of macOS. A process in it can't enter another, as Chrome's helpers do.
+    Seatbelt,
 }
 
 pub struct Confinement {
@@ -63,11 +69,8 @@ impl Mechanism {
     /// Finds the best mechanism by trying each in a process of its own, since a system may allow a
     /// namespace and then forbid each mount in it. The error gives the reason for each.
     pub async fn detect() -> Result<Self, String> {
-        if !cfg!(target_os = "linux") {
-            return Err("only Linux has the means".into());
-        }
         let mut reasons = Vec::new();
-        for mechanism in [Self::Namespace, Self::Landlock] {
+        for mechanism in platform::MECHANISMS {
             match mechanism.helper().stdin(Stdio::null()).output().await {
                 Ok(trial) if trial.status.success() => return Ok(mechanism),
                 Ok(trial) => reasons.push(String::from_utf8_lossy(&trial.stderr).trim().to_owned()),
@@ -78,7 +81,7 @@ impl Mechanism {
     }
 
     fn helper(self) -> Command {
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(platform::own_program());
         command.args([HELPER, &format!("{self:?}").to_lowercase()]);
         command
     }
@@ -172,6 +175,10 @@ impl Confinement {
         self.mechanism == Mechanism::Namespace
     }
 
+    pub fn can_hold_browser(&self) -> bool {
+        self.mechanism != Mechanism::Seatbelt
+    }
+
     /// Waits until a closed path has been replaced from outside. A mount covers only the old file.
     pub async fn replaced(&self) -> &Path {
         let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
@@ -182,7 +189,7 @@ impl Confinement {
         };
         let covered = self.hidden.iter().chain(&self.read_only_files).filter(is_covered);
         let covered: Vec<_> = covered.filter_map(|path| Some((path, identity(path)?))).collect();
-        if self.mechanism == Mechanism::Landlock {
+        if self.mechanism != Mechanism::Namespace {
             return std::future::pending().await;
         }
         loop {
@@ -201,11 +208,6 @@ impl Drop for Confinement {
     fn drop(&mut self) {
         let _ = self.spare_temp.as_ref().map(std::fs::remove_dir);
     }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn run_if_asked() -> Option<std::process::ExitCode> {
-    None
 }
 
 /// Returns whether a mount hides this folder from this process. To root it would look empty.

@@ -1,11 +1,11 @@
 //! Every path that leads to a closed file, and every name on the way that must stay as it is.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use procfs::process::{MountInfo, Process};
+use anyhow::Result;
+
+use super::platform;
 
 /// The kernel stops following symbolic links at the same count.
 const MAX_LINKS: usize = 40;
@@ -24,10 +24,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(hide: &[PathBuf], open: Option<&Path>, read_only: &[PathBuf]) -> Result<Self> {
-        let mounts = Process::myself()?.mountinfo().context("can't read the list of mounts")?.0;
+        let aliases = platform::alias_finder()?;
         let all_paths = |path: &Path| {
             let real = path.canonicalize().ok().filter(|real| real.is_dir() || real.is_file());
-            real.map(|real| aliases(real, &mounts)).unwrap_or_default()
+            real.map(&aliases).unwrap_or_default()
         };
         let mut hidden: Vec<_> = hide.iter().flat_map(|path| all_paths(path)).collect();
         hidden.sort();
@@ -54,34 +54,6 @@ impl Plan {
         let closed = self.hidden.iter().chain(&self.read_only).chain(&self.links);
         closed.flat_map(|path| path.ancestors().skip(1)).collect()
     }
-}
-
-/// Returns a real path, and each other place at which a mount shows it or a part of it.
-fn aliases(real: PathBuf, mounts: &[MountInfo]) -> Vec<PathBuf> {
-    let point = |mount: &MountInfo| unescaped(&mount.mount_point.to_string_lossy());
-    let holders = mounts.iter().filter(|mount| real.starts_with(point(mount)));
-    let Some(own) = holders.max_by_key(|mount| point(mount).components().count()) else {
-        return vec![real];
-    };
-    let on_disk = unescaped(&own.root).join(real.strip_prefix(point(own)).unwrap_or(&real));
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-    let others = mounts.iter().filter(|mount| mount.majmin == own.majmin).filter_map(|mount| {
-        let root = unescaped(&mount.root);
-        let (alias, original) = match on_disk.strip_prefix(&root) {
-            Ok(below) => (point(mount).join(below), real.clone()),
-            Err(_) => (point(mount), real.join(root.strip_prefix(&on_disk).ok()?)),
-        };
-        let alias: PathBuf = alias.components().collect();
-        (identity(&alias)? == identity(&original.components().collect::<PathBuf>())?)
-            .then_some(alias)
-    });
-    others.chain([real.clone()]).collect()
-}
-
-/// The kernel writes these four characters of a mount's path in octal.
-fn unescaped(path: &str) -> PathBuf {
-    let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
-    escapes.iter().fold(path.to_owned(), |path, (from, to)| path.replace(from, to)).into()
 }
 
 /// Returns each symbolic link that is followed on the way to a path, if this user could replace it.

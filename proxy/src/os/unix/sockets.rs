@@ -4,10 +4,14 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fillgate_rules::Secret;
+use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
+
+/// This is the limit on macOS.
+const MAX_ADDRESS_BYTES: usize = 103;
 
 pub struct SocketFolder {
     path: PathBuf,
@@ -34,10 +38,11 @@ impl SocketFolder {
     /// Binds under a hidden name and renames the socket once it listens, so that no other process
     /// removes it as abandoned.
     pub fn listen_keyless(&self, name: &str) -> io::Result<UnixListener> {
-        let hidden = self.address(&format!(".{name}"));
-        let listener = UnixListener::bind(&hidden)?;
+        let hidden = format!(".{name}");
+        let listener = UnixListener::bind(&self.address(&hidden)?.path)?;
+        let hidden = self.path.join(hidden);
         fs::set_permissions(&hidden, Permissions::from_mode(0o600))?;
-        fs::rename(hidden, self.address(name)).map(|()| listener)
+        fs::rename(hidden, self.path.join(name)).map(|()| listener)
     }
 
     /// Returns what a caller must say first. Landlock stops a confined agent from reading this file,
@@ -56,7 +61,7 @@ impl SocketFolder {
     }
 
     pub async fn try_connect(&self, name: &str) -> io::Result<UnixStream> {
-        UnixStream::connect(self.address(name)).await
+        UnixStream::connect(&self.address(name)?.path).await
     }
 
     /// Connects to a socket, and removes it if its process has died.
@@ -79,11 +84,52 @@ impl SocketFolder {
         let _ = fs::remove_file(self.key_path(name));
     }
 
-    /// Returns a short path to a socket, since a socket's address holds only about 100 bytes.
-    fn address(&self, name: &str) -> PathBuf {
-        match cfg!(target_os = "linux") {
-            true => format!("/proc/self/fd/{}/{name}", self.handle.as_raw_fd()).into(),
-            false => self.path.join(name),
+    fn address(&self, name: &str) -> io::Result<Address> {
+        if !cfg!(target_os = "linux") {
+            return Address::by_link(&self.path, name);
         }
+        let path = format!("/proc/self/fd/{}/{name}", self.handle.as_raw_fd()).into();
+        Ok(Address { path, _link: None })
+    }
+}
+
+/// A path to a socket that is short enough to be its address, for as long as this exists.
+struct Address {
+    path: PathBuf,
+    _link: Option<TempDir>,
+}
+
+impl Address {
+    fn by_link(folder: &Path, name: &str) -> io::Result<Self> {
+        let path = folder.join(name);
+        if path.as_os_str().len() <= MAX_ADDRESS_BYTES {
+            return Ok(Self { path, _link: None });
+        }
+        // The temporary folder of macOS has a long path itself.
+        let private = Permissions::from_mode(0o700);
+        let holder = tempfile::Builder::new().permissions(private).tempdir_in("/tmp")?;
+        let link = holder.path().join("to");
+        super::symlink(std::path::absolute(folder)?, &link)?;
+        Ok(Self { path: link.join(name), _link: Some(holder) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::{UnixListener, UnixStream};
+
+    use super::*;
+
+    #[test]
+    fn a_socket_in_a_folder_with_a_long_path_is_reached_by_a_link() {
+        let above = tempfile::tempdir().unwrap();
+        let folder = above.path().join("Application Support ".repeat(6));
+        fs::create_dir(&folder).unwrap();
+        assert!(UnixListener::bind(folder.join("a.sock")).is_err());
+        let address = || Address::by_link(&folder, "a.sock").unwrap();
+        let _listener = UnixListener::bind(&address().path).unwrap();
+        UnixStream::connect(&address().path).unwrap();
+        let used = address().path;
+        assert!(folder.join("a.sock").exists() && !used.exists());
     }
 }

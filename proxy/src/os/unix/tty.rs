@@ -1,6 +1,8 @@
 //! A terminal whose reads can be cancelled, which no prompt library offers.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use fillgate_rules::Secret;
 use rustix::fs::{Mode, OFlags};
@@ -11,7 +13,11 @@ use zeroize::Zeroizing;
 /// The kernel's limit on a line that is being edited.
 const MAX_LINE_BYTES: usize = 4096;
 
-pub struct Tty(Receiver);
+/// A person does not notice this delay after a line.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// macOS can't watch `/dev/tty`. There is then no watch, and the terminal is polled.
+pub struct Tty(OwnedFd, Option<Receiver>);
 
 impl Tty {
     /// Returns `None` unless both stdin and stderr are a terminal.
@@ -24,7 +30,8 @@ impl Tty {
         let open = |path| rustix::fs::open(path, flags, Mode::empty());
         // After `sudo -u` the device is another user's, and only this alias opens it.
         let file = open(&*name).or_else(|_| open(c"/dev/tty")).ok()?;
-        Receiver::from_owned_fd_unchecked(file).ok().map(Self)
+        let watch = Receiver::from_owned_fd_unchecked(file.try_clone().ok()?);
+        Some(Self(file, watch.ok()))
     }
 
     pub fn say(&self, text: &str) -> io::Result<()> {
@@ -78,14 +85,26 @@ impl Tty {
     async fn read_line(&self) -> io::Result<Secret> {
         let mut bytes = Zeroizing::new([0; MAX_LINE_BYTES]);
         let length = loop {
-            self.0.readable().await?;
-            match self.0.try_read(&mut *bytes) {
+            let read = match &self.1 {
+                Some(watch) => watch.readable().await.and_then(|()| watch.try_read(&mut *bytes)),
+                None => self.poll(&mut *bytes).await,
+            };
+            match read {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 read => break read?,
             }
         };
         let line = bytes[..length].strip_suffix(b"\n").ok_or(io::ErrorKind::UnexpectedEof)?;
         Ok(Secret::new(String::from_utf8_lossy(line)))
+    }
+
+    async fn poll(&self, bytes: &mut [u8]) -> io::Result<usize> {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        // A read in the background would stop the process.
+        match super::is_in_foreground() {
+            true => Ok(rustix::io::read(&self.0, bytes)?),
+            false => Err(io::ErrorKind::WouldBlock.into()),
+        }
     }
 
     fn set_echo(&self, echo: bool) -> io::Result<()> {

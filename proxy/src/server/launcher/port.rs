@@ -24,6 +24,7 @@ pub struct Port {
 
 /// The agent's first process, and the endpoint that it was given.
 #[derive(Clone)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "no caller is known there"))]
 pub struct Owner {
     pub process: u32,
     pub endpoint: String,

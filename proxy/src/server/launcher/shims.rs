@@ -31,8 +31,6 @@ const PLATFORMS: [&str; 7] = [
     "chrome-headless-shell-mac-arm64",
 ];
 
-const MAC_APP: &str = "Google Chrome for Testing";
-
 pub struct Shims {
     folder: TempFolder,
     pub substitutes: Vec<Substitute>,
@@ -114,9 +112,9 @@ impl Shims {
             unix::symlink("../bin", build.join(platform))?;
         }
         for platform in ["chrome-mac-x64", "chrome-mac-arm64"] {
-            let folder = build.join(platform).join(format!("{MAC_APP}.app/Contents/MacOS"));
-            fs::create_dir_all(&folder)?;
-            unix::symlink(self.path("bin/chrome"), folder.join(MAC_APP))?;
+            let program = find::program_in(&build.join(platform), find::TESTING_APP);
+            program.parent().into_iter().try_for_each(fs::create_dir_all)?;
+            unix::symlink(self.path("bin/chrome"), program)?;
         }
         for marker in ["INSTALLATION_COMPLETE", "DEPENDENCIES_VALIDATED"] {
             fs::write(build.join(marker), "")?;
