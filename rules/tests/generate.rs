@@ -61,7 +61,8 @@ fn a_plain_box_gets_twenty_characters_of_each_class_in_each_place() {
 #[test]
 fn usual_patterns_are_met() {
     let is_alphanumeric = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric());
-    let cases: [(&str, &dyn Fn(&str) -> bool); 9] = [
+    type Check<'a> = &'a dyn Fn(&str) -> bool;
+    let cases: [(&str, Check); 9] = [
         (r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z]).{8,}", &|it| it.len() == 20),
         ("[A-Za-z0-9]{8,14}", &|it| it.len() == 14 && is_alphanumeric(it)),
         (r"^[A-Z]\w{7,15}$", &|it| it.len() == 16 && has(&it[..1], UPPER)),

@@ -259,6 +259,39 @@ describe('what cannot be scrubbed', () => {
     assert.ok(JSON.parse(await heapSnapshot(elsewhere)).snapshot);
   });
 
+  test('a JSON trace loses its screenshots after a fill, also one that began before it', async (t) => {
+    const fresh = await new Home([directLogin(site.origin)]).serve();
+    t.after(() => fresh.stop());
+    const tab = await (await Cdp.connect(fresh.endpoint)).newTab(site.origin);
+    await tab.evaluate('setInterval(() => (comment.value = Math.random()), 50)');
+    const traceConfig = { includedCategories: ['disabled-by-default-devtools.screenshot'] };
+    const collected = [];
+    tab.on('Tracing.dataCollected', ({ value }) => collected.push(...value));
+    /** Traces until a trace has screenshots, and gives the size of the largest. */
+    const largest = (transferMode, during) =>
+      until(
+        async () => {
+          await tab.send('Tracing.start', { transferMode, traceConfig });
+          await during?.();
+          await tab.evaluate('new Promise((done) => setTimeout(done, 400))');
+          const complete = tab.next('Tracing.tracingComplete');
+          await tab.send('Tracing.end');
+          const { stream } = await complete;
+          const events = stream
+            ? JSON.parse(await readStream(tab, stream)).traceEvents
+            : collected.splice(0);
+          return Math.max(0, ...events.map(({ args }) => args?.snapshot?.length ?? 0));
+        },
+        'a screenshot in a trace',
+        120_000,
+      );
+    assert.ok((await largest('ReturnAsStream')) > 1000);
+    let filled;
+    const fill = () => (filled ??= tab.enter('#password', PLACEHOLDER));
+    assert.ok((await largest('ReturnAsStream', fill)) < 1000);
+    assert.ok((await largest('ReportEvents')) < 1000);
+  });
+
   test("Chrome's own video is refused after a fill, also one that began before it", async (t) => {
     const fresh = await new Home([directLogin(site.origin)]).serve();
     t.after(() => fresh.stop());

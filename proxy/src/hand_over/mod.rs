@@ -33,7 +33,7 @@ const PERSON: &str = "console";
 /// The hand-overs of all of a proxy's browsers.
 #[derive(Default)]
 pub struct HandOvers {
-    browsers: Mutex<Vec<(Weak<GuardedBrowser>, Weak<Services>, Weak<Vaults>)>>,
+    browsers: Mutex<Vec<WeakHost>>,
     open: watch::Sender<Vec<Arc<HandOver>>>,
 }
 
@@ -44,6 +44,8 @@ struct Host {
     services: Arc<Services>,
     vaults: Arc<Vaults>,
 }
+
+type WeakHost = (Weak<GuardedBrowser>, Weak<Services>, Weak<Vaults>);
 
 /// A tab that the person could take.
 pub struct Listed {

@@ -346,6 +346,8 @@ pub enum Output {
     VideoStream,
     /// The event names the stream of a trace, which can't be read after a fill if it is binary.
     TraceStream,
+    /// The event has part of a trace, whose pictures are taken out after a fill.
+    TraceEvents,
 }
 
 /// Whether `hide_credentials` searches a reply or an event for cookies and authorization headers.

@@ -318,6 +318,7 @@ fn other(any: MethodPolicy, method: &str) -> MethodPolicy {
         "Tracing.start" => {
             any.with(AfterFill::RefusedIfBinary).with(Setting::Record(Recording::Trace))
         }
+        "Tracing.dataCollected" => any.with(Output::TraceEvents),
         "Tracing.tracingComplete" => any.with(Output::TraceStream),
         _ => any,
     }

@@ -41,6 +41,7 @@ mod spread;
 mod stream;
 mod sweep;
 mod tabs;
+mod trace;
 mod vocabulary;
 
 use std::collections::HashSet;
@@ -54,6 +55,7 @@ pub use self::lines::LineEnds;
 use self::search::{Search, Tabs};
 pub use self::stream::Stream;
 pub use self::tabs::TabSites;
+pub use self::trace::TracePictures;
 use crate::cdp::methods::{MethodPolicy, Topic};
 use crate::model::{Field, Placeholder, Secret, TabId};
 

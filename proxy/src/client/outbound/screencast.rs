@@ -28,6 +28,8 @@ pub struct Screencasts {
     running: HashMap<SessionId, UnboundedSender<Delivery>>,
     /// These are the stream handles of videos that Chrome records itself, which can't be checked.
     pub videos: HashSet<String>,
+    /// These are the stream handles of traces that ended after a fill.
+    pub traces: HashSet<String>,
 }
 
 struct Screencast {

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::methods::Output;
 use fillgate_rules::cdp::{Message, RawObject, error_code};
 use fillgate_rules::guard::{WORLD_PREFIX, after_fill, without_credentials};
-use fillgate_rules::scrub::{Source, Stream};
+use fillgate_rules::scrub::{Source, Stream, TracePictures};
 use fillgate_rules::{Code, SessionId};
 use serde_json::json;
 
@@ -14,6 +14,7 @@ use super::streams::REFUSED_HANDLE;
 use crate::browser::cdp::browser::CloseStream;
 use crate::browser::{Delivery, SessionInfo};
 use crate::client::Client;
+use crate::page::pictures::need_masking;
 use crate::services::audit::Subject;
 use crate::services::scrubbed::{LiveScrubber, Scrubbed, ScrubbedBytes};
 
@@ -80,7 +81,13 @@ pub fn scrub_outbound(
             client.screencasts.lock().videos.extend(stream);
             [None, scrub(text)]
         }
+        Output::TraceEvents if need_masking(&client.services.masks, None) => {
+            [None, scrub(TracePictures::remove_from(&text))]
+        }
         Output::TraceStream => {
+            let stream = RawObject::parse(&text).and_then(|it| it.object("params").text("stream"));
+            let stream = stream.filter(|_| need_masking(&client.services.masks, None));
+            client.screencasts.lock().traces.extend(stream);
             [None, scrub(without_binary_trace(client, session, &text).unwrap_or(text))]
         }
         Output::WithholdOwnWorld if is_own_world(&text) => [None, None],
@@ -90,6 +97,7 @@ pub fn scrub_outbound(
         // A screencast's frame comes here only once it has been judged.
         Output::Scrub
         | Output::ScreencastFrame
+        | Output::TraceEvents
         | Output::WithholdOwnWorld
         | Output::WithholdAfterFill => [None, scrub(text)],
     }

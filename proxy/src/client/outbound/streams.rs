@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::SessionId;
 use fillgate_rules::cdp::{Message, error_code};
 use fillgate_rules::guard::after_fill::unscrubbable;
-use fillgate_rules::scrub::Stream;
+use fillgate_rules::scrub::{Stream, TracePictures};
 use serde_json::json;
 
 use crate::browser::cdp::browser::{Chunk, ReadStream};
@@ -35,6 +35,7 @@ struct Reader {
     ended: bool,
     must_rewind: bool,
     is_binary: bool,
+    pictures: TracePictures,
     /// The client has not yet read these scrubbed bytes. They start at `offset` in the stream.
     ready: ScrubbedBytes,
     offset: usize,
@@ -136,6 +137,8 @@ impl Reader {
             true => BASE64_STANDARD.decode(data).unwrap_or_default(),
             false => data.into_bytes(),
         };
+        let is_trace = client.screencasts.lock().traces.contains(handle);
+        let bytes = if is_trace { self.pictures.push(&bytes, eof) } else { bytes };
         let scrubber = client.services.masks.live();
         let mut stream = self.stream.take().unwrap_or_else(|| Stream::new(session.tab.as_ref()));
         self.ready.append(scrubber.piece(&mut stream, &bytes));
