@@ -195,11 +195,12 @@ test('at phone width a person takes a tab unasked, taps, types, zooms and scroll
   };
   await swipe(await placeOf(page, 0.5, 0.95), await placeOf(page, 0.5, 0.6));
   await shows(page, GREEN);
-  await page.getByRole('button', { name: 'Zoom' }).tap();
+  // Chrome may take a tap after a swipe for the end of a fling.
+  await page.getByRole('button', { name: 'Zoom' }).click();
   await page.waitForFunction(
     () => document.querySelector('.live-screen canvas').offsetWidth === 750,
   );
-  await page.getByRole('button', { name: 'Give it back' }).tap();
+  await page.getByRole('button', { name: 'Give it back' }).click();
   await page.getByRole('heading', { name: 'Tabs' }).waitFor();
   assert.equal(await tab.spell('[name=user]'), 'wombats');
 });

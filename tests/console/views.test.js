@@ -187,7 +187,7 @@ describe('a search', () => {
       ['https://bücher.example/', 'books'],
     ]) {
       await role('searchbox', 'Search', dialog()).fill(query);
-      assert.equal(await first.getAttribute('aria-label'), name);
+      await until(async () => (await first.getAttribute('aria-label')) === name, name);
     }
     await cancel();
   });

@@ -7,7 +7,7 @@ import { startChromium } from '../support/chromium.js';
 import { LIBRARIES } from '../support/clients.js';
 import { Home } from '../support/fillgate.js';
 import { Person, ready } from '../support/hand-over.js';
-import { assertLeak, assertNoLeak, login, refusal } from '../support/secrets.js';
+import { PASSWORD, assertLeak, assertNoLeak, login, refusal } from '../support/secrets.js';
 import { SIGN_IN_FORM, Site } from '../support/site.js';
 import { until } from '../support/wait.js';
 
@@ -151,6 +151,34 @@ test('no client reads, pictures, scripts or types in the tab, and other tabs wor
   await second.client.close();
 });
 
+test('a password that the agent filled goes with the form that the person submits', async (t) => {
+  const tab = await open(t, SIGN_IN_FORM, 'saved');
+  await tab.send('Vault.fill');
+  await tab.evaluate('password.focus()');
+  const held = await person.take(tab.targetId);
+  await held.type('\n');
+  assert.equal((await site.takeForm()).password, PASSWORD);
+  await held.giveBack();
+});
+
+test('the answer to an earlier script that names a placeholder waits too, and is masked', async (t) => {
+  const [tab, password] = [await open(t, '<input id=box type=password>'), newPassword()];
+  const early = tracked(
+    tab.evaluate(`'{{vault:saved.password}}', fetch('/listening'), new Promise((done) => {
+      box.onkeyup = () => box.value.length === ${password.length} && done(box.value);
+    }).finally(() => fetch('/answered'))`),
+  );
+  await site.take('/listening');
+  const held = await person.take(tab.targetId);
+  await held.type(password);
+  await site.take('/answered');
+  await assert.rejects(tab.send('Input.insertText', { text: 'a' }), TAKEN);
+  assert.ok(!early.isSettled);
+  await held.giveBack();
+  assert.equal(await early, '{{vault:password}}');
+  await person.answer('keep_login', 'no');
+});
+
 test('a tab that holds the window of the taken one is taken with it', async (t) => {
   const url = site.page(SIGN_IN_FORM + ready('opened'));
   const opener = await open(t, '');
@@ -226,6 +254,7 @@ for (const [name, { connect, leave }] of Object.entries(LIBRARIES)) {
     const inner = await until(() => page.frames().find((it) => it.url() === frame));
     assert.equal(await inner.$eval('#inner', (it) => it.textContent), 'Inner');
     assertNoLeak(seen, code);
+    await page.bringToFront();
     await page.goto(`${site.origin}/`);
     await page.type('#user', 'agent');
     await page.click('button');

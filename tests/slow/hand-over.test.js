@@ -64,9 +64,29 @@ test('a question and a turn both lapse, and with nobody there the call fails at 
   await assert.rejects(tab.send('Vault.handOver', REASON), refusal('prompt_unavailable'));
   const person = await arrive(t, home);
   await assert.rejects(tab.send('Vault.handOver', REASON), /approval_timeout: nobody took the tab/);
+  // A page that moves the focus by itself is not being used.
+  await tab.evaluate('setInterval(() => (box.blur(), box.focus()), 50)');
   await person.calls.call('tabs/take', { tab: tab.targetId });
   await until(() => home.audit().some(({ outcome }) => outcome === 'lapsed'));
   assert.equal(await tab.evaluate('document.title'), 'Private');
+});
+
+test("a refused fill erases nothing of the person's", async (t) => {
+  const { home, tab } = await start(t, '');
+  const person = await arrive(t, home);
+  const press = (text) => tab.send('Input.dispatchKeyEvent', { type: 'char', text });
+  // A brace that waits for too long is typed, and would be erased after a refusal.
+  await press('{');
+  await until(async () => (await tab.spell('#box')) === '{');
+  for (const key of '{vault:password}') await press(key);
+  const refused = assert.rejects(press('}'), refusal('save_declined'));
+  await person.question('save_login');
+  const held = await person.take(tab.targetId);
+  await held.type('ab');
+  await person.answer('save_login', 'no');
+  await refused;
+  await held.giveBack();
+  assert.match(await tab.spell('#box'), /ab$/);
 });
 
 test("a recording has a gap for the person's turn", async (t) => {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use fillgate_rules::cdp::{Message, RawObject};
 use fillgate_rules::{Origin, SessionId, TabId};
@@ -15,7 +14,6 @@ use tokio::time::{sleep_until, timeout};
 use super::HandOver;
 use super::screen::Screen;
 use super::view::{Dialog, Page};
-use crate::browser::CallError;
 use crate::browser::cdp::page::{
     AddScript, EmulateFocus, EnablePage, Frame, GetFrameTree, HandleDialog,
 };
@@ -23,10 +21,9 @@ use crate::browser::cdp::runtime::{
     AddBinding, ClearLog, DiscardConsole, EnableRuntime, Evaluate, RunIfWaitingForDebugger,
 };
 use crate::browser::cdp::target::{DetachFromTarget, SetAutoAttach};
+use crate::browser::{CALL_TIMEOUT, CallError};
 use crate::page::typing::{self, BINDING, END_WATCH};
 
-/// A page that is stuck can't make its last report. What it reported before is masked.
-const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 const AUTHORED: &str = "The agent wrote this page; it did not come from the site. Load it afresh.";
@@ -38,9 +35,17 @@ struct Follower {
     session: SessionId,
     /// Only the session on the page itself has a screen.
     screen: Option<Screen>,
+    /// This is the page's latest document. It may be known before the page is listed.
+    top: Option<Top>,
     /// The typing script runs in these execution contexts.
     worlds: HashSet<i32>,
     frames: JoinSet<()>,
+}
+
+#[derive(Clone, Default)]
+struct Top {
+    origin: Option<Origin>,
+    warning: Option<&'static str>,
 }
 
 /// Follows a page until it closes or the hand-over ends. A new popup is shown at once.
@@ -67,8 +72,8 @@ pub async fn page(hand_over: Arc<HandOver>, tab: TabId, is_new: bool) {
 
 impl Follower {
     fn new(it: &Arc<HandOver>, tab: &TabId, session: SessionId, screen: Option<Screen>) -> Self {
-        let (worlds, frames) = Default::default();
-        Self { hand_over: it.clone(), tab: tab.clone(), session, screen, worlds, frames }
+        let (top, worlds, frames) = Default::default();
+        Self { hand_over: it.clone(), tab: tab.clone(), session, screen, top, worlds, frames }
     }
 
     fn run(mut self, is_new: bool) -> BoxFuture<'static, ()> {
@@ -93,8 +98,11 @@ impl Follower {
                     Some(answer) = OptionFuture::from(tree.as_mut()) => {
                         tree = None;
                         if let Ok(answer) = answer {
+                            // Events are handled first, so one may be newer than this answer.
+                            if self.top.is_none() {
+                                self.note_top(&answer.frame_tree.frame);
+                            }
                             self.list(is_new);
-                            self.note_top(&answer.frame_tree.frame);
                         }
                     }
                     Some(_) = self.frames.join_next() => {}
@@ -140,7 +148,8 @@ impl Follower {
         // Chrome would replay the page's console to the next client that asks for it.
         let erased = link.call_untimed(session, DiscardConsole {});
         let cleared = link.call_untimed(session, ClearLog {});
-        let _ = timeout(LAST_REPORT_TIMEOUT, async { tokio::join!(calls, erased, cleared) }).await;
+        // A page that is stuck can't make its last report. What it reported before is masked.
+        let _ = timeout(CALL_TIMEOUT, async { tokio::join!(calls, erased, cleared) }).await;
     }
 
     fn handle(&mut self, event: &Message) -> Option<()> {
@@ -224,7 +233,8 @@ impl Follower {
         self.hand_over.change(|view| {
             if view.page(&self.tab).is_none() {
                 let (tab, session) = (self.tab.clone(), self.session.clone());
-                let (origin, focus, warning, dialog) = Default::default();
+                let Top { origin, warning } = self.top.clone().unwrap_or_default();
+                let (focus, dialog) = Default::default();
                 let place = if tab == self.hand_over.tab { 0 } else { view.pages.len() };
                 view.pages.insert(place, Page { tab, origin, focus, warning, dialog, session });
             }
@@ -234,7 +244,7 @@ impl Follower {
         });
     }
 
-    fn note_top(&self, frame: &Frame) {
+    fn note_top(&mut self, frame: &Frame) {
         if self.screen.is_none() || frame.parent_id.is_some() {
             return;
         }
@@ -247,6 +257,7 @@ impl Follower {
             true => Some(AUTHORED),
             false => origin.as_ref().is_some_and(is_readable).then_some(READABLE),
         };
+        self.top = Some(Top { origin: origin.clone(), warning });
         // The last site's picture must not stand under this one's origin.
         if hand_over.page(&self.tab).is_some_and(|page| page.origin != origin) {
             hand_over.change(|view| drop(view.frame.take_if(|_| view.shown == self.tab)));

@@ -13,7 +13,7 @@ use crate::browser::cdp::page::HandleDialog;
 
 /// Each event waits for the one before, so that a key follows its click into a frame. A page that
 /// opens a dialog acknowledges nothing.
-const EVENT_TIMEOUT: Duration = Duration::from_secs(2);
+const EVENT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter text is sent as keys, so that a pasted code moves along a row of boxes.
 const MAX_KEYED_CHARS: usize = 64;
 const CONTROL_OR_META: u8 = 2 | 4;

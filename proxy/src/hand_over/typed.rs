@@ -58,11 +58,14 @@ pub enum Kind {
     Text,
 }
 
-/// With no edit, the report says that the person has moved into the document.
+/// With no edit, the report says that the focus has moved into the document.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Report {
     origin: Option<String>,
     typed: Option<Edit>,
+    #[serde(default)]
+    is_press: bool,
 }
 
 /// Keys that were typed one after another.
@@ -96,8 +99,11 @@ impl Typed {
 
 impl HandOver {
     pub(super) fn take_report(&self, tab: &TabId, world: World, report: &str) {
-        let Ok(Report { origin, typed }) = serde_json::from_str(report) else { return };
-        self.note_activity();
+        let Ok(Report { origin, typed, is_press }) = serde_json::from_str(report) else { return };
+        // A page can move the focus by itself, and would keep its tab taken for ever.
+        if is_press || typed.is_some() {
+            self.note_activity();
+        }
         let (frame, page) = (origin.as_deref().and_then(Origin::of_url), self.page(tab));
         let (focus, page) = page.map(|page| (page.focus, page.origin)).unwrap_or_default();
         let other = frame.clone().filter(|_| frame != page);

@@ -77,6 +77,13 @@ impl Link {
         self.taken_as(tab).is_some()
     }
 
+    /// Waits until no person has `tab`. A reply that is relayed does not pass the gate, and must
+    /// wait for this.
+    pub async fn until_free(&self, tab: &TabId) {
+        let mut takings = self.takings();
+        while self.is_taken(tab) && takings.changed().await.is_ok() {}
+    }
+
     pub fn has_taken_tabs(&self) -> bool {
         self.routes.lock().gate.has_tabs()
     }

@@ -89,6 +89,7 @@ fn run_watched(client: Arc<Client>, request: Request, tab: TabId) {
     // The script may wait for the session's later commands, so this must not hold them up.
     tokio::spawn(async move {
         let reply = reply.await.ok();
+        client.browser.link.until_free(&tab).await;
         match misuse_in(&client, &tab).await {
             Some(refusal) => notice::throw(&client, &request, &refusal),
             None => client.send(&request, readdressed(reply, &request)),
@@ -111,6 +112,9 @@ fn compare(client: Arc<Client>, request: Request, expected: Option<Placeholder>)
     let reply = client.browser.link.relay(&request.session.id, &request.command);
     tokio::spawn(async move {
         let mut text = readdressed(reply.await.ok(), &request);
+        if let Some(tab) = &request.session.tab {
+            client.browser.link.until_free(tab).await;
+        }
         let source = Source { tab: request.session.tab.as_ref(), policy: request.command.policy };
         let shown = client.services.masks.live().frame(text.clone(), source);
         // The expected text is an argument, or a string inside the script's source.

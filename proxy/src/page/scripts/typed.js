@@ -40,6 +40,8 @@ function watchTyping(send, signal) {
     send(JSON.stringify({ origin: ownOrigin(), typed: { text, kind, username, isName, isDone } }));
   };
 
+  const reportFocus = (isPress = false) => send(JSON.stringify({ origin: ownOrigin(), isPress }));
+
   const finish = () => {
     if (!edit) return;
     // An input mask may have regrouped the text since.
@@ -100,11 +102,11 @@ function watchTyping(send, signal) {
       else noteIfChanged(target);
     },
     paste: noteIfChanged,
-    focusin: () => send(JSON.stringify({ origin: ownOrigin() })),
+    focusin: () => reportFocus(),
     focusout: (target) => edit?.place === target && finish(),
     pointerdown() {
       finish();
-      send(JSON.stringify({ origin: ownOrigin() }));
+      reportFocus(true);
     },
   };
   for (const [type, handle] of Object.entries(handlers)) {
@@ -115,6 +117,8 @@ function watchTyping(send, signal) {
     };
     addEventListener(type, listener, { capture: true, signal: ended.signal });
   }
+  // The focus may have come into a frame before this script did.
+  if (document.hasFocus() && document.activeElement?.matches('input, textarea')) reportFocus();
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(LISTS_IN_PAGE);
   document.adoptedStyleSheets.push(sheet);

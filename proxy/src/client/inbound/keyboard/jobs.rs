@@ -4,6 +4,7 @@ use fillgate_rules::cdp::methods::{Input, TypingRole};
 use fillgate_rules::{Code, TabId};
 
 use super::state::{Fill, Job, Outcome};
+use crate::browser::CallError;
 use crate::browser::cdp::page::DispatchKeyEvent;
 use crate::client::{Client, Request};
 use crate::fill::{self, FillRequest};
@@ -12,9 +13,13 @@ use crate::services::audit::Subject;
 pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
     match job {
         Job::Replay { held, then } => {
-            send_in_turn(client, held).await;
-            if let Some(request) = then {
-                client.forward(&request);
+            send_in_turn(client, tab, held).await;
+            match then {
+                Some(request) if client.browser.link.is_taken(tab) => {
+                    client.refuse(&request, &CallError::Taken.into());
+                }
+                Some(request) => client.forward(&request),
+                None => {}
             }
             Outcome::Replayed
         }
@@ -23,8 +28,11 @@ pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
 }
 
 /// Sends events that were already acknowledged, each after the page has handled the previous one.
-async fn send_in_turn(client: &Client, events: Vec<Request>) {
+async fn send_in_turn(client: &Client, tab: &TabId, events: Vec<Request>) {
     for Request { command, session } in events {
+        if client.browser.link.is_taken(tab) {
+            return client.caller.report(Some(tab), &CallError::Taken.into(), &Subject::default());
+        }
         let _ = client.browser.link.relay(&session.id, &command).await;
     }
 }
@@ -32,7 +40,7 @@ async fn send_in_turn(client: &Client, events: Vec<Request>) {
 /// Runs the fill. After a refusal, it erases whatever part of the placeholder reached the page.
 async fn fill_or_erase(client: &Client, tab: &TabId, fill: Fill) -> Outcome {
     let Fill { held, request, intent, hint, cancelled } = fill;
-    send_in_turn(client, held).await;
+    send_in_turn(client, tab, held).await;
     let result = match intent.placeholder {
         Ok(placeholder) => {
             let by_keys = request.command.policy.typing == TypingRole::Input(Input::Key);
@@ -46,6 +54,10 @@ async fn fill_or_erase(client: &Client, tab: &TabId, fill: Fill) -> Outcome {
     };
     if result.as_ref().is_err_and(|refusal| refusal.code != Code::Abandoned) {
         for kind in ["rawKeyDown", "keyUp"].into_iter().cycle().take(2 * intent.shown) {
+            // The keys would erase what the person is typing.
+            if client.browser.link.is_taken(tab) {
+                break;
+            }
             let key = DispatchKeyEvent {
                 r#type: kind,
                 key: "Backspace",

@@ -4,6 +4,7 @@ import { showError } from './dialogs.js';
 import { badge, button, byId, empty, h, redraw } from './dom.js';
 import { icon, tile } from './icons.js';
 import { liveView } from './live-view.js';
+import { patch } from './patch.js';
 import { highlightSite } from './words.js';
 
 const REFRESH = 2000;
@@ -28,7 +29,6 @@ export function tabsView() {
   let shown;
   /** @type {HandOver[]} */
   let handOvers = [];
-  let drawn = '';
 
   const load = coalesced(async () => {
     /** @type {OpenTab[]} */
@@ -37,10 +37,8 @@ export function tabsView() {
       ...it,
       isTaken: handOvers.some(({ tab }) => tab === it.tab),
     }));
-    // A list that is drawn again loses a click.
-    if (drawn === (drawn = JSON.stringify(rows))) return;
     const none = empty(icon('tabs'), 'No tab is open', 'Each tab of each agent is listed here.');
-    redraw(list, rows.length > 0 ? h('ul', { className: 'card list' }, ...rows.map(tabRow)) : none);
+    patch(list, rows.length > 0 ? h('ul', { className: 'card list' }, ...rows.map(tabRow)) : none);
   }, showError);
   const showList = () => {
     const about = 'While you have a tab, agents can’t see it or act in it.';
@@ -86,5 +84,5 @@ function tabRow({ tab, agent, title, page, isTaken }) {
     ),
     button(isTaken ? 'Show' : 'Take', take, isTaken ? 'primary' : '', tab),
   );
-  return h('li', {}, line);
+  return h('li', { key: `row ${tab}` }, line);
 }
