@@ -107,7 +107,8 @@ impl HandOver {
         let (frame, page) = (origin.as_deref().and_then(Origin::of_url), self.page(tab));
         let (focus, page) = page.map(|page| (page.focus, page.origin)).unwrap_or_default();
         let other = frame.clone().filter(|_| frame != page);
-        if other != focus {
+        // The last report of a box that was left can come after that of the frame that was entered.
+        if typed.is_none() && other != focus {
             self.change_page(tab, |page| page.focus = other);
         }
         let Some(edit) = typed else { return };

@@ -31,6 +31,7 @@ function watchTyping(send, signal) {
   const edited = new Map();
   /** A show-password button changes a box's type. */
   const passwords = new WeakSet();
+  let hasHadKey = false;
 
   /** @type {(edit: Edit, value: string, isDone: boolean) => void} */
   const report = ({ place, kind }, value, isDone) => {
@@ -98,7 +99,11 @@ function watchTyping(send, signal) {
       else if (target instanceof Element && event instanceof InputEvent) noteText(target, event);
     },
     keydown(target, event) {
-      if (/** @type {KeyboardEvent} */ (event).key === 'Enter') finish();
+      const { key } = /** @type {KeyboardEvent} */ (event);
+      // The focus may have been here before anyone listened for reports.
+      if (key.length === 1 && !hasHadKey) reportFocus();
+      hasHadKey ||= key.length === 1;
+      if (key === 'Enter') finish();
       else noteIfChanged(target);
     },
     paste: noteIfChanged,
