@@ -63,6 +63,7 @@ describe('with the real programs', () => {
       shop: { origins, username: 'octo', password: ['pass', 'show', 'web/shop'] },
       deploy: { origins, value: ['pass', 'show', 'api/deploy'] },
       gone: { origins, password: ['pass', 'show', 'web/gone'] },
+      mail: { origins, otp: ['true'] },
       bank,
       locked: { ...bank, stdin: '~/keepass/wrong' },
     });
@@ -142,7 +143,8 @@ describe('with the real programs', () => {
     t.after(() => own.stop());
     const page = await openConsole(await connectPlaywright(own.endpoint), home);
     await page.getByRole('link', { name: 'Items' }).click();
-    await page.getByText('In config.toml · 5 items').waitFor();
+    await page.getByText('In config.toml · 6 items').waitFor();
+    await page.getByTitle('Copy {{vault:cmd:mail.otp}}').waitFor();
     await page.getByRole('button', { name: /^cmd:shop.*Command/ }).click();
     await page.getByText('are changed in config.toml').waitFor();
     assert.deepEqual(page.faults, []);

@@ -115,7 +115,10 @@ function itemRow(item, uses) {
     ),
     uses && h('span', { className: 'aside' }, last ? when(last) : 'Not used yet'),
   );
-  const placeholder = `{{vault:${name}.${MAIN_FIELDS[kind]}}}`;
+  // A login of the config may have only a code or a PIN.
+  const lacksPassword = kind === 'login' && !item.fields.includes('password');
+  const other = lacksPassword && item.fields.find((field) => field !== 'username');
+  const placeholder = `{{vault:${name}.${other || MAIN_FIELDS[kind]}}}`;
   const onclick = () =>
     navigator.clipboard
       .writeText(placeholder)
