@@ -186,13 +186,23 @@ test("RoboForm's fields run past the header, and only its own site's match URL i
     csv([
       'Name,Url,MatchUrl,Login,Pwd,Note,Folder,RfFieldsV2'.split(','),
       ['Shop', A, 'https://id.a.test', 'octo', PASSWORD, '', '', `TOTP KEY$,,,txt,${SEED}`],
-      ['Mail', B, C, '$DefaultValue$', "'plain", '$DefaultValue$', '', 'PIN,,,pwd,4711'],
+      [
+        'Mail',
+        B,
+        C,
+        '$DefaultValue$',
+        "'plain",
+        '$DefaultValue$',
+        '',
+        'PIN,,,pwd,4711',
+        'Town,,,txt,Ulm',
+      ],
       ['Sum', C, '', 'octo', "'=1+1", '', '', ''],
     ]),
   );
   assert.deepEqual(items.map(summary), [
     shop({ origins: [A, 'https://id.a.test'], totp: SEED }),
-    { name: 'mail', origins: [B], password: "'plain" },
+    { name: 'mail', origins: [B], password: "'plain", pin: '4711' },
   ]);
   assert.match(report, /^Left out of mail \(line 3\): https:..c.test,/m);
   assert.match(report, /^Skipped line 4 \(Sum\): RoboForm may have added the apostrophe/m);

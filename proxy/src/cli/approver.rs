@@ -226,6 +226,9 @@ fn describe(Prompt { question, page, frames, agent, client, .. }: &Prompt) -> St
         Question::GiveBack { .. } => "waits while you have its tab".to_owned(),
         Question::KeepLogin { .. } => "has its tab back. You typed a password in it".to_owned(),
         Question::Bind { item } => format!("wants to tie \"{item}\" to this site, from now on"),
+        Question::Member { item, field, .. } if field.is_custom() => {
+            format!("wants to send the {field} of \"{item}\" to a place that is not plainly for it")
+        }
         Question::Member { item, .. } => {
             format!(
                 "wants to send the password of \"{item}\" under a name that does not say password"
@@ -270,6 +273,13 @@ fn details(question: &Question) -> String {
             replaces.as_ref().map_or("The agent could then sign in with it.".into(), |item| {
                 plain(&format!("It would replace the password of \"{item}\"."))
             })
+        ),
+        Question::Member { field, path, member, .. } if field.is_custom() => format!(
+            "  path:  {}\n  as:    {}\n\
+             Allow it only if the site asks for that there. If it is a comment, a search or a\n\
+             profile, the agent could read it there. An approval is saved in the item.\n",
+            plain(path),
+            plain(member)
         ),
         Question::Member { path, member, .. } => format!(
             "  path:  {}\n  as:    {}\n\

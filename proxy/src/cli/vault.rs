@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder};
+use fillgate_rules::{Ask, Field, Item, Kind, Origin, Placeholder, Secret};
 use fillgate_vault::managers::{ManagerOverrides, Source};
-use fillgate_vault::{Draft, Exception, Home, Vault};
+use fillgate_vault::{Draft, Exception, Home, Vault, extra_field};
 use zeroize::Zeroizing;
 
 use super::{import, key, passwords, print_line, sources, wizard};
@@ -18,14 +18,19 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 const ADD_HELP: &str = r#"Keys for --stdin:
   any item  kind, name, origins, frame_origins, label, note, ask, boxes
-  login     username, password, totp, codes, sealed, direct, sealed_members, sealed_path
+  login     username, password, totp, extra, codes, sealed, direct, sealed_members, sealed_path
+  secret    value, sealed, direct, sealed_members, sealed_path
   payment   number, exp_month, exp_year, cvc, holder, postal_code
   address   line1, line2, city, state, postal_code, country
 
 Examples:
   fillgate vault add
+  fillgate vault add --kind secret
+  fillgate vault add --extra pin
   fillgate vault add --stdin < items.jsonl
-      {"name":"github","origins":["github.com"],"username":"octo","password":"..."}"#;
+      {"name":"github","origins":["github.com"],"username":"octo","password":"..."}
+      {"name":"bank","origins":["bank.example"],"password":"...","extra":{"pin":"..."}}
+      {"kind":"secret","name":"api","origins":["app.example"],"value":"..."}"#;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -35,6 +40,9 @@ pub enum Command {
         /// [default: login]
         #[arg(long, value_parser = one_of(Kind::ALL, Kind::name))]
         kind: Option<Kind>,
+        /// Also ask for this extra field of a login, such as pin; may be repeated
+        #[arg(long, value_name = "NAME", value_parser = extra_field, conflicts_with = "stdin")]
+        extra: Vec<Field>,
         /// Read items as JSON Lines; all are added, or none
         #[arg(long)]
         stdin: bool,
@@ -118,13 +126,19 @@ struct EditFlags {
     /// When a person must approve a fill
     #[arg(long, value_parser = one_of(Ask::ALL, Ask::name))]
     ask: Option<Ask>,
-    /// Keep the password and the codes out of the page; true also undoes --direct
+    /// Ask for this extra field of a login, such as pin, and add or replace it
+    #[arg(long, value_name = "NAME", value_parser = extra_field)]
+    extra: Vec<Field>,
+    /// Remove an extra field
+    #[arg(long, value_name = "NAME", value_parser = extra_field)]
+    remove_extra: Vec<Field>,
+    /// Keep the item's secrets out of the page; true also undoes --direct
     #[arg(long, value_name = "BOOL")]
     sealed: Option<bool>,
-    /// Fill this field of a sealed login directly; the agent's scripts can then read it
+    /// Fill this field of a sealed item directly; the agent's scripts can then read it
     #[arg(long, value_name = "FIELD", value_parser = sealed_field)]
     direct: Vec<Field>,
-    /// Let a request to PATH carry the sealed password as MEMBER
+    /// Let a request to PATH carry the sealed password as MEMBER; an extra field's name goes first
     #[arg(long, value_name = "'PATH MEMBER'")]
     add_member: Vec<String>,
     /// Remove a member that --add-member or an approval added
@@ -148,10 +162,12 @@ impl Command {
     pub fn run(self, vault: Vault) -> Result<()> {
         let open = || key::unlocked(vault.clone());
         match self {
-            Self::Add { kind, stdin: true } => add_from_stdin(&open()?, kind),
-            Self::Add { kind, stdin: false } => {
-                let vault = open()?;
-                let draft = wizard::new_item(kind.unwrap_or(Kind::Login), &vault.load()?.items())?;
+            Self::Add { kind, stdin: true, .. } => add_from_stdin(&open()?, kind),
+            Self::Add { kind, extra, stdin: false } => {
+                let (vault, kind) = (open()?, kind.unwrap_or(Kind::Login));
+                check_extra(kind, &extra)?;
+                let mut draft = wizard::new_item(kind, &vault.load()?.items())?;
+                draft.values.extend(wizard::extra_values(&extra)?);
                 announce(&vault.update(|contents| Ok(contents.add(draft)?))?)
             }
             Self::List { json, unlock } => {
@@ -187,6 +203,10 @@ impl Edit {
                     source.place()
                 );
             };
+            ensure!(
+                flags.extra.is_empty() && flags.remove_extra.is_empty(),
+                "this item's extra fields are changed in {source}"
+            );
             let listed = sources::find(vault, source, &self.item)?;
             flags.check_removals(&ManagerOverrides::load(vault)?.applied_to(&listed))?;
             ManagerOverrides::update(vault, |overrides| {
@@ -197,9 +217,13 @@ impl Edit {
         let item = vault.load()?.find(&self.item)?;
         let edited = if let Some(flags) = self.flags {
             flags.check_removals(&item)?;
+            flags.check_fields(&item)?;
+            let removed = flags.remove_extra.iter().map(|field| (*field, Secret::new("")));
+            let values = removed.chain(wizard::extra_values(&flags.extra)?).collect();
             // Lists are read again under the lock, so that no concurrent edit is lost.
             vault.update(|contents| {
-                contents.edit(&item.handle, flags.applied_to(contents.find(&item.handle)?))
+                let draft = flags.applied_to(contents.find(&item.handle)?);
+                contents.edit(&item.handle, Draft { values, ..draft })
             })?
         } else {
             let draft = if self.stdin { only_draft()? } else { wizard::changes_to(&item)? };
@@ -229,6 +253,20 @@ impl EditFlags {
         Ok(())
     }
 
+    /// Any word can name an extra field, so a mistyped one would be saved and do nothing.
+    fn check_fields(&self, item: &Item) -> Result<()> {
+        check_extra(item.kind, &self.extra)?;
+        let members = self.add_member.iter().filter(|entry| entry.contains(" /"));
+        let entries = self.add_box.iter().chain(members);
+        let named = entries.filter_map(|entry| Field::from_name(entry.split_once(' ')?.0));
+        let fields = named.chain(self.direct.iter().chain(&self.remove_extra).copied());
+        let is_known = |field: &Field| item.fields.contains(field) || self.extra.contains(field);
+        match fields.into_iter().find(|field| field.is_custom() && !is_known(field)) {
+            Some(field) => bail!("{} has no field {field}", item.name),
+            None => Ok(()),
+        }
+    }
+
     fn applied_to(self, item: Item) -> Draft {
         let merged = |mut origins: Vec<Origin>, added: Vec<Origin>| {
             origins.retain(|origin| !self.remove_origin.contains(origin));
@@ -255,6 +293,11 @@ impl EditFlags {
             ..Draft::default()
         }
     }
+}
+
+fn check_extra(kind: Kind, extra: &[Field]) -> Result<()> {
+    ensure!(extra.is_empty() || kind == Kind::Login, "only a login has extra fields");
+    Ok(())
 }
 
 fn add_from_stdin(vault: &Vault, kind: Option<Kind>) -> Result<()> {
@@ -291,7 +334,9 @@ fn announce(item: &Item) -> Result<()> {
         Kind::Address => Field::Line1,
         Kind::Secret => Field::Value,
     };
-    let placeholder = Placeholder::new(&item.name, field);
+    let fields = [field].into_iter().chain(item.fields.iter().copied().filter(|it| it.is_extra()));
+    let placeholders = fields.map(|field| Placeholder::new(&item.name, field).to_string());
+    let placeholder = placeholders.collect::<Vec<_>>().join(" or ");
     let line = format!("Added {} for {}. An agent types {placeholder}", item.name, sites(item));
     Ok(print_line(plain(&line))?)
 }

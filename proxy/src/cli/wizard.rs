@@ -9,6 +9,7 @@ use fillgate_rules::{Field, Item, Kind, Origin, Secret};
 use fillgate_vault::{Draft, Invalid, check_name, check_replacement, check_value, is_required};
 
 use crate::os::terminal::plain;
+use crate::os::unix;
 
 const FRAME_PROMPT: &str = "Origins of the payment frames, if a processor hosts the card fields";
 
@@ -34,7 +35,8 @@ pub fn changes_to(item: &Item) -> Result<Draft> {
     if item.kind == Kind::Payment {
         draft.frame_origins = Some(ask_origins(FRAME_PROMPT, &item.frame_origins, false)?);
     }
-    for &field in item.kind.stored_fields() {
+    let extra = item.fields.iter().filter(|field| field.is_extra());
+    for &field in item.kind.stored_fields().iter().chain(extra) {
         let value = ask_value(field, " (Enter keeps it)", true, |text| {
             check_replacement(field.name(), text)
         })?;
@@ -43,6 +45,19 @@ pub fn changes_to(item: &Item) -> Result<Draft> {
         }
     }
     Ok(draft)
+}
+
+pub fn extra_values(fields: &[Field]) -> Result<Vec<(Field, Secret)>> {
+    let ask = |&field: &Field| {
+        require_terminal()?;
+        loop {
+            match ask_value(field, "", false, |_| Ok(()))? {
+                value if value.expose().trim().is_empty() => eprintln!("error: {field} is missing"),
+                value => return Ok((field, value)),
+            }
+        }
+    };
+    fields.iter().map(ask).collect()
 }
 
 fn require_terminal() -> Result<()> {
@@ -101,6 +116,15 @@ fn ask_value(
         true => Ok(()),
         false => check_first(text).and_then(|()| check_value(field, &Secret::new(text))),
     };
+    if field.is_custom() {
+        loop {
+            let text = unix::read_pasted(&format!("{prompt} (hidden): "))?;
+            match check(&text) {
+                Ok(()) => return Ok(Secret::new(text.as_str())),
+                Err(invalid) => eprintln!("error: {invalid}"),
+            }
+        }
+    }
     Ok(Secret::new(if field.is_secret() {
         Password::new()
             .with_prompt(prompt)

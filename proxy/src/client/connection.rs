@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use super::Client;
 use super::inbound::commands::Commands;
 use super::outbound::scrub::scrub_outbound;
+use super::outbound::shown;
 use super::sink::ClientSink;
 use crate::browser::socket::{self, Fault, Pinger, Reader};
 use crate::browser::{Delivery, Lease};
@@ -167,6 +168,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
         let client = &self.client;
+        let delivery = shown::masked(client, delivery).await;
         self.sink
             .send(|scrubber| scrub_outbound(client, scrubber, delivery).into_iter().flatten())
             .await

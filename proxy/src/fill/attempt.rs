@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fillgate_rules::fill::form::{self, Control, Step};
-use fillgate_rules::fill::{Intent, choose, would_allow};
+use fillgate_rules::fill::{Intent, check_place, choose, would_allow};
 use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal, Scope, VerifiedDocument};
 use futures_util::future::BoxFuture;
 
@@ -55,6 +55,9 @@ impl Fill<'_> {
             return Ok(next);
         }
         let items = || vault.items().chain(&managed.items);
+        if let Some(next) = self.read_for_extra(&managed, &wanted, &view) {
+            return Ok(next);
+        }
         let item = match choose(items(), &wanted, view.page()) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
@@ -84,6 +87,7 @@ impl Fill<'_> {
             let is_pending = |step: &Step| step.field == Field::Password && item.is_sign_up();
             steps.retain(|step| item.fields.contains(&step.field) || is_pending(step));
         }
+        self.check_served(item, &view, &steps).await?;
         if let Some(next) = self.offer_box(item, &lock, &view, &steps).await? {
             return Ok(next);
         }
@@ -143,6 +147,26 @@ impl Fill<'_> {
         {
             (*placeholder, self.is_continued) = (both, true);
         }
+    }
+
+    /// Refuses a key or an extra field for a box that a script has made to look right.
+    async fn check_served(
+        &self,
+        item: &Item,
+        view: &FormView,
+        steps: &[Step],
+    ) -> Result<(), Refusal> {
+        for step in steps.iter().filter(|step| step.field.is_custom()) {
+            let control = view.control(step).as_known_to(item, |field| field == step.field);
+            let may_go_on = control.admits(item.kind, step.field).is_ok()
+                || control.entry_to_confirm(item.kind, step.field).is_some();
+            if may_go_on && check_place(item, &view.place(step)).is_ok() {
+                let handle = &view.handles[step.controls.start];
+                sealed::check_served(&self.caller.browser.interceptor, handle, item, step.field)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     /// Asks a person about a box that nothing on the page explains, if the fill could then go on.

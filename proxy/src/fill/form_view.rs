@@ -32,7 +32,12 @@ impl FormView {
             handle.probe().await?;
         }
         let is_short = handle.control.max_length.is_some_and(|length| length < MIN_CARD_DIGITS);
-        if placeholder.field == Field::Otp || placeholder.field == Field::Number && is_short {
+        let may_be_digit = placeholder.field.is_extra()
+            && (handle.control.max_length == Some(1) || handle.control.narrow);
+        if placeholder.field == Field::Otp
+            || may_be_digit
+            || placeholder.field == Field::Number && is_short
+        {
             // The box may be one of a row that takes a part each.
             let mut handles = survey::controls(lock, top.clone(), false).await?;
             if let Some(index) = handles.iter().position(|other| other.key() == handle.key()) {
@@ -100,7 +105,7 @@ impl FormView {
             match (request, self.focused) {
                 (FillRequest::Typed { placeholder, .. }, Some(index)) => {
                     let row = match placeholder.field {
-                        Field::Otp => form::series_around(&controls, index),
+                        Field::Otp | Field::Extra(_) => form::series_around(&controls, index),
                         Field::Number => form::card_groups_around(&controls, index),
                         _ => None,
                     };
@@ -110,7 +115,7 @@ impl FormView {
                     }])
                 }
                 (FillRequest::Code { .. }, _) => form::code_step(&controls).map(|step| vec![step]),
-                _ => form::plan(item.kind, &controls),
+                _ => form::plan_for(item, &controls),
             }
         };
         let place_of =

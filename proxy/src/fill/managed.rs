@@ -17,7 +17,7 @@ use futures_util::{FutureExt, StreamExt};
 use super::attempt::Next;
 use super::form_view::FormView;
 use super::prompts::{AskingPage, PendingPrompt};
-use super::{Fill, unlock};
+use super::{Fill, FillRequest, unlock};
 use crate::page::TabLock;
 use crate::services::approval::Question;
 use crate::services::managers::{ManagerPool, TIMEOUT, refusal};
@@ -205,6 +205,24 @@ impl Fill<'_> {
         let question = Question::Bind { item: item.name.clone() };
         PendingPrompt::new(question, item, lock, view, &steps)
             .map(|pending| Some(Next::Ask(pending)))
+    }
+
+    /// Reads a login that may have an extra field for the page, since 1Password lists no fields.
+    pub(super) fn read_for_extra(
+        &mut self,
+        managed: &ManagerItems,
+        wanted: &Placeholder,
+        view: &FormView,
+    ) -> Option<Next> {
+        let login = Placeholder::of(wanted.item.clone(), Field::Password);
+        let item = choose(&managed.items, &login, view.page()).ok()?;
+        let lacks_field = match self.request {
+            FillRequest::Form { item: Some(_) } => view.steps(&self.request, item).is_err(),
+            _ => wanted.field.is_extra() && !item.fields.contains(&wanted.field),
+        };
+        let is_here = view.page().is_some_and(|page| item.origins.contains(page));
+        let step = Step { field: wanted.field, controls: 0..0 };
+        (lacks_field && is_here).then(|| self.read_first(managed, item, &[step]))?
     }
 
     /// Reads the item from its manager, once per fill. The next attempt judges the item as the

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fillgate_rules::fill::Renewal;
 use fillgate_rules::fill::form::{self, Step};
-use fillgate_rules::fill::seal::{Seal, stand_ins_for};
+use fillgate_rules::fill::seal::{Seal, stand_ins_for, stand_ins_for_key};
 use fillgate_rules::{Code, Field, Item, Placeholder, Refusal, Secret, Strength};
 use fillgate_vault::{BoundValue, Released, Releases, ValueSource};
 use serde::Deserialize;
@@ -264,6 +264,8 @@ impl FieldWrite<'_> {
             let origins = self.subject.origin.iter().chain(&self.subject.frame);
             return secrets.register(release.in_page(id, origins).of_item(self.item));
         }
+        // A key's stand-in starts as other keys do, so its fragments must not be masked.
+        let release = if self.step.field.is_custom() { release.only_whole() } else { release };
         secrets.register_stand_in(release.with_handle(&self.item.handle));
         Ok(())
     }
@@ -278,7 +280,13 @@ impl FieldWrite<'_> {
         let Self { caller, lock, item, step, .. } = *self;
         let handle = &self.view.handles[step.controls.start];
         let like = |value| stand_ins_for(value, |below| rand::random_range(..below));
-        let mut stand_ins = self.stand_in.map_or_else(|| like(&value), |own| vec![own.clone()]);
+        let mut stand_ins = match self.stand_in {
+            Some(own) => vec![own.clone()],
+            None if step.field.is_custom() => {
+                stand_ins_for_key(&value, |below| rand::random_range(..below))
+            }
+            None => like(&value),
+        };
         if let Some((JoinedCode { place, .. }, code)) = &code {
             let pairs = stand_ins.iter().zip(like(code));
             stand_ins = pairs.map(|(password, code)| place.join(password, &code)).collect();
@@ -290,6 +298,7 @@ impl FieldWrite<'_> {
                 &caller.browser.interceptor,
                 caller.requester(0),
                 item,
+                step.field,
                 self.subject,
             )
         })?;
@@ -338,6 +347,10 @@ fn pieces_for<'a>(
     text: &'a str,
 ) -> Result<Vec<&'a str>, Refusal> {
     if let [only] = handles {
+        if text.contains('\n') && only.control.kind != "textarea" {
+            return Err(Code::WrongField
+                .because("the value has several lines, and the field takes one; use a text area"));
+        }
         let fits = only.control.max_length.is_none_or(|room| text.encode_utf16().count() <= room);
         return if fits { Ok(vec![text]) } else { Err(too_short()) };
     }
@@ -353,8 +366,9 @@ fn pieces_for<'a>(
     let characters: Vec<_> = text.split_inclusive(|_| true).collect();
     if characters.len() != handles.len() {
         return Err(Code::WrongField.because(format!(
-            "the page has {} boxes, which is not the length of the code",
-            handles.len()
+            "the page has {} boxes, which is not the length of the {}",
+            handles.len(),
+            if field == Field::Otp { "code" } else { field.name() }
         )));
     }
     Ok(characters)

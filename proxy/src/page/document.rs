@@ -36,7 +36,7 @@ const PAGE_SCRIPT: &str = concat!(
         ownOrigin, focusedIn, describe, describeAll, write, erase,
         wakeBox, probe, focusedBeside, comesToHold, passwordBoxes,
         readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
-        painted, formOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
+        painted, formOf, positionOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
 );
 
 pub struct Document {

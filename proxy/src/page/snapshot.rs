@@ -1,6 +1,6 @@
 //! A flat copy of each document in a tab. It shows closed shadow roots, which no script can enter.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use fillgate_rules::scrub::Scrubber;
@@ -11,6 +11,9 @@ use super::TabLock;
 use crate::browser::cdp::Call;
 use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
+
+const NAMING_ATTRIBUTES: [&str; 6] =
+    ["name", "id", "class", "placeholder", "aria-label", "data-testid"];
 
 /// The documents of one target. Each text is an index into `strings`, or -1.
 pub struct Snapshot {
@@ -50,6 +53,9 @@ pub struct Nodes {
     pub parent_index: Vec<isize>,
     pub node_name: Vec<isize>,
     pub backend_node_id: Vec<i64>,
+    node_value: Vec<isize>,
+    /// Each node has its attributes' names and values in turn.
+    attributes: Vec<Vec<isize>>,
     shadow_root_type: Sparse,
     input_value: Sparse,
     text_value: Sparse,
@@ -146,6 +152,35 @@ impl Snapshot {
         let all =
             [input_value, text_value].into_iter().flat_map(|it| it.index.iter().zip(&it.value));
         all.filter_map(|(node, value)| Some((*backend_node_id.get(*node)?, self.text(*value))))
+    }
+
+    /// Returns the documents' texts and values in their order, one in each line. After those, each
+    /// that its element names is repeated behind that name.
+    pub fn labelled_text(&self) -> String {
+        let (mut flow, mut named) = (String::new(), String::new());
+        for DocumentSnapshot { nodes, .. } in &self.documents {
+            let boxes = [&nodes.input_value, &nodes.text_value].into_iter();
+            let values: HashMap<_, _> =
+                boxes.flat_map(|it| it.index.iter().zip(&it.value)).collect();
+            let name_of = |node: usize| nodes.node_name.get(node).map_or("", |it| self.text(*it));
+            for (node, own) in nodes.node_value.iter().enumerate() {
+                let parent = nodes.parent_index.get(node).map_or(usize::MAX, |it| *it as usize);
+                let (element, text) = match values.get(&node) {
+                    Some(value) => (node, self.text(**value).trim()),
+                    None if matches!(name_of(parent), "SCRIPT" | "STYLE") => continue,
+                    None if name_of(node) == "#text" => (parent, self.text(*own).trim()),
+                    None => continue,
+                };
+                flow.extend([text, "\n"].into_iter().filter(|_| !text.is_empty()));
+                let attributes = nodes.attributes.get(element).filter(|_| !text.is_empty());
+                for pair in attributes.into_iter().flat_map(|all| all.chunks_exact(2)) {
+                    if NAMING_ATTRIBUTES.contains(&self.text(pair[0])) {
+                        named.extend([";", self.text(pair[1]), ": ", text, "\n"]);
+                    }
+                }
+            }
+        }
+        flow + &named
     }
 
     pub fn text(&self, index: isize) -> &str {

@@ -165,6 +165,11 @@ pub fn choose<'a>(
     });
     match candidates[..] {
         [item] => Ok(item),
+        // `{{vault:github}}` reads as an extra field of that name.
+        [] if field.is_extra() => Err(Code::UnknownItem.because(format!(
+            "no item has a field named {field} for {page}; \
+             a placeholder is {{{{vault:ITEM.FIELD}}}}"
+        ))),
         [] if !sign_ups.is_empty() => Err(uncommitted(sign_ups[0])),
         [] => Err(Code::UnknownItem.because(format!(
             "no item has a {field} for {page}; a person can add one with `fillgate vault add`"

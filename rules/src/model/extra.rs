@@ -29,6 +29,23 @@ impl ExtraName {
         Ok(Self(bytes))
     }
 
+    /// Returns a name for the label that a person gave to a field in another program. A name that
+    /// `is_taken`, or is built in, gets `_2`, `_3` and so on.
+    pub fn from_label(label: &str, is_taken: impl Fn(Self) -> bool) -> Option<Self> {
+        let lower = deunicode::deunicode(label).to_ascii_lowercase().replace('\'', "");
+        let words = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let mut stem = words.collect::<Vec<_>>().join("_");
+        if !stem.starts_with(|c: char| c.is_ascii_lowercase()) {
+            stem.insert_str(0, "field_");
+        }
+        let numbered = |number: usize| {
+            let suffix = if number == 1 { String::new() } else { format!("_{number}") };
+            let stem = &stem[..stem.len().min(Self::MAX_LENGTH - suffix.len())];
+            Self::parse(&[stem.trim_end_matches('_'), &suffix].concat()).ok()
+        };
+        (1..100).filter_map(numbered).find(|name| !is_taken(*name))
+    }
+
     pub fn as_str(&self) -> &str {
         str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
     }
@@ -43,6 +60,23 @@ impl fmt::Debug for ExtraName {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_label_gives_a_name() {
+        for (label, name) in [
+            ("PIN", "pin_2"),
+            ("Mother's maiden name?", "mothers_maiden_name"),
+            ("Prüfwort", "prufwort"),
+            ("Password", "password_2"),
+            ("New password", "new_password_2"),
+            ("2nd key", "field_2nd_key"),
+            ("", "field"),
+            ("What was the name of your first pet?", "what_was_the_name_of_you"),
+        ] {
+            let found = ExtraName::from_label(label, |name| name.as_str() == "pin");
+            assert_eq!(found.unwrap().as_str(), name);
+        }
+    }
 
     #[test]
     fn a_name_is_short_plain_and_not_built_in() {

@@ -32,7 +32,7 @@ pub struct Item {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub direct: Vec<Field>,
     /// A person has confirmed these request members for the password. Each is `PATH MEMBER`, split
-    /// at the first space.
+    /// at the first space. One for an extra field has that field's name and a space before it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sealed_members: Vec<String>,
     /// A person has said which field these boxes take. Each is `FIELD NAME`.

@@ -28,7 +28,8 @@ fn placeholder_of<'a>(search: &Search<'a>, number: f32) -> Option<&'a str> {
     let index = search.index;
     index.needles.iter().find_map(|needle| {
         let mask = &index.masks[needle.mask];
-        let is_in_page = mask.scope != MatchScope::Stored && search.reaches(mask);
+        let is_in_page = matches!(mask.scope, MatchScope::Released | MatchScope::WholeValue { .. })
+            && search.reaches(mask);
         let is_it = is_in_page
             && needle.bytes.iter().all(u8::is_ascii_digit)
             && str::from_utf8(&needle.bytes).is_ok_and(|digits| digits.parse() == Ok(number));

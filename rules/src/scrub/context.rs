@@ -15,7 +15,7 @@ use crate::model::{Field, Placeholder};
 /// How many bytes on each side of a hit are looked at.
 const SURROUNDINGS: usize = 128;
 /// The longest placeholder: a name of 64 four-byte characters, with the longest field.
-pub const MAX_PLACEHOLDER: usize = 288;
+pub const MAX_PLACEHOLDER: usize = 291;
 /// A whole secret of this length or more does not occur by chance in an id or a timestamp.
 const BEYOND_CHANCE: usize = 12;
 

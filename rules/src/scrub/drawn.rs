@@ -47,7 +47,11 @@ struct Line {
 impl<'a> Judge<'a> {
     /// `filled` lists the values that were filled in any tab of the browser.
     pub fn new(scrubber: &'a Scrubber, filled: &'a [MaskRule], tab: &'a TabId) -> Self {
-        let applies = |rule: &&MaskRule| scrubber.applies(&rule.scope, tab);
+        // A value that only went into a request is left to the scrubber, which confirms no guess.
+        let applies = |rule: &&MaskRule| {
+            !matches!(rule.scope, MatchScope::Sent | MatchScope::Labelled { .. })
+                && scrubber.applies(&rule.scope, tab)
+        };
         Self { scrubber, tab, filled: filled.iter().filter(applies).collect() }
     }
 

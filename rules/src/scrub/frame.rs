@@ -170,13 +170,16 @@ impl<'a> Walk<'a> {
             self.spans = &self.spans[1..];
         }
         if self.spans.first().is_some_and(|first| first.start < span.end) {
+            let is_member = self.scrub_labelled_member(span.clone(), is_string);
             if is_string {
                 let touching = self.spans.iter().take_while(|it| it.start < span.end);
                 self.in_strings +=
                     touching.filter(|it| span.start <= it.start && it.end <= span.end).count();
-                self.scrub_string(span);
-            } else {
-                self.scrub_number(span);
+            }
+            match (is_member, is_string) {
+                (true, _) => {}
+                (false, true) => self.scrub_string(span),
+                (false, false) => self.scrub_number(span),
             }
         }
         let Some(container) = self.open.last_mut() else { return };
@@ -200,6 +203,25 @@ impl<'a> Walk<'a> {
             container.name = token;
         }
         container.tokens += 1;
+    }
+
+    /// Masks a labelled value whose label is its key or its name, and returns whether it did.
+    fn scrub_labelled_member(&mut self, span: Range<usize>, is_string: bool) -> bool {
+        let Some(container) = self.open.last() else { return false };
+        let name = match container.key {
+            _ if container.expects_key() && !container.is_array => return false,
+            b"value" | b"v" if !container.is_pairs => container.name,
+            key if container.page_data && !container.expects_key() => key,
+            _ => return false,
+        };
+        let token = &self.text[span.clone()];
+        let Some(found) = self.search.labelled().find(|it| it.is_member(name, token)) else {
+            return false;
+        };
+        let quote = if is_string { "" } else { "\"" };
+        let with = [quote, &self.search.index.masks[found.mask].placeholder, quote].concat();
+        self.edits.push(Edit { span, with: with.into(), masks: vec![found.mask] });
+        true
     }
 
     fn scrub_string(&mut self, span: Range<usize>) {

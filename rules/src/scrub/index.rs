@@ -6,6 +6,7 @@ use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::classes::Classes;
 use super::filter::{self, Filter};
+use super::labelled::Labelled;
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
 use super::{MaskRule, MatchScope, spread, vocabulary};
@@ -64,6 +65,8 @@ pub struct Index {
     pub short: Vec<usize>,
     /// A page may spread these needles over elements, or decorate them.
     pub spread: Vec<usize>,
+    /// These values are found by their labels, and have no needle.
+    pub labelled: Vec<Labelled>,
     /// Some mask applies on each of these sites.
     pub sites: BTreeSet<String>,
     pub classes: Classes,
@@ -78,8 +81,15 @@ pub struct Index {
 impl Index {
     pub fn new<'a>(rules: impl IntoIterator<Item = &'a MaskRule>) -> Self {
         let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
-        let mut sites = BTreeSet::new();
+        let (mut sites, mut labelled) = (BTreeSet::new(), Vec::new());
         for rule in rules {
+            if let MatchScope::Labelled { sites: own, labels, .. } = &rule.scope {
+                sites.extend(own.iter().cloned());
+                labelled.push(Labelled::new(masks.len(), labels, rule.secret.expose()));
+                let (scope, field) = (rule.scope.clone(), rule.placeholder.field);
+                masks.push(Mask { scope, field, ..Mask::named(rule.placeholder.to_string()) });
+                continue;
+            }
             let (secret, needle) = (rule.secret.expose(), needles.len());
             let is_public = rule.harmless.contains(&rule.secret);
             if let MatchScope::WholeValue { sites: own, .. } = &rule.scope {
@@ -143,6 +153,7 @@ impl Index {
             needles,
             short,
             spread,
+            labelled,
             sites,
             classes,
             grams,

@@ -8,7 +8,8 @@
 //! values and `ordinary` for words and names, and `edit` and `base64` rewrite it. `spread`,
 //! `decorated` and `accessibility` find what no search for text can, the first two in the `cells`
 //! of a read, and `numbers` spares a page's own numbers. `tabs` records where a short value
-//! applies.
+//! applies. `key_parts` spares what all keys of a kind share, and `labelled` masks a guessable
+//! value without looking for it.
 
 mod accessibility;
 mod base64;
@@ -26,6 +27,9 @@ mod filter;
 mod frame;
 mod index;
 mod json;
+mod key_file;
+pub mod key_parts;
+mod labelled;
 mod lines;
 mod matcher;
 mod needle;
@@ -100,6 +104,12 @@ pub enum MatchScope {
     /// other scope. With no tabs it applies everywhere, which is for logs. Each group of a card
     /// number counts as a value.
     WholeValue { tabs: Vec<TabId>, sites: Vec<String> },
+    /// The secret went to a site that may show it again, perhaps wrapped or cut short. The whole of
+    /// it is masked anywhere, and so are fixed pieces of it that are too long to guess.
+    Sent,
+    /// The secret went to a site that may show it again, and is guessable. In the tabs of
+    /// `WholeValue`, any text of its shape is masked after one of these lower-case words.
+    Labelled { tabs: Vec<TabId>, sites: Vec<String>, labels: Vec<String> },
 }
 
 /// Where a frame comes from.
@@ -184,6 +194,45 @@ impl Scrubber {
         !self.search(tab.into(), "").edits(text.as_bytes(), place).is_empty()
     }
 
+    /// Returns whether a tab's message has a string that may be a labelled value without its label.
+    /// Only the page can tell, so the message must go through [`Self::without_shown`].
+    pub fn may_hold_shown(&self, frame: &str, tab: &TabId) -> bool {
+        !self.index.labelled.is_empty()
+            && (self.search(Tabs::One(tab), "").labelled())
+                .any(|it| !it.bare_strings(frame.as_bytes()).is_empty())
+    }
+
+    /// Masks in a message the values that follow their labels in `page`, which is the text of the
+    /// message's tab. If that could not be read, each string of their shape is masked.
+    pub fn without_shown(&self, frame: String, source: Source<'_>, page: Option<&str>) -> String {
+        let (mut rules, mut placeholders) = (Vec::new(), Vec::new());
+        for labelled in self.search(source.tab.into(), "").labelled() {
+            let (text, spans) = match page {
+                Some(page) => (page, labelled.find(page.as_bytes())),
+                None => (frame.as_str(), labelled.bare_strings(frame.as_bytes())),
+            };
+            let values: HashSet<_> = spans.into_iter().filter_map(|span| text.get(span)).collect();
+            // Playwright's own scripts return lower-case words, and must go on working.
+            let is_word = |text: &&str| text.bytes().all(|byte| byte.is_ascii_lowercase());
+            for value in values.into_iter().filter(|it| page.is_some() || !is_word(it)) {
+                let mask = &self.index.masks[labelled.mask];
+                let scope = MatchScope::WholeValue { tabs: Vec::new(), sites: Vec::new() };
+                let unnamed = Placeholder::of(None, mask.field);
+                rules.push(MaskRule::new(Secret::new(value), unnamed, scope));
+                placeholders.push(&mask.placeholder);
+            }
+        }
+        let mut index = Index::new(&rules);
+        index
+            .masks
+            .iter_mut()
+            .zip(placeholders)
+            .for_each(|(it, own)| it.placeholder.clone_from(own));
+        let search = Search::new(&index, Tabs::Any, Vec::new());
+        // A message that is not JSON is refused when it is scrubbed.
+        frame::scrub(&search, &frame, source.policy.payload).ok().flatten().unwrap_or(frame)
+    }
+
     /// Returns the ranges of a decoded page string that would be masked in that tab.
     pub(crate) fn spans(&self, text: &str, tab: Option<&TabId>) -> Vec<std::ops::Range<usize>> {
         let edits = self.search(tab.into(), "").edits(text.as_bytes(), Place::TEXT);
@@ -221,8 +270,25 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
         harmless: Vec::new(),
     }]);
     with.clone_into(&mut index.masks[0].placeholder);
-    let edits = Search::new(&index, Tabs::None, Vec::new()).edits(text, Place::TEXT);
+    let mut edits = Search::new(&index, Tabs::None, Vec::new()).edits(text, Place::TEXT);
+    for edit in edits.iter_mut().filter(|edit| with.contains('\n') && edit.with == with.as_bytes())
+    {
+        edit.with = with_line_breaks_of(&text[edit.span.clone()], with).into();
+    }
     (!edits.is_empty()).then(|| edit::apply(text, 0..text.len(), &edits))
+}
+
+/// Spells the line breaks of `lines` as `original` does, so that the JSON or URL stays valid.
+fn with_line_breaks_of(original: &[u8], lines: &str) -> String {
+    const BREAKS: [&str; 12] = [
+        "\r\n", "\n", r"\\r\\n", r"\\n", r"\r\n", r"\n", r"\u000a", r"\u000A", "%0D%0A", "%0A",
+        "&#10;", "&#xA;",
+    ];
+    let is_used = |spelling: &&str| memchr::memmem::find(original, spelling.as_bytes()).is_some();
+    match BREAKS.into_iter().find(is_used).unwrap_or(" ") {
+        spelling if spelling.starts_with('%') => lines.replace(' ', "%20").replace('\n', spelling),
+        spelling => lines.replace('\n', spelling),
+    }
 }
 
 impl fmt::Debug for Scrubber {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use zeroize::Zeroizing;
 
 use super::prefix::PREFIX;
-use super::{MaskRule, MatchScope};
+use super::{MaskRule, MatchScope, key_parts};
 use crate::model::Field;
 
 /// The shortest piece of a released secret that is masked, in characters.
@@ -107,10 +107,13 @@ const CHARSETS: [Charset; 6] = [
 /// Appends the distinct needles of one secret.
 pub fn add_needles(rule: &MaskRule, mask: usize, needles: &mut Vec<Needle>) {
     let first = needles.len();
-    for wording in wordings(rule) {
+    let (is_released, parts) = (rule.scope == MatchScope::Released, parts(rule));
+    let wholes = wordings(rule).into_iter().map(|it| (it, is_released && parts.is_none()));
+    let parts =
+        parts.iter().flatten().map(|part| (Zeroizing::new((*part).to_owned()), is_released));
+    for (wording, is_cut) in wholes.chain(parts) {
         let charsets = if wording.is_ascii() { &CHARSETS[..2] } else { &CHARSETS };
-        let fragments =
-            rule.scope == MatchScope::Released && wording.chars().count() > MIN_FRAGMENT;
+        let fragments = is_cut && wording.chars().count() > MIN_FRAGMENT;
         for &charset in charsets {
             let mut needle = encode(&wording, charset, mask, fragments);
             needle.may_be_grouped = rule.placeholder.field == Field::Number
@@ -120,6 +123,21 @@ pub fn add_needles(rule: &MaskRule, mask: usize, needles: &mut Vec<Needle>) {
                 needles.push(needle);
             }
         }
+    }
+}
+
+/// Returns the parts of a key that are looked for in place of the fragments of the whole, which
+/// would include what other keys have too.
+fn parts(rule: &MaskRule) -> Option<Vec<&str>> {
+    let secret = rule.secret.expose();
+    match rule.scope {
+        MatchScope::Sent => Some(key_parts::pieces(secret)),
+        MatchScope::Released if rule.placeholder.field.is_custom() => {
+            let parts = key_parts::secret_parts(secret).into_iter().map(|part| &secret[part]);
+            let parts: Vec<_> = parts.filter(|it| it.chars().count() > MIN_FRAGMENT).collect();
+            (parts != [secret]).then_some(parts)
+        }
+        _ => None,
     }
 }
 
@@ -172,6 +190,11 @@ fn wordings(rule: &MaskRule) -> Vec<Zeroizing<String>> {
         if secret.contains(from) {
             add(secret.replace(from, to));
         }
+    }
+    // A site may drop the line break at the end of a key file.
+    if secret.contains('\n') {
+        add(secret.trim().to_owned());
+        add(secret.trim().replace('\n', "\r\n"));
     }
     // Rendered text and accessibility snapshots collapse white space.
     if secret.contains(char::is_whitespace) {

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::context::{self, Place};
+use super::context::{self, Place, Role};
 use super::edit::{self, Edit};
 use super::escape::{self, Reading};
 use super::index::{Index, Mask};
+use super::labelled::Labelled;
 use super::matcher::Hit;
 use super::prefix::PREFIX;
 use super::runs::{Base64Candidate, Runs};
@@ -55,14 +56,21 @@ impl<'a> Search<'a> {
 
     pub fn is_within(&self, scope: &MatchScope) -> bool {
         match scope {
-            MatchScope::WholeValue { tabs, sites } => match self.tabs {
-                _ if sites.iter().any(|site| self.sites.contains(&site.as_str())) => true,
-                Tabs::None => tabs.is_empty(),
-                Tabs::One(tab) => tabs.is_empty() || tabs.contains(tab),
-                Tabs::Any => true,
-            },
-            MatchScope::Stored | MatchScope::Released => true,
+            MatchScope::WholeValue { tabs, sites } | MatchScope::Labelled { tabs, sites, .. } => {
+                match self.tabs {
+                    _ if sites.iter().any(|site| self.sites.contains(&site.as_str())) => true,
+                    Tabs::None => tabs.is_empty(),
+                    Tabs::One(tab) => tabs.is_empty() || tabs.contains(tab),
+                    Tabs::Any => true,
+                }
+            }
+            MatchScope::Stored | MatchScope::Released | MatchScope::Sent => true,
         }
+    }
+
+    /// Returns the labelled values that apply.
+    pub fn labelled(&self) -> impl Iterator<Item = &'a Labelled> {
+        self.index.labelled.iter().filter(|it| self.reaches(&self.index.masks[it.mask]))
     }
 
     /// Returns whether an escape may stand for the first or the second byte of a short needle.
@@ -86,6 +94,7 @@ impl<'a> Search<'a> {
             .map(|hit| hit.span)
             .chain(candidates.into_iter().map(|s| s.span))
             .chain(self.index.credentials.iter().flat_map(|_| credentials::find(text)))
+            .chain(self.labelled().flat_map(|it| it.find(text)))
             .collect();
         spans.sort_by_key(|span| span.start);
         spans
@@ -106,7 +115,8 @@ impl<'a> Search<'a> {
         self.spare_introducers(text, &mut hits);
         hits.sort_by_cached_key(|hit| self.precedence(text, hit));
         let plain = hits.iter().map(|hit| self.replacement(text, hit, place));
-        let mut edits = edit::settle(plain.chain(self.redactions(text, place)).collect());
+        let unsought = [self.redactions(text, place), self.after_labels(text, place)];
+        let mut edits = edit::settle(plain.chain(unsought.into_iter().flatten()).collect());
 
         let mut encoded = Vec::new();
         for offsets in candidates.chunk_by(|a, b| a.span == b.span) {
@@ -157,6 +167,20 @@ impl<'a> Search<'a> {
             .filter(|span| span.start >= place.from && !is_noise(span))
             .map(redact)
             .collect()
+    }
+
+    fn after_labels(&self, text: &[u8], place: Place) -> Vec<Edit> {
+        let is_text = place.role == Role::Content && !place.picture && !place.doubtful;
+        let mut edits = Vec::new();
+        for labelled in self.labelled().filter(|_| is_text) {
+            let placeholder = self.index.masks[labelled.mask].placeholder.as_bytes();
+            for span in labelled.find(text).into_iter().filter(|span| span.end > place.from) {
+                let quote = json::quote_for_number(text, &span, place.in_json_string);
+                let with = [&quote, placeholder, &quote].concat();
+                edits.push(Edit { span, with, masks: vec![labelled.mask] });
+            }
+        }
+        edits
     }
 
     /// Drops a fragment that only adds an escape's introducer to a whole hit. In `password=38…`,

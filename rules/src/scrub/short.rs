@@ -68,7 +68,8 @@ fn is_label(field: Field, name: &[u8]) -> bool {
     let labels = match field {
         Field::Cvc => CVC_LABELS,
         Field::Otp => CODE_LABELS,
-        Field::Password => PASSWORD_LABELS,
+        Field::Password | Field::Value => PASSWORD_LABELS,
+        Field::Extra(ref own) => own.as_str().rsplit('_').next().unwrap_or_default(),
         _ => return false,
     };
     labels.split(',').any(|label| {

@@ -6,6 +6,8 @@ mod chromium;
 mod credentials;
 mod encoders;
 mod harmless;
+mod keys;
+mod labelled;
 mod properties;
 mod reads;
 mod spellings;

@@ -11,6 +11,8 @@ mod common;
 #[path = "../common/granting.rs"]
 mod granting;
 #[cfg(test)]
+mod keys;
+#[cfg(test)]
 mod lifecycle;
 pub mod oracle;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use crate::item::external::ExternalItem;
 use crate::item::external::bitwarden::Cipher;
 
 /// The members that `Cipher` reads, of the item and of each of its parts.
-const READ: &str = "name type reprompt login card identity";
+const READ: &str = "name type reprompt login card identity fields secureNote";
 const READ_OF_PARTS: [(&str, &str); 3] = [
     ("login", "username password totp uris"),
     ("card", "cardholderName number expMonth expYear code"),

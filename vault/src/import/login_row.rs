@@ -4,7 +4,7 @@ use fillgate_rules::{Ask, Field, Kind};
 
 use super::cells::Cells;
 use super::format::Format;
-use super::{joined_urls, keepass, keeper, mangled, roboform};
+use super::{joined_urls, json, keepass, keeper, mangled, roboform};
 use crate::item::external::ExternalItem;
 
 /// The columns that may hold the username if the username column is empty.
@@ -37,9 +37,27 @@ pub fn read(cells: &mut Cells<'_>, is_rewritten: bool) -> Result<ExternalItem, &
     match columns.format {
         Format::Keeper => keeper::read_fields(&mut item, &fields),
         Format::RoboForm => roboform::read_fields(&mut item, &fields),
+        Format::NordPass => read_hidden_fields(cells, &mut item),
         _ => {}
     }
     Ok(item)
+}
+
+/// NordPass lists the custom fields as JSON. If any is not hidden, the column counts as unused.
+fn read_hidden_fields(cells: &mut Cells<'_>, item: &mut ExternalItem) {
+    let fields: Vec<json::Members<'_>> =
+        serde_json::from_str(cells.peek("customfields")).unwrap_or_default();
+    let mut is_all_read = !fields.is_empty();
+    for field in fields {
+        let text = |name| field.get(name).and_then(|it| json::text(it)).unwrap_or_default();
+        match text("type").as_str() {
+            "hidden" => item.add_hidden(&text("label"), &text("value")),
+            _ => is_all_read = false,
+        }
+    }
+    if is_all_read {
+        cells.named("customfields");
+    }
 }
 
 /// Refuses a username or password that may stand for other text.

@@ -55,11 +55,20 @@ struct Candidate {
 }
 
 impl Import {
-    /// Cards and addresses that name no site get `origins`. `progress` is called after each row.
-    pub fn check(export: Export, origins: &[Origin], progress: impl Fn()) -> Self {
+    /// Cards and addresses that name no site get `origins`, and secrets `secret_origins`.
+    /// `progress` is called after each row.
+    pub fn check(
+        export: Export,
+        origins: &[Origin],
+        secret_origins: &[Origin],
+        progress: impl Fn(),
+    ) -> Self {
         let rows = export.rows.into_iter().map(|Row { place, title, item }| {
-            let candidate =
-                item.map_err(String::from).and_then(|item| Candidate::of(item, origins));
+            let candidate = item.map_err(String::from).and_then(|item| {
+                // The shop that a card is for is no place for an API key.
+                let origins = if item.kind == Kind::Secret { secret_origins } else { origins };
+                Candidate::of(item, origins)
+            });
             progress();
             Checked { place, title, candidate }
         });
@@ -126,6 +135,9 @@ impl Candidate {
         if item.origins.is_empty() {
             if item.kind == Kind::Login {
                 return Err("it has no http or https address".into());
+            }
+            if origins.is_empty() && item.kind == Kind::Secret {
+                return Err("it names no site; give secrets one with --secret-origin".into());
             }
             if origins.is_empty() {
                 return Err("it names no site; give cards and addresses one with --origin".into());

@@ -12,6 +12,7 @@ use crate::item::external::{ExternalItem, Unused};
 /// The modes in which 1Password fills on a site. The only other mode is "never".
 const FILLING_MODES: [&str; 3] = ["default", "host", "exact"];
 const CHECKBOX: &str = "C";
+const PASSWORD_BOX: &str = "P";
 
 type Text = Option<Zeroizing<String>>;
 
@@ -65,6 +66,7 @@ struct Details<'a> {
 #[serde(rename_all = "camelCase")]
 struct LoginField {
     value: Text,
+    name: Option<String>,
     designation: Option<String>,
     field_type: Option<String>,
 }
@@ -78,6 +80,7 @@ struct Section<'a> {
 #[derive(Deserialize)]
 struct SectionField<'a> {
     id: Option<String>,
+    title: Option<String>,
     /// The object has one member, which is named for the value's type.
     #[serde(borrow)]
     value: Option<Members<'a>>,
@@ -122,12 +125,15 @@ impl Item<'_> {
             "001" | "005" => Kind::Login,
             "002" => Kind::Payment,
             "004" => Kind::Address,
+            "112" => Kind::Secret,
             _ => return Err("it is not a login, a card or an address"),
         };
         let mut item = ExternalItem::new(kind, self.overview.title.as_deref().unwrap_or_default());
         let details: Details<'_> = parse(self.details)?;
-        if kind == Kind::Login {
+        if matches!(kind, Kind::Login | Kind::Secret) {
             self.overview.bind(&mut item);
+        }
+        if kind == Kind::Login {
             details.copy_login(&mut item)?;
         }
         let sections = details.sections.iter().flatten();
@@ -160,8 +166,10 @@ impl Overview {
 impl Details<'_> {
     fn copy_login(&self, item: &mut ExternalItem) -> Result<(), &'static str> {
         item.set(Field::Password, self.password.as_deref().map(String::as_str));
-        let mut others = Vec::new();
-        for LoginField { value, designation, field_type } in self.login_fields.iter().flatten() {
+        let (mut others, mut hidden) = (Vec::new(), Vec::new());
+        for LoginField { value, name, designation, field_type } in
+            self.login_fields.iter().flatten()
+        {
             let Some(value) = value.as_deref().filter(|value| !value.is_empty()) else { continue };
             match designation.as_deref() {
                 Some("password") if item.value(Field::Password).is_some_and(|it| it != value) => {
@@ -172,8 +180,12 @@ impl Details<'_> {
                     item.set(Field::Username, Some(value));
                 }
                 _ if field_type.as_deref() == Some(CHECKBOX) => {}
+                _ if field_type.as_deref() == Some(PASSWORD_BOX) => hidden.push((name, value)),
                 _ => others.push(value),
             }
+        }
+        for (name, value) in hidden {
+            item.add_hidden(name.as_deref().unwrap_or_default(), value);
         }
         if !others.into_iter().all(|value| item.has(value)) {
             item.mark_unused(Unused::described("saved form fields"));
@@ -192,6 +204,11 @@ impl SectionField<'_> {
             let is_unset = |field| item.value(field).is_none();
             match (item.kind, id, r#type.as_str()) {
                 (Kind::Login, _, "totp") if is_unset(Field::Totp) => set(item, Field::Totp, value),
+                (Kind::Login, _, "concealed") => match json::text(value) {
+                    Some(text) => item.add_hidden(self.title.as_deref().unwrap_or_default(), &text),
+                    None => item.mark_unused(Unused::custom_field()),
+                },
+                (Kind::Secret, "credential", _) => set(item, Field::Value, value),
                 (Kind::Payment, "cardholder", _) => set(item, Field::Holder, value),
                 (Kind::Payment, "ccnum", _) => set(item, Field::Number, value),
                 (Kind::Payment, "cvv", _) => set(item, Field::Cvc, value),

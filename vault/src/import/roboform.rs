@@ -16,6 +16,10 @@ pub fn read_fields(item: &mut ExternalItem, cells: &[&str]) {
             [cell.splitn(5, ',').nth(4), cell.splitn(3, ':').nth(2)].into_iter().flatten();
         if cell.starts_with("TOTP KEY$") && item.value(Field::Totp).is_none() {
             item.set(Field::Totp, values.next());
+        } else if let [label, _, _, "pwd", value] = cell.splitn(5, ',').collect::<Vec<_>>()[..]
+            && value != UNSET
+        {
+            item.add_hidden(label, value);
         } else if !cell.is_empty() && !values.any(|value| value == UNSET || item.has(value)) {
             item.mark_unused(Unused::custom_field());
         }

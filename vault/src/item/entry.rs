@@ -95,6 +95,9 @@ impl Entry {
         }
         for (field, value) in draft.values {
             self.set(field, value.expose())?;
+            if field.is_extra() && !self.values.contains_key(&field) {
+                self.sealing.forget(field);
+            }
         }
         self.check(is_sign_up)?;
         Ok(self)
@@ -167,7 +170,7 @@ impl Entry {
             return Some((Released::Public(value.expose().to_owned()), life));
         }
         let mut strength = self.strength(field, &value);
-        if field == Field::Password {
+        if field == Field::Password || field.is_custom() {
             strength = Likeness::of(value.expose(), &self.item()).limit(strength);
         }
         Some((Released::Secret { value, strength }, life))

@@ -1,7 +1,7 @@
 //! What a person has chosen about an item's sealing, and the guesses that they have overruled. The
 //! vault's items and the managers' share it.
 
-use fillgate_rules::{Field, Item, Kind};
+use fillgate_rules::{ExtraName, Field, Item, Kind};
 use serde::{Deserialize, Serialize};
 
 use super::Draft;
@@ -103,6 +103,14 @@ impl Sealing {
         Ok(())
     }
 
+    /// Drops the exceptions of a removed extra field, so that a new one of its name has none.
+    pub fn forget(&mut self, field: Field) {
+        let is_other = |entry: &String| entry.split(' ').next() != Some(field.name());
+        self.direct.retain(|own| *own != field);
+        self.sealed_members.retain(is_other);
+        self.boxes.retain(is_other);
+    }
+
     pub fn check_kind(&self, kind: Kind) -> Result<(), Invalid> {
         let is_about_sealing =
             self.sealed == Some(true) || !self.direct.is_empty() || !self.sealed_members.is_empty();
@@ -139,11 +147,13 @@ fn check_box(entry: &str) -> Result<(), Invalid> {
 
 fn check_member(entry: &str) -> Result<(), Invalid> {
     let has_both = |(path, member): (&str, &str)| path.starts_with('/') && !member.is_empty();
-    let fault = if entry.len() > MAX_MEMBER_BYTES {
+    let is_extra = |(name, _): &(&str, &str)| ExtraName::parse(name).is_ok();
+    let member = entry.split_once(' ').filter(is_extra).map_or(entry, |(_, member)| member);
+    let fault = if member.len() > MAX_MEMBER_BYTES {
         format!("is at most {MAX_MEMBER_BYTES} bytes")
     } else if entry.contains(char::is_control) {
         "can't hold control characters".into()
-    } else if !entry.split_once(' ').is_some_and(has_both) {
+    } else if !member.split_once(' ').is_some_and(has_both) {
         "is a path, a space and the member, such as '/login secret'".into()
     } else {
         return Ok(());

@@ -1,5 +1,6 @@
 //! How guessable a secret is.
 
+use fillgate_rules::scrub::key_parts;
 use fillgate_rules::{Field, Strength};
 use zxcvbn::Score;
 
@@ -16,8 +17,24 @@ pub(crate) fn judge(field: Field, value: &str) -> Strength {
         (Field::Number, _) => Strength::Guessable,
         (Field::Otp, _) => Strength::Common,
         (Field::Totp, Ok(totp)) => judge_text(totp.key().expose()),
+        (Field::Extra(_), _) if is_words(value) => match judge_text(value) {
+            Strength::Strong => Strength::Guessable,
+            weaker => weaker,
+        },
+        (Field::Value | Field::Extra(_), _) => judge_text(&value[key_parts::public_start(value)..]),
         _ => judge_text(value),
     }
+}
+
+/// Returns whether a value could be an honest answer to a security question. However long that is,
+/// it comes from a short list of names and places.
+fn is_words(value: &str) -> bool {
+    let is_word = |word: &str| {
+        word.chars().all(|c| c.is_ascii_digit())
+            || word.chars().all(char::is_alphabetic) && !key_parts::is_random(&format!("{word:10}"))
+    };
+    let is_name = value.contains(' ') || value.starts_with(char::is_uppercase);
+    is_name && value.split([' ', '-', '.', ',', '\'']).all(is_word)
 }
 
 fn judge_text(text: &str) -> Strength {
@@ -38,10 +55,15 @@ mod tests {
 
     #[test]
     fn only_what_is_out_of_reach_is_strong() {
+        let answer = Field::from_name("answer").unwrap();
         for (field, value, strength) in [
             (Field::Password, "password", Strength::Common),
             (Field::Password, "x9#Qz", Strength::Common),
             (Field::Password, "83920174", Strength::Common),
+            (Field::Value, "sk_live_4eC39HqLyjWDarjtT1zdp7dc", Strength::Strong),
+            (Field::Value, "sk_live_12345678", Strength::Common),
+            (answer, "Springfield Elementary School", Strength::Guessable),
+            (answer, "v7#Kq2!xWm9$Tz", Strength::Strong),
             (Field::Cvc, "123", Strength::Common),
             (Field::Password, "Summer2024!", Strength::Guessable),
             (Field::Number, "4539148803436467", Strength::Guessable),

@@ -104,7 +104,7 @@ impl OnePassword {
     /// Lists titles, URLs and usernames, and no secret.
     pub async fn list(&self, need: Need, token: Option<&Token>) -> Result<Output, ManagerError> {
         self.check_version().await?;
-        let categories = "Login,Credit Card,Identity";
+        let categories = "Login,Credit Card,Identity,API Credential";
         let arguments = ["item", "list", "--categories", categories, "--format", "json"];
         let list = self.program.run(self.command(&arguments, token), b"");
         match self.ledger.spend(Request::List(need), list, |list| cost_of(list)).await {

@@ -40,6 +40,7 @@ struct ItemField {
     id: Option<String>,
     r#type: Option<String>,
     purpose: Option<String>,
+    label: Option<String>,
     value: Option<Zeroizing<String>>,
 }
 
@@ -54,10 +55,11 @@ pub fn parse_item(json: &RawValue) -> Option<Found> {
         "LOGIN" => (Kind::Login, &[Password, Otp]),
         "CREDIT_CARD" => (Kind::Payment, &[Number, ExpMonth, ExpYear, Expiry, Cvc, Holder]),
         "IDENTITY" => (Kind::Address, &[Line1]),
+        "API_CREDENTIAL" => (Kind::Secret, &[Value]),
         _ => return None,
     };
     let mut item = ExternalItem::new(kind, printed.title.as_deref().unwrap_or_default());
-    if kind == Kind::Login {
+    if matches!(kind, Kind::Login | Kind::Secret) {
         printed.urls.iter().flatten().flat_map(|url| &url.href).for_each(|href| item.bind(href));
     }
     let mut unread = Vec::new();
@@ -71,11 +73,22 @@ pub fn parse_item(json: &RawValue) -> Option<Found> {
             unread = possible.to_vec();
         }
     }
+    printed.fields.iter().flatten().for_each(|field| field.copy_if_hidden(&mut item));
     let created = printed.created_at.unwrap_or_default();
     Some(Found { id: printed.id, vault: Some(printed.vault.id), created, item, unread })
 }
 
 impl ItemField {
+    /// A concealed field with no purpose is one that a person has added.
+    fn copy_if_hidden(&self, item: &mut ExternalItem) {
+        if self.r#type.as_deref() == Some("CONCEALED")
+            && self.purpose.as_deref().is_none_or(str::is_empty)
+            && let Some(value) = self.value.as_ref().filter(|value| !value.starts_with(CONCEALED))
+        {
+            item.add_hidden(self.label.as_deref().unwrap_or_default(), value);
+        }
+    }
+
     fn copy_to(&self, item: &mut ExternalItem) {
         let Some(value) = self.value.as_ref().filter(|value| !value.starts_with(CONCEALED)) else {
             return;
@@ -89,6 +102,7 @@ impl ItemField {
             (Kind::Payment, Some("ccnum"), ..) => Field::Number,
             (Kind::Payment, Some("cvv"), ..) => Field::Cvc,
             (Kind::Payment, Some("expiry"), ..) => return set_expiry(item, value),
+            (Kind::Secret, Some("credential"), ..) => Field::Value,
             // `op` prints an address as one line, with nothing to tell its parts by.
             (Kind::Address, Some("address"), ..) => Field::Line1,
             _ => return,

@@ -45,14 +45,15 @@ impl Contents {
                 secrets.map(|(&field, value)| (field, value, entry.strength(field, value)));
             for (field, stored, strength) in secrets.chain(entry.passwords.to_mask()) {
                 let value = stored.expose();
-                let likeness = match field {
-                    Field::Password if names.contains(value) => Likeness::Public,
-                    Field::Password => Likeness::of(value, item),
-                    _ => Likeness::None,
+                let is_chosen = field == Field::Password || field.is_custom();
+                let likeness = match is_chosen {
+                    true if names.contains(value) => Likeness::Public,
+                    true => Likeness::of(value, item),
+                    false => Likeness::None,
                 };
                 let Some(scope) = scope(strength, likeness) else { continue };
-                let harmless = match (field, &scope) {
-                    (Field::Password, MatchScope::Released | MatchScope::WholeValue { .. }) => {
+                let harmless = match &scope {
+                    MatchScope::Released | MatchScope::WholeValue { .. } if is_chosen => {
                         ordinary::harmless(value, item, likeness)
                     }
                     _ => Vec::new(),

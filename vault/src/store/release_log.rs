@@ -29,6 +29,8 @@ const PROFILE: &str = "profile ";
 /// How long a one-time code stays masked. One that came by mail or text may be valid for this long.
 const CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
+const MAX_LABELS: usize = 64;
+
 /// One run of an upstream browser.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrowserRun {
@@ -70,6 +72,10 @@ struct Release {
     /// The value went only into a request, so its fragments are not masked.
     #[serde(default)]
     sealed: bool,
+    /// The site may show the value again, after one of these words. If the value is guessable and
+    /// went only into a request, it is masked nowhere else.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    labels: Vec<String>,
     /// In these tabs, a card's groups and a secret's single characters are masked too.
     #[serde(default)]
     spread_in: BTreeSet<TabId>,
@@ -136,6 +142,7 @@ impl Releases {
             value: value.clone(),
             tabs: (strength == Strength::Common).then(|| [tab.clone()].into()),
             sealed: false,
+            labels: Vec::new(),
             spread_in: BTreeSet::new(),
             sites: BTreeSet::new(),
             harmless: Vec::new(),
@@ -182,6 +189,23 @@ impl Releases {
         self
     }
 
+    /// Notes that a key or an extra field went only into a request to `origin`, whose site may show
+    /// it again after one of `labels`.
+    pub fn sent_to(mut self, origin: Option<&Origin>, labels: &[String]) -> Self {
+        for release in &mut self.secrets {
+            release.sealed = true;
+            release.sites.extend(origin.map(Origin::site));
+            release.labels = labels.to_vec();
+        }
+        self
+    }
+
+    /// Leaves the fragments of these values unmasked.
+    pub fn only_whole(mut self) -> Self {
+        self.secrets.iter_mut().for_each(|release| release.sealed = true);
+        self
+    }
+
     /// Counts a browser context as one that got these secrets, if there are any.
     pub fn in_context(mut self, context: &ContextId) -> Self {
         self.contexts.extend(self.has_received_secret(None).then(|| context.clone()));
@@ -196,7 +220,8 @@ impl Releases {
     /// Notes the item, and what a password shares with ordinary words and with the item's public
     /// fields.
     pub fn of_item(mut self, item: &Item) -> Self {
-        for release in self.secrets.iter_mut().filter(|it| it.mask.field == Field::Password) {
+        let is_chosen = |field: Field| field == Field::Password || field.is_extra();
+        for release in self.secrets.iter_mut().filter(|it| is_chosen(it.mask.field)) {
             let value = release.value.expose();
             release.harmless = ordinary::harmless(value, item, Likeness::of(value, item));
             if release.tabs.is_none() {
@@ -222,6 +247,10 @@ impl Releases {
             };
             release.tabs = release.tabs.zip(known.tabs.as_ref()).map(|(new, old)| &new | old);
             release.sealed &= known.sealed;
+            release.labels.extend(known.labels.iter().cloned());
+            release.labels.sort();
+            release.labels.dedup();
+            release.labels.truncate(MAX_LABELS);
             release.spread_in.extend(known.spread_in.iter().cloned());
             release.sites.extend(known.sites.iter().cloned());
             release.at = if release.is_code() { release.at.max(known.at) } else { known.at };
@@ -259,8 +288,15 @@ impl Releases {
                 tabs: tabs.iter().cloned().collect(),
                 sites: release.sites.iter().cloned().collect(),
             };
+            let is_sent = release.sealed && !release.labels.is_empty();
             rules.push(rule(match &release.tabs {
+                Some(tabs) if is_sent => MatchScope::Labelled {
+                    tabs: tabs.iter().cloned().collect(),
+                    sites: release.sites.iter().cloned().collect(),
+                    labels: release.labels.clone(),
+                },
                 Some(tabs) => in_tabs(tabs),
+                None if is_sent => MatchScope::Sent,
                 None if release.sealed => MatchScope::Stored,
                 None => MatchScope::Released,
             }));

@@ -37,6 +37,9 @@ pub struct Import {
     /// A site for the cards and addresses that name none; may be repeated
     #[arg(long)]
     origin: Vec<Origin>,
+    /// A site for all the API keys that name none; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    secret_origin: Vec<Origin>,
 }
 
 impl Import {
@@ -47,7 +50,8 @@ impl Import {
 
         let style = ProgressStyle::with_template("Checking {pos}/{len} {wide_bar}")?;
         let bar = ProgressBar::new(export.row_count() as u64).with_style(style);
-        let import = import::Import::check(export, &self.origin, || bar.inc(1));
+        let import =
+            import::Import::check(export, &self.origin, &self.secret_origin, || bar.inc(1));
         bar.finish_and_clear();
         let outcomes = if self.dry_run { import.preview(vault) } else { import.apply(vault) };
         let outcomes = outcomes.context("nothing was imported")?;

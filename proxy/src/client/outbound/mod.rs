@@ -4,5 +4,6 @@ pub mod backlog;
 pub mod capture;
 pub mod screencast;
 pub mod scrub;
+pub mod shown;
 pub mod streams;
 pub mod targets;

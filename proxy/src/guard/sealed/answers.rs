@@ -204,7 +204,9 @@ impl SentRequest {
     /// Returns the names under which a response could repeat a password.
     pub fn password_names(&self) -> Vec<String> {
         let passwords = self.values.iter().filter(|value| {
-            value.stand_in.field().base() == Field::Password && (value.is_sign_in || !value.is_sent)
+            let field = value.stand_in.field();
+            (field.base() == Field::Password || field.is_custom())
+                && (value.is_sign_in || !value.is_sent)
         });
         passwords.flat_map(|value| value.echo.names()).cloned().collect()
     }

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use fillgate_rules::fill::seal::{Form, Seal, Swapped, has_password_box, is_whole_page};
-use fillgate_rules::{Field, Origin, Secret};
+use fillgate_rules::fill::seal::{
+    Form, Position, Seal, ServedBoxes, Swapped, has_password_box, is_whole_page,
+};
+use fillgate_rules::{Field, Item, Origin, Refusal, Secret};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::oneshot;
@@ -49,18 +51,49 @@ pub async fn form_of(
 ) -> Result<(Form, Option<Secret>), CallError> {
     let FieldHandle { document, element, control, .. } = handle;
     // The pattern of a code's box may be for one digit, or for the page's own grouping.
-    let tried =
-        stand_ins.iter().map(Secret::expose).filter(|_| field.base() == Field::Password).collect();
+    let is_whole =
+        field.base() == Field::Password || field.is_custom() && control.max_length != Some(1);
+    let tried = stand_ins.iter().map(Secret::expose).filter(|_| is_whole).collect();
     let Described { mut form, is_served, url, choice } =
         document.value("formOf", [Argument::Object(element), Argument::Value(tried)]).await?;
     if Seal::needs_markup(field, control) {
-        let markup = match kept_markup(interceptor, document).await.filter(|_| is_served) {
-            Some(markup) => Some(markup),
-            None => fetch_again(interceptor, document, url).await,
-        };
-        form.is_name_served = markup.is_some_and(|html| has_password_box(&html, &control.name));
+        let markup = served_markup(interceptor, document, is_served, url).await;
+        form.is_name_served = markup.is_some_and(|html| match field.is_custom() {
+            true => ServedBoxes::of(&html).has_box_for(field, &control.name),
+            false => has_password_box(&html, &control.name),
+        });
     }
     Ok((form, choice.and_then(|index| stand_ins.into_iter().nth(index))))
+}
+
+/// Refuses a box that the server sent as a comment or a search. A page that scripts build has no
+/// such markup, so there only the request's member can be judged.
+pub async fn check_served(
+    interceptor: &Interceptor,
+    handle: &FieldHandle,
+    item: &Item,
+    field: Field,
+) -> Result<(), Refusal> {
+    let FieldHandle { document, element, control, .. } = handle;
+    let none = Argument::Value(serde_json::json!([]));
+    let (Described { is_served, url, .. }, position) = tokio::try_join!(
+        document.value("formOf", [Argument::Object(element), none]),
+        document.value::<Position>("positionOf", [Argument::Object(element)]),
+    )?;
+    let markup = served_markup(interceptor, document, is_served, url).await;
+    markup.map_or(Ok(()), |html| ServedBoxes::of(&html).check(item, field, control, &position))
+}
+
+async fn served_markup(
+    interceptor: &Interceptor,
+    document: &Document,
+    is_served: bool,
+    url: String,
+) -> Option<Vec<u8>> {
+    match kept_markup(interceptor, document).await.filter(|_| is_served) {
+        Some(markup) => Some(markup),
+        None => fetch_again(interceptor, document, url).await,
+    }
 }
 
 /// Chrome keeps a document's bytes for each session that had `Network` on when it loaded.

@@ -28,7 +28,7 @@ use fillgate_vault::ValueSource;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub use markup::form_of;
+pub use markup::{check_served, form_of};
 pub use report::{Requester, before_fill, pattern_refusal};
 pub use requests::handle;
 
@@ -151,7 +151,10 @@ impl Seals {
             if scope == Scope::Origins && stand_in.is_new_password() {
                 patterns.insert("*".into());
             }
-            if scope == Scope::Origins || self.sent_requests.is_carrying(stand_in) {
+            if scope == Scope::Origins
+                || self.sent_requests.is_carrying(stand_in)
+                || stand_in.may_be_saved()
+            {
                 patterns.extend(stand_in.fill.seal.origins().iter().map(|it| format!("{it}/*")));
             } else if scope == Scope::UsedPaths {
                 for used in stand_in.used.lock().iter().map(|used| exact_pattern(used)) {
@@ -285,8 +288,8 @@ impl StandIn {
     /// Returns whether a fill puts the same password into one more box of the same page.
     fn is_repeated_by(&self, new: &SealedFill) -> bool {
         let own = &self.fill;
-        self.field().base() == Field::Password
-            && self.field() == new.seal.renewal().field()
+        self.field() == new.seal.renewal().field()
+            && (self.field().base() == Field::Password || self.field().is_custom())
             && own.document.loader == new.document.loader
             && (own.node != new.node || own.seal.is_joined())
             && own.item.handle == new.item.handle
@@ -294,6 +297,14 @@ impl StandIn {
             && own.code.is_none()
             && new.code.is_none()
             && self.is_open()
+    }
+
+    /// Returns whether a settings form may still hold the stand-in in place of a key. Once it has
+    /// ended, its requests must be stopped, or the site would save it as the key.
+    fn may_be_saved(&self) -> bool {
+        self.field().is_custom()
+            && self.life.lock().was_handed_back()
+            && !self.tab_closed.is_cancelled()
     }
 
     fn shares_text_with(&self, other: &Self) -> bool {

@@ -45,8 +45,9 @@ pub fn value(
 pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
     let SealedFill { seal, item, source, .. } = &stand_in.fill;
     // A manager's refreshed list may have come without its secrets.
-    let is_unread = |stored: VaultItem| {
-        seal.judge(stored.item(), url).is_ok_and(|grant| stored.release(grant, source).is_none())
+    let is_unread = |stored: VaultItem| match seal.judge(stored.item(), url) {
+        Ok(grant) => stored.release(grant, source).is_none(),
+        Err(refusal) => refusal.code == Code::UnknownField,
     };
     if let Some(source) = Source::of_item(&item.handle)
         && stored(interceptor, stand_in).is_ok_and(is_unread)
@@ -96,6 +97,15 @@ pub fn record(
             .vaults
             .local
             .register(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
+    }
+    // A site shows a key or a PIN again once it has it, as it never does a password.
+    if stand_in.field().is_custom() {
+        let SealedFill { seal, strength, .. } = &stand_in.fill;
+        let strength = if *strength == Strength::Strong { *strength } else { Strength::Common };
+        let mask = item.mask(&Placeholder::new(&item.name, stand_in.field()));
+        let sent = Releases::of(value, strength, mask, tab, context).with_handle(&item.handle);
+        let labels = seal.labels(request, placement);
+        interceptor.vaults.local.register(sent.sent_to(Origin::of_url(url).as_ref(), &labels))?;
     }
     if !stand_in.life.lock().needs_audit_row(placement.is_basic(request)) {
         return Ok(());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fillgate_rules::fill::is_near_miss;
-use fillgate_rules::fill::seal::{Advice, Event, Obstacle, SEALED};
-use fillgate_rules::{ClientId, Code, Field, Item, LoaderId, Origin, Refusal, TabId};
+use fillgate_rules::fill::seal::{Advice, Event, Obstacle, SEALED, Seal};
+use fillgate_rules::{ClientId, Code, Field, Item, Kind, LoaderId, Origin, Refusal, TabId};
 use fillgate_vault::Exception;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -74,6 +74,20 @@ pub fn unsealable(
     notify_agent_with(interceptor, stand_in, &refusal, Some(Exception::Direct(field.base())));
 }
 
+/// Reports a request that was stopped because `member`, which is `PATH MEMBER`, is a comment or a
+/// search.
+pub fn open_member(interceptor: &Interceptor, stand_in: &StandIn, member: &str) {
+    let (path, name) = member.split_once(' ').unwrap_or_default();
+    let refusal = Code::WrongField.because(format!(
+        "the request was stopped: it would send the {} of {:?} to {path} as {name:?}, and a \
+         comment or a search never gets that",
+        stand_in.field(),
+        stand_in.fill.item.name
+    ));
+    stand_in.observe(Event::Stopped);
+    notify_agent(interceptor, stand_in, &refusal);
+}
+
 /// Returns whether a person approves `member`, which is `PATH MEMBER`. Any other outcome is
 /// reported.
 pub async fn confirm(
@@ -84,12 +98,15 @@ pub async fn confirm(
 ) -> bool {
     let SealedFill { item, client, .. } = &stand_in.fill;
     let (path, name) = member.split_once(' ').unwrap_or_default();
-    let exception = Exception::Member(member.to_owned());
+    let field = stand_in.field().base();
+    let entry = Seal::member_entry(field, member);
+    let exception = Exception::Member(entry.clone());
     let ask = Ask {
         handle: item.handle.clone(),
         exception: exception.clone(),
         question: Question::Member {
             item: item.name.clone(),
+            field,
             path: path.into(),
             member: name.into(),
         },
@@ -106,11 +123,15 @@ pub async fn confirm(
         false => Err(questions::nobody_to_ask()),
     };
     let Err(why) = outcome else { return true };
+    let (doubt, place) = match field.is_custom() {
+        true => ("is not plainly its place", "where it belongs"),
+        false => ("is no password's name", "the sign-in"),
+    };
     let refusal = why.code.because(format!(
-        "the request was stopped: it would send the password to {path} as {name:?}, which is no \
-         password's name, and {}. If that is the sign-in, a person can run `{}`",
+        "the request was stopped: it would send the {field} to {path} as {name:?}, which {doubt}, \
+         and {}. If that is {place}, a person can run `{}`",
         why.detail,
-        item.edit_command("--add-member", member)
+        item.edit_command("--add-member", &entry)
     ));
     stand_in.observe(Event::Stopped);
     notify_agent_with(interceptor, stand_in, &refusal, Some(exception));
@@ -141,7 +162,9 @@ pub fn before_fill(
             Exception::Direct(field) => !is_sealed(*field),
             Exception::Box(_) => true,
             Exception::Member(it) => {
-                !is_sealed(Field::Password) || item.sealed_members.contains(it)
+                let extra = it.split(' ').next().and_then(Field::from_name);
+                let own = if item.kind == Kind::Secret { Field::Value } else { Field::Password };
+                !is_sealed(extra.unwrap_or(own)) || item.sealed_members.contains(it)
             }
         };
         if !is_resolved && open(remedy).is_none() {
@@ -190,15 +213,16 @@ pub fn before_fill(
     }
 }
 
-/// Returns the refusal for a password box whose pattern accepts no stand-in, and asks the person
+/// Returns the refusal for a box whose pattern accepts no stand-in, and asks the person
 /// for a direct fill.
 pub fn pattern_refusal(
     interceptor: &Arc<Interceptor>,
     requester: Requester<'_>,
     item: &Item,
+    field: Field,
     subject: &Subject,
 ) -> Refusal {
-    let (field, obstacle) = (Field::Password, Obstacle::Pattern);
+    let obstacle = Obstacle::Pattern;
     let mut refusal = explain(item, field, &obstacle, "nothing was filled");
     if requester.is_attended {
         let never = CancellationToken::new();

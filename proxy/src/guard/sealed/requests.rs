@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use fillgate_rules::fill::new_password::change_as_sign_up;
 use fillgate_rules::fill::seal::{
-    Echo, Event, Finding, Obstacle, Placement, Request, SEALED, Scope,
+    Echo, Event, Finding, Obstacle, Placement, Request, SEALED, Scope, Seal,
 };
 use fillgate_rules::{Field, Origin, Refusal};
 
@@ -61,7 +61,7 @@ async fn placements(
     for stand_in in &seals {
         let find = |confirmed: &[String]| stand_in.fill.seal.find(request, confirmed, &stand_ins);
         let (mut finding, mut confirmed) = (find(&[]), Vec::new());
-        if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_)) {
+        if matches!(finding, Finding::Fits(_) | Finding::Unconfirmed(_) | Finding::Open(_)) {
             if !stand_in.is_own(interceptor, paused).await {
                 let refusal = SEALED.refusal("the stand-in in a request from another page");
                 report::log(interceptor, stand_in, &refusal);
@@ -76,7 +76,7 @@ async fn placements(
             if !report::confirm(interceptor, stand_in, origin.clone(), &member).await {
                 return Err(Stopped);
             }
-            confirmed.push(member);
+            confirmed.push(Seal::member_entry(stand_in.field(), &member));
             finding = find(&confirmed);
         }
         match finding {
@@ -89,6 +89,10 @@ async fn placements(
                     return Err(refuse(interceptor, stand_in, &refusal));
                 };
                 unsealable = Some((stand_in, Obstacle::OtherOrigin(other.clone())));
+            }
+            Finding::Open(member) => {
+                report::open_member(interceptor, stand_in, &member);
+                return Err(Stopped);
             }
             Finding::Elsewhere { .. } => {
                 let refusal = SEALED.refusal("the stand-in in a request to another path");
@@ -192,7 +196,8 @@ async fn send(
 }
 
 fn refuse(interceptor: &Interceptor, stand_in: &StandIn, refusal: &Refusal) -> Stopped {
-    let what = if stand_in.is_new_password() { "request" } else { "sign-in" };
+    let is_sign_in = !stand_in.is_new_password() && !stand_in.field().is_custom();
+    let what = if is_sign_in { "sign-in" } else { "request" };
     let detail = format!("the {what} was stopped: {}", refusal.detail);
     stand_in.observe(Event::Stopped);
     report::notify_agent(interceptor, stand_in, &Refusal { detail, ..refusal.clone() });

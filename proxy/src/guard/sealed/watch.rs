@@ -14,7 +14,7 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio::time::interval;
 
-use super::{StandIn, report};
+use super::{MAX_STAND_INS, StandIn, report};
 use crate::browser::cdp::network::EnableNetwork;
 use crate::browser::cdp::target::DetachFromTarget;
 use crate::browser::{CallError, Link};
@@ -65,7 +65,10 @@ pub async fn run(
 ) {
     let (mut ticks, mut has_ended) = (interval(TICK), false);
     let mut scope = stand_in.life.lock().scope(Instant::now());
-    while !has_ended || interceptor.seals.sent_requests.awaits_response_for(&stand_in) {
+    let is_kept =
+        || stand_in.may_be_saved() && interceptor.seals.stand_ins.lock().len() <= MAX_STAND_INS;
+    while !has_ended || interceptor.seals.sent_requests.awaits_response_for(&stand_in) || is_kept()
+    {
         tokio::select! {
             () = interceptor.link.closed() => return,
             () = Traffic::observe_next(traffic.as_mut(), &stand_in) => continue,

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod family;
+mod paste;
 mod sockets;
 mod temp;
 mod tty;
@@ -23,6 +24,7 @@ pub use tokio::net::{UnixListener as PipeListener, UnixStream as Pipe};
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
+pub use paste::read_pasted;
 pub use sockets::SocketFolder;
 pub use temp::{SNAP_BROWSER, TempFolder, is_own_folder, make_temp_root, temp_root};
 pub use tty::Tty;

@@ -95,6 +95,12 @@ function addAttributes(pieces, node) {
     if (!text || text.startsWith('data:') || (source === 'style' && !/["']/.test(text))) continue;
     pieces.push({ node, source, text });
   }
+  // A box may have no label but these, and a guessable value is found only after its label.
+  const value = node instanceof HTMLInputElement && valueIn(node)?.trim();
+  for (const name of value ? ['name', 'id', 'placeholder', 'aria-label'] : []) {
+    const label = node.getAttribute(name);
+    if (label) pieces.push({ node, source: '#value', text: `${label}: ${value};` });
+  }
 }
 
 /**

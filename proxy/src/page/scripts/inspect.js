@@ -48,6 +48,7 @@ function describe(element) {
     label: labelOf(element) || textBefore(element),
     hint: text('placeholder'),
     group: group ? brief(group.querySelector('legend')?.textContent) || labelOf(group) : '',
+    inSearch: element.matches('[role=searchbox]') || isInSearch(element),
     numeric: element.matches(
       '[type=number], [type=tel], [inputmode=numeric], [pattern*="0-9"], [pattern*="\\\\d"]',
     ),
@@ -61,6 +62,19 @@ function describe(element) {
     lastOption: brief(options.at(-1)?.text),
     top: Math.round(element.getBoundingClientRect().top) | 0,
   };
+}
+
+/**
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isInSearch(element) {
+  const search = 'search, [role~=search i]';
+  const { form } = /** @type {HTMLInputElement} */ (element);
+  if (element.closest(search) || (form && Element.prototype.closest.call(form, search)))
+    return true;
+  const root = element.getRootNode();
+  return root instanceof ShadowRoot && isInSearch(root.host);
 }
 
 /**

@@ -1,6 +1,6 @@
 // Watches a box that holds a stand-in, for events that only the page can see. It knows no secret.
 /* global rootsOf, erase */
-/* exported formOf, fetchAgain, watchSealed, nextPageEvents, endWatch */
+/* exported formOf, positionOf, fetchAgain, watchSealed, nextPageEvents, endWatch */
 
 /**
  * Larger files stay on the disk, since each byte of an intercepted body passes through fillgate.
@@ -45,6 +45,24 @@ function formOf({ form, pattern }, standIns) {
       document.contentType === 'text/html' && !entry?.workerStart && entry?.responseStatus !== 206,
     choice: standIns.length === 0 ? 0 : choice < 0 ? null : choice,
     url: location.href.split('#')[0],
+  };
+}
+
+/**
+ * Says where a box is, so that it can be found in the served markup even if it has been renamed.
+ * @param {HTMLInputElement} field
+ */
+function positionOf(field) {
+  const all = /** @type {HTMLInputElement[]} */ ([...document.querySelectorAll('input, textarea')]);
+  const actionOf = (/** @type {HTMLInputElement} */ { form }) =>
+    (form && Element.prototype.getAttribute.call(form, 'action')) ?? '';
+  const [index, action] = [all.indexOf(field), actionOf(field)];
+  const served = performance.getEntriesByType('navigation')[0]?.name ?? '';
+  const isSamePage = served.split('#')[0] === location.href.split('#')[0];
+  return {
+    index: index >= 0 && isSamePage ? [index, all.length] : null,
+    action,
+    names: all.filter((box) => actionOf(box) === action).map((box) => box.name),
   };
 }
 
@@ -108,7 +126,9 @@ function watchSealed(standIn, ...fields) {
     return false;
   });
   on('input', (event, target) => {
-    if (!(target instanceof HTMLInputElement)) return false;
+    if (!(target instanceof HTMLInputElement)) {
+      return event.isTrusted && isOwn(target) && holders().length === 0 && 'edited';
+    }
     if (form && target.form === form) showFiles(target);
     const isOtherPassword =
       target.type === 'password' && (target.form !== form || !fields[0].isConnected);

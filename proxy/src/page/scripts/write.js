@@ -75,7 +75,7 @@ function write(field, request) {
   if (lastKey) release(field, lastKey);
   // An input mask may regroup a card number or a date, and fill its empty places.
   const isSame = folded(held) === folded(value) && held.length <= value.length + MAX_DECORATION;
-  if (held === value || (isSame && request.field !== 'password')) {
+  if (held === value || (isSame && !['password', 'value'].includes(request.field))) {
     if (request.maskSignal) keepWhole(field, value, others, request.maskSignal);
     return held === value ? 'filled' : { decorated: held };
   }

@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = &files![
     "dialogs.js",
     "dom.js",
     "editor.js",
+    "extra.js",
     "faults.js",
     "icons.js",
     "items.js",

@@ -56,10 +56,11 @@ pub enum Question {
     Bind {
         item: String,
     },
-    /// Asks whether a paused request may send the item's password to `path` on the page's origin,
-    /// in a member that is not named like a password. An approval is stored in the item.
+    /// Asks whether a paused request may send one of the item's fields to `path` on the page's
+    /// origin, in a member that is not named like it. An approval is stored in the item.
     Member {
         item: String,
+        field: Field,
         path: String,
         member: String,
     },

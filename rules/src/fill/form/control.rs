@@ -21,6 +21,8 @@ pub struct Control {
     pub hint: String,
     /// This text is the legend or label of the enclosing group.
     pub group: String,
+    /// It has the role of a search box, or is inside a search form.
+    pub in_search: bool,
     /// It asks for digits, by its type, input mode or pattern.
     pub numeric: bool,
     pub min_length: Option<usize>,
@@ -74,7 +76,8 @@ impl Control {
     pub fn as_known_to(&self, item: &Item, wanted: impl Fn(Field) -> bool) -> Self {
         let entries = item.boxes.iter().filter_map(|entry| entry.split_once(' '));
         let own = entries.filter(|(_, name)| *name == self.title());
-        let said = own.filter_map(|(field, _)| Field::from_name(field)).find(|it| wanted(*it));
+        let mut fields = own.filter_map(|(field, _)| Field::from_name(field));
+        let said = fields.find(|it| wanted(*it) && !self.only_shares_title(*it));
         Self { confirmed: self.confirmed.or(said), ..self.clone() }
     }
 
@@ -97,6 +100,7 @@ impl Control {
                 self.kind == "password"
             }
             (Field::Username | Field::Otp | Field::Number | Field::Cvc, None) => true,
+            (Field::Value | Field::Extra(_), _) => self.may_take_custom(field),
             _ => false,
         };
         let would_fit = Self { confirmed: Some(field), ..self.clone() }.admits(kind, field).is_ok();
@@ -140,6 +144,10 @@ impl Control {
                 Field::Password => "a password box, and not one for a code".to_owned(),
                 Field::NewPassword => "a password box, and not the current password's".to_owned(),
                 Field::Otp => "a box that is plainly for a one-time code".to_owned(),
+                _ if field.is_custom() && self.is_open_text(field) => {
+                    "its own box, and never a comment or a search".to_owned()
+                }
+                _ if field.is_custom() => "a box that is plainly for it".to_owned(),
                 _ if kind == Kind::Payment => format!("a field for a card's {field}"),
                 _ => "a text box".to_owned(),
             };
@@ -182,7 +190,8 @@ impl Control {
             }
             Field::Number => takes_digits && is_for(field),
             Field::Cvc => takes_digits && (is_for(field) || is_security_code),
-            Field::Totp | Field::Value | Field::Extra(_) => false,
+            Field::Value | Field::Extra(_) => self.suits_custom(field),
+            Field::Totp => false,
             Field::Username
             | Field::ExpMonth
             | Field::ExpYear

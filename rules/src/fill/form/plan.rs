@@ -16,6 +16,28 @@ pub struct Step {
     pub controls: Range<usize>,
 }
 
+/// Returns the steps of [`plan`], and one for each of the item's extra fields that has a box.
+pub fn plan_for(item: &Item, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
+    let (mut others, mut extra) = (controls.to_vec(), Vec::new());
+    for &field in item.fields.iter().filter(|field| field.is_extra()) {
+        let row_or_box = |(index, control): (usize, &Control)| {
+            let row = series_around(&others, index);
+            let judged = Control { in_series: row.is_some(), ..control.clone() };
+            let is_taken = is_for(control, Field::Password) || control.has_token("username");
+            let is_free = !is_taken || control.confirmed == Some(field);
+            (is_free && judged.suits(item.kind, field)).then(|| row.unwrap_or(index..index + 1))
+        };
+        let Some(found) = usable(&others).find_map(row_or_box) else { continue };
+        others[found.clone()].fill(Control::default());
+        extra.push(Step { field, controls: found });
+    }
+    match plan(item.kind, &others) {
+        Ok(steps) => Ok([steps, extra].concat()),
+        Err(refusal) if extra.is_empty() => Err(refusal),
+        Err(_) => Ok(extra),
+    }
+}
+
 /// Returns the steps that fill a form. They may include fields that the item has no value for.
 pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
     use Field::*;
@@ -30,7 +52,7 @@ pub fn plan(kind: Kind, controls: &[Control]) -> Result<Vec<Step>, Refusal> {
         Kind::Address => {
             by_purpose(kind, &[Country, Line1, Line2, City, State, PostalCode], controls)
         }
-        Kind::Secret => by_purpose(kind, &[Value], controls),
+        Kind::Secret => secret(controls)?,
     };
     if steps.is_empty() || kind == Kind::Payment && steps[0].field == PostalCode {
         return Err(Code::NoField.because(format!(
@@ -102,6 +124,24 @@ fn by_purpose(kind: Kind, fields: &[Field], controls: &[Control]) -> Vec<Step> {
         Some(step(field, index))
     };
     fields.iter().filter_map(step_for).collect()
+}
+
+fn secret(controls: &[Control]) -> Result<Vec<Step>, Refusal> {
+    let such_that = |fits: &dyn Fn(&Control) -> bool| {
+        let found = usable(controls).filter(|(_, control)| fits(control));
+        Some(found.map(|(index, _)| step(Field::Value, index)).collect::<Vec<_>>())
+            .filter(|steps| !steps.is_empty())
+    };
+    let plain = such_that(&|it| it.confirmed == Some(Field::Value))
+        .or_else(|| such_that(&|it| it.suits(Kind::Secret, Field::Value)));
+    if plain.as_ref().is_some_and(|steps| steps.len() > 1) {
+        return Err(Code::NoField.because(
+            "the page has several boxes for a key; type the placeholder into the right one",
+        ));
+    }
+    // A page's only box may be offered to a person, though nothing says what it is for.
+    let only = || such_that(&|it| it.entry_to_confirm(Kind::Secret, Field::Value).is_some());
+    Ok(plain.or_else(|| only().filter(|steps| steps.len() == 1)).unwrap_or_default())
 }
 
 fn login(controls: &[Control]) -> Result<Vec<Step>, Refusal> {

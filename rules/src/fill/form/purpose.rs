@@ -190,6 +190,12 @@ impl Control {
         Words::of(&[&self.name, &self.id, &self.label, &self.hint])
     }
 
+    /// Returns whether the name or the label says plainly that the box is for a one-time code.
+    pub(super) fn is_for_code(&self) -> bool {
+        let texts = [[self.name.as_str(), &self.id], [&self.label, &self.hint]];
+        texts.iter().any(|texts| Words::of(texts).plain() == Some(Purpose::For(Otp)))
+    }
+
     pub(super) fn is_in_other_group(&self) -> bool {
         let group = Words::of(&[&self.group]);
         group.has(OTHER) || group.has(POSTAL_CODE) || group.has(RECOVERY) && !group.has(EITHER)
@@ -223,6 +229,10 @@ impl Words {
         }
         let all: Vec<_> = spaced.split_whitespace().map(str::to_ascii_lowercase).collect();
         Self { joined: all.concat(), all }
+    }
+
+    pub fn all(&self) -> &[String] {
+        &self.all
     }
 
     /// Returns all the words with nothing between them.

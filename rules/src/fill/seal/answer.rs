@@ -115,12 +115,13 @@ impl Echo {
         });
         let text = value.expose();
         Self {
-            value: Secret::new(text),
-            stand_in: seal.stand_in.expose().to_owned(),
+            value: Secret::new(whole_lines(text)),
+            stand_in: whole_lines(seal.stand_in.expose()).to_owned(),
             is_strong: strength == Strength::Strong,
             beside: beside.filter(|(_, value)| !value.is_empty()).collect(),
             spellings: vec![
                 Zeroizing::new(text.trim().into()),
+                Zeroizing::new(text.trim().replace('\n', "\r\n").into()),
                 swap::spelled(text.trim(), Spelling::Bare, placement.charset),
             ],
             basic: basic.map(|header| (swap::basic(header, text), header.clone())),
@@ -174,7 +175,7 @@ impl Echo {
         let members = url_members(url).into_iter().filter(|member| {
             member.names.iter().any(|name| self.is_named(name) && self.is_it(name, &member.value))
         });
-        members.map(|member| self.change(member.span)).collect()
+        members.map(|member| self.change(member.span, "%0A")).collect()
     }
 
     fn in_markup(&self, html: &[u8]) -> Changes {
@@ -194,7 +195,9 @@ impl Echo {
         let names = attribute.map(|piece| &piece.value).into_iter().chain(tag);
         let name = names.map(|it| String::from_utf8_lossy(it)).find(|name| self.is_named(name))?;
         let mut pieces = element.attribute("value").into_iter().chain([&element.text]);
-        pieces.find(|piece| self.is_it(&name, &piece.value)).map(|it| self.change(it.span.clone()))
+        pieces
+            .find(|piece| self.is_it(&name, &piece.value))
+            .map(|it| self.change(it.span.clone(), "\n"))
     }
 
     /// Frameworks keep a page's state in an attribute, as JSON.
@@ -239,9 +242,11 @@ impl Echo {
                         changes.push((span, Zeroizing::new(written.clone().into())));
                     }
                     _ if is_nested && self.may_nest_guesses && is_as_long => {
-                        changes.push(self.change(span));
+                        changes.push(self.change(span, r"\n"));
                     }
-                    _ if self.is_it(name, value.as_bytes()) => changes.push(self.change(span)),
+                    _ if self.is_it(name, value.as_bytes()) => {
+                        changes.push(self.change(span, r"\n"))
+                    }
                     _ => {}
                 }
             }
@@ -302,9 +307,14 @@ impl Echo {
                 || self.beside.iter().any(is_beside))
     }
 
-    fn change(&self, span: Range<usize>) -> (Range<usize>, Zeroizing<Vec<u8>>) {
-        (span, Zeroizing::new(self.stand_in.clone().into()))
+    fn change(&self, span: Range<usize>, line_break: &str) -> (Range<usize>, Zeroizing<Vec<u8>>) {
+        (span, Zeroizing::new(self.stand_in.replace('\n', line_break).into()))
     }
+}
+
+/// A site may or may not keep the line breaks around several lines, so they are left as they come.
+fn whole_lines(text: &str) -> &str {
+    text.trim_matches('\n')
 }
 
 fn is_among(names: &[impl AsRef<str>], name: &str) -> bool {

@@ -230,6 +230,11 @@ impl Lifecycle {
         self.is_handed_back && self.stage != Stage::Over
     }
 
+    /// Returns whether an answer has ever put the stand-in into a page.
+    pub fn was_handed_back(&self) -> bool {
+        self.is_handed_back
+    }
+
     /// Returns whether a later fill of the same field in the same tab makes this seal needless.
     pub fn is_superseded(&self) -> bool {
         !self.is_in_page && self.stage != Stage::Repeating

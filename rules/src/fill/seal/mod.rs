@@ -15,6 +15,7 @@ mod obstacle;
 mod raw_headers;
 mod request;
 mod route;
+mod served;
 mod stand_in;
 mod swap;
 
@@ -31,11 +32,12 @@ pub use raw_headers::{without_basic_password, without_basic_tokens, without_redi
 use request::{Member, Part};
 pub use request::{Outgoing, Request};
 pub use route::{Redirect, exact_pattern, is_rejected, may_match, redirect};
-pub use stand_in::stand_ins_for;
+pub use served::{Position, ServedBoxes};
+pub use stand_in::{stand_ins_for, stand_ins_for_key};
 use swap::Slot;
 pub use swap::{Placement, Swapped};
 
-use super::form::Control;
+use super::form::{Control, custom};
 use super::{Grant, Renewal};
 pub use crate::model::SEALED;
 use crate::model::{Field, Item, Origin, Refusal, Secret, StoredItem};
@@ -76,6 +78,9 @@ pub enum Finding {
     Fits(Placement),
     /// The request may get the value once a person has confirmed this `PATH MEMBER`.
     Unconfirmed(String),
+    /// The request has the stand-in in this `PATH MEMBER`, which is a comment, a search or the
+    /// like. Nobody is asked about that.
+    Open(String),
     /// The request carries the stand-in to another origin, or outside the item's one path.
     Elsewhere {
         is_sign_in: bool,
@@ -96,11 +101,13 @@ impl Seal {
         form: Form,
     ) -> Self {
         let charset = Encoding::for_label(form.charset.as_bytes()).unwrap_or(UTF_8);
+        let field = renewal.field();
+        let control = control.as_known_to(item, |own| own == field);
         Self {
             origins: destinations(item, &renewal),
             path: path_for(item, &renewal).map(str::to_owned),
             username: item.username.clone(),
-            names: Names::of(control, form.is_name_served).for_field(renewal.field()),
+            names: Names::of_field(field, &control, form.is_name_served),
             digests: Digests::of(stand_in.expose()),
             charset: charset.output_encoding(),
             action: form.action,
@@ -126,9 +133,21 @@ impl Seal {
 
     /// Returns whether only the served markup could show that a box's name is a password's.
     pub fn needs_markup(field: Field, control: &Control) -> bool {
-        field.base() == Field::Password
+        (field.base() == Field::Password || field.is_custom())
             && !control.name.is_empty()
-            && !Names::of(control, false).for_field(field).fits(&control.name)
+            && !Names::of_field(field, control, false).fits(&control.name)
+    }
+
+    /// Returns the entry with which an item allows a `PATH MEMBER` for a field. A yes for a PIN is
+    /// none for the password, so an extra field's entry starts with its name.
+    pub fn member_entry(field: Field, member: &str) -> String {
+        if field.is_extra() { format!("{field} {member}") } else { member.to_owned() }
+    }
+
+    /// Returns the words after which the site may show the value that a request takes to it.
+    pub fn labels(&self, request: &Request<'_>, placement: &Placement) -> Vec<String> {
+        let members = placement.slots.iter().map(|slot| &request.members[slot.member]);
+        self.names.labels(members.flat_map(|member| &member.names))
     }
 
     pub fn stand_in(&self) -> &Secret {
@@ -162,10 +181,15 @@ impl Seal {
     pub fn find(&self, request: &Request<'_>, confirmed: &[String], others: &[&Secret]) -> Finding {
         let holders = self.holders(request);
         let is_shown = !holders.is_empty()
-            || request.shows(self.stand_in.expose())
+            || request.shows(self.telling_line())
             || self.digests.is_enclosed_in(request);
-        let (fitting, unfitting): (Vec<_>, Vec<_>) =
-            holders.into_iter().partition(|slot| self.fits(request, slot, confirmed));
+        // The boxes of a row are sent all or none, and a person confirms them by the first.
+        let row: Vec<_> = holders.iter().filter(|slot| slot.is_in_row()).collect();
+        let is_row_fit = row.iter().all(|slot| self.fits(request, slot, &[]))
+            || row.first().is_some_and(|first| self.is_confirmed(request, first, confirmed));
+        let (fitting, unfitting): (Vec<_>, Vec<_>) = holders.into_iter().partition(|slot| {
+            if slot.is_in_row() { is_row_fit } else { self.fits(request, slot, confirmed) }
+        });
         if !self.may_go_to(request.sent.url) {
             return match is_shown {
                 true if route::has_user_at(request.sent.url, &self.origins) => {
@@ -189,6 +213,10 @@ impl Seal {
             let is_whole = unfitting.is_empty();
             return Finding::Fits(Placement { slots: fitting, charset, is_whole });
         }
+        let mut members = unfitting.iter().map(|slot| &request.members[slot.member]);
+        if let Some(open) = members.find(|it| it.names.iter().any(|it| self.names.is_open(it))) {
+            return Finding::Open(request.label(open).chars().take(MAX_CONFIRMED_BYTES).collect());
+        }
         match unfitting.first() {
             Some(slot) => unconfirmed(request, &request.members[slot.member]),
             None => self.find_without_member(request, is_shown, others),
@@ -197,15 +225,37 @@ impl Seal {
 
     /// Returns whether a WebSocket message holds the stand-in, or a digest of it.
     pub fn is_in_message(&self, message: &[u8]) -> bool {
-        derived::holds(message, self.stand_in.expose()) || self.digests.are_in_text(message)
+        derived::holds(message, self.telling_line()) || self.digests.are_in_text(message)
     }
 
     fn is_code(&self) -> bool {
         self.renewal.field() == Field::Otp
     }
 
+    fn is_custom(&self) -> bool {
+        self.renewal.field().is_custom()
+    }
+
+    /// Returns the stand-in's longest line, which is found however its line breaks are spelled.
+    fn telling_line(&self) -> &str {
+        let lines = self.stand_in.expose().lines().filter(|line| !line.starts_with("-----"));
+        lines.max_by_key(|line| line.len()).unwrap_or(self.stand_in.expose())
+    }
+
+    fn is_confirmed(&self, request: &Request<'_>, slot: &Slot, confirmed: &[String]) -> bool {
+        let member = &request.members[slot.member];
+        member.part == Part::Body
+            && confirmed.contains(&Self::member_entry(self.renewal.field(), &request.label(member)))
+    }
+
     fn holders(&self, request: &Request<'_>) -> Vec<Slot> {
-        match self.is_code() {
+        let stand_in = self.stand_in.expose();
+        if stand_in.contains('\n') {
+            return swap::slots_of_lines(&request.members, stand_in);
+        }
+        // A PIN or a customer number is grouped, or split over boxes, as a code is.
+        let is_number = self.is_custom() && stand_in.bytes().all(|byte| byte.is_ascii_digit());
+        match self.is_code() || is_number {
             true => swap::slots_of_code(&request.members, self.stand_in.expose()),
             false => swap::slots_of_whole(&request.members, self.stand_in.expose()),
         }
@@ -217,7 +267,10 @@ impl Seal {
             // A code is valid for half a minute, and sites have no common name for it.
             _ if self.is_code() => true,
             Part::Basic(_) => true,
-            Part::Body => self.is_named(member) || confirmed.contains(&request.label(member)),
+            Part::Body => {
+                let is_in_doubt = self.is_custom() && custom::is_open_path(request.path());
+                self.is_named(member) && !is_in_doubt || self.is_confirmed(request, slot, confirmed)
+            }
             Part::Url | Part::Header(_) => false,
         }
     }
@@ -240,8 +293,11 @@ impl Seal {
         let is_stand_in = |value: &[u8]| others.iter().any(|it| it.expose().as_bytes() == value);
         let in_body = || request.members.iter().filter(|member| member.part == Part::Body);
         let is_replaced = |member: &Member| {
-            let is_derived = !self.is_code() && derived::is_derived_password(member);
-            (self.is_named(member) || is_derived)
+            let is_derived =
+                !self.is_code() && !self.is_custom() && derived::is_derived_password(member);
+            // A page sends many a `token` and `key` of its own.
+            let is_own = !self.is_custom() || member.names.iter().any(|it| self.names.is_own(it));
+            (self.is_named(member) && is_own || is_derived)
                 && member.is_text()
                 && !member.value.is_empty()
                 && !is_stand_in(&member.value)
@@ -305,7 +361,9 @@ fn destinations(item: &Item, renewal: &Renewal) -> Vec<Origin> {
     item.origins.iter().chain(frame).cloned().collect()
 }
 
-/// Returns the one path that a password may go to. A code goes to another, so it has no limit.
+/// Returns the one path that a password may go to. A code or a PIN goes to another, so it has none.
 fn path_for<'a>(item: &'a Item, renewal: &Renewal) -> Option<&'a str> {
-    item.sealed_path.as_deref().filter(|_| renewal.field().base() == Field::Password)
+    item.sealed_path
+        .as_deref()
+        .filter(|_| matches!(renewal.field().base(), Field::Password | Field::Value))
 }

@@ -1,8 +1,9 @@
-//! Decides which names in a request belong to a password box.
+//! Decides which names in a request belong to a password box, or to another secret's box.
 //!
 //! A script can rename the box, so its name counts only if it looks like a password's, or if it is
 //! in the server's own markup.
 
+use crate::fill::form::custom::{self, Says};
 use crate::fill::form::{Control, Words};
 use crate::model::Field;
 
@@ -27,6 +28,8 @@ pub(super) struct Names {
     served: Vec<String>,
     is_for_new_password: bool,
     is_generated: bool,
+    /// This is set for a secret's value or an extra field, with the box's label.
+    custom: Option<(Field, String)>,
 }
 
 impl Names {
@@ -37,14 +40,36 @@ impl Names {
             served: is_name_served.then(|| name.clone()).into_iter().collect(),
             is_for_new_password: Words::of(&[name, id, label, hint, autocomplete]).has(NEW),
             is_generated: false,
+            custom: None,
         }
     }
 
-    /// Returns the names for a box that gets `field`. A generated password is new in any box.
-    pub fn for_field(mut self, field: Field) -> Self {
-        self.is_generated = field == Field::NewPassword;
-        self.is_for_new_password |= self.is_generated;
-        self
+    /// Returns the names for any field. A name that a person has confirmed counts as a served one.
+    pub fn of_field(field: Field, control: &Control, is_name_served: bool) -> Self {
+        let mut names = Self::of(control, is_name_served);
+        // A generated password is new in any box.
+        names.is_generated = field == Field::NewPassword;
+        names.is_for_new_password |= names.is_generated;
+        if field.is_custom() {
+            names.custom = Some((field, control.label.clone()));
+            let is_confirmed = control.confirmed == Some(field);
+            names.served.extend(is_confirmed.then(|| control.title().to_owned()));
+        }
+        names
+    }
+
+    /// Returns whether a name is that of a comment, a search or the like. Only a secret's value and
+    /// an extra field are judged so.
+    pub fn is_open(&self, name: &str) -> bool {
+        let says = |field| Says::of(leaf(name), field, false).max(Says::of(name, field, false));
+        self.custom.as_ref().is_some_and(|(field, _)| says(*field) == Says::Open)
+    }
+
+    /// Returns the words after which a site may show the value that it got under these names.
+    pub fn labels<'a>(&'a self, sent_as: impl Iterator<Item = &'a String>) -> Vec<String> {
+        let Some((field, label)) = &self.custom else { return Vec::new() };
+        let names = sent_as.chain(self.fitting()).map(|name| leaf(name));
+        custom::labels_of(*field, names.chain([label.as_str()]))
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -63,6 +88,10 @@ impl Names {
     pub fn fits(&self, name: &str) -> bool {
         if self.served.iter().any(|served| served == name) {
             return true;
+        }
+        if let Some((field, _)) = self.custom {
+            let says = |text| Says::of(text, field, self.is_own(name));
+            return says(leaf(name)) == Says::Field && says(name) == Says::Field;
         }
         let (words, last) = (Words::of(&[name]), Words::of(&[leaf(name)]));
         let may_be_own = self.own.is_empty() || self.is_own(name);

@@ -82,6 +82,10 @@ impl<'a> Request<'a> {
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, value)| value)
     }
 
+    pub(super) fn path(&self) -> &str {
+        &self.path
+    }
+
     /// Returns `PATH MEMBER`, the form in which an item stores a confirmed member.
     pub(super) fn label(&self, member: &Member) -> String {
         format!("{} {}", self.path, member.label)

@@ -31,6 +31,10 @@ pub(super) struct Slot {
 #[derive(Debug, PartialEq, Eq)]
 enum Shape {
     Whole,
+    /// The member is several lines, which a form ends with CRLF and a script may trim.
+    Lines {
+        is_trimmed: bool,
+    },
     /// The member is a code, with the page's separators between its characters.
     Grouped,
     /// The member is the code's character at this index.
@@ -104,6 +108,16 @@ pub(super) fn slots_of_whole(members: &[Member], stand_in: &str) -> Vec<Slot> {
     holders.map(|(member, _)| Slot { member, shape: Shape::Whole }).collect()
 }
 
+pub(super) fn slots_of_lines(members: &[Member], stand_in: &str) -> Vec<Slot> {
+    let slot = |(member, own): (usize, &Member)| {
+        let lines = str::from_utf8(&own.value).ok()?.replace("\r\n", "\n");
+        let is_trimmed = lines != stand_in;
+        (!is_trimmed || lines == stand_in.trim())
+            .then_some(Slot { member, shape: Shape::Lines { is_trimmed } })
+    };
+    members.iter().enumerate().filter_map(slot).collect()
+}
+
 /// A page may group a code, change its case, or send each character as a member.
 pub(super) fn slots_of_code(members: &[Member], stand_in: &str) -> Vec<Slot> {
     let is_it = |characters: &mut dyn Iterator<Item = &u8>| {
@@ -124,6 +138,12 @@ pub(super) fn slots_of_code(members: &[Member], stand_in: &str) -> Vec<Slot> {
     slots
 }
 
+impl Slot {
+    pub fn is_in_row(&self) -> bool {
+        matches!(self.shape, Shape::Character(_))
+    }
+}
+
 impl Shape {
     fn applied_to(&self, value: &str, sent: &[u8]) -> Zeroizing<String> {
         let mut characters = value.chars();
@@ -133,6 +153,10 @@ impl Shape {
         };
         Zeroizing::new(match self {
             Self::Whole => value.to_owned(),
+            Self::Lines { is_trimmed } => {
+                let lines = if *is_trimmed { value.trim() } else { value };
+                lines.replace('\n', if sent.contains(&b'\r') { "\r\n" } else { "\n" })
+            }
             Self::Grouped => sent.iter().filter_map(next).collect(),
             Self::Character(index) => value.chars().skip(*index).take(1).collect(),
         })

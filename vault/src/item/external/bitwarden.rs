@@ -8,8 +8,12 @@ use zeroize::Zeroizing;
 use super::{ExternalItem, Unused};
 
 const LOGIN: u32 = 1;
+const NOTE: u32 = 2;
 const CARD: u32 = 3;
 const IDENTITY: u32 = 4;
+
+/// The type of a custom field that Bitwarden shows as dots.
+const HIDDEN: u32 = 1;
 
 /// The last of the match rules domain, host, prefix and exact. The URI of a later rule is a regular
 /// expression, or a place where the item must never be filled.
@@ -31,6 +35,14 @@ pub struct Cipher {
     login: Option<Login>,
     card: Option<Card>,
     identity: Option<Identity>,
+    fields: Option<Vec<CustomField>>,
+}
+
+#[derive(Deserialize)]
+struct CustomField {
+    name: Option<String>,
+    value: Text,
+    r#type: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -84,12 +96,29 @@ impl Cipher {
             return Err("it is archived");
         }
         let title = self.name.as_deref().unwrap_or_default();
+        let (hidden, others): (Vec<_>, Vec<_>) = (self.fields.iter().flatten())
+            .filter(|field| text(&field.value).is_some_and(|value| !value.is_empty()))
+            .partition(|field| field.r#type == Some(HIDDEN));
         let mut item = match (self.r#type, &self.login, &self.card, &self.identity) {
             (LOGIN, Some(login), ..) => login.to_external(title),
             (CARD, _, Some(card), _) => card.to_external(title),
             (IDENTITY, .., Some(identity)) => identity.to_external(title),
+            // Bitwarden has no type for an API key, so people keep one in a note's hidden field.
+            (NOTE, ..) if hidden.len() == 1 => ExternalItem::new(Kind::Secret, title),
             _ => return Err("it is not a login, a card or an address"),
         };
+        for CustomField { name, value, .. } in hidden {
+            match item.kind {
+                Kind::Secret => item.set(Field::Value, text(value)),
+                _ => item.add_hidden(
+                    name.as_deref().unwrap_or_default(),
+                    text(value).unwrap_or_default(),
+                ),
+            }
+        }
+        if !others.is_empty() {
+            item.unused.extend(Unused::named("fields"));
+        }
         if self.reprompt.is_some_and(|reprompt| reprompt != 0) {
             item.ask = Ask::Always;
         }

@@ -7,14 +7,15 @@ mod unused;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fillgate_rules::{Ask, Field, Kind, Origin, Secret};
+use fillgate_rules::{Ask, ExtraName, Field, Kind, Origin, Secret};
 
+use super::entry::MAX_EXTRA_FIELDS;
 pub use names::Names;
 pub use saved_url::origin_of;
 pub use unused::{Unused, key};
 
-/// An item from another program. It has no notes or custom fields, because agents can read an
-/// item's note, and people keep recovery codes in theirs.
+/// An item from another program. It has no notes, because agents can read an item's note, and
+/// people keep recovery codes in theirs. Of the custom fields, it has those that are hidden.
 pub struct ExternalItem {
     pub title: String,
     pub kind: Kind,
@@ -36,6 +37,17 @@ impl ExternalItem {
     pub fn set(&mut self, field: Field, value: Option<&str>) {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             self.values.insert(field, Secret::new(value));
+        }
+    }
+
+    /// Makes a hidden custom field one of a login's extra fields, or records that it is unused.
+    pub fn add_hidden(&mut self, label: &str, value: &str) {
+        let count = self.values.keys().filter(|field| field.is_extra()).count();
+        let name = ExtraName::from_label(label, |it| self.values.contains_key(&Field::Extra(it)));
+        match name.filter(|_| self.kind == Kind::Login && count < MAX_EXTRA_FIELDS) {
+            _ if self.has(value) => {}
+            Some(name) => self.set(Field::Extra(name), Some(value)),
+            None => self.mark_unused(Unused::custom_field()),
         }
     }
 

@@ -2,6 +2,7 @@
 import { call, isReadOnly } from './api.js';
 import { openDialog, readOnlyContent, toast } from './dialogs.js';
 import { button, field, h, redraw, secretBox, segments } from './dom.js';
+import { extraPart, linesPart } from './extra.js';
 import { sentAs } from './faults.js';
 import { passwordsSection } from './passwords.js';
 import { counted, noun, placeOf, short, when } from './words.js';
@@ -16,6 +17,7 @@ const VALUES = {
     ['password', 'Password', { secret: true, required: true }],
     ['totp', 'Authenticator key', { secret: true, hint: 'A key or an otpauth:// link, for 2FA' }],
   ],
+  secret: [],
   payment: [
     ['number', 'Card number', { secret: true, required: true }],
     ['cvc', 'Security code', { secret: true }],
@@ -61,7 +63,11 @@ export function newItem(sealedByDefault, isByShortcut) {
     redraw(grid, ...parts.map((part) => part.element));
   };
   choose('login');
-  const kinds = segments('Kind', { login: 'Login', payment: 'Card', address: 'Address' }, choose);
+  const kinds = segments(
+    'Kind',
+    { login: 'Login', secret: 'Secret', payment: 'Card', address: 'Address' },
+    choose,
+  );
   const submit = async () => {
     const { name } = await call('items/add', { kind: item.kind, ...changesIn(parts) });
     toast(`Added “${name}”.`);
@@ -147,26 +153,31 @@ function commonParts(item) {
  */
 function partsOf(item, { name, label, note, origins, frames }) {
   const [isOwn, isLogin] = [!sourceOf(item), item.kind === 'login'];
-  const sealed =
-    'The page gets a stand-in for the password and the codes. If this is off, the agent’s scripts can read them.';
+  const isSecret = item.kind === 'secret';
+  const sealed = isSecret
+    ? 'The page gets a stand-in for the value. If this is off, the agent’s scripts can read it.'
+    : 'The page gets a stand-in for the password, the codes and the extra fields. If this is off, the agent’s scripts can read them.';
   const codes = 'Agents may enter one-time codes for this login.';
-  const path = 'The one path that may get a sealed password';
+  const path = `The one path that may get a sealed ${isSecret ? 'value' : 'password'}`;
+  const members = `The ${isSecret ? 'value' : 'password'} may also be sent`;
   const parts = [
     ...(isOwn ? [name, label] : []),
     origins,
     ...(isOwn ? VALUES[item.kind].map((value) => valuePart(item, ...value)) : []),
+    isOwn && isSecret && wide(linesPart(item)),
+    isOwn && isLogin && wide(extraPart(item)),
     item.kind !== 'payment' && askPart(item.ask),
-    isLogin && switchPart('sealed', 'Sealed', item.sealed, sealed),
+    (isLogin || isSecret) && switchPart('sealed', 'Sealed', item.sealed, sealed),
     // Turning the switch on leaves no field direct, so these matter only while it is on.
     item.sealed &&
       allowedPart('direct', 'Filled directly, so scripts can read it', item.direct, noun),
-    allowedPart('sealed_members', 'The password may also be sent', item.sealed_members, memberText),
+    allowedPart('sealed_members', members, item.sealed_members, memberText),
     allowedPart('boxes', 'Boxes that you have confirmed', item.boxes, boxText),
     isLogin && switchPart('codes', 'Codes', item.codes, codes),
   ].filter((part) => part !== false);
   const rare = [
     frames,
-    isLogin && wide(textPart('sealed_path', 'Sealed path', item.sealed_path, path)),
+    (isLogin || isSecret) && wide(textPart('sealed_path', 'Sealed path', item.sealed_path, path)),
     isOwn && note,
   ].filter((part) => part !== false);
   const open = Boolean(
@@ -254,8 +265,11 @@ function allowedPart(key, title, entries, show) {
   return wide({ element, changes: () => kept().length < entries.length && { [key]: kept() } });
 }
 
-/** @param {string} entry a path, a space and the member */
-const memberText = (entry) => `to ${entry.replace(' ', ' as ')}`;
+/** @param {string} entry a path, a space and the member, after the name of an extra field if any */
+function memberText(entry) {
+  const path = entry.indexOf('/');
+  return `${path > 0 ? `only the ${entry.slice(0, path)}` : ''}to ${entry.slice(path).replace(' ', ' as ')}`;
+}
 
 /** @type {(item: Item, ...value: (typeof VALUES)[Kind][number]) => Part} */
 function valuePart(item, key, title, { secret, required, hint } = {}) {

@@ -4,6 +4,7 @@ import { readOnlyNote, showError, toast } from './dialogs.js';
 import { badge, button, empty, h, searchBox } from './dom.js';
 import { editItem, newItem, sourceOf } from './editor.js';
 import { loader } from './faults.js';
+import { extraFields } from './extra.js';
 import { icon, tile } from './icons.js';
 import { listItems, managerCard } from './managers.js';
 import { patch } from './patch.js';
@@ -11,7 +12,7 @@ import { findItems } from './search.js';
 import { MANAGERS, counted, noun, sentence, short, when } from './words.js';
 
 const PAGE = 100;
-const MAIN_FIELDS = { login: 'password', payment: 'number', address: 'line1' };
+const MAIN_FIELDS = { login: 'password', secret: 'value', payment: 'number', address: 'line1' };
 const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** @returns {View} */
@@ -133,7 +134,8 @@ function badges(item) {
   const [{ kind, ask, has_key }, source] = [item, sourceOf(item)];
   return [
     has_key && badge('2FA', 'good', 'An authenticator key is stored'),
-    kind === 'login' && directBadge(item),
+    (kind === 'login' || kind === 'secret') && directBadge(item),
+    ...extraFields(item).map((field) => badge(field, '', `{{vault:${name}.${field}}}`)),
     kind === 'payment' || ask === 'always'
       ? badge('Always asks', 'warn')
       : ask === 'session' && badge('Asks once', 'warn', 'Once for each session'),
@@ -148,9 +150,11 @@ const badgeText = (item) =>
     .map((it) => (it ? it.textContent : ''))
     .join(' ');
 
-/** @param {Item} login */
-function directBadge({ sealed, direct = [] }) {
-  const fields = sealed ? direct : ['password', 'otp'];
+/** @param {Item} item */
+function directBadge(item) {
+  const { kind, sealed, direct = [] } = item;
+  const all = kind === 'secret' ? ['value'] : ['password', 'otp', ...extraFields(item)];
+  const fields = sealed ? direct : all;
   if (fields.length === 0) return false;
   const text = fields.length > 1 ? 'Direct' : `Direct ${noun(fields[0])}`;
   const values = fields.map(noun).join(' and the ');

@@ -305,10 +305,13 @@ function wordingOf({ question, frames }) {
     case 'member':
       return {
         icon: 'login',
-        headline: `Send the password of “${question.item}” in this request?`,
+        headline: `Send the ${question.field} of “${question.item}” in this request?`,
         detail:
-          'Its place there is not named like a password. Allow it only if this is the site’s ' +
-          'sign-in: in a comment, a search or a profile, the agent could read it.',
+          question.field !== 'password'
+            ? 'Its place there is not plainly for it. Allow it only if the site asks for that there: ' +
+              'in a comment, a search or a profile, the agent could read it.'
+            : 'Its place there is not named like a password. Allow it only if this is the site’s ' +
+              'sign-in: in a comment, a search or a profile, the agent could read it.',
         yes: 'Allow from now on',
         facts: { Path: h('code', {}, question.path), 'Sent as': h('code', {}, question.member) },
       };

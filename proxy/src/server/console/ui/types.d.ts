@@ -1,6 +1,6 @@
 // The types that the console's calls return.
 
-type Kind = 'login' | 'payment' | 'address';
+type Kind = 'login' | 'secret' | 'payment' | 'address';
 type Source = 'op' | 'bw' | 'cmd';
 
 interface Place {
@@ -14,7 +14,7 @@ type Question =
   | { kind: 'bind'; item: string }
   | { kind: 'use_login'; logins: SavedLogin[] }
   | { kind: 'change_password'; item: string }
-  | { kind: 'member'; item: string; path: string; member: string }
+  | { kind: 'member'; item: string; field: string; path: string; member: string }
   | { kind: 'box'; item: string; field: string; name: string; label: string }
   | { kind: 'direct'; item: string; field: string; reason: string }
   | { kind: 'save_login' }
