@@ -303,13 +303,10 @@ fn check_extra(kind: Kind, extra: &[Field]) -> Result<()> {
 fn add_from_stdin(vault: &Vault, kind: Option<Kind>) -> Result<()> {
     let drafts = read_drafts()?;
     ensure!(!drafts.is_empty(), "stdin holds no item");
-    let added = vault.update(|contents| {
-        let add = |(line, draft): (usize, Draft)| {
-            let added = contents.add(Draft { kind: draft.kind.or(kind), ..draft });
-            added.map_err(|invalid| invalid.at(format_args!("line {line}")).into())
-        };
-        drafts.into_iter().map(add).collect::<Result<Vec<_>, _>>()
-    })?;
+    let drafts = drafts
+        .into_iter()
+        .map(|(line, draft)| (line, Draft { kind: draft.kind.or(kind), ..draft }));
+    let added = vault.update(|contents| Ok(contents.add_all(drafts)?))?;
     added.iter().try_for_each(announce)
 }
 

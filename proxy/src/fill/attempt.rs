@@ -54,10 +54,11 @@ impl Fill<'_> {
         if let Some(next) = self.list_first(&managed, &vault, &wanted, view.page()) {
             return Ok(next);
         }
-        let items = || vault.items().chain(&managed.items);
         if let Some(next) = self.read_for_extra(&managed, &wanted, &view) {
             return Ok(next);
         }
+        let local = vault.candidates(&wanted, view.page());
+        let items = || local.iter().copied().chain(&managed.items);
         let item = match choose(items(), &wanted, view.page()) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),

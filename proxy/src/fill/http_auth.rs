@@ -65,7 +65,8 @@ impl Fill<'_> {
         }
         let loader = LoaderId::new(format!("{} {origin}", self.tab));
         let page = AskingPage::of_dialog(origin, &loader);
-        let item = match choose(vault.items().chain(&managed.items), wanted, Some(origin)) {
+        let local = vault.candidates(wanted, Some(origin)).into_iter();
+        let item = match choose(local.chain(&managed.items), wanted, Some(origin)) {
             Ok(item) => item,
             Err(refusal) if refusal.code != Code::UnknownItem => return Err(refusal),
             Err(refusal) => {

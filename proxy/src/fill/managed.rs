@@ -90,7 +90,8 @@ impl Fill<'_> {
         wanted: &Placeholder,
         page: Option<&Origin>,
     ) -> Option<Next> {
-        let has_match = fits(local.items().chain(&managed.items), wanted, page);
+        let local = local.candidates(wanted, page).into_iter();
+        let has_match = fits(local.chain(&managed.items), wanted, page);
         if self.manager_calls.has_listed || (has_match && wanted.item.is_some()) {
             return None;
         }

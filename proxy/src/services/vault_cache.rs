@@ -1,8 +1,9 @@
 //! The opened vault, which all agents share, and the part of it that exists for one of them.
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
-use fillgate_rules::{Item, Scope};
+use fillgate_rules::{Item, Origin, Placeholder, Scope};
 use fillgate_vault::{Contents, Revision, Vault, VaultError, VaultItem};
 use parking_lot::Mutex;
 
@@ -21,6 +22,15 @@ struct State {
 pub(super) struct Snapshot {
     pub contents: Contents,
     items: Vec<Item>,
+    positions: OnceLock<Positions>,
+}
+
+/// Where each item is in a snapshot, so that a fill need not look at them all.
+#[derive(Default)]
+struct Positions {
+    by_handle: HashMap<String, usize>,
+    by_name: HashMap<String, usize>,
+    by_origin: HashMap<Origin, Vec<usize>>,
 }
 
 /// The vault at one moment, without the items that are outside an agent's scope.
@@ -68,7 +78,21 @@ impl State {
 
 impl Snapshot {
     fn of(contents: Contents) -> Arc<Self> {
-        Arc::new(Self { items: contents.items(), contents })
+        Arc::new(Self { items: contents.items(), contents, positions: OnceLock::new() })
+    }
+
+    fn positions(&self) -> &Positions {
+        self.positions.get_or_init(|| {
+            let mut all = Positions::default();
+            for (position, item) in self.items.iter().enumerate() {
+                all.by_handle.entry(item.handle.clone()).or_insert(position);
+                all.by_name.entry(Item::name_key(&item.name)).or_insert(position);
+                for origin in &item.origins {
+                    all.by_origin.entry(origin.clone()).or_default().push(position);
+                }
+            }
+            all
+        })
     }
 }
 
@@ -77,8 +101,21 @@ impl ScopedVault {
         self.snapshot.items.iter().filter(|item| self.scope.has(&item.handle))
     }
 
+    /// Returns the items that have the placeholder's name or the page's origin, in the vault's
+    /// order. The placeholder can mean no other.
+    pub fn candidates(&self, wanted: &Placeholder, page: Option<&Origin>) -> Vec<&Item> {
+        let Positions { by_handle, by_name, by_origin } = self.snapshot.positions();
+        let names = wanted.item.iter();
+        let named = names.flat_map(|it| [by_handle.get(it), by_name.get(&Item::name_key(it))]);
+        let here = page.and_then(|page| by_origin.get(page)).into_iter().flatten();
+        let positions: BTreeSet<_> = named.flatten().chain(here).collect();
+        let items = positions.into_iter().map(|&position| &self.snapshot.items[position]);
+        items.filter(|item| self.scope.has(&item.handle)).collect()
+    }
+
     #[expect(clippy::disallowed_methods, reason = "these contents are as they were loaded")]
     pub fn get(&self, handle: &str) -> Option<VaultItem> {
-        self.snapshot.contents.get(handle).filter(|_| self.scope.has(handle))
+        let position = *self.snapshot.positions().by_handle.get(handle)?;
+        self.snapshot.contents.get(position).filter(|_| self.scope.has(handle))
     }
 }

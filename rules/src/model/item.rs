@@ -148,6 +148,11 @@ impl Item {
         one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
     }
 
+    /// Returns a key that two names share exactly if they are the [same](Self::same_name).
+    pub fn name_key(name: &str) -> String {
+        name.chars().flat_map(char::to_lowercase).collect()
+    }
+
     /// Returns the mask for one of this item's secrets. It is the text that was `typed`, so that a
     /// client reads back what it wrote. If the name would break the markup, URL or string around
     /// the mask, the handle is used instead.

@@ -1,5 +1,7 @@
 //! The opened vault.
 
+use std::collections::HashMap;
+
 use fillgate_rules::{Field, Item, Secret};
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +57,28 @@ impl Contents {
 
     pub fn add(&mut self, draft: Draft) -> Result<Item, Invalid> {
         self.insert(Entry::new(draft)?)
+    }
+
+    /// Adds many items, in time that grows only with their number. Each draft comes with its line,
+    /// which an error names.
+    pub fn add_all(
+        &mut self,
+        drafts: impl IntoIterator<Item = (usize, Draft)>,
+    ) -> Result<Vec<Item>, Invalid> {
+        let keys = self.entries.iter().map(|entry| Item::name_key(&entry.name));
+        let mut names: HashMap<_, _> = keys.zip(0..).collect();
+        let mut add = |draft| {
+            let entry = Entry::new(draft)?;
+            self.check_room(1)?;
+            if let Some(other) = names.insert(Item::name_key(&entry.name), self.entries.len()) {
+                return Err(name_taken(&self.entries[other]));
+            }
+            let item = entry.item();
+            self.entries.push(entry);
+            Ok(item)
+        };
+        let drafts = drafts.into_iter();
+        drafts.map(|(line, it)| add(it).map_err(|e| e.at(format_args!("line {line}")))).collect()
     }
 
     pub(super) fn insert(&mut self, entry: Entry) -> Result<Item, Invalid> {
@@ -113,8 +137,9 @@ impl Contents {
         self.entry(handle).is_some_and(|it| it.values.get(&Field::Password) == Some(password))
     }
 
-    pub fn get(&self, handle: &str) -> Option<VaultItem> {
-        self.entry(handle).map(|entry| VaultItem::new(entry, entry.item()))
+    /// `position` is the item's in [`Self::items`].
+    pub fn get(&self, position: usize) -> Option<VaultItem> {
+        self.entries.get(position).map(|entry| VaultItem::new(entry, entry.item()))
     }
 
     pub(crate) fn entry(&self, handle: &str) -> Option<&Entry> {
@@ -140,11 +165,15 @@ impl Contents {
     fn check_unique(&self, entry: &Entry) -> Result<(), Invalid> {
         let mut others = self.entries.iter().filter(|other| other.handle != entry.handle);
         match others.find(|other| Item::same_name(&other.name, &entry.name)) {
-            Some(other) => Err(Invalid::new(format!(
-                "an item named {:?} is already there; edit it, or choose another name",
-                other.name
-            ))),
+            Some(other) => Err(name_taken(other)),
             None => Ok(()),
         }
     }
+}
+
+fn name_taken(by: &Entry) -> Invalid {
+    Invalid::new(format!(
+        "an item named {:?} is already there; edit it, or choose another name",
+        by.name
+    ))
 }
