@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::scrub::{MaskRule, Scrubber, TabSites};
+use fillgate_rules::scrub::{MaskRule, Scrubber, StoredMasks, TabSites};
 use fillgate_rules::{Code, ContextId, Item, Refusal, Scope};
 use fillgate_vault::managers::Managers;
 use fillgate_vault::{BrowserRun, Releases, Revision, Vault, VaultError};
@@ -35,7 +35,9 @@ struct State {
     snapshot: Arc<Snapshot>,
     scope: Scope,
     stored: Vec<MaskRule>,
-    /// The number is the managers' revision when the scrubber was built.
+    /// This has `stored` and the managers' secrets. It is `None` once either has changed.
+    indexed: Option<StoredMasks>,
+    /// The number is the managers' revision when `indexed` was built.
     managers: (Managers, u64),
     released: Releases,
     /// This is set for an upstream browser or a kept profile, which may outlive this process or be
@@ -63,6 +65,7 @@ impl Secrets {
             stored: snapshot.contents.masks_from_start(&scope),
             snapshot,
             scope,
+            indexed: None,
             managers: (managers, 0),
             released: Releases::default(),
             upstream: None,
@@ -182,7 +185,7 @@ impl State {
         let has_changed = !Arc::ptr_eq(&snapshot, &self.snapshot) || scope != self.scope;
         if has_changed {
             self.stored = snapshot.contents.masks_from_start(&scope);
-            (self.snapshot, self.scope) = (snapshot, scope);
+            (self.snapshot, self.scope, self.indexed) = (snapshot, scope, None);
         }
         let has_expired = self.expiry.is_some_and(|expiry| expiry <= SystemTime::now());
         if has_changed || has_expired || self.managers.0.revision() != self.managers.1 {
@@ -223,10 +226,15 @@ impl State {
         let filled = || [&self.released].into_iter().chain(&self.stand_ins);
         self.expiry = filled().filter_map(Releases::next_expiry).min();
         let released: Vec<_> = filled().flat_map(|it| it.mask_rules(&self.scope)).collect();
-        self.managers.1 = self.managers.0.revision();
-        let managed = self.managers.0.masks_from_start(&self.scope);
-        let scrubber =
-            Scrubber::of_released_and_stored(&released, self.stored.iter().chain(&managed));
+        let revision = self.managers.0.revision();
+        if std::mem::replace(&mut self.managers.1, revision) != revision {
+            self.indexed = None;
+        }
+        let indexed = self.indexed.get_or_insert_with(|| {
+            let managed = self.managers.0.masks_from_start(&self.scope);
+            StoredMasks::new(self.stored.iter().chain(&managed))
+        });
+        let scrubber = Scrubber::of_released_and_stored(&released, indexed);
         self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));
     }
 }

@@ -249,7 +249,7 @@ fn is_in_placeholder(index: &Index, text: &[u8], hit: &Hit) -> bool {
     let rest = &text[from + open..text.len().min(from + open + MAX_PLACEHOLDER)];
     memchr::memmem::find(rest, Placeholder::CLOSE.as_bytes()).is_some_and(|close| {
         let len = close + Placeholder::CLOSE.len();
-        hit.span.end <= from + open + len && index.placeholders.contains(&rest[..len])
+        hit.span.end <= from + open + len && index.is_placeholder(&rest[..len])
     })
 }
 

@@ -44,6 +44,18 @@ pub fn find_truncated<'a>(string: &'a [u8], card: &'a [u8]) -> impl Iterator<Ite
     )
 }
 
+/// Returns the digits that [`find`] would read first, from each place that has enough of them.
+pub fn openings(string: &[u8]) -> impl Iterator<Item = [u8; MIN_CHARACTERS]> {
+    (0..string.len()).filter(|&at| string[at].is_ascii_digit()).filter_map(|mut at| {
+        let mut digits = [string[at]; MIN_CHARACTERS];
+        for digit in &mut digits[1..] {
+            at = gap_end(string, at + 1)?;
+            *digit = Some(string[at]).filter(u8::is_ascii_digit)?;
+        }
+        Some(digits)
+    })
+}
+
 fn starts<'a>(string: &'a [u8], digits: &[u8]) -> impl Iterator<Item = usize> + use<'a> {
     let first = digits.first().copied().filter(|_| string.len() > digits.len().min(MIN_CHARACTERS));
     first.into_iter().flat_map(|first| memchr::memchr_iter(first, string))

@@ -9,6 +9,7 @@ pub const MULTIPLIER: u32 = 0x9e37_79b1;
 pub const BIT_FIELDS: [u32; 3] = [3, 8, 13];
 
 /// A Bloom filter in which a key sets three bits of one word, so that a look-up is one load.
+#[derive(Clone)]
 pub struct Filter {
     words: Vec<u32>,
     shift: u32,
@@ -25,8 +26,12 @@ pub struct View<'a> {
 
 impl Filter {
     pub fn for_keys(count: usize) -> Self {
-        let used = count.next_power_of_two().clamp(MIN_WORDS, MAX_WORDS);
-        Self { words: vec![0; MAX_WORDS], shift: 32 - used.ilog2() }
+        Self { words: vec![0; MAX_WORDS], shift: shift_for(count) }
+    }
+
+    /// Returns whether a filter for this many keys would be of this one's size.
+    pub fn suits(&self, count: usize) -> bool {
+        self.shift == shift_for(count)
     }
 
     pub fn insert(&mut self, hash: u32) {
@@ -55,6 +60,10 @@ impl View<'_> {
     pub fn word(self, hash: u32) -> u32 {
         self.words[usize::from((hash >> self.shift) as u16)]
     }
+}
+
+fn shift_for(keys: usize) -> u32 {
+    32 - keys.next_power_of_two().clamp(MIN_WORDS, MAX_WORDS).ilog2()
 }
 
 #[inline]

@@ -1,12 +1,15 @@
 //! The mask rules, laid out so that a search costs about the same for one secret as for thousands.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
 
 use zeroize::{DefaultIsZeroes, Zeroizing};
 
 use super::classes::Classes;
 use super::filter::{self, Filter};
 use super::labelled::Labelled;
+use super::layers::Layers;
 use super::needle::{self, GROUP_SEPARATORS, Needle};
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
 use super::{MaskRule, MatchScope, spread, vocabulary};
@@ -56,12 +59,12 @@ pub struct Anchor {
 impl DefaultIsZeroes for Anchor {}
 
 pub struct Index {
-    pub masks: Vec<Mask>,
+    pub masks: Layers<Mask>,
     /// Credentials that are found by their names get this mask, if they are looked for.
     pub credentials: Option<usize>,
-    pub placeholders: HashSet<Vec<u8>>,
-    pub needles: Vec<Needle>,
-    /// These needles are shorter than `PREFIX`, so the filters can't hold them.
+    pub needles: Layers<Needle>,
+    /// These needles are shorter than `PREFIX`, so the filters can't hold them. They are sorted by
+    /// their [`folded`] bytes.
     pub short: Vec<usize>,
     /// A page may spread these needles over elements, or decorate them.
     pub spread: Vec<usize>,
@@ -76,12 +79,33 @@ pub struct Index {
     pub prefixes: Filter,
     /// The anchors are sorted by key.
     anchors: Zeroizing<Vec<Anchor>>,
+    placeholders: HashSet<Vec<u8>>,
+    /// A needle can have these bytes, however it is escaped.
+    spelling: [bool; 256],
+    /// This index has the anchors and the placeholders of the shared masks.
+    base: Option<Arc<Index>>,
+    /// These masks of `base` are not used, since a later one has the same secret.
+    replaced: BTreeSet<usize>,
 }
 
 impl Index {
     pub fn new<'a>(rules: impl IntoIterator<Item = &'a MaskRule>) -> Self {
-        let (mut masks, mut needles, mut spread) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut sites, mut labelled) = (BTreeSet::new(), Vec::new());
+        Self::above(None, rules)
+    }
+
+    /// Adds rules to those of `base`, which must come from [`Self::into_shared`]. Where both find
+    /// the same text, the added rule wins.
+    pub fn above<'a>(
+        base: Option<&Arc<Self>>,
+        rules: impl IntoIterator<Item = &'a MaskRule>,
+    ) -> Self {
+        let mut masks = base.map(|base| base.masks.extension()).unwrap_or_default();
+        let mut needles = base.map(|base| base.needles.extension()).unwrap_or_default();
+        let mut spread = Vec::new();
+        let mut sites = base.map(|base| base.sites.clone()).unwrap_or_default();
+        // A labelled value has been released, so `base` has none.
+        debug_assert!(base.is_none_or(|base| base.labelled.is_empty()));
+        let mut labelled = Vec::new();
         for rule in rules {
             if let MatchScope::Labelled { sites: own, labels, .. } = &rule.scope {
                 sites.extend(own.iter().cloned());
@@ -100,7 +124,7 @@ impl Index {
                 };
                 spread.extend(may_spread.then_some(needle));
             }
-            needle::add_needles(rule, masks.len(), &mut needles);
+            needle::add_needles(rule, masks.len(), &mut needles.own);
             masks.push(Mask {
                 placeholder: rule.placeholder.to_string(),
                 scope: rule.scope.clone(),
@@ -111,22 +135,37 @@ impl Index {
                 needle,
             });
         }
-        let short: Vec<_> =
-            (0..needles.len()).filter(|&it| needles[it].bytes.len() < PREFIX).collect();
-        let mut classes = Classes::new(&spelling(&needles));
+        let own_values = masks.own.iter().filter_map(|mask| needles.get(mask.needle));
+        let replaced: BTreeSet<_> = own_values
+            .flat_map(|it| base.into_iter().flat_map(|b| b.masks_of(&it.bytes)))
+            .collect();
+        let is_used = |needle: &&usize| !replaced.contains(&needles[**needle].mask);
+        spread.extend(base.iter().flat_map(|base| &base.spread).filter(is_used));
+        let own = needles.len() - needles.own.len()..needles.len();
+        let mut short: Vec<_> =
+            own.clone().filter(|&it| needles[it].bytes.len() < PREFIX).collect();
+        short.extend(base.iter().flat_map(|base| &base.short).filter(is_used));
+        short.sort_by(|&a, &b| folded(&needles[a].bytes).cmp(folded(&needles[b].bytes)));
+        let spelling = spelling(base.map_or([false; 256], |base| base.spelling), &needles.own);
+        let mut classes = Classes::new(&spelling);
         short.iter().for_each(|&needle| classes.add_short(&needles[needle].bytes));
 
         // The anchors are counted first, so that no vector grows and leaves a copy behind unwiped.
         let mut count = 0;
-        each_anchor(&needles, |_, _, _| count += 1);
+        each_anchor(&needles, own.clone(), |_, _, _| count += 1);
         let mut anchors = Zeroizing::new(Vec::with_capacity(count));
-        let (mut grams, mut prefixes) = (Filter::for_keys(count * 4), Filter::for_keys(count * 4));
-        each_anchor(&needles, |needle, offset, prefix| {
-            anchors.push(Anchor { key: first_bytes(prefix | FOLD, PREFIX), needle, offset });
+        let keys = 4 * (count + base.map_or(0, |base| base.anchors.len()));
+        // A filter stops growing at some thousand anchors, so only a small base is inserted again.
+        let (mut grams, mut prefixes, inserted) = match base.filter(|it| it.grams.suits(keys)) {
+            Some(base) => (base.grams.clone(), base.prefixes.clone(), own.start),
+            None => (Filter::for_keys(keys), Filter::for_keys(keys), 0),
+        };
+        each_anchor(&needles, inserted..own.end, |needle, offset, prefix| {
+            let key = first_bytes(prefix | FOLD, PREFIX);
+            anchors.extend(own.contains(&needle).then_some(Anchor { key, needle, offset }));
             let is_open =
                 needles[needle].may_be_grouped || needles[needle].bytes.len() == offset + PREFIX;
-            let longer =
-                if is_open { first_bytes(prefix | FOLD, PREFIX) | ANY_BYTE } else { prefix | FOLD };
+            let longer = if is_open { key | ANY_BYTE } else { prefix | FOLD };
             prefixes.insert(filter::hash_prefix(longer));
             prefix::escaped_forms(prefix, &mut |key| {
                 for skip in 0..=PREFIX - GRAM {
@@ -145,7 +184,7 @@ impl Index {
             repeats >= MAX_REPEATS
         });
 
-        let placeholders = masks.iter().map(|mask| mask.placeholder.clone().into()).collect();
+        let placeholders = masks.own.iter().map(|mask| mask.placeholder.clone().into()).collect();
         Self {
             masks,
             credentials: None,
@@ -159,10 +198,35 @@ impl Index {
             grams,
             prefixes,
             anchors,
+            spelling,
+            base: base.cloned(),
+            replaced,
         }
     }
 
+    pub fn into_shared(self) -> Self {
+        Self { masks: self.masks.into_shared(), needles: self.needles.into_shared(), ..self }
+    }
+
     pub fn anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {
+        let shared = self.base.iter().flat_map(move |base| base.own_anchors(key));
+        let is_used = |it: &Anchor| !self.replaced.contains(&self.needles[it.needle].mask);
+        self.own_anchors(key).chain(shared.filter(is_used))
+    }
+
+    pub fn is_placeholder(&self, text: &[u8]) -> bool {
+        self.placeholders.contains(text) || self.base.iter().any(|base| base.is_placeholder(text))
+    }
+
+    /// Returns the masks of exactly this secret.
+    fn masks_of(&self, secret: &[u8]) -> impl Iterator<Item = usize> {
+        let anchors = self.anchors(first_bytes(prefix::word(secret) | FOLD, PREFIX));
+        let needles = anchors.map(|anchor| anchor.needle).chain(self.short.iter().copied());
+        let masks = needles.map(|needle| self.needles[needle].mask);
+        masks.filter(move |&mask| self.value_of(&self.masks[mask]) == secret)
+    }
+
+    fn own_anchors(&self, key: u64) -> impl Iterator<Item = Anchor> {
         let start = self.anchors.partition_point(|anchor| anchor.key < key);
         self.anchors[start..].iter().copied().take_while(move |anchor| anchor.key == key)
     }
@@ -177,9 +241,12 @@ impl Index {
     }
 }
 
-/// Returns which bytes a needle can have, however it is escaped.
-fn spelling(needles: &[Needle]) -> [bool; 256] {
-    let mut spelling = [false; 256];
+pub fn folded(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    bytes.iter().map(u8::to_ascii_lowercase)
+}
+
+/// Adds the bytes that a needle can have, however it is escaped.
+fn spelling(mut spelling: [bool; 256], needles: &[Needle]) -> [bool; 256] {
     let mut allow = |byte: u8| spelling[usize::from(byte)] = true;
     (b' '..=b'~').chain(*b"\t\r\n").for_each(&mut allow);
     needles.iter().flat_map(|needle| needle.bytes.iter().copied()).for_each(&mut allow);
@@ -190,8 +257,13 @@ fn spelling(needles: &[Needle]) -> [bool; 256] {
 }
 
 /// Visits each anchor's needle, offset and unfolded prefix.
-fn each_anchor(needles: &[Needle], mut visit: impl FnMut(usize, usize, u64)) {
-    for (number, needle) in needles.iter().enumerate().filter(|it| it.1.bytes.len() >= PREFIX) {
+fn each_anchor(
+    needles: &Layers<Needle>,
+    numbers: Range<usize>,
+    mut visit: impl FnMut(usize, usize, u64),
+) {
+    let numbered = numbers.map(|number| (number, &needles[number]));
+    for (number, needle) in numbered.filter(|it| it.1.bytes.len() >= PREFIX) {
         for offset in needle.starts() {
             let prefix = prefix::word(&needle.bytes[offset..]);
             visit(number, offset, prefix);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::escape::{self, Reading};
 use super::filter::hash_prefix;
-use super::index::Anchor;
+use super::index::{Anchor, folded};
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
 use super::prefix::{self, ANY_BYTE, FOLD, PREFIX};
 use super::search::Search;
@@ -12,6 +12,9 @@ use super::{MatchScope, context, json};
 
 /// How many readings of the text so far are followed at once. Real text has only a few.
 const MAX_STATES: usize = 64;
+
+/// Up to this many needles are quicker to try one by one than to narrow down.
+pub const FEW: usize = 8;
 
 pub struct Hit {
     pub span: Range<usize>,
@@ -107,12 +110,40 @@ impl<'a> Matcher<'a> {
         // The prefilter pads the text with zeros, and UTF-16 can begin with one.
         let Some(rest) = self.text.get(start..) else { return };
         let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
-        for &needle in &self.search.short {
+        let (mut needles, mut narrowed) = (&self.search.short, Vec::new());
+        if needles.len() > FEW {
+            self.narrow(needles, 0, start, &mut narrowed);
+            narrowed.sort_unstable();
+            narrowed.dedup();
+            needles = &narrowed;
+        }
+        for &needle in needles {
             let bytes = &self.search.index.needles[needle].bytes;
             if bytes.iter().zip(&rest[..literal]).all(|(a, b)| a.eq_ignore_ascii_case(b)) {
                 self.try_anchor(Anchor { needle, ..Anchor::default() }, start);
             }
         }
+    }
+
+    /// Adds those of `needles` that may go on at `at`, and perhaps a few that can't. They are
+    /// sorted, and have matched `offset` bytes.
+    fn narrow(&self, needles: &[usize], offset: usize, at: usize, found: &mut Vec<usize>) {
+        if needles.len() <= FEW {
+            return found.extend(needles);
+        }
+        let rest = |needle: &usize| &self.search.index.needles[*needle].bytes[offset..];
+        let (ended, needles) = needles.split_at(needles.partition_point(|it| rest(it).is_empty()));
+        found.extend(ended);
+        every_reading(self.text, at, |reading| {
+            let read = reading.bytes();
+            if read.is_empty() {
+                return found.extend(needles);
+            }
+            let order = |it: &usize| folded(rest(it)).take(read.len()).cmp(folded(read));
+            let start = needles.partition_point(|it| order(it).is_lt());
+            let end = needles.partition_point(|it| order(it).is_le());
+            self.narrow(&needles[start..end], offset + read.len(), reading.end, found);
+        });
     }
 
     pub fn try_anchor(&mut self, anchor: Anchor, start: usize) {

@@ -30,6 +30,7 @@ mod json;
 mod key_file;
 pub mod key_parts;
 mod labelled;
+mod layers;
 mod lines;
 mod matcher;
 mod needle;
@@ -121,6 +122,15 @@ pub struct Source<'a> {
     pub policy: MethodPolicy,
 }
 
+/// The index of the stored secrets. They are many and seldom change, so each scrubber shares it.
+pub struct StoredMasks(Arc<Index>);
+
+impl StoredMasks {
+    pub fn new<'a>(rules: impl IntoIterator<Item = &'a MaskRule>) -> Self {
+        Self(Arc::new(Index::new(rules).into_shared()))
+    }
+}
+
 pub struct Scrubber {
     index: Index,
     tab_sites: Arc<TabSites>,
@@ -132,13 +142,9 @@ impl Scrubber {
     }
 
     /// A secret that is in both lists is masked as it was last typed, not under its stored name.
-    pub fn of_released_and_stored<'a>(
-        released: &'a [MaskRule],
-        stored: impl IntoIterator<Item = &'a MaskRule>,
-    ) -> Self {
-        let values: HashSet<_> = released.iter().map(|rule| rule.secret.expose()).collect();
-        let others = stored.into_iter().filter(|rule| !values.contains(rule.secret.expose()));
-        Self::new(released.iter().chain(others))
+    /// The time that this takes does not grow with the stored ones.
+    pub fn of_released_and_stored(released: &[MaskRule], stored: &StoredMasks) -> Self {
+        Self { index: Index::above(Some(&stored.0), released), tab_sites: Arc::default() }
     }
 
     /// Makes a value that is registered for a site apply in the tabs that have shown it.
@@ -225,6 +231,7 @@ impl Scrubber {
         let mut index = Index::new(&rules);
         index
             .masks
+            .own
             .iter_mut()
             .zip(placeholders)
             .for_each(|(it, own)| it.placeholder.clone_from(own));
@@ -269,7 +276,7 @@ pub(crate) fn substitute(text: &[u8], secret: &Secret, with: &str) -> Option<Vec
         scope: MatchScope::Stored,
         harmless: Vec::new(),
     }]);
-    with.clone_into(&mut index.masks[0].placeholder);
+    with.clone_into(&mut index.masks.own[0].placeholder);
     let mut edits = Search::new(&index, Tabs::None, Vec::new()).edits(text, Place::TEXT);
     for edit in edits.iter_mut().filter(|edit| with.contains('\n') && edit.with == with.as_bytes())
     {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::context::{self, Place, Role};
 use super::edit::{self, Edit};
 use super::escape::{self, Reading};
-use super::index::{Index, Mask};
+use super::index::{Index, Mask, folded};
 use super::labelled::Labelled;
 use super::matcher::Hit;
 use super::prefix::PREFIX;
@@ -40,13 +40,18 @@ pub struct Search<'a> {
     sites: Vec<&'a str>,
     /// These short needles apply.
     pub short: Vec<usize>,
+    /// These bytes, in lower case, are the first or the second of one of them.
+    short_starts: [bool; 256],
 }
 
 impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tabs: Tabs<'a>, sites: Vec<&'a str>) -> Self {
-        let mut search = Self { index, tabs, sites, short: Vec::new() };
+        let mut search = Self { index, tabs, sites, short: Vec::new(), short_starts: [false; 256] };
         search.short =
             index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
+        for byte in search.short.iter().flat_map(|&it| folded(&index.needles[it].bytes).take(2)) {
+            search.short_starts[usize::from(byte)] = true;
+        }
         search
     }
 
@@ -75,10 +80,8 @@ impl<'a> Search<'a> {
 
     /// Returns whether an escape may stand for the first or the second byte of a short needle.
     pub fn may_begin_short(&self, reading: Reading) -> bool {
-        self.short.iter().any(|&needle| {
-            let mut start = self.index.needles[needle].bytes.iter().take(2);
-            reading.bytes().first().is_none_or(|byte| start.any(|it| it.eq_ignore_ascii_case(byte)))
-        })
+        let first = folded(reading.bytes()).next();
+        !self.short.is_empty() && first.is_none_or(|byte| self.short_starts[usize::from(byte)])
     }
 
     /// Returns the fewest base64 characters that can hold a hit.

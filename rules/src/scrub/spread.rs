@@ -3,12 +3,14 @@
 //! No character is a secret alone. They are masked where one read has them in their order.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use zeroize::Zeroizing;
 
 use super::cells::{self, Cell, Read};
 use super::edit::{self, Edit};
-use super::needle::{MIN_FRAGMENT, SHOWN_DIGITS};
+use super::matcher::FEW;
+use super::needle::{MIN_FRAGMENT, Needle, SHOWN_DIGITS};
 use super::search::Search;
 use super::{decorated, ordinary};
 use crate::cdp::methods::Payload;
@@ -22,15 +24,21 @@ const MAX_SKIPPED: usize = 2;
 /// Returns the frame with each cell of a spread secret masked, or `None` if it has none.
 pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String> {
     let index = search.index;
-    let mut needles =
-        index.spread.iter().filter(|&&it| search.reaches(index.mask_of(it))).peekable();
-    needles.peek()?;
+    let needles = index.spread.iter().filter(|&&it| search.reaches(index.mask_of(it)));
+    let mut needles: Vec<_> = needles.map(|&needle| &index.needles[needle]).collect();
+    needles.first()?;
     let read = Read::of(frame, payload)?;
     let numbers = LazyCell::new(|| read.numbers());
     let pieces = LazyCell::new(|| read.pieces(&read.strings));
     let characters = LazyCell::new(|| read.characters(&pieces));
+    // Each sign-in leaves a code, and a search for each would read the frame that many times.
+    let codes: HashSet<_> = needles.iter().filter_map(|it| opening_of_code(search, it)).collect();
+    if codes.len() > FEW {
+        let present = present_among(&codes, &read, &numbers);
+        needles.retain(|it| opening_of_code(search, it).is_none_or(|it| present.contains(it)));
+    }
     let mut edits = Vec::new();
-    for needle in needles.map(|&needle| &index.needles[needle]) {
+    for needle in needles {
         let (mask, value) = (&index.masks[needle.mask], &needle.bytes[..]);
         let mut spans = Vec::new();
         for within in read.strings.iter().filter(|_| mask.field != Field::Password) {
@@ -57,6 +65,50 @@ pub fn mask(search: &Search<'_>, frame: &str, payload: Payload) -> Option<String
         }));
     }
     (!edits.is_empty()).then(|| edit::apply_to_str(frame, &edit::settle(edits)))
+}
+
+/// The first digits of a code. It is masked only in a read that has them all.
+type Opening = [u8; MIN_CHARACTERS];
+
+fn opening_of_code<'a>(search: &Search<'_>, needle: &'a Needle) -> Option<&'a Opening> {
+    let is_code = search.index.masks[needle.mask].field == Field::Otp
+        && needle.bytes.iter().all(u8::is_ascii_digit);
+    needle.bytes.first_chunk().filter(|_| is_code)
+}
+
+/// Returns those of `codes` that a read has, with marks between their digits or in adjacent cells.
+fn present_among<'a>(
+    codes: &HashSet<&'a Opening>,
+    read: &Read<'_>,
+    numbers: &[Cell],
+) -> HashSet<&'a Opening> {
+    let mut present = HashSet::new();
+    let mut note = |opening: &Opening| present.extend(codes.get(opening).copied());
+    for within in &read.strings {
+        decorated::openings(&read.frame[within.clone()]).for_each(|opening| note(&opening));
+    }
+    let text = |cell: &Cell| &read.frame[cell.clone()];
+    let rows = numbers.chunk_by(|one, next| text(one) == text(next));
+    let rows: Vec<_> = rows.map(|row| (text(&row[0]), row.len())).collect();
+    let mut digits = Vec::new();
+    (0..rows.len()).for_each(|start| each_opening(&rows[start..], &mut digits, &mut note));
+    present
+}
+
+/// Visits each way to go on from `digits` through rows of equal cells, of which [`in_numbers`]
+/// takes one or more and skips the rest.
+fn each_opening(rows: &[(&[u8], usize)], digits: &mut Vec<u8>, visit: &mut impl FnMut(&Opening)) {
+    let Some((&(cell, count), rest)) = rows.split_first() else { return };
+    let length = digits.len();
+    for _ in 0..count {
+        digits.extend(cell.iter().take(MIN_CHARACTERS));
+        if let Some(opening) = digits.first_chunk() {
+            visit(opening);
+            break;
+        }
+        each_opening(rest, digits, visit);
+    }
+    digits.truncate(length);
 }
 
 /// Returns the cells that spell `digits`, without those that hold only the last `shown`.

@@ -8,6 +8,7 @@ mod encoders;
 mod harmless;
 mod keys;
 mod labelled;
+mod many;
 mod properties;
 mod reads;
 mod spellings;
