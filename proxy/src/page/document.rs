@@ -11,7 +11,7 @@ use crate::browser::cdp::Call;
 use crate::browser::cdp::dom::{DescribeNode, GetFrameOwner, Node, ResolveNode};
 use crate::browser::cdp::page::{Frame, GetFrameTree};
 use crate::browser::cdp::runtime::{
-    Argument, CallFunctionOn, Receiver, ReleaseObjectGroup, RemoteObject,
+    Argument, CallForElements, CallFunctionOn, Element, Receiver, ReleaseObjectGroup, RemoteObject,
 };
 use crate::browser::{CallError, Link};
 
@@ -33,7 +33,7 @@ const PAGE_SCRIPT: &str = concat!(
     include_str!("scripts/visible.js"),
     include_str!("scripts/write.js"),
     "return self[mark] = {
-        ownOrigin, focusedIn, describe, describeAll, write, erase,
+        ownOrigin, focusedIn, describe, describeAll, countPlainControls, plainControls, write, erase,
         wakeBox, probe, focusedBeside, comesToHold, passwordBoxes,
         readChanges, concealFound, blankFrames, endHold, adoptRoots, ownDocument, closedSample,
         painted, formOf, positionOf, fetchAgain, watchSealed, nextPageEvents, endWatch };}"
@@ -161,6 +161,16 @@ impl Document {
         arguments: impl IntoIterator<Item = Argument<'_>>,
     ) -> Result<Option<String>, CallError> {
         Ok(self.world.call_function(self.invocation(function, arguments, false)).await?.object_id)
+    }
+
+    /// Calls a function of the page script that returns elements, and describes them all at once.
+    pub(super) async fn elements(
+        &self,
+        function: &str,
+        arguments: impl IntoIterator<Item = Argument<'_>>,
+    ) -> Result<Vec<Element>, CallError> {
+        let call = CallForElements::of(self.invocation(function, arguments, false));
+        Ok(self.call(call).await?.into_elements())
     }
 
     /// Returns the browser's description of a node, which shows what scripts can't see.

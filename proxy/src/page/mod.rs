@@ -3,6 +3,7 @@
 mod document;
 pub mod focus;
 mod frames;
+mod large;
 pub mod literals;
 pub mod pictures;
 pub mod snapshot;

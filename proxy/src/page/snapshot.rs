@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TabLock;
 use crate::browser::cdp::Call;
+use crate::browser::cdp::runtime::Element;
 use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
 
@@ -89,9 +90,16 @@ impl Snapshot {
         page: &TabId,
         timeout: Option<Duration>,
     ) -> Result<Vec<Self>, CallError> {
-        let page = page.target();
-        let (top, found) =
-            tokio::try_join!(Self::of_target(link, &page), link.call_browser(GetTargets::FRAMES),)?;
+        Self::with_frames(link, Self::of_target(link, &page.target()), timeout).await
+    }
+
+    /// Does as [`Self::of_page`] does, with the first snapshot taken by `top`.
+    pub(super) async fn with_frames(
+        link: &Link,
+        top: impl Future<Output = Result<Self, CallError>>,
+        timeout: Option<Duration>,
+    ) -> Result<Vec<Self>, CallError> {
+        let (top, found) = tokio::try_join!(top, link.call_browser(GetTargets::FRAMES))?;
         let mut frames = found.target_infos;
         let mut snapshots = vec![top];
         while let Some(index) = frames.iter().position(|frame| {
@@ -119,6 +127,26 @@ impl Snapshot {
         let Captured { documents, strings } =
             link.call(&session, CaptureSnapshot { computed_styles: [] }).await?;
         Ok(Self { target: target.clone(), documents, strings })
+    }
+
+    /// Returns a snapshot of a target's frames in which only these elements of the first are drawn.
+    pub(super) fn of_elements(target: TargetId, frames: &[FrameId], drawn: Vec<Element>) -> Self {
+        let empty = |frame_id| DocumentSnapshot {
+            frame_id,
+            nodes: Nodes::default(),
+            layout: Layout { node_index: Vec::new() },
+        };
+        let mut documents: Vec<_> = (0..frames.len() as isize).map(empty).collect();
+        let mut strings: Vec<_> = frames.iter().map(|it| it.as_str().to_owned()).collect();
+        if let Some(DocumentSnapshot { nodes, layout, .. }) = documents.first_mut() {
+            layout.node_index.extend(0..drawn.len());
+            for element in drawn {
+                nodes.backend_node_id.push(element.backend_node_id);
+                nodes.node_name.push(strings.len() as isize);
+                strings.push(element.local_name);
+            }
+        }
+        Self { target, documents, strings }
     }
 
     /// Returns each first child inside a frame's closed shadow roots, which includes at least one

@@ -9,10 +9,11 @@ use fillgate_rules::fill::form::Control;
 use futures_util::future::join_all;
 
 use super::snapshot::{DocumentSnapshot, Snapshot};
-use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock};
+use super::{Argument, Document, FieldHandle, MAX_DEPTH, TabLock, large};
 use crate::browser::CallError;
 
-const MAX_CONTROLS: usize = 1000;
+pub(super) const CONTROL_TAGS: [&str; 3] = ["input", "select", "textarea"];
+pub(super) const MAX_CONTROLS: usize = 1000;
 const MAX_PROBES: usize = 12;
 /// An unresponsive advertisement must not keep the rest of the page from being filled.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
@@ -29,7 +30,16 @@ pub async fn controls(
     top: Arc<Document>,
     may_focus: bool,
 ) -> Result<Vec<FieldHandle>, CallError> {
-    let snapshots = Snapshot::of_page(&lock.link, &lock.id, Some(FRAME_TIMEOUT)).await?;
+    let own = async {
+        match large::controls_only(&top).await {
+            Ok(Some(snapshot)) => Ok(snapshot),
+            Ok(None) | Err(CallError::Refused | CallError::Malformed) => {
+                Snapshot::of_target(&lock.link, &lock.id.target()).await
+            }
+            Err(error) => Err(error),
+        }
+    };
+    let snapshots = Snapshot::with_frames(&lock.link, own, Some(FRAME_TIMEOUT)).await?;
     let entered = HashMap::from([(top.frame.clone(), top)]);
     let mut survey = Survey { lock, snapshots: &snapshots, entered };
     let documents =
@@ -64,8 +74,7 @@ fn drawn_controls(snapshot: &Snapshot, document: &DocumentSnapshot) -> Vec<i64> 
     drawn.dedup();
     let control = |node: usize| {
         let name = snapshot.text(*document.nodes.node_name.get(node)?);
-        let is_control =
-            ["input", "select", "textarea"].iter().any(|tag| tag.eq_ignore_ascii_case(name));
+        let is_control = CONTROL_TAGS.iter().any(|tag| tag.eq_ignore_ascii_case(name));
         document.nodes.backend_node_id.get(node).copied().filter(|_| is_control)
     };
     drawn.into_iter().filter_map(control).take(MAX_CONTROLS).collect()

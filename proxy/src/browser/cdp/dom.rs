@@ -7,6 +7,8 @@ use super::runtime::RemoteObject;
 
 calls! {
     "DOM.describeNode": DescribeNode<'a> { object_id: &'a str, depth: u8, pierce: bool } -> Described;
+    "DOM.disable": DisableDom {} -> super::Done;
+    "DOM.enable": EnableDom {} -> super::Done;
     "DOM.getBoxModel": GetBoxModel<'a> { object_id: &'a str } -> super::Done;
     "DOM.getFrameOwner": GetFrameOwner<'a> { frame_id: &'a FrameId } -> Owner;
     "DOM.getOuterHTML": GetOuterHtml<'a> {
@@ -14,6 +16,7 @@ calls! {
         #[serde(rename = "includeShadowDOM")]
         include_shadow_dom: bool,
     } -> Markup;
+    "DOM.performSearch": PerformSearch { query: String } -> Searched;
     "DOM.resolveNode": ResolveNode<'a> {
         backend_node_id: i64,
         execution_context_id: i32,
@@ -57,4 +60,10 @@ pub struct Markup {
 #[derive(Deserialize)]
 pub struct Resolved {
     pub object: RemoteObject,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Searched {
+    pub result_count: usize,
 }

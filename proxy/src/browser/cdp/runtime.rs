@@ -1,7 +1,7 @@
 //! Scripts in a page, and the debugger that could stop them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Done;
 
@@ -22,6 +22,11 @@ calls! {
         await_promise: bool,
         silent: bool,
     } -> Evaluated;
+    "Runtime.callFunctionOn": CallForElements<'a> {
+        #[serde(flatten)]
+        call: CallFunctionOn<'a>,
+        serialization_options: Value,
+    } -> Elements;
     "Runtime.evaluate": Evaluate {
         expression: String,
         context_id: i32,
@@ -63,4 +68,42 @@ pub struct RemoteObject {
     /// This is null for `undefined`, and for an object that was not asked for by value.
     #[serde(default)]
     pub value: Value,
+}
+
+impl<'a> CallForElements<'a> {
+    /// The function must return an array of elements.
+    pub fn of(call: CallFunctionOn<'a>) -> Self {
+        Self { call, serialization_options: json!({ "serialization": "deep", "maxDepth": 1 }) }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Elements {
+    result: Serialized,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Serialized {
+    deep_serialized_value: Typed<Vec<Typed<Element>>>,
+}
+
+#[derive(Deserialize)]
+struct Typed<T> {
+    value: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Element {
+    pub backend_node_id: i64,
+    pub local_name: String,
+    /// A closed root counts, and so does one of the browser's own.
+    pub shadow_root: Option<Done>,
+}
+
+impl Elements {
+    pub fn into_elements(self) -> Vec<Element> {
+        self.result.deep_serialized_value.value.into_iter().map(|it| it.value).collect()
+    }
 }

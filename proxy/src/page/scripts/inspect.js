@@ -1,6 +1,6 @@
 // Inspects a document from fillgate's isolated world.
 /* global isVisible, isTransparent */
-/* exported ownOrigin, focusedIn, describe, describeAll */
+/* exported ownOrigin, focusedIn, describe, describeAll, countPlainControls, plainControls */
 
 const MAX_TEXT = 200;
 const NARROW_PIXELS = 80;
@@ -91,6 +91,28 @@ function kindOf(element) {
  */
 function isEnabled(element) {
   return !element.matches(`:disabled, [readonly]:not(${READ_ONLY_UNTIL_FOCUS})`);
+}
+
+/**
+ * Returns how many controls a large document has outside its shadow roots, or null for a small one.
+ * @param {number} large a number of elements
+ * @returns {number | null}
+ */
+function countPlainControls(large) {
+  const isLarge = document.getElementsByTagName('*').item(large) !== null;
+  return isLarge ? document.querySelectorAll('input, select, textarea').length : null;
+}
+
+/**
+ * Returns the first of those controls that are drawn, in their order, and all that is above them.
+ * @param {number} most
+ * @returns {Element[]}
+ */
+function plainControls(most) {
+  const all = [...document.querySelectorAll('input, select, textarea')];
+  const found = new Set(all.filter((it) => it.getClientRects().length > 0).slice(0, most));
+  for (const { parentElement } of found) if (parentElement) found.add(parentElement);
+  return [...found];
 }
 
 /** @param {HTMLInputElement[]} elements */
