@@ -8,33 +8,13 @@ import { serveArguments } from '../../tests/support/fillgate.js';
 import { PLACEHOLDER } from '../../tests/support/secrets.js';
 import { Site } from '../../tests/support/site.js';
 import { sleep } from '../../tests/support/wait.js';
+import { compare, median, milliseconds } from '../measure.js';
 import { cpuTime, fullVault, memory, startRivals } from './rivals.js';
 
 const [site, chromium] = await Promise.all([Site.start(), startChromium()]);
 const home = fullVault(site.origin);
 const rivals = await startRivals(chromium, home);
 const all = Object.values(rivals);
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-async function milliseconds(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
-
-/** Returns each candidate's medians. The order rotates, and the first round only warms up. */
-async function compare(entrants, rounds, measure) {
-  const results = entrants.map(() => []);
-  for (let round = 0; round <= rounds; round++) {
-    for (let turn = 0; turn < entrants.length; turn++) {
-      const index = (round + turn) % entrants.length;
-      const figures = [await measure(entrants[index], index)].flat();
-      if (round > 0) results[index].push(figures);
-    }
-  }
-  return results[0][0].map((_, at) => results.map((own) => median(own.map((it) => it[at]))));
-}
 
 /** The last value is fillgate's. */
 function row(name, values, peer) {

@@ -1,12 +1,10 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync, readdirSync } from 'node:fs';
-import { connect } from 'node:net';
-import { createInterface } from 'node:readline';
 import WebSocket, { WebSocketServer } from 'ws';
 import { Cdp } from './cdp.js';
 import { startChromium } from './chromium.js';
 import { Home } from './fillgate.js';
+import { approveAll } from './person.js';
 import { times } from './resources.js';
 import { CARD_NUMBER, card, directLogin } from './secrets.js';
 import { SIGN_IN_FORM, Site } from './site.js';
@@ -57,20 +55,8 @@ export class Rig {
     return until(() => Cdp.connect(this.proxy.endpoint).catch(() => {}), 'the proxy to serve');
   }
 
-  /** Someone at the approvers' socket who says yes to all. */
-  async approver() {
-    const name = readdirSync(this.home.path('run')).find((it) => it.endsWith('.sock'));
-    const key = readFileSync(this.home.path(`run/.${name}.key`), 'utf8');
-    const socket = connect(this.home.path(`run/${name}`));
-    socket.on('error', () => {}).write(`"${key}"\n"approve"\n`);
-    const lines = createInterface(socket).on('error', () => {});
-    lines.on('line', (line) => {
-      for (const { id } of JSON.parse(line).prompts ?? []) {
-        socket.write(`${JSON.stringify({ id, answer: { kind: 'yes' } })}\n`);
-      }
-    });
-    await once(lines, 'line');
-    return socket;
+  approver() {
+    return approveAll(this.home);
   }
 
   /**

@@ -1,3 +1,7 @@
+import { once } from 'node:events';
+import { readFileSync, readdirSync } from 'node:fs';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { Child } from './child.js';
 
 export const ALLOW = /Allow\? \[[^\]]*\] /;
@@ -35,4 +39,20 @@ export async function startDisplay() {
   const server = new Child('Xvfb', ['-displayfd', '1', '-nolisten', 'tcp']);
   const [, number] = await server.says('stdout', /^(\d+)\n/);
   return { env: { DISPLAY: `:${number}` }, stop: () => server.stop() };
+}
+
+/** Someone at the approvers' socket who says yes to all. */
+export async function approveAll(home) {
+  const name = readdirSync(home.path('run')).find((it) => it.endsWith('.sock'));
+  const key = readFileSync(home.path(`run/.${name}.key`), 'utf8');
+  const socket = connect(home.path(`run/${name}`));
+  socket.on('error', () => {}).write(`"${key}"\n"approve"\n`);
+  const lines = createInterface(socket).on('error', () => {});
+  lines.on('line', (line) => {
+    for (const { id } of JSON.parse(line).prompts ?? []) {
+      socket.write(`${JSON.stringify({ id, answer: { kind: 'yes' } })}\n`);
+    }
+  });
+  await once(lines, 'line');
+  return socket;
 }
