@@ -58,8 +58,9 @@ fn read_to_end() -> io::Result<Zeroizing<Vec<u8>>> {
         // A terminal that has hung up reads as empty too.
         termios::tcgetattr(io::stdin())?;
         if is_whole(&text) {
-            if *text == b"\n" {
-                text.clear();
+            // The Enter after a single line is no part of it.
+            if text.iter().filter(|byte| **byte == b'\n').count() == 1 {
+                text.pop();
             }
             return Ok(text);
         }
