@@ -4,9 +4,18 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
-import { SERVICE_TOKEN, bwLogin, homeWithManagers, opLogin } from '../support/managers.js';
+import { Calls } from '../support/console.js';
+import {
+  MASTER_PASSWORD,
+  SERVICE_TOKEN,
+  bwLogin,
+  homeWithManagers,
+  opLogin,
+} from '../support/managers.js';
+import { isRunning } from '../support/processes.js';
 import { PASSWORD } from '../support/secrets.js';
 import { Site } from '../support/site.js';
+import { until } from '../support/wait.js';
 
 const LEDGER = 'op-requests.json';
 const NEW_PASSWORD = 'N3wErPw8Vq!x';
@@ -195,5 +204,29 @@ test('a change that Bitwarden has from another device arrives with no `bw sync`'
     bw.set({ offline: true });
     assert.equal(await sentPassword(tab, 'bw:shop'), NEW_PASSWORD);
     await proxy.says('stderr', /may be out of date: for a sync, it can't reach its server/);
+  });
+});
+
+test('an unlock that is cancelled during `bw sync` lets that end, and stays locked', async () => {
+  const { home, bw } = homeWithManagers({ bw: [] });
+  delete home.env.BW_SESSION;
+  home.configure('[sources.bw]\nsync_interval = "0s"');
+  await inProxy(home, async () => {
+    const calls = await Calls.enter(home);
+    const state = async () =>
+      (await calls.call('items/list')).managers.find(({ source }) => source === 'bw').state;
+    await until(async () => (await state()) === 'locked');
+    const [earlier, cancel] = [bw.calls.length, new AbortController()];
+    bw.set({ hangs: 'sync' });
+    const body = JSON.stringify({ source: 'bw', password: MASTER_PASSWORD });
+    const unlock = calls.open('/api/managers/unlock', { body, signal: cancel.signal });
+    const sync = await until(() => bw.calls.slice(earlier).find(({ args }) => args[0] === 'sync'));
+    cancel.abort();
+    await assert.rejects(unlock);
+    // The proxy has forgotten the session, and its next list waits for the sync.
+    await until(async () => (await state()) === 'listing');
+    assert.ok(sync.processes.every(isRunning));
+    bw.set({ hangs: false });
+    await until(async () => (await state()) === 'locked');
   });
 });

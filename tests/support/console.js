@@ -17,12 +17,16 @@ export class Calls {
   }
 
   /** A header that is `null` is left out. Gives the response with its body unread. */
-  open(path, { method = 'POST', body = '{}', headers = {} } = {}) {
+  open(path, { method = 'POST', body = '{}', headers = {}, signal } = {}) {
     const { origin, key } = this;
     const usual = { origin, authorization: `Bearer ${key}`, 'content-type': 'application/json' };
     const sent = Object.entries({ ...usual, ...headers }).filter(([, value]) => value !== null);
     return new Promise((resolve, reject) => {
-      request(origin + path, { method, headers: Object.fromEntries(sent), agent: false }, resolve)
+      request(
+        origin + path,
+        { method, headers: Object.fromEntries(sent), agent: false, signal },
+        resolve,
+      )
         .on('error', reject)
         .end(method === 'POST' ? body : undefined);
     });

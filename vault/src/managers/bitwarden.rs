@@ -1,11 +1,13 @@
 //! Bitwarden's `bw`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::Secret;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
+use tokio::process::Command;
 
 use super::child::{Output, Program};
 use super::listing::Found;
@@ -41,6 +43,8 @@ pub struct Bitwarden {
     sync_interval: Option<Duration>,
     /// The time is the wall clock's, which also runs while the machine sleeps.
     last_sync: Mutex<Option<(SystemTime, Result<(), ManagerError>)>>,
+    /// Each run holds this, since a sync may outlast its caller's turn.
+    running: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Bitwarden {
@@ -51,6 +55,7 @@ impl Bitwarden {
             program: Program { path, time_limit, inherits, known_errors: KNOWN_ERRORS },
             sync_interval: settings.sync.unwrap_or(true).then_some(interval),
             last_sync: Mutex::default(),
+            running: Arc::default(),
         }
     }
 
@@ -80,6 +85,7 @@ impl Bitwarden {
             NO_PROMPT,
         ]);
         command.env(PASSWORD_VARIABLE, password.expose()).env_remove(SESSION_VARIABLE);
+        let _running = self.running.lock().await;
         Token::printed(SESSION_VARIABLE.into(), &self.program.run(command, b"").await?)
     }
 
@@ -93,8 +99,7 @@ impl Bitwarden {
         if !self.is_sync_due() {
             return self.ask(arguments, token).await;
         }
-        let sync = tokio::time::timeout(SYNC_LIMIT, self.ask(&["sync", NO_PROMPT], token));
-        let synced = sync.await.unwrap_or(Err(ManagerError::TimedOut(SYNC_LIMIT.as_secs())));
+        let synced = self.sync(token).await;
         if let Err(error @ (ManagerError::SignedOut | ManagerError::CannotRun(_))) = synced {
             return Err(error);
         }
@@ -108,6 +113,20 @@ impl Bitwarden {
         Ok(output)
     }
 
+    /// Runs to its end even if the caller stops waiting, as when a person cancels an unlock, because
+    /// a sync that is killed could damage `bw`'s data file.
+    async fn sync(&self, token: Option<&Token>) -> Result<Output, ManagerError> {
+        let running = self.running.clone().lock_owned().await;
+        let time_limit = self.program.time_limit.min(SYNC_LIMIT);
+        let program = Program { time_limit, ..self.program.clone() };
+        let command = self.command(&["sync", NO_PROMPT], token);
+        let sync = tokio::spawn(async move {
+            let _running = running;
+            program.run(command, b"").await
+        });
+        sync.await.unwrap_or(Err(ManagerError::Failed)).map_err(with_no_password)
+    }
+
     fn is_sync_due(&self) -> bool {
         let Some(interval) = self.sync_interval else { return false };
         self.last_sync.lock().is_none_or(|(time, outcome)| {
@@ -117,14 +136,20 @@ impl Bitwarden {
     }
 
     async fn ask(&self, arguments: &[&str], token: Option<&Token>) -> Result<Output, ManagerError> {
+        let _running = self.running.lock().await;
+        self.program.run(self.command(arguments, token), b"").await.map_err(with_no_password)
+    }
+
+    fn command(&self, arguments: &[&str], token: Option<&Token>) -> Command {
         let mut command = self.program.command(arguments);
         token.inspect(|token| token.give_to(&mut command));
-        // No password was given, so a failure to decrypt means a stale session.
-        self.program.run(command, b"").await.map_err(|error| match error {
-            ManagerError::WrongPassword => ManagerError::Locked,
-            other => other,
-        })
+        command
     }
+}
+
+/// If no password was given, a failure to decrypt means a stale session.
+fn with_no_password(error: ManagerError) -> ManagerError {
+    if error == ManagerError::WrongPassword { ManagerError::Locked } else { error }
 }
 
 /// Returns `None` for an item that fillgate has no use for.

@@ -41,6 +41,7 @@ const COMMON_VARIABLES: [&str; 20] = [
 
 pub type Output = Zeroizing<Vec<u8>>;
 
+#[derive(Clone)]
 pub struct Program {
     pub path: PathBuf,
     pub time_limit: Duration,

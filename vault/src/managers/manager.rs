@@ -182,7 +182,7 @@ impl Manager {
     }
 
     /// Reads one item of the cached list again. That runs to its end even if the caller stops
-    /// waiting, because a sync that is killed could damage `bw`'s data file.
+    /// waiting.
     pub async fn read(self: &Arc<Self>, handle: &str) -> Result<(), ManagerError> {
         let (manager, handle) = (self.clone(), handle.to_owned());
         let request = tokio::spawn(async move { manager.read_now(&handle).await });
