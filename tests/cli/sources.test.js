@@ -1,6 +1,5 @@
 // 1Password and Bitwarden on the command line, against stand-ins for their programs.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Home } from '../support/fillgate.js';
 import {
@@ -13,6 +12,7 @@ import {
   opItem,
   opLogin,
 } from '../support/managers.js';
+import { isRunning } from '../support/processes.js';
 import { scratch } from '../support/scratch.js';
 import { CARD_NUMBER, PASSWORD, assertNoLeak, login } from '../support/secrets.js';
 import { until } from '../support/wait.js';
@@ -157,13 +157,6 @@ test('a hung manager is stopped at its time limit, with what it started', async 
   home.configure('[sources]\ntimeout = "3s"');
   bw.set({ hangs: true });
   assert.match(states(home), /Bitwarden +did not answer within 3 s/);
-  const isRunning = (id) => {
-    try {
-      return !/\) Z /.test(readFileSync(`/proc/${id}/stat`, 'utf8'));
-    } catch {
-      return false;
-    }
-  };
   await until(() => !bw.calls[0].processes.some(isRunning));
 });
 

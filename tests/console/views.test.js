@@ -8,6 +8,7 @@ import { connectPlaywright } from '../support/clients.js';
 import { Calls, openConsole } from '../support/console.js';
 import { storedItems } from '../support/fernet.js';
 import { MASTER_PASSWORD, bwLogin, homeWithManagers, opLogin } from '../support/managers.js';
+import { isRunning } from '../support/processes.js';
 import { scratch } from '../support/scratch.js';
 import { PASSWORD, card, login } from '../support/secrets.js';
 import { Site } from '../support/site.js';
@@ -195,13 +196,6 @@ describe('a search', () => {
 
 describe('a manager', () => {
   const cardOf = (name) => page.locator('.managers li', { hasText: name });
-  const isRunning = (pid) => {
-    try {
-      return !/\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, 'utf8'));
-    } catch {
-      return false;
-    }
-  };
   before(() => open('Items').then(() => search('op:')));
 
   test('marks a 1Password login 2FA only once it is known to have a key', async () => {

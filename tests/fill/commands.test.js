@@ -8,6 +8,7 @@ import { connectPlaywright } from '../support/clients.js';
 import { commandTables, homeWithCommands } from '../support/commands.js';
 import { Calls } from '../support/console.js';
 import { Home } from '../support/fillgate.js';
+import { isRunning } from '../support/processes.js';
 import { scratch } from '../support/scratch.js';
 import { PASSWORD, assertNoLeak, assertStandIn, login, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
@@ -24,6 +25,7 @@ function put(name, text) {
   renameSync(path('draft'), path(name));
 }
 const shell = (script) => ['sh', '-c', `cd '${folder}'; ${script}`];
+const HANG = `sleep 600 & echo $! > '${path('sleeper')}'; wait`;
 /** A run is counted once it has read the file. */
 const printing = (name) => shell(`cat ${name}; printf . >> runs`);
 
@@ -44,7 +46,7 @@ before(async () => {
     asking: { ...elsewhere, password: printing('password') },
     script: { ...elsewhere, password: ['sh', path('script')], variables: ['MAIL_TOKEN'] },
     words: { ...elsewhere, password: ['printf', '%s', '$(id) `id` *; $HOME'] },
-    hung: { ...elsewhere, password: shell('sleep 600 & echo $! > sleeper; wait'), timeout: '4s' },
+    hung: { ...elsewhere, password: shell(HANG), timeout: '2s' },
     absent: { ...elsewhere, password: ['no-such-program-here'] },
     mail,
     direct: mail,
@@ -205,16 +207,25 @@ test('a slow command holds up no other fill', async () => {
 });
 
 test('a command that hangs is stopped, with what it started', async () => {
-  await assert.rejects(fillFrom('hung'), /did not end within 4 s/);
-  const sleeper = read('sleeper').trim();
-  assert.match(sleeper, /^\d+$/);
-  await until(() => {
-    try {
-      return /\) Z /.test(readFileSync(`/proc/${sleeper}/stat`, 'utf8'));
-    } catch {
-      return true;
-    }
+  // On a stalled machine, the time may be up before the command has started anything.
+  const sleeper = await until(async () => {
+    await assert.rejects(fillFrom('hung'), /did not end within 2 s/);
+    return Number(read('sleeper'));
   });
+  await until(() => !isRunning(sleeper));
+});
+
+test('a command is stopped when its client has gone', async () => {
+  rmSync(path('sleeper'), { force: true });
+  put('script', HANG);
+  const leaving = await Cdp.connect(proxy.endpoint);
+  const own = await leaving.newTab(site.originOf('other'));
+  const refused = assert.rejects(own.enter('#password', '{{vault:cmd:script.password}}'));
+  const sleeper = await until(() => Number(read('sleeper')));
+  assert.ok(isRunning(sleeper));
+  await Promise.all([leaving.close(), refused]);
+  await until(() => !isRunning(sleeper));
+  await client.send('Target.closeTarget', { targetId: own.targetId });
 });
 
 /** Enters a code while the mailbox shows `before`, and lets `code` arrive once that was seen. */

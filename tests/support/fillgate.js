@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Child } from './child.js';
 import { CHROMIUM, QUIET_FLAGS } from './chromium.js';
+import { hasBusyChild } from './processes.js';
 import { scratch } from './scratch.js';
 import { sleep } from './wait.js';
 
@@ -106,6 +107,8 @@ export class Home {
       await child.shows(pattern);
       // A prompt shows a moment before the echo goes off, which also discards early input.
       await sleep(150);
+      // On a loaded machine that moment can be longer. A proxy may also be busy with other work.
+      for (let tries = 0; tries < 300 && hasBusyChild(child.process.pid); tries++) await sleep(15);
       child.type(`${text}\r`);
     };
     return child;
