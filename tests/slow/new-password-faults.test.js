@@ -4,6 +4,8 @@ import { mkdirSync, rmdirSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { Cdp } from '../support/cdp.js';
 import { startChromium } from '../support/chromium.js';
+import { connectPlaywright } from '../support/clients.js';
+import { homeWithCommands } from '../support/commands.js';
 import { Home } from '../support/fillgate.js';
 import { bwLogin, homeWithManagers } from '../support/managers.js';
 import {
@@ -99,4 +101,39 @@ test("a manager's item gets no new password", async (t) => {
   const why = /unavailable_in_this_session: fillgate changes nothing in Bitwarden/;
   await assert.rejects(tab.enter('#first', '{{vault:bw:work.new_password}}'), why);
   await assert.rejects(tab.send('Vault.commit', { item: 'bw:work' }), why);
+});
+
+test("a command's item gets no new password", async (t) => {
+  const home = homeWithCommands({ work: { origins: [site.origin], password: ['echo', 'old'] } });
+  const { tab } = await start(t, home);
+  await tab.goto(site.page(changeForm()));
+  const why = /unavailable_in_this_session: fillgate changes nothing in the command source/;
+  await assert.rejects(tab.enter('#first', '{{vault:cmd:work.new_password}}'), why);
+  await assert.rejects(tab.send('Vault.commit', { item: 'cmd:work' }), why);
+});
+
+test('a sign-up in a frame of another origin makes no item', async (t) => {
+  const home = new Home();
+  const { proxy } = await start(t, home);
+  const browser = await connectPlaywright(proxy.endpoint);
+  const page = await browser.newPage();
+  await page.goto(site.page(`<iframe src=${site.page(signUpForm(), 'other')}></iframe>`));
+  const box = page.frameLocator('iframe').locator('#first');
+  await assert.rejects(box.fill(SIGN_UP), /origin_mismatch: .*frame of another origin/);
+  assert.deepEqual(home.items(), []);
+  await browser.close();
+});
+
+test("a person can allow a pending sign-up's confirmation under an unusual name", async (t) => {
+  const home = new Home();
+  const { tab } = await start(t, home);
+  const members = '{ password: first.value, check: second.value }';
+  await fillBoth(tab, SIGN_UP);
+  assert.equal(await post(tab, '/enrol', members), 'failed');
+  home.must(['vault', 'edit', 'shop.localhost', '--add-member', '/enrol check']);
+  const again = await tab.client.newTab(site.page(signUpForm()));
+  await fillBoth(again, SIGN_UP);
+  assert.equal(await post(again, '/enrol', members), 'sent');
+  const { pending } = storedPasswords(home, 'shop.localhost');
+  assert.deepEqual(await site.takeForm('/enrol'), { password: pending, check: pending });
 });

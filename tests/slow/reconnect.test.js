@@ -8,6 +8,7 @@ import { startChromium } from '../support/chromium.js';
 import { FakeBrowser } from '../support/fake-browser.js';
 import { decrypt, encrypt } from '../support/fernet.js';
 import { Home } from '../support/fillgate.js';
+import { API_KEY } from '../support/keys.js';
 import { Relay } from '../support/relay.js';
 import { PASSWORD, PLACEHOLDER, login, refusal } from '../support/secrets.js';
 import { startSecureSite, startTunnel } from '../support/secure-site.js';
@@ -150,6 +151,21 @@ test('format version 2 of armed.enc opens whole', async (t) => {
   assert.equal(await tab.evaluate(JSON.stringify(GUESSABLE)), PLACEHOLDER);
   assert.notDeepEqual(stored().seen, before.seen);
   assert.deepEqual(stored().taps, before.taps);
+});
+
+test('format version 3 of armed.enc opens with the labels of what a site was sent', async (t) => {
+  const home = Home.fromFixture('armed-v3');
+  const read = (name) => readFileSync(home.path(name), 'utf8');
+  const stored = () => JSON.parse(decrypt(read('vault.key'), read('armed.enc'))).browsers[0];
+  const before = stored();
+  assert.ok(before.releases.secrets.some(({ labels }) => labels.includes('pin')));
+  const browser = await FakeBrowser.start({ context: before.run.id });
+  const proxy = await home.serve({ upstream: browser.endpoint });
+  t.after(() => proxy.stop().then(() => browser.stop()));
+  const tab = await (await Cdp.connect(proxy.endpoint)).attach('ANY');
+  assert.equal(await tab.evaluate(JSON.stringify(API_KEY)), '{{vault:api.value}}');
+  assert.notDeepEqual(stored().seen, before.seen);
+  assert.deepEqual(stored().releases.secrets, before.releases.secrets);
 });
 
 test("version 1's exception for the whole browser rules out only the proxies that it knew", async (t) => {
