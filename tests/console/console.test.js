@@ -292,7 +292,7 @@ describe('the items', () => {
     await click(/^Add$/, dialog());
     await shows('Sites, line 1: wildcards are not allowed', dialog());
     await box('Sites').fill(site.originOf('mail'));
-    await submit(/^Add$/);
+    await submit('Add');
     await shows('2FA', row('<b>Post</b>'));
     await tab.goto(site.originOf('mail'));
     await tab.send('Vault.fill', { item: 'mail' });
@@ -398,7 +398,7 @@ describe('the items', () => {
     await page.keyboard.press('Escape');
     await page.locator('main #prompts').waitFor({ state: 'attached' });
     assert.equal(await box(/^Password/).inputValue(), PASSWORD);
-    await submit(/^Add$/);
+    await submit('Add');
     assert.deepEqual(itemNamed('halfway').origins, ['https://halfway.test']);
   });
 
