@@ -6,7 +6,7 @@ use std::io::{Cursor, Read};
 use zeroize::Zeroizing;
 use zip::ZipArchive;
 
-use super::{Export, MAX_FILE_BYTES, Row, table};
+use super::{Export, MAX_FILE_BYTES, Row, budget, table};
 use crate::error::Invalid;
 
 const MAX_FILES: usize = 100_000;
@@ -19,6 +19,7 @@ struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
     /// This many more bytes may be unpacked, whatever sizes the zip declares.
     allowance: u64,
+    values: budget::Values,
 }
 
 struct File {
@@ -33,7 +34,7 @@ pub fn is_zip(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8]) -> Result<Export, Invalid> {
     let zip = ZipArchive::new(Cursor::new(bytes)).map_err(|_| damaged())?;
-    let mut archive = Archive { zip, allowance: MAX_FILE_BYTES };
+    let mut archive = Archive { zip, allowance: MAX_FILE_BYTES, values: Default::default() };
     let files = archive.files()?;
     let mut parts = archive.find_parts(&files)?;
     let is_read: HashSet<_> = parts.iter().map(|(file, _)| file.number).collect();
@@ -89,7 +90,7 @@ impl Archive<'_> {
         if let Some(list) = lists.min_by_key(|file| file.path.matches('/').count()) {
             return Ok(vec![(list, Export::parse(&self.unpack(list)?)?)]);
         }
-        let mut parts = Vec::new();
+        let (mut parts, mut rows) = (Vec::new(), 0);
         for file in files {
             let path = file.path.to_lowercase();
             let part = if path.ends_with(".csv") {
@@ -100,6 +101,8 @@ impl Archive<'_> {
             } else {
                 None
             };
+            rows += part.as_ref().map_or(0, Export::row_count);
+            budget::check_rows(rows)?;
             parts.extend(part.map(|part| (file, part)));
         }
         Ok(parts)
@@ -112,6 +115,7 @@ impl Archive<'_> {
         self.allowance = self.allowance.checked_sub(bytes.len() as u64).ok_or_else(|| {
             Invalid::new(format!("this zip archive unpacks to over {} MiB", MAX_FILE_BYTES >> 20))
         })?;
+        self.values.add(&bytes)?;
         Ok(bytes)
     }
 }

@@ -27,7 +27,7 @@ pub fn read(items: &[&RawValue]) -> Option<Export> {
             item: cipher.and_then(|cipher| cipher.to_external()).map(|it| with_unused(it, json)),
         }
     });
-    Some(Export::new("Bitwarden JSON", rows.collect()))
+    Some(Export::new("Bitwarden JSON", rows))
 }
 
 fn with_unused(mut item: ExternalItem, original: &RawValue) -> ExternalItem {

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use url::form_urlencoded::Serializer;
 use zeroize::Zeroizing;
 
-use super::{Export, Row, json, read_file};
+use super::{Export, Row, budget, json, read_file};
 use crate::error::{Invalid, VaultError};
 use crate::item::external::{ExternalItem, Unused};
 use crate::key::Key;
@@ -51,6 +51,7 @@ struct Item<'a> {
 
 pub fn read(folder: &Path) -> Result<Export, VaultError> {
     let plain = decrypt(folder)?;
+    budget::Values::default().add(&plain)?;
     let items = match serde_json::from_slice(&plain) {
         Ok(File { version: VERSION, items }) => items,
         _ => return Err(fault("this Hermes vault is not in format version 1")),
@@ -64,7 +65,7 @@ pub fn read(folder: &Path) -> Result<Export, VaultError> {
             item: item.and_then(|item| item.to_external()),
         }
     });
-    Ok(Export { is_plaintext: false, ..Export::new("Hermes vault", rows.collect()) })
+    Ok(Export { is_plaintext: false, ..Export::new("Hermes vault", rows) })
 }
 
 fn decrypt(folder: &Path) -> Result<Zeroizing<Vec<u8>>, VaultError> {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod bitwarden_json;
+mod budget;
 mod cells;
 mod columns;
 mod format;
@@ -65,9 +66,14 @@ impl Export {
             true => hermes::read(path)?,
             false => match read_file(path)? {
                 bytes if archive::is_zip(&bytes) => archive::read(&bytes)?,
-                bytes => Self::parse(&bytes)?,
+                bytes => {
+                    unreadable::check_signature(&bytes)?;
+                    budget::Values::default().add(&bytes)?;
+                    Self::parse(&bytes)?
+                }
             },
         };
+        budget::check_rows(export.rows.len())?;
         if export.rows.is_empty() {
             return Err(Invalid::new(format!("this {} holds no items", export.format)).into());
         }
@@ -78,7 +84,9 @@ impl Export {
         self.rows.len()
     }
 
-    fn new(format: &'static str, rows: Vec<Row>) -> Self {
+    /// Stops one row past the limit, for which [`Self::read`] refuses the export.
+    fn new(format: &'static str, rows: impl Iterator<Item = Row>) -> Self {
+        let rows = rows.take(budget::MAX_ROWS + 1).collect();
         let (caveat, other_files) = Default::default();
         Self { format, caveat, is_plaintext: true, other_files, is_wallet: false, rows }
     }

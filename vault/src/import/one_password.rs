@@ -106,7 +106,7 @@ pub fn read(accounts: &RawValue) -> Option<Export> {
                 item: item.and_then(|item| item.to_external()),
             }
         });
-    Some(Export::new("1Password 1PUX", rows.collect()))
+    Some(Export::new("1Password 1PUX", rows))
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T, &'static str> {

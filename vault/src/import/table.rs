@@ -5,7 +5,7 @@ use csv::StringRecord;
 use super::columns::Columns;
 use super::format::Format;
 use super::records::{Escape, Record, records};
-use super::{Export, Row, item_row, keeper};
+use super::{Export, Row, budget, item_row, keeper};
 use crate::error::Invalid;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -49,8 +49,10 @@ impl<'a> Table<'a> {
         let Some(header) = top.position(|record| Columns::is_header(&record.cells)) else {
             return Ok(None);
         };
-        let mut above: Vec<_> = records(text, separator, escape).collect();
-        let below = above.split_off(header);
+        let mut all = records(text, separator, escape);
+        let above = all.by_ref().take(header).collect();
+        // A spreadsheet may have saved any number of blank rows.
+        let below = budget::collect(all.filter(|it| !it.is_blank() || it.check_quotes().is_err()))?;
         Ok(Some(Self {
             columns: Columns::of(&below[0].cells)?,
             above,
@@ -63,11 +65,11 @@ impl<'a> Table<'a> {
     fn of_keeper(text: &'a str) -> Result<Option<Self>, Invalid> {
         let escape = Escape::Doubled;
         let rows = || records(text, b',', escape).filter(|it| !it.is_blank());
-        if !keeper::has_shape(rows()) {
+        if !keeper::has_shape(rows().take(budget::MAX_ROWS + 1)) {
             return Ok(None);
         }
         let columns = Columns::of(&StringRecord::from(&keeper::COLUMNS[..]))?;
-        let (above, below) = (Vec::new(), rows().collect());
+        let (above, below) = (Vec::new(), budget::collect(rows())?);
         Ok(Some(Self { columns, above, below, has_header: false, escape }))
     }
 
@@ -99,7 +101,7 @@ impl<'a> Table<'a> {
         });
         let is_rewritten = columns.format == Format::KeePass && *escape == Escape::Doubled;
         let rows = items.filter_map(|it| item_row::read(columns, &it.cells, it.line, is_rewritten));
-        let (format, rows) = (columns.format, strays.chain(rows).collect());
+        let (format, rows) = (columns.format, strays.chain(rows));
         let export = Export::new(format.name(), rows);
         Ok(Export { caveat: format.caveat(), is_wallet: format.is_wallet(), ..export })
     }

@@ -97,7 +97,7 @@ pub fn read_safari(cards: &RawValue) -> Option<Export> {
         let (place, title) = (format!("card {number}"), item.title.clone());
         Row { place, title, item: copied.map(|()| item) }
     });
-    Some(Export { caveat, is_wallet: true, ..Export::new("Safari JSON", rows.collect()) })
+    Some(Export { caveat, is_wallet: true, ..Export::new("Safari JSON", rows) })
 }
 
 fn copy_members(
