@@ -23,8 +23,10 @@ pub fn run() -> ExitCode {
     if let Some(status) = os::confine::run_if_asked() {
         return status;
     }
-    cli::run().unwrap_or_else(|error| {
+    let status = cli::run().unwrap_or_else(|error| {
         os::logging::print_fatal(&error);
         ExitCode::FAILURE
-    })
+    });
+    os::stderr::flush();
+    status
 }

@@ -143,7 +143,7 @@ test('malformed, deep and oversized frames hurt only their sender', async (t) =>
   for (const [bytes, code] of [
     [claiming(257n << 20n), 1009],
     [claiming((1n << 63n) - 1n), 1009],
-    [maskedFrame(Buffer.from([0xff, 0xfe])), 1003],
+    [maskedFrame(Buffer.from([0xff, 0xfe])), 1007],
     [maskedFrame('{}', 0x82), 1003],
     [maskedFrame('{}', 0x80), 1002],
     [maskedFrame('{}', 0xf3), 1002],

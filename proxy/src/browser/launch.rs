@@ -148,6 +148,10 @@ impl Process {
         format!("the browser did not start ({error}){hint}\n{}", stderr.trim())
     }
 
+    pub fn kill(&self) {
+        unix::kill_group(self.group);
+    }
+
     /// Waits for a browser that was asked to close, and then kills its remaining processes.
     pub async fn stop(mut self) {
         if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {

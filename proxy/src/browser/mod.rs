@@ -7,6 +7,7 @@ mod debugger;
 pub mod find;
 mod flags;
 mod gate;
+mod handshake;
 mod heartbeat;
 mod init_scripts;
 mod launch;
@@ -187,10 +188,12 @@ impl Browser {
 
     /// Closes a browser that fillgate launched. An upstream browser keeps running.
     pub async fn stop(mut self) {
-        if let Some(process) = self.process.take() {
-            self.link.notify(self.link.own_session(), Close {});
-            process.stop().await;
+        let Some(process) = self.process.take() else { return self.link.stop().await };
+        match self.link.has_hung() {
+            true => process.kill(),
+            false => self.link.notify(self.link.own_session(), Close {}),
         }
+        process.stop().await;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::future::ready;
 use std::io;
+use std::sync::{Arc, OnceLock};
 
 use fillgate_rules::cdp::abridged;
 use futures_util::StreamExt;
@@ -9,11 +10,11 @@ use futures_util::stream::{self, BoxStream};
 use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter, WriteHalf,
 };
-use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio_tungstenite::MaybeTlsStream;
 use tokio_tungstenite::tungstenite::protocol::Role;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
+use super::handshake::Stream;
 use super::socket::{self, Fault, Writer};
 use crate::os::unix::Pipe;
 
@@ -29,7 +30,8 @@ pub struct Transport {
 
 pub enum Outgoing {
     Pipe(BufWriter<Pipe>),
-    Socket(Writer<WriteHalf<MaybeTlsStream<TcpStream>>>),
+    /// The fault is set if that is why reading has ended.
+    Socket(Writer<WriteHalf<Stream>>, Arc<OnceLock<Fault>>),
 }
 
 impl Transport {
@@ -42,10 +44,13 @@ impl Transport {
         Self { incoming: incoming.boxed(), outgoing: Outgoing::Pipe(BufWriter::new(writer)) }
     }
 
-    pub fn socket(stream: MaybeTlsStream<TcpStream>) -> Self {
+    pub fn socket(stream: Stream) -> Self {
         let (reader, writer, _) = socket::split(stream, Role::Client, MAX_MESSAGE_BYTES);
-        let incoming = reader.scan((), |(), message| ready(message.inspect_err(explain).ok()));
-        Self { incoming: incoming.boxed(), outgoing: Outgoing::Socket(writer) }
+        let fault = Arc::new(OnceLock::new());
+        let incoming = reader.scan(fault.clone(), |known, message| {
+            ready(message.inspect_err(explain).map_err(|fault| known.set(fault)).ok())
+        });
+        Self { incoming: incoming.boxed(), outgoing: Outgoing::Socket(writer, fault) }
     }
 }
 
@@ -81,13 +86,23 @@ fn explain(fault: &Fault) {
     let what = match fault {
         Fault::Closed => return,
         Fault::Malformed => "a frame that breaks the WebSocket protocol",
-        Fault::NotText => "a message that is not UTF-8 text",
-        Fault::TooBig => "a message that is too big",
+        Fault::NotText | Fault::NotUtf8 => "a message that is not UTF-8 text",
+        Fault::TooBig | Fault::OverBudget => "a message that is too big",
     };
     tracing::warn!("the upstream sent {what}");
 }
 
 impl Outgoing {
+    /// Sends an upstream its Close frame, and waits for the answer. Closing on unread input would
+    /// reset the connection, and could lose the frame.
+    #[expect(clippy::disallowed_methods, reason = "this socket leads to the browser")]
+    pub async fn close(&mut self, incoming: &mut BoxStream<'static, String>) -> io::Result<()> {
+        let Self::Socket(socket, fault) = self else { return Ok(()) };
+        socket.close(fault.get().map_or(CloseCode::Normal, |it| it.close_code()), "").await?;
+        while fault.get().is_none() && incoming.next().await.is_some() {}
+        socket.shut_down().await
+    }
+
     /// Sends the next queued message, and returns its length. Queued messages share one flush.
     pub async fn send_next(
         &mut self,
@@ -104,7 +119,7 @@ impl Outgoing {
                 Ok(text.len())
             }
             #[expect(clippy::disallowed_methods, reason = "this socket leads to the browser")]
-            Self::Socket(socket) => {
+            Self::Socket(socket, _) => {
                 let text = socket.next_of(queue).await?;
                 let length = text.len();
                 socket.feed_text(text).await.map(|()| length)

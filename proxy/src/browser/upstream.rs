@@ -2,7 +2,6 @@
 //!
 //! Its URL may hold an API key, so no message shows more than the host and port.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,10 +10,9 @@ use fillgate_rules::Secret;
 use percent_encoding::percent_decode_str;
 use tokio_tungstenite::tungstenite::Error;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use tokio_tungstenite::{Connector, connect_async_tls_with_config};
 use url::{Host, Url};
 
-use super::{Access, Transport};
+use super::{Access, Transport, handshake};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_DISCOVERY_BYTES: usize = 16 << 20;
@@ -110,14 +108,12 @@ impl Upstream {
             request.headers_mut().insert("authorization", format!("Basic {pair}").parse()?);
         }
         request.headers_mut().extend(self.access.headers()?);
-        let connector = Connector::Rustls(Arc::new(self.access.tls(is_secure(&url))?));
-        let connected = connect_async_tls_with_config(request, None, true, Some(connector));
-        let (socket, _) = connected.await.map_err(|error| match error {
+        let connected = handshake::open(request, self.access.tls(is_secure(&url))?);
+        let stream = connected.await.map_err(|error| match error {
             Error::Url(_) => anyhow!("its URL is not valid"),
             other => anyhow!("{other}"),
         })?;
-        // A browser says nothing until it is asked, so nothing was read past the handshake.
-        Ok(Transport::socket(socket.into_inner()))
+        Ok(Transport::socket(stream))
     }
 
     /// Finds the WebSocket URL, ignoring the host that `/json/version` names. Behind a gateway that

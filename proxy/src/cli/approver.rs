@@ -93,9 +93,14 @@ async fn ask(
     last: Option<(Answer, Rejection)>,
     is_stray: &mut bool,
 ) -> io::Result<Answer> {
+    tty.until_shown().await;
     *is_stray |= tty.discard_input()?;
     if last.is_none() {
         tty.say(&describe(prompt))?;
+    }
+    // What was typed on a stopped terminal came before the question could be read.
+    if tty.until_shown().await {
+        *is_stray |= tty.discard_input()?;
     }
     if *is_stray {
         let how = format!(

@@ -98,6 +98,9 @@ pub fn run() -> Result<ExitCode> {
     let prints_own_report = matches!(command, Command::Demo(_) | Command::Doctor(_));
     let level = if prints_own_report { Level::ERROR } else { Level::INFO };
     crate::os::logging::init(level, placement.log_format);
+    if matches!(command, Command::Serve(_) | Command::Run(_)) {
+        crate::os::stderr::stop_blocking().context("can't prepare stderr")?;
+    }
     let mounted_key = std::env::var_os("FILLGATE_KEY_FILE").filter(|path| !path.is_empty());
     // An error here fails only the commands that need a state folder.
     let home = Home::locate(profile.as_deref()).map(|home| placement.apply_to(home));

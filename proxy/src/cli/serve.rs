@@ -82,7 +82,12 @@ impl Serve {
                 }
                 std::future::pending().await
             };
-            print_line(&server.announcement)?;
+            // The terminal may be stopped.
+            let announcement = server.announcement.clone();
+            let announce = async {
+                tokio::task::spawn_blocking(|| print_line(announcement)).await??;
+                std::future::pending::<Result<ExitCode>>().await
+            };
             let stopped = async {
                 if let (Signal::TERM, Some(time)) = (signals.next().await, drain) {
                     tokio::select! {
@@ -93,6 +98,7 @@ impl Serve {
             };
             tokio::select! {
                 never = attend => never,
+                failure = announce => failure,
                 () = stopped => Ok(ExitCode::SUCCESS),
                 () = server.browser_gone() => Err(anyhow!("the browser has gone")),
             }

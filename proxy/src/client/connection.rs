@@ -26,6 +26,8 @@ use crate::services::scrubbed::Scrubbed;
 /// Up to this size, a command that is too big for Chrome still gets an error on its id.
 const MAX_FRAME_BYTES: usize = 256 << 20;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A client may read nothing until it has sent the rest of a large frame that was refused.
+const LARGE_CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Connection {
     pub(super) client: Arc<Client>,
@@ -43,9 +45,8 @@ pub enum Ending {
     Revoked,
     NotReading,
     Unanswered,
-    Malformed,
-    NotText,
-    TooBig,
+    /// A frame was refused, so nothing after it can be decoded.
+    Refused(Fault),
     Idle,
     /// Work on one of the client's commands panicked, so the commands behind it would never be
     /// answered.
@@ -62,6 +63,7 @@ impl Connection {
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite) {
         let Self { client, deliveries, _lease: lease } = self;
         let (mut reader, socket, pinger) = socket::split(stream, Role::Server, MAX_FRAME_BYTES);
+        reader.decoder_mut().draw_on(client.backlogs.incoming.clone());
         let sink = ClientSink::new(client.caller.id.clone(), client.services.clone(), socket);
         let mut writer = Writer { client: client.clone(), sink, deliveries };
         // The proxy's stop waits until this is dropped.
@@ -80,24 +82,37 @@ impl Connection {
         client.end(ending);
         drop(lease);
         match ending {
-            Ending::NotReading
-            | Ending::Unanswered
-            | Ending::Malformed
-            | Ending::NotText
-            | Ending::Failed
-            | Ending::TooBig => {
+            Ending::NotReading | Ending::Unanswered | Ending::Refused(_) | Ending::Failed => {
                 client.services.process.metrics.dropped_clients.inc();
                 tracing::warn!("{} was dropped: {}", client.caller.id, ending.close_reason().1);
             }
             _ => tracing::debug!("{} disconnected: {ending:?}", client.caller.id),
         }
+        if matches!(ending, Ending::Refused(_) | Ending::Left) {
+            reader.decoder_mut().discard();
+        }
         let close = async {
             writer.close(ending).await?;
             // Closing on unread input would reset the connection, and lose the last replies.
-            while ending != Ending::Left && matches!(reader.next().await, Some(Ok(_))) {}
+            match ending {
+                Ending::Left => {}
+                Ending::Refused(_) => {
+                    writer.sink.shut_down().await?;
+                    tokio::io::copy(reader.get_mut(), &mut tokio::io::sink()).await?;
+                }
+                _ => {
+                    while let Some(Ok(_)) = reader.next().await {
+                        reader.decoder_mut().take_share();
+                    }
+                }
+            }
             io::Result::Ok(())
         };
-        let _ = tokio::time::timeout(CLOSE_TIMEOUT, close).await;
+        let limit = match ending {
+            Ending::Refused(Fault::TooBig | Fault::OverBudget) => LARGE_CLOSE_TIMEOUT,
+            _ => CLOSE_TIMEOUT,
+        };
+        let _ = tokio::time::timeout(limit, close).await;
     }
 }
 
@@ -128,11 +143,16 @@ async fn read(client: &Arc<Client>, reader: &mut Reader<impl AsyncRead + Unpin>)
         tokio::select! {
             message = reader.next() => match message {
                 Some(Ok(_)) if client.services.agent.is_revoked() => return Ending::Revoked,
-                Some(Ok(text)) => commands.receive(&text),
-                Some(Err(Fault::Malformed)) => return Ending::Malformed,
-                Some(Err(Fault::NotText)) => return Ending::NotText,
-                Some(Err(Fault::TooBig)) => return Ending::TooBig,
+                Some(Ok(text)) => {
+                    let share = reader.decoder_mut().take_share();
+                    // Other clients may have filled the link while a large message arrived.
+                    if share.is_some() {
+                        client.browser.link.has_room().await;
+                    }
+                    commands.receive(&text, share);
+                }
                 Some(Err(Fault::Closed)) | None => return Ending::Left,
+                Some(Err(fault)) => return Ending::Refused(fault),
             },
             () = commands.make_progress() => {}
             Some(()) = OptionFuture::from(client.services.process.config.idle_timeout.map(sleep)) => {
@@ -187,11 +207,21 @@ impl Ending {
             }
             Self::NotReading => (CloseCode::Policy, "too much was left unread"),
             Self::Unanswered => (CloseCode::Policy, "too many commands were unanswered"),
-            Self::Malformed => (CloseCode::Protocol, "a frame broke the WebSocket protocol"),
-            Self::NotText => (CloseCode::Unsupported, "commands must be UTF-8 text frames"),
+            Self::Refused(fault) => (fault.close_code(), reason_for(fault)),
             Self::Idle => (CloseCode::Policy, "blocked: the client was idle past idle_timeout"),
             Self::Failed => (CloseCode::Error, "a command ended in an internal error"),
-            Self::TooBig => (CloseCode::Size, "a frame was too big"),
+        }
+    }
+}
+
+fn reason_for(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Closed => "closed as asked",
+        Fault::Malformed => "a frame broke the WebSocket protocol",
+        Fault::NotText | Fault::NotUtf8 => "commands must be UTF-8 text frames",
+        Fault::TooBig => "a frame was too big",
+        Fault::OverBudget => {
+            "limit_exceeded: clients' large commands are over max_incoming_mib; try again later"
         }
     }
 }

@@ -18,6 +18,7 @@ use tokio::sync::{mpsc, watch};
 use connection::{Connection, Ending};
 pub use outbound::backlog::Backlogs;
 
+use crate::browser::socket::Share;
 use crate::browser::{CallError, Delivery, Lease, Recipient, SessionInfo, session_not_found};
 use crate::fill::{Caller, Filler};
 use crate::guard::GuardedBrowser;
@@ -58,6 +59,8 @@ struct Client {
 struct Request {
     pub command: Command,
     pub session: Arc<SessionInfo>,
+    /// A large command counts against the budget for as long as it waits in any queue.
+    pub _share: Option<Arc<Share>>,
 }
 
 impl Request {

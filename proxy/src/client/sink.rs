@@ -47,6 +47,10 @@ impl<W: AsyncWrite + Unpin> ClientSink<W> {
         Ok(())
     }
 
+    pub async fn shut_down(&mut self) -> io::Result<()> {
+        self.socket.shut_down().await
+    }
+
     pub async fn close(&mut self, code: CloseCode, reason: Scrubbed) -> io::Result<()> {
         self.socket.close(code, &format!("fillgate: {}", reason.as_str())).await
     }

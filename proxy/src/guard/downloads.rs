@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::guard::Files;
@@ -21,8 +22,10 @@ pub struct Downloads(Mutex<HashMap<String, VecDeque<(PathBuf, SystemTime)>>>);
 
 /// The disk as the guard sees it for one agent.
 pub struct AgentDisk {
-    pub downloads: Arc<Downloads>,
-    pub agent: String,
+    downloads: Arc<Downloads>,
+    agent: String,
+    /// All folders of one upload share the limit on entries.
+    walked: AtomicUsize,
 }
 
 impl Downloads {
@@ -33,6 +36,14 @@ impl Downloads {
 }
 
 impl AgentDisk {
+    pub fn new(downloads: Arc<Downloads>, agent: String) -> Self {
+        Self { downloads, agent, walked: AtomicUsize::new(0) }
+    }
+
+    pub fn for_one_upload(&self) -> Self {
+        Self::new(self.downloads.clone(), self.agent.clone())
+    }
+
     pub fn note_folder(&self, folder: &str) {
         let (mut all, folder) = (self.downloads.0.lock(), self.real(Path::new(folder)));
         let own = all.entry(self.agent.clone()).or_default();
@@ -53,7 +64,7 @@ impl Files for AgentDisk {
     }
 
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>> {
-        Disk.linked_from(folder)
+        Disk.walk_links(folder, &self.walked)
     }
 
     /// Only a file that is newer than the choice of its folder counts, so that an agent can't close
@@ -63,7 +74,8 @@ impl Files for AgentDisk {
         let usual = usual_root().into_iter().flat_map(|root| entries(&self.real(&root)));
         let mut theirs: Vec<_> =
             usual.filter(|it| it.file_name() != *self.agent).map(|it| it.path()).collect();
-        let all = self.downloads.0.lock();
+        // The lock is not held while folders are read, since the relay takes it too.
+        let all = self.downloads.0.lock().clone();
         for (folder, since) in all.iter().filter(|it| *it.0 != self.agent).flat_map(|it| it.1) {
             let is_new = |file: fs::Metadata| {
                 file.is_file() && file.modified().is_ok_and(|time| time >= *since)

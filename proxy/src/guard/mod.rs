@@ -16,6 +16,7 @@ use fillgate_rules::cdp::Command;
 use fillgate_rules::cdp::methods::{Check, Redirect};
 use fillgate_rules::{ClientId, Code, Refusal, TargetId, guard};
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 pub use downloads::Downloads;
 pub use intercept::Interceptor;
@@ -30,6 +31,9 @@ use crate::services::audit::Subject;
 use crate::services::secrets::Masks;
 use crate::services::{Services, Vaults};
 
+/// This many of a browser's uploads are checked at once, each on a thread.
+const MAX_UPLOAD_CHECKS: usize = 4;
+
 /// One link to a browser. Only [`Self::start`] makes one, so no client gets an unguarded browser.
 pub struct GuardedBrowser {
     pub link: Arc<Link>,
@@ -37,6 +41,7 @@ pub struct GuardedBrowser {
     pub tabs: Arc<Tabs>,
     pub interceptor: Arc<Interceptor>,
     services: Arc<Services>,
+    upload_checks: Arc<Semaphore>,
 }
 
 impl GuardedBrowser {
@@ -68,23 +73,36 @@ impl GuardedBrowser {
             eviction::evict_console(&link, port, &services.process.console_tokens).await;
         }
         let tabs = Arc::new(Tabs::new(link.clone()));
-        Ok(Self { link, about, tabs, interceptor, services })
+        let upload_checks = Arc::new(Semaphore::new(MAX_UPLOAD_CHECKS));
+        Ok(Self { link, about, tabs, interceptor, services, upload_checks })
     }
 
-    /// Checks that a client may send a command. There is no session for a `/json` route.
+    /// Checks that a client may send a command. There is no session for a `/json` route. A
+    /// command with files to upload must also pass [`Self::check_uploads`].
     pub fn check(&self, command: &Command, session: Option<&SessionInfo>) -> Result<(), Refusal> {
         let is_privileged = session.is_some_and(|it| self.interceptor.privileged.has(&it.target));
         let is_redirected = session.is_some_and(|it| self.redirects(command, it));
         if is_privileged && !is_redirected && !guard::is_setup_command(command) {
             return Err(guard::PRIVILEGED.refusal(&command.method));
         }
-        self.interceptor.guard().check(command, &self.interceptor.disk)?;
+        self.interceptor.guard().check_except_uploads(command, &self.interceptor.disk)?;
         if command.policy.check == Check::Downloads
             && let Some(folder) = command.params().text("downloadPath")
         {
             self.interceptor.disk.note_folder(&folder);
         }
         Ok(())
+    }
+
+    /// Checks the files that a command uploads. That walks folders, so it runs on another thread.
+    pub async fn check_uploads(&self, command: Command) -> Result<(), Refusal> {
+        let turn = self.upload_checks.clone().acquire_owned().await;
+        let (guard, disk) = (self.interceptor.guard(), self.interceptor.disk.for_one_upload());
+        let checked = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            guard.check(&command, &disk)
+        });
+        checked.await.unwrap_or_else(|_| Err(Code::Blocked.because("the upload can't be checked")))
     }
 
     pub fn is_privileged(&self, target: &TargetId) -> bool {

@@ -1,6 +1,7 @@
 //! The file system queries that the guard needs.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fillgate_rules::guard::Files;
 
@@ -37,10 +38,17 @@ impl Files for Disk {
     }
 
     fn linked_from(&self, folder: &Path) -> Option<Vec<PathBuf>> {
+        self.walk_links(folder, &AtomicUsize::new(0))
+    }
+}
+
+impl Disk {
+    /// Works as [`Files::linked_from`] does, and adds its entries to those of earlier walks.
+    pub fn walk_links(&self, folder: &Path, walked: &AtomicUsize) -> Option<Vec<PathBuf>> {
         let entries = walkdir::WalkDir::new(folder).follow_links(true).into_iter().flatten();
         let mut targets = Vec::new();
-        for (count, entry) in entries.enumerate() {
-            if count == MAX_ENTRIES {
+        for entry in entries {
+            if walked.fetch_add(1, Ordering::Relaxed) >= MAX_ENTRIES {
                 return None;
             }
             if entry.path_is_symlink() {

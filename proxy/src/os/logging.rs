@@ -7,6 +7,8 @@ use tracing::Level;
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
+use super::stderr::Stderr;
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -21,7 +23,7 @@ pub fn init(default: Level, format: Format) {
     // Libraries log whole messages and URLs at their lower levels, so their logs are always off.
     let ours = filter_fn(|metadata| metadata.target().starts_with("fillgate"));
     let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(|| Stderr)
         .log_internal_errors(false)
         .with_target(false);
     let layer = match FORMAT.get_or_init(|| format) {
@@ -36,14 +38,20 @@ pub fn init(default: Level, format: Format) {
 
 /// Prints why a command failed, whatever the log level.
 pub fn print_fatal(error: &anyhow::Error) {
-    let message = format!("{error:#}");
-    let line = match FORMAT.get() {
+    let _ = Stderr.write_all(line("ERROR", &format!("{error:#}")).as_bytes());
+}
+
+pub(super) fn loss_note(count: u64) -> String {
+    line("WARN", &format!("{count} log lines were lost, because stderr was not being read"))
+}
+
+fn line(level: &str, message: &str) -> String {
+    match FORMAT.get() {
         Some(Format::Json) => {
             let now = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string();
-            serde_json::json!({ "timestamp": now, "level": "ERROR", "message": message })
-                .to_string()
+            let line = serde_json::json!({ "timestamp": now, "level": level, "message": message });
+            format!("{line}\n")
         }
-        _ => format!("fillgate: {}", super::terminal::lines(&message)),
-    };
-    let _ = writeln!(std::io::stderr(), "{line}");
+        _ => format!("fillgate: {}\n", super::terminal::lines(message)),
+    }
 }

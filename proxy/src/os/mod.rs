@@ -5,5 +5,7 @@ pub mod disk;
 pub mod env;
 pub mod logging;
 pub mod mounted;
+pub mod outlet;
+pub mod stderr;
 pub mod terminal;
 pub mod unix;

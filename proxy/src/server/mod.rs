@@ -30,6 +30,7 @@ use endpoint::{Authenticator, Tokens};
 use http::Tls;
 
 use crate::browser::{self, Launch, Source};
+use crate::client::Backlogs;
 use crate::guard::OffLimits;
 use crate::os::confine::{Confinement, Mechanism};
 use crate::os::env::ChildEnv;
@@ -206,7 +207,8 @@ impl Server {
             draining: Default::default(),
             stopping: watch::Sender::new(false),
         });
-        let (process, (backlogs, unlocks)) = (services.clone(), Default::default());
+        let backlogs = Arc::new(Backlogs::new(services.config.max_incoming_bytes()));
+        let (process, unlocks) = (services.clone(), Default::default());
         let common = Common {
             process,
             cache,
@@ -284,6 +286,7 @@ impl Server {
         self.services.stopping.send_replace(true);
         let _ = tokio::time::timeout(CLOSE_WAIT, self.services.stopping.closed()).await;
         self.browsers.stop().await;
+        self.services.traffic.as_ref().inspect(|log| log.flush());
     }
 }
 

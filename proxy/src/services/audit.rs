@@ -1,10 +1,11 @@
 //! `audit.jsonl`: a row for each fill and each refusal, with no values and no paths or queries.
 //! With a read-only state folder the rows go to stderr.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{MaskRule, Scrubber};
 use fillgate_rules::{ClientId, Field, LoaderId, Origin, Refusal, TabId};
@@ -12,6 +13,7 @@ use fillgate_vault::{DEFAULT_AGENT, Home, Revision};
 use serde::{Deserialize, Serialize};
 
 use super::scrubbed::LiveScrubber;
+use crate::os::stderr::{self, Stderr};
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
@@ -32,6 +34,12 @@ const PERSON: &str = "(person)";
 const VERSION: u32 = 1;
 const ROTATE_AT_BYTES: u64 = 10 << 20;
 const OLDER_FILES: usize = 4;
+/// A writer holds the lock for one row, so only one that was stopped keeps it for this long.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+const LOCK_RETRY: Duration = Duration::from_millis(1);
+
+/// The last wait for the lock failed. Clients wait too, so until the lock is free nobody waits again.
+static IS_LOCK_STUCK: AtomicBool = AtomicBool::new(false);
 
 pub struct Audit {
     home: Home,
@@ -156,10 +164,18 @@ impl Audit {
         Self { home }
     }
 
+    /// Records a row that no value waits for. On stderr it is queued like a log line.
+    pub fn record_refusal(&self, row: &ScrubbedRow) -> io::Result<()> {
+        match self.home.is_read_only() {
+            true => Stderr.write_all(stderr_line(&row.0)?.as_bytes()),
+            false => self.record(row),
+        }
+    }
+
+    /// Succeeds only once the row is written.
     pub fn record(&self, ScrubbedRow(row): &ScrubbedRow) -> io::Result<()> {
         if self.home.is_read_only() {
-            let line = format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?);
-            return io::stderr().write_all(line.as_bytes());
+            return stderr::write_confirmed(stderr_line(row)?);
         }
         let mut file = self.open_locked()?;
         let mut last = [b'\n'];
@@ -218,7 +234,7 @@ impl Audit {
     fn open_locked(&self) -> io::Result<File> {
         loop {
             let file = crate::os::unix::append_privately(&self.path(0))?;
-            file.lock()?;
+            lock(&file)?;
             if file.metadata()?.len() < ROTATE_AT_BYTES {
                 return Ok(file);
             }
@@ -237,4 +253,26 @@ impl Audit {
             _ => self.home.path(&format!("{FILE}.{age}")),
         }
     }
+}
+
+fn stderr_line(row: &Row) -> io::Result<String> {
+    Ok(format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?))
+}
+
+fn lock(file: &File) -> io::Result<()> {
+    let start = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => break,
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {}
+        }
+        if IS_LOCK_STUCK.load(Ordering::Relaxed) || start.elapsed() >= LOCK_TIMEOUT {
+            IS_LOCK_STUCK.store(true, Ordering::Relaxed);
+            return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
+        }
+        std::thread::sleep(LOCK_RETRY);
+    }
+    IS_LOCK_STUCK.store(false, Ordering::Relaxed);
+    Ok(())
 }

@@ -17,6 +17,8 @@ const APPROVAL_TIMEOUT: Duration = Duration::from_secs(60);
 const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_APPROVAL_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_UNREAD_MIB: usize = 512;
+/// One client's largest frame leaves room for another's largest command.
+const MAX_INCOMING_MIB: usize = 384;
 const RECORDINGS_MIB: u32 = 512;
 const RECORDINGS_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_BROWSERS: usize = 16;
@@ -35,6 +37,7 @@ pub struct Config {
     #[serde(with = "humantime_serde")]
     ping_interval: Option<Duration>,
     max_unread_mib: Option<NonZeroU16>,
+    max_incoming_mib: Option<NonZeroU16>,
     sealed_by_default: Option<bool>,
     pub hide_credentials: bool,
     restrict_evaluate: bool,
@@ -191,6 +194,11 @@ impl Config {
     pub fn ping_interval(&self) -> Duration {
         let (least, most) = (Duration::from_millis(50), Duration::from_secs(3600));
         self.ping_interval.unwrap_or(PING_INTERVAL).clamp(least, most)
+    }
+
+    pub fn max_incoming_bytes(&self) -> usize {
+        let mib = self.max_incoming_mib.map_or(MAX_INCOMING_MIB, |mib| mib.get().into());
+        mib.saturating_mul(1 << 20)
     }
 
     pub fn max_unread_bytes(&self) -> usize {

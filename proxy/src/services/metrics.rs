@@ -56,11 +56,14 @@ impl Metrics {
             self.browsers.clone(),
         );
         all.register("clients", "Clients that are connected", self.clients.clone());
+        let lost: Counter = Counter::default();
+        lost.inc_by(crate::os::outlet::lost_lines());
         for (name, help, counter) in [
             ("connections", "Clients that were admitted", &self.connections),
             ("dropped_clients", "Clients that were dropped for a fault", &self.dropped_clients),
             ("fills", "Values that were released to a page", &self.fills),
-            ("reconnects", "Upstream links that were made anew", &self.reconnects),
+            ("lost_log_lines", "Log lines that were dropped, since nothing read them", &lost),
+            ("reconnects", "Links to the browser that were made anew", &self.reconnects),
         ] {
             all.register(name, help, counter.clone());
         }

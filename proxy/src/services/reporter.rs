@@ -120,7 +120,7 @@ impl Reporter {
                 who(&self.agent, client),
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
-            if let Err(error) = self.audit.record(&ScrubbedRow::new(
+            if let Err(error) = self.audit.record_refusal(&ScrubbedRow::new(
                 &self.agent,
                 client,
                 tab,

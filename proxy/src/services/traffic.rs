@@ -1,7 +1,7 @@
 //! `--log-traffic`: each frame between a client and fillgate, as a line of JSON.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -12,14 +12,23 @@ use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 
 use super::scrubbed::Scrubbed;
+use crate::os::outlet::Outlet;
+
+const MAX_QUEUED_BYTES: usize = 16 << 20;
 
 pub struct TrafficLog {
     /// This is `None` once a write has failed.
-    file: Mutex<Option<File>>,
+    file: Mutex<Option<Output>>,
     /// Clients may know the endpoint's token and the upstream's keys, but a log's readers must not.
     credentials: Mutex<Vec<Secret>>,
     /// This scrubber masks cookies and tokens, which clients may know too.
     scrubber: Scrubber,
+}
+
+enum Output {
+    File(File),
+    /// A pipe or a terminal has a reader that may stop.
+    Stream(Outlet),
 }
 
 #[derive(Clone, Copy)]
@@ -31,6 +40,7 @@ pub enum Direction {
 impl TrafficLog {
     pub fn open(path: &Path) -> Result<Self> {
         let file = crate::os::unix::append_privately(path)
+            .and_then(Output::of)
             .with_context(|| format!("can't open the traffic log {}", path.display()))?;
         #[expect(clippy::disallowed_methods, reason = "it only adds to the live scrubber's work")]
         let scrubber = Scrubber::new([]).and_credentials();
@@ -70,9 +80,43 @@ impl TrafficLog {
             "{{\"time\":\"{time}\",\"client\":{client},\"direction\":\"{direction}\",\"frame\":{frame}}}\n"
         );
         let mut file = self.file.lock();
-        if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(line.as_bytes())) {
+        if let Some(Err(error)) = file.as_mut().map(|file| file.write(line)) {
             tracing::error!("the traffic log has stopped: {error}");
             *file = None;
         }
     }
+
+    /// Gives a pipe's reader a limited time to take the last lines.
+    pub fn flush(&self) {
+        if let Some(Output::Stream(outlet)) = &*self.file.lock()
+            && !outlet.flush()
+        {
+            tracing::warn!("the traffic log's last lines are lost, because it was not being read");
+        }
+    }
+}
+
+impl Output {
+    fn of(file: File) -> io::Result<Self> {
+        Ok(match file.metadata()?.is_file() {
+            true => Self::File(file),
+            false => Self::Stream(Outlet::open(file, MAX_QUEUED_BYTES, loss_note)?),
+        })
+    }
+
+    fn write(&mut self, line: String) -> io::Result<()> {
+        match self {
+            Self::File(file) => file.write_all(line.as_bytes()),
+            Self::Stream(outlet) => {
+                outlet.send(line.into_bytes());
+                outlet.failure().map_or(Ok(()), Err)
+            }
+        }
+    }
+}
+
+fn loss_note(count: u64) -> String {
+    tracing::warn!("{count} lines of the traffic log were lost, because it was not being read");
+    let time = humantime::format_rfc3339_millis(SystemTime::now());
+    format!("{{\"time\":\"{time}\",\"lost\":{count}}}\n")
 }

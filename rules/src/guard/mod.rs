@@ -68,6 +68,16 @@ pub struct Guard {
 
 impl Guard {
     pub fn check(&self, command: &Command, files: &dyn Files) -> Result<(), Refusal> {
+        self.check_except_uploads(command, files)?;
+        self.check_uploads(&uploads_of(command), files)
+    }
+
+    /// Makes the checks that walk no upload's folder. They are all, unless [`has_uploads`].
+    pub fn check_except_uploads(
+        &self,
+        command: &Command,
+        files: &dyn Files,
+    ) -> Result<(), Refusal> {
         let method = command.method.as_str();
         if self.policy.denies(method) {
             return Err(DENIED_METHOD.refusal(method));
@@ -79,7 +89,7 @@ impl Guard {
         }
         let params = || command.params();
         match command.policy.check {
-            Check::None => Ok(()),
+            Check::None | Check::Uploads => Ok(()),
             Check::Refuse(Danger::RawChannel) => Err(RAW_CHANNEL.refusal(method)),
             Check::Refuse(Danger::Privileged) => Err(PRIVILEGED.refusal(method)),
             Check::Refuse(Danger::SharedBrowser) => Err(SHARED_BROWSER.refusal(method)),
@@ -89,11 +99,6 @@ impl Guard {
                 params().text("url").map_or(Ok(()), |url| self.check_url(&url, files))
             }
             Check::Proxies => self.check_proxies(&params().text("proxyServer").unwrap_or_default()),
-            Check::Uploads => {
-                let params = params();
-                let paths = [params.texts("files"), params.object("data").texts("files")].concat();
-                paths.iter().try_for_each(|path| self.check_upload(path, files))
-            }
             Check::Downloads => params()
                 .text("downloadPath")
                 .map_or(Ok(()), |path| self.check_download(&path, files)),
@@ -107,6 +112,18 @@ impl Guard {
             }
         }
     }
+}
+
+pub fn has_uploads(command: &Command) -> bool {
+    !uploads_of(command).is_empty()
+}
+
+fn uploads_of(command: &Command) -> Vec<String> {
+    if command.policy.check != Check::Uploads {
+        return Vec::new();
+    }
+    let params = command.params();
+    [params.texts("files"), params.object("data").texts("files")].concat()
 }
 
 /// Returns whether scripts in a target with this URL could reach the whole browser.

@@ -1,9 +1,12 @@
 //! Checks that a document has a web origin, and really came from it.
 
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 
 use super::interception::{Certificate, InterceptionRisks, untrusted};
 use crate::model::{ContextId, FrameId, LoaderId, Origin, Place, Refusal, TabId, VerifiedDocument};
+
+const MAX_AUTHORED: usize = 1_000_000;
 
 /// One document, as the browser describes it.
 #[derive(Clone, Copy)]
@@ -67,13 +70,17 @@ pub enum Authored {
     BlankFrames(TabId),
 }
 
-/// The documents that clients have authored in one run of a browser.
+/// The documents that clients have authored in one run of a browser. None can be forgotten, since
+/// a tab may go back to it, so at the limit every document is in doubt. Only a keyed hash of each
+/// is kept: a collision could refuse a document, but never pass one.
 #[derive(Default)]
-pub struct AuthoredDocuments(HashSet<Authored>);
+pub struct AuthoredDocuments(HashSet<u64>);
 
 impl AuthoredDocuments {
     pub fn add(&mut self, document: Authored) {
-        self.0.insert(document);
+        if self.0.len() < MAX_AUTHORED {
+            self.0.insert(self.0.hasher().hash_one(document));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,7 +97,12 @@ impl AuthoredDocuments {
     }
 
     fn check_all(&self, names: &[Authored]) -> Result<(), Refusal> {
-        match names.iter().any(|name| self.0.contains(name)) {
+        if self.0.len() == MAX_AUTHORED {
+            return Err(untrusted(
+                "clients have written too many documents in this browser to keep track of; restart it",
+            ));
+        }
+        match names.iter().any(|name| self.0.contains(&self.0.hasher().hash_one(name))) {
             true => Err(untrusted(
                 "a client wrote this document; load it from the site itself, if need be in a new tab",
             )),
@@ -141,5 +153,17 @@ mod tests {
             |frame, load| authored.check(&FrameId::new(frame), &LoaderId::new(load)).is_ok();
         assert!(!passes("a", "1") && !passes("2", "b"));
         assert!(passes("a", "b") && passes("1", "2"));
+    }
+
+    #[test]
+    fn at_the_limit_no_document_passes_and_none_is_added() {
+        let mut authored = AuthoredDocuments((1..MAX_AUTHORED as u64).collect());
+        let (frame, load) = (FrameId::new("a"), LoaderId::new("b"));
+        assert!(authored.check(&frame, &load).is_ok());
+        for load in ["1", "2"] {
+            authored.add(Authored::Load(LoaderId::new(load)));
+        }
+        assert_eq!(authored.0.len(), MAX_AUTHORED);
+        assert!(authored.check(&frame, &load).is_err());
     }
 }

@@ -4,7 +4,7 @@ mod taking;
 
 use std::collections::HashSet;
 use std::mem;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -19,6 +19,7 @@ use serde_json::json;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::cdp::Call;
 use super::cdp::target::{AttachToBrowserTarget, AttachToTarget, DetachFromTarget};
@@ -30,6 +31,8 @@ pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Clients are not read from while this much waits to be written to the browser.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 const MAX_UNANSWERED: usize = 1_000_000;
+/// An upstream gets this long to answer a Close frame.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A pending reply. Dropping it does not cancel the command.
 type Reply = MapErr<oneshot::Receiver<Message>, fn(RecvError) -> CallError>;
@@ -40,6 +43,10 @@ pub struct Link {
     backlog_bytes: AtomicUsize,
     backlog_shrank: Notify,
     closed: watch::Sender<bool>,
+    has_hung: AtomicBool,
+    was_stopped: AtomicBool,
+    /// This is cancelled once the transport has been closed too.
+    finished: CancellationToken,
     own_session: OnceLock<SessionId>,
 }
 
@@ -83,6 +90,9 @@ impl Link {
             backlog_bytes: AtomicUsize::new(0),
             backlog_shrank: Notify::new(),
             closed: watch::Sender::new(false),
+            has_hung: AtomicBool::new(false),
+            was_stopped: AtomicBool::new(false),
+            finished: CancellationToken::new(),
             own_session: OnceLock::new(),
         });
         tokio::spawn(link.clone().pump(transport, queue));
@@ -100,6 +110,27 @@ impl Link {
 
     pub(super) fn close(&self) {
         self.closed.send_replace(true);
+    }
+
+    pub(super) fn close_as_hung(&self) {
+        self.has_hung.store(self.is_open(), Ordering::Relaxed);
+        self.close();
+    }
+
+    /// Returns whether the link was closed because the browser had stopped answering.
+    pub fn has_hung(&self) -> bool {
+        self.has_hung.load(Ordering::Relaxed)
+    }
+
+    /// Closes the link on purpose, and waits until the other end has been told.
+    pub(super) async fn stop(&self) {
+        self.was_stopped.store(self.is_open(), Ordering::Relaxed);
+        self.close();
+        self.finished.cancelled().await;
+    }
+
+    pub(super) fn was_stopped(&self) -> bool {
+        self.was_stopped.load(Ordering::Relaxed)
     }
 
     /// Returns fillgate's own browser-level session.
@@ -340,12 +371,15 @@ impl Link {
         transport: Transport,
         mut queue: mpsc::UnboundedReceiver<String>,
     ) {
-        let Transport { mut incoming, mut outgoing } = transport;
+        let _finished = self.finished.clone().drop_guard();
+        let Transport { incoming, outgoing } = transport;
+        let incoming = Arc::new(tokio::sync::Mutex::new(incoming));
+        let outgoing = Arc::new(tokio::sync::Mutex::new(outgoing));
         // Each direction has its own task, so that a message wakes only the task that handles it.
         let mut tasks = JoinSet::new();
-        let link = self.clone();
+        let (link, mut reader) = (self.clone(), incoming.clone().lock_owned().await);
         tasks.spawn(async move {
-            while let Some(text) = incoming.next().await {
+            while let Some(text) = reader.next().await {
                 let mut routes = link.routes.lock();
                 match Message::parse(text) {
                     Ok(message) => routes.route(message),
@@ -357,9 +391,9 @@ impl Link {
                 }
             }
         });
-        let link = self.clone();
+        let (link, mut writer) = (self.clone(), outgoing.clone().lock_owned().await);
         tasks.spawn(async move {
-            while let Ok(length) = outgoing.send_next(&mut queue).await {
+            while let Ok(length) = writer.send_next(&mut queue).await {
                 if link.backlog_bytes.fetch_sub(length, Ordering::Relaxed) >= MAX_BACKLOG_BYTES {
                     link.backlog_shrank.notify_waiters();
                 }
@@ -372,6 +406,9 @@ impl Link {
         self.closed.send_replace(true);
         let routes = mem::take(&mut *self.routes.lock());
         drop(routes);
+        tasks.shutdown().await;
+        let (mut incoming, mut outgoing) = (incoming.lock().await, outgoing.lock().await);
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, outgoing.close(&mut incoming)).await;
     }
 }
 

@@ -5,6 +5,7 @@
 //! other after each partial write. Here a message owns its memory, and a big one is written without
 //! a copy. tokio-websockets 0.13 and fastwebsockets 0.10 also keep a read buffer of that size.
 
+mod budget;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::Control;
 
+pub use budget::{Budget, Share};
 pub use reader::{Fault, Reader};
 pub use writer::Writer;
 

@@ -7,11 +7,11 @@ use tokio::io::AsyncRead;
 use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 use tokio_util::bytes::{Buf, BytesMut};
 use tokio_util::codec::{Decoder, FramedRead};
 
-use super::{BATCH_BYTES, ControlFrame, apply_mask};
+use super::{BATCH_BYTES, Budget, ControlFrame, Share, apply_mask};
 
 const MAX_CONTROL_BYTES: u64 = 125;
 
@@ -23,7 +23,23 @@ pub enum Fault {
     Closed,
     Malformed,
     NotText,
+    NotUtf8,
     TooBig,
+    OverBudget,
+}
+
+impl Fault {
+    /// Returns the status that RFC 6455 (section 7.4) has for closing on this fault.
+    pub fn close_code(self) -> CloseCode {
+        match self {
+            Self::Closed => CloseCode::Normal,
+            Self::Malformed => CloseCode::Protocol,
+            Self::NotText => CloseCode::Unsupported,
+            Self::NotUtf8 => CloseCode::Invalid,
+            Self::TooBig => CloseCode::Size,
+            Self::OverBudget => CloseCode::Again,
+        }
+    }
 }
 
 pub struct Messages {
@@ -34,6 +50,8 @@ pub struct Messages {
     frame: Option<(FrameHeader, usize, usize)>,
     message: Vec<u8>,
     is_continued: bool,
+    budget: Option<Budget>,
+    share: Option<Share>,
 }
 
 pub(super) fn new<R: AsyncRead>(
@@ -42,8 +60,16 @@ pub(super) fn new<R: AsyncRead>(
     limit: usize,
     control: mpsc::Sender<ControlFrame>,
 ) -> Reader<R> {
-    let messages =
-        Messages { role, limit, control, frame: None, message: Vec::new(), is_continued: false };
+    let messages = Messages {
+        role,
+        limit,
+        control,
+        frame: None,
+        message: Vec::new(),
+        is_continued: false,
+        budget: None,
+        share: None,
+    };
     FramedRead::with_capacity(stream, messages, BATCH_BYTES)
 }
 
@@ -72,7 +98,7 @@ impl Decoder for Messages {
             self.frame = None;
             if !self.is_continued {
                 let text = String::from_utf8(mem::take(&mut self.message));
-                return text.map(Some).map_err(|_| Fault::NotText);
+                return text.map(Some).map_err(|_| Fault::NotUtf8);
             }
         }
         // This moves back to the buffer's start, which is still in the CPU's cache.
@@ -82,6 +108,21 @@ impl Decoder for Messages {
 }
 
 impl Messages {
+    /// Makes large messages count against a budget. [`Self::take_share`] must follow each message.
+    pub fn draw_on(&mut self, budget: Budget) {
+        self.budget = Some(budget);
+    }
+
+    /// Returns the share of the message that was just read, if it needed one.
+    pub fn take_share(&mut self) -> Option<Share> {
+        self.share.take()
+    }
+
+    /// Frees an unfinished message, once no more will be decoded.
+    pub fn discard(&mut self) {
+        (self.frame, self.message, self.share) = (None, Vec::new(), None);
+    }
+
     /// Consumes a data frame's header or a whole control frame. Returns false if it is incomplete.
     fn take_header(&mut self, input: &mut BytesMut) -> Result<bool, Fault> {
         let mut cursor = Cursor::new(&input[..]);
@@ -98,24 +139,40 @@ impl Messages {
                 if length > (self.limit - start) as u64 {
                     return Err(Fault::TooBig);
                 }
+                let end = start + length as usize;
+                if self.budget.as_ref().is_some_and(|budget| !budget.cover(&mut self.share, end)) {
+                    return Err(Fault::OverBudget);
+                }
                 self.message.try_reserve(length as usize).map_err(|_| Fault::TooBig)?;
-                self.frame = Some((header, start, start + length as usize));
+                self.frame = Some((header, start, end));
             }
             (OpCode::Data(Data::Binary), _) => return Err(Fault::NotText),
-            (OpCode::Control(Control::Close), _) => return Err(Fault::Closed),
             (OpCode::Control(kind), _) if header.is_final && length <= MAX_CONTROL_BYTES => {
                 let Some(payload) = input[taken..].get(..length as usize) else { return Ok(false) };
                 taken += payload.len();
-                if kind == Control::Ping {
-                    let mut payload = payload.to_vec();
-                    apply_mask(&mut payload, header.mask.unwrap_or_default());
-                    let _ = self.control.try_send((Control::Pong, payload));
+                let mut payload = payload.to_vec();
+                apply_mask(&mut payload, header.mask.unwrap_or_default());
+                match kind {
+                    Control::Close => return Err(fault_of_close(&payload)),
+                    Control::Ping => _ = self.control.try_send((Control::Pong, payload)),
+                    _ => {}
                 }
             }
             _ => return Err(Fault::Malformed),
         }
         input.advance(taken);
         Ok(true)
+    }
+}
+
+/// A Close frame is empty, or has a status that may be sent and then UTF-8 text.
+fn fault_of_close(payload: &[u8]) -> Fault {
+    match payload.split_first_chunk() {
+        None if payload.is_empty() => Fault::Closed,
+        Some((code, reason)) if CloseCode::from(u16::from_be_bytes(*code)).is_allowed() => {
+            str::from_utf8(reason).map_or(Fault::NotUtf8, |_| Fault::Closed)
+        }
+        _ => Fault::Malformed,
     }
 }
 

@@ -52,6 +52,11 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
         self.flush().await
     }
 
+    /// Ends this direction of the connection, after [`Self::close`].
+    pub async fn shut_down(&mut self) -> io::Result<()> {
+        self.stream.shutdown().await
+    }
+
     async fn feed(&mut self, opcode: OpCode, mut payload: Vec<u8>) -> io::Result<()> {
         if self.big.has_remaining() {
             self.flush().await?;

@@ -29,7 +29,7 @@ impl Challenges {
 
     /// Returns the challenge that a command answers, and forgets it. A second answer could move
     /// the request on to a proxy's challenge while the first is being filled, so none is allowed.
-    pub fn take(&mut self, Request { command, session }: &Request) -> Option<Challenge> {
+    pub fn take(&mut self, Request { command, session, .. }: &Request) -> Option<Challenge> {
         let id = command.params().text("requestId")?;
         let index = self.0.iter().position(|it| it.0 == session.id && it.1 == id)?;
         self.0.remove(index).map(|(.., challenge)| challenge)

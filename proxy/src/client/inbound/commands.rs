@@ -16,6 +16,7 @@ use super::queues::{Admission, SessionQueues};
 use super::taken::Waiting;
 use super::{challenges, focus, notice, pdf_viewer, scripted, vault_domain};
 use crate::browser::cdp::page::HandleDialog;
+use crate::browser::socket::Share;
 use crate::browser::{Delivery, MAX_SCRIPT_BYTES, Recipient, repeat_close, session_not_found};
 use crate::client::connection::Ending;
 use crate::client::outbound::streams::Streams;
@@ -45,8 +46,8 @@ impl Commands {
         }
     }
 
-    pub fn receive(&mut self, text: &str) {
-        let request = self.address(text);
+    pub fn receive(&mut self, text: &str, share: Option<Share>) {
+        let request = self.address(text, share);
         self.log(text, request.as_ref().ok());
         let request = match request {
             Ok(request) => request,
@@ -91,7 +92,7 @@ impl Commands {
     }
 
     fn turn_down(&self, request: &Request, refusal: &Refusal) {
-        let (client, Request { command, session }) = (&self.client, request);
+        let (client, Request { command, session, .. }) = (&self.client, request);
         let url =
             command.params().text("url").filter(|_| command.policy.handling == Handling::Navigate);
         match url.and_then(|url| guard::unloadable(&url)) {
@@ -130,14 +131,14 @@ impl Commands {
     }
 
     /// Parses a command and finds its session. The error is the reply to send.
-    fn address(&self, text: &str) -> Result<Request, String> {
+    fn address(&self, text: &str, share: Option<Share>) -> Result<Request, String> {
         let command =
             Command::parse(text).map_err(|BadCommand { id, session, code, message }| {
                 Message::error(id, session.as_deref(), code, &message)
             })?;
         let session = command.session.as_deref().unwrap_or(self.client.root.as_str());
         match self.client.browser.link.session(session, &*self.client) {
-            Some(session) => Ok(Request { command, session }),
+            Some(session) => Ok(Request { command, session, _share: share.map(Arc::new) }),
             None => Err(session_not_found(command.id)),
         }
     }
@@ -161,8 +162,11 @@ impl Commands {
     fn handle(&mut self, request: &mut Request) -> Result<Next, Refusal> {
         let client = &self.client;
         let interceptor = &client.browser.interceptor;
-        let Request { command, session } = &*request;
+        let Request { command, session, .. } = &*request;
         after_fill::check(command, || prepare::exposure(client, session))?;
+        if guard::has_uploads(command) {
+            return Ok(prepare::upload(client, request));
+        }
         if client.browser.redirects(command, session) {
             return Ok(pdf_viewer::redirect(client, request));
         }
@@ -275,7 +279,7 @@ impl Commands {
                 Next::Forward
             }
             Handling::ReadStream => {
-                self.queues.spawn(self.streams.read(client, request))?;
+                self.queues.spawn(self.streams.read(client, request)?)?;
                 Next::Done
             }
             Handling::CloseStream => {
@@ -293,7 +297,7 @@ impl Commands {
     fn log(&self, text: &str, request: Option<&Request>) {
         let Some(log) = &self.client.services.process.traffic else { return };
         let scrubber = self.client.services.masks.live();
-        let frame = request.and_then(|Request { command, session }| {
+        let frame = request.and_then(|Request { command, session, .. }| {
             let source = Source { tab: session.tab.as_ref(), policy: command.policy };
             scrubber.frame(text.to_owned(), source).ok()
         });

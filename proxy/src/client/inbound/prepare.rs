@@ -12,7 +12,7 @@ use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
 use super::scripted;
-use crate::browser::SessionInfo;
+use crate::browser::{CallError, SessionInfo};
 use crate::client::outbound::capture;
 use crate::client::{Client, Request};
 use crate::page::snapshot::Snapshot;
@@ -49,6 +49,24 @@ pub fn attach(client: &Arc<Client>, request: &Request) -> Next {
         client.forward(&request);
         Ok(())
     })
+}
+
+pub fn upload(client: &Arc<Client>, request: &Request) -> Next {
+    prepare(
+        client,
+        request,
+        |client, request| async move { forward_upload(&client, &request).await },
+    )
+}
+
+/// Forwards a command once its files have been checked. A person may take the tab meanwhile.
+pub async fn forward_upload(client: &Client, request: &Request) -> Result<(), Refusal> {
+    client.browser.check_uploads(request.command.clone()).await?;
+    if request.session.tab.as_ref().is_some_and(|tab| client.browser.link.is_taken(tab)) {
+        return Err(CallError::Taken.into());
+    }
+    client.forward(request);
+    Ok(())
 }
 
 pub fn create_context(client: &Arc<Client>, request: &Request) -> Next {

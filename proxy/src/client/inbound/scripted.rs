@@ -54,7 +54,7 @@ pub async fn forward(client: Arc<Client>, mut request: Request) {
 }
 
 /// Tells the agent if it has answered a sign-in that it sent by itself, as `route.fetch()` does.
-pub fn report_if_fetched(client: &Client, Request { command, session }: &Request) {
+pub fn report_if_fetched(client: &Client, Request { command, session, .. }: &Request) {
     let was_sent = client.paused.lock().was_sent_masked(&session.id, command, SystemTime::now());
     match was_sent.zip(session.tab.as_ref()) {
         None => {}

@@ -25,7 +25,7 @@ pub fn request_on(session: &str, id: i32, method: &str, params: Value) -> Reques
         context: None,
         is_root: false,
     };
-    Request { command: Command::parse(&text).unwrap(), session: Arc::new(session) }
+    Request { command: Command::parse(&text).unwrap(), session: Arc::new(session), _share: None }
 }
 
 pub fn request(method: &str, params: Value) -> Request {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::browser::Delivery;
+use crate::browser::socket::Budget;
 use crate::client::Client;
 use crate::client::connection::Ending;
 
@@ -17,18 +18,25 @@ const STEP: usize = 256 << 10;
 /// A message takes this much memory besides its text, which is most of a small message's cost.
 const OVERHEAD: usize = 128;
 
-#[derive(Default)]
-pub struct Backlogs(Mutex<Vec<Weak<Client>>>);
+pub struct Backlogs {
+    clients: Mutex<Vec<Weak<Client>>>,
+    /// This is the budget for the other direction: commands that have not yet been passed on.
+    pub(in crate::client) incoming: Budget,
+}
 
 impl Backlogs {
+    pub fn new(max_incoming_bytes: usize) -> Self {
+        Self { clients: Mutex::default(), incoming: Budget::new(max_incoming_bytes) }
+    }
+
     pub(in crate::client) fn add(&self, client: &Arc<Client>) {
-        let mut all = self.0.lock();
+        let mut all = self.clients.lock();
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(client));
     }
 
     fn enforce(&self, budget: usize) {
-        let mut all: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut all: Vec<_> = self.clients.lock().iter().filter_map(Weak::upgrade).collect();
         all.retain(|client| client.ending.borrow().is_none());
         let unread = |client: &Arc<Client>| client.unread_bytes.load(Ordering::Relaxed);
         if all.iter().map(unread).sum::<usize>() > budget {

@@ -15,7 +15,7 @@ use crate::page::pictures::{Hold, need_masking};
 pub fn start_unmasked((client, request): (Arc<Client>, Request), tab: TabId, medium: Medium) {
     let reply = client.browser.link.relay(&request.session.id, &request.command);
     tokio::spawn(async move {
-        let Request { command, session } = &request;
+        let Request { command, session, .. } = &request;
         let Ok(reply) = reply.await else {
             return client.send(&request, session_not_found(command.id));
         };
@@ -46,7 +46,7 @@ pub async fn start(
     let before = hold.prepare().await?;
     let (sent, is_sent) = oneshot::channel::<()>();
     tokio::spawn(async move {
-        let (Request { command, session }, link) = (&request, &client.browser.link);
+        let (Request { command, session, .. }, link) = (&request, &client.browser.link);
         let mut sent = Some(sent);
         let streams = parking_lot::Mutex::new(Vec::new());
         let capture = || {

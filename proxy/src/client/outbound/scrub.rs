@@ -1,6 +1,7 @@
 //! The scrubbing of the browser's messages on their way to a client.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fillgate_rules::cdp::methods::Output;
@@ -25,6 +26,8 @@ pub struct Bodies {
     /// This maps the session and id of each unanswered `Network.streamResourceContent` to the
     /// request that it names.
     asked: HashMap<(SessionId, i32), String>,
+    /// The streams are next swept above this count, which spreads the cost over the new ones.
+    sweep_above: usize,
 }
 
 /// Returns no frame, one frame, or the end of a body followed by the event that ended it.
@@ -42,7 +45,12 @@ pub fn scrub_outbound(
     let is_exposed = || client.services.masks.has_received_secret(session.context.as_ref());
     match policy.output {
         Output::BodyChunk => {
-            let changed = client.bodies.lock().push(scrubber, session, &text);
+            let changed = {
+                let mut bodies = client.bodies.lock();
+                let changed = bodies.push(scrubber, session, &text);
+                bodies.sweep(client);
+                changed
+            };
             [None, scrub(changed.unwrap_or(text))]
         }
         Output::BodyEnd => {
@@ -147,6 +155,16 @@ fn without_binary_trace(client: &Client, session: &SessionInfo, event: &str) -> 
 impl Bodies {
     pub fn ask(&mut self, session: &SessionInfo, id: i32, request_id: String) {
         self.asked.insert((session.id.clone(), id), request_id);
+    }
+
+    /// Drops the bodies of sessions that have ended. It waits until nothing is queued for the
+    /// client, since a chunk that is still to come could hold the rest of a secret.
+    fn sweep(&mut self, client: &Client) {
+        if self.streams.len() > self.sweep_above && client.unread_bytes.load(Ordering::Relaxed) == 0
+        {
+            self.streams.retain(|(session, _), _| client.browser.link.is_attached(session));
+            self.sweep_above = self.streams.len() * 2;
+        }
     }
 
     /// Returns the message with its body chunk replaced by the scrubbed bytes that are ready, or

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fillgate_rules::SessionId;
 use fillgate_rules::cdp::{Message, error_code};
 use fillgate_rules::guard::after_fill::unscrubbable;
 use fillgate_rules::scrub::{Stream, TracePictures};
+use fillgate_rules::{Code, Refusal, SessionId};
 use serde_json::json;
 
 use crate::browser::cdp::browser::{Chunk, ReadStream};
@@ -23,10 +23,15 @@ pub const REFUSED_HANDLE: &str = "fillgate-refused";
 const DEFAULT_READ_BYTES: usize = 10 << 20;
 const MIN_READ_BYTES: usize = 64 << 10;
 const MAX_READ_BYTES: usize = 64 << 20;
+const MAX_STREAMS: usize = 10_000;
 
 /// A client's open streams, by session and handle.
 #[derive(Default)]
-pub struct Streams(HashMap<(SessionId, String), Arc<tokio::sync::Mutex<Reader>>>);
+pub struct Streams {
+    readers: HashMap<(SessionId, String), Arc<tokio::sync::Mutex<Reader>>>,
+    /// The readers are next swept at this count, which spreads the cost over the new ones.
+    sweep_at: usize,
+}
 
 #[derive(Default)]
 struct Reader {
@@ -46,15 +51,13 @@ impl Streams {
         &mut self,
         client: &Arc<Client>,
         request: &Request,
-    ) -> impl Future<Output = ()> + use<> {
-        if !self.0.contains_key(&key(request)) {
-            self.0.retain(|(session, _), _| {
-                client.browser.link.session(session.as_str(), &**client).is_some()
-            });
+    ) -> Result<impl Future<Output = ()> + use<>, Refusal> {
+        if !self.readers.contains_key(&key(request)) {
+            self.make_room(client)?;
         }
         let (client, request) = (client.clone(), request.clone());
-        let reader = self.0.entry(key(&request)).or_default().clone();
-        async move {
+        let reader = self.readers.entry(key(&request)).or_default().clone();
+        Ok(async move {
             if key(&request).1 == REFUSED_HANDLE {
                 return client.refuse(&request, &unscrubbable("a binary trace"));
             }
@@ -66,11 +69,27 @@ impl Streams {
                 Ok(result) => client.reply(&request, &result),
                 Err(answer) => client.send(&request, answer),
             }
-        }
+        })
     }
 
     pub fn close(&mut self, request: &Request) {
-        self.0.remove(&key(request));
+        self.readers.remove(&key(request));
+    }
+
+    /// Drops the readers of sessions that have ended, and of handles that the browser never knew.
+    fn make_room(&mut self, client: &Client) -> Result<(), Refusal> {
+        if self.readers.len() >= self.sweep_at {
+            self.readers.retain(|(session, _), reader| {
+                let is_unused = Arc::get_mut(reader).is_some_and(|it| it.get_mut().is_blank());
+                !is_unused && client.browser.link.is_attached(session)
+            });
+            self.sweep_at = (self.readers.len() * 2).min(MAX_STREAMS);
+        }
+        if self.readers.len() >= MAX_STREAMS {
+            let detail = format!("{MAX_STREAMS} streams are open; close some with IO.close");
+            return Err(Code::LimitExceeded.because(detail));
+        }
+        Ok(())
     }
 }
 
@@ -115,6 +134,10 @@ impl Reader {
         Ok(json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string())
     }
 
+    fn is_blank(&self) -> bool {
+        self.stream.is_none() && !self.ended && !self.must_rewind
+    }
+
     fn take(&mut self, length: usize) {
         self.offset += self.ready.skip(length);
     }
@@ -125,7 +148,7 @@ impl Reader {
         request: &Request,
         size: usize,
     ) -> Result<(), String> {
-        let Request { command, session } = request;
+        let Request { command, session, .. } = request;
         let (handle, offset) = (&key(request).1, self.must_rewind.then_some(0));
         let reply = client.browser.link.request(&session.id, ReadStream { handle, size, offset });
         let reply = reply.await.map_err(|_| session_not_found(command.id))?;

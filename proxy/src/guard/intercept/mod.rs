@@ -63,7 +63,7 @@ impl Interceptor {
         vaults: Arc<Vaults>,
     ) -> Arc<Self> {
         let (seals, privileged, websockets, literals) = Default::default();
-        let disk = AgentDisk { downloads, agent: services.agent.name.clone() };
+        let disk = AgentDisk::new(downloads, services.agent.name.clone());
         let guard = Mutex::new(with_sites(guard, services.agent.permissions()));
         Arc::new(Self {
             seals,

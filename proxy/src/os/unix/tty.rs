@@ -10,8 +10,11 @@ use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 use tokio::net::unix::pipe::Receiver;
 use zeroize::Zeroizing;
 
+use crate::os::stderr::{self, Stderr};
+
 /// The kernel's limit on a line that is being edited.
 const MAX_LINE_BYTES: usize = 4096;
+const SHOWN_CHECK: Duration = Duration::from_millis(20);
 
 /// A person does not notice this delay after a line.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -35,7 +38,16 @@ impl Tty {
     }
 
     pub fn say(&self, text: &str) -> io::Result<()> {
-        io::stderr().write_all(text.as_bytes())
+        Stderr.write_all(text.as_bytes())
+    }
+
+    /// Waits until a stopped terminal has shown all that was said. Returns whether it had to wait.
+    pub async fn until_shown(&self) -> bool {
+        let was_behind = stderr::is_behind();
+        while stderr::is_behind() {
+            tokio::time::sleep(SHOWN_CHECK).await;
+        }
+        was_behind
     }
 
     /// Discards what was typed before a question appeared, since that can't be its answer. Returns
@@ -111,7 +123,9 @@ impl Tty {
         let mut modes = termios::tcgetattr(&self.0)?;
         if modes.local_modes.contains(LocalModes::ECHO) != echo && super::is_in_foreground() {
             modes.local_modes.set(LocalModes::ECHO, echo);
-            termios::tcsetattr(&self.0, OptionalActions::Flush, &modes)?;
+            // `OptionalActions::Flush` would wait for the output of a stopped terminal.
+            termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
+            termios::tcflush(&self.0, QueueSelector::IFlush)?;
         }
         Ok(())
     }

@@ -141,9 +141,8 @@ impl Connector {
                 common.recordings.clone(),
             );
         }
-        if guarded.about.upstream.is_some() {
-            tokio::spawn(keep_alive(guarded.link.clone(), config.ping_interval()));
-        }
+        let is_upstream = guarded.about.upstream.is_some();
+        tokio::spawn(keep_alive(guarded.link.clone(), config.ping_interval(), is_upstream));
         let guarded = Arc::new(guarded);
         common.hand_overs.add_browser(&guarded, services, vaults);
         Ok((browser, guarded))

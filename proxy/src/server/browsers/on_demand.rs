@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reconnect::RETRY_AFTER;
 use super::{Connector, Ready};
-use crate::browser::{Launch, Link, Source, keep_alive};
+use crate::browser::{Launch, Link, Source};
 use crate::os::terminal::plain;
 use crate::services::agents::Agent;
 
@@ -71,8 +71,6 @@ impl OnDemand {
         let launch = connector.common.with_folders_of(&self.agent, launch)?;
         let opening = self.ending.run_until_cancelled(connector.open(Source::Launch(launch)));
         let Some((browser, guarded)) = opening.await.transpose()? else { return Ok(()) };
-        // Clients that keep trying would keep a browser that hangs from ever being idle.
-        tokio::spawn(keep_alive(guarded.link.clone(), process.config.ping_interval()));
         tracing::info!("agent {}: its browser has started", self.agent.name);
         process.metrics.browsers.inc();
         self.state.send_replace(State::Ready((guarded, connector.acceptor.clone())));

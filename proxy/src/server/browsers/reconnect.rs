@@ -1,5 +1,6 @@
 //! The browser that a proxy starts with. After an upstream link is lost, the next client triggers a
 //! reconnect. No connection is made in between, since a cloud browser bills each connection.
+//! A launched browser that hangs is replaced in the same way.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +11,7 @@ use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 
 use super::{Common, Connector};
-use crate::browser::{Browser, Source};
+use crate::browser::{Browser, Link, Source};
 use crate::guard::GuardedBrowser;
 
 /// After a failed attempt, clients are turned away for this long before the next attempt.
@@ -50,6 +51,7 @@ impl Reconnector {
             may_relaunch: AtomicBool::new(false),
         });
         tokio::spawn(this.clone().stop_when_revoked());
+        tokio::spawn(this.clone().stop_each_that_hangs());
         Ok(this)
     }
 
@@ -68,12 +70,11 @@ impl Reconnector {
         self.latest().map_or_else(|| common.clone(), |first| common.beside(&first.about))
     }
 
-    /// Waits until the browser has started, and then until its link has closed.
+    /// Waits until a browser has gone by itself. One that hangs is replaced, and does not count.
     pub async fn lost(&self) {
-        let _ = self.latest.subscribe().wait_for(Option::is_some).await;
-        if let Some(browser) = self.latest() {
-            browser.link.closed().await;
-        }
+        let mut latest = self.latest.subscribe();
+        latest.mark_changed();
+        while next_closed(&mut latest).await.has_hung() {}
     }
 
     /// Returns a browser with a live link, or `None` if the browser can't be reached.
@@ -100,6 +101,22 @@ impl Reconnector {
         self.stop().await;
     }
 
+    async fn stop_each_that_hangs(self: Arc<Self>) {
+        let mut latest = self.latest.subscribe();
+        latest.mark_changed();
+        loop {
+            next_closed(&mut latest).await;
+            self.stop_if_hung().await;
+        }
+    }
+
+    async fn stop_if_hung(&self) {
+        let mut running = self.browser.lock().await;
+        if let Some(browser) = running.take_if(|browser| browser.link.has_hung()) {
+            browser.stop().await;
+        }
+    }
+
     async fn reconnect(self: Arc<Self>) -> Option<Arc<GuardedBrowser>> {
         let mut failure = self.last_failure.lock().await;
         let lost = self.latest();
@@ -111,9 +128,12 @@ impl Reconnector {
             return None;
         }
         if let Some(lost) = &lost {
-            if !self.is_upstream() && !self.may_relaunch.load(Ordering::Relaxed) {
+            let may_relaunch = lost.link.has_hung() || self.may_relaunch.load(Ordering::Relaxed);
+            if !self.is_upstream() && !may_relaunch {
                 return None;
             }
+            // Its successor may need its profile.
+            self.stop_if_hung().await;
             self.connector.remember(lost);
         }
         match self.connector.open(self.source.clone()).await {
@@ -138,4 +158,16 @@ impl Reconnector {
             }
         }
     }
+}
+
+/// Waits for the next browser, and returns its link once that has closed.
+async fn next_closed(latest: &mut watch::Receiver<Option<Arc<GuardedBrowser>>>) -> Arc<Link> {
+    while latest.changed().await.is_ok() {
+        let link = latest.borrow_and_update().as_ref().map(|browser| browser.link.clone());
+        if let Some(link) = link {
+            link.closed().await;
+            return link;
+        }
+    }
+    std::future::pending().await
 }

@@ -57,6 +57,12 @@ impl Paused {
         })
     }
 
+    /// Returns how many bytes of text it holds.
+    fn size(&self) -> usize {
+        let headers = self.response.iter().flat_map(|head| &head.headers);
+        self.url.len() + headers.map(|(name, value)| name.len() + value.len()).sum::<usize>()
+    }
+
     /// Refuses an answer that would take a secret to another origin.
     pub fn check(&self, answer: &Command) -> Result<(), Refusal> {
         let Secrets { in_body, in_header } = self.secrets;

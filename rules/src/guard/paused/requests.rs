@@ -13,6 +13,8 @@ use crate::model::{FrameId, LoaderId, Refusal, SessionId};
 
 /// A request that a page abandons is never answered, so all are forgotten at this count.
 const MAX_PAUSED: usize = 100_000;
+/// They are also forgotten once this much is kept of them.
+const MAX_PAUSED_BYTES: usize = 256 << 20;
 
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
@@ -26,6 +28,8 @@ pub struct PausedRequests {
     /// The key is the session and the command's id. An answered request is kept because it stays
     /// paused if Chrome rejects the answer.
     answered: HashMap<(SessionId, i32), (Key, Shown)>,
+    /// This still includes the requests that were settled since the last recount.
+    bytes: usize,
 }
 
 struct Shown {
@@ -34,16 +38,23 @@ struct Shown {
     document: Option<Authored>,
     /// This is `None` if scrubbing left the event as it was.
     masked: Option<Box<Masked>>,
+    /// This is about how much text is kept.
+    bytes: usize,
 }
 
 impl PausedRequests {
     /// Records a `Fetch.requestPaused` event before and after scrubbing. `is_exposed` says that its
     /// browser context has had a secret. The client can't answer an event that fails to parse.
     pub fn note(&mut self, session: &SessionId, real: &str, shown: &str, is_exposed: bool) {
-        if self.shown.len() + self.answered.len() >= MAX_PAUSED {
+        if self.bytes >= MAX_PAUSED_BYTES {
+            let answered = self.answered.values().map(|(_, shown)| shown);
+            self.bytes = self.shown.values().chain(answered).map(|shown| shown.bytes).sum();
+        }
+        if self.shown.len() + self.answered.len() >= MAX_PAUSED || self.bytes >= MAX_PAUSED_BYTES {
             *self = Self::default();
         }
         if let Some((id, shown)) = Shown::read(real, shown, is_exposed) {
+            self.bytes += shown.bytes;
             self.shown.insert((session.clone(), id), shown);
         }
     }
@@ -116,7 +127,8 @@ impl Shown {
         let frame = params.text("frameId").map(FrameId::new).map(Authored::Frame);
         let document = load.or(frame).filter(|_| is_document);
         let request = Paused::of(&params, secrets)?;
-        Some((params.text("requestId")?, Self { request, document, masked }))
+        let bytes = request.size() + masked.as_ref().map_or(0, |_| real.len() + shown.len());
+        Some((params.text("requestId")?, Self { request, document, masked, bytes }))
     }
 }
 
@@ -125,4 +137,26 @@ fn hides_body(request: &RawObject<'_>) -> bool {
     let pieces = request.objects("postDataEntries");
     request.get("hasPostData") == Some(true)
         && (pieces.is_empty() || pieces.iter().any(|piece| piece.raw("bytes").is_none()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_requests_that_are_still_kept_count_toward_the_bytes() {
+        let (mut paused, session) = (PausedRequests::default(), SessionId::new("s"));
+        let note = |paused: &mut PausedRequests, id: &str| {
+            let event = format!(r#"{{"params":{{"requestId":"{id}","request":{{"url":"abc"}}}}}}"#);
+            paused.note(&session, &event, &event, false);
+        };
+        note(&mut paused, "1");
+        paused.bytes = MAX_PAUSED_BYTES;
+        note(&mut paused, "2");
+        assert_eq!((paused.shown.len(), paused.bytes), (2, 6));
+        paused.shown.values_mut().for_each(|shown| shown.bytes = MAX_PAUSED_BYTES / 2);
+        paused.bytes = MAX_PAUSED_BYTES;
+        note(&mut paused, "3");
+        assert_eq!((paused.shown.len(), paused.bytes), (1, 3));
+    }
 }

@@ -1,11 +1,12 @@
 //! The work that a keyboard waits for: a replay of held keys, or a fill.
 
 use fillgate_rules::cdp::methods::{Input, TypingRole};
-use fillgate_rules::{Code, TabId};
+use fillgate_rules::{Code, TabId, guard};
 
 use super::state::{Fill, Job, Outcome};
 use crate::browser::CallError;
 use crate::browser::cdp::page::DispatchKeyEvent;
+use crate::client::inbound::prepare::forward_upload;
 use crate::client::{Client, Request};
 use crate::fill::{self, FillRequest};
 use crate::services::audit::Subject;
@@ -18,6 +19,12 @@ pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
                 Some(request) if client.browser.link.is_taken(tab) => {
                     client.refuse(&request, &CallError::Taken.into());
                 }
+                // A drop of files is input too.
+                Some(request) if guard::has_uploads(&request.command) => {
+                    if let Err(refusal) = forward_upload(client, &request).await {
+                        client.refuse(&request, &refusal);
+                    }
+                }
                 Some(request) => client.forward(&request),
                 None => {}
             }
@@ -29,7 +36,7 @@ pub async fn run(client: &Client, tab: &TabId, job: Job) -> Outcome {
 
 /// Sends events that were already acknowledged, each after the page has handled the previous one.
 async fn send_in_turn(client: &Client, tab: &TabId, events: Vec<Request>) {
-    for Request { command, session } in events {
+    for Request { command, session, .. } in events {
         if client.browser.link.is_taken(tab) {
             return client.caller.report(Some(tab), &CallError::Taken.into(), &Subject::default());
         }
