@@ -159,6 +159,8 @@ test('no attribute gets a weak password, and no other box or origin gets a new o
   await assert.rejects(tab.enter('#user', SIGN_UP), refusal('wrong_field'));
   await tab.goto(site.page(changeForm()));
   await assert.rejects(tab.enter('#first', SIGN_UP), /bad_placeholder: .* name its item/);
+  await tab.evaluate(`document.querySelector('#old').remove()`);
+  await assert.rejects(tab.enter('#first', SIGN_UP), /bad_placeholder: .* name its item/);
   assert.equal(home.items().length, items);
 
   await trusted.goto(site.page(changeForm()));

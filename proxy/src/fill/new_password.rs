@@ -22,8 +22,11 @@ use crate::services::vault_cache::ScopedVault;
 
 /// One password box of a form, as the page script's `passwordBoxes` describes it.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct DescribedBox {
     control: Control,
+    /// The form has a box in which a new account could be named.
+    asks_for_account: bool,
     demands: Demands,
 }
 
@@ -60,7 +63,11 @@ impl Fill<'_> {
         }
         self.check(&item, lock, view, &steps).await?;
         let boxes = boxes_of(view, &steps[0]).await?;
-        if boxes[1..].iter().any(|it| it.control.is_named_for_old_password()) {
+        // A reset form takes no old password, and changes one all the same.
+        let is_login =
+            |it: &Item| it.origins.contains(page) && it.fields.contains(&Field::Password);
+        let is_reset = known.is_none() && !boxes[0].asks_for_account && vault.items().any(is_login);
+        if is_reset || boxes[1..].iter().any(|it| it.control.is_named_for_old_password()) {
             return Err(change_as_sign_up());
         }
         if known.is_some() {

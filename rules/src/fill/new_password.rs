@@ -94,7 +94,7 @@ fn only_pending<'a>(
 
 pub fn change_as_sign_up() -> Refusal {
     Code::BadPlaceholder.because(
-        "{{vault:new_password}} is for a sign-up, and this form also takes the old password; to \
+        "{{vault:new_password}} is for a sign-up, and this form is for an account that exists; to \
          change a password, name its item, as in {{vault:ITEM.new_password}}",
     )
 }

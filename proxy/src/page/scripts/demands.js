@@ -15,8 +15,12 @@ function passwordBoxes(field) {
   const others = inputsAround(field).filter(
     (box) => box !== field && box.type === 'password' && formAround(box) === form && isVisible(box),
   );
+  const asksForAccount = inputsAround(field).some(
+    (box) => /^(text|email|tel)$/.test(box.type) && formAround(box) === form && isVisible(box),
+  );
   return [field, ...others.slice(0, MAX_OTHER_PASSWORD_BOXES)].map((box) => ({
     control: describe(box),
+    asksForAccount,
     demands: {
       minLength: box.minLength >= 0 ? box.minLength : null,
       maxLength: box.maxLength >= 0 ? box.maxLength : null,
