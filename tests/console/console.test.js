@@ -287,7 +287,7 @@ describe('the items', () => {
     await box('Label').fill('<b>Post</b>');
     await box('Sites').fill('*.mail.localhost');
     await box('Username').fill('ann');
-    await box(/^Password/).fill(PASSWORD);
+    await box(/^Password\b/).fill(PASSWORD);
     await box('Authenticator key').fill(SEED);
     await click(/^Add$/, dialog());
     await shows('Sites, line 1: wildcards are not allowed', dialog());
@@ -307,7 +307,7 @@ describe('the items', () => {
       const uses = await dialog().getByRole('row').textContent();
       return /mail\.localhost:\d+2 fillsToday/.test(uses) || submit('Cancel');
     });
-    assert.equal(await box(/^Password/).inputValue(), '');
+    assert.equal(await box(/^Password\b/).inputValue(), '');
     home.must(['vault', 'edit', 'mail', '--add-origin', 'meanwhile.test']);
     await box('Ask me').selectOption('session');
     await role('checkbox', 'Remove: Authenticator key').check();
@@ -374,12 +374,12 @@ describe('the items', () => {
     await click('Add an item');
     await box('Name').fill('halfway');
     await box('Sites').fill('halfway.test');
-    await box(/^Password/).fill(PASSWORD);
+    await box(/^Password\b/).fill(PASSWORD);
     assert.equal(await role('button', 'A question waits').count(), 0);
     await tab.goto(`${site.origin}/form`);
     const filling = tab.enter('#number', NUMBER);
     await role('button', 'A question waits').waitFor();
-    assert.ok(await box(/^Password/).evaluate((it) => it === document.activeElement));
+    assert.ok(await box(/^Password\b/).evaluate((it) => it === document.activeElement));
     await click('A question waits');
     await click('Allow the card', dialog());
     await filling;
@@ -391,13 +391,13 @@ describe('the items', () => {
     await tab.goto(`${site.origin}/form`);
     const refused = assert.rejects(tab.enter('#number', NUMBER), refusal('declined'));
     await role('button', 'A question waits').waitFor();
-    await box(/^Password/).press('F2');
+    await box(/^Password\b/).press('F2');
     await dialog().locator('.prompt .primary:enabled').waitFor();
     await typeKeys(page, '\t\n');
     await refused;
     await page.keyboard.press('Escape');
     await page.locator('main #prompts').waitFor({ state: 'attached' });
-    assert.equal(await box(/^Password/).inputValue(), PASSWORD);
+    assert.equal(await box(/^Password\b/).inputValue(), PASSWORD);
     await submit('Add');
     assert.deepEqual(itemNamed('halfway').origins, ['https://halfway.test']);
   });

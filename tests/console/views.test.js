@@ -268,11 +268,11 @@ describe('a save that fails', () => {
     await open('Items');
     await press('Add an item');
     await box('Name').fill('fresh');
-    await box(/^Password/).fill(PASSWORD);
+    await box(/^Password\b/).fill(PASSWORD);
     for (const [name, wrong, right, message] of [
       ['Sites', '', 'a.test', 'Sites is empty'],
       ['Sites', 'a.test\n\n*.b.test', 'a.test', 'Sites, line 3: wildcards'],
-      [/^Password/, 'x'.repeat(1025), PASSWORD, /^Password is over \d+ bytes/],
+      [/^Password\b/, 'x'.repeat(1025), PASSWORD, /^Password is over \d+ bytes/],
       ['Authenticator key', '1!', '', 'Authenticator key is not base32'],
       ['Name', 'shop', 'fresh', 'An item named "shop" is already there'],
     ]) {

@@ -232,7 +232,7 @@ describe("an item's form", () => {
       ['visa', 'Security code'],
     ]) {
       await open(item);
-      await box(new RegExp(`^${title}`)).fill(' ');
+      await box(new RegExp(`^${title}\\b`)).fill(' ');
       await click('Save');
       await shows(`${title} is only white space`);
       await click('Cancel');
