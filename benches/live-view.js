@@ -29,9 +29,9 @@ async function open(endpoint, markup) {
 async function directRate() {
   const tab = await open(chromium.endpoint, MOVING);
   let frames = 0;
-  tab.on('Page.live-screencastFrame', ({ sessionId }) => {
+  tab.on('Page.screencastFrame', ({ sessionId }) => {
     frames += 1;
-    tab.send('Page.live-screencastFrameAck', { sessionId }).catch(() => {});
+    tab.send('Page.screencastFrameAck', { sessionId }).catch(() => {});
   });
   await tab.send('Page.startScreencast', { format: 'jpeg', quality: 70 });
   await sleep(SECONDS * 1000);

@@ -102,12 +102,13 @@ export function liveView(element, { id, agent, client, reason }) {
 
   /** @param {LiveView} view */
   const show = async ({ pages, shown, frame }) => {
-    const bytes = frame && Uint8Array.from(atob(frame.data), (byte) => byte.charCodeAt(0));
-    const picture = bytes && (await createImageBitmap(new Blob([bytes])));
+    const picture = frame && (await createImageBitmap(new Blob([bytesOf(frame.data)])));
     // The origin and the picture change together.
     page = pages.find(({ tab }) => tab === shown);
     screen.ariaBusy = picture && page ? null : 'true';
-    if (picture) Object.assign(canvas, { width: picture.width, height: picture.height });
+    if (picture && (picture.width !== canvas.width || picture.height !== canvas.height)) {
+      Object.assign(canvas, { width: picture.width, height: picture.height });
+    }
     canvas.getContext('2d')?.clearRect(0, 0, canvas.width, canvas.height);
     if (picture && page) canvas.getContext('2d')?.drawImage(picture, 0, 0);
     picture?.close();
@@ -153,6 +154,17 @@ export function liveView(element, { id, agent, client, reason }) {
     // The rest of a password must not be taken for shortcuts.
     catchTyping();
   };
+}
+
+/**
+ * A callback for each byte would take longer than all the rest of a frame.
+ * @param {string} base64
+ */
+function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
+  return bytes;
 }
 
 /** @param {() => Promise<unknown>} submit */
