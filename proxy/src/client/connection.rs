@@ -176,10 +176,11 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
         // The client's unread messages no longer count toward the budget, so they are freed at
         // once.
         while ending == Ending::NotReading && self.deliveries.try_recv().is_ok() {}
-        while let Some(delivery) =
-            self.deliveries.try_recv().ok().filter(|_| ending != Ending::Left)
-        {
-            self.feed(delivery).await?;
+        if ending != Ending::Left {
+            self.sink.finish_scan().await?;
+            while let Ok(delivery) = self.deliveries.try_recv() {
+                self.feed(delivery).await?;
+            }
         }
         let (code, reason) = ending.close_reason();
         self.sink.close(code, Scrubbed::literal(reason)).await
@@ -187,11 +188,10 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
 
     async fn feed(&mut self, delivery: Delivery) -> io::Result<()> {
         self.client.note_read(&delivery);
-        let client = &self.client;
-        let delivery = shown::masked(client, delivery).await;
-        self.sink
-            .send(|scrubber| scrub_outbound(client, scrubber, delivery).into_iter().flatten())
-            .await
+        let client = self.client.clone();
+        let delivery = shown::masked(&client, delivery).await;
+        let bytes = delivery.text.len();
+        self.sink.send(bytes, move |scrubber| scrub_outbound(&client, scrubber, delivery)).await
     }
 }
 

@@ -43,7 +43,7 @@ impl Fill<'_> {
         let view = FormView::inspect(&lock, &self.request).await?;
         self.require_same(&view)?;
         self.join_with_last(&view);
-        let vault = self.caller.vaults.local.snapshot()?;
+        let vault = self.caller.vaults.local.snapshot().await?;
         let mut wanted = self.wanted();
         if wanted.field == Field::NewPassword
             && let Some(next) = self.find_sign_up(&mut wanted, &vault, &lock, &view).await?

@@ -101,22 +101,24 @@ impl Caller {
         self.browser.interceptor.report(&self.id, tab, refusal, subject);
     }
 
-    /// Returns the result of `Vault.list`.
-    pub async fn list_items(&self) -> Result<Value, Refusal> {
+    /// Returns the result of `Vault.list`, as JSON.
+    pub async fn list_items(&self) -> Result<String, Refusal> {
         managers::list(&self.vaults, self.services.process.config.sealed_by_default()).await
     }
 
     /// Carries out `Vault.commit`, and reports a refusal.
-    pub fn commit(
+    pub async fn commit(
         &self,
         tab: Option<&TabId>,
         item: Option<String>,
         username: Option<String>,
     ) -> Result<Value, Refusal> {
-        let vault = &self.vaults.local.vault;
-        let outcome = passwords::commit(vault, &self.services, &self.id, item.as_deref(), username);
+        let (services, id, name) = (self.services.clone(), self.id.clone(), item.clone());
+        let outcome = self.vaults.local.write(move |vault| {
+            passwords::commit(vault, &services, &id, name.as_deref(), username)
+        });
         let subject = Subject { item, field: Some(Field::NewPassword), ..Subject::default() };
-        let item = outcome.inspect_err(|refusal| self.report(tab, refusal, &subject))?;
+        let item = outcome.await.inspect_err(|refusal| self.report(tab, refusal, &subject))?;
         Ok(json!({ "item": item.name, "handle": item.handle, "username": item.username }))
     }
 

@@ -3,12 +3,13 @@
 
 use fillgate_rules::fill::is_near_miss;
 use fillgate_rules::{Ask, Field, Item, Kind, Origin, Refusal, Scope, Secret};
-use fillgate_vault::managers::{ManagerOverrides, Source};
-use fillgate_vault::{Contents, Draft, VaultError};
+use fillgate_vault::managers::Source;
+use fillgate_vault::{Contents, Draft, Vault, VaultError};
 
 use super::Caller;
 use crate::services::agents::Agent;
 use crate::services::approval::{Question, Rejection, SavedLogin};
+use crate::services::managers;
 
 /// This leaves room for a numeric suffix within the limit on a name's length.
 const MAX_STEM_CHARS: usize = 56;
@@ -44,7 +45,7 @@ pub fn unsaved(page: &Origin) -> Item {
 /// Returns the question that the vault calls for now, or `None` if the agent has a login for the
 /// page.
 pub fn question(caller: &Caller, page: &Origin) -> Result<Option<Question>, Refusal> {
-    let (own, others) = logins(caller)?;
+    let (own, others) = logins(caller, page)?;
     if own.iter().any(|item| item.origins.contains(page)) {
         return Ok(None);
     }
@@ -59,7 +60,7 @@ pub fn question(caller: &Caller, page: &Origin) -> Result<Option<Question>, Refu
 
 /// Tells an agent how a person can give it a login. It names none outside the agent's scope.
 pub fn remedy(caller: &Caller, page: &Origin) -> String {
-    let own = logins(caller).map(|(own, _)| own).unwrap_or_default();
+    let own = logins(caller, page).map(|(own, _)| own).unwrap_or_default();
     match own.iter().find(|item| is_near_miss(item, page)) {
         Some(item) => format!(
             "{:?} is saved for the same site, so if that is right a person can run `{}`",
@@ -71,44 +72,47 @@ pub fn remedy(caller: &Caller, page: &Origin) -> String {
 }
 
 /// Lets the agent fill a login that the question offered.
-pub fn choose(caller: &Caller, login: &SavedLogin, page: &Origin) -> Result<(), Rejection> {
-    let (vault, handle) = (&caller.vaults.local.vault, &login.handle);
-    let outcome = match Source::of_item(handle) {
-        _ if login.joins_scope => caller.services.agent.add_item(handle),
-        Some(_) => ManagerOverrides::update(vault, |overrides| {
-            overrides.bind(handle, page, &[]);
-            Ok(())
-        }),
+pub async fn choose(caller: &Caller, login: &SavedLogin, page: &Origin) -> Result<(), Rejection> {
+    let (agent, handle, page) = (caller.services.agent.clone(), login.handle.clone(), page.clone());
+    let joins_scope = login.joins_scope;
+    let allow = move |vault: &Vault| match Source::of_item(&handle) {
+        _ if joins_scope => agent.add_item(&handle),
+        Some(_) => managers::bind(vault, &handle, &page, &[]),
         None => vault.update(|contents| {
-            let origins = Some([contents.find(handle)?.origins, vec![page.clone()]].concat());
-            contents.edit(handle, Draft { origins, ..Draft::default() }).map(drop)
+            let origins = Some([contents.find(&handle)?.origins, vec![page]].concat());
+            contents.edit(&handle, Draft { origins, ..Draft::default() }).map(drop)
         }),
     };
-    Ok(outcome?)
+    Ok(caller.vaults.local.write(allow).await?)
 }
 
 /// Saves a new login. `offered` are the logins that the person has passed over.
-pub fn save(
+pub async fn save(
     caller: &Caller,
     item: &Item,
     offered: &[SavedLogin],
     username: &str,
     password: Secret,
 ) -> Result<(), Rejection> {
-    add(caller, item, username, password, |rivals| conflict(rivals, offered, username))
+    let (agent, item) = (caller.services.agent.clone(), item.clone());
+    let (offered, username) = (offered.to_vec(), username.to_owned());
+    let save = move |vault: &Vault| {
+        let conflict = |rivals: &[Item]| conflict(rivals, &offered, &username);
+        add(vault, &agent, &item, (&username, password), conflict)
+    };
+    caller.vaults.local.write(save).await
 }
 
 /// Saves a new login for the agent, unless `conflict` objects to the origin's other logins.
 pub fn add(
-    caller: &Caller,
+    vault: &Vault,
+    agent: &Agent,
     item: &Item,
-    username: &str,
-    password: Secret,
+    (username, password): (&str, Secret),
     conflict: impl Fn(&[Item]) -> Option<Rejection>,
 ) -> Result<(), Rejection> {
-    let agent = &caller.services.agent;
     // The check is under the vault's lock, since another proxy may be saving for the same site.
-    let saved = caller.vaults.local.vault.update(|contents| {
+    let saved = vault.update(|contents| {
         let mut rivals = contents.items();
         rivals.retain(|it| {
             it.kind == Kind::Login && it.origins.iter().any(|o| item.origins.contains(o))
@@ -157,14 +161,18 @@ pub fn with_username<'a>(logins: &'a [Item], username: &str) -> Option<&'a Item>
     logins.iter().find(|item| Item::same_name(item.username.as_deref().unwrap_or(""), username))
 }
 
-/// Returns the logins in the agent's scope, and the vault's other logins.
-pub fn logins(caller: &Caller) -> Result<(Vec<Item>, Vec<Item>), Refusal> {
+/// Returns the logins of the page's site that are in the agent's scope, and the vault's others.
+pub fn logins(caller: &Caller, page: &Origin) -> Result<(Vec<Item>, Vec<Item>), Refusal> {
     let (pool, scope) = (&caller.vaults.managers, caller.services.agent.scope());
     let (managers, overrides) = pool.enabled()?;
     let listings = managers.iter().filter_map(|manager| manager.cached());
     let managed = listings.flat_map(|listing| pool.items(&listing, &overrides));
-    let all = caller.vaults.local.items_for_person()?.into_iter().chain(managed);
-    Ok(all.filter(|item| item.kind == Kind::Login).partition(|item| scope.has(&item.handle)))
+    let (stored, site) = (caller.vaults.local.last_read()?, page.site());
+    let is_here = |item: &Item| {
+        item.kind == Kind::Login && item.origins.iter().any(|origin| origin.is_on(&site))
+    };
+    let all = stored.items().filter(|it| is_here(it)).cloned().chain(managed.filter(is_here));
+    Ok(all.partition(|item| scope.has(&item.handle)))
 }
 
 fn offer(item: &Item, page: &Origin) -> SavedLogin {

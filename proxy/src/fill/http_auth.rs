@@ -40,7 +40,7 @@ pub async fn credential(
         let origin = challenge.origin()?;
         fill.subject.origin = Some(origin.clone());
         for _ in 0..MAX_ATTEMPTS {
-            match fill.attempt_challenge(&placeholder, origin, context)? {
+            match fill.attempt_challenge(&placeholder, origin, context).await? {
                 Ok(value) => return Ok(value),
                 Err(next) => drop(next.wait(caller).await?),
             }
@@ -52,14 +52,14 @@ pub async fn credential(
 }
 
 impl Fill<'_> {
-    fn attempt_challenge(
+    async fn attempt_challenge(
         &mut self,
         wanted: &Placeholder,
         origin: &Origin,
         context: &ContextId,
     ) -> Result<Result<Secret, Next>, Refusal> {
         let (caller, field) = (self.caller, wanted.field);
-        let (vault, managed) = (caller.vaults.local.snapshot()?, self.manager_items(wanted)?);
+        let (vault, managed) = (caller.vaults.local.snapshot().await?, self.manager_items(wanted)?);
         if let Some(next) = self.list_first(&managed, &vault, wanted, Some(origin)) {
             return Ok(Err(next));
         }
@@ -107,7 +107,7 @@ impl Fill<'_> {
             }
         };
         caller.consents.lock().spend(item, field, &dialog);
-        caller.services.reporter.record_fill(&caller.id, self.tab, &self.subject)?;
+        caller.services.reporter.record_fill(&caller.id, self.tab, &self.subject).await?;
         Ok(Ok(value))
     }
 }

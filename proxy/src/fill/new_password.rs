@@ -7,7 +7,7 @@ use fillgate_rules::fill::form::{Control, Step};
 use fillgate_rules::fill::generate::{Demands, Recipe};
 use fillgate_rules::fill::new_password::change_as_sign_up;
 use fillgate_rules::{Code, Field, Item, Kind, Placeholder, Refusal};
-use fillgate_vault::PasswordBox;
+use fillgate_vault::{PasswordBox, Vault};
 use serde::Deserialize;
 
 use super::attempt::Next;
@@ -15,7 +15,9 @@ use super::form_view::FormView;
 use super::prompts::PendingPrompt;
 use super::{Fill, first_login};
 use crate::browser::CallError;
+use crate::os::threads::off_thread;
 use crate::page::{Argument, TabLock};
+use crate::services::agents::Agent;
 use crate::services::approval::Question;
 use crate::services::passwords;
 use crate::services::vault_cache::ScopedVault;
@@ -40,8 +42,8 @@ impl Fill<'_> {
         lock: &TabLock,
         view: &FormView,
     ) -> Result<Option<Next>, Refusal> {
-        let (store, agent) = (&self.caller.vaults.local.vault, &self.caller.services.agent);
-        passwords::check_writable(store, wanted.item.as_deref())?;
+        let (local, agent) = (&self.caller.vaults.local, &self.caller.services.agent);
+        passwords::check_writable(local.home(), wanted.item.as_deref())?;
         if wanted.item.is_some() {
             return Ok(None);
         }
@@ -75,25 +77,8 @@ impl Fill<'_> {
             return Ok(None);
         }
         let target = self.target(view, &steps[0], boxes).await?;
-        let saved = passwords::update(store, |contents| {
-            // Another tab may have begun this sign-up meanwhile.
-            let is_it = |it: &Item| {
-                it.is_sign_up_of(&agent.name)
-                    && it.origins.contains(page)
-                    && agent.scope().has(&it.handle)
-            };
-            match contents.items().into_iter().find(is_it) {
-                Some(item) => Ok(item),
-                None => {
-                    let name = first_login::free_name(contents, agent, &item);
-                    contents.sign_up(name, page.clone(), target)
-                }
-            }
-        })?;
-        agent.add_item(&saved.handle).map_err(|error| {
-            tracing::error!("{error}");
-            Code::VaultUnavailable.because("the login could not be saved; fillgate's log says why")
-        })?;
+        let agent = agent.clone();
+        local.write(move |vault| save_sign_up(vault, &agent, &item, target)).await?;
         Ok(Some(Next::After(Duration::ZERO)))
     }
 
@@ -116,9 +101,13 @@ impl Fill<'_> {
             return Ok(None);
         }
         let target = self.target(view, step, boxes_of(view, step).await?).await?;
-        let (stand_in, item) = passwords::update(&self.caller.vaults.local.vault, |contents| {
-            Ok((contents.prepare_password(&item.handle, target)?, contents.find(&item.handle)?))
-        })?;
+        let handle = item.handle.clone();
+        let prepare = move |vault: &Vault| {
+            passwords::update(vault, |contents| {
+                Ok((contents.prepare_password(&handle, target)?, contents.find(&handle)?))
+            })
+        };
+        let (stand_in, item) = self.caller.vaults.local.write(prepare).await?;
         self.caller.consents.lock().begin_change(&item);
         self.stand_in = Some(stand_in);
         Ok(Some(Next::After(Duration::ZERO)))
@@ -136,7 +125,7 @@ impl Fill<'_> {
         let all: Vec<_> =
             [demands.clone()].into_iter().chain(others.map(|it| it.demands)).collect();
         // A page chooses the patterns, so the search must not hold up the proxy's one thread.
-        let recipe = tokio::task::spawn_blocking(move || {
+        let recipe = off_thread(move || {
             let random = &mut |below| rand::random_range(..below);
             // Another box may turn out to be for something else, such as a PIN.
             Recipe::fitting(&all, random).or_else(|refusal| match all.len() {
@@ -149,9 +138,39 @@ impl Fill<'_> {
             document: handle.document.loader.clone(),
             node: handle.node,
             demands,
-            recipe: recipe.await.map_err(|_| Refusal::from(CallError::Closed))?,
+            recipe: recipe.await,
         })
     }
+}
+
+/// Saves the login that [`first_login::unsaved`] proposed as a pending sign-up, and gives it to the
+/// agent.
+fn save_sign_up(
+    vault: &Vault,
+    agent: &Agent,
+    item: &Item,
+    target: PasswordBox,
+) -> Result<(), Refusal> {
+    let page = &item.origins[0];
+    let saved = passwords::update(vault, |contents| {
+        // Another tab may have begun this sign-up meanwhile.
+        let is_it = |it: &Item| {
+            it.is_sign_up_of(&agent.name)
+                && it.origins.contains(page)
+                && agent.scope().has(&it.handle)
+        };
+        match contents.items().into_iter().find(is_it) {
+            Some(item) => Ok(item),
+            None => {
+                let name = first_login::free_name(contents, agent, item);
+                contents.sign_up(name, page.clone(), target)
+            }
+        }
+    })?;
+    agent.add_item(&saved.handle).map_err(|error| {
+        tracing::error!("{error}");
+        Code::VaultUnavailable.because("the login could not be saved; fillgate's log says why")
+    })
 }
 
 /// Returns the step's box, and then the other password boxes of its form.

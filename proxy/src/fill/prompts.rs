@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::fill::form::Step;
@@ -10,7 +11,9 @@ use fillgate_rules::fill::{CodeShape, Consents, check_place};
 use fillgate_rules::{Code, Field, Item, Kind, LoaderId, Origin, Refusal, Scope, Secret, TabId};
 use fillgate_vault::managers::Source;
 use fillgate_vault::{Exception, TypedCode};
+use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::form_view::FormView;
@@ -20,6 +23,7 @@ use crate::browser::CallError;
 use crate::browser::cdp::page::GetFrameTree;
 use crate::page::TabLock;
 use crate::services::approval::{Answer, Order, Prompt, Question, Rejection, Unanswered};
+use crate::services::managers;
 use crate::services::reporter::RETRY_WINDOW;
 
 const PAGE_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -254,14 +258,16 @@ impl PendingPrompt {
         let is_needed = |scope: &Scope| self.is_for_first_login() || scope.has(&self.item.handle);
         let checkout = self.details.checkout.as_ref();
         let total_changed = OptionFuture::from(checkout.map(|it| it.changed(&caller, &self.item)));
-        let outcome = tokio::select! {
-            outcome = self.put(&caller, prompt) => outcome,
-            () = caller.vaults.until(|| self.is_outdated(&caller).then_some(())) => Ok(()),
-            Some(()) = total_changed => Ok(()),
-            () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
-            () = caller.gone.cancelled() => Ok(()),
-            () = caller.services.agent.may_no_longer_ask(is_needed) => Ok(()),
+        let withdrawn = async {
+            tokio::select! {
+                () = caller.vaults.until(|| self.is_outdated(&caller).then_some(())) => Ok(()),
+                Some(()) = total_changed => Ok(()),
+                () = self.page.gone(&caller) => Err(Refusal::from(CallError::Closed)),
+                () = caller.gone.cancelled() => Ok(()),
+                () = caller.services.agent.may_no_longer_ask(is_needed) => Ok(()),
+            }
         };
+        let outcome = self.put(&caller, prompt, withdrawn).await;
         let recent = &mut caller.prompts.lock().recent;
         match &outcome {
             Ok(()) => recent.remove(&self.key()),
@@ -304,29 +310,38 @@ impl PendingPrompt {
         }
     }
 
-    /// Shows the prompt until an answer works.
-    async fn put(&self, caller: &Arc<Caller>, prompt: Prompt) -> Result<(), Refusal> {
-        let (mut doubted, mut has_failed) = (None, false);
-        let is_accepted = async {
+    /// Shows the prompt until an answer works, or it is withdrawn.
+    async fn put(
+        &self,
+        caller: &Arc<Caller>,
+        prompt: Prompt,
+        withdrawn: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<(), Refusal> {
+        let (doubted, has_failed) = (&Mutex::default(), &AtomicBool::new(false));
+        // The outcome is `None` if the person says no.
+        let outcome = async {
             let open = caller.services.process.approvals.open(prompt)?;
             if let Some(checkout) = &self.details.checkout {
                 open.show_pictures(checkout.camera(caller));
             }
-            let take = |answer| match answer {
-                Answer::No => Ok(false),
-                answer => self
-                    .take(caller, answer, &mut doubted)
-                    .map(|()| true)
-                    .inspect_err(|why| has_failed = matches!(why, Rejection::Failed(_))),
+            let take = move |answer| async move {
+                if matches!(answer, Answer::No) {
+                    return Ok(None);
+                }
+                let taken = self.take(caller, answer, doubted).await;
+                has_failed.store(matches!(taken, Err(Rejection::Failed(_))), Ordering::Relaxed);
+                taken.map(|()| Some(Ok(())))
             };
-            open.until_taken(take).await
+            open.until_taken(withdrawn.map(Some), take).await
         };
-        match is_accepted.await {
-            Ok(true) | Err(Unanswered::Unattended) => Ok(()),
+        let (outcome, has_failed) = (outcome.await, has_failed.load(Ordering::Relaxed));
+        match outcome {
+            Ok(Some(outcome)) => outcome,
+            Err(Unanswered::Unattended) => Ok(()),
             // The person agreed, and gave up only because the vault failed.
-            Ok(false) | Err(Unanswered::TimedOut) if has_failed => Err(Code::VaultUnavailable
+            Ok(None) | Err(Unanswered::TimedOut) if has_failed => Err(Code::VaultUnavailable
                 .because("the person's answer could not be saved; fillgate's log says why")),
-            Ok(false) => {
+            Ok(None) => {
                 if self.is_for_first_login() {
                     caller.prompts.lock().not_to_be_saved.insert(self.page.origin.clone());
                 }
@@ -341,24 +356,26 @@ impl PendingPrompt {
     }
 
     /// Carries out any answer but a no. `doubted` is the last code that looked mistyped.
-    fn take(
+    async fn take(
         &self,
         caller: &Caller,
         answer: Answer,
-        doubted: &mut Option<Secret>,
+        doubted: &Mutex<Option<Secret>>,
     ) -> Result<(), Rejection> {
         let Self { item, page: AskingPage { document, origin, .. }, details, .. } = self;
         let offered = match &self.question {
             Question::UseLogin { logins } => &logins[..],
             _ => &[],
         };
+        let (local, handle) = (&caller.vaults.local, item.handle.clone());
         match (&self.question, answer) {
             (Question::Bind { .. }, Answer::Yes) => {
-                caller.vaults.managers.bind(item, origin, &self.frames)?;
+                let (page, frames) = (origin.clone(), self.frames.clone());
+                local.write(move |vault| managers::bind(vault, &handle, &page, &frames)).await?;
             }
             (Question::Box { field, name, .. }, Answer::Yes) => {
                 let exception = Exception::Box(format!("{field} {name}"));
-                caller.vaults.local.vault.allow(&item.handle, exception)?;
+                local.write(move |vault| vault.allow(&handle, exception)).await?;
             }
             (Question::Approve { .. }, Answer::Yes) => {
                 let shown = self.frames.iter().chain([origin]).cloned().collect();
@@ -371,16 +388,16 @@ impl PendingPrompt {
             }
             (_, Answer::Session) => caller.consents.lock().approve_for_session(item),
             (_, Answer::Login { username, password }) => {
-                first_login::save(caller, item, offered, &username, password)?;
+                first_login::save(caller, item, offered, &username, password).await?;
             }
             (_, Answer::Use { handle }) => {
                 let login = offered.iter().find(|login| login.handle == handle);
-                first_login::choose(caller, login.ok_or_else(Rejection::gone)?, origin)?;
+                first_login::choose(caller, login.ok_or_else(Rejection::gone)?, origin).await?;
             }
             (Question::Code { .. }, Answer::Text { text }) => {
                 let code = details.code_shape.read(&text).map_err(Rejection::Invalid)?;
                 if let Some(doubt) = details.code_shape.doubt(&code)
-                    && doubted.replace(code.clone()).as_ref() != Some(&code)
+                    && doubted.lock().replace(code.clone()).as_ref() != Some(&code)
                 {
                     let reason = format!("{doubt}; if it is right, enter it again");
                     return Err(Rejection::Invalid(reason));

@@ -49,8 +49,7 @@ impl Fill<'_> {
                 let totals = order::totals(self.caller, self.tab, item).await?;
                 self.caller.consents.lock().note_totals(item, &view.top.loader, &totals);
             }
-            // Nothing is awaited between these checks and the write, since the person could leave
-            // meanwhile.
+            // These checks come after each long wait, since the person could leave meanwhile.
             let control = view.control(step);
             // A box that a code shares with the password says nothing about the code.
             let shape = match step.field {

@@ -90,10 +90,8 @@ impl FieldWrite<'_> {
             Released::Secret { value, strength } => (value, strength),
         };
         if self.step.field == Field::NewPassword && !is_sealed {
-            passwords::update(&self.caller.vaults.local.vault, |contents| {
-                contents.note_password_sent(&self.item.handle, &value, None)
-            })
-            .map_err(unwritten)?;
+            let noted = passwords::note_sent(&self.caller.vaults.local, self.item, &value, None);
+            noted.await.map_err(unwritten)?;
         }
         let mut joined = None;
         if let Some((place, Granted { value, renewal, source })) = self.typed.code.zip(code)
@@ -101,7 +99,8 @@ impl FieldWrite<'_> {
         {
             let subject = Subject { field: Some(Field::Otp), ..self.subject.clone() };
             let reporter = &self.caller.services.reporter;
-            reporter.record_fill(&self.caller.id, &self.lock.id, &subject).map_err(unwritten)?;
+            let recorded = reporter.record_fill(&self.caller.id, &self.lock.id, &subject);
+            recorded.await.map_err(unwritten)?;
             joined = Some((JoinedCode { place, renewal, source }, value));
         }
         match joined {
@@ -116,7 +115,7 @@ impl FieldWrite<'_> {
                     [(Field::Password, &value, strength), (Field::Otp, &code, Strength::Common)];
                 for (field, part, strength) in parts {
                     let mask = Placeholder::of(self.typed.item.clone(), field);
-                    self.register_as(&mask, part, strength, false).map_err(unwritten)?;
+                    self.register_as(&mask, part, strength, false).await.map_err(unwritten)?;
                 }
                 self.put(&place.join(&value, &code), Some(strength), false).await
             }
@@ -149,19 +148,16 @@ impl FieldWrite<'_> {
         let formatted = form::in_format_of(&handles[0].control, step.field, value.expose());
         let text = formatted.as_deref().unwrap_or(value.expose());
         let pieces = pieces_for(handles, step.field, text).map_err(unwritten)?;
-        strength
-            .map_or(Ok(()), |strength| self.register(value, strength, is_stand_in))
-            .map_err(unwritten)?;
-        caller
-            .services
-            .reporter
-            .record_fill(&caller.id, &lock.id, self.subject)
-            .map_err(unwritten)?;
+        if let Some(strength) = strength {
+            self.register(value, strength, is_stand_in).await.map_err(unwritten)?;
+        }
+        let reporter = &caller.services.reporter;
+        reporter.record_fill(&caller.id, &lock.id, self.subject).await.map_err(unwritten)?;
 
         if step.field == Field::Number {
             // Each group but the last, which receipts show, is a secret alone.
             for group in pieces.iter().rev().skip(1).map(|group| Secret::new(*group)) {
-                self.register(&group, Strength::Common, false).map_err(unwritten)?;
+                self.register(&group, Strength::Common, false).await.map_err(unwritten)?;
             }
         }
         let by_keys = self.by_keys || handles.len() > 1;
@@ -188,7 +184,7 @@ impl FieldWrite<'_> {
             let has_changed = index == 0 && matches!(written, Ok(Written::FieldChanged));
             let masked = match (&written, strength) {
                 (Ok(Written::Decorated(text)), Some(strength)) if handles.len() == 1 => {
-                    self.register_decorated(text, strength, is_stand_in)
+                    self.register_decorated(text, strength, is_stand_in).await
                 }
                 _ => Ok(()),
             };
@@ -228,7 +224,7 @@ impl FieldWrite<'_> {
     /// Registers the value as an input mask decorated it. The scrubber knows the usual decorations
     /// in advance. This covers any other, and makes a short value read back as its placeholder
     /// alone.
-    fn register_decorated(
+    async fn register_decorated(
         &self,
         text: &Secret,
         strength: Strength,
@@ -238,20 +234,20 @@ impl FieldWrite<'_> {
             && self.caller.services.masks.scrubber().finds(text.expose(), Some(&self.lock.id))
         {
             true => Ok(()),
-            false => self.register(text, strength, is_stand_in),
+            false => self.register(text, strength, is_stand_in).await,
         }
     }
 
-    fn register(
+    async fn register(
         &self,
         value: &Secret,
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        self.register_as(self.typed, value, strength, is_stand_in)
+        self.register_as(self.typed, value, strength, is_stand_in).await
     }
 
-    fn register_as(
+    async fn register_as(
         &self,
         mask: &Placeholder,
         value: &Secret,
@@ -262,7 +258,8 @@ impl FieldWrite<'_> {
         let release = Releases::of(value, strength, self.item.mask(mask), id, browser_context);
         if !is_stand_in {
             let origins = self.subject.origin.iter().chain(&self.subject.frame);
-            return secrets.register(release.in_page(id, origins).of_item(self.item));
+            let release = release.in_page(id, origins).of_item(self.item);
+            return secrets.register(release).await;
         }
         // A key's stand-in starts as other keys do, so its fragments must not be masked.
         let release = if self.step.field.is_custom() { release.only_whole() } else { release };

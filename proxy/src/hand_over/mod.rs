@@ -35,6 +35,8 @@ const PERSON: &str = "console";
 pub struct HandOvers {
     browsers: Mutex<Vec<WeakHost>>,
     open: watch::Sender<Vec<Arc<HandOver>>>,
+    /// This is held while a hand-over begins, so that no two get one tab.
+    taking: tokio::sync::Mutex<()>,
 }
 
 /// A browser, with its agent's services.
@@ -107,11 +109,11 @@ impl HandOvers {
     ) -> Result<Arc<HandOver>, Refusal> {
         let lease = Lease::take(host.browser.link.clone()).await?;
         let pages = host.pages().await?;
-        // Nothing is awaited from here on, so no two hand-overs get one tab.
+        let _turn = self.taking.lock().await;
         if let Some(known) = related(&pages, tab).iter().find_map(|tab| self.having(&host, tab)) {
             return Ok(known);
         }
-        let hand_over = HandOver::begin(host, lease, &pages, tab, client, reason)?;
+        let hand_over = HandOver::begin(host, lease, &pages, tab, client, reason).await?;
         self.open.send_modify(|open| open.push(hand_over.clone()));
         let (all, running) = (self.clone(), hand_over.clone());
         tokio::spawn(async move {

@@ -1,9 +1,11 @@
 //! `Vault.handOver`: asks the person to take a tab, and waits until they have given it back.
 
+use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use fillgate_rules::{ClientId, Code, Origin, Refusal, TabId};
+use futures_util::future::ok;
 use serde_json::{Value, json};
 
 use super::{Ending, HandOver, HandOvers, Host, tab_closed};
@@ -128,7 +130,7 @@ impl HandOver {
 
 impl Host {
     async fn ask(&self, prompt: Prompt) -> Result<Answer, Unanswered> {
-        self.services.process.approvals.open(prompt)?.until_taken(Ok).await
+        self.services.process.approvals.open(prompt)?.until_taken(pending(), ok).await
     }
 
     pub(super) fn prompt(

@@ -1,5 +1,7 @@
 //! The offer to save the passwords that the person typed. They never go to the console.
 
+use std::future::pending;
+
 use fillgate_rules::Origin;
 use futures_util::future::join_all;
 
@@ -18,17 +20,21 @@ pub async fn offer(hand_over: &HandOver) {
     let host @ Host { browser, services, vaults } = &hand_over.host;
     let filler = Filler::new(services.clone(), vaults.clone(), Default::default());
     let caller = &filler.caller(browser.clone(), None, false);
+    vaults.local.catch_up().await;
     let offers = logins.iter().map(async |login| {
         let question = login.question(caller)?;
         let lasts = services.process.config.hand_over_timeout();
         let mut prompt =
             host.prompt(question.clone(), Some(login.page.clone()), &hand_over.client, lasts);
         prompt.frames.extend(login.frame.clone());
-        let save = |answer| match answer {
-            Answer::Yes => login.save(caller, &question),
-            _ => Ok(()),
+        let question = &question;
+        let save = move |answer| async move {
+            match answer {
+                Answer::Yes => login.save(caller, question).await,
+                _ => Ok(()),
+            }
         };
-        services.process.approvals.open(prompt).ok()?.until_taken(save).await.ok()
+        services.process.approvals.open(prompt).ok()?.until_taken(pending(), save).await.ok()
     });
     join_all(offers.collect::<Vec<_>>()).await;
 }

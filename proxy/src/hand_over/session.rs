@@ -52,7 +52,7 @@ pub enum Ending {
 }
 
 impl HandOver {
-    pub(super) fn begin(
+    pub(super) async fn begin(
         host: Host,
         lease: Lease,
         pages: &[TargetInfo],
@@ -63,7 +63,7 @@ impl HandOver {
         let page = pages.iter().find(|it| it.target_id.is_page_of(tab)).ok_or_else(tab_closed)?;
         let context = page.browser_context_id.clone().ok_or_else(tab_closed)?;
         let subject = Subject { origin: Origin::of_url(&page.url), ..Subject::default() };
-        host.services.reporter.record_step(&client, Some(tab), &subject, audit::HANDED_OVER)?;
+        host.services.reporter.record_step(&client, tab, &subject, audit::HANDED_OVER).await?;
         host.browser.link.take_tabs(&related(pages, tab), &context);
         Ok(Arc::new(Self {
             id: rand::random(),
@@ -90,7 +90,12 @@ impl HandOver {
 
     /// Ends the hand-over. If it is called twice, the first reason is kept.
     pub fn end(&self, ending: Ending) {
-        self.wanted_ending.send_modify(|known| *known = known.or(Some(ending)));
+        self.ender()(ending);
+    }
+
+    pub(super) fn ender(&self) -> impl Fn(Ending) + use<> {
+        let wanted = self.wanted_ending.clone();
+        move |ending| wanted.send_modify(|known| *known = known.or(Some(ending)))
     }
 
     /// Waits until the clients have the tab again.
@@ -122,20 +127,20 @@ impl HandOver {
         pages.join_all().await;
         self.mask_the_rest();
         let link = self.link();
-        if self.typed.lock().has_failed {
+        if !self.masks_saved().await {
             ending = Ending::Unmaskable;
             for tab in link.taken_with(&self.tab) {
                 let _ = link.call_browser(CloseTarget { target_id: &tab.target() }).await;
             }
         }
-        self.lease.lock().take();
-        link.free_tabs(&self.tab);
-        unlist();
         let outcome = if ending == Ending::Lapsed { audit::LAPSED } else { audit::GIVEN_BACK };
         let subject = Subject { origin: origin.clone(), ..Subject::default() };
         let reporter = &self.host.services.reporter;
         // The reporter logs a failure, and the tab can't be kept for it.
-        let _ = reporter.record_step(&self.client, Some(&self.tab), &subject, outcome);
+        let _ = reporter.record_step(&self.client, &self.tab, &subject, outcome).await;
+        self.lease.lock().take();
+        link.free_tabs(&self.tab);
+        unlist();
         self.ended.send_replace(Some((ending, origin)));
         drop(stopping);
         if ending != Ending::Lapsed {

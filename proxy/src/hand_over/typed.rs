@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use fillgate_rules::{Field, Origin, Secret, SessionId, TabId};
 use fillgate_vault::Releases;
 use serde::Deserialize;
+use tokio::task::JoinSet;
 use zeroize::Zeroizing;
 
 use super::{Ending, HandOver};
@@ -28,7 +29,8 @@ pub struct Typed {
     pub done: Vec<Text>,
     runs: Vec<Run>,
     is_run_open: bool,
-    pub has_failed: bool,
+    /// Each task stores the masks of one text, and returns whether it could.
+    saving: JoinSet<bool>,
 }
 
 pub struct Text {
@@ -165,15 +167,27 @@ impl HandOver {
         if !all.has_received_secret(None) {
             return;
         }
-        let is_masked = self.host.vaults.local.register(all).is_ok();
+        let (secrets, end) = (self.host.vaults.local.clone(), self.ender());
+        secrets.mask(all.clone());
         let mut typed = self.typed.lock();
+        typed.saving.spawn(async move {
+            secrets.record(all).await.inspect_err(|_| end(Ending::Unmaskable)).is_ok()
+        });
         typed.done.push(text);
-        typed.has_failed |= !is_masked;
-        if !is_masked {
-            self.end(Ending::Unmaskable);
-        } else if typed.done.len() >= MAX_TEXTS {
+        if typed.done.len() >= MAX_TEXTS {
             self.end(Ending::Lapsed);
         }
+    }
+
+    /// Waits until a restart would still mask all that was typed, and returns false if it would not.
+    pub(super) async fn masks_saved(&self) -> bool {
+        let mut saving = std::mem::take(&mut self.typed.lock().saving);
+        while let Some(is_saved) = saving.join_next().await {
+            if !is_saved.unwrap_or(false) {
+                return false;
+            }
+        }
+        true
     }
 }
 

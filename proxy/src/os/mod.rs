@@ -8,4 +8,5 @@ pub mod mounted;
 pub mod outlet;
 pub mod stderr;
 pub mod terminal;
+pub mod threads;
 pub mod unix;

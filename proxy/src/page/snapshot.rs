@@ -1,6 +1,7 @@
 //! A flat copy of each document in a tab. It shows closed shadow roots, which no script can enter.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fillgate_rules::scrub::Scrubber;
@@ -12,6 +13,7 @@ use crate::browser::cdp::Call;
 use crate::browser::cdp::runtime::Element;
 use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
+use crate::os::threads::off_thread;
 
 const NAMING_ATTRIBUTES: [&str; 6] =
     ["name", "id", "class", "placeholder", "aria-label", "data-testid"];
@@ -77,10 +79,11 @@ pub struct Layout {
 
 impl Snapshot {
     /// Returns whether any text, value or attribute in the tab holds a secret.
-    pub async fn holds_secret(lock: &TabLock, scrubber: &Scrubber) -> Result<bool, CallError> {
+    pub async fn holds_secret(lock: &TabLock, scrubber: Arc<Scrubber>) -> Result<bool, CallError> {
         let snapshots = Self::of_page(&lock.link, &lock.id, None).await?;
-        let mut texts = snapshots.iter().flat_map(|snapshot| &snapshot.strings);
-        Ok(texts.any(|text| scrubber.finds(text, Some(&lock.id))))
+        let tab = lock.id.clone();
+        let mut texts = snapshots.into_iter().flat_map(|snapshot| snapshot.strings);
+        Ok(off_thread(move || texts.any(|text| scrubber.finds(&text, Some(&tab)))).await)
     }
 
     /// Returns a snapshot of the page's own target, then one of each out-of-process frame below it.

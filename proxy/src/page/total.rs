@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::browser::cdp::Call;
 use crate::browser::cdp::target::GetTargets;
 use crate::browser::{CallError, Link};
+use crate::os::threads::off_thread;
 
 /// A frame that takes longer counts as showing no total.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(3);
@@ -80,17 +81,23 @@ pub async fn read(
         let taken = tokio::time::timeout(FRAME_TIMEOUT, capture(link, &frame.target_id)).await;
         captured.extend(taken.ok().and_then(Result::ok));
     }
-    let mut totals = Totals::default();
-    for all in &captured {
-        for document in &all.documents {
-            if all.text(document.frame_id) == tab.top_frame().as_str()
+    let mut counted = Vec::new();
+    for all in &mut captured {
+        let mut documents = std::mem::take(&mut all.documents);
+        documents.retain(|document| {
+            all.text(document.frame_id) == tab.top_frame().as_str()
                 || is_counted(all.text(document.url))
-            {
-                totals.read(&all.visible_text(document));
-            }
-        }
+        });
+        counted.push(documents);
     }
-    Ok(totals)
+    let read_all = move || {
+        let mut totals = Totals::default();
+        for (all, documents) in captured.iter().zip(counted) {
+            documents.iter().for_each(|document| totals.read(&all.visible_text(document)));
+        }
+        totals
+    };
+    Ok(off_thread(read_all).await)
 }
 
 async fn capture(link: &Link, target: &TargetId) -> Result<Captured, CallError> {

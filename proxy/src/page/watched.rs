@@ -17,9 +17,8 @@ use super::{Argument, Document, TabLock};
 use crate::browser::cdp::dom::GetOuterHtml;
 use crate::browser::cdp::page::{EnablePerformance, GetMetrics};
 use crate::browser::{CallError, Link};
+use crate::os::threads::off_thread_if_long;
 
-/// More text than this is searched off the relay's thread.
-const MAX_INLINE_BYTES: usize = 16 << 10;
 /// A frame that is out of view never paints.
 const PAINT_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -179,14 +178,10 @@ impl WatchedDocument {
         let arguments = [json!(context.mode), json!(everything)].map(Argument::Value);
         let Report { passages, was_exposed, conceals, roots, time } =
             self.document.value("readChanges", arguments).await?;
-        let is_long = passages.iter().map(String::len).sum::<usize>() > MAX_INLINE_BYTES;
+        let bytes = passages.iter().map(String::len).sum();
         let is_other_process = !self.document.target.is_page_of(&context.tab);
         let context = context.clone();
-        let find = move || context.find(&passages);
-        let finds = match is_long {
-            true => tokio::task::spawn_blocking(find).await.map_err(|_| CallError::Malformed)?,
-            false => find(),
-        };
+        let finds = off_thread_if_long(bytes, move || context.find(&passages)).await;
         finding.was_exposed |= was_exposed;
         finding.time = time;
         if conceals || !finds.is_empty() {

@@ -47,8 +47,8 @@ use crate::services::vault_cache::VaultCache;
 
 /// Clients get this long to receive their close frame.
 const CLOSE_WAIT: Duration = Duration::from_secs(2);
-/// The wait for the vault's lock is limited, because it blocks all clients, and a command that
-/// waits for a keychain may never release the lock.
+/// The wait for the vault's lock is limited, because a command that waits for a keychain may never
+/// release it.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Settings {

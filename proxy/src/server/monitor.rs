@@ -9,7 +9,6 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::any;
-use fillgate_rules::Scope;
 use tokio::net::TcpListener;
 
 use super::browsers::Reconnector;
@@ -46,7 +45,7 @@ async fn ready(monitor: State<Arc<Monitor>>) -> Result<&'static str, (StatusCode
 
 async fn metrics(monitor: State<Arc<Monitor>>) -> impl IntoResponse {
     let reconnector = &monitor.reconnector;
-    let text = reconnector.connector.common.process.metrics.encode(health(reconnector));
+    let text = reconnector.connector.common.process.metrics.encode(health(reconnector).await);
     ([(header::CONTENT_TYPE, OPEN_METRICS)], text)
 }
 
@@ -55,7 +54,7 @@ async fn readiness(
     auth: &Authenticator,
     reconnector: &Arc<Reconnector>,
 ) -> Result<(), &'static str> {
-    let now = health(reconnector);
+    let now = health(reconnector).await;
     if now.draining {
         return Err("draining");
     }
@@ -67,13 +66,13 @@ async fn readiness(
     browser.ok().flatten().map(drop).ok_or("the browser can't be reached")
 }
 
-fn health(reconnector: &Reconnector) -> Health {
+async fn health(reconnector: &Reconnector) -> Health {
     let cache = &reconnector.connector.common.cache;
     // Nobody can add to a read-only vault, so none at all is a wrong mount.
     let is_absent = cache.vault.home().is_read_only() && !cache.vault.revision().exists();
     Health {
         browser_up: reconnector.latest().is_some_and(|it| it.link.is_open()),
-        vault_up: !is_absent && cache.scoped(Scope::All).is_some(),
+        vault_up: !is_absent && cache.is_readable().await,
         draining: reconnector.connector.common.process.draining.load(Ordering::Relaxed),
     }
 }

@@ -174,7 +174,8 @@ impl Agent {
         let _ = self.changes().wait_for(|now| now.unattended || !is_needed(&now.scope)).await;
     }
 
-    /// Adds a login that the person has just saved for this agent to its scope.
+    /// Adds a login that the person has just saved for this agent to its scope. It may wait for the
+    /// vault's lock.
     pub fn add_item(&self, handle: &str) -> Result<(), VaultError> {
         if let Some((id, agents)) = &self.stored {
             return agents.vault.update_agents(|list| {

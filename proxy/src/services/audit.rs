@@ -4,7 +4,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{MaskRule, Scrubber};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scrubbed::LiveScrubber;
 use crate::os::stderr::{self, Stderr};
+use crate::os::threads::off_thread;
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
@@ -37,10 +38,15 @@ const OLDER_FILES: usize = 4;
 /// A writer holds the lock for one row, so only one that was stopped keeps it for this long.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 const LOCK_RETRY: Duration = Duration::from_millis(1);
+/// The relay's thread waits only as long as another writer's row takes.
+const BRIEF_WAIT: Duration = Duration::from_millis(2);
 
-/// The last wait for the lock failed. Clients wait too, so until the lock is free nobody waits again.
+/// The last wait for the lock failed. Until the lock is free, no further thread waits for it.
 static IS_LOCK_STUCK: AtomicBool = AtomicBool::new(false);
+/// This many refusals' rows wait for the lock on other threads.
+static WAITING_ROWS: AtomicUsize = AtomicUsize::new(0);
 
+#[derive(Clone)]
 pub struct Audit {
     home: Home,
 }
@@ -145,11 +151,6 @@ impl ScrubbedRow {
         })
     }
 
-    /// Marks the row as that of a sealed value that was sent in a request.
-    pub fn sent(self) -> Self {
-        self.with_outcome(SENT)
-    }
-
     pub fn with_outcome(self, outcome: &str) -> Self {
         Self(Row { outcome: outcome.into(), ..self.0 })
     }
@@ -164,20 +165,37 @@ impl Audit {
         Self { home }
     }
 
-    /// Records a row that no value waits for. On stderr it is queued like a log line.
-    pub fn record_refusal(&self, row: &ScrubbedRow) -> io::Result<()> {
-        match self.home.is_read_only() {
-            true => Stderr.write_all(stderr_line(&row.0)?.as_bytes()),
-            false => self.record(row),
+    /// Records a row that no value waits for, and logs a failure. On stderr it is queued like a log
+    /// line, and if the file is locked it waits on another thread.
+    pub fn record_refusal(&self, row: ScrubbedRow) {
+        let outcome = match self.home.is_read_only() {
+            true => stderr_line(&row.0).and_then(|line| Stderr.write_all(line.as_bytes())),
+            false => self.append(&row.0, BRIEF_WAIT),
+        };
+        if !outcome.as_ref().is_err_and(is_locked) {
+            return outcome.unwrap_or_else(log_failure);
         }
+        let audit = self.clone();
+        WAITING_ROWS.fetch_add(1, Ordering::Relaxed);
+        drop(off_thread(move || {
+            audit.record(&row).unwrap_or_else(log_failure);
+            WAITING_ROWS.fetch_sub(1, Ordering::Relaxed);
+        }));
     }
 
-    /// Succeeds only once the row is written.
+    /// Succeeds only once the row is written, which may take seconds.
     pub fn record(&self, ScrubbedRow(row): &ScrubbedRow) -> io::Result<()> {
         if self.home.is_read_only() {
             return stderr::write_confirmed(stderr_line(row)?);
         }
-        let mut file = self.open_locked()?;
+        let wait = if IS_LOCK_STUCK.load(Ordering::Relaxed) { BRIEF_WAIT } else { LOCK_TIMEOUT };
+        let outcome = self.append(row, wait);
+        IS_LOCK_STUCK.store(outcome.as_ref().is_err_and(is_locked), Ordering::Relaxed);
+        outcome
+    }
+
+    fn append(&self, row: &Row, wait: Duration) -> io::Result<()> {
+        let mut file = self.open_locked(wait)?;
         let mut last = [b'\n'];
         if file.metadata()?.len() > 0 {
             file.seek(SeekFrom::End(-1))?;
@@ -231,10 +249,10 @@ impl Audit {
     }
 
     /// Other proxies write here too, and may rotate the file while this one waits for the lock.
-    fn open_locked(&self) -> io::Result<File> {
+    fn open_locked(&self, wait: Duration) -> io::Result<File> {
         loop {
             let file = crate::os::unix::append_privately(&self.path(0))?;
-            lock(&file)?;
+            lock(&file, wait)?;
             if file.metadata()?.len() < ROTATE_AT_BYTES {
                 return Ok(file);
             }
@@ -259,20 +277,34 @@ fn stderr_line(row: &Row) -> io::Result<String> {
     Ok(format!("{{\"audit\":{}}}\n", serde_json::to_string(row)?))
 }
 
-fn lock(file: &File) -> io::Result<()> {
+pub fn log_failure(error: io::Error) {
+    tracing::error!("can't write the audit log: {error}");
+}
+
+/// Waits for the rows that wait for the lock, so that the process does not end before them.
+pub fn flush() {
+    let start = Instant::now();
+    while WAITING_ROWS.load(Ordering::Relaxed) > 0 && start.elapsed() < LOCK_TIMEOUT * 2 {
+        std::thread::sleep(LOCK_RETRY);
+    }
+}
+
+fn lock(file: &File, wait: Duration) -> io::Result<()> {
     let start = Instant::now();
     loop {
         match file.try_lock() {
-            Ok(()) => break,
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::WouldBlock) if start.elapsed() < wait => {
+                std::thread::sleep(LOCK_RETRY);
+            }
+            Err(TryLockError::WouldBlock) => {
+                let kind = io::ErrorKind::WouldBlock;
+                return Err(io::Error::new(kind, "another process keeps it locked"));
+            }
+            locked => return Ok(locked?),
         }
-        if IS_LOCK_STUCK.load(Ordering::Relaxed) || start.elapsed() >= LOCK_TIMEOUT {
-            IS_LOCK_STUCK.store(true, Ordering::Relaxed);
-            return Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"));
-        }
-        std::thread::sleep(LOCK_RETRY);
     }
-    IS_LOCK_STUCK.store(false, Ordering::Relaxed);
-    Ok(())
+}
+
+fn is_locked(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::WouldBlock
 }

@@ -10,11 +10,12 @@ use fillgate_vault::managers::{
 };
 use fillgate_vault::{Home, Revision, Vault, VaultError, VaultItem};
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::task::JoinHandle;
 
 use super::Vaults;
 use super::agents::Agent;
+use crate::os::threads::off_thread;
 
 /// How long a request waits for each manager when it does not name a particular one.
 pub const TIMEOUT: Duration = Duration::from_secs(15);
@@ -98,15 +99,6 @@ impl ManagerPool {
         }
     }
 
-    /// Stores a person's approval of a card or an address for a page.
-    pub fn bind(&self, item: &Item, page: &Origin, frames: &[Origin]) -> Result<(), VaultError> {
-        let bind = |overrides: &mut ManagerOverrides| {
-            overrides.bind(&item.handle, page, frames);
-            Ok(())
-        };
-        ManagerOverrides::update(&self.vault, bind)
-    }
-
     /// Returns a value that changes whenever the agent's items from the managers may.
     pub fn revision(&self) -> (u64, Revision, Scope) {
         let overrides = ManagerOverrides::revision(self.vault.home());
@@ -137,13 +129,26 @@ async fn follow_switches(vault: Vault, managers: Managers) {
     }
 }
 
-/// Returns the result of `Vault.list`. `unlisted` names each manager whose items are missing.
-pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Refusal> {
+/// Stores a person's approval of a manager's item for a page.
+pub fn bind(
+    vault: &Vault,
+    handle: &str,
+    page: &Origin,
+    frames: &[Origin],
+) -> Result<(), VaultError> {
+    ManagerOverrides::update(vault, |overrides| {
+        overrides.bind(handle, page, frames);
+        Ok(())
+    })
+}
+
+/// Returns the result of `Vault.list`, as JSON. `unlisted` names each manager whose items are
+/// missing.
+pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<String, Refusal> {
     let (managers, overrides) = vaults.managers.enabled()?;
     let lists = managers.iter().map(|manager| manager.list_within(TIMEOUT, Purpose::Browse));
     let answers = join_all(lists).await;
-    let (mut items, mut unlisted) =
-        (Vec::from_iter(vaults.local.snapshot()?.items().cloned()), Vec::new());
+    let (own, mut items, mut unlisted) = (vaults.local.snapshot().await?, Vec::new(), Vec::new());
     for (manager, answer) in managers.iter().zip(answers) {
         manager.touch();
         let source = manager.source();
@@ -155,11 +160,15 @@ pub async fn list(vaults: &Vaults, sealed_by_default: bool) -> Result<Value, Ref
             }
         }
     }
-    let items: Vec<_> = items.iter().map(|it| it.listed(sealed_by_default)).collect();
-    Ok(match unlisted.is_empty() {
-        true => json!({ "items": items }),
-        false => json!({ "items": items, "unlisted": unlisted }),
-    })
+    let print = move || {
+        let items: Vec<_> =
+            own.items().chain(&items).map(|it| it.listed(sealed_by_default)).collect();
+        match unlisted.is_empty() {
+            true => json!({ "items": items }).to_string(),
+            false => json!({ "items": items, "unlisted": unlisted }).to_string(),
+        }
+    };
+    Ok(off_thread(print).await)
 }
 
 /// Says that a manager's items may be out of date, if its last sync failed.

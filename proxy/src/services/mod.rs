@@ -15,6 +15,7 @@ mod recent_refusals;
 pub mod reporter;
 pub mod scrubbed;
 pub mod secrets;
+mod stored;
 pub mod traffic;
 pub mod used_codes;
 pub mod vault_cache;

@@ -3,23 +3,24 @@
 use fillgate_rules::fill::new_password::choose_to_commit;
 use fillgate_rules::{ClientId, Code, Field, Item, Refusal, Scope, Secret};
 use fillgate_vault::managers::Source;
-use fillgate_vault::{Contents, Draft, Vault, VaultError};
+use fillgate_vault::{Contents, Draft, Home, Vault, VaultError};
 
 use super::Services;
-use super::audit::{self, Audit, COMMITTED, ScrubbedRow, Subject};
+use super::audit::{self, Audit, ScrubbedRow, Subject};
+use super::secrets::Secrets;
 
 /// Refuses a new password that could not be saved.
-pub fn check_writable(vault: &Vault, item: Option<&str>) -> Result<(), Refusal> {
+pub fn check_writable(home: &Home, item: Option<&str>) -> Result<(), Refusal> {
     let why = match item.and_then(Source::of_item) {
         Some(source) => format!("fillgate changes nothing in {source}"),
-        None if vault.home().is_read_only() => "the vault is read-only here".to_owned(),
+        None if home.is_read_only() => "the vault is read-only here".to_owned(),
         None => return Ok(()),
     };
     Err(Code::UnavailableInThisSession
         .because(format!("{why}, so a new password could not be saved; a person must set it")))
 }
 
-/// Changes the vault for an agent.
+/// Changes the vault for an agent. It may wait for the lock.
 pub fn update<R>(
     vault: &Vault,
     change: impl FnOnce(&mut Contents) -> Result<R, VaultError>,
@@ -35,6 +36,20 @@ pub fn update<R>(
     })
 }
 
+/// Notes that a new password is about to leave, with the username that goes with it.
+pub async fn note_sent(
+    secrets: &Secrets,
+    item: &Item,
+    password: &Secret,
+    username: Option<String>,
+) -> Result<(), Refusal> {
+    let (handle, password) = (item.handle.clone(), password.clone());
+    let note = move |contents: &mut Contents| {
+        contents.note_password_sent(&handle, &password, username.as_deref())
+    };
+    secrets.write(|vault| update(vault, note)).await
+}
+
 /// Carries out `Vault.commit`, and returns the item as it then is.
 pub fn commit(
     vault: &Vault,
@@ -43,7 +58,7 @@ pub fn commit(
     name: Option<&str>,
     username: Option<String>,
 ) -> Result<Item, Refusal> {
-    check_writable(vault, name)?;
+    check_writable(vault.home(), name)?;
     let (agent, permissions) = (&services.agent.name, services.agent.permissions());
     update(vault, |contents| {
         let items = contents.items();
@@ -58,7 +73,7 @@ pub fn commit(
             contents.edit(&item.handle, Draft { values, ..Draft::default() })?;
         }
         contents.commit_password(&item.handle)?;
-        services.reporter.record_step(client, None, &subject(item), COMMITTED)?;
+        services.reporter.record_commit(client, &subject(item))?;
         contents.find(&item.handle)
     })
 }

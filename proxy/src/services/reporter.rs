@@ -1,6 +1,7 @@
 //! Reports outcomes to stderr, the audit log and `Vault.lastRefusal`, since a client may drop the
 //! error that it gets.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
@@ -9,13 +10,14 @@ use fillgate_vault::DEFAULT_AGENT;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::audit::{Audit, ScrubbedRow, Subject};
+use super::audit::{self, Audit, ScrubbedRow, Subject};
 use super::metrics::Metrics;
 use super::rate_limiter::RateLimiter;
 pub use super::recent_refusals::RETRY_WINDOW;
 use super::recent_refusals::{RecentRefusals, Record};
 use super::secrets::Masks;
 use crate::os::terminal;
+use crate::os::threads::off_thread;
 
 pub struct Reporter {
     agent: String,
@@ -39,15 +41,13 @@ impl Reporter {
     }
 
     /// Records a fill. It is called before the write, so that no fill goes unrecorded.
-    pub fn record_fill(
+    pub async fn record_fill(
         &self,
         client: &ClientId,
         tab: &TabId,
         subject: &Subject,
     ) -> Result<(), Refusal> {
-        let row =
-            ScrubbedRow::new(&self.agent, client, Some(tab), subject, None, &self.masks.live());
-        self.record_release(&row)?;
+        let row = self.record(self.row(client, Some(tab), subject)).await?;
         self.metrics.fills.inc();
         let row = row.into_row();
         let [item, field, origin] =
@@ -61,35 +61,30 @@ impl Reporter {
         Ok(())
     }
 
-    /// Records a sealed value's release. It is called before the request is sent.
-    pub fn record_sending(
+    /// Records a sealed value's release before its request is sent, or a step of a hand-over.
+    pub async fn record_step(
         &self,
         client: &ClientId,
         tab: &TabId,
         subject: &Subject,
-    ) -> Result<(), Refusal> {
-        let row =
-            ScrubbedRow::new(&self.agent, client, Some(tab), subject, None, &self.masks.live());
-        self.record_release(&row.sent())
-    }
-
-    /// Records an agent's step on a password, before it is saved, or a step of a hand-over.
-    pub fn record_step(
-        &self,
-        client: &ClientId,
-        tab: Option<&TabId>,
-        subject: &Subject,
         outcome: &str,
     ) -> Result<(), Refusal> {
-        let row = ScrubbedRow::new(&self.agent, client, tab, subject, None, &self.masks.live());
-        self.record_release(&row.with_outcome(outcome))
+        self.record(self.row(client, Some(tab), subject).with_outcome(outcome)).await.map(drop)
     }
 
-    fn record_release(&self, row: &ScrubbedRow) -> Result<(), Refusal> {
-        self.audit.record(row).map_err(|error| {
-            tracing::error!("can't write the audit log: {error}");
-            Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
-        })
+    /// Records an agent's commit of a password, on the thread that is about to save it.
+    pub fn record_commit(&self, client: &ClientId, subject: &Subject) -> Result<(), Refusal> {
+        let row = self.row(client, None, subject).with_outcome(audit::COMMITTED);
+        self.audit.record(&row).map_err(unrecorded)
+    }
+
+    fn row(&self, client: &ClientId, tab: Option<&TabId>, subject: &Subject) -> ScrubbedRow {
+        ScrubbedRow::new(&self.agent, client, tab, subject, None, &self.masks.live())
+    }
+
+    async fn record(&self, row: ScrubbedRow) -> Result<ScrubbedRow, Refusal> {
+        let audit = self.audit.clone();
+        off_thread(move || audit.record(&row).map(|()| row)).await.map_err(unrecorded)
     }
 
     /// Returns whether the refusal was logged. Retries and refusals over the rate limit are not.
@@ -120,16 +115,8 @@ impl Reporter {
                 who(&self.agent, client),
                 terminal::plain(scrubber.text(refusal.to_string()).as_str())
             );
-            if let Err(error) = self.audit.record_refusal(&ScrubbedRow::new(
-                &self.agent,
-                client,
-                tab,
-                subject,
-                Some(refusal),
-                &scrubber,
-            )) {
-                tracing::error!("can't write the audit log: {error}");
-            }
+            let row = ScrubbedRow::new(&self.agent, client, tab, subject, Some(refusal), &scrubber);
+            self.audit.record_refusal(row);
         }
         is_logged
     }
@@ -144,6 +131,11 @@ impl Reporter {
             },
         )
     }
+}
+
+fn unrecorded(error: io::Error) -> Refusal {
+    audit::log_failure(error);
+    Code::AuditUnavailable.because("the fill can't be recorded; fillgate's log says why")
 }
 
 /// Names a client for a person, after its agent if that has a name.

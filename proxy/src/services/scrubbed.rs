@@ -29,8 +29,9 @@ pub struct Scrubbed(String);
 #[derive(Default)]
 pub struct ScrubbedBytes(Vec<u8>);
 
-/// The process's scrubber as it is now. It is not `Send`, so no task can keep it across an `await`,
-/// which on the proxy's one thread is the only time that a fill can add a secret.
+/// The process's scrubber as it is now. It is not `Send`, so no task can keep it across an `await`
+/// and use it on a later message. A secret is registered before it goes to the browser, so a
+/// scrubber that is taken after a message has come knows each filled secret that can be in it.
 ///
 /// ```compile_fail,E0277
 /// fn keep(scrubber: fillgate::LiveScrubber) -> impl Send {

@@ -1,27 +1,33 @@
 //! The secrets that one browser has been given, and the scrubber that its agent's clients get.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Arc;
+use std::mem;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
-use fillgate_rules::scrub::{MaskRule, Scrubber, StoredMasks, TabSites};
-use fillgate_rules::{Code, ContextId, Item, Refusal, Scope};
+use fillgate_rules::scrub::{MaskRule, Scrubber, TabSites};
+use fillgate_rules::{Code, ContextId, Refusal, Scope};
 use fillgate_vault::managers::Managers;
-use fillgate_vault::{BrowserRun, Releases, Revision, Vault, VaultError};
+use fillgate_vault::{BrowserRun, Home, Releases, Revision, Vault, VaultError};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::agents::Agent;
-use super::vault_cache::{ScopedVault, Snapshot, VaultCache};
+use super::stored::{Stored, Stores};
+use super::vault_cache::{ScopedVault, VaultCache};
+use crate::os::threads::off_thread;
 
-/// How stale the scrubber's view of the vault may be. A fill always checks the vault again.
+/// How long the scrubber may miss a change to the vault. A fill always checks the vault again.
 const RECHECK: Duration = Duration::from_millis(2);
+/// No message waits while a large vault is read, so a change must be noticed without one.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// A vault that changes during each of this many readings is taken as the last one found it.
+const MAX_READINGS: usize = 4;
 /// Each sealed fill makes a new stand-in. They are no secrets, so the oldest can be dropped.
 const MAX_STAND_INS: usize = 256;
 
 pub struct Secrets {
-    pub vault: Vault,
-    cache: Arc<VaultCache>,
-    agent: Arc<Agent>,
+    stores: Stores,
     state: Mutex<State>,
 }
 
@@ -31,14 +37,11 @@ pub struct Masks(Arc<Secrets>);
 
 struct State {
     checked: Instant,
-    /// `stored` was made from these two.
-    snapshot: Arc<Snapshot>,
+    stored: Stored,
+    /// Another thread is reading the stores until this is cancelled.
+    reading: Option<CancellationToken>,
+    /// The masks of released secrets name only the items in this scope.
     scope: Scope,
-    stored: Vec<MaskRule>,
-    /// This has `stored` and the managers' secrets. It is `None` once either has changed.
-    indexed: Option<StoredMasks>,
-    /// The number is the managers' revision when `indexed` was built.
-    managers: (Managers, u64),
     released: Releases,
     /// This is set for an upstream browser or a kept profile, which may outlive this process or be
     /// shared with another.
@@ -56,17 +59,16 @@ struct State {
 }
 
 impl Secrets {
-    pub fn new(cache: Arc<VaultCache>, managers: Managers, agent: Arc<Agent>) -> Self {
-        let (snapshot, scope) = (cache.last_readable(), agent.scope());
-        #[expect(clippy::disallowed_methods, reason = "it is replaced before anything can use it")]
+    /// A large vault is not masked until [`Self::catch_up`] has returned.
+    pub fn new(cache: Arc<VaultCache>, managers: Managers, agent: Arc<Agent>) -> Arc<Self> {
+        let stores = Stores { cache, managers, agent };
+        #[expect(clippy::disallowed_methods, reason = "it is replaced before any client comes")]
         let scrubber = Arc::new(Scrubber::new([]));
-        let mut state = State {
+        let state = State {
             checked: Instant::now(),
-            stored: snapshot.contents.masks_from_start(&scope),
-            snapshot,
-            scope,
-            indexed: None,
-            managers: (managers, 0),
+            stored: stores.unread(),
+            reading: None,
+            scope: stores.agent.scope(),
             released: Releases::default(),
             upstream: None,
             recorded: Releases::default(),
@@ -76,24 +78,48 @@ impl Secrets {
             tab_sites: Arc::default(),
             scrubber,
         };
-        state.rebuild();
-        Self { vault: cache.vault.clone(), cache, agent, state: Mutex::new(state) }
+        let secrets = Arc::new(Self { stores, state: Mutex::new(state) });
+        secrets.state.lock().refresh(&secrets);
+        tokio::spawn(poll(Arc::downgrade(&secrets)));
+        secrets
+    }
+
+    pub fn home(&self) -> &Home {
+        self.stores.cache.vault.home()
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.stores.agent.scope()
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.stores.cache.vault.revision()
+    }
+
+    /// Changes the encrypted files, on another thread.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Vault) -> T + Send + 'static,
+    ) -> T {
+        self.stores.cache.write(work).await
     }
 
     /// Masks what this browser received before, and records what it receives from now on. What an
     /// earlier browser received stays masked, since its messages may still be on their way.
-    pub fn follow(
+    pub async fn follow(
         &self,
         run: BrowserRun,
         kept_context: Option<&ContextId>,
     ) -> Result<(), VaultError> {
-        if self.vault.releases_revision().exists() {
-            self.vault.record_releases(&run, Releases::default())?;
-        }
-        let mut state = self.state.lock();
-        let revision = self.vault.releases_revision();
-        let earlier = self.vault.released_to(&run)?;
+        let read = move |vault: &Vault| {
+            if vault.releases_revision().exists() {
+                vault.record_releases(&run, Releases::default(), |_| true)?;
+            }
+            Ok::<_, VaultError>((vault.releases_revision(), vault.released_to(&run)?, run))
+        };
+        let (revision, earlier, run) = self.write(read).await?;
         let earlier = kept_context.into_iter().fold(earlier, Releases::in_context);
+        let mut state = self.state.lock();
         (state.upstream, state.recorded) = (Some((run, revision)), Releases::default());
         state.merge(earlier);
         Ok(())
@@ -112,15 +138,31 @@ impl Secrets {
         Masks(self.clone())
     }
 
-    pub fn snapshot(&self) -> Result<ScopedVault, Refusal> {
-        let scoped = self.cache.scoped(self.agent.scope());
-        self.state.lock().refresh(self);
-        scoped.ok_or_else(unreadable)
+    /// Waits until the vault and the managers' lists have been read as they are now.
+    pub async fn catch_up(self: &Arc<Self>) {
+        for _ in 0..MAX_READINGS {
+            let Some(reading) = self.state.lock().refresh(self) else { return };
+            reading.cancelled().await;
+        }
     }
 
-    /// Returns the vault's items whatever the agent's scope, so none may be named to a client.
-    pub fn items_for_person(&self) -> Result<Vec<Item>, Refusal> {
-        Ok(self.cache.scoped(Scope::All).ok_or_else(unreadable)?.items().cloned().collect())
+    /// Returns the agent's items as they are now.
+    pub async fn snapshot(self: &Arc<Self>) -> Result<ScopedVault, Refusal> {
+        let asked_at = Instant::now();
+        {
+            let Stored { version, vault, .. } = &mut self.state.lock().stored;
+            version.take_if(|_| !vault.is_readable);
+        }
+        self.catch_up().await;
+        let (now, stored) = (self.stores.version(), &self.state.lock().stored);
+        let is_current = stored.as_of >= asked_at || stored.version.as_ref() == Some(&now);
+        stored.vault.scoped(now.scope).filter(|_| is_current).ok_or_else(unreadable)
+    }
+
+    /// Returns the items as they were last read, whatever the agent's scope. They serve to word a
+    /// question, and none outside the scope may be named to a client.
+    pub fn last_read(&self) -> Result<ScopedVault, Refusal> {
+        self.state.lock().stored.vault.scoped(Scope::All).ok_or_else(unreadable)
     }
 
     /// Makes a sealed fill's field read back as its placeholder.
@@ -131,22 +173,60 @@ impl Secrets {
         state.rebuild();
     }
 
-    /// Masks a secret from now on, for every client, whatever becomes of its item.
-    pub fn register(&self, release: Releases) -> Result<(), Refusal> {
-        let mut state = self.state.lock();
-        let mut recorded = state.recorded.clone();
-        if let Some((run, _)) = &state.upstream
-            && recorded.merge(release.clone())
-        {
-            self.vault.record_releases(run, release.clone()).map_err(|error| {
-                tracing::error!("{error}");
-                Code::VaultUnavailable
-                    .because("what must stay masked can't be saved; fillgate's log says why")
-            })?;
-        }
-        state.recorded = recorded;
-        state.merge(release);
+    /// Masks a secret from now on, for every client and after a restart, whatever becomes of its
+    /// item.
+    pub async fn register(&self, release: Releases) -> Result<(), Refusal> {
+        self.record(release.clone()).await?;
+        self.mask(release);
         Ok(())
+    }
+
+    /// Masks a secret for as long as this process lasts.
+    pub fn mask(&self, release: Releases) {
+        self.state.lock().merge(release);
+    }
+
+    /// Stores a release, if the browser may outlive this process.
+    pub async fn record(&self, release: Releases) -> Result<(), Refusal> {
+        let (run, tabs) = {
+            let State { upstream, recorded, tab_sites, .. } = &*self.state.lock();
+            match upstream {
+                Some((run, _)) if recorded.clone().merge(release.clone()) => {
+                    (run.clone(), tab_sites.clone())
+                }
+                _ => return Ok(()),
+            }
+        };
+        let (own_run, own) = (run.clone(), release.clone());
+        let record = move |vault: &Vault| vault.record_releases(&own_run, own, |it| tabs.knows(it));
+        self.write(record).await.map_err(|error| {
+            tracing::error!("{error}");
+            Code::VaultUnavailable
+                .because("what must stay masked can't be saved; fillgate's log says why")
+        })?;
+        let State { upstream, recorded, .. } = &mut *self.state.lock();
+        if upstream.as_ref().is_some_and(|(now, _)| *now == run) {
+            recorded.merge(release);
+        }
+        Ok(())
+    }
+
+    /// Reads the stores on this thread, which is not the relay's.
+    fn read_large(&self) {
+        let stored = self.stores.read();
+        let mut state = self.state.lock();
+        let replaced = (mem::replace(&mut state.stored, stored), state.scrubber.clone());
+        state.rebuild();
+        // Wiping the old index takes a while, so the lock is given up first.
+        drop((state, replaced));
+    }
+}
+
+async fn poll(secrets: Weak<Secrets>) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let Some(secrets) = secrets.upgrade() else { return };
+        secrets.state.lock().refresh(&secrets);
     }
 }
 
@@ -178,25 +258,41 @@ impl Masks {
 }
 
 impl State {
-    fn refresh(&mut self, Secrets { vault, cache, agent, .. }: &Secrets) {
+    /// Takes in what has changed. If another thread is reading the stores, it returns a token that
+    /// is cancelled when that has ended.
+    fn refresh(&mut self, secrets: &Arc<Secrets>) -> Option<CancellationToken> {
+        let stores = &secrets.stores;
         self.checked = Instant::now();
-        self.refresh_released(vault);
-        let (snapshot, scope) = (cache.last_readable(), agent.scope());
-        let has_changed = !Arc::ptr_eq(&snapshot, &self.snapshot) || scope != self.scope;
-        if has_changed {
-            self.stored = snapshot.contents.masks_from_start(&scope);
-            (self.snapshot, self.scope, self.indexed) = (snapshot, scope, None);
+        self.refresh_released(&stores.cache.vault);
+        let now = stores.version();
+        let mut must_rebuild = self.expiry.is_some_and(|expiry| expiry <= SystemTime::now());
+        if now.scope != self.scope {
+            (self.scope, must_rebuild) = (now.scope.clone(), true);
         }
-        let has_expired = self.expiry.is_some_and(|expiry| expiry <= SystemTime::now());
-        if has_changed || has_expired || self.managers.0.revision() != self.managers.1 {
+        self.reading.take_if(|reading| reading.is_cancelled());
+        if self.reading.is_none() && self.stored.version.as_ref() != Some(&now) {
+            if stores.are_small(&now) {
+                (self.stored, must_rebuild) = (stores.read(), true);
+            } else {
+                let secrets = secrets.clone();
+                let ended = self.reading.insert(CancellationToken::new()).clone().drop_guard();
+                drop(off_thread(move || {
+                    let _ended = ended;
+                    secrets.read_large();
+                }));
+            }
+        }
+        if must_rebuild {
             self.rebuild();
         }
+        self.reading.clone()
     }
 
+    /// Another process may be about to fill the same browser, so no message may pass before this.
     fn refresh_released(&mut self, vault: &Vault) {
         let Some((run, known)) = &mut self.upstream else { return };
         let revision = vault.releases_revision();
-        if std::mem::replace(known, revision) == revision {
+        if mem::replace(known, revision) == revision {
             return;
         }
         match vault.released_to(run) {
@@ -222,19 +318,12 @@ impl State {
             [&mut self.released, &mut self.recorded].into_iter().chain(&mut self.stand_ins)
         {
             releases.forget_expired(now);
+            releases.forget_tabs(|tab| self.tab_sites.knows(tab));
         }
         let filled = || [&self.released].into_iter().chain(&self.stand_ins);
         self.expiry = filled().filter_map(Releases::next_expiry).min();
         let released: Vec<_> = filled().flat_map(|it| it.mask_rules(&self.scope)).collect();
-        let revision = self.managers.0.revision();
-        if std::mem::replace(&mut self.managers.1, revision) != revision {
-            self.indexed = None;
-        }
-        let indexed = self.indexed.get_or_insert_with(|| {
-            let managed = self.managers.0.masks_from_start(&self.scope);
-            StoredMasks::new(self.stored.iter().chain(&managed))
-        });
-        let scrubber = Scrubber::of_released_and_stored(&released, indexed);
+        let scrubber = Scrubber::of_released_and_stored(&released, &self.stored.masks);
         self.scrubber = Arc::new(scrubber.with_tab_sites(self.tab_sites.clone()));
     }
 }

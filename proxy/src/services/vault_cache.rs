@@ -1,28 +1,34 @@
 //! The opened vault, which all agents share, and the part of it that exists for one of them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use fillgate_rules::{Item, Origin, Placeholder, Scope};
+use fillgate_rules::{Item, Origin, Placeholder, Scope, Secret};
 use fillgate_vault::{Contents, Revision, Vault, VaultError, VaultItem};
 use parking_lot::Mutex;
+
+use crate::os::threads::off_thread;
 
 pub struct VaultCache {
     pub vault: Vault,
     state: Mutex<State>,
+    /// This is held while the file is read, so that it is read once for all agents.
+    reading: Mutex<()>,
+    writing: Arc<tokio::sync::Mutex<()>>,
 }
 
-struct State {
+#[derive(Clone)]
+pub(super) struct State {
     revision: Revision,
     /// This is the last that could be read. Its secrets stay masked while the file can't be.
-    snapshot: Arc<Snapshot>,
-    is_readable: bool,
+    pub snapshot: Arc<Snapshot>,
+    pub is_readable: bool,
 }
 
 pub(super) struct Snapshot {
     pub contents: Contents,
-    items: Vec<Item>,
-    positions: OnceLock<Positions>,
+    pub items: Vec<Item>,
+    positions: Positions,
 }
 
 /// Where each item is in a snapshot, so that a fill need not look at them all.
@@ -43,56 +49,66 @@ impl VaultCache {
     pub fn open(vault: Vault) -> Result<Arc<Self>, VaultError> {
         let (revision, snapshot) = (vault.revision(), Snapshot::of(vault.load()?));
         let state = Mutex::new(State { revision, snapshot, is_readable: true });
-        Ok(Arc::new(Self { vault, state }))
+        Ok(Arc::new(Self { vault, state, reading: Mutex::default(), writing: Arc::default() }))
     }
 
-    /// Returns `None` while the vault can't be read.
-    pub fn scoped(&self, scope: Scope) -> Option<ScopedVault> {
-        let mut state = self.state.lock();
-        let retry = !state.is_readable;
-        state.refresh(&self.vault, retry);
-        state.is_readable.then(|| ScopedVault { snapshot: state.snapshot.clone(), scope })
+    pub async fn is_readable(self: &Arc<Self>) -> bool {
+        let cache = self.clone();
+        off_thread(move || cache.read().is_readable).await
     }
 
-    /// The result is the same `Arc` until the file changes.
-    pub(super) fn last_readable(&self) -> Arc<Snapshot> {
-        let mut state = self.state.lock();
-        state.refresh(&self.vault, false);
-        state.snapshot.clone()
+    /// Runs `work` on another thread, since it may wait for the lock and the disk. No other write of
+    /// this process comes between its steps.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Vault) -> T + Send + 'static,
+    ) -> T {
+        let (vault, turn) = (self.vault.clone(), self.writing.clone().lock_owned().await);
+        let write = move || {
+            let _turn = turn;
+            work(&vault)
+        };
+        off_thread(write).await
+    }
+
+    pub(super) fn last_read(&self) -> State {
+        self.state.lock().clone()
+    }
+
+    /// Reads the file if it has changed or could not be read. That takes long for a large vault.
+    pub(super) fn read(&self) -> State {
+        let _reading = self.reading.lock();
+        let (revision, last) = (self.vault.revision(), self.last_read());
+        if last.revision == revision && last.is_readable {
+            return last;
+        }
+        let loaded = self.vault.load().inspect_err(|error| tracing::error!("{error}"));
+        let is_readable = loaded.is_ok();
+        let snapshot = loaded.map_or_else(|_| last.snapshot.clone(), Snapshot::of);
+        let state = State { revision, snapshot, is_readable };
+        *self.state.lock() = state.clone();
+        state
     }
 }
 
 impl State {
-    fn refresh(&mut self, vault: &Vault, even_if_unchanged: bool) {
-        let revision = vault.revision();
-        if std::mem::replace(&mut self.revision, revision) == revision && !even_if_unchanged {
-            return;
-        }
-        let loaded = vault.load().inspect_err(|error| tracing::error!("{error}"));
-        self.is_readable = loaded.is_ok();
-        if let Ok(contents) = loaded {
-            self.snapshot = Snapshot::of(contents);
-        }
+    /// Returns `None` if the vault could not be read.
+    pub fn scoped(&self, scope: Scope) -> Option<ScopedVault> {
+        self.is_readable.then(|| ScopedVault { snapshot: self.snapshot.clone(), scope })
     }
 }
 
 impl Snapshot {
     fn of(contents: Contents) -> Arc<Self> {
-        Arc::new(Self { items: contents.items(), contents, positions: OnceLock::new() })
-    }
-
-    fn positions(&self) -> &Positions {
-        self.positions.get_or_init(|| {
-            let mut all = Positions::default();
-            for (position, item) in self.items.iter().enumerate() {
-                all.by_handle.entry(item.handle.clone()).or_insert(position);
-                all.by_name.entry(Item::name_key(&item.name)).or_insert(position);
-                for origin in &item.origins {
-                    all.by_origin.entry(origin.clone()).or_default().push(position);
-                }
+        let (items, mut positions) = (contents.items(), Positions::default());
+        for (position, item) in items.iter().enumerate() {
+            positions.by_handle.entry(item.handle.clone()).or_insert(position);
+            positions.by_name.entry(Item::name_key(&item.name)).or_insert(position);
+            for origin in &item.origins {
+                positions.by_origin.entry(origin.clone()).or_default().push(position);
             }
-            all
-        })
+        }
+        Arc::new(Self { contents, items, positions })
     }
 }
 
@@ -104,7 +120,7 @@ impl ScopedVault {
     /// Returns the items that have the placeholder's name or the page's origin, in the vault's
     /// order. The placeholder can mean no other.
     pub fn candidates(&self, wanted: &Placeholder, page: Option<&Origin>) -> Vec<&Item> {
-        let Positions { by_handle, by_name, by_origin } = self.snapshot.positions();
+        let Positions { by_handle, by_name, by_origin } = &self.snapshot.positions;
         let names = wanted.item.iter();
         let named = names.flat_map(|it| [by_handle.get(it), by_name.get(&Item::name_key(it))]);
         let here = page.and_then(|page| by_origin.get(page)).into_iter().flatten();
@@ -113,9 +129,14 @@ impl ScopedVault {
         items.filter(|item| self.scope.has(&item.handle)).collect()
     }
 
+    /// Only what a person typed may be compared, since the answer would confirm a guess.
+    pub fn has_password(&self, handle: &str, password: &Secret) -> bool {
+        self.snapshot.contents.has_password(handle, password)
+    }
+
     #[expect(clippy::disallowed_methods, reason = "these contents are as they were loaded")]
     pub fn get(&self, handle: &str) -> Option<VaultItem> {
-        let position = *self.snapshot.positions().by_handle.get(handle)?;
+        let position = *self.snapshot.positions.by_handle.get(handle)?;
         self.snapshot.contents.get(position).filter(|_| self.scope.has(handle))
     }
 }

@@ -15,23 +15,24 @@ impl Vaults {
     pub async fn until<T>(&self, check: impl Fn() -> Option<T>) -> T {
         let mut seen = None;
         loop {
-            let now = Some((self.local.vault.revision(), self.managers.revision()));
-            if seen != now
-                && let Some(result) = check()
-            {
-                return result;
+            let now = Some((self.local.revision(), self.managers.revision()));
+            if seen != now {
+                self.local.catch_up().await;
+                if let Some(result) = check() {
+                    return result;
+                }
             }
             seen = now;
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Returns the agent's item as it is now, or `Some(None)` if it has gone. While its vault can't
+    /// Returns the agent's item as it was last read, or `Some(None)` if it has gone. While its vault can't
     /// be read or its manager has no list, nothing is known.
     pub fn current(&self, handle: &str) -> Option<Option<Item>> {
         let Some(source) = Source::of_item(handle) else {
-            let local = self.local.snapshot().ok()?;
-            return Some(local.items().find(|item| item.handle == handle).cloned());
+            let item = self.local.last_read().ok()?.items().find(|it| it.handle == handle).cloned();
+            return Some(item.filter(|_| self.local.scope().has(handle)));
         };
         let (managers, overrides) = self.managers.enabled().ok()?;
         let Some(manager) = managers.iter().find(|manager| manager.source() == source) else {
@@ -43,6 +44,6 @@ impl Vaults {
 
     /// Returns whether nothing can be saved, so that no question may offer to.
     pub fn is_read_only(&self) -> bool {
-        self.local.vault.home().is_read_only()
+        self.local.home().is_read_only()
     }
 }

@@ -63,6 +63,11 @@ impl Origin {
         }
     }
 
+    /// Returns whether this is on a site. It is much quicker than [`Self::site`] where it is not.
+    pub fn is_on(&self, site: &str) -> bool {
+        !matches!(&self.host, Host::Domain(name) if !name.contains(site)) && self.site() == site
+    }
+
     pub fn host(&self) -> String {
         self.host.to_string()
     }

@@ -59,6 +59,11 @@ impl TabSites {
         }
     }
 
+    /// Returns whether a tab is open, or one of the last that have closed.
+    pub fn knows(&self, tab: &TabId) -> bool {
+        self.lock().shown.contains_key(tab)
+    }
+
     pub(super) fn has_shown(&self, tab: &TabId, site: &str) -> bool {
         self.lock().shown.get(tab).is_some_and(|it| it.len() > MAX_DOMAINS || it.contains(site))
     }

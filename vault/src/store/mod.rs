@@ -109,6 +109,10 @@ impl Revision {
         Self(path.metadata().ok().as_ref().map(unix::stamp))
     }
 
+    pub fn file_bytes(self) -> u64 {
+        self.0.map_or(0, |(_, length, ..)| length)
+    }
+
     pub fn exists(self) -> bool {
         self.0.is_some()
     }

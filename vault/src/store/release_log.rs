@@ -1,7 +1,7 @@
 //! What must be known of an upstream browser after a restart: which secrets it was given, and
 //! where a client may read its traffic.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -30,6 +30,8 @@ const PROFILE: &str = "profile ";
 const CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 const MAX_LABELS: usize = 64;
+/// Beyond this many tabs, a secret forgets those that closed long ago.
+const MAX_TABS: usize = 2048;
 
 /// One run of an upstream browser.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -236,11 +238,10 @@ impl Releases {
         let contexts = self.contexts.len();
         self.contexts.extend(newer.contexts);
         let mut changed = contexts != self.contexts.len();
-        for mut release in newer.secrets {
-            let is_same = |known: &&mut Release| {
-                known.value == release.value && known.is_code() == release.is_code()
-            };
-            let Some(known) = self.secrets.iter_mut().find(is_same) else {
+        let known: HashMap<_, _> = self.secrets.iter().map(Release::key).zip(0_usize..).collect();
+        let places: Vec<_> = newer.secrets.iter().map(|it| known.get(&it.key()).copied()).collect();
+        for (mut release, place) in newer.secrets.into_iter().zip(places) {
+            let Some(known) = place.map(|place| &mut self.secrets[place]) else {
                 self.secrets.push(release);
                 changed = true;
                 continue;
@@ -273,6 +274,18 @@ impl Releases {
         let count = self.secrets.len();
         self.secrets.retain(|release| release.expiry().is_none_or(|expiry| now < expiry));
         self.secrets.len() < count
+    }
+
+    /// Drops the tabs that are no longer known, from each secret that has gone to very many.
+    pub fn forget_tabs(&mut self, is_known: impl Fn(&TabId) -> bool) {
+        let sets =
+            self.secrets.iter_mut().flat_map(|it| it.tabs.iter_mut().chain([&mut it.spread_in]));
+        for tabs in sets.filter(|tabs| tabs.len() > MAX_TABS) {
+            // One stays, since an empty set means something else.
+            let kept = tabs.pop_first();
+            tabs.retain(&is_known);
+            tabs.extend(kept);
+        }
     }
 
     /// Returns whether a context got a secret or, for `None`, whether any did.
@@ -309,6 +322,10 @@ impl Releases {
 }
 
 impl Release {
+    fn key(&self) -> (&str, bool) {
+        (self.value.expose(), self.is_code())
+    }
+
     fn is_code(&self) -> bool {
         self.mask.field == Field::Otp
     }
@@ -333,8 +350,16 @@ impl Vault {
         Ok(self.record_of(run)?.map(|record| record.risks).unwrap_or_default())
     }
 
-    pub fn record_releases(&self, run: &BrowserRun, releases: Releases) -> Result<(), VaultError> {
-        self.record(run, |record| record.releases.merge(releases))
+    pub fn record_releases(
+        &self,
+        run: &BrowserRun,
+        releases: Releases,
+        is_known: impl Fn(&TabId) -> bool,
+    ) -> Result<(), VaultError> {
+        self.record(run, |record| {
+            record.releases.forget_tabs(is_known);
+            record.releases.merge(releases);
+        })
     }
 
     pub fn record_risks(
@@ -345,7 +370,6 @@ impl Vault {
         self.record(run, |record| {
             interception::narrow(&mut record.risks);
             record.risks.extend(risks.iter().cloned());
-            true
         })
     }
 
@@ -358,7 +382,7 @@ impl Vault {
     fn record(
         &self,
         run: &BrowserRun,
-        add: impl FnOnce(&mut BrowserRecord) -> bool,
+        add: impl FnOnce(&mut BrowserRecord),
     ) -> Result<(), VaultError> {
         let seen = SystemTime::now();
         cipher::update(&self.keys, |ReleaseLog { browsers }| {

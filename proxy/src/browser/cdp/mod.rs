@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 /// A command's parameters, with its name and the shape of its result.
 pub trait Call: Serialize {
     const METHOD: &'static str;
-    type Reply: DeserializeOwned;
+    type Reply: DeserializeOwned + Send + 'static;
 }
 
 /// The result of a call that has none, or whose result is not read.

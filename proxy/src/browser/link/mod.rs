@@ -13,8 +13,9 @@ use fillgate_rules::cdp::{Command, Message, RawObject};
 use fillgate_rules::scrub::TabSites;
 use fillgate_rules::{Code, ContextId, Refusal, SessionId, TabId, TargetId};
 use futures_util::future::MapErr;
-use futures_util::{FutureExt, StreamExt, TryFutureExt};
+use futures_util::{StreamExt, TryFutureExt};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::oneshot::error::RecvError;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
@@ -25,6 +26,7 @@ use super::cdp::Call;
 use super::cdp::target::{AttachToBrowserTarget, AttachToTarget, DetachFromTarget};
 use super::routes::{Recipient, Routes, SessionInfo, Waiter};
 use super::{Debugger, Passage, Transport};
+use crate::os::threads::off_thread_if_long;
 
 /// How long fillgate waits for its own calls. A page with a dialog open answers none.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -153,7 +155,7 @@ impl Link {
     /// Makes a new browser-level session. Detaching it undoes all that was done through it.
     pub async fn attach_to_browser(&self) -> Result<SessionId, CallError> {
         let reply = self.exchange(None, AttachToBrowserTarget::METHOD, "{}").await?;
-        let id = result_of::<AttachToBrowserTarget>(&reply)?.session_id;
+        let id = result_of::<<AttachToBrowserTarget as Call>::Reply>(&reply)?.session_id;
         self.routes.lock().register(&id, None, &RawObject::default());
         Ok(id)
     }
@@ -330,7 +332,7 @@ impl Link {
         session: &SessionId,
         call: C,
     ) -> impl Future<Output = Result<C::Reply, CallError>> + use<C> {
-        self.request(session, call).map(|reply| result_of::<C>(&reply?))
+        self.request(session, call).and_then(read_result)
     }
 
     /// Works as [`Self::call_untimed`] does, for a caller that needs the whole reply.
@@ -416,7 +418,12 @@ fn params_of(call: &impl Call) -> String {
     serde_json::to_string(call).expect("parameters have only string keys")
 }
 
-pub fn result_of<C: Call>(reply: &Message) -> Result<C::Reply, CallError> {
+/// A copy of a page may have many megabytes.
+async fn read_result<T: DeserializeOwned + Send + 'static>(reply: Message) -> Result<T, CallError> {
+    off_thread_if_long(reply.size(), move || result_of(&reply)).await
+}
+
+pub fn result_of<T: DeserializeOwned>(reply: &Message) -> Result<T, CallError> {
     let result = reply.members().raw("result").ok_or(CallError::Refused)?;
     serde_json::from_str(&fillgate_rules::cdp::without_lone_surrogates(result))
         .map_err(|_| CallError::Malformed)

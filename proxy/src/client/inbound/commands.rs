@@ -208,7 +208,7 @@ impl Commands {
                 if let Some(is_on) = guard::interception::sets_exception(command, switch) {
                     Provenance::note_exception(interceptor, session, switch, is_on)?;
                 }
-                Next::Forward
+                prepare::await_saved_risks(client, request)
             }
             Handling::Intercept => {
                 if session.is_browser() {

@@ -81,9 +81,20 @@ pub fn create_context(client: &Arc<Client>, request: &Request) -> Next {
             if let Some(context) = reply.members().object("result").text("browserContextId") {
                 let provenance = &client.browser.interceptor.provenance;
                 provenance.note_proxy(&client.browser.link, &ContextId::new(context));
+                OptionFuture::from(provenance.saving()).await;
             }
             client.send(&request, request.readdress(reply));
         });
+        Ok(())
+    })
+}
+
+/// Forwards a command once the risk that it brings is on disk.
+pub fn await_saved_risks(client: &Arc<Client>, request: &Request) -> Next {
+    let Some(saved) = client.browser.interceptor.provenance.saving() else { return Next::Forward };
+    prepare(client, request, |client, request| async move {
+        saved.await;
+        client.forward(&request);
         Ok(())
     })
 }
@@ -158,7 +169,7 @@ pub fn search(client: &Arc<Client>, request: &Request) -> Next {
     };
     prepare(client, request, |client, mut request| async move {
         let lock = client.browser.tabs.lock(&tab.target()).await?;
-        if Snapshot::holds_secret(&lock, &client.services.masks.scrubber()).await? {
+        if Snapshot::holds_secret(&lock, client.services.masks.scrubber()).await? {
             let query = request.command.params().text("query").unwrap_or_default();
             let query = after_fill::as_element_search(&query, rand::random())?;
             request.command.set_param("query", &Value::from(query).to_string());

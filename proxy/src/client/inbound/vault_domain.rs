@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fillgate_rules::cdp::error_code;
 use fillgate_rules::{Code, Placeholder, Refusal, SessionId};
 use fillgate_vault::managers::Source;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::watch;
 
 use crate::client::{Client, Request};
@@ -55,7 +55,7 @@ pub async fn answer(client: Arc<Client>, request: Request, cancelled: watch::Rec
                 let message = "username must be one line of text, and no placeholder";
                 return client.fail(&request, error_code::INVALID_PARAMS, message);
             }
-            return match client.caller.commit(request.session.tab.as_ref(), item, username) {
+            return match client.caller.commit(request.session.tab.as_ref(), item, username).await {
                 Ok(result) => client.reply(&request, &result.to_string()),
                 Err(refusal) => {
                     client.fail(&request, error_code::SERVER_ERROR, &refusal.to_string())
@@ -122,7 +122,7 @@ fn needs_page() -> Refusal {
 }
 
 impl Client {
-    fn conclude(&self, request: &Request, outcome: Result<Value, Refusal>) {
+    fn conclude(&self, request: &Request, outcome: Result<impl ToString, Refusal>) {
         match outcome {
             Ok(result) => self.reply(request, &result.to_string()),
             Err(refusal) => self.refuse(request, &refusal),

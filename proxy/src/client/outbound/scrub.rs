@@ -15,6 +15,7 @@ use super::streams::REFUSED_HANDLE;
 use crate::browser::cdp::browser::CloseStream;
 use crate::browser::{Delivery, SessionInfo};
 use crate::client::Client;
+use crate::client::sink::Frames;
 use crate::page::pictures::need_masking;
 use crate::services::audit::Subject;
 use crate::services::scrubbed::{LiveScrubber, Scrubbed, ScrubbedBytes};
@@ -30,12 +31,9 @@ pub struct Bodies {
     sweep_above: usize,
 }
 
-/// Returns no frame, one frame, or the end of a body followed by the event that ended it.
-pub fn scrub_outbound(
-    client: &Client,
-    scrubber: &LiveScrubber,
-    delivery: Delivery,
-) -> [Option<Scrubbed>; 2] {
+/// Returns no frame, one frame, or the end of a body followed by the event that ended it. For a long
+/// message it runs on another thread.
+pub fn scrub_outbound(client: &Client, scrubber: &LiveScrubber, delivery: Delivery) -> Frames {
     let Delivery { text, policy, session } = delivery;
     client.services.process.console_tokens.revoke_if_seen(&text);
     let text = client.browser.interceptor.seals.raw.of_any(text);

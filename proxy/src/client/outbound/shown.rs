@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use crate::browser::Delivery;
 use crate::client::Client;
+use crate::os::threads::off_thread;
 use crate::page::snapshot::Snapshot;
 
 /// A page that has a dialog open does not answer, and the client's later messages wait meanwhile.
@@ -27,9 +28,13 @@ pub async fn masked(client: &Client, mut delivery: Delivery) -> Delivery {
         return delivery;
     }
     let snapshots = timeout(PAGE_WAIT, Snapshot::of_page(&client.browser.link, tab, None)).await;
-    let page: Option<String> = (snapshots.ok().and_then(Result::ok))
-        .map(|snapshots| snapshots.iter().map(Snapshot::labelled_text).collect());
-    let source = Source { tab: Some(tab), policy: delivery.policy };
-    delivery.text = scrubber.without_shown(delivery.text, source, page.as_deref());
-    delivery
+    let tab = tab.clone();
+    let mask = move || {
+        let page: Option<String> = (snapshots.ok().and_then(Result::ok))
+            .map(|snapshots| snapshots.iter().map(Snapshot::labelled_text).collect());
+        let source = Source { tab: Some(&tab), policy: delivery.policy };
+        delivery.text = scrubber.without_shown(delivery.text, source, page.as_deref());
+        delivery
+    };
+    off_thread(mask).await
 }

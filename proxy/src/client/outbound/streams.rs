@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::browser::cdp::browser::{Chunk, ReadStream};
 use crate::browser::{result_of, session_not_found};
 use crate::client::{Client, Request};
+use crate::os::threads::off_thread_if_long;
 use crate::page::pictures::need_masking;
 use crate::services::scrubbed::ScrubbedBytes;
 
@@ -99,7 +100,7 @@ fn key(request: &Request) -> (SessionId, String) {
 
 impl Reader {
     /// Returns the result, or else a whole error reply.
-    async fn read(&mut self, client: &Client, request: &Request) -> Result<String, String> {
+    async fn read(&mut self, client: &Arc<Client>, request: &Request) -> Result<String, String> {
         let params = request.command.params();
         let number = |key, default| match params.integer(key) {
             None => Ok(default),
@@ -120,7 +121,13 @@ impl Reader {
             }
             self.pull(client, request, size.max(MIN_READ_BYTES)).await?;
         }
-        let wanted = &self.ready.as_bytes()[..size.min(self.ready.as_bytes().len())];
+        let size = size.min(self.ready.as_bytes().len());
+        Ok(self.work_on(size, move |reader| reader.hand_out(size)).await)
+    }
+
+    /// Returns the result of a read of up to `size` bytes, which are ready.
+    fn hand_out(&mut self, size: usize) -> String {
+        let wanted = &self.ready.as_bytes()[..size];
         let text = wanted.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let as_text = !self.is_binary && (wanted.is_empty() || !text.is_empty());
         let (length, data) = match as_text {
@@ -131,7 +138,18 @@ impl Reader {
         // As in Chrome's reads of a file, `eof` comes with no data, so a client that stops there
         // loses nothing.
         let eof = self.ended && length == 0 && self.ready.as_bytes().is_empty();
-        Ok(json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string())
+        json!({ "base64Encoded": !as_text, "data": data, "eof": eof }).to_string()
+    }
+
+    async fn work_on<T: Send + 'static>(
+        &mut self,
+        bytes: usize,
+        work: impl FnOnce(&mut Self) -> T + Send + 'static,
+    ) -> T {
+        let mut reader = std::mem::take(self);
+        let (result, reader) = off_thread_if_long(bytes, move || (work(&mut reader), reader)).await;
+        *self = reader;
+        result
     }
 
     fn is_blank(&self) -> bool {
@@ -144,7 +162,7 @@ impl Reader {
 
     async fn pull(
         &mut self,
-        client: &Client,
+        client: &Arc<Client>,
         request: &Request,
         size: usize,
     ) -> Result<(), String> {
@@ -152,8 +170,14 @@ impl Reader {
         let (handle, offset) = (&key(request).1, self.must_rewind.then_some(0));
         let reply = client.browser.link.request(&session.id, ReadStream { handle, size, offset });
         let reply = reply.await.map_err(|_| session_not_found(command.id))?;
-        let Ok(Chunk { data, base64_encoded: is_base64, eof }) = result_of::<ReadStream>(&reply)
-        else {
+        let (client, request) = (client.clone(), request.clone());
+        self.work_on(reply.size(), move |reader| reader.add(&client, &request, reply)).await
+    }
+
+    /// Scrubs the chunk in the browser's reply.
+    fn add(&mut self, client: &Client, request: &Request, reply: Message) -> Result<(), String> {
+        let (session, handle) = (&request.session, &key(request).1);
+        let Ok(Chunk { data, base64_encoded: is_base64, eof }) = result_of(&reply) else {
             return Err(request.readdress(reply));
         };
         let bytes = match is_base64 {

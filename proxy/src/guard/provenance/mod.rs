@@ -10,13 +10,18 @@ use fillgate_rules::guard::provenance::{
 };
 use fillgate_rules::{ContextId, FrameId, LoaderId, Origin, Refusal, VerifiedDocument};
 use fillgate_vault::{BrowserRun, Vault, VaultError};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
 pub use certificate::watch_certificates;
 
 use super::Interceptor;
 use crate::browser::{BrowserInfo, Link, SessionInfo};
+use crate::os::threads::off_thread;
 use crate::page::{Document, TabLock};
+
+pub type Saving = Shared<BoxFuture<'static, ()>>;
 
 /// The known authored documents and interception risks of one run of a browser.
 pub struct Provenance {
@@ -24,6 +29,8 @@ pub struct Provenance {
     risks: Mutex<InterceptionRisks>,
     /// The risks are stored for an upstream browser, whose contexts outlive this process.
     record: Option<(Vault, BrowserRun)>,
+    /// The latest write has all the risks of those before it.
+    saving: Mutex<Option<Saving>>,
 }
 
 impl Provenance {
@@ -37,6 +44,7 @@ impl Provenance {
             authored: Mutex::default(),
             risks: Mutex::new(risks),
             record: run.map(|run| (vault.clone(), run)),
+            saving: Mutex::default(),
         })
     }
 
@@ -122,17 +130,29 @@ impl Provenance {
         verify(&page, &self.authored.lock(), &self.risks.lock())
     }
 
-    /// Drops the exceptions that have ended, runs `work`, and stores what a restart must know.
+    /// Returns the write of the risks that are not yet on disk, if there are any.
+    pub fn saving(&self) -> Option<Saving> {
+        self.saving.lock().clone().filter(|it| it.clone().now_or_never().is_none())
+    }
+
+    /// Drops the exceptions that have ended, runs `work`, and begins to store what a restart must know.
     fn with_risks<T>(&self, link: &Link, work: impl FnOnce(&mut InterceptionRisks) -> T) -> T {
         let mut risks = self.risks.lock();
         risks.keep_sessions(|session| link.is_attached(session));
         let before = risks.lasting().len();
         let outcome = work(&mut risks);
         if risks.lasting().len() != before
-            && let Some((vault, run)) = &self.record
-            && let Err(error) = vault.record_risks(run, risks.lasting())
+            && let Some((vault, run)) = self.record.clone()
         {
-            tracing::warn!("a restart will forget a client's proxy or TLS exception: {error}");
+            let lasting = risks.lasting().clone();
+            let saving = off_thread(move || {
+                if let Err(error) = vault.record_risks(&run, &lasting) {
+                    tracing::warn!(
+                        "a restart will forget a client's proxy or TLS exception: {error}"
+                    );
+                }
+            });
+            *self.saving.lock() = Some(saving.boxed().shared());
         }
         outcome
     }

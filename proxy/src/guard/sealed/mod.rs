@@ -45,6 +45,8 @@ pub struct Seals {
     stand_ins: Mutex<Vec<Arc<StandIn>>>,
     /// Recent sealed fills are listed newest first. Each entry outlives its stand-in.
     attempts: Mutex<VecDeque<Attempt>>,
+    /// A request holds this from the release of its values until it is sent.
+    turn: tokio::sync::Mutex<()>,
     sent_requests: answers::SentRequests,
     refetches: markup::Refetches,
     questions: questions::Questions,

@@ -89,35 +89,36 @@ async fn settle(interceptor: Arc<Interceptor>, ask: Ask) -> Result<(), Refusal> 
         client,
         expires,
     };
-    let vaults = &interceptor.vaults;
-    let is_accepted = async {
-        let take = |answer| match answer {
-            Answer::Yes => {
-                Ok(vaults.local.vault.allow(&handle, exception.clone()).map(|()| true)?)
-            }
-            _ => Ok(false),
+    let (vaults, wanted) = (&interceptor.vaults, &(handle.clone(), exception.clone()));
+    let take = move |answer| async move {
+        let Answer::Yes = answer else {
+            return Ok(Err(Code::Declined.because("the person declined")));
         };
-        interceptor.services.process.approvals.open(prompt)?.until_taken(take).await
+        let (handle, exception) = wanted.clone();
+        vaults.local.write(move |vault| vault.allow(&handle, exception)).await?;
+        Ok(Ok(()))
     };
     // Another agent's question or the CLI may store the same exception, or remove the item.
     let settled_elsewhere = || match vaults.current(&handle)? {
         Some(item) => has(&item, &exception).then_some(Ok(())),
         None => Some(Err(Code::UnknownItem.because("the item is no longer there"))),
     };
-    let answer = tokio::select! {
-        biased;
-        () = agent.may_no_longer_ask(|scope| scope.has(&handle)) => None,
-        answer = withdrawn.run_until_cancelled(is_accepted) => answer,
-        outcome = vaults.until(settled_elsewhere) => return outcome,
+    let needless = async {
+        tokio::select! {
+            biased;
+            () = agent.may_no_longer_ask(|scope| scope.has(&handle)) => Err(nobody_to_ask()),
+            () = withdrawn.cancelled() => Err(nobody_to_ask()),
+            outcome = vaults.until(settled_elsewhere) => outcome,
+        }
     };
-    match answer {
-        Some(Ok(true)) => Ok(()),
-        Some(Ok(false)) => Err(Code::Declined.because("the person declined")),
-        Some(Err(Unanswered::TimedOut)) => Err(Code::ApprovalTimeout.because("nobody answered")),
-        Some(Err(Unanswered::TooMany)) => {
+    let approvals = &interceptor.services.process.approvals;
+    match async { approvals.open(prompt)?.until_taken(needless, take).await }.await {
+        Ok(outcome) => outcome,
+        Err(Unanswered::TimedOut) => Err(Code::ApprovalTimeout.because("nobody answered")),
+        Err(Unanswered::TooMany) => {
             Err(Code::LimitExceeded.because("too many questions are waiting for the person"))
         }
-        Some(Err(Unanswered::Unattended)) | None => Err(nobody_to_ask()),
+        Err(Unanswered::Unattended) => Err(nobody_to_ask()),
     }
 }
 

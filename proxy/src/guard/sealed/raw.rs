@@ -2,6 +2,7 @@
 //! What could be a password there is hidden whatever it is, so that no mask confirms a guess.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use fillgate_rules::ContextId;
 use fillgate_rules::cdp::RawObject;
@@ -24,7 +25,7 @@ struct State {
     /// These browser contexts have a password that they send by themselves, for as long as they last.
     authenticated: HashSet<ContextId>,
     /// A password has been given to the browser for these users.
-    users: BTreeSet<String>,
+    users: Arc<BTreeSet<String>>,
     /// Each request's id maps to the names under which its redirect's URL could repeat a password.
     names: HashMap<String, Vec<String>>,
     order: VecDeque<String>,
@@ -57,12 +58,13 @@ impl RawHeaders {
 
     /// Hides HTTP credentials that a site has repeated, in any message.
     pub fn of_any(&self, text: String) -> String {
-        let users = &self.0.lock().users;
-        (!users.is_empty()).then(|| without_basic_tokens(&text, users)).flatten().unwrap_or(text)
+        // The lock is not held during the search, since the relay takes it too.
+        let users = self.0.lock().users.clone();
+        (!users.is_empty()).then(|| without_basic_tokens(&text, &users)).flatten().unwrap_or(text)
     }
 
     pub fn note_user(&self, user: &str) {
-        self.0.lock().users.insert(user.to_owned());
+        Arc::make_mut(&mut self.0.lock().users).insert(user.to_owned());
     }
 
     pub fn note_authenticated(&self, context: &ContextId) {

@@ -12,20 +12,40 @@ use fillgate_vault::{CodeLife, Released, Releases, ValueSource, VaultItem};
 
 use super::{JoinedCode, SealedFill, StandIn};
 use crate::guard::Interceptor;
-use crate::services::audit::Subject;
+use crate::services::audit::{self, Subject};
 use crate::services::{managers, passwords, used_codes};
 
-pub fn current_item(interceptor: &Interceptor, stand_in: &StandIn) -> Result<StoredItem, Refusal> {
-    stored(interceptor, stand_in).map(|stored| stored.item().clone())
+pub async fn current_item(
+    interceptor: &Interceptor,
+    stand_in: &StandIn,
+) -> Result<StoredItem, Refusal> {
+    stored(interceptor, stand_in).await.map(|stored| stored.item().clone())
 }
 
 /// Returns the value for a request to `url`. A stored authenticator key yields the current code.
-pub fn value(
+pub async fn value(
     interceptor: &Interceptor,
     stand_in: &StandIn,
     url: &str,
     is_basic: bool,
 ) -> Result<Secret, Refusal> {
+    check_use(interceptor, stand_in, is_basic)?;
+    let (value, _) = release(interceptor, stand_in, url).await?;
+    check(interceptor, stand_in, url, is_basic).map(|()| value)
+}
+
+/// Checks what a client or a page could change while the value is being recorded.
+pub fn check(
+    interceptor: &Interceptor,
+    stand_in: &StandIn,
+    url: &str,
+    is_basic: bool,
+) -> Result<(), Refusal> {
+    check_use(interceptor, stand_in, is_basic)?;
+    Origin::of_url(url).map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))
+}
+
+fn check_use(interceptor: &Interceptor, stand_in: &StandIn, is_basic: bool) -> Result<(), Refusal> {
     if !stand_in.life.lock().may_send(is_basic, Instant::now()) {
         let mut refusal = SEALED.refusal("a request with a stand-in that is used up");
         refusal.detail += "; fill the field again";
@@ -36,9 +56,7 @@ pub fn value(
     {
         return Err(Code::Declined.because("this agent may no longer change passwords"));
     }
-    let (value, _) = release(interceptor, stand_in, url)?;
-    Origin::of_url(url).map_or(Ok(()), |origin| stand_in.check_route(interceptor, &origin))?;
-    Ok(value)
+    Ok(())
 }
 
 /// Waits for what a release needs. Whatever fails here is found again, and reported, by [`value`].
@@ -50,14 +68,14 @@ pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
         Err(refusal) => refusal.code == Code::UnknownField,
     };
     if let Some(source) = Source::of_item(&item.handle)
-        && stored(interceptor, stand_in).is_ok_and(is_unread)
+        && stored(interceptor, stand_in).await.is_ok_and(is_unread)
         && let Ok((manager, _)) = interceptor.vaults.managers.one(source)
     {
         let _ = manager.read(&item.handle).await;
     }
     // A code that is about to expire would reach the site too late, and a used one is turned down.
     let owner = stand_in.id.to_string();
-    while let Ok((_, Some(life))) = release(interceptor, stand_in, url)
+    while let Ok((_, Some(life))) = release(interceptor, stand_in, url).await
         && stand_in.is_open()
         && let Some(wait) = used_codes::take_or_wait(&item.handle, life, &owner)
     {
@@ -67,7 +85,7 @@ pub async fn prepare(interceptor: &Interceptor, stand_in: &StandIn, url: &str) {
 }
 
 /// Masks and audits a value before its request is sent, so that none leaves unrecorded or unmasked.
-pub fn record(
+pub async fn record(
     interceptor: &Interceptor,
     stand_in: &StandIn,
     url: &str,
@@ -81,22 +99,18 @@ pub fn record(
         used_codes::spend_printed(&item.handle, tab);
     }
     // Credentials that a page repeats were noted when they first went.
-    if stand_in.is_new_password()
-        && stand_in.life.lock().needs_audit_row(placement.is_basic(request))
-    {
-        passwords::update(&interceptor.vaults.local.vault, |contents| {
-            contents.note_password_sent(&item.handle, value, request.username())
-        })?;
+    let is_first = stand_in.life.lock().needs_audit_row(placement.is_basic(request));
+    let local = &interceptor.vaults.local;
+    if stand_in.is_new_password() && is_first {
+        passwords::note_sent(local, item, value, request.username().map(str::to_owned)).await?;
     }
     if placement.has_basic(request) {
         interceptor.seals.raw.note_basic(context);
     }
     if placement.is_shown(request) {
         let mask = item.mask(&Placeholder::new(&item.name, stand_in.field()));
-        interceptor
-            .vaults
-            .local
-            .register(Releases::of(value, Strength::Common, mask, tab, context).of_item(item))?;
+        let shown = Releases::of(value, Strength::Common, mask, tab, context).of_item(item);
+        local.register(shown).await?;
     }
     // A site shows a key or a PIN again once it has it, as it never does a password.
     if stand_in.field().is_custom() {
@@ -105,23 +119,23 @@ pub fn record(
         let mask = item.mask(&Placeholder::new(&item.name, stand_in.field()));
         let sent = Releases::of(value, strength, mask, tab, context).with_handle(&item.handle);
         let labels = seal.labels(request, placement);
-        interceptor.vaults.local.register(sent.sent_to(Origin::of_url(url).as_ref(), &labels))?;
+        local.register(sent.sent_to(Origin::of_url(url).as_ref(), &labels)).await?;
     }
-    if !stand_in.life.lock().needs_audit_row(placement.is_basic(request)) {
+    if !is_first {
         return Ok(());
     }
     let subject = Subject { origin: Origin::of_url(url), frame: None, ..subject.clone() };
-    interceptor.services.reporter.record_sending(client, tab, &subject)
+    interceptor.services.reporter.record_step(client, tab, &subject, audit::SENT).await
 }
 
 /// Returns the value and, if it holds a computed code, that code's life.
-fn release(
+async fn release(
     interceptor: &Interceptor,
     stand_in: &StandIn,
     url: &str,
 ) -> Result<(Secret, Option<CodeLife>), Refusal> {
     let SealedFill { seal, value: filled, source, code, client, document, .. } = &stand_in.fill;
-    let stored = stored(interceptor, stand_in)?;
+    let stored = stored(interceptor, stand_in).await?;
     let has_changed = || {
         Code::VaultUnavailable.because(format!(
             "the {} of {:?} has changed since the fill; fill it again",
@@ -153,11 +167,13 @@ fn release(
 
 /// Returns the item's current state. A manager's item comes from the cached list, which is dropped
 /// when the manager locks.
-fn stored(interceptor: &Interceptor, stand_in: &StandIn) -> Result<VaultItem, Refusal> {
+async fn stored(interceptor: &Interceptor, stand_in: &StandIn) -> Result<VaultItem, Refusal> {
     let Item { handle, name, .. } = &stand_in.fill.item;
     let found = match Source::of_item(handle) {
-        None => interceptor.vaults.local.snapshot()?.get(handle),
+        None => interceptor.vaults.local.snapshot().await?.get(handle),
         Some(source) => {
+            // A value that the manager has just given must be masked before it leaves.
+            interceptor.vaults.local.catch_up().await;
             let (manager, overrides) = interceptor.vaults.managers.one(source)?;
             let locked = || managers::refusal(source, ManagerError::Locked);
             let listing = manager.cached().ok_or_else(locked)?;

@@ -9,6 +9,7 @@ use fillgate_rules::fill::seal::{
     Echo, Event, Finding, Obstacle, Placement, Request, SEALED, Scope, Seal,
 };
 use fillgate_rules::{Field, Origin, Refusal};
+use futures_util::future::OptionFuture;
 
 use super::{StandIn, answers, release, report};
 use crate::browser::cdp::target::GetTargetInfo;
@@ -68,6 +69,7 @@ async fn placements(
                 continue;
             }
             let item = release::current_item(interceptor, stand_in)
+                .await
                 .map_err(|it| refuse(interceptor, stand_in, &it))?;
             confirmed.clone_from(&item.sealed_members);
             finding = find(&confirmed);
@@ -150,15 +152,21 @@ async fn send(
     for (stand_in, _) in &placements {
         release::prepare(interceptor, stand_in, url).await;
     }
-    // Nothing is awaited from here on, so the checks still hold when the request is sent.
+    // Requests take turns, so that each is recorded as the one before has left the stand-in.
+    let _turn = OptionFuture::from(fills().next().map(|_| interceptor.seals.turn.lock())).await;
     let mut values = Vec::new();
     for (stand_in, placement) in &placements {
-        let value = release::value(interceptor, stand_in, url, placement.is_basic(request));
+        let value = release::value(interceptor, stand_in, url, placement.is_basic(request)).await;
         values.push(value.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?);
     }
     for ((stand_in, placement), value) in placements.iter().zip(&values) {
         let recorded = release::record(interceptor, stand_in, url, value, placement, request);
-        recorded.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?;
+        recorded.await.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?;
+    }
+    // Nothing is awaited from here on, so these checks still hold when the request is sent.
+    for (stand_in, placement) in &placements {
+        let checked = release::check(interceptor, stand_in, url, placement.is_basic(request));
+        checked.map_err(|refusal| refuse(interceptor, stand_in, &refusal))?;
     }
     let is_narrowed =
         |stand_in: &StandIn| stand_in.life.lock().scope(Instant::now()) != Scope::Origins;

@@ -16,6 +16,7 @@ use crate::fill::{Filler, Unlocks};
 use crate::guard::{Downloads, GuardedBrowser, OffLimits, Provenance};
 use crate::hand_over::HandOvers;
 use crate::os::env::ChildEnv;
+use crate::os::threads::off_thread;
 use crate::recording;
 use crate::services::agents::Agent;
 use crate::services::audit::Audit;
@@ -79,7 +80,7 @@ impl Connector {
     pub fn new(common: Common, agent: Arc<Agent>) -> Self {
         let Common { process, cache, managers, backlogs, hand_overs, unlocks, .. } = common.clone();
         let pool = ManagerPool::new(cache.vault.clone(), managers.clone(), agent.clone());
-        let secrets = Arc::new(Secrets::new(cache, managers, agent.clone()));
+        let secrets = Secrets::new(cache, managers, agent.clone());
         let (audit, metrics) = (Audit::new(common.home().clone()), process.metrics.clone());
         let reporter = Reporter::new(agent.name.clone(), audit, secrets.masks(), metrics);
         let services = Arc::new(Services { agent, masks: secrets.masks(), reporter, process });
@@ -94,7 +95,7 @@ impl Connector {
         if self.services.agent.id().is_some() {
             let vault = self.common.cache.vault.clone();
             let tidy = move || vault.agents().map(|all| remove_unkept_profiles(vault.home(), &all));
-            let _ = tokio::task::spawn_blocking(tidy).await;
+            let _ = off_thread(tidy).await;
         }
     }
 
@@ -117,12 +118,13 @@ impl Connector {
         // A client can read its own profile, so a replica with no place for the record may skip it.
         let can_skip = about.by_client.is_some() && common.home().runtime().is_err();
         if let Some(run) = about.persistent_run().filter(|_| !can_skip) {
-            vaults.local.follow(run, about.kept_context())?;
+            vaults.local.follow(run, about.kept_context()).await?;
         }
+        vaults.local.catch_up().await;
         let known = about.run().and_then(|run| earlier.lock().get(&run.id).cloned());
         let provenance = match known {
             Some(known) => known,
-            None => Arc::new(Provenance::of(&about, &vaults.local.vault)?),
+            None => Arc::new(Provenance::of(&about, &common.cache.vault)?),
         };
         let (link, off_limits) = (browser.link.clone(), &common.off_limits);
         let guarded = GuardedBrowser::start(

@@ -3,6 +3,7 @@
 mod prompt;
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -112,15 +113,22 @@ impl OpenPrompt<'_> {
         self.queue.cameras.lock().insert(self.id, camera);
     }
 
-    /// Waits until `take` accepts an answer. One that it rejects leaves the question open, and the
-    /// person sees why.
-    pub async fn until_taken<T>(
+    /// Waits until `take` accepts an answer, or the question is `withdrawn`. An answer that it
+    /// rejects leaves the question open, and the person sees why. One that is being carried out is
+    /// never cut short, though what it saves may well be a reason to withdraw the question.
+    pub async fn until_taken<T, F: Future<Output = Result<T, Rejection>>>(
         self,
-        mut take: impl FnMut(Answer) -> Result<T, Rejection>,
+        withdrawn: impl Future<Output = T>,
+        take: impl Fn(Answer) -> F,
     ) -> Result<T, Unanswered> {
+        let mut withdrawn = pin!(withdrawn);
         loop {
-            let (answer, receipt) = self.next_answer().await?;
-            match take(answer) {
+            let (answer, receipt) = tokio::select! {
+                biased;
+                outcome = &mut withdrawn => return Ok(outcome),
+                answer = self.next_answer() => answer?,
+            };
+            match take(answer).await {
                 Ok(taken) => {
                     receipt.accept();
                     return Ok(taken);
