@@ -1,4 +1,4 @@
-// Compares `fillgate scrub` with 1,000 secrets to `sed` with one literal, on the same 300 MB log:
+// Compares `fillgate scrub` with 1,000 secrets to `sed` with one literal, on two logs of 300 MB:
 //   scripts/bench log
 // The two take turns, and each writes to a file.
 import { execFileSync } from 'node:child_process';
@@ -44,11 +44,20 @@ function vault(passwordOf) {
   );
 }
 
+/** Returns a page's links as CDP reports them, with an escape for every 25 bytes or so. */
+function links(_, number) {
+  const [a, b, c, d, e, f] = [...passphrase(number).split('-'), ...passphrase(-number).split('-')];
+  const url = `https://shop.example/search?q=${a}%20${b}%20${c}&amp;in=${d}%20${e}&amp;page=${number}`;
+  const result = { outerHTML: `<a href="${url}">${f}</a>` };
+  return `${JSON.stringify({ id: number, result })}\n`;
+}
+
 const folder = scratch();
 const [log, output] = [join(folder, 'log'), join(folder, 'output')];
-const session = `${readdirSync(TRAFFIC).map(recorded).join('')}typed ${LEAKED}\n`;
-do appendFileSync(log, session);
-while (statSync(log).size < LOG_BYTES);
+const SESSIONS = {
+  'Recorded traffic': readdirSync(TRAFFIC).map(recorded),
+  'Links with `%20` and `&amp;`': Array.from({ length: 50_000 }, links),
+};
 
 const generated = vault(randomPassword);
 const mixed = vault((number) => (number % 10 === 9 ? passphrase : randomPassword)(number));
@@ -70,9 +79,17 @@ function seconds([, command, args, env]) {
   return elapsed;
 }
 
-const rounds = Array.from({ length: ROUNDS }, () => rivals.map(seconds));
-const best = rivals.map((_, rival) => Math.min(...rounds.map((round) => round[rival])));
-console.log(`| ${Math.round(statSync(log).size / 1e6)} MB | Seconds | × sed |\n|---|---|---|`);
-rivals.forEach(([name], rival) => {
-  console.log(`| ${name} | ${best[rival].toFixed(2)} | ${(best[rival] / best[0]).toFixed(2)} |`);
-});
+for (const [title, pieces] of Object.entries(SESSIONS)) {
+  const session = `${pieces.join('')}typed ${LEAKED}\n`;
+  do appendFileSync(log, session);
+  while (statSync(log).size < LOG_BYTES);
+  const rounds = Array.from({ length: ROUNDS }, () => rivals.map(seconds));
+  const best = rivals.map((_, rival) => Math.min(...rounds.map((round) => round[rival])));
+  const megabytes = Math.round(statSync(log).size / 1e6);
+  console.log(`| ${title}, ${megabytes} MB | Seconds | × sed |\n|---|---|---|`);
+  rivals.forEach(([name], rival) => {
+    console.log(`| ${name} | ${best[rival].toFixed(2)} | ${(best[rival] / best[0]).toFixed(2)} |`);
+  });
+  console.log();
+  rmSync(log);
+}

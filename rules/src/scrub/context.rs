@@ -69,9 +69,12 @@ impl Place {
 }
 
 pub fn admits(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
-    if hit.span.end <= place.from || is_in_placeholder(index, text, hit) {
-        return false;
-    }
+    hit.span.end > place.from
+        && is_secret(index, text, hit, place)
+        && !is_in_placeholder(index, text, hit)
+}
+
+fn is_secret(index: &Index, text: &[u8], hit: &Hit, place: Place) -> bool {
     let (needle, mask) = (&index.needles[hit.needle], index.mask_of(hit.needle));
     let whole_value = matches!(mask.scope, MatchScope::WholeValue { .. });
     let whole = hit.part.len() == needle.bytes.len();

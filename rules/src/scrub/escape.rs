@@ -5,6 +5,8 @@
 
 use html_escape::NAMED_ENTITIES;
 
+use super::prefix;
+
 /// How many escapes deep one character may be. A run of backslashes counts once.
 const MAX_NESTING: usize = 6;
 /// The longest run of backslashes, which is enough for JSON inside JSON six times.
@@ -70,6 +72,24 @@ pub fn literal_len(word: u64) -> usize {
         found | difference.wrapping_sub(ONES) & !difference
     });
     (found & ONES << 7).trailing_zeros() as usize / 8
+}
+
+/// Works as [`literal_len`] does on a text's first word, but goes past an `=` that begins no escape.
+#[inline]
+pub fn literal_len_in(text: &[u8]) -> usize {
+    let mut len = 0;
+    loop {
+        len += literal_len(prefix::word(&text[len..]));
+        match text.get(len..) {
+            Some([b'=', next, ..]) if len < 8 && !begins_quoted_printable(*next) => len += 1,
+            _ => return len.min(8),
+        }
+    }
+}
+
+#[inline]
+fn begins_quoted_printable(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'A'..=b'F' | b'=' | b'\\' | b'\r' | b'\n')
 }
 
 /// Offers each reading of the text at `at` other than the literal one, shallowest first.
@@ -146,6 +166,9 @@ pub fn line_break(text: &[u8], at: usize) -> Option<usize> {
 #[inline]
 fn step(text: &[u8], introducer: u8, at: usize) -> Option<Reading> {
     match introducer {
+        // These two are most of the escapes in links.
+        b'%' if text[at..].starts_with(b"20") => Some(Reading::byte(b' ', at + 2)),
+        b'&' if text[at..].starts_with(b"amp;") => Some(Reading::byte(b'&', at + 4)),
         b'\\' => backslash(text, at),
         b'%' => percent(text, at),
         b'&' => entity(text, at),

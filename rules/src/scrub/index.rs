@@ -80,8 +80,8 @@ pub struct Index {
     /// The anchors are sorted by key.
     anchors: Zeroizing<Vec<Anchor>>,
     placeholders: HashSet<Vec<u8>>,
-    /// A needle can have these bytes, however it is escaped.
-    spelling: [bool; 256],
+    /// Some needle has each of these bytes, in one letter case or the other.
+    bytes: [bool; 256],
     /// This index has the anchors and the placeholders of the shared masks.
     base: Option<Arc<Index>>,
     /// These masks of `base` are not used, since a later one has the same secret.
@@ -146,8 +146,8 @@ impl Index {
             own.clone().filter(|&it| needles[it].bytes.len() < PREFIX).collect();
         short.extend(base.iter().flat_map(|base| &base.short).filter(is_used));
         short.sort_by(|&a, &b| folded(&needles[a].bytes).cmp(folded(&needles[b].bytes)));
-        let spelling = spelling(base.map_or([false; 256], |base| base.spelling), &needles.own);
-        let mut classes = Classes::new(&spelling);
+        let bytes = with_bytes_of(base.map_or([false; 256], |base| base.bytes), &needles.own);
+        let mut classes = Classes::new(&spelling(bytes));
         short.iter().for_each(|&needle| classes.add_short(&needles[needle].bytes));
 
         // The anchors are counted first, so that no vector grows and leaves a copy behind unwiped.
@@ -198,7 +198,7 @@ impl Index {
             grams,
             prefixes,
             anchors,
-            spelling,
+            bytes,
             base: base.cloned(),
             replaced,
         }
@@ -212,6 +212,12 @@ impl Index {
         let shared = self.base.iter().flat_map(move |base| base.own_anchors(key));
         let is_used = |it: &Anchor| !self.replaced.contains(&self.needles[it.needle].mask);
         self.own_anchors(key).chain(shared.filter(is_used))
+    }
+
+    /// Returns whether these bytes may be in a needle. Most vaults have no space, for one.
+    #[inline]
+    pub fn may_have(&self, bytes: &[u8]) -> bool {
+        bytes.first().is_none_or(|byte| self.bytes[usize::from(*byte)])
     }
 
     pub fn is_placeholder(&self, text: &[u8]) -> bool {
@@ -245,15 +251,22 @@ pub fn folded(bytes: &[u8]) -> impl Iterator<Item = u8> {
     bytes.iter().map(u8::to_ascii_lowercase)
 }
 
-/// Adds the bytes that a needle can have, however it is escaped.
-fn spelling(mut spelling: [bool; 256], needles: &[Needle]) -> [bool; 256] {
-    let mut allow = |byte: u8| spelling[usize::from(byte)] = true;
-    (b' '..=b'~').chain(*b"\t\r\n").for_each(&mut allow);
-    needles.iter().flat_map(|needle| needle.bytes.iter().copied()).for_each(&mut allow);
+fn with_bytes_of(mut bytes: [bool; 256], needles: &[Needle]) -> [bool; 256] {
+    let mut add = |byte: u8| {
+        bytes[usize::from(byte.to_ascii_lowercase())] = true;
+        bytes[usize::from(byte.to_ascii_uppercase())] = true;
+    };
+    needles.iter().flat_map(|needle| needle.bytes.iter().copied()).for_each(&mut add);
     if needles.iter().any(|needle| needle.may_be_grouped) {
-        GROUP_SEPARATORS.into_iter().flat_map(str::bytes).for_each(allow);
+        GROUP_SEPARATORS.into_iter().flat_map(str::bytes).for_each(add);
     }
-    spelling
+    bytes
+}
+
+/// Returns the bytes that a needle can have, however it is escaped.
+fn spelling(mut bytes: [bool; 256]) -> [bool; 256] {
+    (b' '..=b'~').chain(*b"\t\r\n").for_each(|byte| bytes[usize::from(byte)] = true);
+    bytes
 }
 
 /// Visits each anchor's needle, offset and unfolded prefix.

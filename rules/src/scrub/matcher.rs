@@ -68,7 +68,8 @@ impl<'a> Matcher<'a> {
         let index = self.search.index;
         let prefixes = index.prefixes.view();
         let word = prefix::word(&self.text[start..]);
-        if escape::literal_len(word) > PREFIX {
+        let literal = escape::literal_len_in(&self.text[start..]);
+        if literal > PREFIX {
             let key = prefix::first_bytes(word | FOLD, PREFIX);
             if prefixes.may_hold(hash_prefix(word | FOLD))
                 || prefixes.may_hold(hash_prefix(key | ANY_BYTE))
@@ -77,9 +78,13 @@ impl<'a> Matcher<'a> {
             }
             return;
         }
+        let key = prefix::first_bytes(word | FOLD, literal);
+        if literal > 0 && !prefixes.may_hold(hash_prefix(key)) {
+            return;
+        }
         let mut walks = std::mem::take(&mut self.walks);
         walks.clear();
-        walks.push((0, State::start(0, start)));
+        walks.push((key, State::start(literal, start + literal)));
         let mut next = 0;
         while let Some(&(key, state)) = walks.get(next) {
             next += 1;

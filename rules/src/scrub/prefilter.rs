@@ -196,12 +196,22 @@ impl BitAnd for Bits {
 }
 
 #[inline(always)]
-fn look_up<S: Simd>(simd: S, table: &Table, ascii: u8x64<S>) -> u8x64<S> {
+pub fn look_up<S: Simd>(simd: S, table: &Table, ascii: u8x64<S>) -> u8x64<S> {
     let (low, high) = table.split_at(BLOCK);
     u8x64::from_slice(simd, low).concat_swizzle_dyn(u8x64::from_slice(simd, high), ascii)
 }
 
 #[inline(always)]
-fn any_of<S: Simd>(entries: u8x64<S>, bits: u8) -> u64 {
+pub fn any_of<S: Simd>(entries: u8x64<S>, bits: u8) -> u64 {
     (entries & bits).simd_ne(0).to_bitmask()
+}
+
+/// Returns the numbers of a word's set bits, the lowest first.
+#[inline]
+pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        bit
+    })
 }

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
-
 use super::cursor::Cursor;
 use super::is_credential;
 
@@ -38,14 +36,17 @@ pub fn is_open(text: &[u8]) -> bool {
         return false;
     };
     let (lead, members) = near.split_at(start);
-    let has = |name: &str| {
-        memmem::find_iter(members, name).any(|at| {
-            let len = members[at..].iter().take_while(|it| it.is_ascii_alphabetic()).count();
+    let is_earlier_member = |at: usize| {
+        let rest = &members[at..];
+        let begins =
+            |name: &str| name.as_bytes()[0] == rest[0] && rest.starts_with(name.as_bytes());
+        EARLIER_MEMBERS.into_iter().any(begins) && {
+            let len = rest.iter().take_while(|it| it.is_ascii_alphabetic()).count();
             Cursor { text: members, at: at + len }.member().is_some()
-        })
+        }
     };
     let key_end = lead.iter().rposition(|byte| !b" :\"'\\".contains(byte)).map_or(0, |at| at + 1);
-    lead[..key_end].ends_with(b"cookie") || EARLIER_MEMBERS.into_iter().any(has)
+    lead[..key_end].ends_with(b"cookie") || (0..members.len()).any(is_earlier_member)
 }
 
 /// Returns whether a list has ended. A bracket after a letter is in a cookie's name.

@@ -272,8 +272,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn spaces(mut self) -> Self {
-        while let Some(next) =
-            self.take(" ").or(self.take("\t")).or(self.take("\r")).or_else(|| self.line_break())
+        while let [b' ' | b'\t' | b'\r' | b'\n' | b'\\', ..] = self.rest()
+            && let Some(next) =
+                self.take(" ").or(self.take("\t")).or(self.take("\r")).or_else(|| self.line_break())
         {
             self = next;
         }

@@ -9,12 +9,10 @@ mod cookies;
 mod cursor;
 mod loose;
 mod shapes;
+mod stems;
 
 use std::mem;
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use aho_corasick::{AhoCorasick, MatchKind};
 
 use self::cursor::Cursor;
 
@@ -97,19 +95,12 @@ const SECURE_COLUMN: &str = "\ttrue\t";
 const INSECURE_COLUMN: &str = "\tfalse\t";
 const ENCODED_SCHEME: &str = "%3a%2f%2f";
 const KEY_TYPE: &str = "kty";
-const LONGEST_STEM: usize = 13;
-
-/// The automaton is case-sensitive, because only then does it use its much faster vector code.
-static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(STEMS);
-    finder.expect("a few short words are within every limit")
-});
 
 /// Returns the credentials that are not masked yet, sorted by start. They may overlap.
 pub fn find(text: &[u8]) -> Vec<Range<usize>> {
     let found = shapes::url_passwords(text).collect();
     let mut scan = Scan { text, found, ..Scan::default() };
-    each_stem(text, |stem, span| scan.visit(stem, span));
+    stems::each_stem(text, |stem, span| scan.visit(stem, span));
     let mut found = scan.found;
     found.retain(|value| !is_masked(&text[value.clone()]));
     found.sort_by_key(|value| value.start);
@@ -272,20 +263,6 @@ impl<'a> Scan<'a> {
 
     fn at(&self, at: usize) -> Cursor<'a> {
         Cursor { text: &self.text[..self.text.len().min(at + MAX_VALUE)], at }
-    }
-}
-
-/// Visits the stems in order, whatever their letter case.
-fn each_stem(text: &[u8], mut visit: impl FnMut(&str, Range<usize>)) {
-    const PIECE: usize = 8 << 10;
-    let mut lower = Vec::new();
-    for start in (0..text.len()).step_by(PIECE) {
-        let piece = &text[start..text.len().min(start + PIECE + LONGEST_STEM)];
-        lower.clear();
-        lower.extend(piece.iter().map(u8::to_ascii_lowercase));
-        for stem in FINDER.find_iter(&lower).take_while(|stem| stem.start() < PIECE) {
-            visit(STEMS[stem.pattern().as_usize()], start + stem.start()..start + stem.end());
-        }
     }
 }
 

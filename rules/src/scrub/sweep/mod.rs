@@ -7,7 +7,7 @@
 use super::escape::{self, MAX_BACKSLASHES, Reading};
 use super::filter::{View, hash_prefix};
 use super::matcher::{Hit, Matcher};
-use super::prefilter::{BLOCK, CHUNK, Marks, Prefilter};
+use super::prefilter::{BLOCK, CHUNK, Marks, Prefilter, bits};
 use super::prefix::{self, FOLD, GRAM, PREFIX, first_bytes};
 use super::runs::{self, Runs};
 use super::search::Search;
@@ -88,7 +88,9 @@ impl Sweep<'_> {
         }
         let (mut distances, mut joins_run, mut short) = (0, false, false);
         escape::readings(text, at, |reading| {
-            distances |= self.distances(at, reading);
+            if self.search.index.may_have(reading.bytes()) {
+                distances |= self.distances(at, reading);
+            }
             joins_run |= runs::continues_run(text[at], reading);
             short |= self.search.may_begin_short(reading);
         });
@@ -119,7 +121,7 @@ impl Sweep<'_> {
         // escape.
         let after = prefix::word(&self.text[reading.end..]);
         let own = reading.bytes().len();
-        let certain = own + escape::literal_len(after);
+        let certain = own + escape::literal_len_in(&self.text[reading.end..]);
         let known = reading.word() | after << (8 * own);
         let window = u128::from(known | FOLD) << 64 | u128::from(before | FOLD);
         (0..PREFIX).fold(0, |found, distance| {
@@ -135,15 +137,6 @@ impl Sweep<'_> {
 fn next_seed(seeds: &mut u64, base: usize, resume: usize) -> Option<usize> {
     *seeds &= u64::MAX.unbounded_shl(resume.saturating_sub(base).min(64) as u32);
     (*seeds != 0).then(|| base + seeds.trailing_zeros() as usize)
-}
-
-#[inline]
-fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        bit
-    })
 }
 
 #[cfg(test)]
