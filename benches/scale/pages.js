@@ -43,7 +43,7 @@ export async function app() {
     for (const { tab } of pair) await tab.goto(site.origin);
     await fill(pair[1].tab);
     for (const { tab } of pair) await tab.evaluate('document.body.replaceChildren()');
-    await row(`After ${name}`, pair, scaled(40), ownWork);
+    await row(`After ${name}`, pair, scaled(150), ownWork);
   }
 }
 
@@ -58,7 +58,13 @@ export async function screenshot() {
       for (const { tab } of pair) await tab.goto(site.origin);
       await fill(pair[1].tab);
       for (const { tab } of pair) await grow(tab, nodes, frames);
-      await row(`After ${name}, ${count(nodes)} nodes, ${frames} frames`, pair, 3, picture);
+      const title = `After ${name}, ${count(nodes)} nodes, ${frames} frames`;
+      printRatio(`${title}: the first`, [await picture(pair[0]), await picture(pair[1])]);
+      await row('A later one', pair, 15, picture);
+      await row('One after a change', pair, 15, async (entrant) => {
+        await entrant.tab.evaluate(`document.forms[0].append('A note')`);
+        return picture(entrant);
+      });
     }
   }
 }
@@ -108,7 +114,7 @@ export async function codes() {
     pair.push(entrant);
   }
   const resident = pair.map(({ proxy }) => memory(proxy));
-  await row('Reading the HTML, ms', pair, 9, read);
+  await row('Reading the HTML, ms', pair, 25, read);
   printRatio('Resident, MiB', resident);
 }
 
@@ -123,9 +129,9 @@ export async function sealed() {
     assert.equal((await site.takeForm()).password, [typed[0], PASSWORD][index]);
     await until(() => tab.evaluate('Boolean(self.done)').catch(() => false));
   }
-  await row("A page's own work", pair, scaled(40), ownWork);
+  await row("A page's own work", pair, scaled(150), ownWork);
   await row('A `fetch`', pair, scaled(200), request);
   for (const { tab } of pair) await grow(tab, scaled(READ_NODES));
-  await row('Reading the HTML', pair, 9, read);
-  await row('A screenshot', pair, 5, picture);
+  await row('Reading the HTML', pair, 25, read);
+  await row('A screenshot', pair, 25, picture);
 }

@@ -1,6 +1,7 @@
 // Readers, locks and browsers that stop, and must not stop the proxy with them.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import {
   closeSync,
   constants,
@@ -19,11 +20,11 @@ import { FakeBrowser } from '../support/fake-browser.js';
 import { BINARY, Home, serveArguments, withEndpoint } from '../support/fillgate.js';
 import { get, monitorOf } from '../support/http.js';
 import { ALLOW } from '../support/person.js';
-import { MIB } from '../support/resources.js';
+import { MIB, times } from '../support/resources.js';
 import { scratch } from '../support/scratch.js';
-import { PASSWORD, PLACEHOLDER, directLogin, refusal } from '../support/secrets.js';
+import { PASSWORD, PLACEHOLDER, directLogin, login, refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
-import { until } from '../support/wait.js';
+import { sleep, until } from '../support/wait.js';
 
 const MONITOR = ['--monitor', '127.0.0.1:0'];
 const MONITOR_PORT = /metrics are at http:\/\/[\d.]+:(\d+)/;
@@ -75,6 +76,15 @@ async function serveInto(t, fifo, home, options, env = {}) {
   closeSync(stderr);
   t.after(() => proxy.stop());
   return withEndpoint(proxy, (await proxy.says('stdout', /^(\S+)\n/))[1]);
+}
+
+/** Locks a file or a folder from another process, and returns a function that unlocks it. */
+async function lock(t, path) {
+  const holder = new Child('flock', [path, 'sh', '-c', 'echo held; cat']);
+  const unlock = () => (holder.process.stdin.end(), holder.ended);
+  t.after(unlock);
+  await holder.says('stdout', /held/);
+  return unlock;
 }
 
 async function fake(t) {
@@ -199,17 +209,115 @@ test('a fill is refused while another process keeps the audit log locked', async
   t.after(() => proxy.stop());
   const client = await Cdp.connect(proxy.endpoint);
   const [tab, next] = [await client.newTab(site.origin), await client.newTab(site.origin)];
-  const holder = new Child('flock', [home.path('audit.jsonl'), 'sh', '-c', 'echo held; cat']);
-  t.after(() => holder.process.stdin.end());
-  await holder.says('stdout', /held/);
+  const unlock = await lock(t, home.path('audit.jsonl'));
   await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('audit_unavailable'));
   assert.equal(await tab.spell('#password'), '');
   await proxy.says('stderr', /another process keeps it locked/);
 
-  holder.process.stdin.end();
-  await holder.ended;
+  await unlock();
   await next.enter('#password', PLACEHOLDER);
-  assert.equal(home.audit().at(-1).outcome, 'filled');
+  assert.ok(home.audit().some(({ outcome, tab }) => outcome === 'filled' && tab === next.targetId));
+});
+
+for (const [name, file] of [
+  ['the audit log', 'audit.jsonl'],
+  ['the state folder', ''],
+]) {
+  test(`a fill that waits for the lock on ${name} holds up no other client`, async (t) => {
+    const home = new Home([directLogin(site.origin)]);
+    const proxy = await home.serve({ upstream: chromium.endpoint });
+    t.after(() => proxy.stop());
+    const [client, other] = [await Cdp.connect(proxy.endpoint), await Cdp.connect(proxy.endpoint)];
+    // The wait has a limit, which a stalled machine can use up.
+    const isFilledAfterOthersTurn = async () => {
+      const tab = await client.newTab(site.origin);
+      const watching = await other.attach(tab.targetId);
+      const unlock = await lock(t, home.path(file));
+      const filled = tab.enter('#password', PLACEHOLDER).then(
+        () => true,
+        () => false,
+      );
+      await sleep(500);
+      await other.send('Browser.getVersion');
+      assert.equal(await watching.spell('#password'), '');
+      await unlock();
+      if (await filled) return (await tab.spell('#password')) === PASSWORD;
+      await tab.enter('#user', '{{vault:shop.username}}');
+    };
+    await until(isFilledAfterOthersTurn, 'a fill that outlasted the lock', 30_000);
+  });
+}
+
+test('a request with a sealed value is not sent until its audit row is written', async (t) => {
+  const home = new Home([login(site.origin)]);
+  const proxy = await home.serve({ upstream: chromium.endpoint });
+  t.after(() => proxy.stop());
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab(site.origin);
+  await tab.enter('#password', PLACEHOLDER);
+  await lock(t, home.path('audit.jsonl'));
+  site.requests.length = 0;
+  const send = `fetch('/session', { method: 'POST', body: new URLSearchParams({ password: password.value }) })`;
+  assert.equal(await tab.evaluate(`${send}.then(() => 'sent', () => 'stopped')`), 'stopped');
+  assert.ok(site.requests.every(({ method }) => method !== 'POST'));
+});
+
+test("one client's long scan holds up no other client", async (t) => {
+  const browser = await fake(t);
+  const proxy = await new Home([login(site.origin)]).serve({ upstream: browser.endpoint });
+  t.after(() => proxy.stop());
+  const [slow, other] = [await Cdp.connect(proxy.endpoint), await Cdp.connect(proxy.endpoint)];
+  const text = '%25'.repeat(10 * MIB);
+  browser.held = [];
+  const long = slow.send('Fake.echo', { text: text + PASSWORD });
+  await until(() => browser.held.length > 0, 'the long command', 120_000);
+  const short = other.send('Fake.echo', { a: 1 });
+  await until(() => browser.held.length > 1);
+  const before = slow.socket._socket.bytesRead;
+  browser.resume();
+  assert.deepEqual(await short, { a: 1 });
+  // A ping may have come.
+  assert.ok(slow.socket._socket.bytesRead - before < 100);
+  assert.ok((await long).text === text + PLACEHOLDER);
+});
+
+test('a long reply arrives although the browser goes while it is scanned', async (t) => {
+  const browser = await fake(t);
+  const proxy = await new Home([login(site.origin)]).serve({ upstream: browser.endpoint });
+  t.after(() => proxy.stop());
+  const client = await Cdp.connect(proxy.endpoint);
+  const text = '%25'.repeat(30_000);
+  browser.held = [];
+  const reply = client.send('Fake.echo', { text });
+  await until(() => browser.held.length > 0);
+  browser.resume();
+  browser.sockets.clients.forEach((link) => link.close());
+  assert.ok((await reply).text === text);
+  assert.equal((await client.closed).code, 1011);
+});
+
+test('a vault that is too large to read between messages is still followed', async (t) => {
+  const strong = () => randomBytes(15).toString('base64');
+  const other = (name) => login(`https://${name}.test`, { name, password: strong() });
+  const home = new Home(times(600, (n) => other(`site${n}`)));
+  const proxy = await home.serve({ upstream: chromium.endpoint });
+  t.after(() => proxy.stop());
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab(site.origin);
+
+  home.add(login(site.origin));
+  await tab.enter('#password', PLACEHOLDER);
+  assert.equal(await tab.evaluate(JSON.stringify(PASSWORD)), PLACEHOLDER);
+  home.must(['vault', 'rm', 'shop']);
+  await assert.rejects(tab.enter('#password', PLACEHOLDER), refusal('unknown_item'));
+
+  // Each read is the first message since its item was added.
+  let added = 0;
+  const isMaskedUnprompted = async () => {
+    const item = other(`late${++added}`);
+    home.add(item);
+    await sleep(500 * added);
+    return (await tab.evaluate(`'${item.password}'`)) === `{{vault:${item.name}.password}}`;
+  };
+  await until(isMaskedUnprompted, 'a new item to be masked', 60_000);
 });
 
 test('a launched browser that hangs is killed, and the next client gets a new one', async (t) => {

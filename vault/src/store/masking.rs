@@ -197,6 +197,29 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_that_went_to_very_many_tabs_stays_masked_in_those_that_are_known() {
+        let (secret, context) = (fillgate_rules::Secret::new("hunter2"), ContextId::new("context"));
+        let tab = |number: usize| TabId::new(format!("tab {number:04}"));
+        let filled_in = |count| {
+            let mut all = Releases::default();
+            for number in 0..count {
+                let mask = Placeholder::new("crm", Field::Password);
+                all.merge(Releases::of(&secret, Strength::Common, mask, &tab(number), &context));
+            }
+            all
+        };
+        let masked_in = |mut releases: Releases, is_known: &dyn Fn(&TabId) -> bool| {
+            releases.forget_tabs(is_known);
+            let scrubber = Scrubber::new(&releases.mask_rules(&Scope::All));
+            [5, 9, 5000].map(|number| scrubber.finds("hunter2", Some(&tab(number))))
+        };
+        assert_eq!(masked_in(filled_in(10), &|_| false), [true, true, false]);
+        let many = filled_in(2049);
+        assert_eq!(masked_in(many.clone(), &|it| *it == tab(9)), [false, true, false]);
+        assert_eq!(masked_in(many, &|_| false), [false; 3]);
+    }
+
+    #[test]
     fn a_code_is_forgotten_once_it_has_expired_and_a_password_is_not() {
         let mut stored = entry("octo", "hunter2");
         stored.set(Field::Totp, "JBSWY3DPEHPK3PXP").unwrap();
