@@ -54,6 +54,17 @@ test('a key is sealed, passes a check of its prefix, and is audited', async (t) 
   assert.deepEqual(rows.sort(), ['filled api.value', 'sent api.value']);
 });
 
+test("what can't be scrubbed is refused once a key has been sent", async (t) => {
+  const { browserContextId } = await client.send('Target.createBrowserContext');
+  t.after(() => client.send('Target.disposeBrowserContext', { browserContextId }));
+  const tab = await client.newTab(site.page('<input id=box name=api_key>'), { browserContextId });
+  await tab.enter('#box', API);
+  await tab.send('HeapProfiler.takeHeapSnapshot');
+  await post(tab, '/keys', '{ api_key: box.value }');
+  assert.deepEqual(await site.takeForm('/keys'), { api_key: API_KEY });
+  await assert.rejects(tab.send('HeapProfiler.takeHeapSnapshot'), refusal('unscrubbable'));
+});
+
 test('another origin gets nothing, and nor does an agent without the item', async (t) => {
   const page = '<input id=box name=api_key>';
   const elsewhere = await client.newTab(site.page(page, 'evil'));

@@ -297,6 +297,79 @@ test("a planted script still runs, and a fresh load has none until it's given ba
   assert.equal(await globals(), ',1,');
 });
 
+test('a service worker is taken with the tab, and a fresh load passes it by', async (t) => {
+  const box = (name) => `<input onkeyup="fetch('/${name}-saw/' + event.key)">${ready(name)}`;
+  const url = site.page(box('server'), 'offline');
+  site.route('/offline.js', (_, response) => {
+    response.setHeader('content-type', 'text/javascript');
+    response.end(`onfetch = (event) => { if (event.request.mode === 'navigate') event.respondWith(
+      new Response(${JSON.stringify(box('worker'))}, { headers: { 'content-type': 'text/html' } })) }`);
+  });
+  const tab = await agent.newTab(url);
+  t.after(() => tab.close());
+  await site.take('/ready/server');
+  await tab.evaluate(`navigator.serviceWorker.register('/offline.js')
+    .then(() => navigator.serviceWorker.ready).then(() => 0)`);
+  await tab.goto(url);
+  await site.take('/ready/worker');
+  const { targetInfos } = await agent.send('Target.getTargets');
+  const { targetId } = targetInfos.find((it) => it.url.endsWith('/offline.js'));
+  const { sessionId } = await agent.send('Target.attachToTarget', { targetId, flatten: true });
+  const inWorker = () => agent.send('Runtime.evaluate', { expression: '1' }, sessionId);
+  await inWorker();
+
+  const held = await person.take(tab.targetId);
+  const waiting = tracked(inWorker());
+  await held.type('a');
+  await site.take('/worker-saw/a');
+  await held.order('afresh');
+  await site.take('/ready/server');
+  await held.shows(site.originOf('offline'));
+  await held.type('b');
+  await site.take('/server-saw/b');
+  assert.ok(!waiting.isSettled);
+  await held.giveBack();
+  await waiting;
+  await agent.send('Target.detachFromTarget', { sessionId });
+});
+
+test("the person's requests pass a client's mocks, and no client answers a challenge", async (t) => {
+  site.route('/private', (_, response) =>
+    response.writeHead(401, { 'www-authenticate': 'Basic' }).end(),
+  );
+  const send = `fetch('/private'); setTimeout(() => fetch('/later'), 500)`;
+  const tab = await open(t, `<input onkeyup="${send}">`);
+  const seen = [];
+  tab.on('Fetch.authRequired', () => seen.push('challenge'));
+  tab.on('Fetch.requestPaused', ({ requestId }) => {
+    seen.push('request');
+    tab.send('Fetch.fulfillRequest', { requestId, responseCode: 200 });
+  });
+  const patterns = [{ urlPattern: '*/private' }];
+  await tab.send('Fetch.enable', { patterns, handleAuthRequests: true });
+  assert.equal(await tab.evaluate(`fetch('/private').then(({ status }) => status)`), 200);
+
+  const held = await person.take(tab.targetId);
+  await held.type('a');
+  assert.equal((await site.take('/private')).headers.authorization, undefined);
+  await site.take('/later');
+  await assert.rejects(tab.send('Input.insertText', { text: 'a' }), TAKEN);
+  assert.deepEqual(seen, ['request']);
+  await held.giveBack();
+});
+
+test("a page that comes through the agent's proxy is marked", async () => {
+  const { browserContextId } = await agent.send('Target.createBrowserContext', {
+    proxyServer: `127.0.0.1:${site.port}`,
+    proxyBypassList: '<-loopback>',
+  });
+  const tab = await agent.newTab(site.page('<input>'), { browserContextId });
+  const held = await person.take(tab.targetId);
+  assert.match(held.page.warning, /may be able to read and change/);
+  await held.giveBack();
+  await agent.send('Target.disposeBrowserContext', { browserContextId });
+});
+
 test('a page that the agent wrote is marked, and keys go only to the origin that was shown', async (t) => {
   const tab = await open(t, '<input>');
   const { frameTree } = await tab.send('Page.getFrameTree');

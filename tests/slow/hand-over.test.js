@@ -8,6 +8,7 @@ import { startChromium } from '../support/chromium.js';
 import { connectPlaywright } from '../support/clients.js';
 import { Home } from '../support/fillgate.js';
 import { Person, ready } from '../support/hand-over.js';
+import { lock } from '../support/locks.js';
 import { attend, startDisplay } from '../support/person.js';
 import { refusal } from '../support/secrets.js';
 import { Site } from '../support/site.js';
@@ -142,6 +143,23 @@ test("the tab is closed if what was typed can't be masked", async (t) => {
   await assert.rejects(tab.valueOf('#box'));
   const { targetInfos } = await agent.send('Target.getTargets');
   assert.ok(targetInfos.every(({ targetId }) => targetId !== tab.targetId));
+});
+
+test("a proxy that stops closes the tab if the vault's lock keeps its mask unsaved", async (t) => {
+  const chromium = await startChromium();
+  t.after(chromium.stop);
+  const { home, proxy, tab } = await start(t, '', { upstream: chromium.endpoint });
+  const held = await (await arrive(t, home)).take(tab.targetId);
+  await lock(t, home.path(''));
+  await held.type(TYPED);
+  await site.take(`/has/${TYPED.length}`);
+  await proxy.stop();
+
+  const direct = await Cdp.connect(chromium.endpoint);
+  await until(async () => {
+    const { targetInfos } = await direct.send('Target.getTargets');
+    return targetInfos.every(({ targetId }) => targetId !== tab.targetId);
+  });
 });
 
 test("from the terminal, a person types in the browser's own window", async (t) => {

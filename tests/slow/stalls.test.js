@@ -19,6 +19,7 @@ import { startChromium } from '../support/chromium.js';
 import { FakeBrowser } from '../support/fake-browser.js';
 import { BINARY, Home, serveArguments, withEndpoint } from '../support/fillgate.js';
 import { get, monitorOf } from '../support/http.js';
+import { lock } from '../support/locks.js';
 import { ALLOW } from '../support/person.js';
 import { MIB, times } from '../support/resources.js';
 import { scratch } from '../support/scratch.js';
@@ -76,15 +77,6 @@ async function serveInto(t, fifo, home, options, env = {}) {
   closeSync(stderr);
   t.after(() => proxy.stop());
   return withEndpoint(proxy, (await proxy.says('stdout', /^(\S+)\n/))[1]);
-}
-
-/** Locks a file or a folder from another process, and returns a function that unlocks it. */
-async function lock(t, path) {
-  const holder = new Child('flock', [path, 'sh', '-c', 'echo held; cat']);
-  const unlock = () => (holder.process.stdin.end(), holder.ended);
-  t.after(unlock);
-  await holder.says('stdout', /held/);
-  return unlock;
 }
 
 async function fake(t) {
@@ -258,7 +250,29 @@ test('a request with a sealed value is not sent until its audit row is written',
   site.requests.length = 0;
   const send = `fetch('/session', { method: 'POST', body: new URLSearchParams({ password: password.value }) })`;
   assert.equal(await tab.evaluate(`${send}.then(() => 'sent', () => 'stopped')`), 'stopped');
+  await proxy.says('stderr', /another process keeps it locked/);
   assert.ok(site.requests.every(({ method }) => method !== 'POST'));
+});
+
+test('a value that the page has reformatted is masked before its mask is saved', async (t) => {
+  const home = new Home([directLogin(site.origin, { extra: { pin: '4821' } })]);
+  const proxy = await home.serve({ upstream: chromium.endpoint });
+  t.after(() => proxy.stop());
+  const shown = '4.,8;2!1__';
+  const box = `<input id=pin name=pin oninput="value = self.shown ?? value">`;
+  const tab = await (await Cdp.connect(proxy.endpoint)).newTab(site.page(box));
+  const other = await (await Cdp.connect(proxy.endpoint)).attach(tab.targetId);
+  // The PIN's own mask is saved now, so the next fill first writes when the page has reformatted.
+  await tab.enter('#pin', '{{vault:shop.pin}}');
+  await tab.evaluate(`pin.value = ''; self.shown = '${shown}'`);
+
+  const unlock = await lock(t, home.path(''));
+  const filled = tab.enter('#pin', '{{vault:shop.pin}}').catch(() => {});
+  const read = await until(() => other.valueOf('#pin'));
+  await unlock();
+  await filled;
+  assert.equal(await tab.spell('#pin'), shown);
+  assert.equal(read, '{{vault:shop.pin}}');
 });
 
 test("one client's long scan holds up no other client", async (t) => {

@@ -146,7 +146,7 @@ pub fn run() -> Result<ExitCode> {
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(work);
-    crate::services::audit::flush();
+    runtime.block_on(crate::os::threads::finish_writes());
     runtime.shutdown_background();
     outcome
 }

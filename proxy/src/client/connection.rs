@@ -26,7 +26,8 @@ use crate::services::scrubbed::Scrubbed;
 /// Up to this size, a command that is too big for Chrome still gets an error on its id.
 const MAX_FRAME_BYTES: usize = 256 << 20;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-/// A client may read nothing until it has sent the rest of a large frame that was refused.
+/// A client may read nothing until it has sent the rest of a large frame that was refused, and the
+/// browser's last replies may be long.
 const LARGE_CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Connection {
@@ -91,6 +92,7 @@ impl Connection {
         if matches!(ending, Ending::Refused(_) | Ending::Left) {
             reader.decoder_mut().discard();
         }
+        let has_backlog = writer.sink.is_scanning() || !writer.deliveries.is_empty();
         let close = async {
             writer.close(ending).await?;
             // Closing on unread input would reset the connection, and lose the last replies.
@@ -110,6 +112,7 @@ impl Connection {
         };
         let limit = match ending {
             Ending::Refused(Fault::TooBig | Fault::OverBudget) => LARGE_CLOSE_TIMEOUT,
+            Ending::BrowserGone | Ending::TargetClosed if has_backlog => LARGE_CLOSE_TIMEOUT,
             _ => CLOSE_TIMEOUT,
         };
         let _ = tokio::time::timeout(limit, close).await;

@@ -63,6 +63,10 @@ impl<W: AsyncWrite + Unpin> ClientSink<W> {
         Ok(())
     }
 
+    pub fn is_scanning(&self) -> bool {
+        self.scan.is_some()
+    }
+
     /// Sends the long message whose scan has begun, if there is one.
     pub async fn finish_scan(&mut self) -> io::Result<()> {
         let Some(scan) = &mut self.scan else { return Ok(()) };

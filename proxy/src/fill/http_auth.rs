@@ -79,12 +79,10 @@ impl Fill<'_> {
         let stored = stored.ok_or_else(item_changed)?;
 
         let interceptor = &caller.browser.interceptor;
-        let dialog = interceptor.provenance.check_challenge(
-            &caller.browser.link,
-            context,
-            origin,
-            &loader,
-        )?;
+        let check = || {
+            interceptor.provenance.check_challenge(&caller.browser.link, context, origin, &loader)
+        };
+        let dialog = check()?;
         let (scope, control) = (caller.services.agent.scope(), Challenge::control(item, field)?);
         let intent = self.intent(&scope, field, &control);
         let verdict =
@@ -108,6 +106,7 @@ impl Fill<'_> {
         };
         caller.consents.lock().spend(item, field, &dialog);
         caller.services.reporter.record_fill(&caller.id, self.tab, &self.subject).await?;
-        Ok(Ok(value))
+        // A client may have turned off certificate checks meanwhile.
+        check().map(|_| Ok(value))
     }
 }

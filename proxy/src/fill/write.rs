@@ -230,12 +230,16 @@ impl FieldWrite<'_> {
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        match strength != Strength::Common
+        if strength != Strength::Common
             && self.caller.services.masks.scrubber().finds(text.expose(), Some(&self.lock.id))
         {
-            true => Ok(()),
-            false => self.register(text, strength, is_stand_in).await,
+            return Ok(());
         }
+        // The page already has this text, so its mask can't wait for the disk.
+        if !is_stand_in {
+            self.caller.vaults.local.mask(self.in_page(self.typed, text, strength));
+        }
+        self.register(text, strength, is_stand_in).await
     }
 
     async fn register(
@@ -254,17 +258,25 @@ impl FieldWrite<'_> {
         strength: Strength,
         is_stand_in: bool,
     ) -> Result<(), Refusal> {
-        let (TabLock { id, browser_context, .. }, secrets) = (self.lock, &self.caller.vaults.local);
-        let release = Releases::of(value, strength, self.item.mask(mask), id, browser_context);
+        let secrets = &self.caller.vaults.local;
         if !is_stand_in {
-            let origins = self.subject.origin.iter().chain(&self.subject.frame);
-            let release = release.in_page(id, origins).of_item(self.item);
-            return secrets.register(release).await;
+            return secrets.register(self.in_page(mask, value, strength)).await;
         }
+        let release = self.release(mask, value, strength);
         // A key's stand-in starts as other keys do, so its fragments must not be masked.
         let release = if self.step.field.is_custom() { release.only_whole() } else { release };
         secrets.register_stand_in(release.with_handle(&self.item.handle));
         Ok(())
+    }
+
+    fn release(&self, mask: &Placeholder, value: &Secret, strength: Strength) -> Releases {
+        let TabLock { id, browser_context, .. } = self.lock;
+        Releases::of(value, strength, self.item.mask(mask), id, browser_context)
+    }
+
+    fn in_page(&self, mask: &Placeholder, value: &Secret, strength: Strength) -> Releases {
+        let origins = self.subject.origin.iter().chain(&self.subject.frame);
+        self.release(mask, value, strength).in_page(&self.lock.id, origins).of_item(self.item)
     }
 
     async fn seal(

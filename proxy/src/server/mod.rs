@@ -34,6 +34,7 @@ use crate::client::Backlogs;
 use crate::guard::OffLimits;
 use crate::os::confine::{Confinement, Mechanism};
 use crate::os::env::ChildEnv;
+use crate::os::threads::finish_writes;
 use crate::os::unix;
 use crate::recording;
 use crate::services::ProcessServices;
@@ -284,7 +285,11 @@ impl Server {
     pub async fn stop(mut self) {
         self.listeners.abort_all();
         self.services.stopping.send_replace(true);
-        let _ = tokio::time::timeout(CLOSE_WAIT, self.services.stopping.closed()).await;
+        let closed = || tokio::time::timeout(CLOSE_WAIT, self.services.stopping.closed());
+        // A hand-over may be waiting to hear whether it must close its tabs.
+        if closed().await.is_err() && finish_writes().await {
+            let _ = closed().await;
+        }
         self.browsers.stop().await;
         self.services.traffic.as_ref().inspect(|log| log.flush());
     }

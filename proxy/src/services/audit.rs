@@ -4,7 +4,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use fillgate_rules::scrub::{MaskRule, Scrubber};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scrubbed::LiveScrubber;
 use crate::os::stderr::{self, Stderr};
-use crate::os::threads::off_thread;
+use crate::os::threads::{off_thread, start_write};
 
 pub const FILE: &str = "audit.jsonl";
 pub const FILLED: &str = "filled";
@@ -43,8 +43,6 @@ const BRIEF_WAIT: Duration = Duration::from_millis(2);
 
 /// The last wait for the lock failed. Until the lock is free, no further thread waits for it.
 static IS_LOCK_STUCK: AtomicBool = AtomicBool::new(false);
-/// This many refusals' rows wait for the lock on other threads.
-static WAITING_ROWS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone)]
 pub struct Audit {
@@ -176,11 +174,7 @@ impl Audit {
             return outcome.unwrap_or_else(log_failure);
         }
         let audit = self.clone();
-        WAITING_ROWS.fetch_add(1, Ordering::Relaxed);
-        drop(off_thread(move || {
-            audit.record(&row).unwrap_or_else(log_failure);
-            WAITING_ROWS.fetch_sub(1, Ordering::Relaxed);
-        }));
+        drop(start_write(off_thread(move || audit.record(&row).unwrap_or_else(log_failure))));
     }
 
     /// Succeeds only once the row is written, which may take seconds.
@@ -279,14 +273,6 @@ fn stderr_line(row: &Row) -> io::Result<String> {
 
 pub fn log_failure(error: io::Error) {
     tracing::error!("can't write the audit log: {error}");
-}
-
-/// Waits for the rows that wait for the lock, so that the process does not end before them.
-pub fn flush() {
-    let start = Instant::now();
-    while WAITING_ROWS.load(Ordering::Relaxed) > 0 && start.elapsed() < LOCK_TIMEOUT * 2 {
-        std::thread::sleep(LOCK_RETRY);
-    }
 }
 
 fn lock(file: &File, wait: Duration) -> io::Result<()> {

@@ -138,12 +138,14 @@ impl Secrets {
         Masks(self.clone())
     }
 
-    /// Waits until the vault and the managers' lists have been read as they are now.
-    pub async fn catch_up(self: &Arc<Self>) {
+    /// Waits until the vault and the managers' lists have been read as they are now, and returns
+    /// false if they kept changing.
+    pub async fn catch_up(self: &Arc<Self>) -> bool {
         for _ in 0..MAX_READINGS {
-            let Some(reading) = self.state.lock().refresh(self) else { return };
+            let Some(reading) = self.state.lock().refresh(self) else { return true };
             reading.cancelled().await;
         }
+        false
     }
 
     /// Returns the agent's items as they are now.
@@ -153,10 +155,10 @@ impl Secrets {
             let Stored { version, vault, .. } = &mut self.state.lock().stored;
             version.take_if(|_| !vault.is_readable);
         }
-        self.catch_up().await;
-        let (now, stored) = (self.stores.version(), &self.state.lock().stored);
-        let is_current = stored.as_of >= asked_at || stored.version.as_ref() == Some(&now);
-        stored.vault.scoped(now.scope).filter(|_| is_current).ok_or_else(unreadable)
+        let has_caught_up = self.catch_up().await;
+        let (scope, stored) = (self.scope(), &self.state.lock().stored);
+        let is_current = has_caught_up || stored.as_of >= asked_at;
+        stored.vault.scoped(scope).filter(|_| is_current).ok_or_else(unreadable)
     }
 
     /// Returns the items as they were last read, whatever the agent's scope. They serve to word a

@@ -7,7 +7,7 @@ use fillgate_rules::{Item, Origin, Placeholder, Scope, Secret};
 use fillgate_vault::{Contents, Revision, Vault, VaultError, VaultItem};
 use parking_lot::Mutex;
 
-use crate::os::threads::off_thread;
+use crate::os::threads::{off_thread, start_write};
 
 pub struct VaultCache {
     pub vault: Vault,
@@ -63,12 +63,12 @@ impl VaultCache {
         &self,
         work: impl FnOnce(&Vault) -> T + Send + 'static,
     ) -> T {
-        let (vault, turn) = (self.vault.clone(), self.writing.clone().lock_owned().await);
-        let write = move || {
-            let _turn = turn;
-            work(&vault)
+        let (vault, writing) = (self.vault.clone(), self.writing.clone());
+        let write = async move {
+            let _turn = writing.lock().await;
+            off_thread(move || work(&vault)).await
         };
-        off_thread(write).await
+        start_write(write).await
     }
 
     pub(super) fn last_read(&self) -> State {

@@ -21,6 +21,8 @@ struct State {
     /// Each tab maps to the hosts that it has shown and their parent domains.
     shown: HashMap<TabId, HashSet<String>>,
     closed: VecDeque<TabId>,
+    /// The browser has named each tab that was open when the link began.
+    is_complete: bool,
 }
 
 impl TabSites {
@@ -48,7 +50,7 @@ impl TabSites {
     }
 
     pub fn note_closed(&self, tab: &TabId) {
-        let State { shown, closed } = &mut *self.lock();
+        let State { shown, closed, .. } = &mut *self.lock();
         if shown.contains_key(tab) && !closed.contains(tab) {
             closed.push_back(tab.clone());
         }
@@ -59,9 +61,14 @@ impl TabSites {
         }
     }
 
-    /// Returns whether a tab is open, or one of the last that have closed.
+    pub fn note_complete(&self) {
+        self.lock().is_complete = true;
+    }
+
+    /// Returns whether a tab may be open, or is one of the last that have closed.
     pub fn knows(&self, tab: &TabId) -> bool {
-        self.lock().shown.contains_key(tab)
+        let state = self.lock();
+        !state.is_complete || state.shown.contains_key(tab)
     }
 
     pub(super) fn has_shown(&self, tab: &TabId, site: &str) -> bool {
@@ -70,5 +77,19 @@ impl TabSites {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_tab_may_be_open_until_the_browser_has_named_them_all() {
+        let (sites, tabs) = (TabSites::default(), ["named", "other"].map(TabId::new));
+        sites.note_tab(&tabs[0], None);
+        assert_eq!(tabs.each_ref().map(|tab| sites.knows(tab)), [true, true]);
+        sites.note_complete();
+        assert_eq!(tabs.each_ref().map(|tab| sites.knows(tab)), [true, false]);
     }
 }

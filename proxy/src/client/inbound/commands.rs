@@ -205,10 +205,12 @@ impl Commands {
             }
             Handling::CreateContext => prepare::create_context(client, request),
             Handling::SetTlsException(switch) => {
-                if let Some(is_on) = guard::interception::sets_exception(command, switch) {
-                    Provenance::note_exception(interceptor, session, switch, is_on)?;
-                }
-                prepare::await_saved_risks(client, request)
+                let Some(is_on) = guard::interception::sets_exception(command, switch) else {
+                    return Ok(Next::Forward);
+                };
+                Provenance::note_exception(interceptor, session, switch, is_on)?;
+                // An exception counts as off from here on, so the browser must hear that at once.
+                if is_on { prepare::await_saved_risks(client, request) } else { Next::Forward }
             }
             Handling::Intercept => {
                 if session.is_browser() {

@@ -158,9 +158,20 @@ impl Bodies {
     /// Drops the bodies of sessions that have ended. It waits until nothing is queued for the
     /// client, since a chunk that is still to come could hold the rest of a secret.
     fn sweep(&mut self, client: &Client) {
-        if self.streams.len() > self.sweep_above && client.unread_bytes.load(Ordering::Relaxed) == 0
-        {
-            self.streams.retain(|(session, _), _| client.browser.link.is_attached(session));
+        let is_drained = || client.unread_bytes.load(Ordering::Relaxed) == 0;
+        if self.streams.len() <= self.sweep_above || !is_drained() {
+            return;
+        }
+        let link = &client.browser.link;
+        let ended: Vec<_> = self
+            .streams
+            .keys()
+            .filter(|(session, _)| !link.is_attached(session))
+            .cloned()
+            .collect();
+        // The relay's thread may have queued a session's last chunk meanwhile.
+        if is_drained() {
+            ended.iter().for_each(|key| drop(self.streams.remove(key)));
             self.sweep_above = self.streams.len() * 2;
         }
     }

@@ -121,6 +121,7 @@ pub async fn start(interceptor: &Arc<Interceptor>, has_open_pages: bool) -> Resu
     let events = interceptor.link.listen(interceptor.link.own_session());
     tokio::spawn(watch(Arc::downgrade(interceptor), events));
     interceptor.link.call_browser(SetDiscoverTargets { discover: true }).await?;
+    interceptor.link.tab_sites().note_complete();
     set_patterns(interceptor).await?;
     websockets::update(interceptor).await?;
     tokio::spawn(follow_agent(Arc::downgrade(interceptor), interceptor.link.clone()));

@@ -18,7 +18,7 @@ pub use certificate::watch_certificates;
 
 use super::Interceptor;
 use crate::browser::{BrowserInfo, Link, SessionInfo};
-use crate::os::threads::off_thread;
+use crate::os::threads::{off_thread, start_write};
 use crate::page::{Document, TabLock};
 
 pub type Saving = Shared<BoxFuture<'static, ()>>;
@@ -152,7 +152,7 @@ impl Provenance {
                     );
                 }
             });
-            *self.saving.lock() = Some(saving.boxed().shared());
+            *self.saving.lock() = Some(start_write(saving).boxed().shared());
         }
         outcome
     }
