@@ -11,6 +11,7 @@ use super::filter::{self, Filter};
 use super::labelled::Labelled;
 use super::layers::Layers;
 use super::needle::{self, GROUP_SEPARATORS, Needle};
+use super::packed::Short;
 use super::prefix::{self, ANY_BYTE, FOLD, GRAM, PREFIX, first_bytes};
 use super::{MaskRule, MatchScope, spread, vocabulary};
 use crate::model::{Field, Secret};
@@ -63,9 +64,8 @@ pub struct Index {
     /// Credentials that are found by their names get this mask, if they are looked for.
     pub credentials: Option<usize>,
     pub needles: Layers<Needle>,
-    /// These needles are shorter than `PREFIX`, so the filters can't hold them. They are sorted by
-    /// their [`folded`] bytes.
-    pub short: Vec<usize>,
+    /// These needles are shorter than `PREFIX`, so the filters can't hold them. They are sorted.
+    pub short: Zeroizing<Vec<Short>>,
     /// A page may spread these needles over elements, or decorate them.
     pub spread: Vec<usize>,
     /// These values are found by their labels, and have no needle.
@@ -142,13 +142,15 @@ impl Index {
         let is_used = |needle: &&usize| !replaced.contains(&needles[**needle].mask);
         spread.extend(base.iter().flat_map(|base| &base.spread).filter(is_used));
         let own = needles.len() - needles.own.len()..needles.len();
-        let mut short: Vec<_> =
-            own.clone().filter(|&it| needles[it].bytes.len() < PREFIX).collect();
-        short.extend(base.iter().flat_map(|base| &base.short).filter(is_used));
-        short.sort_by(|&a, &b| folded(&needles[a].bytes).cmp(folded(&needles[b].bytes)));
+        let own_short = own.clone().filter_map(|it| Short::new(it, &needles[it].bytes));
+        let shared_short = base.iter().flat_map(|base| base.short.iter().copied());
+        let all_short = own_short.chain(shared_short.filter(|it| is_used(&&it.needle)));
+        let mut short = Zeroizing::new(Vec::with_capacity(all_short.clone().count()));
+        short.extend(all_short);
+        short.sort_unstable();
         let bytes = with_bytes_of(base.map_or([false; 256], |base| base.bytes), &needles.own);
         let mut classes = Classes::new(&spelling(bytes));
-        short.iter().for_each(|&needle| classes.add_short(&needles[needle].bytes));
+        short.iter().for_each(|it| classes.add_short(&needles[it.needle].bytes));
 
         // The anchors are counted first, so that no vector grows and leaves a copy behind unwiped.
         let mut count = 0;
@@ -227,7 +229,8 @@ impl Index {
     /// Returns the masks of exactly this secret.
     fn masks_of(&self, secret: &[u8]) -> impl Iterator<Item = usize> {
         let anchors = self.anchors(first_bytes(prefix::word(secret) | FOLD, PREFIX));
-        let needles = anchors.map(|anchor| anchor.needle).chain(self.short.iter().copied());
+        let needles =
+            anchors.map(|anchor| anchor.needle).chain(self.short.iter().map(|it| it.needle));
         let masks = needles.map(|needle| self.needles[needle].mask);
         masks.filter(move |&mask| self.value_of(&self.masks[mask]) == secret)
     }
@@ -245,10 +248,6 @@ impl Index {
     pub fn mask_of(&self, needle: usize) -> &Mask {
         &self.masks[self.needles[needle].mask]
     }
-}
-
-pub fn folded(bytes: &[u8]) -> impl Iterator<Item = u8> {
-    bytes.iter().map(u8::to_ascii_lowercase)
 }
 
 fn with_bytes_of(mut bytes: [bool; 256], needles: &[Needle]) -> [bool; 256] {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::escape::{self, Reading};
 use super::filter::hash_prefix;
-use super::index::{Anchor, folded};
+use super::index::Anchor;
 use super::needle::{GROUP_SEPARATORS, MIN_FRAGMENT};
+use super::packed::{self, Short};
 use super::prefix::{self, ANY_BYTE, FOLD, PREFIX};
 use super::search::Search;
 use super::{MatchScope, context, json};
@@ -115,39 +116,41 @@ impl<'a> Matcher<'a> {
         // The prefilter pads the text with zeros, and UTF-16 can begin with one.
         let Some(rest) = self.text.get(start..) else { return };
         let literal = escape::literal_len(prefix::word(rest)).min(rest.len());
-        let (mut needles, mut narrowed) = (&self.search.short, Vec::new());
-        if needles.len() > FEW {
-            self.narrow(needles, 0, start, &mut narrowed);
-            narrowed.sort_unstable();
-            narrowed.dedup();
-            needles = &narrowed;
-        }
-        for &needle in needles {
-            let bytes = &self.search.index.needles[needle].bytes;
-            if bytes.iter().zip(&rest[..literal]).all(|(a, b)| a.eq_ignore_ascii_case(b)) {
-                self.try_anchor(Anchor { needle, ..Anchor::default() }, start);
-            }
+        let mut found = Vec::new();
+        self.narrow(&self.search.short, 0, start, &mut |needles| {
+            let agreeing = needles.iter().filter(|it| it.agrees_with(&rest[..literal]));
+            found.extend(agreeing.map(|it| it.needle));
+        });
+        found.sort_unstable();
+        found.dedup();
+        for needle in found {
+            self.try_anchor(Anchor { needle, ..Anchor::default() }, start);
         }
     }
 
-    /// Adds those of `needles` that may go on at `at`, and perhaps a few that can't. They are
+    /// Visits those of `needles` that may go on at `at`, and perhaps a few that can't. They are
     /// sorted, and have matched `offset` bytes.
-    fn narrow(&self, needles: &[usize], offset: usize, at: usize, found: &mut Vec<usize>) {
+    fn narrow(
+        &self,
+        needles: &[Short],
+        offset: usize,
+        at: usize,
+        visit: &mut impl FnMut(&[Short]),
+    ) {
         if needles.len() <= FEW {
-            return found.extend(needles);
+            return visit(needles);
         }
-        let rest = |needle: &usize| &self.search.index.needles[*needle].bytes[offset..];
-        let (ended, needles) = needles.split_at(needles.partition_point(|it| rest(it).is_empty()));
-        found.extend(ended);
+        let ended = needles.iter().take_while(|it| it.bytes().len() == offset).count();
+        let (ended, needles) = needles.split_at(ended);
+        visit(ended);
         every_reading(self.text, at, |reading| {
             let read = reading.bytes();
             if read.is_empty() {
-                return found.extend(needles);
+                return visit(needles);
             }
-            let order = |it: &usize| folded(rest(it)).take(read.len()).cmp(folded(read));
-            let start = needles.partition_point(|it| order(it).is_lt());
-            let end = needles.partition_point(|it| order(it).is_le());
-            self.narrow(&needles[start..end], offset + read.len(), reading.end, found);
+            let narrow = |left, (at, &byte)| packed::with_byte(left, at, byte);
+            let left = (offset..).zip(read).fold(needles, narrow);
+            self.narrow(left, offset + read.len(), reading.end, visit);
         });
     }
 

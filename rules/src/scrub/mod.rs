@@ -36,6 +36,7 @@ mod matcher;
 mod needle;
 mod numbers;
 mod ordinary;
+mod packed;
 mod prefilter;
 mod prefix;
 mod runs;

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use zeroize::Zeroizing;
+
 use super::context::{self, Place, Role};
 use super::edit::{self, Edit};
 use super::escape::{self, Reading};
-use super::index::{Index, Mask, folded};
+use super::index::{Index, Mask};
 use super::labelled::Labelled;
 use super::matcher::Hit;
+use super::packed::Short;
 use super::prefix::PREFIX;
 use super::runs::{Base64Candidate, Runs};
 use super::sweep::sweep;
@@ -39,19 +42,27 @@ pub struct Search<'a> {
     /// The text may come from these of the index's sites.
     sites: Vec<&'a str>,
     /// These short needles apply.
-    pub short: Vec<usize>,
+    pub short: Zeroizing<Vec<Short>>,
     /// These bytes, in lower case, are the first or the second of one of them.
     short_starts: [bool; 256],
 }
 
 impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tabs: Tabs<'a>, sites: Vec<&'a str>) -> Self {
-        let mut search = Self { index, tabs, sites, short: Vec::new(), short_starts: [false; 256] };
-        search.short =
-            index.short.iter().copied().filter(|&it| search.reaches(index.mask_of(it))).collect();
-        for byte in search.short.iter().flat_map(|&it| folded(&index.needles[it].bytes).take(2)) {
+        let short = Zeroizing::default();
+        let mut search = Self { index, tabs, sites, short, short_starts: [false; 256] };
+        let applying = index.short.iter().filter(|it| search.reaches(index.mask_of(it.needle)));
+        let mut short = Zeroizing::new(Vec::new());
+        for needle in applying {
+            // The first reserves room for all, so that no copy is left behind unwiped.
+            let room = index.short.len() - short.len();
+            short.reserve_exact(room);
+            short.push(*needle);
+        }
+        for &byte in short.iter().flat_map(|it| it.bytes().iter().take(2)) {
             search.short_starts[usize::from(byte)] = true;
         }
+        search.short = short;
         search
     }
 
@@ -80,7 +91,7 @@ impl<'a> Search<'a> {
 
     /// Returns whether an escape may stand for the first or the second byte of a short needle.
     pub fn may_begin_short(&self, reading: Reading) -> bool {
-        let first = folded(reading.bytes()).next();
+        let first = reading.bytes().first().map(u8::to_ascii_lowercase);
         !self.short.is_empty() && first.is_none_or(|byte| self.short_starts[usize::from(byte)])
     }
 
