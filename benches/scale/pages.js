@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { memory, times } from '../../tests/support/resources.js';
 import { PASSWORD, PLACEHOLDER, directLogin, login } from '../../tests/support/secrets.js';
-import { until } from '../../tests/support/wait.js';
+import { sleep, until } from '../../tests/support/wait.js';
 import { compare, milliseconds } from '../measure.js';
 import { FILLS, count, digest, grow, open, printHead, printRatio } from './rig.js';
 import { scaled, site, vault } from './rig.js';
@@ -25,6 +25,13 @@ const ownWork = ({ tab }) =>
 const picture = ({ tab }) => milliseconds(() => tab.send('Page.captureScreenshot'));
 const read = ({ tab }) => milliseconds(() => tab.evaluate('document.documentElement.outerHTML'));
 const request = ({ tab }) => milliseconds(() => tab.evaluate(`fetch('/ping').then(() => {})`));
+
+/** A screenshot waits for the display's next frame, so the median of single ones jumps by a frame. */
+const meanOfTen = (measure) => async (entrant) => {
+  let sum = 0;
+  for (let n = 0; n < 10; n++) sum += await measure(entrant);
+  return sum / 10;
+};
 
 async function row(name, pair, rounds, measure) {
   printRatio(name, (await compare(pair, rounds, measure))[0]);
@@ -60,11 +67,12 @@ export async function screenshot() {
       for (const { tab } of pair) await grow(tab, nodes, frames);
       const title = `After ${name}, ${count(nodes)} nodes, ${frames} frames`;
       printRatio(`${title}: the first`, [await picture(pair[0]), await picture(pair[1])]);
-      await row('A later one', pair, 15, picture);
-      await row('One after a change', pair, 15, async (entrant) => {
+      await row('A later one', pair, 7, meanOfTen(picture));
+      const afterChange = async (entrant) => {
         await entrant.tab.evaluate(`document.forms[0].append('A note')`);
         return picture(entrant);
-      });
+      };
+      await row('One after a change', pair, 7, meanOfTen(afterChange));
     }
   }
 }
@@ -129,9 +137,11 @@ export async function sealed() {
     assert.equal((await site.takeForm()).password, [typed[0], PASSWORD][index]);
     await until(() => tab.evaluate('Boolean(self.done)').catch(() => false));
   }
+  await row('A `fetch` in the first ten seconds', pair, scaled(200), request);
   await row("A page's own work", pair, scaled(150), ownWork);
-  await row('A `fetch`', pair, scaled(200), request);
+  await sleep(10_000);
+  await row('A later `fetch`', pair, scaled(200), request);
   for (const { tab } of pair) await grow(tab, scaled(READ_NODES));
   await row('Reading the HTML', pair, 25, read);
-  await row('A screenshot', pair, 25, picture);
+  await row('A screenshot', pair, 15, meanOfTen(picture));
 }
