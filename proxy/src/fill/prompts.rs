@@ -77,7 +77,11 @@ pub async fn ask(caller: &Arc<Caller>, pending: PendingPrompt) -> Result<(), Ref
             return Err(pending.declined());
         }
         if !caller.presence().attended {
-            return Err(pending.nobody_to_ask(caller));
+            return match pending.question {
+                // The person left while the total was read, and the verdict says what that means.
+                Question::Approve { is_card: true, .. } => Ok(()),
+                _ => Err(pending.nobody_to_ask(caller)),
+            };
         }
         prompts.recent.retain(
             |_, state| !matches!(state, State::Refused(_, at) if at.elapsed() > RETRY_WINDOW),
