@@ -27,8 +27,8 @@ impl Vaults {
         }
     }
 
-    /// Returns the agent's item as it was last read, or `Some(None)` if it has gone. While its vault can't
-    /// be read or its manager has no list, nothing is known.
+    /// Returns the agent's item as it was last read, or `Some(None)` if it has gone. While its vault
+    /// can't be read or its manager has no list, nothing is known.
     pub fn current(&self, handle: &str) -> Option<Option<Item>> {
         let Some(source) = Source::of_item(handle) else {
             let item = self.local.last_read().ok()?.items().find(|it| it.handle == handle).cloned();

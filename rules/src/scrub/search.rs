@@ -51,14 +51,9 @@ impl<'a> Search<'a> {
     pub fn new(index: &'a Index, tabs: Tabs<'a>, sites: Vec<&'a str>) -> Self {
         let short = Zeroizing::default();
         let mut search = Self { index, tabs, sites, short, short_starts: [false; 256] };
-        let applying = index.short.iter().filter(|it| search.reaches(index.mask_of(it.needle)));
-        let mut short = Zeroizing::new(Vec::new());
-        for needle in applying {
-            // The first reserves room for all, so that no copy is left behind unwiped.
-            let room = index.short.len() - short.len();
-            short.reserve_exact(room);
-            short.push(*needle);
-        }
+        // The vector never grows, so no copy is left behind unwiped.
+        let mut short = Zeroizing::new(Vec::<Short>::with_capacity(index.short.len()));
+        short.extend(index.short.iter().filter(|it| search.reaches(index.mask_of(it.needle))));
         for &byte in short.iter().flat_map(|it| it.bytes().iter().take(2)) {
             search.short_starts[usize::from(byte)] = true;
         }

@@ -135,7 +135,8 @@ impl Provenance {
         self.saving.lock().clone().filter(|it| it.clone().now_or_never().is_none())
     }
 
-    /// Drops the exceptions that have ended, runs `work`, and begins to store what a restart must know.
+    /// Drops the exceptions that have ended, runs `work`, and begins to store what a restart must
+    /// know.
     fn with_risks<T>(&self, link: &Link, work: impl FnOnce(&mut InterceptionRisks) -> T) -> T {
         let mut risks = self.risks.lock();
         risks.keep_sessions(|session| link.is_attached(session));
